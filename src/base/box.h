@@ -1,0 +1,80 @@
+// Boxes, and the ways to measure how well two of them agree.
+#pragma once
+
+#include <math.h>
+
+#include "base/common.h"
+
+// Centre and size, as fractions of a picture.
+struct Box {
+    float x, y, w, h;
+};
+
+// A labelled box.
+struct Truth {
+    Box box;
+    int class_id;
+};
+
+enum Measure { MEASURE_IOU, MEASURE_GIOU, MEASURE_DIOU, MEASURE_CIOU };
+
+constexpr float PI = 3.14159265358979f;
+
+// The length that two intervals share; negative when they are apart.
+HD float span_shared(float centre_a, float size_a, float centre_b, float size_b)
+{
+    return min_float(centre_a + size_a / 2, centre_b + size_b / 2) -
+           max_float(centre_a - size_a / 2, centre_b - size_b / 2);
+}
+
+// The length of the shortest interval around both.
+HD float span_enclosing(float centre_a, float size_a, float centre_b, float size_b)
+{
+    return max_float(centre_a + size_a / 2, centre_b + size_b / 2) -
+           min_float(centre_a - size_a / 2, centre_b - size_b / 2);
+}
+
+HD float box_intersection(Box a, Box b)
+{
+    float w = span_shared(a.x, a.w, b.x, b.w), h = span_shared(a.y, a.h, b.y, b.h);
+    return w > 0 && h > 0 ? w * h : 0;
+}
+
+HD float box_iou(Box a, Box b)
+{
+    float shared = box_intersection(a, b);
+    return shared > 0 ? shared / (a.w * a.h + b.w * b.h - shared) : 0;
+}
+
+// The squared distance of the centres over the squared diagonal of the enclosing rectangle.
+HD float box_distance(Box a, Box b)
+{
+    float w = span_enclosing(a.x, a.w, b.x, b.w), h = span_enclosing(a.y, a.h, b.y, b.h);
+    float diagonal = w * w + h * h;
+    return diagonal > 0 ? ((a.x - b.x) * (a.x - b.x) + (a.y - b.y) * (a.y - b.y)) / diagonal : 0;
+}
+
+// IoU less a penalty, as Darknet defines each measure; its DIoU raises the distance to the power 0.6.
+HD float box_measure(Measure measure, Box a, Box b)
+{
+    float iou = box_iou(a, b);
+    switch (measure) {
+    case MEASURE_GIOU: {
+        float enclosing = span_enclosing(a.x, a.w, b.x, b.w) * span_enclosing(a.y, a.h, b.y, b.h);
+        float united = a.w * a.h + b.w * b.h - box_intersection(a, b);
+        return enclosing > 0 ? iou - (enclosing - united) / enclosing : iou;
+    }
+    case MEASURE_DIOU: return iou - powf(box_distance(a, b), 0.6f);
+    case MEASURE_CIOU: {
+        float angle = atanf(b.w / b.h) - atanf(a.w / a.h);
+        float aspect = 4 * angle * angle / (PI * PI);
+        return iou - box_distance(a, b) - aspect * aspect / (1 - iou + aspect + 1e-6f);
+    }
+    default: return iou;
+    }
+}
+
+// How non-maximum suppression measures overlap: IoU, less box_distance to this power unless the power is 0.
+struct NmsKind {
+    float distance_power;
+};

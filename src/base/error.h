@@ -1,0 +1,26 @@
+// Errors are values that say where, what, and how to fix it. Only `main` prints them and exits.
+#pragma once
+
+#include "base/common.h"
+
+// Start from `Error err = {};`. Faults accumulate, one per line, so that a check can report them all in one go.
+struct Error {
+    int count;    // faults recorded
+    int omitted;  // of those, how many did not fit into `message`
+    char message[8192];
+};
+
+// Records a fault and returns false. An Error belongs to one thread at a time.
+bool fail(Error *err, const char *format, ...) PRINTF_LIKE(2);
+
+// Moves the faults of `from` to the end of `err` and returns false.
+bool fail_with(Error *err, const Error *from);
+
+inline bool failed(const Error *err)
+{
+    return err->count > 0;
+}
+
+// One line on stderr each: something the user should fix, and something merely worth knowing.
+void warn(const char *format, ...) PRINTF_LIKE(1);
+void note(const char *format, ...) PRINTF_LIKE(1);

@@ -1,0 +1,29 @@
+// Whole files and folders.
+#pragma once
+
+#include <stdio.h>
+
+#include "base/arena.h"
+
+// A file that takes its name only once it is complete: written aside, synced, then renamed.
+struct AtomicFile {
+    FILE *stream;
+    char path[4096], aside[4096];
+};
+
+bool atomic_open(AtomicFile *file, const char *path, Error *err);
+
+// Reports any earlier write error too. After a failure the old file is intact and nothing is left aside.
+bool atomic_commit(AtomicFile *file, Error *err);
+void atomic_abandon(AtomicFile *file);
+
+// Reads a file of at most `limit` bytes; a NUL follows the last one.
+bool file_read(const char *path, size_t limit, Arena *arena, char **data, size_t *size, Error *err);
+
+bool file_exists(const char *path);
+
+// Creates the folder and its parents, and proves that a file can be written into it.
+bool folder_prepare(const char *path, Error *err);
+
+// The file's name without its folder and its last extension.
+char *path_stem(const char *path, Arena *arena, Error *err);

@@ -1,0 +1,53 @@
+// The grammar of cfg files: `[name]` opens a section of `key=value` lines.
+//
+// The readers below return `fallback` for an absent key. For a faulty value they record a fault that names file and
+// line, and return `fallback` too, so a parser reads all its keys and then asks `failed(s->err)` once.
+#pragma once
+
+#include "base/arena.h"
+
+struct Section {
+    const char *file;
+    const char *name;  // without the brackets
+    int line;
+    bool strict;  // a value that Darknet would read in part ("0,001") is a fault, not a warning
+    Arena *arena;
+    Error *err;
+    struct Option *options;
+    int option_count;
+    struct KnownKey *known;  // the keys that were asked for
+    int known_count;
+};
+
+// Reads a whole cfg file. The sections keep `arena` and `err` for their readers.
+bool sections_read(const char *path, bool strict, Arena *arena, Section **sections, int *count, Error *err);
+
+bool section_has(Section *s, const char *key);
+
+// The line of `key`, or of the section's name if it is absent.
+int section_line(const Section *s, const char *key);
+
+int section_int(Section *s, const char *key, int fallback, int low, int high);
+float section_float(Section *s, const char *key, float fallback, float low, float high);
+bool section_flag(Section *s, const char *key, bool fallback);  // any integer; non-zero is true
+const char *section_text(Section *s, const char *key, const char *fallback);
+
+// The index of the value in `names`. Another word is a fault that suggests the nearest name; where `s` is not strict
+// and `otherwise` is 0 or more, it is a warning instead and `otherwise` is returned, as Darknet reads it.
+int section_choice(Section *s, const char *key, const char *const *names, int count, int fallback, int otherwise);
+
+// Comma-separated lists, in the section's arena. They return the length: 0 for an absent key or a fault.
+int section_ints(Section *s, const char *key, int **values);
+int section_floats(Section *s, const char *key, float **values);
+
+// Records "file:line: key=value: <text>", or "file:line: [name]: <text>" if `key` is null or absent. Returns false.
+bool section_fail(const Section *s, const char *key, const char *format, ...) PRINTF_LIKE(3);
+
+// The same as a warning.
+void section_warn(const Section *s, const char *key, const char *format, ...) PRINTF_LIKE(3);
+
+// Accepts the blank-separated `keys` without reading them.
+void section_ignore(Section *s, const char *keys);
+
+// Warns of each key that nobody asked for, with the nearest known one and the value now in force for that.
+void section_warn_unknown(const Section *s);

@@ -1,0 +1,13 @@
+// What the machine offers this process.
+#pragma once
+
+#include "base/common.h"
+
+// A monotonic clock.
+double seconds_now();
+
+// Host memory that can still be taken without swapping, within the limits of the cgroup and of `ulimit -v`.
+size_t host_memory_available();
+
+// The cgroup's CPU quota in cores, rounded up; 0 without one.
+int cgroup_core_quota();

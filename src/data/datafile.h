@@ -1,0 +1,31 @@
+// The .data file, and the class names that it points to.
+#pragma once
+
+#include "base/arena.h"
+
+struct DataEntry {
+    const char *value;  // null if the key is absent and has no default
+    int line;
+};
+
+// Entries that name input files hold the path that was found: from the working folder, else from the .data file's.
+struct DataFile {
+    const char *path;
+    DataEntry train, valid, difficult, names;
+    DataEntry backup, results, eval;  // with their defaults: "backup", "results", "voc"
+    DataEntry hint;                   // shown when a list is missing: how to get the data
+    int classes;                      // 0 if absent, as are the next two
+    int save_weights, save_last;      // intervals, in iterations
+};
+
+bool datafile_read(const char *path, Arena *arena, DataFile *data, Error *err);
+
+// The classes of a cfg, and where it states their number.
+struct ClassCount {
+    int count;
+    const char *cfg;
+    int line;
+};
+
+// One name per class. Without a `names` entry the classes are named by their numbers.
+bool names_read(const DataFile *data, ClassCount classes, Arena *arena, const char ***names, Error *err);

@@ -1,0 +1,36 @@
+// A list of images with their labels, checked.
+#pragma once
+
+#include "base/box.h"
+#include "base/threads.h"
+#include "data/datafile.h"
+
+struct Sample {
+    const char *path;
+    int line;  // in the list
+    int w, h;  // upright, at full size
+    const Truth *truths;
+    int truth_count;
+};
+
+struct Dataset {
+    const char *list;  // the list file, or the folder
+    Sample *samples;
+    int count;
+};
+
+struct DatasetRules {
+    ClassCount classes;
+    const char *const *names;
+    bool labelled;   // false: label files are not read
+    bool skip_bad;   // leave out faulty images with a warning, instead of failing
+    int max_truths;  // warn of images with more boxes; 0 for no limit
+};
+
+// Reads the list that `entry` of the .data file names (`key` is its name there), each image's header and each label
+// file, and reports all faults in one go. Pixels are checked by the store that decodes them.
+bool dataset_read(const DataFile *data, const char *key, DataEntry entry, const DatasetRules *rules, Pool *pool,
+                  Arena *arena, Dataset *dataset, Error *err);
+
+// Where an image's labels are, or where they would go.
+const char *label_path(const char *image_path, Arena *arena, Error *err);

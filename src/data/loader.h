@@ -1,0 +1,31 @@
+// The endless stream of augmented training pictures. Picture number k is a function of the seed, k and the network's
+// size alone, whatever the threads, the cache or the number of pictures taken at once.
+#pragma once
+
+#include "data/dataset.h"
+#include "image/picture.h"
+#include "net/settings.h"
+#include "plan/device.h"
+
+struct LoaderOptions {
+    Augmentation augmentation;
+    uint64_t seed;
+    int64_t first_picture;  // where the stream starts
+    int pictures;           // taken at once
+    int channels;
+    int largest_side;               // of the network; images are reduced to twice that
+    size_t device_room, host_room;  // as for a Store
+    bool skip_bad;
+};
+
+struct Loader;
+
+Loader *loader_open(Device *device, Dataset *dataset, const LoaderOptions *options, Error *err);
+void loader_close(Loader *loader);
+
+// The next `options.pictures` pictures for a w x h network. Picture i has truths [first_truth[i], first_truth[i + 1]),
+// at most max_truths of them.
+bool loader_next(Loader *loader, int w, int h, Picture *pictures, int *first_truth, Truth *truths, Error *err);
+
+// Call once the work that paints those pictures has been queued.
+bool loader_release(Loader *loader, Error *err);

@@ -1,0 +1,42 @@
+// The pixels of a data set, brought to the device ahead of their use.
+//
+// Images are decoded once and cached one by one: on the device, then in host memory. The rest are decoded again
+// whenever they are requested. All three ways give the same pixels.
+#pragma once
+
+#include "data/dataset.h"
+#include "image/picture.h"
+#include "plan/device.h"
+
+// How many requests may be open, that is, made and not yet released.
+constexpr int STORE_AHEAD = 3;
+
+struct StoreOptions {
+    int channels;
+    int max_side;        // larger images are reduced to it; 0 for no limit
+    int request_size;    // the most images in one request
+    size_t device_room;  // for cache and transfer buffers on a GPU; unused on the CPU
+    size_t host_room;    // likewise in host memory. The transfer buffers are taken even if they exceed their room.
+    bool single_use;     // each image will be requested once: cache none and decode none in advance
+    bool skip_bad;       // drop images that do not decode from the data set, with a warning
+    bool substitute;     // an image that breaks later is replaced by another, with a warning, instead of failing
+};
+
+struct Store;
+
+// Decodes every image, so that a damaged one is reported now, unless `single_use` is set.
+Store *store_open(Device *device, Dataset *dataset, const StoreOptions *options, Error *err);
+void store_close(Store *store);
+
+// Starts to fetch these samples in the background.
+void store_request(Store *store, const int *samples, int count);
+
+// Waits for the oldest request that has not been taken, and makes QUEUE_COMPUTE wait for its pixels. `samples` gets
+// the samples that were really fetched. One that failed under `single_use` and `skip_bad` has null pixels.
+bool store_take(Store *store, int *samples, Source *sources, Error *err);
+
+// The work that reads the oldest taken request has been queued; its buffers may be reused once that is done.
+bool store_release(Store *store, Error *err);
+
+// One line for the log, such as "292 images, all cached on the GPU (257 MiB)".
+void store_describe(const Store *store, char *text, size_t size);

@@ -1,0 +1,39 @@
+// A network ready to find boxes in images.
+#pragma once
+
+#include "data/store.h"
+#include "detect/detections.h"
+#include "image/image.h"
+#include "net/network.h"
+#include "plan/device.h"
+
+struct DetectorOptions {
+    Precision precision;
+    int batch;  // the most images at once; fewer if memory is short
+    bool letter_box;
+};
+
+// What counts as a detection.
+struct Thresholds {
+    float score;
+    float overlap;  // the limit of non-maximum suppression; 0 for none
+};
+
+struct Detector;
+
+// Takes the network's parameters as they are now. `net` and `device` must outlive the detector.
+Detector *detector_open(const Network *net, Device *device, const DetectorOptions *options, Error *err);
+void detector_close(Detector *detector);
+
+// The images that it runs at once.
+int detector_batch(const Detector *detector);
+
+// One image with the network's channels. `found` is valid until the detector's next call.
+bool detector_detect(Detector *detector, const Image *image, Thresholds thresholds, Detections *found, Error *err);
+
+typedef bool (*DetectionSink)(void *context, int sample, const Detections *found, Error *err);
+
+// Runs over the first `count` samples of a store whose request_size is at least detector_batch, while the store
+// fetches the next images. `sink` is called on this thread, in order, for each sample that has pixels.
+bool detector_scan(Detector *detector, Store *store, int count, Thresholds thresholds, DetectionSink sink,
+                   void *context, Error *err);

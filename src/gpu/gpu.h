@@ -1,0 +1,14 @@
+// Choosing a device. This is all that the rest of the program sees of CUDA.
+#pragma once
+
+#include "plan/device.h"
+
+struct DeviceChoice {
+    bool cpu;             // -nogpu
+    int gpu;              // -i; -1 takes the first GPU, or the CPU on a machine without one
+    int threads;          // host threads; 0 for one per core
+    size_t memory_limit;  // take at most this much GPU memory; 0 for no limit
+};
+
+// Says on stderr which device it took.
+Device *device_open(const DeviceChoice *choice, Error *err);

@@ -1,0 +1,37 @@
+// How one network input is painted from 8-bit images: window, resize, flip, mosaic, letterbox and colour. The host
+// writes these recipes and one kernel follows them, in training and in inference.
+#pragma once
+
+#include "base/box.h"
+
+// An image in the memory of the device that paints, laid out as an Image with the network's channels.
+struct Source {
+    const uint8_t *pixels;
+    int w, h;
+    float mean[3];  // colour, from 0 to 1; painted where a window reaches outside the image
+};
+
+struct Tile {
+    Source source;
+    int left, top, right, bottom;  // the canvas pixels [left, right) x [top, bottom) that it covers
+
+    // Canvas pixel (u, v) is sampled bilinearly at (x0 + (u - left) * dx, y0 + (v - top) * dy), where whole numbers
+    // are the centres of source pixels. A negative dx mirrors. Samples up to half a pixel beyond the outermost
+    // centres take the edge's colour, and those further out the mean.
+    float x0, dx, y0, dy;
+
+    float hue;                   // added, in turns
+    float saturation, exposure;  // factors
+};
+
+// Pixels that no tile covers are grey, 0.5.
+struct Picture {
+    int tile_count;
+    Tile tiles[4];
+};
+
+// A whole image on a w x h canvas as Darknet's inference fits it: corners aligned, stretched or letterboxed.
+Picture picture_fit(Source source, int w, int h, bool letter_box);
+
+// Takes a box from the canvas of picture_fit with `letter_box` back to the image.
+Box letterbox_undo(Box box, int image_w, int image_h, int w, int h);

@@ -1,0 +1,54 @@
+// The [net] section, and the data keys that Darknet reads from the last head.
+#pragma once
+
+#include "base/section.h"
+
+enum Policy {
+    POLICY_CONSTANT,
+    POLICY_STEPS,
+    POLICY_STEP,
+    POLICY_EXP,
+    POLICY_POLY,
+    POLICY_SIGMOID,
+    POLICY_RANDOM,
+    POLICY_SGDR
+};
+
+struct Schedule {
+    Policy policy;
+    float learning_rate, learning_rate_min;
+    int max_batches, burn_in;
+    float power, scale, gamma;
+    int step, sgdr_cycle, sgdr_mult;
+    int step_count;
+    int *steps;
+    float *scales;
+};
+
+struct Augmentation {
+    float jitter, resize;
+    float hue, saturation, exposure;
+    bool flip, mosaic, mosaic_bound;
+    bool letter_box;  // in inference too
+    int max_truths;   // per training picture
+    float random;     // the largest factor on the network's size; 0 keeps the size
+    int resize_step;
+};
+
+struct Settings {
+    int width, height, channels;
+    int mini_batch;    // images that share batch-norm statistics
+    int subdivisions;  // mini-batches per update
+    float momentum, decay;
+    Schedule schedule;
+    Augmentation augmentation;
+};
+
+// Images per update.
+inline int settings_batch(const Settings *s)
+{
+    return s->mini_batch * s->subdivisions;
+}
+
+// `head` is the last head's section, or null.
+bool settings_parse(Settings *settings, Section *net, Section *head, bool training);

@@ -1,0 +1,65 @@
+// Where plans run: the CPU or one GPU. Work is queued, and the CPU does it at once, so one piece of code drives both.
+#pragma once
+
+#include "base/threads.h"
+
+enum Backend { BACKEND_CPU, BACKEND_GPU };
+
+// What a plan may depend on. Tests make these up to plan for cards that are not there.
+struct Hardware {
+    Backend backend;
+    int capability;  // the GPU's compute capability, as 86 for 8.6; 0 for the CPU
+    int processors;  // multiprocessors, or CPU threads
+};
+
+enum Memory {
+    MEMORY_DEVICE,   // what kernels read and write
+    MEMORY_STAGING,  // host memory that a queued copy can read and write
+};
+
+// Work in one queue runs in order; the two queues overlap unless a fence orders them.
+enum Queue { QUEUE_COMPUTE, QUEUE_TRANSFER };
+
+// A point in a queue. One that was never set counts as passed.
+struct Fence {
+    void *event;
+};
+
+struct Plan;
+
+// All functions but `load`, `unload`, `run` and `time` may be called from any thread.
+struct Device {
+    Hardware hardware;
+    char name[256];
+    Pool *pool;  // host threads, also for the work around a GPU
+
+    size_t (*available)(Device *);  // bytes of MEMORY_DEVICE that are free now
+
+    // Uninitialised and aligned to 256 bytes; `purpose` completes "... for" in the fault.
+    void *(*allocate)(Device *, Memory, size_t bytes, const char *purpose, Error *);
+    void (*release)(Device *, Memory, void *memory);
+
+    // Host memory other than MEMORY_STAGING may be given too, and must then be left alone until `finish`.
+    bool (*copy)(Device *, Queue, void *to, const void *from, size_t bytes, Error *);
+    bool (*clear)(Device *, Queue, void *memory, size_t bytes, Error *);
+    bool (*finish)(Device *, Queue, Error *);  // the host waits for all that is queued
+
+    bool (*fence_open)(Device *, Fence *, Error *);
+    void (*fence_close)(Device *, Fence *);
+    bool (*fence_set)(Device *, Fence, Queue, Error *);    // behind all that is queued so far
+    bool (*fence_wait)(Device *, Fence, Error *);          // the host waits
+    bool (*fence_order)(Device *, Fence, Queue, Error *);  // later work in the queue waits
+
+    // `load` readies a plan whose tensors have their addresses, and may scribble on what its steps write.
+    bool (*load)(Device *, Plan *, Error *);
+    void (*unload)(Device *, Plan *);
+    bool (*run)(Device *, const Plan *, Error *);  // in QUEUE_COMPUTE
+
+    // Runs the steps one after another and gives the seconds that each took.
+    bool (*time)(Device *, const Plan *, float *seconds, Error *);
+
+    void (*close)(Device *);
+};
+
+// `threads` is 0 for one per core.
+Device *cpu_open(int threads, Error *err);

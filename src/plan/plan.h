@@ -1,0 +1,115 @@
+// A plan is a flat list of steps: a kernel, the tensors it reads and writes, and its stream. Making one is a pure
+// function of shapes and Hardware. Lifetimes, offsets in one arena, graph capture, timing and the context of an error
+// all derive from the list.
+#pragma once
+
+#include "base/arena.h"
+#include "plan/device.h"
+#include "plan/tensor.h"
+
+// Stands for channels [first, first + tensor.c) of a wider tensor that need not exist in one piece.
+struct Slice {
+    Tensor tensor;
+    int first;
+    bool pooled;  // at half the height and width: the maximum of each 2x2 block, or that maximum's gradient
+};
+
+constexpr int MAX_SLICES = 4;
+
+struct Slices {
+    int count;
+    Slice item[MAX_SLICES];
+};
+
+// What a step reads and writes. GPU kernels get it by value.
+struct Operands {
+    int n, h, w, c;  // the shape of the step's result
+    Tensor in[6];
+    Tensor out[4];
+    Slices terms;    // read: their sum is one more input
+    Slices results;  // written: the result goes to each, so that a route needs no copy
+};
+
+struct Step;
+struct Gpu;
+
+// Declares a function of a .cu file. In a build without CUDA it is null, and never called.
+#define GPU_FUNCTION __attribute__((weak))
+
+struct Kernel {
+    const char *name;
+    void (*cpu)(const Step *, Pool *);
+    void (*gpu)(const Step *, Gpu *);
+    void (*gpu_prepare)(Step *, Gpu *);  // optional; runs once, when the plan is loaded
+};
+
+enum Phase : uint8_t { PHASE_INPUT, PHASE_FORWARD, PHASE_BACKWARD, PHASE_UPDATE };
+
+struct Step {
+    const Kernel *kernel;
+    const void *args;  // the kernel's own struct
+    Operands operands;
+    int layer;  // -1 outside the layers
+    Phase phase;
+    bool pools;     // the kernel can write pooled results
+    bool aside;     // runs on a second stream, beside the steps that follow
+    int joined_at;  // for a step aside: the first later step that waits for it
+    double flops;   // of matrix products, for the floor of its time
+    void *prepared;
+};
+
+struct Buffer {
+    size_t bytes;
+    int block;  // 0: in the plan's arena. Otherwise the number of a block of memory that outlives a run.
+    bool kept;  // the host reads it after the run
+    int first_step, last_step;
+    size_t offset;  // in the arena
+};
+
+struct Plan {
+    Hardware hardware;
+    Arena memory;  // of the plan itself
+    Error *err;    // while it is being made; after a fault the functions below do nothing harmful
+    Step *steps;
+    int step_count;
+    Buffer *buffers;
+    int buffer_count;
+    int layer;  // given to new steps
+    Phase phase;
+    size_t arena_bytes;
+    void *loaded;  // the device's
+    Step spare;    // stands in for a step that could not be added
+};
+
+void plan_begin(Plan *plan, Hardware hardware, Error *err);
+
+// A new tensor in the arena, with its channels padded.
+Tensor plan_tensor(Plan *plan, int n, Shape shape, Type type);
+
+// Plain bytes in the arena.
+Tensor plan_bytes(Plan *plan, size_t bytes);
+
+// `count` elements, starting at element `first` of a block.
+Tensor plan_block(Plan *plan, int block, size_t first, size_t count, Type type);
+
+// Appends a step with a copy of `args`. The pointer is valid until the next step is added.
+Step *plan_step(Plan *plan, const Kernel *kernel, const void *args, size_t args_bytes);
+
+// Makes `result` the step's result.
+void step_yield(Step *step, Tensor result);
+
+// Drops what nobody reads, orders the two streams and gives each buffer its offset.
+bool plan_end(Plan *plan);
+
+// Gives every tensor its address. `blocks` is indexed by Buffer::block.
+void plan_bind(Plan *plan, void *arena, void *const *blocks);
+
+// The address of a kept tensor of a bound plan.
+void *plan_address(const Plan *plan, const Tensor &t);
+
+// The least traffic that the step causes: each operand once.
+size_t step_bytes(const Step *step);
+
+const char *phase_name(Phase phase);
+
+void plan_free(Plan *plan);

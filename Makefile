@@ -1,0 +1,73 @@
+# make          builds ./darknet: for the GPU if there is a CUDA toolkit, otherwise for the CPU
+# make demo     trains a small detector on generated pictures and tries it
+# make test     runs every test
+# make bench    times training beside PyTorch; BENCH="..." passes options to scripts/bench.py
+# make lint     checks format and style; make format mends what a tool can
+# make clean    removes what was built
+#
+# All but plain `make` first install the packages that they lack. docs/building.md has the details.
+
+# Options are given on the command line: make GPU=0. Those left empty here are found by mk/detect.mk.
+GPU =
+CUDNN =
+CUDNN_DIR =
+ARCH =
+NVCC =
+JPEG =
+OPENBLAS =
+STB_DIR =
+OPENCV = 0
+WERROR = 0
+SANITIZE = 0
+BUILD = build
+BIN = darknet
+
+MAKEFLAGS += --no-builtin-rules --no-print-directory
+ifeq ($(MAKELEVEL),0)
+MAKEFLAGS += -j$(shell nproc)
+endif
+.DELETE_ON_ERROR:
+.DEFAULT_GOAL := all
+
+# What scripts/setup.sh fetches without installing it on the system. All builds share it.
+TOOLS = build/tools
+HEADER_FLAGS := $(addprefix -isystem ,$(STB_DIR) $(wildcard $(TOOLS)/usr/include))
+SETUP = CXX='$(CXX) $(HEADER_FLAGS)' JPEG=$(JPEG) OPENBLAS=$(OPENBLAS) scripts/setup.sh $(TOOLS)
+WITH_TOOLS = PATH="$(abspath $(TOOLS))/$1/bin:$$PATH"
+
+# A task builds through a second make, which therefore sees the packages that the task has just installed.
+TASKS = demo test bench lint format clean
+.PHONY: $(TASKS)
+ifneq ($(filter $(TASKS),$(MAKECMDGOALS)),)
+.NOTPARALLEL:
+endif
+ifneq ($(filter-out $(TASKS),$(or $(MAKECMDGOALS),all)),)
+include mk/detect.mk mk/rules.mk
+endif
+
+demo:
+	@$(SETUP) build
+	@$(MAKE) all
+	@scripts/demo.sh $(abspath $(BIN)) $(BUILD)/demo
+
+test:
+	@$(SETUP) test
+	@$(MAKE) all $(BUILD)/unit_tests
+	@$(call WITH_TOOLS,test) DARKNET=$(abspath $(BIN)) python3 scripts/run_tests.py $(BUILD)
+
+bench:
+	@$(SETUP) build
+	@$(MAKE) all
+	@python3 scripts/bench.py --darknet $(abspath $(BIN)) $(BENCH)
+
+lint:
+	@$(SETUP) lint
+	@$(call WITH_TOOLS,lint) scripts/lint.sh
+	@$(call WITH_TOOLS,lint) $(MAKE) --keep-going tidy
+
+format:
+	@$(SETUP) lint
+	@$(call WITH_TOOLS,lint) scripts/lint.sh --fix
+
+clean:
+	rm -rf $(BIN) $(addprefix $(BUILD)/,obj tidy commands unit_tests results demo)

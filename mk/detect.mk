@@ -1,0 +1,81 @@
+# Settles the options that were left empty, checks those that were given, and prints the outcome.
+
+$(foreach option,GPU CUDNN JPEG OPENBLAS OPENCV WERROR SANITIZE,$(if $(filter-out 0 1,$($(option))), \
+    $(error $(option)=$($(option)): use $(option)=0 or $(option)=1)))
+
+comma := ,
+hash := \#
+MULTIARCH := $(shell $(CXX) -print-multiarch)
+
+# $(call on,OPTION,text): the text if the option is 1.  $(call pick,OPTION,text,other): otherwise the other.
+pick = $(if $(filter 1,$($1)),$2,$3)
+on = $(call pick,$1,$2)
+# $(call folder_of,file,folders): the first of the folders that holds the file.
+folder_of = $(abspath $(dir $(firstword $(wildcard $(addsuffix /$1,$2)))))
+# $(call has_library,header,linker flags): "yes" if a program can include the one and link with the other.
+has_library = $(shell printf '$(hash)include <stdio.h>\n$(hash)include <$1>\nint main() {}\n' | \
+    $(CXX) $(HEADER_FLAGS) $(CPPFLAGS) -x c++ - $(LDFLAGS) $2 -o /dev/null 2>/dev/null && echo yes)
+# $(call settle,OPTION,what was found,advice): an empty option follows what was found; a 1 insists on it.
+settle = $(if $2,$(eval override $1 := 1),$(call pick,$1,$(error $1=1, but $(strip $3)),$(eval override $1 := 0)))
+
+ifeq ($(call has_library,stb/stb_image.h),)
+$(error $(CXX) cannot find <stb/stb_image.h>. Run `sudo apt-get install g++ libstb-dev`, or `make demo`, which \
+    sets everything up, or give STB_DIR=<the folder that holds stb/>)
+endif
+
+ifneq ($(JPEG),0)
+$(call settle,JPEG,$(call has_library,jpeglib.h,-ljpeg),libjpeg is missing. Install libjpeg-dev)
+endif
+
+ifneq ($(OPENBLAS),0)
+$(call settle,OPENBLAS,$(call has_library,cblas.h,-lopenblas),OpenBLAS is missing. Install libopenblas-dev)
+endif
+
+ifneq ($(GPU),0)
+override NVCC := $(firstword $(foreach nvcc,$(or $(NVCC),$(CUDA_HOME:%=%/bin/nvcc) nvcc /usr/local/cuda/bin/nvcc), \
+    $(shell command -v $(nvcc))))
+$(call settle,GPU,$(NVCC),nvcc was not found. Install CUDA 12 or 13$(comma) or give NVCC=<its path>)
+endif
+
+ifeq ($(GPU),1)
+CUDA_VERSION := $(shell $(NVCC) --version | sed -n 's/.*release \([0-9.]*\).*/\1/p')
+# nvcc is often a link or a wrapper, so it is asked where its toolkit lies. Debian's is spread over /usr.
+CUDA_ROOT := $(shell $(NVCC) --dryrun -x cu -E /dev/null 2>&1 | sed -n 's/^.. TOP=//p')
+CUDA_FOLDERS := $(addprefix $(CUDA_ROOT)/,lib64 lib) /usr/lib/$(MULTIARCH)
+CUDA_INCLUDE := $(call folder_of,cuda_runtime.h,$(CUDA_ROOT)/include /usr/include)
+CUDA_LIB := $(call folder_of,libcudart_static.a,$(CUDA_FOLDERS))
+CUBLAS_LIB := $(call folder_of,libcublas.so.*,$(CUDA_FOLDERS))
+ARCHS := $(shell mk/architectures.sh '$(NVCC)' '$(CUDA_VERSION)' '$(ARCH)')
+ifeq ($(ARCHS),)
+$(error There is no GPU architecture to build for. GPU=0 builds for the CPU)
+endif
+else ifeq ($(CUDNN),1)
+$(error CUDNN=1 needs GPU=1 and a CUDA toolkit)
+else
+override CUDNN := 0
+endif
+
+ifneq ($(CUDNN),0)
+# $(call cudnn_9_in,prefixes): the first prefix that has the headers of cuDNN 9.
+cudnn_headers = $(call folder_of,cudnn_version.h,$1/include $1/include/$(MULTIARCH))
+cudnn_9_in = $(firstword $(foreach prefix,$1, \
+    $(if $(shell grep -s 'define CUDNN_MAJOR 9' $(call cudnn_headers,$(prefix))/cudnn_version.h),$(prefix))))
+PIP_CUDNN = $(shell python3 -c 'import nvidia.cudnn as package; print(*package.__path__)' 2>/dev/null)
+CUDNN_ROOT := $(if $(CUDNN_DIR),$(call cudnn_9_in,$(CUDNN_DIR)),$(or \
+    $(call cudnn_9_in,$(CUDA_ROOT) /usr /usr/local),$(call cudnn_9_in,$(PIP_CUDNN))))
+ifneq ($(CUDNN_DIR),)
+$(if $(CUDNN_ROOT),,$(error CUDNN_DIR=$(CUDNN_DIR) has no include/cudnn_version.h of cuDNN 9))
+endif
+$(call settle,CUDNN,$(CUDNN_ROOT),cuDNN 9 was not found. Install it$(comma) or give CUDNN_DIR=<its folder>)
+endif
+
+ifeq ($(CUDNN),1)
+CUDNN_INCLUDE := $(call cudnn_headers,$(CUDNN_ROOT))
+CUDNN_LIB := $(call folder_of,libcudnn.so.9,$(addprefix $(CUDNN_ROOT)/,lib64 lib lib/$(MULTIARCH)))
+endif
+
+$(info $(strip Building with GPU=$(GPU) $(call on,GPU,(CUDA $(CUDA_VERSION): $(ARCHS))) \
+    CUDNN=$(CUDNN) $(call on,CUDNN,($(abspath $(CUDNN_ROOT)))) \
+    JPEG=$(JPEG) $(call pick,JPEG,(libjpeg),(stb_image)) OPENBLAS=$(OPENBLAS) \
+    $(call on,OPENCV,OPENCV=1 (no effect: nothing uses OpenCV)) \
+    $(call on,WERROR,WERROR=1) $(call on,SANITIZE,SANITIZE=1)))

@@ -1,0 +1,88 @@
+# Which files are built, and how. Options choose between files that define the same functions.
+
+CUDNN_SOURCES := $(filter-out %/cudnn_none.cpp,$(wildcard src/gpu/cudnn*.cpp))
+UNUSED := $(call pick,GPU,src/gpu/none.cpp,$(filter-out %/none.cpp,$(wildcard src/gpu/*.cpp src/*/*.cu))) \
+    $(call pick,CUDNN,src/gpu/cudnn_none.cpp,$(CUDNN_SOURCES)) \
+    $(call pick,JPEG,src/image/jpeg_stb.cpp,src/image/jpeg_turbo.cpp) \
+    $(call pick,OPENBLAS,src/layers/gemm_portable.cpp,src/layers/gemm_openblas.cpp)
+# CUDA files take longest, so they start first.
+SOURCES := $(filter-out $(UNUSED),$(wildcard src/*/*.cu src/*/*.cpp))
+TEST_SOURCES := $(wildcard tests/unit/*.cpp)
+
+objects = $(1:%=$(BUILD)/obj/%.o)
+# Naming a folder that the compiler searches anyway would break the order of its own headers.
+include_flags = $(addprefix -isystem ,$(filter-out /usr/include /usr/include/$(MULTIARCH),$(wildcard $1)))
+
+WARNINGS := -Wall -Wextra -Wshadow
+# These two let loops vectorise and change no result. Fast-math would, and -march=native would tie the binary to
+# the CPU that built it.
+MATH := -fno-math-errno -fno-trapping-math
+SANITIZERS := $(call on,SANITIZE,-g -fsanitize=address -fsanitize=undefined -fno-sanitize-recover=all)
+FLAGS_test := -std=c++17 -O3 $(MATH) $(WARNINGS) $(call on,WERROR,-Werror) $(SANITIZERS) -pthread -Isrc \
+    $(HEADER_FLAGS) $(CPPFLAGS) $(CXXFLAGS)
+GENCODE := $(foreach code,$(ARCHS),-gencode arch=$(code:sm_%=compute_%),code=$(code))
+RUNPATH := $(addprefix -Wl$(comma)-rpath$(comma),$(CUDNN_LIB) $(filter-out $(CUDNN_LIB),$(CUBLAS_LIB)))
+
+# Every source belongs to one kind, and each kind has its flags.
+kind = $(strip $(if $(filter %.cu,$1),cuda,$(if $(filter tests/%,$1),test, \
+    $(if $(filter src/gpu/probe.cpp,$1),probe,$(if $(filter $(CUDNN_SOURCES),$1),cudnn, \
+    $(if $(filter-out %/none.cpp,$(filter src/gpu/%,$1)),gpu,host))))))
+FLAGS_host := $(FLAGS_test) -fno-exceptions
+FLAGS_gpu := $(FLAGS_host) $(call include_flags,$(CUDA_INCLUDE) $(CUDA_INCLUDE:%=%/cccl))
+FLAGS_cudnn := $(call include_flags,$(CUDNN_INCLUDE)) $(FLAGS_gpu)
+FLAGS_probe := $(FLAGS_gpu) -DBUILT_ARCHS='"$(ARCHS)"'
+
+COMMAND_cuda := $(NVCC) -ccbin $(lastword $(CXX)) -std=c++17 -O3 --expt-relaxed-constexpr -lineinfo $(GENCODE) \
+    $(addprefix -Xcompiler ,-fno-exceptions $(MATH) $(WARNINGS)) $(call on,WERROR,-Werror all-warnings) -Isrc \
+    $(NVCCFLAGS)
+$(foreach kind,test host gpu cudnn probe,$(eval COMMAND_$(kind) := $$(CXX) $$(FLAGS_$(kind))))
+
+# Objects are linked directly: out of an archive, the linker would not take the kernels that .cpp files refer to
+# weakly. cuBLAS and cuDNN are opened at run time, so they appear only in the run path.
+LINK_ALL_BUT_MAIN := $(CXX) $(SANITIZERS) $(LDFLAGS) $(call objects,$(filter-out src/cli/main.cpp,$(SOURCES)))
+LIBRARIES := $(call on,JPEG,-ljpeg) $(call on,OPENBLAS,-lopenblas) \
+    $(call on,GPU,$(CUDA_LIB)/libcudart_static.a -lrt -Xlinker --enable-new-dtags $(RUNPATH)) -ldl -pthread
+COMMAND_darknet := $(LINK_ALL_BUT_MAIN) $(call objects,src/cli/main.cpp) $(LIBRARIES)
+COMMAND_unit_tests := $(LINK_ALL_BUT_MAIN) $(call objects,$(TEST_SOURCES)) \
+    $(addprefix -L,$(wildcard $(TOOLS)/usr/lib/$(MULTIARCH))) -lgtest_main -lgtest $(LIBRARIES)
+
+# Each command is kept in a file, which is rewritten when the command changes, and what the command makes depends on
+# that file. So an option rebuilds what it affects and nothing else.
+define keep_command
+ifneq ($$(strip $$(file <$(BUILD)/commands/$1)),$$(strip $$(COMMAND_$1)))
+$(BUILD)/commands/$1: FORCE
+endif
+endef
+$(foreach name,cuda test host gpu cudnn probe darknet unit_tests,$(eval $(call keep_command,$(name))))
+$(foreach source,$(SOURCES) $(TEST_SOURCES),$(eval $(call objects,$(source)): $(BUILD)/commands/$(call kind,$(source))))
+
+# V=1 shows the commands in full.
+show = $(if $(filter 1,$(V)),,@echo '  $1';)
+
+.PHONY: all tidy FORCE
+all: $(BIN)
+
+$(BUILD)/commands/%:
+	@mkdir -p $(@D) && echo '$(subst ','\'',$(COMMAND_$*))' >$@
+
+$(BUILD)/obj/%.o: %
+	@mkdir -p $(@D)
+	$(call show,compile $<) $(COMMAND_$(call kind,$<)) -MMD -MP -MF $(@:.o=.d) -c $< -o $@
+
+$(BUILD)/obj/darknet: $(call objects,$(SOURCES)) $(BUILD)/commands/darknet
+	$(call show,link $(BIN)) $(COMMAND_darknet) -o $@
+
+$(BUILD)/unit_tests: $(call objects,$(filter-out src/cli/main.cpp,$(SOURCES)) $(TEST_SOURCES)) $(BUILD)/commands/unit_tests
+	$(call show,link $@) $(COMMAND_unit_tests) -o $@
+
+# Another build folder may have written BIN last, which its date would not reveal.
+$(BIN): $(BUILD)/obj/darknet $(shell cmp -s $(BUILD)/obj/darknet $(BIN) || echo FORCE)
+	@mkdir -p $(@D) && cp --remove-destination $< $@
+
+# A file is checked again when its object has been rebuilt, which covers its headers and flags.
+tidy: $(patsubst %,$(BUILD)/tidy/%.ok,$(filter %.cpp,$(SOURCES) $(TEST_SOURCES)))
+$(BUILD)/tidy/%.ok: $(BUILD)/obj/%.o $(wildcard .clang-tidy tests/.clang-tidy)
+	$(call show,tidy $*) clang-tidy --quiet $* -- $(FLAGS_$(call kind,$*)) -fno-caret-diagnostics
+	@mkdir -p $(@D) && touch $@
+
+-include $(wildcard $(BUILD)/obj/*/*/*.d)

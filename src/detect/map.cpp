@@ -1,0 +1,185 @@
+#include "detect/map.h"
+
+#include <stdio.h>
+
+#include <algorithm>
+
+struct Scores {
+    float *values;
+    size_t count;
+};
+
+struct Verdicts {
+    Scores hits, misses;
+};
+
+// The best detection so far that has a truth as its candidate.
+struct Claim {
+    float score, iou;
+};
+
+bool map_begin(MapTally *tally, int classes, const MapOptions *options, Arena *arena, Error *err)
+{
+    *tally = {};
+    tally->options = options;
+    tally->result.classes = classes;
+    tally->result.per_class = ARENA_NEW(arena, ClassScore, classes, err);
+    tally->verdicts = ARENA_NEW(&tally->scratch, Verdicts, classes, err);
+    return tally->result.per_class && tally->verdicts;
+}
+
+void map_free(MapTally *tally)
+{
+    arena_free(&tally->scratch);
+}
+
+static bool record(MapTally *tally, int class_id, Claim claim, bool hit, Error *err)
+{
+    Scores *scores = hit ? &tally->verdicts[class_id].hits : &tally->verdicts[class_id].misses;
+    scores->values = ARENA_GROW(&tally->scratch, float, scores->values, scores->count, err);
+    if (!scores->values) return false;
+    scores->values[scores->count++] = claim.score;
+    tally->result.detections++;
+    if (claim.score > tally->options->thresh) {
+        ClassScore *figures = &tally->result.per_class[class_id];
+        (hit ? figures->true_positives : figures->false_positives)++;
+        if (hit) tally->result.iou_sum += claim.iou;
+    }
+    return true;
+}
+
+// The truth of this class with the highest IoU above `*iou`, which is raised to it; -1 if there is none.
+static int candidate(const Sample *sample, Box box, int class_id, float *iou)
+{
+    int best = -1;
+    for (int t = 0; t < sample->truth_count; t++) {
+        if (sample->truths[t].class_id != class_id) continue;
+        float overlap = box_iou(box, sample->truths[t].box);
+        if (overlap <= *iou || isnan(overlap)) continue;
+        *iou = overlap;
+        best = t;
+    }
+    return best;
+}
+
+// There is no second choice, so a truth simply goes to the highest score among those that want it: nothing needs
+// sorting. Whoever loses the claim is a miss.
+static bool judge(MapTally *tally, Box box, int class_id, float score, const Sample *sample, const Sample *difficult,
+                  Error *err)
+{
+    Claim claim = {score, tally->options->iou_thresh};
+    int truth = candidate(sample, box, class_id, &claim.iou);
+    if (truth < 0 && difficult && candidate(difficult, box, class_id, &claim.iou) >= 0) return true;
+    if (truth >= 0 && score > tally->claims[truth].score) std::swap(claim, tally->claims[truth]);
+    return claim.score == 0 || record(tally, class_id, claim, false, err);
+}
+
+static bool clear_claims(MapTally *tally, int count, Error *err)
+{
+    if (count > tally->claim_room) {
+        tally->claims = ARENA_NEW(&tally->scratch, Claim, 2 * (size_t)count, err);
+        if (!tally->claims) return false;
+        tally->claim_room = 2 * count;
+    }
+    std::fill_n(tally->claims, count, Claim{});
+    return true;
+}
+
+bool map_add(MapTally *tally, const Detections *found, const Sample *sample, const Sample *difficult, Error *err)
+{
+    if (!clear_claims(tally, sample->truth_count, err)) return false;
+    for (int i = 0; i < found->count; i++) {
+        const float *scores = found->scores + (size_t)i * found->classes;
+        for (int c = 0; c < found->classes; c++)
+            if (scores[c] > 0 && !judge(tally, found->boxes[i], c, scores[c], sample, difficult, err)) return false;
+    }
+    for (int t = 0; t < sample->truth_count; t++) {
+        int class_id = sample->truths[t].class_id;
+        tally->result.per_class[class_id].truths++;
+        if (tally->claims[t].score > 0 && !record(tally, class_id, tally->claims[t], true, err)) return false;
+    }
+    return true;
+}
+
+// Element k becomes the highest precision with more than k hits; `precision` has one element to spare, and starts
+// zeroed. Precision peaks only at hits, so the many misses are not sorted, only counted into the gaps between hits.
+static void precision_envelope(Verdicts *verdicts, double *precision)
+{
+    float *hits = verdicts->hits.values;
+    size_t count = verdicts->hits.count;
+    auto descending = [](float a, float b) { return a > b; };
+    std::sort(hits, hits + count, descending);
+    for (size_t i = 0; i < verdicts->misses.count; i++)
+        precision[std::lower_bound(hits, hits + count, verdicts->misses.values[i], descending) - hits]++;
+    double misses = 0;
+    for (size_t k = 0; k < count; k++) {
+        misses += precision[k];
+        precision[k] = (double)(k + 1) / ((double)(k + 1) + misses);
+    }
+    precision[count] = 0;
+    for (size_t k = count; k > 0; k--) precision[k - 1] = std::max(precision[k - 1], precision[k]);
+}
+
+static double average_precision(const double *envelope, int64_t hits, int truths, int points)
+{
+    double sum = 0;
+    if (points == 0) {
+        for (int64_t k = 0; k < hits; k++) sum += envelope[k];
+        return truths ? sum / truths : 0;
+    }
+    for (int point = 0; point < points; point++) {
+        int64_t needed = ceil_div((int64_t)point * truths, points - 1);
+        sum += envelope[std::clamp<int64_t>(needed - 1, 0, hits)];
+    }
+    return sum / points;
+}
+
+bool map_finish(MapTally *tally, MapResult *result, Error *err)
+{
+    *result = tally->result;
+    for (int c = 0; c < result->classes; c++) {
+        Verdicts *verdicts = &tally->verdicts[c];
+        double *envelope = ARENA_NEW(&tally->scratch, double, verdicts->hits.count + 1, err);
+        if (!envelope) return false;
+        precision_envelope(verdicts, envelope);
+        ClassScore *figures = &result->per_class[c];
+        figures->ap =
+            average_precision(envelope, (int64_t)verdicts->hits.count, figures->truths, tally->options->points);
+        result->map += figures->ap / result->classes;
+    }
+    return true;
+}
+
+static double ratio(double part, double whole)
+{
+    return whole > 0 ? part / whole : 0;
+}
+
+// Scripts match these lines, so even the stray blanks are Darknet's.
+void map_print(const MapResult *result, const MapOptions *options, const char *const *names)
+{
+    int truths = 0, hits = 0, misses = 0;
+    for (int c = 0; c < result->classes; c++) {
+        truths += result->per_class[c].truths;
+        hits += result->per_class[c].true_positives;
+        misses += result->per_class[c].false_positives;
+    }
+    printf(" detections_count = %lld, unique_truth_count = %d  \n", (long long)result->detections, truths);
+    for (int c = 0; c < result->classes; c++) {
+        const ClassScore *figures = &result->per_class[c];
+        printf("class_id = %d, name = %s, ap = %.2f%%   \t (TP = %d, FP = %d) \n", c, names[c], 100 * figures->ap,
+               figures->true_positives, figures->false_positives);
+    }
+    double precision = ratio(hits, hits + misses), recall = ratio(hits, truths);
+    printf("\n for conf_thresh = %.2f, precision = %.2f, recall = %.2f, F1-score = %.2f \n", options->thresh, precision,
+           recall, ratio(2 * precision * recall, precision + recall));
+    printf(" for conf_thresh = %.2f, TP = %d, FP = %d, FN = %d, average IoU = %.2f %% \n", options->thresh, hits,
+           misses, truths - hits, 100 * ratio(result->iou_sum, hits + misses));
+    printf("\n IoU threshold = %2.0f %%, ", 100 * options->iou_thresh);
+    if (options->points)
+        printf("used %d Recall-points \n", options->points);
+    else
+        printf("used Area-Under-Curve for each unique Recall \n");
+    printf(" mean average precision (mAP@%.2f) = %f, or %.2f %% \n", options->iou_thresh, result->map,
+           100 * result->map);
+}

@@ -1,0 +1,50 @@
+// Mean average precision.
+#pragma once
+
+#include "data/dataset.h"
+#include "detect/detections.h"
+
+struct MapOptions {
+    float iou_thresh;          // a detection matches a truth above this IoU
+    float thresh;              // TP, FP and the figures made of them count detections above this score
+    int points;                // 0 for the area under the curve, else the number of recalls sampled: 2 or more
+    const Dataset *difficult;  // null, or for each image the boxes that count neither way
+};
+
+struct ClassScore {
+    double ap;
+    int truths;
+    int true_positives, false_positives;
+};
+
+struct MapResult {
+    double map;  // over all classes; one without truths scores 0
+    int classes;
+    ClassScore *per_class;
+    int64_t detections;
+    double iou_sum;  // of the true positives
+};
+
+// The verdicts so far on the images of a set.
+struct MapTally {
+    const MapOptions *options;
+    MapResult result;
+    Arena scratch;
+    struct Verdicts *verdicts;  // per class
+    struct Claim *claims;       // per truth of the current image
+    int claim_room;
+};
+
+// The result's arrays are taken from `arena`. Call map_free whatever the outcome.
+bool map_begin(MapTally *tally, int classes, const MapOptions *options, Arena *arena, Error *err);
+
+// `difficult` may be null.
+bool map_add(MapTally *tally, const Detections *found, const Sample *sample, const Sample *difficult, Error *err);
+
+// Detections of equal score count as one step of the curve, so the result does not depend on their order.
+bool map_finish(MapTally *tally, MapResult *result, Error *err);
+
+void map_free(MapTally *tally);
+
+// Darknet's lines, on stdout.
+void map_print(const MapResult *result, const MapOptions *options, const char *const *names);

@@ -5,7 +5,8 @@
 
 #include "base/arena.h"
 
-// A file that takes its name only once it is complete: written aside, synced, then renamed.
+// A file that takes its name only once it is complete: written aside, synced, then renamed. Writers of one path
+// take turns. A device or a pipe is written directly.
 struct AtomicFile {
     FILE *stream;
     char path[4096], aside[4096];
@@ -20,10 +21,15 @@ void atomic_abandon(AtomicFile *file);
 // Reads a file of at most `limit` bytes; a NUL follows the last one.
 bool file_read(const char *path, size_t limit, Arena *arena, char **data, size_t *size, Error *err);
 
-bool file_exists(const char *path);
+bool file_exists(const char *path);  // a folder counts too
+bool folder_exists(const char *path);
 
 // Creates the folder and its parents, and proves that a file can be written into it.
 bool folder_prepare(const char *path, Error *err);
 
 // The file's name without its folder and its last extension.
 char *path_stem(const char *path, Arena *arena, Error *err);
+
+// The part of `path` after its last slash, and the last dot of that part (the end of `path` if there is none).
+const char *path_name(const char *path);
+const char *path_extension(const char *path);

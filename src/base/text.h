@@ -1,7 +1,59 @@
-// The one reader under all text formats.
+// The one reader under all text formats, and what they share: fields, numbers, and users' text in messages.
 #pragma once
 
+#include <stdio.h>
+
 #include "base/arena.h"
+
+constexpr size_t TEXT_MAX_FILE_BYTES = 1024 * MIB;
+constexpr int TEXT_MAX_LINE_BYTES = 256 << 10;
+
+enum TextEncoding { TEXT_UNSEEN, TEXT_BYTES, TEXT_UTF16_LE, TEXT_UTF16_BE };
+
+// Takes LF, CRLF and CR; UTF-8 with or without a byte order mark; UTF-16 with one. It never waits for more than the
+// line that it returns, so it can sit behind a prompt.
+struct TextReader {
+    const char *name;  // for messages
+    int line;          // the number of the line last returned, from 1
+    bool broken;       // reading ended with a fault, not at the end of the text
+    FILE *stream;
+    bool owns_stream, after_cr;
+    TextEncoding encoding;
+    size_t bytes_read;
+    char buffer[TEXT_MAX_LINE_BYTES + 4];  // the last character may be 4 bytes long
+};
+
+// Both set up the whole reader. An attached stream, such as stdin, stays open after text_close.
+bool text_open(TextReader *reader, const char *path, Error *err);
+void text_attach(TextReader *reader, FILE *stream, const char *name);
+void text_close(TextReader *reader);
+
+// The next line that is not blank, trimmed. It may be changed, and lasts until the next call. Null at the end, and
+// after a fault.
+char *text_next(TextReader *reader, Error *err);
+
+// These cut in place and return the new start.
+char *text_trim(char *text);
+char *text_unquote(char *text);  // drops the double quotes that file managers and spreadsheets put around a path
+
+// Cuts the next blank-separated field off `*rest`; null if there is none.
+char *text_field(char **rest);
+
+bool text_is_blank(char c);
+
+// Decimal numbers, whatever the locale. The whole text must be one finite number that fits the type; if it is not,
+// `*value` is left alone.
+bool text_int(const char *text, int *value);
+bool text_int64(const char *text, int64_t *value);
+bool text_float(const char *text, float *value);
+bool text_double(const char *text, double *value);
+
+// Text that is safe to print: invisible characters and broken UTF-8 are escaped, and overlong text ends in "...".
+// Use it within one expression: `fail(err, "%s", text_show(line).text)`.
+struct ShownText {
+    char text[512];
+};
+ShownText text_show(const char *text);
 
 // The candidate that `word` is most likely a misspelling of, or null if none is close.
 const char *text_nearest(const char *word, const char *const *candidates, int count);

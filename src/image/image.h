@@ -1,7 +1,12 @@
-// 8-bit pictures in host memory: the one reader under all image files.
+// 8-bit pictures in host memory: the one reader under all image files. It reads JPEG, PNG, BMP, GIF and
+// binary PGM and PPM. Any number of threads may call it at once.
 #pragma once
 
 #include "base/error.h"
+
+// Larger pictures are refused from their header alone.
+constexpr int IMAGE_MAX_SIDE = 65500;
+constexpr int64_t IMAGE_MAX_PIXELS = (int64_t)1 << 28;
 
 // Interleaved rows without padding; `c` is 1 (grey) or 3 (RGB).
 struct Image {
@@ -23,4 +28,27 @@ void image_reduced_size(int w, int h, int max_side, int *reduced_w, int *reduced
 // Decodes by content, turns the picture upright, converts it to `channels` and reduces it by averaging.
 bool image_load(const char *path, int channels, int max_side, Image *image, Error *err);
 
+// A picture with uninitialised pixels.
+bool image_allocate(int w, int h, int c, Image *image, Error *err);
+
 void image_free(Image *image);
+
+inline size_t image_bytes(const Image *image)
+{
+    return (size_t)image->w * image->h * image->c;
+}
+
+// Stores a colour as one pixel. Grey has stb_image's weights, so that it does not depend on the format.
+inline void put_colour(uint8_t *pixel, int channels, const uint8_t rgb[3])
+{
+    if (channels == 1)
+        *pixel = (uint8_t)((77 * rgb[0] + 150 * rgb[1] + 29 * rgb[2]) >> 8);
+    else
+        for (int i = 0; i < 3; i++) pixel[i] = rgb[i];
+}
+
+// From 0 to 1. A grey picture has the same value three times.
+void image_mean(const Image *image, float mean[3]);
+
+// Writes a JPEG or a PNG, as the extension says. After a failure an earlier file of that name is intact.
+bool image_save(const char *path, const Image *image, Error *err);

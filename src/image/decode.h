@@ -1,0 +1,13 @@
+// The decoders behind image_load. They give the picture as stored, not yet turned, and never fill in for missing data.
+#pragma once
+
+#include "image/header.h"
+
+// From jpeg_turbo.cpp or jpeg_stb.cpp. `*shrink` is a power of two: on entry the most by which the decoder may divide
+// both sides, rounding up, and on return what it did divide them by.
+bool decode_jpeg(ImageFile file, int channels, int *shrink, Image *image, Error *err);
+
+// PNG, BMP, GIF and JPEG.
+bool decode_with_stb(ImageFile file, int channels, Image *image, Error *err);
+
+bool decode_pnm(ImageFile file, const ImageHeader *header, int channels, Image *image, Error *err);

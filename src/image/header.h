@@ -1,0 +1,46 @@
+// What an image file's first bytes say: its format, size and orientation.
+#pragma once
+
+#include "image/image.h"
+
+// An image file in memory, or the start of one.
+struct ImageFile {
+    const char *path;
+    const uint8_t *data;
+    size_t size;
+};
+
+enum ImageFormat { FORMAT_JPEG, FORMAT_PNG, FORMAT_BMP, FORMAT_GIF, FORMAT_PNM };
+
+struct ImageHeader {
+    ImageFormat format;
+    int64_t w, h;     // as stored, before any turning
+    int orientation;  // as in EXIF, from 1 (upright) to 8
+
+    // PGM and PPM only.
+    int channels, white;
+    size_t first_pixel;
+};
+
+enum HeaderResult {
+    HEADER_READ,
+    HEADER_CUT,     // the bytes end within the header; no fault is recorded, since the file may have more
+    HEADER_FAULTY,  // not an image, not one that we read, or too large
+};
+
+HeaderResult header_read(ImageFile file, ImageHeader *header, Error *err);
+
+// The two faults of a file in a format that we read. They return false.
+bool fail_incomplete(ImageFile file, Error *err);
+bool fail_damaged(ImageFile file, const char *cause, Error *err);
+
+constexpr int JPEG_START_OF_SCAN = 0xda, JPEG_END_OF_IMAGE = 0xd9;
+
+// Bytes [start, end) of a JPEG file: a marker and its parameters.
+struct JpegSegment {
+    int marker;
+    size_t start, end;
+};
+
+// The first segment at or after `from`, passing over compressed data and stray bytes. False if the file ends first.
+bool jpeg_find_segment(ImageFile file, size_t from, JpegSegment *segment);

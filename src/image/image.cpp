@@ -1,0 +1,161 @@
+#include "image/image.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include <algorithm>
+
+#include "base/arena.h"
+#include "image/decode.h"
+#include "image/transform.h"
+
+constexpr size_t MAX_FILE_BYTES = 2047 * MIB;
+constexpr size_t FIRST_READ_BYTES = 4096;  // holds most headers; EXIF data with a thumbnail takes a second read
+
+// Files are read, not mapped: one that shrinks under a mapping would end the process.
+struct Reader {
+    int descriptor;
+    size_t file_bytes;
+    ImageFile file;  // as far as it has been read
+    Arena arena;
+};
+
+static bool fail_reading(const char *path, Error *err)
+{
+    return fail(err, "%s: cannot read this image: %s", path, strerror(errno));
+}
+
+// The reader must be closed after a failure too.
+static bool reader_open(Reader *r, const char *path, Error *err)
+{
+    *r = {open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK), 0, {path, nullptr, 0}, {}};
+    struct stat status;
+    if (r->descriptor < 0 || fstat(r->descriptor, &status) != 0) return fail_reading(path, err);
+    if (!S_ISREG(status.st_mode))
+        return fail(err, "%s: this is a %s, not an image file", path,
+                    S_ISDIR(status.st_mode) ? "folder" : "pipe or device");
+    r->file_bytes = status.st_size;
+    return true;
+}
+
+static void reader_close(Reader *r)
+{
+    if (r->descriptor >= 0) close(r->descriptor);
+    arena_free(&r->arena);
+}
+
+// Reads the first `wanted` bytes, or as many as there are.
+static bool read_start(Reader *r, size_t wanted, Error *err)
+{
+    wanted = std::min(wanted, r->file_bytes);
+    if (wanted > MAX_FILE_BYTES)
+        return fail(err, "%s: %zu MiB is too large for an image file: the limit is %zu MiB; scale the picture down",
+                    r->file.path, r->file_bytes / MIB, MAX_FILE_BYTES / MIB);
+    if (r->file.size >= wanted) return true;
+    uint8_t *data = ARENA_NEW(&r->arena, uint8_t, wanted, err);
+    if (!data) return false;
+    size_t size = 0;
+    while (size < wanted) {
+        ssize_t got = pread(r->descriptor, data + size, wanted - size, (off_t)size);
+        if (got == 0) return fail_incomplete(r->file, err);
+        if (got < 0 && errno != EINTR) return fail_reading(r->file.path, err);
+        if (got > 0) size += got;
+    }
+    r->file = {r->file.path, data, size};
+    return true;
+}
+
+static bool read_header(Reader *r, ImageHeader *header, Error *err)
+{
+    for (size_t wanted = FIRST_READ_BYTES; read_start(r, wanted, err); wanted *= 32) {
+        HeaderResult result = header_read(r->file, header, err);
+        if (result != HEADER_CUT) return result == HEADER_READ;
+        if (wanted >= r->file_bytes) return fail_incomplete(r->file, err);
+    }
+    return false;
+}
+
+bool image_probe(const char *path, ImageInfo *info, Error *err)
+{
+    Reader reader;
+    ImageHeader header;
+    bool ok = reader_open(&reader, path, err) && read_header(&reader, &header, err);
+    reader_close(&reader);
+    if (!ok) return false;
+    *info = {(int)header.w, (int)header.h, header.orientation != 1};
+    if (orientation_swaps_sides(header.orientation)) std::swap(info->w, info->h);
+    return true;
+}
+
+void image_reduced_size(int w, int h, int max_side, int *reduced_w, int *reduced_h)
+{
+    int longest = max_int(w, h), target = max_side > 0 ? min_int(longest, max_side) : longest;
+    *reduced_w = clamp_int(((int64_t)w * target + longest / 2) / longest, 1, w);
+    *reduced_h = clamp_int(((int64_t)h * target + longest / 2) / longest, 1, h);
+}
+
+static bool decode(ImageFile file, const ImageHeader *header, int channels, int *shrink, Image *image, Error *err)
+{
+    if (header->format == FORMAT_JPEG) return decode_jpeg(file, channels, shrink, image, err);
+    *shrink = 1;
+    if (header->format == FORMAT_PNM) return decode_pnm(file, header, channels, image, err);
+    return decode_with_stb(file, channels, image, err);
+}
+
+// Turning comes last, when there are the fewest pixels to move.
+static bool load(ImageFile file, const ImageHeader *header, int channels, int max_side, Image *image, Error *err)
+{
+    int full_w = (int)header->w, full_h = (int)header->h, w, h, shrink = 1;
+    image_reduced_size(full_w, full_h, max_side, &w, &h);
+    while (2 * shrink * w <= full_w && 2 * shrink * h <= full_h) shrink *= 2;
+    if (!decode(file, header, channels, &shrink, image, err)) return false;
+    if (image->w != ceil_div(full_w, shrink) || image->h != ceil_div(full_h, shrink))
+        return fail_damaged(file, "it states two different sizes", err);
+    return image_reduce(image, full_w, full_h, shrink, w, h, err) &&
+           image_turn_upright(image, header->orientation, err);
+}
+
+bool image_load(const char *path, int channels, int max_side, Image *image, Error *err)
+{
+    *image = {};
+    if (channels != 1 && channels != 3)
+        return fail(err, "%s: cannot convert an image to %d channels; set channels=1 or 3 in the cfg", path, channels);
+    Reader reader;
+    ImageHeader header;
+    bool ok = reader_open(&reader, path, err) && read_header(&reader, &header, err) &&
+              read_start(&reader, reader.file_bytes, err) && load(reader.file, &header, channels, max_side, image, err);
+    reader_close(&reader);
+    if (!ok) image_free(image);
+    return ok;
+}
+
+bool image_allocate(int w, int h, int c, Image *image, Error *err)
+{
+    *image = {w, h, c, nullptr};
+    image->pixels = (uint8_t *)malloc(image_bytes(image));
+    return image->pixels || fail(err, "out of host memory: cannot hold a picture of %d x %d pixels", w, h);
+}
+
+void image_free(Image *image)
+{
+    free(image->pixels);
+    *image = {};
+}
+
+void image_mean(const Image *image, float mean[3])
+{
+    // Sums over whole pixels and whole vector registers. At IMAGE_MAX_PIXELS they just fit into 32 bits.
+    constexpr int LANES = 48;
+    uint32_t lanes[LANES] = {};
+    size_t bytes = image_bytes(image), at = 0;
+    for (; at + LANES <= bytes; at += LANES)
+        for (int i = 0; i < LANES; i++) lanes[i] += image->pixels[at + i];
+    uint64_t sums[3] = {};
+    for (int i = 0; i < LANES; i++) sums[i % image->c] += lanes[i];
+    for (; at < bytes; at++) sums[at % image->c] += image->pixels[at];
+    for (int c = 0; c < 3; c++) mean[c] = (float)((double)sums[c % image->c] / (255.0 * image->w * image->h));
+}

@@ -1,0 +1,35 @@
+#include <stb/stb_image_write.h>
+#include <string.h>
+#include <strings.h>
+
+#include "base/file.h"
+#include "image/image.h"
+
+constexpr int JPEG_QUALITY = 92;  // above 90 stb keeps colour at full resolution, and thin lines with it
+
+static bool has_extension(const char *path, const char *extension)
+{
+    const char *dot = strrchr(path, '.');
+    return dot && strcasecmp(dot, extension) == 0;
+}
+
+// The stream remembers a failed write, and atomic_commit reports it.
+static void write_bytes(void *stream, void *data, int size)
+{
+    fwrite(data, 1, size, (FILE *)stream);
+}
+
+bool image_save(const char *path, const Image *image, Error *err)
+{
+    bool png = has_extension(path, ".png");
+    if (!png && !has_extension(path, ".jpg") && !has_extension(path, ".jpeg"))
+        return fail(err, "%s: cannot write a picture in this format; end the name with .jpg or .png", path);
+    AtomicFile file;
+    if (!atomic_open(&file, path, err)) return false;
+    int w = image->w, h = image->h, c = image->c;
+    if (png ? stbi_write_png_to_func(write_bytes, file.stream, w, h, c, image->pixels, w * c)
+            : stbi_write_jpg_to_func(write_bytes, file.stream, w, h, c, image->pixels, JPEG_QUALITY))
+        return atomic_commit(&file, err);
+    atomic_abandon(&file);
+    return fail(err, "%s: out of host memory while encoding %d x %d pixels", path, w, h);
+}

@@ -6,6 +6,16 @@
 
 #include "base/arena.h"
 
+constexpr int CFG_MAX_SECTIONS = 4096;
+constexpr int CFG_MAX_OPTIONS = 32768;
+
+struct Option {
+    const char *key, *value;  // the value is trimmed and has no comment
+    int line;
+    int repeat_line;  // where the key comes again with another value, which is ignored; else 0
+    bool known;       // somebody asked for it, or has already warned of it
+};
+
 struct Section {
     const char *file;
     const char *name;  // without the brackets
@@ -13,14 +23,17 @@ struct Section {
     bool strict;  // a value that Darknet would read in part ("0,001") is a fault, not a warning
     Arena *arena;
     Error *err;
-    struct Option *options;
+    Option *options;
     int option_count;
     struct KnownKey *known;  // the keys that were asked for
     int known_count;
+    int later_count;  // how many sections follow this one in its array
 };
 
 // Reads a whole cfg file. The sections keep `arena` and `err` for their readers.
 bool sections_read(const char *path, bool strict, Arena *arena, Section **sections, int *count, Error *err);
+
+Option *section_option(const Section *s, const char *key);  // null if absent
 
 bool section_has(Section *s, const char *key);
 
@@ -50,4 +63,5 @@ void section_warn(const Section *s, const char *key, const char *format, ...) PR
 void section_ignore(Section *s, const char *keys);
 
 // Warns of each key that nobody asked for, with the nearest known one and the value now in force for that.
+// One warning also covers that key in all later sections of the same name.
 void section_warn_unknown(const Section *s);

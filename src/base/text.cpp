@@ -176,6 +176,14 @@ char *text_field(char **rest)
     return end > field ? field : nullptr;
 }
 
+char *text_split(char *text, char separator)
+{
+    char *at = strchr(text, separator);
+    if (!at) return nullptr;
+    *at = 0;
+    return text_trim(at + 1);
+}
+
 template <typename Number>
 static bool parse_whole(const char *text, Number *value)
 {

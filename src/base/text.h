@@ -39,6 +39,9 @@ char *text_unquote(char *text);  // drops the double quotes that file managers a
 // Cuts the next blank-separated field off `*rest`; null if there is none.
 char *text_field(char **rest);
 
+// Cuts `text` at its first `separator` and returns what follows, trimmed; null if there is none.
+char *text_split(char *text, char separator);
+
 bool text_is_blank(char c);
 
 // Decimal numbers, whatever the locale. The whole text must be one finite number that fits the type; if it is not,

@@ -16,9 +16,13 @@ struct DataFile {
     DataEntry hint;                   // shown when a list is missing: how to get the data
     int classes;                      // 0 if absent, as are the next two
     int save_weights, save_last;      // intervals, in iterations
+    int classes_line;
 };
 
 bool datafile_read(const char *path, Arena *arena, DataFile *data, Error *err);
+
+// Fails unless the input that `entry` names is there. `key` is its name in the .data file.
+bool datafile_require(const DataFile *data, const char *key, DataEntry entry, Error *err);
 
 // The classes of a cfg, and where it states their number.
 struct ClassCount {

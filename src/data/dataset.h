@@ -7,16 +7,18 @@
 
 struct Sample {
     const char *path;
-    int line;  // in the list
+    int line;  // in the list; 0 in a folder
     int w, h;  // upright, at full size
     const Truth *truths;
     int truth_count;
+    int position;  // among the listed images, those left out included
 };
 
 struct Dataset {
     const char *list;  // the list file, or the folder
     Sample *samples;
     int count;
+    int listed;  // the count before any were left out
 };
 
 struct DatasetRules {
@@ -31,6 +33,12 @@ struct DatasetRules {
 // file, and reports all faults in one go. Pixels are checked by the store that decodes them.
 bool dataset_read(const DataFile *data, const char *key, DataEntry entry, const DatasetRules *rules, Pool *pool,
                   Arena *arena, Dataset *dataset, Error *err);
+
+// Reads the labels of the `difficult` list, whose n-th line belongs to the n-th image listed for `valid`; the images
+// that it names need not exist. The boxes for a sample of `valid` are in `difficult->samples[sample.position]`.
+// Without that entry, `difficult` is empty.
+bool dataset_read_difficult(const DataFile *data, const Dataset *valid, const DatasetRules *rules, Pool *pool,
+                            Arena *arena, Dataset *difficult, Error *err);
 
 // Where an image's labels are, or where they would go.
 const char *label_path(const char *image_path, Arena *arena, Error *err);

@@ -1,0 +1,9 @@
+// Label files: a line `class x_centre y_centre width height` per box, in fractions of the image.
+#pragma once
+
+#include "data/findings.h"
+
+constexpr int LABELS_MAX_BOXES = 20000;
+
+// Finds and reads the labels of `sample`, whose size is 0 if it is unknown. The truths go to the arena of `findings`.
+void labels_read(Sample *sample, int classes, Arena *scratch, Findings *findings);

@@ -1,0 +1,10 @@
+// The paths in a list file, or the images in a folder.
+#pragma once
+
+#include "data/dataset.h"
+
+constexpr int LIST_MAX_IMAGES = 10000000;
+
+// Fills in each sample's path, as written, its line and its position. A folder is read with its subfolders, in the
+// order of the names, and without hidden files.
+bool list_read(const char *path, Arena *arena, Dataset *dataset, Error *err);

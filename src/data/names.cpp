@@ -1,0 +1,62 @@
+#include "base/text.h"
+#include "data/datafile.h"
+
+struct NamesFound {
+    int count;
+    int blank_line;  // the first one that comes before a name in use; else 0
+};
+
+static bool read_names(const char *path, int wanted, Arena *arena, const char **names, NamesFound *found, Error *err)
+{
+    TextReader reader;
+    if (!text_open(&reader, path, err)) return false;
+    bool ok = true;
+    for (const char *name; ok && (name = text_next(&reader, err)); found->count++) {
+        if (found->count >= wanted) continue;
+        if (!found->blank_line && reader.line != found->count + 1) found->blank_line = found->count + 1;
+        names[found->count] = arena_printf(arena, err, "%s", name);
+        ok = names[found->count] != nullptr;
+    }
+    text_close(&reader);
+    return ok && !reader.broken;
+}
+
+static bool check_names(const char *path, NamesFound found, ClassCount classes, Error *err)
+{
+    if (found.count < classes.count)
+        return fail(err, "%s: %d name%s, but %s:%d says classes=%d; give each class a line, or correct the cfg", path,
+                    found.count, found.count == 1 ? "" : "s", classes.cfg, classes.line, classes.count);
+    // With names to spare, a blank line may as well stand for a class.
+    if (found.blank_line && found.count > classes.count)
+        return fail(err, "%s:%d: a blank line among %d names for %d classes; delete it, or give that class a name",
+                    path, found.blank_line, found.count, classes.count);
+    if (found.blank_line) warn("%s:%d: blank lines among the names are skipped", path, found.blank_line);
+    if (found.count > classes.count)
+        warn("%s: %d names, but %s:%d says classes=%d; the surplus names are unused", path, found.count, classes.cfg,
+             classes.line, classes.count);
+    return true;
+}
+
+static bool number_names(int count, Arena *arena, const char **names, Error *err)
+{
+    for (int i = 0; i < count; i++) {
+        names[i] = arena_printf(arena, err, "%d", i);
+        if (!names[i]) return false;
+    }
+    return true;
+}
+
+bool names_read(const DataFile *data, ClassCount classes, Arena *arena, const char ***names, Error *err)
+{
+    if (data->classes && data->classes != classes.count)
+        warn("%s:%d: classes = %d, but %s:%d says classes=%d; the cfg counts", data->path, data->classes_line,
+             data->classes, classes.cfg, classes.line, classes.count);
+    // Numbers come first, so that a caller who goes on to look for more faults has a name for every class.
+    *names = ARENA_NEW(arena, const char *, classes.count, err);
+    if (!*names || !number_names(classes.count, arena, *names, err)) return false;
+    if (!data->names.value) return true;
+    NamesFound found = {};
+    return datafile_require(data, "names", data->names, err) &&
+           read_names(data->names.value, classes.count, arena, *names, &found, err) &&
+           check_names(data->names.value, found, classes, err);
+}

@@ -1,0 +1,90 @@
+#include "data/paths.h"
+
+#include <limits.h>
+#include <string.h>
+#include <unistd.h>
+
+#include <algorithm>
+
+#include "base/file.h"
+
+// A null `path` passes on a failed allocation.
+static bool add_candidate(Candidates *candidates, const char *path)
+{
+    if (!path) return false;
+    for (int i = 0; i < candidates->count; i++)
+        if (strcmp(candidates->paths[i], path) == 0) return true;
+    candidates->paths[candidates->count++] = path;
+    return true;
+}
+
+bool path_candidates(const char *written, const char *naming_file, Arena *arena, Candidates *candidates, Error *err)
+{
+    *candidates = {};
+    char *turned = arena_printf(arena, err, "%s", written);
+    if (!turned) return false;
+    std::replace(turned, turned + strlen(turned), '\\', '/');
+    for (int folder_length : {0, (int)(path_name(naming_file) - naming_file)}) {
+        for (const char *form : {written, (const char *)turned}) {
+            char *path = arena_printf(arena, err, "%.*s%s", *form == '/' ? 0 : folder_length, naming_file, form);
+            if (!add_candidate(candidates, path)) return false;
+        }
+    }
+    return true;
+}
+
+// `path` with the folder name that starts at `name` replaced by "labels".
+static const char *in_labels_folder(const char *path, const char *name, Arena *arena, Error *err)
+{
+    return arena_printf(arena, err, "%.*slabels%s", (int)(name - path), path, strchr(name, '/'));
+}
+
+static const char *last_images_folder(const char *path)
+{
+    const char *found = nullptr;
+    for (const char *name = path; const char *slash = strchr(name, '/'); name = slash + 1)
+        for (const char *images : {"images/", "JPEGImages/"})
+            if (strncasecmp(name, images, strlen(images)) == 0) found = name;
+    return found;
+}
+
+bool label_candidates(const char *image_path, Arena *arena, Candidates *candidates, Error *err)
+{
+    *candidates = {};
+    const char *beside =
+        arena_printf(arena, err, "%.*s.txt", (int)(path_extension(image_path) - image_path), image_path);
+    const char *darknet = beside;
+    for (const char *folder :
+         {"/images/train2014/", "/images/val2014/", "/images/train2017/", "/images/val2017/", "/JPEGImages/"})
+        if (const char *slash = darknet ? strstr(darknet, folder) : nullptr)
+            darknet = in_labels_folder(darknet, slash + 1, arena, err);
+    if (!add_candidate(candidates, darknet) || !add_candidate(candidates, beside)) return false;
+    const char *images = last_images_folder(beside);
+    return !images || add_candidate(candidates, in_labels_folder(beside, images, arena, err));
+}
+
+int candidates_find(const Candidates *candidates, int start)
+{
+    for (int i = start; i < candidates->count; i++)
+        if (file_exists(candidates->paths[i])) return i;
+    return -1;
+}
+
+ShownText working_folder()
+{
+    char folder[PATH_MAX];
+    return text_show(getcwd(folder, sizeof folder) ? folder : ".");
+}
+
+ShownPaths candidates_show(const Candidates *candidates)
+{
+    ShownPaths shown = {};
+    size_t used = 0;
+    for (int i = 0; i < candidates->count && used < sizeof shown.text; i++) {
+        bool relative = *candidates->paths[i] != '/';
+        used +=
+            snprintf(shown.text + used, sizeof shown.text - used, "%s%s%s%s", i ? ", " : "",
+                     relative ? working_folder().text : "", relative ? "/" : "", text_show(candidates->paths[i]).text);
+    }
+    return shown;
+}

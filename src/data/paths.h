@@ -1,0 +1,27 @@
+// Where to look for a file that another file names, and for an image's labels.
+#pragma once
+
+#include "base/text.h"
+
+// Distinct paths, in the order in which they are tried.
+struct Candidates {
+    const char *paths[4];
+    int count;
+};
+
+// `written` as it stands and with its backslashes turned: from the working folder, then from `naming_file`'s folder.
+bool path_candidates(const char *written, const char *naming_file, Arena *arena, Candidates *candidates, Error *err);
+
+// Where Darknet looks, then beside the image, then with the last `images` folder as `labels`.
+bool label_candidates(const char *image_path, Arena *arena, Candidates *candidates, Error *err);
+
+// The index of the first that exists, from `start` on; -1 if none does.
+int candidates_find(const Candidates *candidates, int start = 0);
+
+// "/a/x.txt, /b/x.txt": all of them, as full paths.
+struct ShownPaths {
+    char text[COUNT_OF(Candidates::paths) * (sizeof(ShownText) + 2)];
+};
+ShownPaths candidates_show(const Candidates *candidates);
+
+ShownText working_folder();

@@ -21,6 +21,8 @@ WERROR = 0
 SANITIZE = 0
 BUILD = build
 BIN = darknet
+# The version of clang-format and clang-tidy. Others format differently.
+export LLVM = 14
 
 MAKEFLAGS += --no-builtin-rules --no-print-directory
 ifeq ($(MAKELEVEL),0)
@@ -56,14 +58,14 @@ test:
 	@$(call WITH_TOOLS,test) DARKNET=$(abspath $(BIN)) python3 scripts/run_tests.py $(BUILD)
 
 bench:
-	@$(SETUP) build
+	@$(SETUP) bench
 	@$(MAKE) all
-	@python3 scripts/bench.py --darknet $(abspath $(BIN)) $(BENCH)
+	@$(call WITH_TOOLS,test) python3 scripts/bench.py --darknet $(BIN) --torch-python "$$(command -v python3)" $(BENCH)
 
 lint:
 	@$(SETUP) lint
 	@$(call WITH_TOOLS,lint) scripts/lint.sh
-	@$(call WITH_TOOLS,lint) $(MAKE) --keep-going tidy
+	@$(MAKE) --keep-going tidy
 
 format:
 	@$(SETUP) lint

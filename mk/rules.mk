@@ -82,7 +82,7 @@ $(BIN): $(BUILD)/obj/darknet $(shell cmp -s $(BUILD)/obj/darknet $(BIN) || echo 
 # A file is checked again when its object has been rebuilt, which covers its headers and flags.
 tidy: $(patsubst %,$(BUILD)/tidy/%.ok,$(filter %.cpp,$(SOURCES) $(TEST_SOURCES)))
 $(BUILD)/tidy/%.ok: $(BUILD)/obj/%.o $(wildcard .clang-tidy tests/.clang-tidy)
-	$(call show,tidy $*) clang-tidy --quiet $* -- $(FLAGS_$(call kind,$*)) -fno-caret-diagnostics
+	$(call show,tidy $*) clang-tidy-$(LLVM) --quiet $* -- $(FLAGS_$(call kind,$*)) -fno-caret-diagnostics
 	@mkdir -p $(@D) && touch $@
 
 -include $(wildcard $(BUILD)/obj/*/*/*.d)

@@ -1,0 +1,33 @@
+"""Writing label files and image lists."""
+
+from collections.abc import Iterable
+from pathlib import Path
+from typing import NamedTuple
+
+
+class Box(NamedTuple):
+    """Edges in pixels, from the picture's top left corner."""
+
+    class_id: int
+    left: float
+    top: float
+    right: float
+    bottom: float
+
+
+def write_labels(path: Path, boxes: Iterable[Box], width: int, height: int) -> None:
+    """Boxes are clipped to the picture, and left out if nothing remains."""
+    lines = []
+    for box in boxes:
+        left, right = max(box.left / width, 0), min(box.right / width, 1)
+        top, bottom = max(box.top / height, 0), min(box.bottom / height, 1)
+        if left < right and top < bottom:
+            numbers = ((left + right) / 2, (top + bottom) / 2, right - left, bottom - top)
+            lines.append(f"{box.class_id} {' '.join(f'{number:.6f}' for number in numbers)}\n")
+    path.parent.mkdir(parents=True, exist_ok=True)
+    path.write_text("".join(lines))
+
+
+def write_list(path: Path, images: Iterable[Path]) -> None:
+    """Paths are absolute, so the list works from any folder."""
+    path.write_text("".join(f"{image.absolute()}\n" for image in images), encoding="utf-8")

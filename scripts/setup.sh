@@ -1,0 +1,112 @@
+#!/usr/bin/env bash
+# setup.sh TOOLS build|bench|test|lint
+# Gets what a task needs and this machine lacks, and says what. System packages come from apt. Python packages, and
+# system packages that may not be installed, go into the folder TOOLS. The Makefile passes its options
+# CXX, JPEG, OPENBLAS and LLVM in the environment.
+set -euo pipefail
+
+tools=$1 task=$2
+scripts=$(dirname "$0")
+read -ra compiler <<<"${CXX:-g++}"
+
+has_header() {
+    "${compiler[@]}" -isystem "$tools/usr/include" -x c++ -E - <<<"#include <$1>" &>/dev/null
+}
+
+has_command() {
+    command -v "$1" >/dev/null
+}
+
+python_runs() {
+    python3 -c "$1" &>/dev/null
+}
+
+install() {
+    local command="apt-get update && apt-get install -y --no-install-recommends $*" answer
+    has_command apt-get || return 1
+    if [[ $(id -u) == 0 ]]; then
+        echo "Installing $*"
+        DEBIAN_FRONTEND=noninteractive sh -c "$command"
+    else
+        echo "Missing: $*. This installs them:"
+        echo "    sudo sh -c '$command'"
+        [[ -t 0 ]] && has_command sudo && read -rp "Run it now? [y/N] " answer && [[ $answer == [yY]* ]] &&
+            sudo sh -c "$command"
+    fi
+}
+
+# Needs no privileges, and suits packages of headers and static libraries. The package lists are fetched too, because
+# a fresh machine has none.
+unpack() {
+    local folder options
+    has_command apt-get || return 1
+    echo "Unpacking $1 into $tools instead"
+    folder=$(realpath -m "$tools/apt")
+    options=(-qq -o "Dir::State::Lists=$folder/lists" -o "Dir::Cache=$folder/cache")
+    mkdir -p "$folder/lists/partial" "$folder/cache"
+    (cd "$folder" && apt-get "${options[@]}" update && apt-get "${options[@]}" download "$1") &&
+        dpkg-deb -x "$folder/$1"_*.deb "$tools"
+}
+
+# The copy of the requirements is made last, and so marks an environment as whole and current.
+make_environment() {
+    local folder=$tools/$1 requirements=$scripts/requirements-$1.txt
+    cmp -s "$requirements" "$folder/requirements.txt" && return
+    echo "Installing $(grep -v '^#' "$requirements" | xargs) into $folder"
+    if ! { python3 -m venv --clear "$folder" && "$folder/bin/pip" install -q --retries 1 -r "$requirements"; }; then
+        rm -rf "$folder"
+        return 1
+    fi
+    cp "$requirements" "$folder/requirements.txt"
+}
+
+give_up() {
+    echo "Cannot go on without $1." >&2
+    exit 1
+}
+
+# Whether the system's Python serves the task as it is. The linters never come from there, since they are pinned.
+python_suffices() {
+    case $task in
+        build) true ;;
+        bench) python_runs "import PIL" ;;
+        test) python_runs "import pytest, numpy, PIL, cv2; cv2.dnn.readNetFromDarknet" ;;
+        lint) false ;;
+    esac
+}
+
+missing=()
+has_header stb/stb_image.h || missing+=(libstb-dev)
+[[ ${JPEG-} == 0 ]] || has_header jpeglib.h || missing+=(libjpeg-dev)
+[[ ${OPENBLAS-} == 0 ]] || has_header cblas.h || missing+=(libopenblas-dev)
+has_command python3 || missing+=(python3)
+python_suffices || python_runs "import ensurepip, venv" || missing+=(python3-venv)
+if [[ $task == test || $task == lint ]]; then
+    has_header gtest/gtest.h || missing+=(libgtest-dev)
+fi
+if [[ $task == test ]]; then
+    has_command curl || missing+=(curl)
+elif [[ $task == lint ]]; then
+    for linter in "clang-format-$LLVM" "clang-tidy-$LLVM" shellcheck; do
+        has_command "$linter" || missing+=("$linter")
+    done
+fi
+
+if ((${#missing[@]})) && ! install "${missing[@]}"; then
+    for package in "${missing[@]}"; do
+        case $package in
+            libstb-dev | libgtest-dev) unpack "$package" || give_up "$package" ;;
+            libjpeg-dev | libopenblas-dev) echo "Going on without $package, which makes darknet slower." ;;
+            curl | python3-venv) echo "Going on without $package." ;;
+            *) give_up "$package" ;;
+        esac
+    done
+fi
+
+environment=${task/bench/test}
+if ! python_suffices && ! make_environment "$environment"; then
+    if [[ $task != test ]] || ! python_runs "import pytest, numpy, PIL"; then
+        give_up "the Python packages of $scripts/requirements-$environment.txt"
+    fi
+    echo "Going on without OpenCV 4, and so without the tests that compare with it."
+fi

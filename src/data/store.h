@@ -17,22 +17,23 @@ struct StoreOptions {
     int request_size;    // the most images in one request
     size_t device_room;  // for cache and transfer buffers on a GPU; unused on the CPU
     size_t host_room;    // likewise in host memory. The transfer buffers are taken even if they exceed their room.
-    bool single_use;     // each image will be requested once: cache none and decode none in advance
+    bool single_use;     // requests are runs of consecutive samples: cache none and decode none in advance
     bool skip_bad;       // drop images that do not decode from the data set, with a warning
     bool substitute;     // an image that breaks later is replaced by another, with a warning, instead of failing
 };
 
 struct Store;
 
-// Decodes every image, so that a damaged one is reported now, unless `single_use` is set.
+// Decodes every image, so that a damaged one is reported now, unless `single_use` is set. It keeps `dataset`.
 Store *store_open(Device *device, Dataset *dataset, const StoreOptions *options, Error *err);
 void store_close(Store *store);
 
-// Starts to fetch these samples in the background.
+// Starts to fetch these samples in the background. This and the next two are for one thread at a time.
 void store_request(Store *store, const int *samples, int count);
 
 // Waits for the oldest request that has not been taken, and makes QUEUE_COMPUTE wait for its pixels. `samples` gets
 // the samples that were really fetched. One that failed under `single_use` and `skip_bad` has null pixels.
+// Even with `substitute` it fails once a whole request's worth of images has.
 bool store_take(Store *store, int *samples, Source *sources, Error *err);
 
 // The work that reads the oldest taken request has been queued; its buffers may be reused once that is done.

@@ -1,0 +1,155 @@
+// The two axes are treated alike and apart. A mirrored image is mirrored first, so that all else is blind to it.
+#include "data/augment.h"
+
+constexpr int X = 0, Y = 1;
+
+// How an image lies on the canvas along one axis.
+struct Axis {
+    float length;       // of the image, in its own pixels, as are the next two
+    float start, size;  // of the window, which may reach outside the image
+    bool mirrored;
+    int side;      // of the network, to which the window is stretched
+    int offset;    // the canvas pixel at which the stretched window begins
+    int from, to;  // the canvas pixels that show it
+};
+
+// What `resize` takes off one side of the window, as a fraction of the image.
+static float draw_zoom(float resize, Random *random)
+{
+    if (resize == 1 || resize <= 0) return 0;
+    float inverse = (1 - 1 / resize) / 2;
+    return resize > 1 ? random_float(random, (1 - resize) / 2, inverse) : random_float(random, inverse, 0);
+}
+
+// How far one side of the window moves inward, in whole pixels.
+static float draw_inset(float jitter, float zoom, float length, Random *random)
+{
+    int reach = (int)min_float(jitter * length, 1 << 24);
+    return (float)random_int(random, -reach, reach) + truncf(zoom * length);
+}
+
+static void draw_window(const Augmentation *a, Random *random, Source source, int w, int h, Axis axes[2])
+{
+    const float lengths[] = {(float)source.w, (float)source.h};
+    const int sides[] = {w, h};
+    float near_zoom = draw_zoom(a->resize, random), far_zoom = draw_zoom(a->resize, random);
+    for (int i = X; i <= Y; i++) {
+        float length = lengths[i], letterboxed = lengths[1 - i] * (float)sides[i] / (float)sides[1 - i];
+        float margin = a->letter_box ? roundf(max_float(0, letterboxed - length) / 2) : 0;
+        float near = draw_inset(a->jitter, near_zoom, length, random) - margin;
+        float far = draw_inset(a->jitter, far_zoom, length, random) - margin;
+        float size = max_float(1, length - near - far);  // with much jitter the sides can cross
+        bool mirrored = i == X && a->flip && random_coin(random);
+        axes[i] = {length, mirrored ? length - near - size : near, size, mirrored, sides[i], 0, 0, sides[i]};
+    }
+}
+
+// Shows the window's far end before the cut, or its near end after it, slid past any fill as far as it fits.
+static void fit_to_quadrant(Axis *axis, int cut, bool before_cut, bool align_corner)
+{
+    if (align_corner) axis->start = before_cut ? axis->length - axis->size : 0;
+    (before_cut ? axis->to : axis->from) = cut;
+    float fill = before_cut ? axis->start + axis->size - axis->length : -axis->start;
+    int spare = axis->side - (axis->to - axis->from);
+    int slide = (int)clamp_float(ceilf(fill * (float)axis->side / axis->size), 0, (float)spare);
+    axis->offset = before_cut ? slide - spare : spare - slide;
+}
+
+// Pixels are squares whose edges meet the window's, as in OpenCV's resize: hence the two halves.
+static void set_sampling(const Axis *axis, float *first, float *step)
+{
+    float scale = axis->size / (float)axis->side;
+    float centre = axis->start + ((float)(axis->from - axis->offset) + 0.5f) * scale;
+    *first = (axis->mirrored ? axis->length - centre : centre) - 0.5f;
+    *step = axis->mirrored ? -scale : scale;
+}
+
+static Tile draw_tile(const Augmentation *a, Random *random, Source source, const Axis axes[2])
+{
+    Tile tile = {source, axes[X].from, axes[Y].from, axes[X].to, axes[Y].to, 0, 0, 0, 0, 0, 0, 0};
+    set_sampling(&axes[X], &tile.x0, &tile.dx);
+    set_sampling(&axes[Y], &tile.y0, &tile.dy);
+    tile.hue = random_float(random, -a->hue, a->hue);
+    tile.saturation = random_scale(random, a->saturation);
+    tile.exposure = random_scale(random, a->exposure);
+    return tile;
+}
+
+// Takes boxes along one axis from fractions of the image to canvas pixels.
+struct BoxRule {
+    float scale, shift;
+    float low, high;  // to which they are clipped
+    float side;
+    bool mosaic;
+};
+
+static BoxRule box_rule(const Axis *axis, bool mosaic, bool bound)
+{
+    float side = (float)axis->side, zoom = side / axis->size;
+    float scale = axis->length * zoom, shift = (float)axis->offset - axis->start * zoom;
+    int low = bound ? axis->from : max_int(axis->offset, 0);
+    int high = bound ? axis->to : min_int(axis->offset, 0) + axis->side;
+    if (axis->mirrored) return {-scale, shift + scale, (float)low, (float)high, side, mosaic};
+    return {scale, shift, (float)low, (float)high, side, mosaic};
+}
+
+// False if too little of it is left.
+static bool move_span(const BoxRule *rule, float *centre, float *size)
+{
+    float middle = *centre * rule->scale + rule->shift, half = *size * fabsf(rule->scale) / 2;
+    float low = max_float(rule->low, middle - half), high = min_float(rule->high, middle + half), pixels = high - low;
+    *centre = (low + high) / 2 / rule->side;
+    *size = pixels / rule->side;
+    return rule->mosaic ? pixels > 1 && pixels < rule->side : pixels >= 1;
+}
+
+// The effect of shuffling the image's truths, moving the first `limit` and keeping at most `room`, in one pass without
+// a copy: selection sampling chooses them, and an inside-out shuffle orders them.
+static int place_truths(const LabelledSource *image, const BoxRule rules[2], int limit, int room, Random *random,
+                        Truth *truths)
+{
+    int placed = 0;
+    for (int i = 0; i < image->truth_count; i++) {
+        int left = image->truth_count - i;
+        if (left > limit && random_int(random, 0, left - 1) >= limit) continue;
+        limit--;
+        Truth truth = image->truths[i];
+        bool wide = move_span(&rules[X], &truth.box.x, &truth.box.w);
+        bool high = move_span(&rules[Y], &truth.box.y, &truth.box.h);
+        if (!wide || !high) continue;
+        int place = random_int(random, 0, placed);
+        if (place < placed && placed < room) truths[placed] = truths[place];
+        if (place < room) truths[place] = truth;
+        placed++;
+    }
+    return min_int(placed, room);
+}
+
+static int draw_cut(int side, Random *random)
+{
+    return random_int(random, side / 5, side * 4 / 5);
+}
+
+int augment(const Augmentation *a, Random random, const LabelledSource *images, int image_count, int w, int h,
+            Picture *picture, Truth *truths)
+{
+    bool mosaic = image_count == MOSAIC_IMAGES, bound = mosaic && a->mosaic_bound;
+    int cut_x = draw_cut(w, &random), cut_y = draw_cut(h, &random), truth_count = 0;
+    *picture = {};
+    picture->tile_count = image_count;
+    for (int i = 0; i < image_count; i++) {
+        Random own = random_fork(random, i);  // so that no tile depends on the labels of another
+        Axis axes[2];
+        draw_window(a, &own, images[i].source, w, h, axes);
+        if (mosaic) {
+            bool align_corner = random_coin(&own);
+            fit_to_quadrant(&axes[X], cut_x, i % 2 == 0, align_corner);
+            fit_to_quadrant(&axes[Y], cut_y, i / 2 == 0, align_corner);
+        }
+        picture->tiles[i] = draw_tile(a, &own, images[i].source, axes);
+        const BoxRule rules[] = {box_rule(&axes[X], mosaic, bound), box_rule(&axes[Y], mosaic, bound)};
+        truth_count +=
+            place_truths(&images[i], rules, a->max_truths, a->max_truths - truth_count, &own, truths + truth_count);
+    }
+    return truth_count;
+}

@@ -1,0 +1,19 @@
+// Darknet's augmentation, as recipes: which part of which image goes where, and where its boxes land.
+#pragma once
+
+#include "base/random.h"
+#include "image/picture.h"
+#include "net/settings.h"
+
+constexpr int MOSAIC_IMAGES = 4;
+
+struct LabelledSource {
+    Source source;
+    const Truth *truths;
+    int truth_count;
+};
+
+// Composes a w x h picture from one image, or a mosaic from MOSAIC_IMAGES. Writes its truths, at most `max_truths`, and
+// returns their number. Each lies within the picture and is at least one pixel wide and high.
+int augment(const Augmentation *augmentation, Random random, const LabelledSource *images, int image_count, int w,
+            int h, Picture *picture, Truth *truths);

@@ -1,0 +1,44 @@
+// The part of a store that is settled at the start: where each image is kept, and the pixels of those that are.
+#pragma once
+
+#include "data/store.h"
+#include "image/image.h"
+
+enum Place {
+    PLACE_DEVICE,  // where kernels read it; on the CPU back end that is host memory
+    PLACE_HOST,
+    PLACE_FILE,
+};
+
+constexpr int PLACE_COUNT = 3;
+
+struct CacheEntry {
+    Place place;
+    Image image;  // reduced; without pixels in PLACE_FILE
+    float mean[3];
+};
+
+struct Cache {
+    Device *device;
+    Dataset *dataset;
+    StoreOptions options;
+    Arena arena;
+    CacheEntry *entries;  // one per sample
+    uint8_t *device_memory;
+    size_t request_bytes;  // the most that one request has to bring to the device; 0 if everything is there
+};
+
+// Must be closed after a failure too.
+bool cache_open(Cache *cache, Device *device, Dataset *dataset, const StoreOptions *options, Error *err);
+void cache_close(Cache *cache);
+
+// Decodes a sample's file to the size in its entry. A fault names the list and its line too.
+bool cache_decode(const Cache *cache, int sample, Image *image, Error *err);
+
+// What an image takes up in a cache or a transfer buffer, where each starts on a cache line.
+inline size_t cache_bytes(const CacheEntry *entry)
+{
+    return round_up((int64_t)image_bytes(&entry->image), 64);
+}
+
+void cache_describe(const Cache *cache, char *text, size_t size);

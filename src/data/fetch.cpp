@@ -1,0 +1,211 @@
+#include "data/fetch.h"
+
+#include <pthread.h>
+#include <stdio.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "data/upload.h"
+
+constexpr useconds_t RETRY_MICROSECONDS = 50000;
+
+struct Slot {
+    Batch batch;
+    int unclaimed, unfinished;  // fetches
+    Fence arrived;              // behind the batch's uploads
+    Fence consumed;             // behind the work that read the previous batch in this buffer
+    pthread_mutex_t gate;       // waiting for a fence may spin, so one worker does while the others sleep here
+};
+
+struct Fetcher {
+    const Cache *cache;
+    Arena arena;
+    Uploader uploader;
+    uint8_t *buffers;
+    Slot slots[STORE_AHEAD];
+    Pool *pool;
+    pthread_t thread;  // the pool's caller
+    bool running;
+
+    pthread_mutex_t lock;  // for the slots' counts and all below
+    pthread_cond_t work_added, batch_finished;
+    int64_t started, claimed;  // batches; all fetches of a claimed one have found a worker
+    bool closing;
+    Error device_fault;  // the first
+};
+
+static Slot *slot_of(Fetcher *f, int64_t number)
+{
+    return &f->slots[number % STORE_AHEAD];
+}
+
+static bool decode(const Cache *cache, Fetch *fetch, Image *image)
+{
+    Error fault = {};
+    if (cache_decode(cache, fetch->sample, image, &fault)) return true;
+    if (fetch->retry) {
+        usleep(RETRY_MICROSECONDS);
+        fault = {};
+        if (cache_decode(cache, fetch->sample, image, &fault)) return true;
+    }
+    snprintf(fetch->fault, sizeof fetch->fault, "%.*s", (int)sizeof fetch->fault - 1, fault.message);
+    return false;
+}
+
+static bool send(Fetcher *f, Slot *slot, const Fetch *fetch, const Image *image, int worker, Error *err)
+{
+    Device *device = f->cache->device;
+    pthread_mutex_lock(&slot->gate);
+    bool buffer_free = device->fence_wait(device, slot->consumed, err);
+    pthread_mutex_unlock(&slot->gate);
+    uint8_t *to = (uint8_t *)fetch->source.pixels;
+    return buffer_free && upload(&f->uploader, worker, to, image->pixels, image_bytes(image), err);
+}
+
+// `err` is for the device; a fault of the file stays in `fetch`.
+static void bring(Fetcher *f, Slot *slot, Fetch *fetch, int worker, Error *err)
+{
+    const CacheEntry *entry = &f->cache->entries[fetch->sample];
+    Image image;
+    if (entry->place == PLACE_HOST) {
+        send(f, slot, fetch, &entry->image, worker, err);
+    } else if (decode(f->cache, fetch, &image)) {
+        if (f->cache->options.single_use) image_mean(&image, fetch->source.mean);
+        send(f, slot, fetch, &image, worker, err);
+        image_free(&image);
+    }
+}
+
+// With the lock held. It keeps `claimed` off the batches that are done, whose slots may be reused at any time.
+static void pass_claimed_batches(Fetcher *f)
+{
+    while (f->claimed < f->started && slot_of(f, f->claimed)->unclaimed == 0) f->claimed++;
+}
+
+static void work(Fetcher *f, int worker)
+{
+    Device *device = f->cache->device;
+    pthread_mutex_lock(&f->lock);
+    while (!f->closing) {
+        if (f->claimed == f->started) {
+            pthread_cond_wait(&f->work_added, &f->lock);
+            continue;
+        }
+        Slot *slot = slot_of(f, f->claimed);
+        Fetch *fetch = &slot->batch.fetches[slot->batch.count - slot->unclaimed--];
+        pass_claimed_batches(f);
+        pthread_mutex_unlock(&f->lock);
+
+        Error err = {};
+        bring(f, slot, fetch, worker, &err);
+
+        pthread_mutex_lock(&f->lock);
+        if (--slot->unfinished == 0) {
+            device->fence_set(device, slot->arrived, QUEUE_TRANSFER, &err);
+            pthread_cond_signal(&f->batch_finished);
+        }
+        if (!failed(&f->device_fault)) fail_with(&f->device_fault, &err);
+    }
+    pthread_mutex_unlock(&f->lock);
+}
+
+// Each task lasts until the fetcher closes, so every worker gets exactly one.
+static void *run_pool(void *fetcher)
+{
+    Fetcher *f = (Fetcher *)fetcher;
+    pool_for(f->pool, pool_size(f->pool), [f](int, int worker) { work(f, worker); });
+    return nullptr;
+}
+
+static bool open_slots(Fetcher *f, Error *err)
+{
+    Device *device = f->cache->device;
+    size_t bytes = f->cache->request_bytes;
+    f->buffers = (uint8_t *)device->allocate(device, MEMORY_DEVICE, STORE_AHEAD * bytes, "the images in transfer", err);
+    if (!f->buffers) return false;
+    for (int i = 0; i < STORE_AHEAD; i++) {
+        Slot *slot = &f->slots[i];
+        slot->gate = PTHREAD_MUTEX_INITIALIZER;
+        slot->batch = {ARENA_NEW(&f->arena, Fetch, f->cache->options.request_size, err), 0, f->buffers + i * bytes};
+        if (!slot->batch.fetches || !device->fence_open(device, &slot->arrived, err) ||
+            !device->fence_open(device, &slot->consumed, err))
+            return false;
+    }
+    return true;
+}
+
+static bool start_threads(Fetcher *f, Error *err)
+{
+    Device *device = f->cache->device;
+    f->pool = pool_open(pool_size(device->pool), err);
+    if (!f->pool || !uploader_open(&f->uploader, device, pool_size(f->pool), &f->arena, err)) return false;
+    int code = pthread_create(&f->thread, nullptr, run_pool, f);
+    f->running = code == 0;
+    return f->running || fail(err, "cannot start the thread that loads images: %s", strerror(code));
+}
+
+Fetcher *fetcher_open(const Cache *cache, Error *err)
+{
+    Arena arena = {};
+    Fetcher *f = ARENA_NEW(&arena, Fetcher, 1, err);
+    if (!f) return nullptr;
+    f->cache = cache;
+    f->arena = arena;
+    f->lock = PTHREAD_MUTEX_INITIALIZER;
+    f->work_added = f->batch_finished = PTHREAD_COND_INITIALIZER;
+    if (open_slots(f, err) && start_threads(f, err)) return f;
+    fetcher_close(f);
+    return nullptr;
+}
+
+void fetcher_close(Fetcher *f)
+{
+    if (!f) return;
+    pthread_mutex_lock(&f->lock);
+    f->closing = true;
+    pthread_cond_broadcast(&f->work_added);
+    pthread_mutex_unlock(&f->lock);
+    if (f->running) pthread_join(f->thread, nullptr);
+    pool_close(f->pool);
+    uploader_close(&f->uploader);  // waits for the copies into the buffers
+    Device *device = f->cache->device;
+    for (Slot &slot : f->slots) {
+        if (slot.arrived.event) device->fence_close(device, &slot.arrived);
+        if (slot.consumed.event) device->fence_close(device, &slot.consumed);
+    }
+    if (f->buffers) device->release(device, MEMORY_DEVICE, f->buffers);
+    arena_free(&f->arena);
+}
+
+Batch *fetcher_batch(Fetcher *f, int64_t number)
+{
+    return &slot_of(f, number)->batch;
+}
+
+void fetcher_start(Fetcher *f, int64_t number)
+{
+    Slot *slot = slot_of(f, number);
+    pthread_mutex_lock(&f->lock);
+    slot->unclaimed = slot->unfinished = slot->batch.count;
+    f->started = number + 1;
+    pass_claimed_batches(f);
+    pthread_cond_broadcast(&f->work_added);
+    pthread_mutex_unlock(&f->lock);
+}
+
+bool fetcher_wait(Fetcher *f, int64_t number, Error *err)
+{
+    Device *device = f->cache->device;
+    Slot *slot = slot_of(f, number);
+    pthread_mutex_lock(&f->lock);
+    while (slot->unfinished > 0) pthread_cond_wait(&f->batch_finished, &f->lock);
+    bool ok = !failed(&f->device_fault) || fail_with(err, &f->device_fault);
+    pthread_mutex_unlock(&f->lock);
+    return ok && device->fence_order(device, slot->arrived, QUEUE_COMPUTE, err);
+}
+
+bool fetcher_release(Fetcher *f, int64_t number, Error *err)
+{
+    Device *device = f->cache->device;
+    return device->fence_set(device, slot_of(f, number)->consumed, QUEUE_COMPUTE, err);
+}

@@ -1,0 +1,150 @@
+#include "cli/arguments.h"
+
+#include <string.h>
+
+#include "base/text.h"
+
+// A flag as it stands on the command line.
+struct Given {
+    const char *name, *value;
+    const Flag *flag;  // null for one that the command does not take
+};
+
+// The command line, sorted into flags and the rest.
+struct Line {
+    const char **words;
+    int word_count;
+    Given *flags;
+    int flag_count;
+    bool help;
+};
+
+static const Flag *flag_find(const char *name, unsigned commands)
+{
+    for (int i = 0; i < FLAGS.count; i++)
+        if ((FLAGS.rows[i].commands & commands) && strcmp(FLAGS.rows[i].name, name) == 0) return &FLAGS.rows[i];
+    return nullptr;
+}
+
+// False for an unknown name.
+static bool flag_takes_value(const char *name, bool *takes_value)
+{
+    if (const Flag *flag = flag_find(name, ~0u)) {
+        *takes_value = flag->value != nullptr;
+        return true;
+    }
+    for (int i = 0; i < ABSENT_FLAGS.count; i++) {
+        *takes_value = ABSENT_FLAGS.rows[i].has_value;
+        if (strcmp(ABSENT_FLAGS.rows[i].name, name) == 0) return true;
+    }
+    return false;
+}
+
+static void fail_unknown_flag(const char *name, Arena *arena, Error *err)
+{
+    int count = FLAGS.count + ABSENT_FLAGS.count;
+    const char **names = ARENA_NEW(arena, const char *, count, err);
+    const char *before_value = arena_printf(arena, err, "%.*s", (int)strcspn(name, "="), name);
+    if (!names || !before_value) return;
+    for (int i = 0; i < count; i++)
+        names[i] = i < FLAGS.count ? FLAGS.rows[i].name : ABSENT_FLAGS.rows[i - FLAGS.count].name;
+    if (const char *nearest = text_nearest(before_value, names, count))
+        fail(err, "unknown flag %s; did you mean %s%s?", text_show(name).text, nearest,
+             strchr(name, '=') ? ", with a blank before the value" : "");
+    else
+        fail(err, "unknown flag %s; --help lists the flags", text_show(name).text);
+}
+
+// Negative numbers and a lone dash are not flags.
+static bool is_flag(const char *word)
+{
+    return word[0] == '-' && word[1] && !strchr("0123456789.", word[1]);
+}
+
+static bool line_split(int argc, const char *const *argv, Arena *arena, Line *line, Error *err)
+{
+    line->words = ARENA_NEW(arena, const char *, argc, err);
+    line->flags = ARENA_NEW(arena, Given, argc, err);
+    if (!line->words || !line->flags) return false;
+    for (int i = 1; i < argc; i++) {
+        if (!is_flag(argv[i])) {
+            line->words[line->word_count++] = argv[i];
+            continue;
+        }
+        const char *name = argv[i] + (argv[i][1] == '-' && argv[i][2]);
+        bool takes_value = false;
+        if (strcmp(name, "-h") == 0 || strcmp(name, "-help") == 0)
+            line->help = true;
+        else if (!flag_takes_value(name, &takes_value))
+            fail_unknown_flag(name, arena, err);
+        else if (takes_value && (i + 1 == argc || is_flag(argv[i + 1])))
+            fail(err, "%s needs a value after it", name);
+        else
+            line->flags[line->flag_count++] = {name, takes_value ? argv[++i] : nullptr, nullptr};
+    }
+    return !failed(err);
+}
+
+static bool take_operands(const char *const *words, int count, Arguments *arguments, Error *err)
+{
+    const Command *command = arguments->command;
+    if (count < command->least)
+        return fail(err, "too few arguments; usage: darknet %s %s", command->name, command->operands);
+    if (count > command->most)
+        return fail(err, "unexpected argument `%s`; usage: darknet %s %s", text_show(words[command->most]).text,
+                    command->name, command->operands);
+    for (int i = 0; i < count; i++) arguments->operands[i] = words[i];
+    return true;
+}
+
+static bool agrees_with_earlier(const Line *line, const Given *given, Error *err)
+{
+    for (const Given *earlier = line->flags; earlier < given && given->value; earlier++)
+        if (earlier->flag && earlier->flag->field == given->flag->field && strcmp(earlier->value, given->value) != 0)
+            return fail(err, "%s %s contradicts %s %s; give one of them", given->name, text_show(given->value).text,
+                        earlier->name, text_show(earlier->value).text);
+    return true;
+}
+
+static bool take_flags(Line *line, Arguments *arguments, Error *err)
+{
+    const Command *command = arguments->command;
+    for (const Flag *flag = FLAGS.rows; flag < FLAGS.rows + FLAGS.count; flag++)
+        if ((flag->commands & command->bit) && flag->fallback) flag_set(flag, flag->fallback, arguments, err);
+    for (Given *given = line->flags; given < line->flags + line->flag_count; given++) {
+        const Flag *flag = given->flag = flag_find(given->name, command->bit);
+        if (!flag && flag_find(given->name, ~0u))
+            warn("%s has no effect on `%s`", given->name, command->name);
+        else if (!flag)
+            warn("Darknet's %s is not supported; going on without it", given->name);
+        else if (flag_set(flag, given->value, arguments, err) && agrees_with_earlier(line, given, err))
+            if (flag->given_field) *((bool *)arguments + flag->given_field) = true;
+    }
+    if (arguments->nogpu && arguments->gpu_given && arguments->gpu >= 0)
+        fail(err, "-nogpu contradicts the choice of GPU %d; give one of them", arguments->gpu);
+    return !failed(err);
+}
+
+static bool line_interpret(Line *line, Arguments *arguments, Error *err)
+{
+    int used;
+    if (line->help || line->word_count == 0) {
+        const char *const help = "help";
+        arguments->command = command_find(&help, 1, &used, err);
+        return take_operands(line->words, min_int(line->word_count, MAX_OPERANDS), arguments, err);
+    }
+    arguments->command = command_find(line->words, line->word_count, &used, err);
+    if (!arguments->command) return false;
+    take_operands(line->words + used, line->word_count - used, arguments, err);
+    return take_flags(line, arguments, err);
+}
+
+bool arguments_parse(int argc, const char *const *argv, Arguments *arguments, Error *err)
+{
+    *arguments = {};
+    Arena arena = {};
+    Line line = {};
+    bool ok = line_split(argc, argv, &arena, &line, err) && line_interpret(&line, arguments, err);
+    arena_free(&arena);
+    return ok;
+}

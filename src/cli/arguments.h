@@ -1,0 +1,95 @@
+// The command line: two tables, and the parser that reads them. The help is printed from the same tables.
+#pragma once
+
+#include "base/error.h"
+
+constexpr int MAX_OPERANDS = 4;
+
+// Flags that a command does not take, and those without a default that were not given, are zero or null.
+struct Arguments {
+    const struct Command *command;
+    const char *operands[MAX_OPERANDS];
+
+    int gpu;  // -1 for the CPU, as in Darknet
+    bool gpu_given, nogpu;
+    int precision;
+    int threads, gpu_memory;
+
+    int64_t seed;
+    int cache, map_epochs;
+    bool seed_given, cache_given, clear, map, benchmark_layers;
+
+    float thresh, iou_thresh;
+    int points;
+    const char *out;
+    bool skip_bad, letter_box, ext_output, save_labels, dont_show;
+};
+
+// One bit per command, by which flags say where they apply.
+enum CommandBit {
+    FOR_TRAIN = 1 << 0,
+    FOR_TEST = 1 << 1,
+    FOR_VALID = 1 << 2,
+    FOR_MAP = 1 << 3,
+    FOR_DETECT = 1 << 4,
+    FOR_PARTIAL = 1 << 5,
+    FOR_HELP = 1 << 6,
+};
+
+struct Command {
+    const char *name;      // one word or two
+    const char *operands;  // for the help; optional ones are in brackets
+    int least, most;       // operands
+    CommandBit bit;
+    bool (*run)(const Arguments *, Error *);
+    const char *summary;
+};
+
+enum FlagKind {
+    FLAG_SWITCH,  // bool
+    FLAG_INT,
+    FLAG_INT64,
+    FLAG_FLOAT,
+    FLAG_TEXT,
+    FLAG_CHOICE,  // int: the position, from 1, among the words of `value`
+    FLAG_GPUS,    // int: a list that must have one element
+};
+
+// A name has several rows where its default or meaning depends on the command.
+struct Flag {
+    const char *name;
+    const char *value;  // what follows the name, for the help; null for a switch
+    unsigned commands;
+    FlagKind kind;
+    size_t field;          // offset in Arguments
+    const char *fallback;  // the default as a user would write it, or null
+    double low, high;
+    const char *help;
+    size_t given_field = 0;  // offset of a bool that records that the flag was given; 0 for none
+};
+
+// A flag of Darknet's that we accept with a warning.
+struct AbsentFlag {
+    const char *name;
+    bool has_value;
+};
+
+template <typename Row>
+struct Table {
+    const Row *rows;
+    int count;
+};
+
+extern const Table<Command> COMMANDS;
+extern const Table<Flag> FLAGS;
+extern const Table<AbsentFlag> ABSENT_FLAGS;
+extern const Table<const char *> ABSENT_COMMANDS;
+
+// The command that the first one or two words name; `used` gets their number.
+const Command *command_find(const char *const *words, int count, int *used, Error *err);
+
+// Checks a value and stores it. `text` is null for a switch.
+bool flag_set(const Flag *flag, const char *text, Arguments *arguments, Error *err);
+
+// Flags may stand anywhere. With -h or --help, or without any words, the command is `help`.
+bool arguments_parse(int argc, const char *const *argv, Arguments *arguments, Error *err);

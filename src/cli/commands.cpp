@@ -1,0 +1,72 @@
+#include "cli/commands.h"
+
+#include <stdio.h>
+#include <string.h>
+
+#include "base/text.h"
+
+static const Command COMMAND_ROWS[] = {
+    {"detector train", "DATA CFG [WEIGHTS]", 2, 3, FOR_TRAIN, run_detector_train,
+     "Train a detector, from scratch or from WEIGHTS"},
+    {"detector test", "DATA CFG WEIGHTS [IMAGE]", 3, 4, FOR_TEST, run_detector_test,
+     "Find objects in IMAGE, or in each path on standard input"},
+    {"detector valid", "DATA CFG WEIGHTS", 3, 3, FOR_VALID, run_detector_valid,
+     "Write VOC or COCO result files for the `valid` list"},
+    {"detector map", "DATA CFG WEIGHTS", 3, 3, FOR_MAP, run_detector_map,
+     "Measure mean average precision on the `valid` list"},
+    {"detect", "CFG WEIGHTS [IMAGE]", 2, 3, FOR_DETECT, run_detect,
+     "`detector test` with the classes of cfg/coco.data"},
+    {"partial", "CFG WEIGHTS OUT N", 4, 4, FOR_PARTIAL, run_partial, "Write the first N layers of WEIGHTS to OUT"},
+    {"help", "[COMMAND]", 0, MAX_OPERANDS, FOR_HELP, run_help, "List the commands, or the flags of one"},
+};
+const Table<Command> COMMANDS = {COMMAND_ROWS, COUNT_OF(COMMAND_ROWS)};
+
+static const char *const ABSENT_ROWS[] = {"detector demo", "detector recall", "detector calc_anchors", "classifier"};
+const Table<const char *> ABSENT_COMMANDS = {ABSENT_ROWS, COUNT_OF(ABSENT_ROWS)};
+
+// How many of the words make up `name`; 0 if they do not.
+static int words_matched(const char *name, const char *const *words, int count)
+{
+    for (int used = 0; used < count; used++) {
+        size_t length = strcspn(name, " ");
+        if (strlen(words[used]) != length || strncmp(words[used], name, length) != 0) return 0;
+        if (!name[length]) return used + 1;
+        name += length + 1;
+    }
+    return 0;
+}
+
+static void fail_unknown(const char *const *words, int count, Error *err)
+{
+    const char *names[COUNT_OF(COMMAND_ROWS)];
+    for (int i = 0; i < COMMANDS.count; i++) names[i] = COMMANDS.rows[i].name;
+    char one[128], two[256], prefixed[256];
+    snprintf(one, sizeof one, "%s", words[0]);
+    snprintf(two, sizeof two, "%s%s%.127s", one, count > 1 ? " " : "", count > 1 ? words[1] : "");
+    snprintf(prefixed, sizeof prefixed, "detector %s", one);
+    bool grouped = strcmp(one, "detector") == 0;
+    const char *nearest = text_nearest(two, names, COMMANDS.count);
+    if (!nearest && !grouped) nearest = text_nearest(one, names, COMMANDS.count);
+    if (!nearest && !grouped) nearest = text_nearest(prefixed, names, COMMANDS.count);
+    if (grouped && count == 1)
+        fail(err, "`detector` needs a second word; `darknet help` lists the commands");
+    else if (nearest)
+        fail(err, "unknown command `%s`; did you mean `%s`?", text_show(grouped ? two : one).text, nearest);
+    else
+        fail(err, "unknown command `%s`; `darknet help` lists the commands", text_show(grouped ? two : one).text);
+}
+
+const Command *command_find(const char *const *words, int count, int *used, Error *err)
+{
+    for (int i = 0; i < COMMANDS.count; i++) {
+        *used = words_matched(COMMANDS.rows[i].name, words, count);
+        if (*used) return &COMMANDS.rows[i];
+    }
+    for (int i = 0; i < ABSENT_COMMANDS.count; i++) {
+        if (!words_matched(ABSENT_COMMANDS.rows[i], words, count)) continue;
+        fail(err, "Darknet's `%s` is not supported; `darknet help` lists the commands", ABSENT_COMMANDS.rows[i]);
+        return nullptr;
+    }
+    fail_unknown(words, count, err);
+    return nullptr;
+}

@@ -1,0 +1,12 @@
+// The subcommands, each in a file of its own.
+#pragma once
+
+#include "cli/arguments.h"
+
+bool run_detector_train(const Arguments *arguments, Error *err);
+bool run_detector_test(const Arguments *arguments, Error *err);
+bool run_detector_valid(const Arguments *arguments, Error *err);
+bool run_detector_map(const Arguments *arguments, Error *err);
+bool run_detect(const Arguments *arguments, Error *err);
+bool run_partial(const Arguments *arguments, Error *err);
+bool run_help(const Arguments *arguments, Error *err);

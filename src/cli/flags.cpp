@@ -1,0 +1,133 @@
+// The table of flags, and how their values are read.
+#include <limits.h>
+#include <string.h>
+
+#include "base/text.h"
+#include "cli/arguments.h"
+#include "net/network.h"
+
+#define FIELD(name) offsetof(Arguments, name)
+
+constexpr unsigned FOR_IMAGES = FOR_TEST | FOR_DETECT;
+constexpr unsigned FOR_INFERENCE = FOR_IMAGES | FOR_VALID | FOR_MAP;
+constexpr unsigned FOR_NETWORKS = FOR_INFERENCE | FOR_TRAIN;
+
+static_assert(PRECISION_FP32 == 1 && PRECISION_FP16 == 2 && PRECISION_BF16 == 3, "the order of -precision's words");
+
+// clang-format off
+static const Flag FLAG_ROWS[] = {
+    {"-clear", nullptr, FOR_TRAIN, FLAG_SWITCH, FIELD(clear), nullptr, 0, 0,
+     "count iterations from 0, whatever WEIGHTS has seen"},
+    {"-seed", "N", FOR_TRAIN, FLAG_INT64, FIELD(seed), nullptr, 0, (double)INT64_MAX,
+     "seed of the initial weights, the order of images and the augmentation", FIELD(seed_given)},
+    {"-map", nullptr, FOR_TRAIN, FLAG_SWITCH, FIELD(map), nullptr, 0, 0,
+     "measure mAP while training, and keep the best weights"},
+    {"-mAP_epochs", "N", FOR_TRAIN, FLAG_INT, FIELD(map_epochs), "4", 1, INT_MAX,
+     "epochs between two measurements"},
+    {"-iou_thresh", "X", FOR_TRAIN | FOR_MAP, FLAG_FLOAT, FIELD(iou_thresh), "0.5", 0, 1,
+     "IoU above which a detection matches a label"},
+    {"-thresh", "X", FOR_TRAIN | FOR_MAP, FLAG_FLOAT, FIELD(thresh), "0.25", 0, 1,
+     "score above which detections count for TP, FP and F1; mAP does not depend on it"},
+    {"-thresh", "X", FOR_TEST, FLAG_FLOAT, FIELD(thresh), "0.25", 0, 1,
+     "score above which an object is reported"},
+    {"-thresh", "X", FOR_DETECT, FLAG_FLOAT, FIELD(thresh), "0.24", 0, 1,
+     "score above which an object is reported"},
+    {"-points", "N", FOR_MAP, FLAG_INT, FIELD(points), "0", 0, 1000000,
+     "recalls sampled: 11 as in VOC 2007, 101 as in COCO, 0 for the whole curve"},
+    {"-ext_output", nullptr, FOR_IMAGES, FLAG_SWITCH, FIELD(ext_output), nullptr, 0, 0,
+     "print each box in pixels"},
+    {"-out", "FILE", FOR_IMAGES, FLAG_TEXT, FIELD(out), nullptr, 0, 0,
+     "write the objects to FILE as JSON"},
+    {"-out", "NAME", FOR_VALID, FLAG_TEXT, FIELD(out), nullptr, 0, 0,
+     "name the results NAME<class>.txt or NAME.json"},
+    {"-save_labels", nullptr, FOR_IMAGES, FLAG_SWITCH, FIELD(save_labels), nullptr, 0, 0,
+     "write the boxes to each image's label file, keeping the old one as .bak"},
+    {"-letter_box", nullptr, FOR_INFERENCE, FLAG_SWITCH, FIELD(letter_box), nullptr, 0, 0,
+     "keep the images' aspect ratio, as letter_box=1 in the cfg does"},
+    {"-skip_bad", nullptr, FOR_TRAIN | FOR_VALID | FOR_MAP, FLAG_SWITCH, FIELD(skip_bad), nullptr, 0, 0,
+     "leave out faulty images instead of stopping"},
+    {"-cache", "MB", FOR_TRAIN, FLAG_INT, FIELD(cache), nullptr, 0, INT_MAX,
+     "keep at most this much of decoded images, on the GPU and the host together", FIELD(cache_given)},
+    {"-benchmark_layers", nullptr, FOR_TRAIN, FLAG_SWITCH, FIELD(benchmark_layers), nullptr, 0, 0,
+     "print each layer's time instead of training"},
+    {"-i", "N", FOR_NETWORKS, FLAG_INT, FIELD(gpu), nullptr, -1, INT_MAX,
+     "use GPU number N; -1 is the CPU", FIELD(gpu_given)},
+    {"-gpus", "N", FOR_NETWORKS, FLAG_GPUS, FIELD(gpu), nullptr, 0, INT_MAX,
+     "the same as -i; one GPU is supported", FIELD(gpu_given)},
+    {"-nogpu", nullptr, FOR_NETWORKS, FLAG_SWITCH, FIELD(nogpu), nullptr, 0, 0,
+     "run on the CPU"},
+    {"-precision", "fp32|fp16|bf16", FOR_NETWORKS, FLAG_CHOICE, FIELD(precision), nullptr, 0, 0,
+     "type of the activations; by default the fastest that the hardware runs well"},
+    {"-threads", "N", FOR_NETWORKS, FLAG_INT, FIELD(threads), nullptr, 1, 1024,
+     "host threads; by default one per core"},
+    {"-gpu_memory", "MB", FOR_NETWORKS, FLAG_INT, FIELD(gpu_memory), nullptr, 1, INT_MAX,
+     "take at most this much GPU memory"},
+    {"-dont_show", nullptr, FOR_NETWORKS, FLAG_SWITCH, FIELD(dont_show), nullptr, 0, 0,
+     "accepted for Darknet's sake; no window is ever opened"},
+};
+
+static const AbsentFlag ABSENT_ROWS[] = {
+    {"-avgframes", true},       {"-benchmark", false},     {"-c", true},                {"-chart", true},
+    {"-check_mistakes", false}, {"-dontdraw_bbox", false}, {"-height", true},           {"-hier", true},
+    {"-http_post_host", true},  {"-json_port", true},      {"-json_file_output", true}, {"-mjpeg_port", true},
+    {"-num_of_clusters", true}, {"-out_filename", true},   {"-prefix", true},           {"-s", true},
+    {"-show", false},           {"-show_imgs", false},     {"-t", true},                {"-time_limit_sec", true},
+    {"-topk", false},           {"-width", true},
+};
+// clang-format on
+
+const Table<Flag> FLAGS = {FLAG_ROWS, COUNT_OF(FLAG_ROWS)};
+const Table<AbsentFlag> ABSENT_FLAGS = {ABSENT_ROWS, COUNT_OF(ABSENT_ROWS)};
+
+static bool set_whole(const Flag *flag, const char *text, void *field, Error *err)
+{
+    int64_t value;
+    if (!text_int64(text, &value) || (double)value < flag->low || (double)value > flag->high) {
+        int64_t high = flag->kind == FLAG_INT64 ? INT64_MAX : (int64_t)flag->high;
+        return fail(err, "%s %s: use a whole number from %.0f to %lld", flag->name, text_show(text).text, flag->low,
+                    (long long)high);
+    }
+    if (flag->kind == FLAG_INT64)
+        *(int64_t *)field = value;
+    else
+        *(int *)field = (int)value;
+    return true;
+}
+
+static bool set_float(const Flag *flag, const char *text, float *field, Error *err)
+{
+    if (text_float(text, field) && *field >= flag->low && *field <= flag->high) return true;
+    return fail(err, "%s %s: use a number from %g to %g%s", flag->name, text_show(text).text, flag->low, flag->high,
+                strchr(text, ',') ? ", with a decimal point" : "");
+}
+
+static bool set_choice(const Flag *flag, const char *text, int *field, Error *err)
+{
+    const char *word = flag->value;
+    for (int position = 1; *word; position++) {
+        size_t length = strcspn(word, "|");
+        if (strlen(text) == length && strncmp(text, word, length) == 0) {
+            *field = position;
+            return true;
+        }
+        word += length + (word[length] == '|');
+    }
+    return fail(err, "%s %s: use one of %s", flag->name, text_show(text).text, flag->value);
+}
+
+bool flag_set(const Flag *flag, const char *text, Arguments *arguments, Error *err)
+{
+    void *field = (char *)arguments + flag->field;
+    switch (flag->kind) {
+    case FLAG_SWITCH: *(bool *)field = true; return true;
+    case FLAG_TEXT: *(const char **)field = text; return true;
+    case FLAG_FLOAT: return set_float(flag, text, (float *)field, err);
+    case FLAG_CHOICE: return set_choice(flag, text, (int *)field, err);
+    case FLAG_GPUS:
+        if (strchr(text, ','))
+            return fail(err, "%s %s: only one GPU is supported; name one, as in -gpus 0", flag->name,
+                        text_show(text).text);
+        return set_whole(flag, text, field, err);
+    default: return set_whole(flag, text, field, err);
+    }
+}

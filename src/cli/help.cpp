@@ -1,0 +1,45 @@
+#include <stdio.h>
+#include <string.h>
+
+#include "cli/commands.h"
+
+constexpr int COMMAND_COLUMN = 42, FLAG_COLUMN = 29;
+
+static void print_commands()
+{
+    printf("Train and run YOLO object detectors.\n\nusage: darknet COMMAND [FLAGS]\n\n");
+    for (const Command *command = COMMANDS.rows; command < COMMANDS.rows + COMMANDS.count; command++) {
+        int used = printf("  %s %s", command->name, command->operands);
+        printf("%*s %s\n", max_int(COMMAND_COLUMN - used, 0), "", command->summary);
+    }
+    printf("\nDATA is a .data file, which names the image lists and the classes; CFG describes the network.\n"
+           "`darknet help COMMAND` lists a command's flags.\n");
+}
+
+static void print_command(const Command *command)
+{
+    printf("usage: darknet %s %s\n\n%s.\n", command->name, command->operands, command->summary);
+    const char *heading = "\nFlags may stand anywhere:\n";
+    for (const Flag *flag = FLAGS.rows; flag < FLAGS.rows + FLAGS.count; flag++) {
+        if (!(flag->commands & command->bit)) continue;
+        fputs(heading, stdout);
+        heading = "";
+        int used = printf("  %s %s", flag->name, flag->value ? flag->value : "");
+        printf("%*s %s", max_int(FLAG_COLUMN - used, 0), "", flag->help);
+        if (flag->fallback) printf(" (default %s)", flag->fallback);
+        putchar('\n');
+    }
+}
+
+bool run_help(const Arguments *arguments, Error *err)
+{
+    int count = 0, used;
+    while (count < MAX_OPERANDS && arguments->operands[count]) count++;
+    if (count == 0 || (count == 1 && strcmp(arguments->operands[0], "detector") == 0)) {
+        print_commands();
+        return true;
+    }
+    const Command *command = command_find(arguments->operands, count, &used, err);
+    if (command) print_command(command);
+    return command != nullptr;
+}

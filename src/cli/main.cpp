@@ -1,0 +1,29 @@
+#include <stdio.h>
+#include <string.h>
+
+#include "cli/arguments.h"
+
+constexpr int EXIT_FAULT = 1, EXIT_USAGE = 2;
+
+static int report(const Error *err, int status)
+{
+    fflush(stdout);
+    for (const char *line = err->message; *line;) {
+        int length = (int)strcspn(line, "\n");
+        // An indented line continues the fault above it.
+        fprintf(stderr, "%s%.*s\n", *line == ' ' ? "" : "error: ", length, line);
+        line += length + (line[length] == '\n');
+    }
+    if (err->omitted) fprintf(stderr, "error: and %d more, not shown\n", err->omitted);
+    return status;
+}
+
+int main(int argc, char **argv)
+{
+    Error err = {};
+    Arguments arguments;
+    if (!arguments_parse(argc, argv, &arguments, &err)) return report(&err, EXIT_USAGE);
+    bool ok = arguments.command->run(&arguments, &err);
+    if (fflush(stdout) != 0 || ferror(stdout)) ok = fail(&err, "cannot write to standard output; is the disk full?");
+    return ok ? 0 : report(&err, EXIT_FAULT);
+}

@@ -1,0 +1,33 @@
+// What the commands that run a network share. Whatever can be checked without a device is checked first, because a
+// GPU takes a while to start.
+#pragma once
+
+#include "cli/arguments.h"
+#include "detect/detector.h"
+
+// Start from `Model model = {};` and end with model_close, whatever failed in between.
+struct Model {
+    Arena arena;
+    DataFile data;
+    Network net;
+    const char **names;
+    Dataset valid;
+    Device *device;
+    Detector *detector;
+    Store *store;  // of `valid`
+};
+
+Device *device_from_flags(const Arguments *arguments, Error *err);
+
+// Reads the operands DATA CFG WEIGHTS.
+bool model_read(Model *model, const Arguments *arguments, Error *err);
+
+// Reads the list that `entry` of the .data file names.
+bool model_read_list(Model *model, const Arguments *arguments, const char *key, DataEntry entry, bool labelled,
+                     Dataset *dataset, Error *err);
+
+// Opens the device and a detector: for one image at a time, or, with a store, for one pass over `model->valid`.
+bool model_start_single(Model *model, const Arguments *arguments, Error *err);
+bool model_start_pass(Model *model, const Arguments *arguments, Error *err);
+
+void model_close(Model *model);

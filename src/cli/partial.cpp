@@ -1,0 +1,24 @@
+#include "base/text.h"
+#include "cli/commands.h"
+#include "net/weights.h"
+
+static bool cut(Network *net, const Arguments *arguments, Error *err)
+{
+    const char *weights = arguments->operands[1], *out = arguments->operands[2], *count = arguments->operands[3];
+    int layers;
+    if (!text_int(count, &layers) || layers < 1 || layers > net->layer_count)
+        return fail(err, "cannot keep %s layers; %s has %d, so use a number from 1 to %d", text_show(count).text,
+                    net->cfg, net->layer_count, net->layer_count);
+    if (!weights_load(net, weights, WEIGHTS_SOME, err) || !weights_save(net, net->params, 0, layers, out, err))
+        return false;
+    note("Wrote layers 0 to %d to %s", layers - 1, out);
+    return true;
+}
+
+bool run_partial(const Arguments *arguments, Error *err)
+{
+    Network net = {};
+    bool ok = network_read(&net, arguments->operands[0], false, err) && cut(&net, arguments, err);
+    network_free(&net);
+    return ok;
+}

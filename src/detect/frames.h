@@ -1,0 +1,16 @@
+// The JSON file of `detector test -out`: an array with one frame per image.
+#pragma once
+
+#include "base/file.h"
+#include "detect/objects.h"
+
+struct FrameFile {
+    AtomicFile file;
+    int count;
+};
+
+// After a success, end with frames_commit or frames_abandon.
+bool frames_open(FrameFile *frames, const char *path, Error *err);
+void frames_add(FrameFile *frames, int frame_id, const char *filename, const Objects *objects);
+bool frames_commit(FrameFile *frames, Error *err);
+void frames_abandon(FrameFile *frames);

@@ -25,7 +25,7 @@ static bool save_picture(const char *path, Image *image, const Objects *objects,
         if (!image_load(path, 3, 0, image, err)) return false;
     }
     objects_draw(objects, image);
-    return image_save(image, PICTURE, err);
+    return image_save(PICTURE, image, err);
 }
 
 static bool save_labels(const char *image_path, const Detections *found, Arena *arena, Error *err)

@@ -9,6 +9,7 @@ constexpr int MAX_OPERANDS = 4;
 struct Arguments {
     const struct Command *command;
     const char *operands[MAX_OPERANDS];
+    const char *program_folder;  // with its slash, if the .data file is the one beside the program
 
     int gpu;  // -1 for the CPU, as in Darknet
     bool gpu_given, nogpu;

@@ -6,25 +6,27 @@
 
 constexpr char COCO_DATA[] = "cfg/coco.data";
 
-static const char *find_coco_data(Arena *arena, Error *err)
+static bool find_coco_data(Arguments *test, Arena *arena, Error *err)
 {
-    if (file_exists(COCO_DATA)) return COCO_DATA;
+    test->operands[0] = COCO_DATA;
+    if (file_exists(COCO_DATA)) return true;
     char program[PATH_MAX] = "";
     if (readlink("/proc/self/exe", program, sizeof program - 1) < 0) *program = 0;
-    const char *beside = arena_printf(arena, err, "%.*s%s", (int)(path_name(program) - program), program, COCO_DATA);
-    if (!beside || file_exists(beside)) return beside;
-    fail(err, "%s is not in the working folder, nor is there %s; use `darknet detector test` with your own .data file",
-         COCO_DATA, beside);
-    return nullptr;
+    int folder_length = (int)(path_name(program) - program);
+    test->program_folder = arena_printf(arena, err, "%.*s", folder_length, program);
+    test->operands[0] = arena_printf(arena, err, "%.*s%s", folder_length, program, COCO_DATA);
+    if (failed(err)) return false;
+    return file_exists(test->operands[0]) ||
+           fail(err, "%s is not in the working folder, nor is there %s; use `darknet detector test` with a .data file",
+                COCO_DATA, test->operands[0]);
 }
 
 bool run_detect(const Arguments *arguments, Error *err)
 {
     Arena arena = {};
     Arguments test = *arguments;
-    test.operands[0] = find_coco_data(&arena, err);
     for (int i = 1; i < MAX_OPERANDS; i++) test.operands[i] = arguments->operands[i - 1];
-    bool ok = test.operands[0] && run_detector_test(&test, err);
+    bool ok = find_coco_data(&test, &arena, err) && run_detector_test(&test, err);
     arena_free(&arena);
     return ok;
 }

@@ -4,17 +4,9 @@
 
 static bool measure(Model *model, const Arguments *arguments, Error *err)
 {
-    MapOptions options = {arguments->iou_thresh, arguments->thresh, arguments->points, nullptr};
-    if (!model_read_list(model, arguments, "valid", model->data.valid, true, &model->valid, err)) return false;
-    Dataset difficult;
-    if (model->data.difficult.value) {
-        if (!model_read_list(model, arguments, "difficult", model->data.difficult, true, &difficult, err) ||
-            !difficult_check(&model->valid, &difficult, err))
-            return false;
-        options.difficult = &difficult;
-    }
+    MapOptions options = {arguments->iou_thresh, arguments->thresh, arguments->points, &model->difficult};
     MapResult result;
-    if (!model_start_pass(model, arguments, err) ||
+    if (!model_read_valid(model, arguments, true, err) || !model_start_pass(model, arguments, err) ||
         !evaluate_map(model->detector, model->store, &model->valid, model->net.classes, &options, &model->arena,
                       &result, err))
         return false;

@@ -4,6 +4,7 @@
 #include "base/text.h"
 #include "cli/commands.h"
 #include "cli/model.h"
+#include "data/paths.h"
 #include "detect/frames.h"
 #include "detect/relabel.h"
 
@@ -51,19 +52,26 @@ static bool report_image(Test *test, const char *path, Image *image, Arena *aren
     return true;
 }
 
+// A path from Windows is tried with its backslashes turned too.
+static bool load_image(const char **path, int channels, Arena *arena, Image *image, Error *err)
+{
+    Candidates candidates;
+    if (!path_candidates(*path, "", arena, &candidates, err)) return false;
+    *path = candidates.paths[max_int(candidates_find(&candidates), 0)];
+    return image_load(*path, channels, 0, image, err);
+}
+
 // An unreadable image is a fault in `unreadable`, and the call succeeds.
 static bool test_image(Test *test, const char *path, Error *unreadable, Error *err)
 {
-    test->images++;
-    Image image = {};
-    if (!image_load(path, test->model.net.settings.channels, 0, &image, unreadable)) {
-        test->unreadable++;
-        return true;
-    }
     Arena arena = {};
-    bool ok = report_image(test, path, &image, &arena, err);
-    arena_free(&arena);
+    Image image = {};
+    bool loaded = load_image(&path, test->model.net.settings.channels, &arena, &image, unreadable);
+    test->images++;
+    test->unreadable += !loaded;
+    bool ok = !loaded || report_image(test, path, &image, &arena, err);
     image_free(&image);
+    arena_free(&arena);
     return ok;
 }
 

@@ -15,8 +15,7 @@ static bool write_results(Model *model, const Arguments *arguments, Error *err)
 {
     ResultOptions options = {RESULTS_VOC, model->data.results.value, arguments->out, model->net.classes, model->names};
     Results results;
-    if (!results_format(&model->data, &options.format, err) ||
-        !model_read_list(model, arguments, "valid", model->data.valid, false, &model->valid, err) ||
+    if (!results_format(&model->data, &options.format, err) || !model_read_valid(model, arguments, false, err) ||
         !results_open(&results, &model->valid, &options, &model->arena, err))
         return false;
     if (!model_start_pass(model, arguments, err) ||

@@ -1,9 +1,14 @@
 #include "cli/model.h"
 
+#include <algorithm>
+
+#include "base/file.h"
+#include "base/system.h"
 #include "gpu/gpu.h"
 #include "net/weights.h"
 
 constexpr int GPU_BATCH = 64, CPU_BATCH = 8;
+constexpr int PIXEL_SHARE = 4;  // images on their way to the network may take a quarter of the free memory
 
 Device *device_from_flags(const Arguments *arguments, Error *err)
 {
@@ -20,6 +25,17 @@ static ClassCount class_count(const Network *net)
     return {net->classes, net->cfg, net->classes_line};
 }
 
+// The paths in the program's own .data file start from the program's folder.
+static bool read_names(Model *model, const char *program_folder, Error *err)
+{
+    DataEntry *names = &model->data.names;
+    if (program_folder && names->value && *names->value != '/' && !file_exists(names->value)) {
+        names->value = arena_printf(&model->arena, err, "%s%s", program_folder, names->value);
+        if (!names->value) return false;
+    }
+    return names_read(&model->data, class_count(&model->net), &model->arena, &model->names, err);
+}
+
 bool model_read(Model *model, const Arguments *arguments, Error *err)
 {
     const char *data = arguments->operands[0], *cfg = arguments->operands[1], *weights = arguments->operands[2];
@@ -27,13 +43,12 @@ bool model_read(Model *model, const Arguments *arguments, Error *err)
     if (has_net && model->net.classes == 0)
         has_net = fail(err, "%s has no [yolo] or [region] section, so it is not a detector", cfg);
     bool has_data = datafile_read(data, &model->arena, &model->data, err);
-    if (has_net && has_data) names_read(&model->data, class_count(&model->net), &model->arena, &model->names, err);
+    if (has_net && has_data) read_names(model, arguments->program_folder, err);
     if (has_net) weights_load(&model->net, weights, WEIGHTS_ALL, err);
     return !failed(err);
 }
 
-bool model_read_list(Model *model, const Arguments *arguments, const char *key, DataEntry entry, bool labelled,
-                     Dataset *dataset, Error *err)
+bool model_read_valid(Model *model, const Arguments *arguments, bool labelled, Error *err)
 {
     DatasetRules rules = {};
     rules.classes = class_count(&model->net);
@@ -42,18 +57,19 @@ bool model_read_list(Model *model, const Arguments *arguments, const char *key, 
     rules.skip_bad = arguments->skip_bad;
     Pool *pool = pool_open(arguments->threads, err);
     if (!pool) return false;
-    bool ok = dataset_read(&model->data, key, entry, &rules, pool, &model->arena, dataset, err);
+    const DataFile *data = &model->data;
+    bool ok = dataset_read(data, "valid", data->valid, &rules, pool, &model->arena, &model->valid, err);
+    if (ok && labelled)
+        ok = dataset_read_difficult(data, &model->valid, &rules, pool, &model->arena, &model->difficult, err);
     pool_close(pool);
     return ok;
 }
 
-static bool start_detector(Model *model, const Arguments *arguments, int images, Error *err)
+static bool open_detector(Model *model, const Arguments *arguments, int batch, Error *err)
 {
-    model->device = device_from_flags(arguments, err);
-    if (!model->device) return false;
     DetectorOptions options = {};
     options.precision = (Precision)arguments->precision;
-    options.batch = min_int(images, model->device->hardware.backend == BACKEND_GPU ? GPU_BATCH : CPU_BATCH);
+    options.batch = batch;
     options.letter_box = arguments->letter_box || model->net.settings.augmentation.letter_box;
     model->detector = detector_open(&model->net, model->device, &options, err);
     return model->detector != nullptr;
@@ -61,18 +77,23 @@ static bool start_detector(Model *model, const Arguments *arguments, int images,
 
 bool model_start_single(Model *model, const Arguments *arguments, Error *err)
 {
-    return start_detector(model, arguments, 1, err);
+    model->device = device_from_flags(arguments, err);
+    return model->device && open_detector(model, arguments, 1, err);
 }
 
 bool model_start_pass(Model *model, const Arguments *arguments, Error *err)
 {
-    if (!start_detector(model, arguments, model->valid.count, err)) return false;
+    Device *device = model->device = device_from_flags(arguments, err);
+    if (!device) return false;
     StoreOptions options = {};
     options.channels = model->net.settings.channels;
-    options.request_size = detector_batch(model->detector);
+    options.request_size = min_int(model->valid.count, device->hardware.backend == BACKEND_GPU ? GPU_BATCH : CPU_BATCH);
     options.single_use = true;
     options.skip_bad = arguments->skip_bad;
-    model->store = store_open(model->device, &model->valid, &options, err);
+    size_t room = std::min(host_memory_available(), device->available(device)) / PIXEL_SHARE;
+    if (!open_detector(model, arguments, store_fitting_request_size(&model->valid, &options, room), err)) return false;
+    options.request_size = detector_batch(model->detector);
+    model->store = store_open(device, &model->valid, &options, err);
     return model->store != nullptr;
 }
 

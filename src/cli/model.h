@@ -11,7 +11,7 @@ struct Model {
     DataFile data;
     Network net;
     const char **names;
-    Dataset valid;
+    Dataset valid, difficult;
     Device *device;
     Detector *detector;
     Store *store;  // of `valid`
@@ -22,9 +22,8 @@ Device *device_from_flags(const Arguments *arguments, Error *err);
 // Reads the operands DATA CFG WEIGHTS.
 bool model_read(Model *model, const Arguments *arguments, Error *err);
 
-// Reads the list that `entry` of the .data file names.
-bool model_read_list(Model *model, const Arguments *arguments, const char *key, DataEntry entry, bool labelled,
-                     Dataset *dataset, Error *err);
+// Reads the `valid` list and, if `labelled`, its labels and the difficult ones.
+bool model_read_valid(Model *model, const Arguments *arguments, bool labelled, Error *err);
 
 // Opens the device and a detector: for one image at a time, or, with a store, for one pass over `model->valid`.
 bool model_start_single(Model *model, const Arguments *arguments, Error *err);

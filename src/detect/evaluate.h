@@ -4,9 +4,6 @@
 #include "detect/detector.h"
 #include "detect/map.h"
 
-// Checks that `difficult`, unless it is null, has an entry for each image of `dataset`.
-bool difficult_check(const Dataset *dataset, const Dataset *difficult, Error *err);
-
 // `store` holds the images of `dataset`. Only the result's per-class figures are taken from `arena`.
 bool evaluate_map(Detector *detector, Store *store, const Dataset *dataset, int classes, const MapOptions *options,
                   Arena *arena, MapResult *result, Error *err);

@@ -8,7 +8,7 @@ struct MapOptions {
     float iou_thresh;          // a detection matches a truth above this IoU
     float thresh;              // TP, FP and the figures made of them count detections above this score
     int points;                // 0 for the area under the curve, else the number of recalls sampled: 2 or more
-    const Dataset *difficult;  // null, or for each image the boxes that count neither way
+    const Dataset *difficult;  // null or empty, or the boxes that count neither way: see dataset_read_difficult
 };
 
 struct ClassScore {

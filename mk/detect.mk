@@ -16,7 +16,7 @@ folder_of = $(abspath $(dir $(firstword $(wildcard $(addsuffix /$1,$2)))))
 has_library = $(shell printf '$(hash)include <stdio.h>\n$(hash)include <$1>\nint main() {}\n' | \
     $(CXX) $(HEADER_FLAGS) $(CPPFLAGS) -x c++ - $(LDFLAGS) $2 -o /dev/null 2>/dev/null && echo yes)
 # $(call settle,OPTION,what was found,advice): an empty option follows what was found; a 1 insists on it.
-settle = $(if $2,$(eval override $1 := 1),$(call pick,$1,$(error $1=1, but $(strip $3)),$(eval override $1 := 0)))
+settle = $(if $2,$(eval override $1 := 1),$(if $(filter 1,$($1)),$(error $1=1, but $3),$(eval override $1 := 0)))
 
 ifeq ($(call has_library,stb/stb_image.h),)
 $(error $(CXX) cannot find <stb/stb_image.h>. Run `sudo apt-get install g++ libstb-dev`, or `make demo`, which \

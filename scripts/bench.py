@@ -145,7 +145,8 @@ def print_row(cells: Iterable[str]) -> None:
 def bench_cfg(cfg: Path, data: Path, args: argparse.Namespace) -> None:
     yardsticks: dict[Shape, dict[str, float]] = {}
     copy = data.parent / cfg.name
-    for settings in [[], *args.set]:
+    variants: list[list[str]] = [[], *args.set]
+    for settings in variants:
         sections = read_cfg(cfg)
         vary(sections, [f"max_batches={args.iterations}", *settings])
         write_cfg(copy, sections)

@@ -33,7 +33,7 @@ parse_options() {
         esac
         shift
     done
-    ((${#names[@]} == count)) || refuse "Expected $count names, but got ${#names[@]}."
+    ((${#names[@]} == count)) || refuse "Wrong number of arguments."
     mkdir -p "$to"
 }
 

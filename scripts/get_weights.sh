@@ -30,5 +30,9 @@ if ((found != bytes && found != bytes - 4)); then
     echo "$file has $found bytes, but cfg/$name.cfg needs $bytes. Remove it and try again, or use --from." >&2
     exit 1
 fi
-[[ $file == "$result" ]] || ln --logical "$file" "$result" 2>/dev/null || cp "$file" "$result"
+case $file in
+    "$result") ;;
+    "$to/${url##*/}") mv "$file" "$result" ;;
+    *) cp "$file" "$result" ;;
+esac
 echo "The weights are in $(realpath "$result")"

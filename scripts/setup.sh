@@ -84,9 +84,7 @@ python_suffices || python_runs "import ensurepip, venv" || missing+=(python3-ven
 if [[ $task == test || $task == lint ]]; then
     has_header gtest/gtest.h || missing+=(libgtest-dev)
 fi
-if [[ $task == test ]]; then
-    has_command curl || missing+=(curl)
-elif [[ $task == lint ]]; then
+if [[ $task == lint ]]; then
     for linter in "clang-format-$LLVM" "clang-tidy-$LLVM" shellcheck; do
         has_command "$linter" || missing+=("$linter")
     done
@@ -97,7 +95,7 @@ if ((${#missing[@]})) && ! install "${missing[@]}"; then
         case $package in
             libstb-dev | libgtest-dev) unpack "$package" || give_up "$package" ;;
             libjpeg-dev | libopenblas-dev) echo "Going on without $package, which makes darknet slower." ;;
-            curl | python3-venv) echo "Going on without $package." ;;
+            python3-venv) echo "Going on without $package." ;;
             *) give_up "$package" ;;
         esac
     done

@@ -78,7 +78,7 @@ def main() -> None:
     for split, count in (("train", 600), ("valid", 100)):
         pictures = [generate(rng, folder / split / f"{i:03}.png", 192, 192) for i in range(count)]
         write_list(folder / f"{split}.txt", pictures)
-    generate(rng, folder / "unseen.png", 384, 384)
+    generate(random.Random(17), folder / "unseen.png", 384, 384)  # a seed that shows every class
     (folder / "shapes.names").write_text("".join(f"{name}\n" for name in SHAPES))
     entries = {"names": "shapes.names", "train": "train.txt", "valid": "valid.txt", "backup": "backup"}
     (folder / "shapes.data").write_text("".join(f"{key} = {folder / name}\n" for key, name in entries.items()))

@@ -135,7 +135,7 @@ def conv_shapes(sections: list[Section], shape: tuple[int, ...]) -> list[tuple[n
 def pass_floor_ms(conv: nn.Conv2d, x: torch.Size, y: torch.Size) -> float:
     flops = 2 * y.numel() * conv.weight[0].numel()
     moved = 2 * (x.numel() + y.numel() + conv.weight.numel())
-    return 1e3 * max(flops / PEAK_FLOPS, moved / PEAK_BYTES)
+    return 1e3 * float(max(flops / PEAK_FLOPS, moved / PEAK_BYTES))
 
 
 def convs_ms(conv: nn.Conv2d, x_shape: torch.Size, y_shape: torch.Size, first: bool) -> float:

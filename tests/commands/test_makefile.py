@@ -1,0 +1,177 @@
+"""The Makefile's logic, on a tree of empty sources with a mock CUDA toolkit, so that any machine gives one answer."""
+
+import os
+import re
+import shutil
+import subprocess
+from pathlib import Path
+
+import pytest
+
+ROOT = Path(__file__).resolve().parents[2]
+ALWAYS = {"base/error.cpp", "cli/main.cpp", "layers/conv.cpp"}
+GPU = {"gpu/probe.cpp", "gpu/stream.cpp", "layers/conv.cu"}
+CHOICES = {"gpu/cudnn.cpp", "image/jpeg_turbo.cpp", "layers/gemm_openblas.cpp"}
+FALLBACKS = {"gpu/none.cpp", "gpu/cudnn_none.cpp", "image/jpeg_stb.cpp", "layers/gemm_portable.cpp"}
+EMPTY_ARCHIVE = "!<arch>\n"
+NVCC = """#!/bin/sh
+case $1 in
+    --version) echo 'Cuda compilation tools, release 13.0, V13.0.88' ;;
+    --list-gpu-code) printf 'sm_%s\\n' 75 80 86 90 120 100 ;;
+    --dryrun) echo "#$ TOP=$PWD/cuda/bin/.." >&2 ;;
+    *) for output; do :; done; g++ -x c++ -c /dev/null -o "$output" ;;
+esac
+"""
+FILES = {
+    **{f"src/{name}": "" for name in ALWAYS | GPU | CHOICES | FALLBACKS},
+    "src/cli/main.cpp": "int main() {}\n",
+    "src/base/error.cpp": '#include "base/error.h"\n',
+    "src/base/error.h": "",
+    "tests/unit/error_test.cpp": "",
+    "cuda/bin/nvcc": NVCC,
+    "cuda/bin/nvidia-smi": '#!/bin/sh\n[ -n "$CARDS" ] && printf "%s\\n" $CARDS\n',
+    "cuda/include/cuda_runtime.h": "",
+    "cuda/lib64/libcudart_static.a": EMPTY_ARCHIVE,
+    "cuda/lib64/libcublas.so.13": "",
+    "cudnn/include/cudnn_version.h": "#define CUDNN_MAJOR 9\n",
+    "cudnn/lib/libcudnn.so.9": "",
+    "cudnn8/include/cudnn_version.h": "#define CUDNN_MAJOR 8\n",
+    **{f"system/{name}": "" for name in ("stb/stb_image.h", "jpeglib.h", "cblas.h")},
+    **{f"system/{name}": EMPTY_ARCHIVE for name in ("libjpeg.a", "libopenblas.a")},
+}
+
+
+@pytest.fixture
+def tree(tmp_path):
+    shutil.copy(ROOT / "Makefile", tmp_path)
+    shutil.copytree(ROOT / "mk", tmp_path / "mk")
+    for name, text in FILES.items():
+        (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
+        (tmp_path / name).write_text(text)
+        (tmp_path / name).chmod(0o755)
+    return tmp_path
+
+
+def make(tree, *arguments, cards="", status=0):
+    environment = {"PATH": f"{tree}/cuda/bin:{os.environ['PATH']}", "CARDS": cards}
+    command = ["make", "STB_DIR=system", "LDFLAGS=-Lsystem", "CUDNN_DIR=cudnn", *arguments]
+    result = subprocess.run(command, cwd=tree, env=environment, capture_output=True, text=True)
+    assert result.returncode == status, result.stderr
+    return result.stdout + result.stderr
+
+
+def compiled(output):
+    return set(re.findall(r"compile src/([\w/.]+)", output))
+
+
+def line_with(output, text):
+    (line,) = (line for line in output.splitlines() if text in line)
+    return line
+
+
+@pytest.mark.parametrize(
+    ("arch", "cards", "expected"),
+    [
+        ("86", "9.0", "sm_86 compute_86"),
+        ("8.6", "", "sm_86 compute_86"),
+        ("120 75 86", "", "sm_75 sm_86 sm_120 compute_120"),
+        ("90a", "", "sm_90a compute_90"),
+        (
+            "-gencode arch=compute_75,code=sm_75 -gencode arch=compute_86,code=[sm_86,compute_86]",
+            "",
+            "sm_75 sm_86 compute_86",
+        ),
+        ("61 86", "", "sm_86 compute_86"),
+        ("", "9.0 8.6 9.0", "sm_86 sm_90 compute_90"),
+        ("", "", "sm_75 sm_80 sm_90 sm_120 compute_120"),
+        ("", "12.1", "sm_120 compute_120"),
+    ],
+)
+def test_architectures(tree, arch, cards, expected):
+    output = make(tree, "-n", f"ARCH={arch}", cards=cards)
+    assert f"(CUDA 13.0: {expected})" in output
+    assert " ".join(re.findall(r",code=(\w+)", line_with(output, "-c src/layers/conv.cu"))) == expected
+    assert f"""-DBUILT_ARCHS='"{expected}"'""" in line_with(output, "-c src/gpu/probe.cpp")
+
+
+@pytest.mark.parametrize(
+    ("arguments", "cards", "message"),
+    [
+        (["ARCH=61"], "", "CUDA 12.9 has it"),
+        ([], "6.1", "CUDA 12.9 has it"),
+        (["ARCH=ampere"], "", "'ampere' is not an architecture"),
+        (["GPU=yes"], "", "use GPU=0 or GPU=1"),
+        (["GPU=1", "NVCC=absent"], "", "nvcc was not found"),
+        (["GPU=0", "CUDNN=1"], "", "CUDNN=1 needs GPU=1"),
+        (["CUDNN_DIR=cudnn8"], "", "of cuDNN 9"),
+    ],
+)
+def test_impossible_options_are_explained(tree, arguments, cards, message):
+    assert message in make(tree, "-n", *arguments, cards=cards, status=2)
+
+
+def test_missing_stb_names_its_package(tree):
+    (tree / "system/stb/stb_image.h").write_text("#error absent\n")
+    assert "libstb-dev" in make(tree, status=2)
+
+
+def test_missing_libraries_give_the_fallbacks(tree):
+    for header in ("jpeglib.h", "cblas.h"):
+        (tree / "system" / header).write_text("#error absent\n")
+    output = make(tree, "NVCC=absent", "OPENCV=1")
+    assert "GPU=0 CUDNN=0 JPEG=0 (stb_image) OPENBLAS=0 OPENCV=1 (no effect" in output
+    assert compiled(output) == ALWAYS | FALLBACKS - {"gpu/cudnn_none.cpp"}
+    assert "libjpeg-dev" in make(tree, "JPEG=1", status=2)
+
+
+def test_an_option_rebuilds_what_it_affects(tree):
+    assert compiled(make(tree)) == ALWAYS | GPU | CHOICES
+    for option, expected in {
+        "ARCH=86": {"layers/conv.cu", "gpu/probe.cpp"},
+        "CUDNN=0": {"gpu/cudnn_none.cpp"},
+        "GPU=0": {"gpu/none.cpp"},
+        "JPEG=0": {"image/jpeg_stb.cpp"},
+        "OPENBLAS=0": {"layers/gemm_portable.cpp"},
+        "WERROR=1": ALWAYS | GPU | CHOICES,
+        "SANITIZE=1": (ALWAYS | GPU | CHOICES) - {"layers/conv.cu"},
+    }.items():
+        output = make(tree, "-n", option)
+        assert compiled(output) == expected, option
+        assert "link darknet" in output, option
+    make(tree, "--question", "OPENCV=1")
+
+
+def test_going_back_to_earlier_options_links_again(tree):
+    make(tree)
+    make(tree, "GPU=0")
+    output = make(tree)
+    assert not compiled(output)
+    assert "link darknet" in output
+
+
+def test_a_header_rebuilds_its_users(tree):
+    make(tree)
+    assert compiled(make(tree, "-n", "--what-if=src/base/error.h")) == {"base/error.cpp"}
+
+
+def test_the_binary_comes_from_the_folder_built_last(tree):
+    make(tree)
+    first = (tree / "darknet").read_bytes()
+    make(tree, "BUILD=other", "GPU=0")
+    assert (tree / "darknet").read_bytes() != first
+    assert not compiled(make(tree))
+    assert (tree / "darknet").read_bytes() == first
+
+
+def test_gpu_libraries_are_on_the_run_path_but_not_linked(tree):
+    link = line_with(make(tree, "-n"), "-o build/obj/darknet")
+    assert re.findall(r"-rpath,(\S+)", link) == [f"{tree}/cudnn/lib", f"{tree}/cuda/lib64"]
+    assert set(re.findall(r" -l(\w+)", link)) == {"jpeg", "openblas", "rt", "dl"}
+    assert "libcudart_static.a" in link
+
+
+def test_unit_tests_have_exceptions_and_their_own_main(tree):
+    output = make(tree, "-n", "build/unit_tests")
+    assert "cli/main.cpp" not in output
+    assert "-fno-exceptions" in line_with(output, "-c src/base/error.cpp")
+    assert "-fno-exceptions" not in line_with(output, "-c tests/unit/error_test.cpp")

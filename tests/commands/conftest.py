@@ -1,0 +1,83 @@
+"""Fixtures for tests of whole commands. The binary under test is $DARKNET, else ./darknet."""
+
+import functools
+import os
+import shutil
+import subprocess
+from pathlib import Path
+
+import pytest
+
+ROOT = Path(__file__).resolve().parents[2]
+BINARY = Path(os.environ.get("DARKNET", ROOT / "darknet")).resolve()
+
+
+@functools.cache
+def why_no_gpu():
+    if (
+        not shutil.which("nvidia-smi")
+        or b"GPU " not in subprocess.run(["nvidia-smi", "-L"], capture_output=True).stdout
+    ):
+        return "no NVIDIA card"
+    # The section that holds a binary's kernels. Asking the binary itself would let a broken GPU path skip its tests.
+    if b".nv_fatbin" not in BINARY.read_bytes():
+        return "built without CUDA"
+    return None
+
+
+@pytest.fixture(scope="session")
+def binary():
+    assert BINARY.is_file(), f"{BINARY} does not exist; run make, or set DARKNET"
+    return BINARY
+
+
+@pytest.fixture
+def darknet(binary, tmp_path):
+    """Runs the binary, by default in the test's own folder, and checks its exit status unless `status` is None."""
+
+    def run(*arguments, status=0, stdin="", cwd=tmp_path, program=binary):
+        done = subprocess.run(
+            [program, *map(str, arguments)],
+            input=stdin.encode() if isinstance(stdin, str) else stdin,
+            cwd=cwd,
+            capture_output=True,
+            timeout=900,
+        )
+        done.stdout, done.stderr = (text.decode(errors="surrogateescape") for text in (done.stdout, done.stderr))
+        assert done.returncode >= 0, f"killed by signal {-done.returncode}\n{done.stderr}"
+        assert status is None or done.returncode == status, done.stderr
+        return done
+
+    return run
+
+
+@pytest.fixture
+def case(tmp_path):
+    """The test's own folder, filled with a copy of the golden case `cli`."""
+    shutil.copytree(ROOT / "tests/golden/cli", tmp_path, dirs_exist_ok=True, copy_function=shutil.copyfile)
+    return tmp_path
+
+
+@pytest.fixture(scope="session")
+def shared():
+    """The read-only folder of other people's data and cfgs."""
+    folder = Path(os.environ.get("DARKNET_SHARED", ROOT.parent / "shared")).resolve()
+    if not folder.is_dir():
+        pytest.skip(f"{folder} is absent; set DARKNET_SHARED")
+    return folder
+
+
+@pytest.fixture(params=["cpu", "gpu"])
+def hardware(request, binary):
+    """The flags that choose each device, at its default precision."""
+    if request.param == "cpu":
+        return ["-nogpu"]
+    if reason := why_no_gpu():
+        pytest.skip(reason)
+    return ["-i", "0"]
+
+
+@pytest.fixture
+def device(hardware):
+    """The flags that choose each device, in fp32."""
+    return [*hardware, "-precision", "fp32"]

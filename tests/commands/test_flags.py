@@ -1,0 +1,108 @@
+"""Help, and how the command line is read."""
+
+import re
+from pathlib import Path
+
+import pytest
+
+COMMANDS = ["detector train", "detector test", "detector valid", "detector map", "detect", "partial", "help"]
+MAP = ("detector", "map", "obj.data", "net.cfg", "net.weights")
+
+
+@pytest.mark.parametrize("words", ["", "help", "--help", "-h", "detector --help"])
+def test_help_lists_every_command(darknet, words):
+    listed = re.findall(r"^  ([a-z]+(?: [a-z]+)?) ", darknet(*words.split()).stdout, re.MULTILINE)
+    assert listed == COMMANDS
+
+
+@pytest.mark.parametrize("command", COMMANDS)
+def test_each_command_has_help(darknet, command):
+    text = darknet("help", *command.split()).stdout
+    assert text.startswith(f"usage: darknet {command} ")
+    assert darknet(*command.split(), "--help").stdout == text
+    assert darknet("-h", *command.split(), "no", "such", "files", "at", "all").stdout == text
+
+
+def test_help_shows_a_commands_own_flags_and_defaults(darknet):
+    text = darknet("help", "detect").stdout
+    assert re.search(r"-thresh X .*\(default 0.24\)", text)
+    assert "-points" not in text
+
+
+def test_the_reference_names_every_flag(darknet):
+    reference = (Path(__file__).parents[2] / "docs/commands.md").read_text()
+    helps = "".join(darknet("help", *command.split()).stdout for command in COMMANDS)
+    assert set(re.findall(r"^  (-\w+)", helps, re.MULTILINE)) == set(
+        re.findall(r"^\| `(-\w+)", reference, re.MULTILINE)
+    )
+
+
+def test_flags_may_stand_anywhere(darknet, case):
+    last = darknet(*MAP, "-nogpu", "-points", 11, "-iou_thresh", 0.3).stdout
+    assert "(mAP@0.30)" in last
+    assert "used 11 Recall-points" in last
+    assert darknet("-i", -1, "detector", "-points", 11, *MAP[1:3], "--iou_thresh", ".3", *MAP[3:]).stdout == last
+
+
+@pytest.mark.parametrize(
+    ("flags", "message"),
+    [
+        ("-iou_tresh 0.9", "unknown flag -iou_tresh; did you mean -iou_thresh?"),
+        ("-dont-show", "did you mean -dont_show?"),
+        ("--thresh=0.3", "did you mean -thresh, with a blank before the value?"),
+        ("-frobnicate", "unknown flag -frobnicate; --help"),
+        ("-thresh", "-thresh needs a value"),
+        ("-thresh -nogpu", "-thresh needs a value"),
+        ("-thresh 25", "-thresh 25: use a number from 0 to 1"),
+        ("-thresh -0.1", "-thresh -0.1: use a number from 0 to 1"),
+        ("-thresh nan", "-thresh nan: use a number"),
+        ("-thresh 0,3", "with a decimal point"),
+        ("-points 1.5", "-points 1.5: use a whole number"),
+        ("-threads 99999999999999999999", "use a whole number from 1 to"),
+        ("-precision fp", "use one of fp32|fp16|bf16"),
+        ("-gpus 0,1", "only one GPU is supported"),
+        ("-thresh 0.3 -thresh 0.4", "-thresh 0.4 contradicts -thresh 0.3"),
+        ("-i 0 -gpus 1", "-gpus 1 contradicts -i 0"),
+        ("-nogpu -gpus 2", "-nogpu contradicts the choice of GPU 2"),
+        ("extra.jpg", "unexpected argument `extra.jpg`"),
+    ],
+)
+def test_a_faulty_flag_stops(darknet, case, flags, message):
+    done = darknet(*MAP, *flags.split(), status=2)
+    assert message in done.stderr
+    assert done.stdout == ""
+
+
+def test_all_faulty_values_are_reported_at_once(darknet):
+    assert darknet(*MAP, "-thresh", 2, "-points", "x", status=2).stderr.count("error: ") == 2
+
+
+@pytest.mark.parametrize(
+    ("words", "message"),
+    [
+        ("detector trian a b", "unknown command `detector trian`; did you mean `detector train`?"),
+        ("detecter test a b c", "did you mean `detector test`?"),
+        ("train a b", "did you mean `detector train`?"),
+        ("partail a b c 1", "did you mean `partial`?"),
+        ("nightmare", "unknown command `nightmare`; `darknet help`"),
+        ("detector", "`detector` needs a second word"),
+        ("classifier predict a b c", "`classifier` is not supported"),
+        ("detector map a b", "usage: darknet detector map DATA CFG WEIGHTS"),
+    ],
+)
+def test_a_faulty_command_stops(darknet, words, message):
+    assert message in darknet(*words.split(), status=2).stderr
+
+
+def test_flags_without_effect_warn_and_consume_their_value(darknet, case):
+    done = darknet(*MAP[:2], "-mjpeg_port", 8090, "-seed", 3, "-dont_show", *MAP[2:], "-nogpu")
+    assert "warning: Darknet's -mjpeg_port is not supported" in done.stderr
+    assert "warning: -seed has no effect on `detector map`" in done.stderr
+    assert "dont_show" not in done.stderr
+    assert done.stdout == darknet(*MAP, "-nogpu").stdout
+
+
+def test_a_gpu_that_is_not_there_stops(darknet, case):
+    by_index, by_list = (darknet(*MAP, flag, 99, status=1) for flag in ("-i", "-gpus"))
+    assert by_index.stdout == ""
+    assert by_index.stderr == by_list.stderr

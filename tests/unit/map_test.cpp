@@ -1,0 +1,163 @@
+#include "detect/map.h"
+
+#include <algorithm>
+#include <set>
+
+#include "base/random.h"
+#include "files.h"
+#include "found.h"
+
+namespace
+{
+
+constexpr Box LEFT = {0.2f, 0.5f, 0.2f, 0.2f}, MIDDLE = {0.5f, 0.5f, 0.2f, 0.2f}, RIGHT = {0.8f, 0.5f, 0.2f, 0.2f};
+
+struct Photo {
+    std::vector<FoundBox> found;
+    std::vector<Truth> truths;
+    std::vector<Truth> difficult = {};
+};
+
+Sample sample_of(const std::vector<Truth> &truths)
+{
+    Sample sample = {};
+    sample.truths = truths.data();
+    sample.truth_count = (int)truths.size();
+    return sample;
+}
+
+struct Map : testing::Test {
+    Arena arena = {};
+    MapOptions options = {0.5f, 0.25f, 0, nullptr};
+
+    ~Map() override
+    {
+        arena_free(&arena);
+    }
+
+    MapResult measure(int classes, const std::vector<Photo> &photos)
+    {
+        Error err = {};
+        MapTally tally;
+        MapResult result = {};
+        EXPECT_TRUE(map_begin(&tally, classes, &options, &arena, &err));
+        for (const Photo &photo : photos) {
+            Found found(classes, photo.found);
+            Sample sample = sample_of(photo.truths), difficult = sample_of(photo.difficult);
+            EXPECT_TRUE(map_add(&tally, &found.view, &sample, &difficult, &err));
+        }
+        EXPECT_TRUE(map_finish(&tally, &result, &err));
+        map_free(&tally);
+        return result;
+    }
+};
+
+// The definition for one class: go down all the scores, then take the best precision at or beyond each recall.
+double plain_ap(const std::vector<Photo> &photos, int points)
+{
+    std::vector<std::pair<float, const Truth *>> ranked;
+    int truths = 0;
+    for (const Photo &photo : photos) {
+        truths += (int)photo.truths.size();
+        for (const FoundBox &found : photo.found) {
+            const Truth *best = nullptr;
+            for (const Truth &truth : photo.truths)
+                if (box_iou(found.box, truth.box) > (best ? box_iou(found.box, best->box) : 0.5f)) best = &truth;
+            ranked.push_back({found.scores[0], best});
+        }
+    }
+    std::sort(ranked.begin(), ranked.end(), [](auto a, auto b) { return a.first > b.first; });
+    std::set<const Truth *> claimed;
+    std::vector<std::pair<double, double>> curve;
+    for (auto [score, truth] : ranked) {
+        if (truth) claimed.insert(truth);
+        curve.push_back({(double)claimed.size() / truths, (double)claimed.size() / (curve.size() + 1)});
+    }
+    double sum = 0;
+    for (int k = 0; k < (points ? points : truths); k++) {
+        double wanted = points ? (double)k / (points - 1) : (double)(k + 1) / truths, best = 0;
+        for (auto [recall, precision] : curve)
+            if (recall >= wanted) best = std::max(best, precision);
+        sum += best;
+    }
+    return sum / (points ? points : truths);
+}
+
+}  // namespace
+
+TEST_F(Map, AreaAndPointsOfAKnownCurve)
+{
+    // Hit, miss, hit, with a third truth never found: precision 1 up to recall 1/3, then 2/3 up to 2/3.
+    std::vector<Photo> photos = {{{{LEFT, {0.9f}}, {RIGHT, {0.8f}}}, {{LEFT, 0}, {MIDDLE, 0}}},
+                                 {{{RIGHT, {0.7f}}}, {{RIGHT, 0}}}};
+    EXPECT_DOUBLE_EQ(measure(1, photos).map, (1 + 2.0 / 3) / 3);
+    options.points = 11;
+    EXPECT_DOUBLE_EQ(measure(1, photos).map, (4 + 3 * 2.0 / 3) / 11);
+}
+
+TEST_F(Map, AClassWithoutTruthsScoresZero)
+{
+    MapResult result = measure(2, {{{{LEFT, {0.9f, 0.8f}}}, {{LEFT, 0}}}});
+    EXPECT_EQ(result.map, 0.5);
+    EXPECT_EQ(result.per_class[1].false_positives, 1);
+}
+
+TEST_F(Map, ATruthGoesToTheHighestScoreAndTheLoserHasNoSecondChoice)
+{
+    Box beside = {0.52f, 0.5f, 0.2f, 0.2f};
+    MapResult result =
+        measure(1, {{{{MIDDLE, {0.1f}}, {MIDDLE, {0.9f}}, {MIDDLE, {0.5f}}}, {{MIDDLE, 0}, {beside, 0}}}});
+    EXPECT_EQ(result.map, 0.5);
+    EXPECT_EQ(result.detections, 3);
+    EXPECT_EQ(result.per_class[0].true_positives, 1);
+    EXPECT_EQ(result.per_class[0].false_positives, 1);
+}
+
+TEST_F(Map, DifficultBoxesOfTheSameClassCountNeitherWay)
+{
+    MapResult result = measure(
+        2,
+        {{{{LEFT, {0.9f}}, {RIGHT, {0.8f}}, {MIDDLE, {0.7f}}}, {{MIDDLE, 0}}, {{LEFT, 0}, {RIGHT, 1}, {MIDDLE, 0}}}});
+    EXPECT_EQ(result.detections, 2);
+    EXPECT_EQ(result.per_class[0].truths, 1);
+    EXPECT_EQ(result.per_class[0].ap, 0.5);
+}
+
+TEST_F(Map, EqualScoresGiveOneResultInAnyOrder)
+{
+    Photo hit = {{{LEFT, {1}}}, {{LEFT, 0}}}, miss = {{{LEFT, {1}}}, {}};
+    EXPECT_EQ(measure(1, {hit, miss}).map, 0.5);
+    EXPECT_EQ(measure(1, {miss, hit}).map, 0.5);
+}
+
+TEST_F(Map, EqualsTheDefinitionOnRandomSets)
+{
+    Random random = {11};
+    auto somewhere = [&] {
+        return Box{random_float(&random, 0.3f, 0.7f), random_float(&random, 0.4f, 0.6f), 0.3f, 0.3f};
+    };
+    for (int round = 0; round < 10; round++) {
+        std::vector<Photo> photos(20);
+        for (Photo &photo : photos) {
+            for (int n = random_int(&random, 0, 5); n > 0; n--) photo.truths.push_back({somewhere(), 0});
+            for (int n = random_int(&random, 0, 12); n > 0; n--)
+                photo.found.push_back({somewhere(), {random_float(&random, 0.01f, 1)}});
+        }
+        for (int points : {0, 2, 11, 101}) {
+            options.points = points;
+            EXPECT_NEAR(measure(1, photos).map, plain_ap(photos, points), 1e-12) << round << " " << points;
+        }
+    }
+}
+
+TEST_F(Map, PrintsZerosWhenNothingIsFound)
+{
+    MapResult result = measure(1, {{{}, {{LEFT, 0}}}});
+    const char *const names[] = {"ant"};
+    testing::internal::CaptureStdout();
+    map_print(&result, &options, names);
+    std::string text = testing::internal::GetCapturedStdout();
+    EXPECT_TRUE(contains(text, "precision = 0.00, recall = 0.00, F1-score = 0.00"));
+    EXPECT_TRUE(contains(text, "TP = 0, FP = 0, FN = 1, average IoU = 0.00 %"));
+    EXPECT_TRUE(contains(text, "(mAP@0.50) = 0.000000, or 0.00 %"));
+}

@@ -1,0 +1,112 @@
+#include "detect/nms.h"
+
+#include <gtest/gtest.h>
+
+#include <algorithm>
+#include <numeric>
+#include <vector>
+
+#include "base/random.h"
+#include "npy.h"
+
+namespace
+{
+
+struct Scene {
+    int classes;
+    std::vector<Box> boxes;
+    std::vector<float> objectness, scores;
+
+    Detections view()
+    {
+        return {(int)boxes.size(), classes, boxes.data(), objectness.data(), scores.data()};
+    }
+};
+
+Scene golden_scene()
+{
+    Npy input = npy_read("tests/golden/nms/input.npy");
+    int columns = input.shape[1];
+    Scene scene = {columns - 5, {}, {}, {}};
+    for (int i = 0; i < input.shape[0]; i++) {
+        const float *row = &input.data[i * columns];
+        scene.boxes.push_back({row[0], row[1], row[2], row[3]});
+        scene.objectness.push_back(row[4]);
+        scene.scores.insert(scene.scores.end(), row + 5, row + columns);
+    }
+    return scene;
+}
+
+std::vector<float> survivors(Scene scene, NmsKind kind, float limit)
+{
+    std::vector<int> scratch(scene.boxes.size());
+    Detections found = scene.view();
+    nms_apply(&found, kind, limit, scratch.data());
+    return scene.scores;
+}
+
+// The definition, pair by pair.
+std::vector<float> plain_survivors(Scene scene, NmsKind kind, float limit)
+{
+    for (int c = 0; c < scene.classes; c++) {
+        auto score = [&](int i) -> float & { return scene.scores[i * scene.classes + c]; };
+        std::vector<int> order(scene.boxes.size());
+        std::iota(order.begin(), order.end(), 0);
+        std::stable_sort(order.begin(), order.end(), [&](int a, int b) { return score(a) > score(b); });
+        for (size_t i = 0; i < order.size(); i++) {
+            for (size_t j = i + 1; j < order.size() && score(order[i]) > 0; j++) {
+                Box a = scene.boxes[order[i]], b = scene.boxes[order[j]];
+                float penalty = kind.distance_power ? powf(box_distance(a, b), kind.distance_power) : 0;
+                if (box_iou(a, b) - penalty > limit) score(order[j]) = 0;
+            }
+        }
+    }
+    return scene.scores;
+}
+
+}  // namespace
+
+TEST(Nms, MatchesDarknetForEachKind)
+{
+    EXPECT_EQ(survivors(golden_scene(), {0}, 0.45f), npy_read("tests/golden/nms/default.npy").data);
+    EXPECT_EQ(survivors(golden_scene(), {0.6f}, 0.45f), npy_read("tests/golden/nms/greedynms.npy").data);
+    EXPECT_EQ(survivors(golden_scene(), {0.9f}, 0.45f), npy_read("tests/golden/nms/diounms_beta0.9.npy").data);
+}
+
+TEST(Nms, MatchesDarknetByObjectness)
+{
+    Scene scene = golden_scene();
+    std::vector<int> scratch(scene.boxes.size());
+    Detections found = scene.view();
+    nms_apply_objectness(&found, 0.45f, scratch.data());
+    EXPECT_EQ(scene.scores, npy_read("tests/golden/nms/objectness.npy").data);
+}
+
+TEST(Nms, TheEarlierBoxWinsATie)
+{
+    Scene twins = {1, {{0.5f, 0.5f, 0.2f, 0.2f}, {0.51f, 0.5f, 0.2f, 0.2f}}, {1, 1}, {0.7f, 0.7f}};
+    EXPECT_EQ(survivors(twins, {}, 0.45f), (std::vector<float>{0.7f, 0}));
+}
+
+TEST(Nms, AnOverlapEqualToTheLimitIsKept)
+{
+    Scene halves = {1, {{0.5f, 0.5f, 0.5f, 0.5f}, {0.5f, 0.5f, 0.25f, 0.5f}}, {1, 1}, {0.9f, 0.8f}};
+    EXPECT_EQ(survivors(halves, {}, 0.5f), halves.scores);
+    EXPECT_EQ(survivors(halves, {}, nextafterf(0.5f, 0)), (std::vector<float>{0.9f, 0}));
+}
+
+TEST(Nms, EqualsTheDefinitionOnCrowdedScenes)
+{
+    Random random = {7};
+    for (int count : {0, 1, 64, 65, 900}) {
+        Scene scene = {3, {}, std::vector<float>(count, 1), {}};
+        for (int i = 0; i < count; i++) {
+            scene.boxes.push_back({random_float(&random, 0, 1), random_float(&random, 0, 1),
+                                   random_float(&random, 0, 0.2f), random_float(&random, 0, 0.2f)});
+            for (int c = 0; c < scene.classes; c++) scene.scores.push_back(random_int(&random, 0, 20) / 20.0f);
+        }
+        for (NmsKind kind : {NmsKind{0}, NmsKind{0.6f}})
+            for (float limit : {0.0f, 0.2f, 0.6f})
+                EXPECT_EQ(survivors(scene, kind, limit), plain_survivors(scene, kind, limit)) << count << " " << limit;
+    }
+}

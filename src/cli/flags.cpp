@@ -27,7 +27,7 @@ static const Flag FLAG_ROWS[] = {
     {"-iou_thresh", "X", FOR_TRAIN | FOR_MAP, FLAG_FLOAT, FIELD(iou_thresh), "0.5", 0, 1,
      "IoU above which a detection matches a label"},
     {"-thresh", "X", FOR_TRAIN | FOR_MAP, FLAG_FLOAT, FIELD(thresh), "0.25", 0, 1,
-     "score above which detections count for TP, FP and F1; mAP does not depend on it"},
+     "score above which detections count for TP, FP and F1"},
     {"-thresh", "X", FOR_TEST, FLAG_FLOAT, FIELD(thresh), "0.25", 0, 1,
      "score above which an object is reported"},
     {"-thresh", "X", FOR_DETECT, FLAG_FLOAT, FIELD(thresh), "0.24", 0, 1,

@@ -215,6 +215,8 @@ bool dataset_read_difficult(const DataFile *data, const Dataset *valid, const Da
     if (difficult->count != valid->listed)
         return fail(err, "%s:%d: difficult = %s: it lists %d, but %s lists %d; the two must match line by line",
                     data->path, entry.line, text_show(entry.value).text, difficult->count, valid->list, valid->listed);
+    for (int i = 0; i < valid->count; i++) difficult->samples[i] = difficult->samples[valid->samples[i].position];
+    difficult->count = valid->count;
     Findings findings = {};
     ListCheck check = {difficult, rules, check_labels_only};
     return check_list(&check, pool, arena, &findings, err);

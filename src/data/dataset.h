@@ -35,8 +35,8 @@ bool dataset_read(const DataFile *data, const char *key, DataEntry entry, const 
                   Arena *arena, Dataset *dataset, Error *err);
 
 // Reads the labels of the `difficult` list, whose n-th line belongs to the n-th image listed for `valid`; the images
-// that it names need not exist. The boxes for a sample of `valid` are in `difficult->samples[sample.position]`.
-// Without that entry, `difficult` is empty.
+// that it names need not exist. `difficult` gets a sample for each that `valid` has kept, in the same order, or none
+// if the .data file has no such entry.
 bool dataset_read_difficult(const DataFile *data, const Dataset *valid, const DatasetRules *rules, Pool *pool,
                             Arena *arena, Dataset *difficult, Error *err);
 

@@ -39,7 +39,7 @@ static const char *find_input(const DataReader *reader, const char *written)
     Candidates candidates;
     if (!path_candidates(written, reader->path, reader->arena, &candidates, reader->err)) return nullptr;
     int found = candidates_find(&candidates);
-    return found < 0 ? written : candidates.paths[found];
+    return found < 0 || !*written ? written : candidates.paths[found];
 }
 
 // "set #2/train.txt" is a path if it exists, and otherwise a path with a comment.

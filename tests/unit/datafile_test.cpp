@@ -1,0 +1,154 @@
+#include "data/datafile.h"
+
+#include "files.h"
+#include "text_forms.h"
+
+namespace
+{
+
+struct DataFiles : testing::Test {
+    TempFolder folder;
+    WorkingFolder inside{folder.root};
+    Arena arena = {};
+    Error err = {};
+    DataFile data = {};
+    std::vector<std::string> names;
+    std::string warnings;
+
+    ~DataFiles() override
+    {
+        arena_free(&arena);
+    }
+
+    bool read(const std::string &text)
+    {
+        folder.write("set/a.data", text);
+        bool ok = false;
+        err = {};
+        warnings = capture_stderr([&] { ok = datafile_read("set/a.data", &arena, &data, &err); });
+        return ok;
+    }
+
+    bool read_names(const std::string &text, int classes, const std::string &more_data = "")
+    {
+        folder.write("a.names", text);
+        EXPECT_TRUE(read("names = a.names\n" + more_data));
+        const char **found = nullptr;
+        bool ok = false;
+        warnings = capture_stderr([&] { ok = names_read(&data, {classes, "a.cfg", 9}, &arena, &found, &err); });
+        names.assign(found, found + classes);
+        return ok;
+    }
+};
+
+TEST_F(DataFiles, EverySavedFormReadsTheSame)
+{
+    for (const std::string &form : saved_forms("classes= 2\n# x\ntrain  = t.txt\neval=coco\nsavelast=5\ntop=1\n")) {
+        ASSERT_TRUE(read(form)) << err.message;
+        EXPECT_EQ(data.classes, 2);
+        EXPECT_STREQ(data.train.value, "t.txt");
+        EXPECT_EQ(data.train.line, 3);
+        EXPECT_STREQ(data.eval.value, "coco");
+        EXPECT_EQ(data.save_last, 5);
+        EXPECT_EQ(warnings, "");
+    }
+}
+
+TEST_F(DataFiles, AbsentKeysHaveDefaults)
+{
+    ASSERT_TRUE(read("valid =\n"));
+    EXPECT_TRUE(contains(warnings, "set/a.data:1: valid has no value"));
+    EXPECT_EQ(data.valid.value, nullptr);
+    EXPECT_STREQ(data.backup.value, "backup");
+    EXPECT_STREQ(data.results.value, "results");
+    EXPECT_STREQ(data.eval.value, "voc");
+    const char **numbers;
+    ASSERT_TRUE(names_read(&data, {2, "a.cfg", 9}, &arena, &numbers, &err));
+    EXPECT_STREQ(numbers[1], "1");
+}
+
+TEST_F(DataFiles, OnlyTheEndsOfAValueAreTrimmed)
+{
+    folder.write("My Drive/é (1) #2.txt", "");
+    folder.write("My Drive/v.txt", "");
+    ASSERT_TRUE(read("train =  My Drive/é (1) #2.txt \nvalid = \"My Drive\\v.txt\" # old\nclasses=2#3\n"
+                     "backup = my runs\\1 # note\n"));
+    EXPECT_STREQ(data.train.value, "My Drive/é (1) #2.txt");
+    EXPECT_STREQ(data.valid.value, "My Drive/v.txt");
+    EXPECT_EQ(data.classes, 2);
+    EXPECT_STREQ(data.backup.value, "my runs/1");
+    EXPECT_EQ(warnings, "");
+    ASSERT_TRUE(read("backup = run #2\n"));
+    EXPECT_TRUE(contains(warnings, "\"#2\" is read as a comment"));
+}
+
+TEST_F(DataFiles, InputsAreTriedFromTheWorkingFolderThenFromTheFiles)
+{
+    for (const char *name : {"t.txt", "set/t.txt", "set/v.txt", "set/backup/old"}) folder.write(name, "");
+    ASSERT_TRUE(read("train=t.txt\nvalid=v.txt\nbackup=backup\n"));
+    EXPECT_STREQ(data.train.value, "t.txt");
+    EXPECT_STREQ(data.valid.value, "set/v.txt");
+    EXPECT_STREQ(data.backup.value, "backup");
+}
+
+TEST_F(DataFiles, AMissingInputNamesThePathsTriedAndTheHint)
+{
+    ASSERT_TRUE(read("train = t.txt\nhint = run get.sh # once\n"));
+    EXPECT_FALSE(datafile_require(&data, "train", data.train, &err));
+    EXPECT_EQ(err.message, "set/a.data:1: train = t.txt: not found; tried " + folder.path("t.txt") + ", " +
+                               folder.path("set/t.txt") + "\n  hint: run get.sh # once");
+    EXPECT_FALSE(datafile_require(&data, "valid", data.valid, &err));
+    EXPECT_TRUE(contains(err.message, "set/a.data: no valid entry"));
+}
+
+TEST_F(DataFiles, MisspeltAndRepeatedKeysWarn)
+{
+    ASSERT_TRUE(read("vaild=v.txt\ntrain=a\ntrain=b\n"));
+    EXPECT_STREQ(data.train.value, "a");
+    EXPECT_TRUE(contains(warnings, "set/a.data:1: unknown key \"vaild\", ignored; did you mean valid?"));
+    EXPECT_TRUE(contains(warnings, "set/a.data:3: train = b is ignored: line 2 already says a"));
+}
+
+TEST_F(DataFiles, OtherKindsOfFileAndBadNumbersStop)
+{
+    EXPECT_FALSE(read("[net]\nbatch=1\n"));
+    EXPECT_TRUE(contains(err.message, "this looks like a cfg"));
+    EXPECT_FALSE(read("train: images\n"));
+    EXPECT_TRUE(contains(err.message, "set/a.data:1: \"train: images\" is not key = value"));
+    EXPECT_FALSE(read("classes=two\nsavelast=0\n"));
+    EXPECT_TRUE(contains(err.message, "set/a.data:1: classes = two: use a whole number"));
+    EXPECT_TRUE(contains(err.message, "set/a.data:2: savelast = 0"));
+}
+
+TEST_F(DataFiles, EverySavedFormOfTheNamesReadsTheSame)
+{
+    for (const std::string &form : saved_forms("cat\ntraffic light\n\n")) {
+        ASSERT_TRUE(read_names(form, 2)) << err.message;
+        EXPECT_EQ(names, (std::vector<std::string>{"cat", "traffic light"}));
+        EXPECT_EQ(warnings, "");
+    }
+}
+
+TEST_F(DataFiles, FewerNamesThanClassesStop)
+{
+    EXPECT_FALSE(read_names("cat\ndog\n", 3));
+    EXPECT_TRUE(contains(err.message, "a.names: 2 names, but a.cfg:9 says classes=3"));
+}
+
+TEST_F(DataFiles, MoreNamesOrAnotherCountWarn)
+{
+    EXPECT_TRUE(read_names("cat\ndog\ncow\n", 2, "classes=5\n"));
+    EXPECT_TRUE(contains(warnings, "a.names: 3 names, but a.cfg:9 says classes=2"));
+    EXPECT_TRUE(contains(warnings, "set/a.data:2: classes = 5, but a.cfg:9 says classes=2; the cfg counts"));
+}
+
+TEST_F(DataFiles, ABlankLineAmongNamesIsSkippedOnlyIfTheCountFits)
+{
+    EXPECT_TRUE(read_names("cat\n\ndog\n", 2));
+    EXPECT_EQ(names[1], "dog");
+    EXPECT_TRUE(contains(warnings, "a.names:2: blank lines"));
+    EXPECT_FALSE(read_names("cat\n\ndog\ncow\n", 2));
+    EXPECT_TRUE(contains(err.message, "a.names:2: a blank line among 3 names for 2 classes"));
+}
+
+}  // namespace

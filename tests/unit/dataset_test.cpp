@@ -1,0 +1,214 @@
+#include "dataset_fixture.h"
+#include "text_forms.h"
+
+namespace
+{
+
+struct Lists : DatasetFixture {
+    std::string paths() const
+    {
+        std::string out;
+        for (int i = 0; i < dataset.count; i++) out += dataset.samples[i].path + std::string("|");
+        return out;
+    }
+};
+
+TEST_F(Lists, EverySavedFormReadsTheSameAndBlankLinesAreNoImages)
+{
+    add_sample("a");
+    add_sample("b");
+    for (const std::string &form : saved_forms("a.jpg\n\n \nb.jpg\n")) {
+        ASSERT_TRUE(read_list(form)) << err.message;
+        EXPECT_EQ(paths(), "a.jpg|b.jpg|");
+        EXPECT_EQ(dataset.samples[1].line, 4);
+        EXPECT_EQ(dataset.samples[1].w, 8);
+        EXPECT_EQ(dataset.samples[1].h, 6);
+        EXPECT_EQ(messages, "list.lst: 2 images, 4 boxes\n");
+    }
+}
+
+TEST_F(Lists, AnEmptyListStops)
+{
+    EXPECT_FALSE(read_list("\n \n"));
+    EXPECT_TRUE(contains(err.message, "a.data:1: train = list.lst: it is empty"));
+}
+
+TEST_F(Lists, AMissingListShowsTheHint)
+{
+    EXPECT_FALSE(read_data("train = voc/train.txt\nhint = run scripts/get_voc.sh\n"));
+    EXPECT_TRUE(contains(err.message, "hint: run scripts/get_voc.sh"));
+}
+
+TEST_F(Lists, PathsMayHoldAnyCharacter)
+{
+    add_sample("My Drive/[é] #1 (猫) %s");
+    ASSERT_TRUE(read_list("My Drive/[é] #1 (猫) %s.jpg\n\"My Drive/[é] #1 (猫) %s.jpg\"\n")) << err.message;
+    EXPECT_EQ(messages, "list.lst: 2 images, 4 boxes\n");
+}
+
+TEST_F(Lists, BackslashesAreTriedAsWrittenThenAsSlashes)
+{
+    for (const char *stem : {"data/obj/1", "odd\\2", "odd/2"}) add_sample(stem);
+    ASSERT_TRUE(read_list("data\\obj\\1.jpg\nodd\\2.jpg\n"));
+    EXPECT_EQ(paths(), "data/obj/1.jpg|odd\\2.jpg|");
+    EXPECT_EQ(messages, "list.lst: 2 images, 4 boxes\n");
+}
+
+TEST_F(Lists, MissingImagesStop)
+{
+    add_sample("a");
+    EXPECT_FALSE(read_list("a.jpg\nb.jpg\nc.jpg\nd.jpg\ne.jpg\n"));
+    EXPECT_TRUE(contains(err.message, "list.lst: listed images that do not exist (4)"));
+    EXPECT_TRUE(contains(err.message, "working folder than " + folder.root + "\n"));
+    EXPECT_TRUE(contains(err.message, "list.lst:2: tried " + folder.path("b.jpg")));
+    EXPECT_TRUE(contains(err.message, "and 1 more"));
+    EXPECT_TRUE(contains(err.message, "faults in 4 of 5 images; -skip_bad"));
+}
+
+TEST_F(Lists, ImagesRelativeToTheListAreUsedWithAWarning)
+{
+    for (const char *stem : {"set/a", "set/b", "b"}) add_sample(stem);
+    folder.write("set/list.lst", "a.jpg\nb.jpg\n");
+    ASSERT_TRUE(read_data("train = set/list.lst\n"));
+    EXPECT_EQ(paths(), "set/a.jpg|b.jpg|");
+    EXPECT_TRUE(contains(messages, "(1); those relative to the list are used\n  set/list.lst:1: set/a.jpg"));
+}
+
+TEST_F(Lists, AFolderGivesItsImagesInOrder)
+{
+    for (const char *stem : {"set/b", "set/a", "set/more/c", "set/._a", "set/.cache/d"}) add_sample(stem);
+    ASSERT_TRUE(read_data("train = set/\n")) << err.message;
+    EXPECT_EQ(paths(), "set/a.jpg|set/b.jpg|set/more/c.jpg|");
+}
+
+TEST_F(Lists, TheLabelPathReplacesTheLastExtension)
+{
+    EXPECT_STREQ(label_path("IMG_1.JPG", &arena, &err), "IMG_1.txt");
+    EXPECT_STREQ(label_path("a.jpg/b.jpg.rf.Jpeg", &arena, &err), "a.jpg/b.jpg.rf.txt");
+    EXPECT_STREQ(label_path("a.b/c", &arena, &err), "a.b/c.txt");
+}
+
+TEST_F(Lists, LabelsAreFoundInEachUsualLayout)
+{
+    const char *layouts[][2] = {
+        {"images/train/a.jpg", "labels/train/a.txt"},
+        {"voc/JPEGImages/b.jpg", "voc/labels/b.txt"},
+        {"JPEGImages/c.jpg", "labels/c.txt"},
+        {"coco/images/val2017/d.jpg", "coco/labels/val2017/d.txt"},
+        {"images/set/images/e.jpg", "images/set/labels/e.txt"},
+        {"images/f.jpg", "images/f.txt"},
+        {"voc/JPEGImages/g.jpg", "voc/JPEGImages/g.txt"},
+    };
+    for (auto [image, labels] : layouts) {
+        add_image(image);
+        folder.write(labels, BOTH_CLASSES);
+        EXPECT_TRUE(read_list(image)) << err.message;
+        EXPECT_EQ(messages, "list.lst: 1 image, 2 boxes\n");
+        EXPECT_STREQ(label_path(image, &arena, &err), labels);
+    }
+    EXPECT_STREQ(label_path("voc/JPEGImages/new.jpg", &arena, &err), "voc/labels/new.txt");
+    EXPECT_STREQ(label_path("images/new.jpg", &arena, &err), "images/new.txt");
+}
+
+TEST_F(Lists, TwoLabelFilesWarnIfTheyDiffer)
+{
+    add_sample("images/a");
+    folder.write("labels/a.txt", with_line_ends(BOTH_CLASSES, "\r\n"));
+    ASSERT_TRUE(read_list("images/a.jpg"));
+    EXPECT_FALSE(contains(messages, "warning"));
+    folder.write("labels/a.txt", "0 0.5 0.5 0.25 0.125\n");
+    ASSERT_TRUE(read_list("images/a.jpg"));
+    EXPECT_EQ(dataset.samples[0].truth_count, 2);
+    EXPECT_TRUE(contains(messages, "differ (1); the first is used\n  images/a.txt and labels/a.txt"));
+}
+
+TEST_F(Lists, AllFaultsComeInOneGoAndSkipBadLeavesTheirImagesOut)
+{
+    add_sample("good");
+    add_sample("class", "7 0.5 0.5 0.1 0.1\n");
+    add_sample("binary", std::string("0\0", 2));
+    folder.write("text.jpg", "not an image");
+    std::string list = "gone.jpg\nclass.jpg\ngood.jpg\ntext.jpg\nbinary.jpg\n";
+    const char *places[] = {"list.lst:1: tried", "class.txt:1:", "list.lst:4: text.jpg", "binary.txt:1: a NUL"};
+    EXPECT_FALSE(read_list(list));
+    for (const char *place : places) EXPECT_TRUE(contains(err.message, place));
+
+    rules.skip_bad = true;
+    ASSERT_TRUE(read_list(list));
+    EXPECT_EQ(paths(), "good.jpg|");
+    for (const char *place : places) EXPECT_TRUE(contains(messages, place));
+    EXPECT_TRUE(contains(messages, "left out 4 of 5 images"));
+    EXPECT_FALSE(read_list("gone.jpg\n"));
+    EXPECT_TRUE(contains(err.message, "none of its images can be used"));
+}
+
+TEST_F(Lists, LabelsAreNotReadUnlessWanted)
+{
+    add_sample("a", "nonsense");
+    rules.labelled = false;
+    EXPECT_TRUE(read_list("a.jpg"));
+    EXPECT_EQ(messages, "list.lst: 1 image\n");
+}
+
+TEST_F(Lists, MessagesDoNotDependOnTheThreads)
+{
+    add_sample("a");
+    std::string list;
+    for (int line = 1; line <= 500; line++) list += line % 11 ? "a.jpg\n" : "gone.jpg\n";
+    EXPECT_FALSE(read_list(list));
+    std::string with_three = err.message;
+    pool_close(pool);
+    pool = pool_open(1, &err);
+    EXPECT_FALSE(read_list(list));
+    EXPECT_EQ(err.message, with_three);
+    for (const char *part : {"(45)", "list.lst:11:", "list.lst:22:", "list.lst:33:", "and 42 more"})
+        EXPECT_TRUE(contains(with_three, part));
+}
+
+TEST_F(Lists, DifficultBoxesStayParallelAndNeedNoImages)
+{
+    add_sample("a");
+    folder.write("set/labels/difficult_a.txt", "1 0.5 0.5 0.25 0.25\n");
+    folder.write("set/hard.lst", "JPEGImages/difficult_gone.jpg\nJPEGImages/difficult_a.jpg\n");
+    folder.write("list.lst", "gone.jpg\na.jpg\n");
+    rules.skip_bad = true;
+    ASSERT_TRUE(read_data("train = list.lst\ndifficult = set/hard.lst\n"));
+    Dataset difficult;
+    ASSERT_TRUE(dataset_read_difficult(&data, &dataset, &rules, pool, &arena, &difficult, &err)) << err.message;
+    ASSERT_EQ(difficult.count, 1);
+    EXPECT_EQ(boxes(difficult.samples[0]), "1 0.5 0.5 0.25 0.25|");
+
+    folder.write("set/hard.lst", "JPEGImages/difficult_a.jpg\n");
+    EXPECT_FALSE(dataset_read_difficult(&data, &dataset, &rules, pool, &arena, &difficult, &err));
+    EXPECT_TRUE(contains(err.message, "a.data:2: difficult = set/hard.lst: it lists 1, but list.lst lists 2"));
+}
+
+TEST_F(Lists, RealSetsLoadFromTheirOwnFolderAndFromAnother)
+{
+    if (shared.empty()) GTEST_SKIP() << "needs the shared folder";
+    struct {
+        std::string name;
+        const char *summary;
+    } sets[] = {{"bccd", "valid.txt: 72 images"},
+                {"aquarium", "valid.txt: 190 images"},
+                {"coco50", "valid.txt: 50 images, 282 boxes"}};
+    for (const auto &set : sets) {
+        std::string home = shared + "/data/" + set.name;
+        for (const std::string &start : {home, folder.root}) {
+            WorkingFolder working(start);
+            ASSERT_TRUE(datafile_read((home + "/" + set.name + ".data").c_str(), &arena, &data, &err));
+            rules.classes.count = data.classes;
+            const char **real_names;
+            ASSERT_TRUE(names_read(&data, rules.classes, &arena, &real_names, &err));
+            rules.names = real_names;
+            messages = capture_stderr([&] {
+                if (data.train.value) dataset_read(&data, "train", data.train, &rules, pool, &arena, &dataset, &err);
+                dataset_read(&data, "valid", data.valid, &rules, pool, &arena, &dataset, &err);
+            });
+            EXPECT_STREQ(err.message, "");
+            EXPECT_TRUE(contains(messages, set.summary));
+        }
+    }
+}
+
+}  // namespace

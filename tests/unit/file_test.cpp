@@ -1,0 +1,152 @@
+#include "base/file.h"
+
+#include <fcntl.h>
+#include <signal.h>
+#include <sys/resource.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include <thread>
+
+#include "files.h"
+
+namespace
+{
+
+bool save(const std::string &path, const std::string &bytes, Error *err)
+{
+    AtomicFile file;
+    if (!atomic_open(&file, path.c_str(), err)) return false;
+    fwrite(bytes.data(), 1, bytes.size(), file.stream);
+    return atomic_commit(&file, err);
+}
+
+struct File : testing::Test {
+    TempFolder folder;
+    Error err = {};
+    Arena arena = {};
+
+    ~File() override
+    {
+        arena_free(&arena);
+    }
+
+    long entries(const std::string &name = "") const
+    {
+        return std::distance(std::filesystem::directory_iterator(folder.path(name)), {});
+    }
+};
+
+TEST_F(File, TheNameHoldsTheOldContentUntilTheCommit)
+{
+    AtomicFile file;
+    ASSERT_TRUE(atomic_open(&file, folder.write("a", "old").c_str(), &err));
+    fputs("new", file.stream);
+    fflush(file.stream);
+    EXPECT_EQ(folder.read("a"), "old");
+    EXPECT_TRUE(atomic_commit(&file, &err));
+    EXPECT_EQ(folder.read("a"), "new");
+    EXPECT_EQ(entries(), 1);
+}
+
+TEST_F(File, AnAbandonedFileLeavesNothing)
+{
+    AtomicFile file;
+    ASSERT_TRUE(atomic_open(&file, folder.path("a").c_str(), &err));
+    fputs("new", file.stream);
+    atomic_abandon(&file);
+    atomic_abandon(&file);
+    EXPECT_EQ(entries(), 0);
+}
+
+TEST_F(File, AFailedWriteKeepsTheOldFileAndNamesTheCause)
+{
+    std::string path = folder.write("a", "old");
+    rlimit before;
+    ASSERT_EQ(getrlimit(RLIMIT_FSIZE, &before), 0);
+    rlimit small = {1000, before.rlim_max};
+    sighandler_t handler = signal(SIGXFSZ, SIG_IGN);
+    setrlimit(RLIMIT_FSIZE, &small);
+    bool saved = save(path, std::string(MIB, 'x'), &err);
+    setrlimit(RLIMIT_FSIZE, &before);
+    signal(SIGXFSZ, handler);
+    EXPECT_FALSE(saved);
+    EXPECT_EQ(err.message, path + ": cannot write: File too large");
+    EXPECT_EQ(folder.read("a"), "old");
+    EXPECT_EQ(entries(), 1);
+}
+
+TEST_F(File, TheRemainsOfAKilledSaveAreReused)
+{
+    folder.write("a.part", "half of an earlier save");
+    EXPECT_TRUE(save(folder.path("a"), "new", &err));
+    EXPECT_EQ(folder.read("a"), "new");
+    EXPECT_EQ(entries(), 1);
+}
+
+TEST_F(File, TwoWritersNeverMix)
+{
+    auto write_often = [&](char letter) {
+        for (int i = 0; i < 10; i++) {
+            Error own = {};
+            EXPECT_TRUE(save(folder.path("a"), std::string(50000, letter), &own)) << own.message;
+            std::string now = folder.read("a");
+            EXPECT_TRUE(now == std::string(50000, now[0]));
+        }
+    };
+    std::thread other(write_often, 'x');
+    write_often('y');
+    other.join();
+    EXPECT_EQ(entries(), 1);
+}
+
+TEST_F(File, LinksAndPipesAreWrittenThrough)
+{
+    std::filesystem::create_symlink(folder.write("target", "old"), folder.path("link"));
+    EXPECT_TRUE(save(folder.path("link"), "new", &err));
+    EXPECT_EQ(folder.read("target"), "new");
+
+    ASSERT_EQ(mkfifo(folder.path("pipe").c_str(), 0600), 0);
+    int reader = open(folder.path("pipe").c_str(), O_RDONLY | O_NONBLOCK);
+    EXPECT_TRUE(save(folder.path("pipe"), "new", &err));
+    char received[8] = "";
+    EXPECT_EQ(read(reader, received, sizeof received), 3);
+    close(reader);
+}
+
+TEST_F(File, WritingIntoAMissingFolderFails)
+{
+    EXPECT_FALSE(save(folder.path("none/a"), "", &err));
+    EXPECT_TRUE(contains(err.message, "none/a: cannot write: No such file"));
+}
+
+TEST_F(File, ReadingHasALimit)
+{
+    std::string path = folder.write("a", "12345");
+    char *data;
+    size_t size;
+    ASSERT_TRUE(file_read(path.c_str(), 5, &arena, &data, &size, &err));
+    EXPECT_STREQ(data, "12345");
+    EXPECT_EQ(size, 5u);
+    EXPECT_FALSE(file_read(path.c_str(), 4, &arena, &data, &size, &err));
+    EXPECT_TRUE(contains(err.message, "5 bytes, more than the limit of 4"));
+    EXPECT_FALSE(file_read(folder.root.c_str(), 4, &arena, &data, &size, &err));
+    EXPECT_TRUE(contains(err.message, "a folder, not a file"));
+}
+
+TEST_F(File, AFolderIsCreatedWithItsParents)
+{
+    EXPECT_TRUE(folder_prepare(folder.path("a/b//c/").c_str(), &err)) << err.message;
+    EXPECT_EQ(entries("a/b/c"), 0);
+    EXPECT_FALSE(folder_prepare((folder.write("file", "") + "/backup").c_str(), &err));
+    EXPECT_TRUE(contains(err.message, "file/backup: cannot create the folder: Not a directory"));
+}
+
+TEST_F(File, TheStemLosesOnlyTheLastExtension)
+{
+    EXPECT_STREQ(path_stem("cfg/yolo-1.1.cfg", &arena, &err), "yolo-1.1");
+    EXPECT_STREQ(path_stem("a.b/c", &arena, &err), "c");
+    EXPECT_STREQ(path_stem(".hidden", &arena, &err), ".hidden");
+}
+
+}  // namespace

@@ -1,0 +1,212 @@
+#include "base/section.h"
+
+#include "files.h"
+#include "text_forms.h"
+
+namespace
+{
+
+struct CfgGrammar : testing::Test {
+    TempFolder folder;
+    Arena arena = {};
+    Error err = {};
+    Section *s = nullptr;
+    int count = 0;
+    std::string warnings;
+
+    ~CfgGrammar() override
+    {
+        arena_free(&arena);
+    }
+
+    bool read(const std::string &text, bool strict = true)
+    {
+        WorkingFolder inside(folder.root);
+        folder.write("a.cfg", text);
+        err = {};
+        warnings = capture_stderr([&] { sections_read("a.cfg", strict, &arena, &s, &count, &err); });
+        return !failed(&err);
+    }
+
+    std::vector<int> ints(const char *key)
+    {
+        int *values;
+        int length = section_ints(s, key, &values);
+        return {values, values + length};
+    }
+};
+
+TEST_F(CfgGrammar, EverySavedFormReadsTheSame)
+{
+    for (const std::string &form : saved_forms("# top\n[net]\n width = 416\n\n;x=1\n[ yolo ]\nloss=ciou\nx=.5\n")) {
+        ASSERT_TRUE(read(form)) << err.message;
+        ASSERT_EQ(count, 2);
+        EXPECT_STREQ(s[1].name, "yolo");
+        EXPECT_EQ(section_int(&s[0], "width", 0, 1, 1000), 416);
+        EXPECT_FALSE(section_has(&s[0], "x"));
+        EXPECT_STREQ(section_text(&s[1], "loss", "mse"), "ciou");
+        EXPECT_EQ(section_float(&s[1], "x", 0, 0, 1), 0.5f);
+        EXPECT_EQ(section_line(&s[1], "x"), 8);
+        EXPECT_EQ(section_line(&s[1], "absent"), 6);
+        EXPECT_EQ(warnings + err.message, "");
+    }
+}
+
+TEST_F(CfgGrammar, TrailingCommentsChangeNothing)
+{
+    ASSERT_TRUE(read("[yolo] # head\nfilters=21 #255\nmask=0, 1,2 # old: 3,4\nsize=3#1\nname=leaky ; relu\nl=-1,\n"));
+    EXPECT_EQ(section_int(s, "filters", 1, 1, 999), 21);
+    EXPECT_EQ(ints("mask"), (std::vector{0, 1, 2}));
+    EXPECT_EQ(section_int(s, "size", 1, 1, 9), 3);
+    EXPECT_STREQ(section_text(s, "name", ""), "leaky");
+    EXPECT_EQ(ints("l"), std::vector{-1});
+    EXPECT_EQ(ints("absent").size(), 0u);
+    EXPECT_STREQ(err.message, "");
+}
+
+TEST_F(CfgGrammar, TheFirstOfARepeatedKeyWinsAndBothLinesAreNamed)
+{
+    ASSERT_TRUE(read("[net]\nbatch=1\nwidth=8\nbatch=64\nwidth = 8\n"));
+    EXPECT_EQ(warnings, "warning: a.cfg:4: batch=64 is ignored: line 2 already says batch=1, and the first wins\n");
+    EXPECT_EQ(section_int(s, "batch", 0, 1, 99), 1);
+    section_fail(s, "batch", "too %s", "small");
+    EXPECT_STREQ(err.message, "a.cfg:2: batch=1: too small (line 4 sets it again, but the first wins)");
+}
+
+TEST_F(CfgGrammar, AFaultWithoutItsKeyNamesTheSection)
+{
+    ASSERT_TRUE(read("\n[route]\n"));
+    section_fail(s, "layers", "layers is missing");
+    section_fail(s, nullptr, "no input");
+    EXPECT_STREQ(err.message, "a.cfg:2: [route]: layers is missing\na.cfg:2: [route]: no input");
+}
+
+TEST_F(CfgGrammar, AKeyBeforeAnySectionStops)
+{
+    EXPECT_FALSE(read("#[net]\nbatch=64\nwidth=8\n[conv]\n", false));
+    EXPECT_STREQ(err.message, "a.cfg:2: \"batch=64\" stands before any section; a cfg starts with [net]");
+    EXPECT_FALSE(read("# nothing\n"));
+    EXPECT_TRUE(contains(err.message, "a.cfg: no sections"));
+}
+
+TEST_F(CfgGrammar, MalformedLinesAreNamed)
+{
+    EXPECT_FALSE(read("[net]\n[conv\n", false));
+    EXPECT_TRUE(contains(err.message, "a.cfg:2: \"[conv\""));
+    EXPECT_FALSE(read("[net]\nbatch 64\n=3\n"));
+    EXPECT_TRUE(contains(err.message, "a.cfg:2: \"batch 64\" is neither"));
+    EXPECT_TRUE(contains(err.message, "a.cfg:3: \"=3\" is neither"));
+    EXPECT_TRUE(read("[net]\nTesting\n", false));
+    EXPECT_TRUE(contains(warnings, "a.cfg:2: \"Testing\" is neither"));
+}
+
+TEST_F(CfgGrammar, AMisspeltKeyGetsTheNearestAndItsValue)
+{
+    ASSERT_TRUE(read("[net]\nlearning_rte=0.1\nangle=0\nwidht=3\nwidth=8\nzebra=1\n"));
+    section_float(s, "learning_rate_min", 0, 0, 1);
+    section_float(s, "learning_rate", 0.001f, 0, 1);
+    section_int(s, "width", 0, 1, 9);
+    section_ignore(s, "seen angle");
+    EXPECT_EQ(capture_stderr([&] { section_warn_unknown(s); }),
+              "warning: a.cfg:2: learning_rte=0.1: unknown key in [net], ignored; did you mean learning_rate? Its "
+              "default, 0.001, is in force\n"
+              "warning: a.cfg:4: widht=3: unknown key in [net], ignored; did you mean width? Line 5 sets it to 8\n"
+              "warning: a.cfg:6: zebra=1: unknown key in [net], ignored\n");
+}
+
+TEST_F(CfgGrammar, AnUnknownKeyIsWarnedOfOncePerKindOfSection)
+{
+    ASSERT_TRUE(read("[conv]\nodd=1\n[conv]\nodd=2\n[yolo]\nodd=1\n[conv]\nodd=1\n"));
+    warnings = capture_stderr([&] {
+        for (int i = 0; i < count; i++) section_warn_unknown(&s[i]);
+    });
+    EXPECT_EQ(warnings, "warning: a.cfg:2: odd=1: unknown key in [conv], ignored here and in 2 more\n"
+                        "warning: a.cfg:6: odd=1: unknown key in [yolo], ignored\n");
+}
+
+TEST_F(CfgGrammar, AValueReadInPartStopsTraining)
+{
+    ASSERT_TRUE(read("[net]\nrate=0,001\nbatches=5e5\nsteps=400;450\nmask=0 1\nwidth=4\u00a0\nl=1,,2\nempty=\n"));
+    EXPECT_EQ(section_float(s, "rate", 1, 0, 1), 1);
+    EXPECT_EQ(section_int(s, "batches", 7, 0, 999999), 7);
+    EXPECT_EQ(section_int(s, "width", 7, 0, 9), 7);
+    for (const char *key : {"steps", "mask", "l", "empty"}) EXPECT_EQ(ints(key).size(), 0u) << key;
+    EXPECT_EQ(err.count, 7);
+    EXPECT_TRUE(contains(err.message, "a.cfg:2: rate=0,001: \"0,001\" is not a number; write 0.001"));
+    EXPECT_TRUE(contains(err.message, "write 500000"));
+    EXPECT_TRUE(contains(err.message, "a list is separated by commas"));
+    EXPECT_TRUE(contains(err.message, "width=4\\u00a0"));
+}
+
+TEST_F(CfgGrammar, OtherCommandsReadSuchValuesAsDarknetDoes)
+{
+    ASSERT_TRUE(read("[net]\nrate=0,001\nsize=1.5\nanchors=1,61,45  61,2\nbatches=5e5\n", false));
+    warnings = capture_stderr([&] {
+        EXPECT_EQ(section_float(s, "rate", 1, 0, 1), 0);
+        EXPECT_EQ(section_int(s, "size", 7, 0, 9), 1);
+        EXPECT_EQ(ints("anchors"), (std::vector{1, 61, 4561, 2}));
+        EXPECT_EQ(section_int(s, "batches", 7, 0, 9), 5);
+    });
+    EXPECT_EQ(occurrences(warnings, "as in Darknet"), 4);
+    EXPECT_TRUE(contains(warnings, "a.cfg:2: rate=0,001: \"0,001\" is not a number and is read as 0"));
+    EXPECT_STREQ(err.message, "");
+}
+
+TEST_F(CfgGrammar, AWholeNumberMayHaveAPoint)
+{
+    ASSERT_TRUE(read("[net]\nbatch=64.0\nflip=2\n"));
+    EXPECT_EQ(section_int(s, "batch", 1, 1, 99), 64);
+    EXPECT_TRUE(section_flag(s, "flip", false));
+    EXPECT_STREQ(err.message, "");
+}
+
+TEST_F(CfgGrammar, AValueOutOfRangeStopsEveryCommand)
+{
+    ASSERT_TRUE(read("[net]\nwidth=65536\nheight=-64\nstride=0\nn=99999999999999999999\np=1e60\nq=0.1\n", false));
+    for (const char *key : {"width", "height"}) EXPECT_EQ(section_int(s, key, 7, 1, 16384), 7);
+    for (const char *key : {"stride", "n"}) EXPECT_EQ(section_int(s, key, 7, 1, INT32_MAX), 7);
+    EXPECT_EQ(section_float(s, "p", 0.5f, 0, 1), 0.5f);
+    EXPECT_EQ(section_float(s, "q", 0.5f, 0.1f, 0.1f), 0.1f);
+    EXPECT_EQ(err.count, 5);
+    EXPECT_TRUE(contains(err.message, "a.cfg:2: width=65536: out of range; use 1 to 16384"));
+    EXPECT_TRUE(contains(err.message, "a.cfg:4: stride=0: out of range; use 1 or more"));
+    EXPECT_TRUE(contains(err.message, "a.cfg:6: p=1e60: out of range; use 0 to 1"));
+}
+
+TEST_F(CfgGrammar, AnUnknownChoiceStopsUnlessDarknetsReadingIsDefined)
+{
+    const char *names[] = {"linear", "leaky", "relu"};
+    ASSERT_TRUE(read("[conv]\na=leaky\nb=leakey\nc=other\n", false));
+    EXPECT_EQ(section_choice(s, "a", names, 3, 0, -1), 1);
+    EXPECT_EQ(section_choice(s, "absent", names, 3, 0, 2), 0);
+    warnings = capture_stderr([&] { EXPECT_EQ(section_choice(s, "b", names, 3, 0, 2), 2); });
+    EXPECT_TRUE(contains(warnings, "b=leakey: unknown value, read as relu, as in Darknet; did you mean leaky?"));
+    EXPECT_EQ(section_choice(s, "c", names, 3, 0, -1), 0);
+    s->strict = true;
+    EXPECT_EQ(section_choice(s, "b", names, 3, 0, 2), 0);
+    EXPECT_STREQ(err.message, "a.cfg:4: c=other: unknown value; use one of linear, leaky, relu\n"
+                              "a.cfg:3: b=leakey: unknown value; did you mean leaky?");
+}
+
+TEST_F(CfgGrammar, SectionsAndKeysHaveLimits)
+{
+    EXPECT_FALSE(read(with_line_ends(std::string(CFG_MAX_SECTIONS + 1, '\n'), "[conv]\n")));
+    EXPECT_STREQ(err.message, "a.cfg:4097: more than the limit of 4096 sections");
+    EXPECT_FALSE(read("[net]\n" + with_line_ends(std::string(CFG_MAX_OPTIONS + 1, '\n'), "a=1\n")));
+    EXPECT_TRUE(contains(err.message, "more than the limit of 32768 keys"));
+}
+
+TEST_F(CfgGrammar, EveryCfgThatDarknetShipsIsRead)
+{
+    if (shared_folder().empty()) GTEST_SKIP() << "needs the shared folder";
+    int files = 0;
+    for (const auto &entry : std::filesystem::directory_iterator(shared_folder() + "/darknet/cfg")) {
+        if (entry.path().extension() != ".cfg") continue;
+        ASSERT_TRUE(read(read_file(entry.path()))) << entry << err.message;
+        EXPECT_GT(section_int(s, "width", 0, 1, 9999), 0) << entry;
+        files++;
+    }
+    EXPECT_EQ(files, 70);
+}
+
+}  // namespace

@@ -189,18 +189,19 @@ static bool fill(Cache *cache, Arena *scratch, Error *err)
     return ok && settle_damage(cache, filling.damage, err);
 }
 
+CacheEntry cache_entry(const Sample *sample, const StoreOptions *options)
+{
+    CacheEntry entry = {PLACE_FILE, {0, 0, options->channels, nullptr}, {}};
+    image_reduced_size(sample->w, sample->h, options->max_side, &entry.image.w, &entry.image.h);
+    return entry;
+}
+
 bool cache_open(Cache *cache, Device *device, Dataset *dataset, const StoreOptions *options, Error *err)
 {
     *cache = {device, dataset, *options, {}, nullptr, nullptr, 0};
     cache->entries = ARENA_NEW(&cache->arena, CacheEntry, dataset->count, err);
     if (!cache->entries) return false;
-    for (int i = 0; i < dataset->count; i++) {
-        CacheEntry *entry = &cache->entries[i];
-        entry->place = PLACE_FILE;
-        entry->image.c = options->channels;
-        image_reduced_size(dataset->samples[i].w, dataset->samples[i].h, options->max_side, &entry->image.w,
-                           &entry->image.h);
-    }
+    for (int i = 0; i < dataset->count; i++) cache->entries[i] = cache_entry(&dataset->samples[i], options);
     Arena scratch = {};
     bool ok = options->single_use || (choose_places(cache, err) && allocate(cache, err) && fill(cache, &scratch, err));
     arena_free(&scratch);

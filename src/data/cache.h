@@ -28,6 +28,9 @@ struct Cache {
     size_t request_bytes;  // the most that one request has to bring to the device; 0 if everything is there
 };
 
+// The entry of a sample that is not cached.
+CacheEntry cache_entry(const Sample *sample, const StoreOptions *options);
+
 // Must be closed after a failure too.
 bool cache_open(Cache *cache, Device *device, Dataset *dataset, const StoreOptions *options, Error *err);
 void cache_close(Cache *cache);

@@ -26,6 +26,25 @@ struct Store {
     int newly_broken;    // files that failed for the first time since one was last read
 };
 
+int store_fitting_request_size(const Dataset *dataset, const StoreOptions *options, size_t room)
+{
+    auto bytes_of = [&](int sample) {
+        CacheEntry entry = cache_entry(&dataset->samples[sample], options);
+        return STORE_AHEAD * cache_bytes(&entry);
+    };
+    int size = options->request_size;
+    size_t bytes = 0;  // for the samples [first, last]
+    for (int first = 0, last = 0; last < dataset->count; last++) {
+        bytes += bytes_of(last);
+        if (last - first == size) bytes -= bytes_of(first++);
+        while (bytes > room && first < last) {
+            bytes -= bytes_of(first++);
+            size = last - first + 1;
+        }
+    }
+    return size;
+}
+
 static bool open_requests(Store *store, Error *err)
 {
     int size = store->cache.options.request_size;

@@ -22,6 +22,10 @@ struct StoreOptions {
     bool substitute;     // an image that breaks later is replaced by another, with a warning, instead of failing
 };
 
+// Under `single_use`: the largest request size, from 1 to that of `options`, whose transfer buffers fit into `room`.
+// Those for requests of 64 twelve-megapixel photos take 7 GB.
+int store_fitting_request_size(const Dataset *dataset, const StoreOptions *options, size_t room);
+
 struct Store;
 
 // Decodes every image, so that a damaged one is reported now, unless `single_use` is set. It keeps `dataset`.

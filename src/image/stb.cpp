@@ -9,5 +9,7 @@
 #define STB_IMAGE_IMPLEMENTATION
 #include <stb/stb_image.h>
 
+// The JPEG writer shifts bits out of a signed integer, which is defined only with wrapping.
+#pragma GCC optimize("wrapv")
 #define STB_IMAGE_WRITE_IMPLEMENTATION
 #include <stb/stb_image_write.h>

@@ -1,0 +1,334 @@
+#include "data/augment.h"
+
+#include <gtest/gtest.h>
+
+#include <algorithm>
+#include <set>
+#include <vector>
+
+namespace
+{
+
+constexpr int W = 96, H = 64;
+constexpr float CLOSE = 1e-3f;  // of a pixel
+
+Augmentation plain()
+{
+    Augmentation a = {};
+    a.resize = a.saturation = a.exposure = 1;
+    a.max_truths = 200;
+    return a;
+}
+
+LabelledSource labelled(int w, int h, const std::vector<Truth> &truths = {})
+{
+    return {{nullptr, w, h, {}}, truths.data(), (int)truths.size()};
+}
+
+struct Augmented {
+    Picture picture;
+    std::vector<Truth> truths;
+};
+
+Augmented augmented(const Augmentation &a, int seed, const std::vector<LabelledSource> &images)
+{
+    Augmented out = {{}, std::vector<Truth>(a.max_truths)};
+    out.truths.resize(augment(&a, random_start(1, RANDOM_AUGMENT, seed), images.data(), (int)images.size(), W, H,
+                              &out.picture, out.truths.data()));
+    return out;
+}
+
+struct Span {
+    float low, high;
+};
+
+// One axis of a Tile, by the rule in picture.h alone. Positions count from the edge of the first pixel.
+struct Mapping {
+    int from, to, side, length;
+    float first, step;
+
+    float on_canvas(float fraction) const
+    {
+        return (float)from + 0.5f + (fraction * (float)length - 0.5f - first) / step;
+    }
+    Span on_canvas(float centre, float size) const
+    {
+        float a = on_canvas(centre - size / 2), b = on_canvas(centre + size / 2);
+        return {std::min(a, b), std::max(a, b)};
+    }
+    // The part of the image that the tile shows, in its pixels.
+    Span window() const
+    {
+        float a = first + 0.5f - step / 2, b = a + step * (float)(to - from);
+        return {std::min(a, b), std::max(a, b)};
+    }
+};
+
+Mapping mapping(const Tile &t, int axis)
+{
+    return axis == 0 ? Mapping{t.left, t.right, W, t.source.w, t.x0, t.dx}
+                     : Mapping{t.top, t.bottom, H, t.source.h, t.y0, t.dy};
+}
+
+std::pair<float, float> along(Box box, int axis)
+{
+    return axis == 0 ? std::pair(box.x, box.w) : std::pair(box.y, box.h);
+}
+
+// Inside the image, with classes counting from `first_class`.
+std::vector<Truth> random_truths(Random *random, int count, int first_class)
+{
+    std::vector<Truth> truths(count);
+    for (int i = 0; i < count; i++) {
+        float w = random_float(random, 0.002f, 0.5f), h = random_float(random, 0.002f, 0.5f);
+        truths[i] = {{random_float(random, w / 2, 1 - w / 2), random_float(random, h / 2, 1 - h / 2), w, h},
+                     first_class + i};
+    }
+    return truths;
+}
+
+// Within its tile, a placed truth must cover just the pixels that show the original. One that is missing may show on
+// at most one pixel; one that is placed must show on more, or on any at all if it may reach into another tile.
+void expect_on_its_pixels(const Tile &tile, Truth original, const std::vector<Truth> &truths, bool may_reach)
+{
+    auto placed = std::find_if(truths.begin(), truths.end(), [&](Truth t) { return t.class_id == original.class_id; });
+    float narrowest = INFINITY;
+    for (int axis = 0; axis < 2; axis++) {
+        Mapping m = mapping(tile, axis);
+        auto in_tile = [&](float position) { return clamp_float(position, (float)m.from, (float)m.to); };
+        auto [centre, size] = along(original.box, axis);
+        Span shown = m.on_canvas(centre, size);
+        narrowest = std::min(narrowest, in_tile(shown.high) - in_tile(shown.low));
+        if (placed == truths.end()) continue;
+        std::tie(centre, size) = along(placed->box, axis);
+        EXPECT_NEAR(in_tile((centre - size / 2) * (float)m.side), in_tile(shown.low), CLOSE);
+        EXPECT_NEAR(in_tile((centre + size / 2) * (float)m.side), in_tile(shown.high), CLOSE);
+    }
+    if (placed == truths.end())
+        EXPECT_LE(narrowest, 1);
+    else
+        EXPECT_GT(narrowest, may_reach ? 0 : 1);
+}
+
+struct Range {
+    float low = INFINITY, high = -INFINITY;
+
+    void add(float value)
+    {
+        low = std::min(low, value);
+        high = std::max(high, value);
+    }
+    // The values stay within the ends, and come within `gap` of both.
+    void expect_fills(float from, float to, float gap) const
+    {
+        EXPECT_NEAR(low, from + gap / 2, gap / 2 + CLOSE);
+        EXPECT_NEAR(high, to - gap / 2, gap / 2 + CLOSE);
+    }
+};
+
+}  // namespace
+
+TEST(Augment, WithoutOptionsStretchesAsOpenCvDoes)
+{
+    std::vector<Truth> truths = {{{0.25f, 0.5f, 0.25f, 0.125f}, 3}};
+    Augmented out = augmented(plain(), 0, {labelled(2 * W, H / 2, truths)});
+    ASSERT_EQ(out.picture.tile_count, 1);
+    const Tile &t = out.picture.tiles[0];
+    EXPECT_EQ(std::tuple(t.left, t.top, t.right, t.bottom), std::tuple(0, 0, W, H));
+    EXPECT_EQ(std::tuple(t.x0, t.dx, t.y0, t.dy), std::tuple(0.5f, 2.f, -0.25f, 0.5f));
+    EXPECT_EQ(std::tuple(t.hue, t.saturation, t.exposure), std::tuple(0.f, 1.f, 1.f));
+    ASSERT_EQ(out.truths.size(), 1u);
+    Box box = out.truths[0].box;
+    EXPECT_EQ(std::tuple(box.x, box.y, box.w, box.h), std::tuple(0.25f, 0.5f, 0.25f, 0.125f));
+}
+
+TEST(Augment, BoxesLandOnThePixelsTheyLabel)
+{
+    constexpr int EACH = 10;
+    Random random = {1};
+    for (int seed = 0; seed < 800 && !HasFailure(); seed++) {
+        Augmentation a = plain();
+        a.jitter = 0.3f;
+        a.flip = true;
+        a.letter_box = seed & 1;
+        a.mosaic_bound = seed & 2;
+        a.resize = seed & 4 ? 1.5f : 1;
+        std::vector<Truth> truths[MOSAIC_IMAGES];
+        std::vector<LabelledSource> images(seed & 8 ? MOSAIC_IMAGES : 1);
+        for (size_t i = 0; i < images.size(); i++) {
+            truths[i] = random_truths(&random, EACH, (int)i * EACH);
+            int w = random_int(&random, 50, 400), h = random_int(&random, 50, 400);
+            images[i] = labelled(w, h, truths[i]);
+        }
+        Augmented out = augmented(a, seed, images);
+        for (size_t i = 0; i < images.size(); i++)
+            for (Truth truth : truths[i])
+                expect_on_its_pixels(out.picture.tiles[i], truth, out.truths, images.size() > 1 && !a.mosaic_bound);
+    }
+}
+
+TEST(Augment, MovesEachSideByWholePixelsWithinItsRange)
+{
+    const struct {
+        float jitter, resize, least, most, gap;
+    } cases[] = {{0.25f, 1, -50, 50, 0}, {0, 1.5f, -50, 33, 1}, {0, 0.5f, -100, 0, 1}};
+    for (const auto &c : cases) {
+        Augmentation a = plain();
+        a.jitter = c.jitter;
+        a.resize = c.resize;
+        Range insets[4];
+        for (int seed = 0; seed < 2000; seed++) {
+            Tile tile = augmented(a, seed, {labelled(200, 200)}).picture.tiles[0];
+            Span x = mapping(tile, 0).window(), y = mapping(tile, 1).window();
+            const float sides[] = {x.low, y.low, 200 - x.high, 200 - y.high};
+            for (int i = 0; i < 4; i++) {
+                ASSERT_NEAR(sides[i], roundf(sides[i]), CLOSE);
+                ASSERT_TRUE(c.jitter > 0 || fabsf(sides[i] - sides[i ^ 1]) < CLOSE) << "the axes share resize's draws";
+                insets[i].add(sides[i]);
+            }
+        }
+        for (const Range &range : insets) range.expect_fills(c.least, c.most, c.gap);
+    }
+}
+
+TEST(Augment, LetterboxKeepsTheShapeAndCentresIt)
+{
+    Augmentation a = plain();
+    a.letter_box = true;
+    Tile wide = augmented(a, 0, {labelled(300, 100)}).picture.tiles[0];
+    Tile tall = augmented(a, 0, {labelled(100, 200)}).picture.tiles[0];
+    for (const Tile &tile : {wide, tall}) {
+        EXPECT_EQ(tile.dx, 300.f / W);
+        EXPECT_EQ(tile.dy, 300.f / W);
+        EXPECT_NEAR(mapping(tile, 0).on_canvas(0.5f), W / 2.0, CLOSE);
+        EXPECT_NEAR(mapping(tile, 1).on_canvas(0.5f), H / 2.0, CLOSE);
+    }
+}
+
+TEST(Augment, DrawsColourAndFlipOverTheirRanges)
+{
+    Augmentation a = plain();
+    a.hue = 0.1f;
+    a.saturation = 1.5f;
+    a.exposure = 2;
+    a.flip = true;
+    Range hue, saturation, exposure;
+    int mirrored = 0, darker = 0;
+    for (int seed = 0; seed < 4000; seed++) {
+        Tile tile = augmented(a, seed, {labelled(50, 50)}).picture.tiles[0];
+        hue.add(tile.hue);
+        saturation.add(tile.saturation);
+        exposure.add(tile.exposure);
+        mirrored += tile.dx < 0;
+        darker += tile.exposure < 1;
+    }
+    hue.expect_fills(-0.1f, 0.1f, 0.01f);
+    saturation.expect_fills(1 / 1.5f, 1.5f, 0.01f);
+    exposure.expect_fills(0.5f, 2, 0.01f);
+    EXPECT_NEAR(mirrored, 2000, 130);  // four standard deviations
+    EXPECT_NEAR(darker, 2000, 130);
+}
+
+TEST(Augment, MosaicFillsEachQuadrantFromTheOppositeCorner)
+{
+    Range cut_x, cut_y;
+    for (int seed = 0; seed < 500; seed++) {
+        Picture p = augmented(plain(), seed, std::vector(MOSAIC_IMAGES, labelled(2 * W, 2 * H))).picture;
+        ASSERT_EQ(p.tile_count, 4);
+        int x = p.tiles[0].right, y = p.tiles[0].bottom;
+        cut_x.add((float)x);
+        cut_y.add((float)y);
+        for (int i = 0; i < 4; i++) {
+            const Tile &t = p.tiles[i];
+            ASSERT_EQ(std::pair(t.left, t.right), i % 2 ? std::pair(x, W) : std::pair(0, x));
+            ASSERT_EQ(std::pair(t.top, t.bottom), i / 2 ? std::pair(y, H) : std::pair(0, y));
+            ASSERT_EQ(std::pair(t.dx, t.dy), std::pair(2.f, 2.f));
+            ASSERT_EQ(mapping(t, 0).on_canvas(i % 2 ? 0 : 1), x);
+            ASSERT_EQ(mapping(t, 1).on_canvas(i / 2 ? 0 : 1), y);
+        }
+    }
+    cut_x.expect_fills(19, 76, 0);
+    cut_y.expect_fills(12, 51, 0);
+}
+
+// The image's corner meets the cut if it was aligned, or if there was fill to slide past: along one axis, half the time
+// plus half the rest. Fill stays only where the quadrant is too large to slide.
+TEST(Augment, MosaicSlidesPastFill)
+{
+    Augmentation a = plain();
+    a.jitter = 0.2f;
+    a.flip = true;
+    int at_corner = 0;
+    for (int seed = 0; seed < 1000; seed++) {
+        Picture p = augmented(a, seed, std::vector(MOSAIC_IMAGES, labelled(1000, 1000))).picture;
+        for (int i = 0; i < 4; i++) {
+            Mapping m = mapping(p.tiles[i], 0);
+            Span image = m.on_canvas(0.5f, 1);
+            float fill = i % 2 ? image.low - (float)m.from : (float)m.to - image.high;
+            ASSERT_LE(fill, CLOSE) << "the quadrant leaves a fifth to slide by, and no fill is as wide";
+            at_corner += fill > -1;
+        }
+    }
+    EXPECT_NEAR(at_corner, 3000, 150);
+}
+
+TEST(Augment, MosaicBoundKeepsBoxesInTheirQuadrant)
+{
+    std::vector<Truth> overhanging = {{{0.9f, 0.9f, 0.6f, 0.6f}, 0}};
+    std::vector<LabelledSource> images = {labelled(200, 200, overhanging), labelled(9, 9), labelled(9, 9),
+                                          labelled(9, 9)};
+    for (bool bound : {false, true}) {
+        Augmentation a = plain();
+        a.jitter = 0.3f;
+        a.mosaic_bound = bound;
+        int reaching_over = 0;
+        for (int seed = 0; seed < 100; seed++) {
+            Augmented out = augmented(a, seed, images);
+            for (Truth t : out.truths)
+                reaching_over += (t.box.x + t.box.w / 2) * W > (float)out.picture.tiles[0].right + CLOSE;
+        }
+        EXPECT_EQ(reaching_over == 0, bound);
+    }
+}
+
+TEST(Augment, KeepsARandomChoiceOfBoxesInRandomOrder)
+{
+    std::vector<Truth> truths(6, {{0.5f, 0.5f, 0.9f, 0.9f}, 0});
+    for (int i = 0; i < 6; i++) truths[i].class_id = i;
+    Augmentation a = plain();
+    a.max_truths = 3;
+    std::set<std::tuple<int, int, int>> choices;
+    for (int seed = 0; seed < 2000; seed++) {
+        std::vector<Truth> kept = augmented(a, seed, {labelled(50, 50, truths)}).truths;
+        ASSERT_EQ(kept.size(), 3u);
+        choices.insert({kept[0].class_id, kept[1].class_id, kept[2].class_id});
+    }
+    EXPECT_EQ(choices.size(), 6u * 5 * 4);
+    a.max_truths = 8;
+    EXPECT_EQ(augmented(a, 0, std::vector(MOSAIC_IMAGES, labelled(50, 50, truths))).truths.size(), 8u);
+}
+
+TEST(Augment, StaysSoundWithDegenerateWindows)
+{
+    const int sides[] = {1, 2, 3, 65500};
+    Random random = {2};
+    std::vector<Truth> truths = random_truths(&random, 20, 0);
+    truths.insert(truths.end(), {{{0, 0, 1, 1}, 0}, {{1, 1, 1, 1}, 0}, {{0.5f, 0.5f, 3, 3}, 0}, {{1, 1, 0, 0}, 0}});
+    for (int seed = 0; seed < 4000; seed++) {
+        Augmentation a = plain();
+        a.jitter = random_float(&random, 0, 2);
+        a.resize = random_scale(&random, 10);
+        a.flip = true;
+        a.letter_box = seed & 16;
+        LabelledSource image = labelled(sides[seed % 4], sides[seed / 4 % 4], truths);
+        Augmented out = augmented(a, seed, std::vector(seed & 32 ? MOSAIC_IMAGES : 1, image));
+        for (int i = 0; i < out.picture.tile_count; i++) {
+            const Tile &t = out.picture.tiles[i];
+            ASSERT_TRUE(std::isfinite(t.x0) && std::isfinite(t.y0) && std::isnormal(t.dx) && t.dy > 0);
+        }
+        for (Truth t : out.truths) {
+            ASSERT_TRUE(t.box.x > 0 && t.box.x < 1 && t.box.y > 0 && t.box.y < 1);
+            ASSERT_TRUE(t.box.w >= 1.f / W && t.box.w <= 1 && t.box.h >= 1.f / H && t.box.h <= 1);
+        }
+    }
+}

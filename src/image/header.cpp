@@ -72,7 +72,7 @@ bool jpeg_find_segment(ImageFile file, size_t from, JpegSegment *segment)
 
 static HeaderResult read_jpeg(ImageFile file, ImageHeader *header, Error *err)
 {
-    constexpr int APP1 = 0xe1, HUFFMAN_TABLES = 0xc4, ARITHMETIC_TABLES = 0xcc;
+    constexpr int APP1 = 0xe1, ARITHMETIC_TABLES = 0xcc;
     constexpr size_t EXIF_START = 10;
     for (JpegSegment s = {}; jpeg_find_segment(file, s.end, &s);) {
         ImageFile segment = {file.path, file.data + s.start, s.end - s.start};
@@ -80,7 +80,7 @@ static HeaderResult read_jpeg(ImageFile file, ImageHeader *header, Error *err)
         if (s.marker == JPEG_END_OF_IMAGE) return damaged(file, "a JPEG without a picture", err);
         if (s.marker == APP1 && segment.size > EXIF_START && has_text(segment, 4, "Exif") && header->orientation == 1)
             header->orientation = exif_orientation({file.path, segment.data + EXIF_START, segment.size - EXIF_START});
-        bool frame = s.marker <= 0xcf && s.marker != HUFFMAN_TABLES && s.marker != ARITHMETIC_TABLES;
+        bool frame = s.marker <= 0xcf && s.marker != JPEG_HUFFMAN_TABLES && s.marker != ARITHMETIC_TABLES;
         if (frame) {
             header->h = number_at(segment, 5, 2, HIGH_FIRST);
             header->w = number_at(segment, 7, 2, HIGH_FIRST);
@@ -89,23 +89,59 @@ static HeaderResult read_jpeg(ImageFile file, ImageHeader *header, Error *err)
     return HEADER_CUT;
 }
 
+// A PNG chunk is its length, a name of four letters, the contents, and a checksum over those two.
+constexpr size_t FIRST_CHUNK = 8, CHUNK_FRAME = 12;
+
+static bool png_chunk_at(ImageFile file, size_t at, ImageFile *contents)
+{
+    size_t length = number_at(file, at, 4, HIGH_FIRST);
+    if (at + CHUNK_FRAME + length > file.size) return false;
+    *contents = {file.path, file.data + at + 8, length};
+    return true;
+}
+
 static HeaderResult read_png(ImageFile file, ImageHeader *header, Error *err)
 {
-    constexpr size_t FIRST_CHUNK = 8;
-    for (size_t at = FIRST_CHUNK; at + 8 <= file.size;) {
-        if (at == FIRST_CHUNK && !has_text(file, at + 4, "IHDR")) return damaged(file, "a PNG without a header", err);
-        if (has_text(file, at + 4, "IDAT")) return HEADER_READ;
-        size_t length = number_at(file, at, 4, HIGH_FIRST);
-        if (at + 8 + length > file.size) break;
-        ImageFile chunk = {file.path, file.data + at + 8, length};
-        if (at == FIRST_CHUNK) {
-            header->w = number_at(chunk, 0, 4, HIGH_FIRST);
-            header->h = number_at(chunk, 4, 4, HIGH_FIRST);
-        }
+    ImageFile chunk;
+    if (!png_chunk_at(file, FIRST_CHUNK, &chunk)) return HEADER_CUT;
+    if (!has_text(file, FIRST_CHUNK + 4, "IHDR")) return damaged(file, "a PNG without a header", err);
+    header->w = number_at(chunk, 0, 4, HIGH_FIRST);
+    header->h = number_at(chunk, 4, 4, HIGH_FIRST);
+    for (size_t at = FIRST_CHUNK; !has_text(file, at + 4, "IDAT"); at += CHUNK_FRAME + chunk.size) {
+        if (!png_chunk_at(file, at, &chunk)) return HEADER_CUT;
         if (has_text(file, at + 4, "eXIf")) header->orientation = exif_orientation(chunk);
-        at += 8 + length + 4;  // the last four are a checksum
     }
-    return HEADER_CUT;
+    return HEADER_READ;
+}
+
+static uint32_t png_checksum(const uint8_t *data, size_t size)
+{
+    static constexpr auto TABLE = [] {
+        struct {
+            uint32_t of[256];
+        } table = {};
+        for (uint32_t byte = 0; byte < 256; byte++) {
+            uint32_t crc = byte;
+            for (int bit = 0; bit < 8; bit++) crc = crc >> 1 ^ (crc & 1 ? 0xedb88320 : 0);
+            table.of[byte] = crc;
+        }
+        return table;
+    }();
+    uint32_t crc = ~0u;
+    for (size_t i = 0; i < size; i++) crc = crc >> 8 ^ TABLE.of[(crc ^ data[i]) & 0xff];
+    return ~crc;
+}
+
+bool png_is_intact(ImageFile file)
+{
+    ImageFile chunk;
+    for (size_t at = FIRST_CHUNK; png_chunk_at(file, at, &chunk); at += CHUNK_FRAME + chunk.size) {
+        if (has_text(file, at + 4, "IEND")) break;
+        bool essential = file.data[at + 4] <= 'Z';  // the names of optional chunks begin with a small letter
+        uint32_t stated = number_at(file, at + 8 + chunk.size, 4, HIGH_FIRST);
+        if (essential && png_checksum(file.data + at + 4, 4 + chunk.size) != stated) return false;
+    }
+    return true;
 }
 
 static HeaderResult read_bmp(ImageFile file, ImageHeader *header, Error *)

@@ -34,7 +34,10 @@ HeaderResult header_read(ImageFile file, ImageHeader *header, Error *err);
 bool fail_incomplete(ImageFile file, Error *err);
 bool fail_damaged(ImageFile file, const char *cause, Error *err);
 
-constexpr int JPEG_START_OF_SCAN = 0xda, JPEG_END_OF_IMAGE = 0xd9;
+// Whether the chunks that make up a PNG's picture match their checksums, which stb_image ignores.
+bool png_is_intact(ImageFile file);
+
+constexpr int JPEG_HUFFMAN_TABLES = 0xc4, JPEG_START_OF_SCAN = 0xda, JPEG_END_OF_IMAGE = 0xd9;
 
 // Bytes [start, end) of a JPEG file: a marker and its parameters.
 struct JpegSegment {

@@ -20,14 +20,35 @@ static size_t copy_segments(ImageFile file, uint8_t *copy)
     return 0;
 }
 
+// stb_image before 2.28 writes beyond its tables when a damaged file claims more codes than there are symbols.
+static bool huffman_tables_fit(ImageFile file)
+{
+    constexpr size_t CODE_LENGTHS = 16, SYMBOLS = 256;
+    for (JpegSegment s = {}; jpeg_find_segment(file, s.end, &s);) {
+        if (s.marker != JPEG_HUFFMAN_TABLES) continue;
+        for (size_t at = s.start + 4; at < s.end;) {  // each is an id, the number of codes of each length, the symbols
+            size_t codes = 0;
+            for (size_t i = 1; i <= CODE_LENGTHS && at + i < s.end; i++) codes += file.data[at + i];
+            at += 1 + CODE_LENGTHS + codes;
+            if (codes > SYMBOLS || at > s.end) return false;
+        }
+    }
+    return true;
+}
+
+static bool decode_copy(ImageFile copy, int channels, Image *image, Error *err)
+{
+    if (copy.size == 0) return fail_incomplete(copy, err);
+    if (!huffman_tables_fit(copy)) return fail_damaged(copy, "a faulty Huffman table", err);
+    return decode_with_stb(copy, channels, image, err);
+}
+
 bool decode_jpeg(ImageFile file, int channels, int *shrink, Image *image, Error *err)
 {
     *shrink = 1;
     Arena arena = {};
     uint8_t *copy = ARENA_NEW(&arena, uint8_t, file.size, err);
-    if (!copy) return false;
-    size_t size = copy_segments(file, copy);
-    bool ok = size ? decode_with_stb({file.path, copy, size}, channels, image, err) : fail_incomplete(file, err);
+    bool ok = copy && decode_copy({file.path, copy, copy_segments(file, copy)}, channels, image, err);
     arena_free(&arena);
     return ok;
 }

@@ -48,7 +48,10 @@ static void average_columns(const uint32_t *sums, const Footprint *columns, int 
         int64_t total[CHANNELS] = {};
         for (int i = columns[x].first; i <= columns[x].last; i++)
             for (int c = 0; c < CHANNELS; c++) total[c] += (int64_t)covered(columns[x], i) * sums[i * CHANNELS + c];
-        for (int c = 0; c < CHANNELS; c++) row[x * CHANNELS + c] = (uint8_t)((double)total[c] * scale + 0.5);
+        for (int c = 0; c < CHANNELS; c++) {
+            int halves = (int)((double)total[c] * (2 * scale));
+            row[x * CHANNELS + c] = (uint8_t)((halves + 1) / 2);
+        }
     }
 }
 

@@ -229,6 +229,27 @@ TEST(Image, RefusesAJpegWhoseEndIsZeros)
     EXPECT_TRUE(contains(refusal(folder.write("a.jpg", jpeg)), "incomplete"));
 }
 
+TEST(Image, RefusesAPngWithAnyByteChanged)
+{
+    constexpr size_t END_CHUNK = 12;
+    TempFolder folder;
+    std::string whole = read_file(FIXTURES + "reference.png");
+    for (size_t at = 0; at < whole.size() - END_CHUNK; at++) {
+        SCOPED_TRACE(at);
+        std::string changed = whole;
+        changed[at] ^= 1;
+        refusal(folder.write("a.png", changed));
+    }
+}
+
+TEST(Image, RefusesAJpegWithMoreCodesThanSymbols)
+{
+    TempFolder folder;
+    std::string jpeg = read_file(FIXTURES + "grey.jpg");
+    jpeg.replace(jpeg.find("\xff\xc4") + 5, 16, 16, '\xf0');
+    EXPECT_TRUE(contains(refusal(folder.write("a.jpg", jpeg)), "Huffman table"));
+}
+
 TEST(Image, PassesOverStrayBytesInAJpeg)
 {
     TempFolder folder;

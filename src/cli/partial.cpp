@@ -9,8 +9,13 @@ static bool cut(Network *net, const Arguments *arguments, Error *err)
     if (!text_int(count, &layers) || layers < 1 || layers > net->layer_count)
         return fail(err, "cannot keep %s layers; %s has %d, so use a number from 1 to %d", text_show(count).text,
                     net->cfg, net->layer_count, net->layer_count);
-    if (!weights_load(net, weights, WEIGHTS_SOME, err) || !weights_save(net, net->params, 0, layers, out, err))
-        return false;
+    if (!weights_load(net, weights, WEIGHTS_WHOLE_LAYERS, err)) return false;
+    if (net->layers_loaded == 0) return fail(err, "%s does not hold even the first layer of %s", weights, net->cfg);
+    if (net->layers_loaded < layers) {
+        warn("%s holds only %d of the %d layers asked for; writing those", weights, net->layers_loaded, layers);
+        layers = net->layers_loaded;
+    }
+    if (!weights_save(net, net->params, 0, layers, out, err)) return false;
     note("Wrote layers 0 to %d to %s", layers - 1, out);
     return true;
 }

@@ -1,5 +1,7 @@
 #include "detect/evaluate.h"
 
+#include <algorithm>
+
 // Darknet's, so that scores compare.
 constexpr Thresholds MAP_THRESHOLDS = {0.005f, 0.45f};
 
@@ -8,12 +10,20 @@ struct Evaluation {
     MapTally tally;
 };
 
+// By position in the list, not by index: a store may have dropped images from the set since both lists were read.
+static const Sample *find_difficult(const Dataset *difficult, int position)
+{
+    if (!difficult) return nullptr;
+    const Sample *begin = difficult->samples, *end = begin + difficult->count;
+    const Sample *found = std::partition_point(begin, end, [=](const Sample &s) { return s.position < position; });
+    return found < end && found->position == position ? found : nullptr;
+}
+
 static bool add_image(void *context, int index, const Detections *found, Error *err)
 {
     Evaluation *e = (Evaluation *)context;
     const Sample *sample = &e->dataset->samples[index];
-    const Sample *difficult = e->difficult && e->difficult->count ? &e->difficult->samples[sample->position] : nullptr;
-    return map_add(&e->tally, found, sample, difficult, err);
+    return map_add(&e->tally, found, sample, find_difficult(e->difficult, sample->position), err);
 }
 
 bool evaluate_map(Detector *detector, Store *store, const Dataset *dataset, int classes, const MapOptions *options,

@@ -146,8 +146,15 @@ def test_map_discards_detections_of_difficult_boxes(darknet, case):
     assert (tp_after, fn_after) == (tp, fn)
     assert fp_after < fp
 
-    (case / "hard.txt").write_text(hard.split("\n", 1)[1])
-    assert "it lists 4, but list.txt lists 5" in darknet(*MAP, status=1).stderr
+    # An image left out must not shift the later ones against their difficult boxes.
+    (case / IMAGE).unlink()
+    skipped = darknet(*MAP, "-skip_bad").stdout
+    for name in ("list.txt", "hard.txt"):
+        (case / name).write_text((case / name).read_text().split("\n", 1)[1])
+    assert skipped == darknet(*MAP).stdout
+
+    (case / "hard.txt").write_text(hard)
+    assert "it lists 5, but list.txt lists 4" in darknet(*MAP, status=1).stderr
 
 
 def test_valid_needs_no_labels_and_names_its_files_on_request(darknet, case):
@@ -192,6 +199,15 @@ def test_partial_writes_the_first_layers_with_nothing_seen(darknet, case):
     darknet("partial", "net.cfg", "net.weights", "net.conv.2", 2)
     darknet("partial", "net.cfg", "net.conv.2", "net.conv.1", 1)
     assert (case / "net.conv.1").read_bytes() == header + whole[20 : 20 + first_layer]
+
+
+def test_partial_takes_the_whole_layers_of_a_file_cut_short(darknet, case):
+    darknet("partial", "net.cfg", "net.weights", "net.conv.3", 3)
+    (case / "short").write_bytes((case / "net.weights").read_bytes()[:-10])
+    assert "only 3 of the 4 layers" in darknet("partial", "net.cfg", "short", "out", 4).stderr
+    assert (case / "out").read_bytes() == (case / "net.conv.3").read_bytes()
+    (case / "short").write_bytes((case / "net.weights").read_bytes()[:30])
+    assert "even the first layer" in darknet("partial", "net.cfg", "short", "out", 4, status=1).stderr
 
 
 @pytest.mark.parametrize("layers", ["0", "6", "two"])

@@ -10,7 +10,7 @@ static void append_line(Error *err, const char *line, int faults)
     if (used == 0)
         snprintf(err->message, sizeof err->message, "%s", line);
     else if (!err->omitted && used + 1 + strlen(line) < sizeof err->message)
-        snprintf(err->message + used, sizeof err->message - used, "\n%s", line);
+        strcpy(stpcpy(err->message + used, "\n"), line);
     else
         err->omitted += faults;
     err->count += faults;

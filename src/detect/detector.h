@@ -4,13 +4,13 @@
 #include "data/store.h"
 #include "detect/detections.h"
 #include "image/image.h"
-#include "net/network.h"
-#include "plan/device.h"
+#include "net/engine.h"
 
 struct DetectorOptions {
     Precision precision;
     int batch;  // the most images at once; fewer if memory is short
     bool letter_box;
+    const Engine *lender;  // not null: run in this engine's arena, between its own runs, if an image fits there
 };
 
 // What counts as a detection.
@@ -21,9 +21,18 @@ struct Thresholds {
 
 struct Detector;
 
+// The batch for going through a list: more would gain nothing.
+inline int detector_usual_batch(const Device *device)
+{
+    return device->hardware.backend == BACKEND_GPU ? 64 : 8;
+}
+
 // Takes the network's parameters as they are now. `net` and `device` must outlive the detector.
 Detector *detector_open(const Network *net, Device *device, const DetectorOptions *options, Error *err);
 void detector_close(Detector *detector);
+
+// Replaces the parameters by a block laid out as the network's.
+bool detector_set_params(Detector *detector, const float *params, Error *err);
 
 // The images that it runs at once.
 int detector_batch(const Detector *detector);

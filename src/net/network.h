@@ -14,20 +14,31 @@ struct Network {
     Layer *layers;
     int layer_count;
 
+    int head_count;
     int classes;       // of the last head; 0 without a head
     int classes_line;  // where the cfg says so
     NmsKind nms;
 
     ParamLayout layout;
-    float *params;  // null until network_init_params
-    uint64_t seen;  // images trained on
+    float *params;      // null until network_init_params
+    uint64_t seen;      // images trained on
+    int layers_loaded;  // by weights_load
 };
 
 // Finds every fault of the cfg. For `training` it also refuses what other commands only warn of.
 bool network_read(Network *net, const char *cfg, bool training, Error *err);
 
-// Allocates the parameters and draws their initial values.
+// Fails for a network that detects nothing.
+bool network_need_head(const Network *net, Error *err);
+
+// The shape of each layer's output for a w x h input.
+bool network_shapes(const Network *net, int w, int h, Shape *shapes, Error *err);
+
+// Allocates the parameters, unless that has been done, and draws their initial values.
 bool network_init_params(Network *net, uint64_t seed, Error *err);
+
+// The same without the drawing: weights are 0.
+bool network_allocate_params(Network *net, Error *err);
 
 // The table of layers, on stderr.
 void network_print(const Network *net);

@@ -50,5 +50,7 @@ inline int settings_batch(const Settings *s)
     return s->mini_batch * s->subdivisions;
 }
 
-// `head` is the last head's section, or null.
-bool settings_parse(Settings *settings, Section *net, Section *head, bool training);
+bool settings_read(Settings *settings, Section *net, bool training);
+
+// Call it for each head in turn: the last one counts.
+void settings_read_head(Settings *settings, Section *head);

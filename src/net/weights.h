@@ -4,8 +4,9 @@
 #include "net/network.h"
 
 enum WeightsNeed {
-    WEIGHTS_ALL,   // inference
-    WEIGHTS_SOME,  // training: a file may end between two layers
+    WEIGHTS_ALL,           // inference
+    WEIGHTS_SOME,          // training: a file may end between two layers
+    WEIGHTS_WHOLE_LAYERS,  // whatever whole layers there are, whatever follows them
 };
 
 // Reads `seen` and the parameters, allocating them if network_init_params has not.

@@ -64,6 +64,7 @@ struct Buffer {
     bool kept;  // the host reads it after the run
     int first_step, last_step;
     size_t offset;  // in the arena
+    void *data;
 };
 
 struct Plan {
@@ -77,14 +78,18 @@ struct Plan {
     int layer;  // given to new steps
     Phase phase;
     size_t arena_bytes;
-    void *loaded;  // the device's
-    Step spare;    // stands in for a step that could not be added
+    bool oversized;  // a tensor has more elements than 32-bit indices reach; plan for fewer images at once
+    void *loaded;    // the device's
+    Step spare;      // stands in for a step that could not be added
 };
 
 void plan_begin(Plan *plan, Hardware hardware, Error *err);
 
 // A new tensor in the arena, with its channels padded.
 Tensor plan_tensor(Plan *plan, int n, Shape shape, Type type);
+
+// The same with exactly `stride` elements per pixel.
+Tensor plan_tensor_strided(Plan *plan, int n, Shape shape, int stride, Type type);
 
 // Plain bytes in the arena.
 Tensor plan_bytes(Plan *plan, size_t bytes);
@@ -95,6 +100,9 @@ Tensor plan_block(Plan *plan, int block, size_t first, size_t count, Type type);
 // Appends a step with a copy of `args`. The pointer is valid until the next step is added.
 Step *plan_step(Plan *plan, const Kernel *kernel, const void *args, size_t args_bytes);
 
+// Appends a step that fills `t` with zeros.
+void plan_clear(Plan *plan, Tensor t);
+
 // Makes `result` the step's result.
 void step_yield(Step *step, Tensor result);
 
@@ -104,10 +112,13 @@ bool plan_end(Plan *plan);
 // Gives every tensor its address. `blocks` is indexed by Buffer::block.
 void plan_bind(Plan *plan, void *arena, void *const *blocks);
 
+// Lets the host read the tensor after a run.
+void plan_keep(Plan *plan, const Tensor &t);
+
 // The address of a kept tensor of a bound plan.
 void *plan_address(const Plan *plan, const Tensor &t);
 
-// The least traffic that the step causes: each operand once.
+// The least traffic that the step causes: each operand once, scratch memory not at all.
 size_t step_bytes(const Step *step);
 
 const char *phase_name(Phase phase);

@@ -16,8 +16,8 @@ struct TrainOptions {
     bool cache_limited;
     size_t cache_limit;  // bytes of decoded images to keep, on the GPU and the host together
 
-    bool map;  // evaluate while training
-    int map_epochs;
+    bool map;        // evaluate while training
+    int map_epochs;  // between evaluations; 0 for 4, or longer if they would take over a tenth of the time
     float iou_thresh, thresh;
 
     bool benchmark_layers;  // print each layer's time instead of training

@@ -1,0 +1,220 @@
+#include "detect/detector.h"
+
+#include <algorithm>
+
+#include "detect/candidates.h"
+#include "detect/nms.h"
+#include "net/lower.h"
+
+// This much of the candidate list is fetched with its count, which usually saves a second trip to the GPU.
+constexpr size_t FIRST_FETCH_BYTES = 32 << 10;
+
+// The images of one pass.
+struct Batch {
+    int count;
+    int *samples;
+    Source *sources;
+};
+
+struct Detector {
+    Arena arena;
+    const Network *net;
+    Device *device;
+    bool letter_box;
+    PassSpec spec;
+    FeedLayout layout;
+    Engine engine;
+    Plan plan;
+    Tensor candidates;
+    char *staging;  // the feed, then the first fetch
+    CandidateSorter sorter;
+    Batch batches[2];   // one is on the device while the other's boxes are sorted out
+    Detections *found;  // per image of a batch
+    void *pixels;       // on the device, for detector_detect
+    size_t pixel_room;
+};
+
+static bool plan_pass(Detector *d, int images, EngineSizes *sizes, Error *err)
+{
+    Lowering lw;
+    plan_free(&d->plan);
+    d->spec.images = images;
+    if (!network_lower(d->net, &d->spec, d->device->hardware, &d->plan, &lw, err) || !plan_end(&d->plan)) return false;
+    d->candidates = lw.candidates;
+    d->layout = feed_layout(d->net, &d->spec);
+    *sizes = engine_param_sizes(d->net, d->spec.type);
+    sizes->blocks[BLOCK_FEED] = d->layout.bytes;
+    sizes->arena = d->plan.arena_bytes;
+    return true;
+}
+
+// Halves the batch until it fits.
+static bool open_engine(Detector *d, const DetectorOptions *options, Error *err)
+{
+    EngineSizes sizes;
+    const Engine *lender = options->lender;
+    size_t room = engine_room(d->device);
+    for (int images = options->batch;; images /= 2) {
+        if (!plan_pass(d, images, &sizes, err)) return false;
+        if (lender && images == 1 && sizes.arena > lender->sizes.arena) lender = nullptr;
+        if (!d->plan.oversized && (lender ? sizes.arena <= lender->sizes.arena : engine_bytes(&sizes) <= room)) break;
+        if (images == 1)
+            return engine_too_small(d->net, d->device, d->plan.oversized ? 0 : engine_bytes(&sizes), room, err);
+    }
+    return engine_open(&d->engine, d->device, d->net, d->spec.type, &sizes, lender, err) &&
+           engine_load(&d->engine, &d->plan, err);
+}
+
+static bool open_host_memory(Detector *d, Error *err)
+{
+    int images = d->spec.images;
+    for (Batch &batch : d->batches)
+        batch = {0, ARENA_NEW(&d->arena, int, images, err), ARENA_NEW(&d->arena, Source, images, err)};
+    d->found = ARENA_NEW(&d->arena, Detections, images, err);
+    d->staging =
+        (char *)d->device->allocate(d->device, MEMORY_STAGING, d->layout.bytes + FIRST_FETCH_BYTES, "detections", err);
+    return sorter_open(&d->sorter, d->net->classes, images, tensor_bytes(d->candidates), &d->arena, err);
+}
+
+Detector *detector_open(const Network *net, Device *device, const DetectorOptions *options, Error *err)
+{
+    Arena arena = {};
+    Detector *d = network_need_head(net, err) ? ARENA_NEW(&arena, Detector, 1, err) : nullptr;
+    if (!d) return nullptr;
+    d->arena = arena;
+    d->net = net;
+    d->device = device;
+    d->letter_box = options->letter_box;
+    d->spec = {TYPE_F32, false, 0, 0, net->settings.width, net->settings.height, false};
+    if (precision_type(options->precision, device->hardware, false, &d->spec.type, err) &&
+        open_engine(d, options, err) && open_host_memory(d, err) && detector_set_params(d, net->params, err))
+        return d;
+    detector_close(d);
+    return nullptr;
+}
+
+void detector_close(Detector *d)
+{
+    if (!d) return;
+    engine_unload(&d->engine, &d->plan);
+    engine_close(&d->engine);
+    d->device->release(d->device, MEMORY_STAGING, d->staging);
+    d->device->release(d->device, MEMORY_DEVICE, d->pixels);
+    arena_free(&d->arena);
+}
+
+bool detector_set_params(Detector *d, const float *params, Error *err)
+{
+    return engine_set_params(&d->engine, params, err);
+}
+
+int detector_batch(const Detector *d)
+{
+    return d->spec.images;
+}
+
+static size_t first_fetch_bytes(const Detector *d)
+{
+    return std::min(FIRST_FETCH_BYTES, tensor_bytes(d->candidates));
+}
+
+static bool start_pass(Detector *d, const Batch *batch, float threshold, Error *err)
+{
+    Pass *pass = (Pass *)d->staging;
+    *pass = {};
+    pass->threshold = threshold;
+    Picture *pictures = (Picture *)(d->staging + d->layout.input);
+    for (int i = 0; i < d->spec.images; i++) {
+        bool present = i < batch->count && batch->sources[i].pixels;
+        pictures[i] = present ? picture_fit(batch->sources[i], d->spec.w, d->spec.h, d->letter_box) : Picture{};
+    }
+    Device *device = d->device;
+    return device->copy(device, QUEUE_COMPUTE, d->engine.blocks[BLOCK_FEED], d->staging, d->layout.first_truth, err) &&
+           device->run(device, &d->plan, err) &&
+           device->copy(device, QUEUE_COMPUTE, d->staging + d->layout.bytes, plan_address(&d->plan, d->candidates),
+                        first_fetch_bytes(d), err);
+}
+
+static bool fetch_candidates(Detector *d, Error *err)
+{
+    Device *device = d->device;
+    if (!device->finish(device, QUEUE_COMPUTE, err)) return false;
+    const CandidateList *start = (const CandidateList *)(d->staging + d->layout.bytes);
+    size_t bytes = sizeof *start + start->count * candidate_bytes(d->net->classes), fetched = first_fetch_bytes(d);
+    memcpy(d->sorter.list, start, std::min(bytes, fetched));
+    if (bytes <= fetched) return true;
+    const char *list = (const char *)plan_address(&d->plan, d->candidates);
+    return device->copy(device, QUEUE_COMPUTE, (char *)d->sorter.list + fetched, list + fetched, bytes - fetched,
+                        err) &&
+           device->finish(device, QUEUE_COMPUTE, err);
+}
+
+static void find_boxes(Detector *d, const Batch *batch, float overlap)
+{
+    sorter_group(&d->sorter);
+    pool_for(d->device->pool, batch->count, [&](int image, int) {
+        int *scratch;
+        Detections *found = &d->found[image];
+        const Source *source = &batch->sources[image];
+        *found = sorter_take(&d->sorter, image, &scratch);
+        if (!source->pixels) return;
+        for (int i = 0; d->letter_box && i < found->count; i++)
+            found->boxes[i] = letterbox_undo(found->boxes[i], source->w, source->h, d->spec.w, d->spec.h);
+        if (overlap > 0) nms_apply(found, d->net->nms, overlap, scratch);
+    });
+}
+
+static bool upload_image(Detector *d, const Image *image, Error *err)
+{
+    Device *device = d->device;
+    size_t bytes = (size_t)image->w * image->h * image->c;
+    if (bytes > d->pixel_room) {
+        device->release(device, MEMORY_DEVICE, d->pixels);
+        d->pixels = device->allocate(device, MEMORY_DEVICE, bytes, "the image", err);
+        d->pixel_room = d->pixels ? bytes : 0;
+    }
+    return d->pixels && device->copy(device, QUEUE_COMPUTE, d->pixels, image->pixels, bytes, err);
+}
+
+bool detector_detect(Detector *d, const Image *image, Thresholds thresholds, Detections *found, Error *err)
+{
+    if (!upload_image(d, image, err)) return false;
+    Batch *batch = &d->batches[0];
+    batch->count = 1;
+    batch->sources[0] = {(const uint8_t *)d->pixels, image->w, image->h, {}};
+    if (!start_pass(d, batch, thresholds.score, err) || !fetch_candidates(d, err)) return false;
+    find_boxes(d, batch, thresholds.overlap);
+    *found = d->found[0];
+    return true;
+}
+
+// `batch` only lends its memory for the list.
+static void request_batch(const Detector *d, Store *store, int number, int count, Batch *batch)
+{
+    int first = number * d->spec.images, size = min_int(d->spec.images, count - first);
+    for (int i = 0; i < size; i++) batch->samples[i] = first + i;
+    if (size > 0) store_request(store, batch->samples, size);
+}
+
+bool detector_scan(Detector *d, Store *store, int count, Thresholds thresholds, DetectionSink sink, void *context,
+                   Error *err)
+{
+    int batches = (int)ceil_div(count, d->spec.images);
+    for (int number = 0; number < STORE_AHEAD - 1; number++) request_batch(d, store, number, count, &d->batches[0]);
+    for (int number = 0; number <= batches; number++) {
+        Batch *next = &d->batches[number % 2], *done = &d->batches[1 - number % 2];
+        if (number > 0 && !fetch_candidates(d, err)) return false;
+        if (number < batches) {
+            request_batch(d, store, number + STORE_AHEAD - 1, count, next);
+            next->count = min_int(d->spec.images, count - number * d->spec.images);
+            if (!store_take(store, next->samples, next->sources, err) || !start_pass(d, next, thresholds.score, err) ||
+                !store_release(store, err))
+                return false;
+        }
+        if (number == 0) continue;
+        find_boxes(d, done, thresholds.overlap);
+        for (int i = 0; i < done->count; i++)
+            if (done->sources[i].pixels && !sink(context, done->samples[i], &d->found[i], err)) return false;
+    }
+    return true;
+}

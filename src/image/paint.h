@@ -1,0 +1,100 @@
+// The steps that write the network's input, out[0]: from Pictures, or from planes of floats. Either is in[0].
+#pragma once
+
+#include "image/picture.h"
+#include "plan/vec.h"
+
+extern const Kernel PAINT, UNPLANE;
+
+struct Colour {
+    float r, g, b;  // a grey picture uses r alone
+};
+
+HD Colour colour_mix(Colour a, Colour b, float share_of_b)
+{
+    return {a.r + (b.r - a.r) * share_of_b, a.g + (b.g - a.g) * share_of_b, a.b + (b.b - a.b) * share_of_b};
+}
+
+HD Colour colour_read(const uint8_t *pixel, int channels)
+{
+    return channels == 3 ? Colour{(float)pixel[0], (float)pixel[1], (float)pixel[2]} : Colour{(float)pixel[0], 0, 0};
+}
+
+HD Colour source_sample(const Source &s, int channels, float x, float y)
+{
+    float last_x = (float)(s.w - 1), last_y = (float)(s.h - 1);
+    if (x < -0.5f || y < -0.5f || x > last_x + 0.5f || y > last_y + 0.5f) return {s.mean[0], s.mean[1], s.mean[2]};
+    x = clamp_float(x, 0, last_x);
+    y = clamp_float(y, 0, last_y);
+    int column = (int)x, row = (int)y;
+    int right = column + 1 < s.w ? channels : 0, down = row + 1 < s.h ? s.w * channels : 0;
+    const uint8_t *p = s.pixels + ((size_t)row * s.w + column) * channels;
+    Colour upper = colour_mix(colour_read(p, channels), colour_read(p + right, channels), x - (float)column);
+    Colour lower =
+        colour_mix(colour_read(p + down, channels), colour_read(p + down + right, channels), x - (float)column);
+    Colour c = colour_mix(upper, lower, y - (float)row);
+    return {c.r * (1.f / 255), c.g * (1.f / 255), c.b * (1.f / 255)};
+}
+
+// How much of the chroma a channel lacks at a hue, both given in sixths of a turn.
+HD float hue_deficit(float hue, float channel)
+{
+    float k = hue + channel;
+    k -= 6 * floorf(k * (1.f / 6));
+    return clamp_float(min_float(k, 4 - k), 0, 1);
+}
+
+HD Colour colour_adjust(Colour c, const Tile &t)
+{
+    float high = max_float(c.r, max_float(c.g, c.b)), chroma = high - min_float(c.r, min_float(c.g, c.b));
+    float value = min_float(high * t.exposure, 1);
+    if (chroma <= 1e-6f) return {value, value, value};
+    float sector = high == c.r   ? 0
+                   : high == c.g ? 2
+                                 : 4,
+          lean = high == c.r   ? c.g - c.b
+                 : high == c.g ? c.b - c.r
+                               : c.r - c.g;
+    float hue = sector + lean * quick_inverse(chroma) + 6 * t.hue;
+    chroma = value * min_float(chroma * quick_inverse(high) * t.saturation, 1);
+    return {value - chroma * hue_deficit(hue, 5), value - chroma * hue_deficit(hue, 3),
+            value - chroma * hue_deficit(hue, 1)};
+}
+
+HD bool tile_covers(const Tile &t, int u, int v)
+{
+    return u >= t.left && u < t.right && v >= t.top && v < t.bottom;
+}
+
+HD Colour tile_colour(const Tile &t, int channels, int u, int v)
+{
+    Colour c = source_sample(t.source, channels, t.x0 + (float)(u - t.left) * t.dx, t.y0 + (float)(v - t.top) * t.dy);
+    if (channels == 1) return {min_float(c.r * t.exposure, 1), 0, 0};
+    return t.hue == 0 && t.saturation == 1 && t.exposure == 1 ? c : colour_adjust(c, t);
+}
+
+HD Colour picture_colour(const Picture &p, int channels, int u, int v)
+{
+    for (int i = 0; i < p.tile_count; i++)
+        if (tile_covers(p.tiles[i], u, v)) return tile_colour(p.tiles[i], channels, u, v);
+    return channels == 3 ? Colour{0.5f, 0.5f, 0.5f} : Colour{0.5f, 0, 0};
+}
+
+// The input has LANES elements per pixel, or half as many.
+HD void paint_pixel(const Tensor &out, const Picture &p, int n, int v, int u)
+{
+    Colour c = picture_colour(p, out.c, u, v);
+    size_t at = element(out, n, v, u, 0);
+    half_vec_store(out, at, c.r, c.g, c.b, 0);
+    if (out.stride == LANES) half_vec_store(out, at + LANES / 2, 0, 0, 0, 0);
+}
+
+HD void unplane_pixel(const Tensor &out, const float *planes, int n, int v, int u)
+{
+    for (int c = 0; c < out.stride; c++)
+        scalar_store(out, element(out, n, v, u, c),
+                     c < out.c ? planes[(((size_t)n * out.c + c) * out.h + v) * out.w + u] : 0);
+}
+
+void paint_gpu(const Step *step, Gpu *gpu) GPU_FUNCTION;
+void unplane_gpu(const Step *step, Gpu *gpu) GPU_FUNCTION;

@@ -1,0 +1,231 @@
+// [convolutional]: a convolution, then batch norm or a bias, then the activation.
+#include "layers/conv.h"
+
+#include <stdio.h>
+
+#include <algorithm>
+
+#include "layers/depthwise.h"
+#include "layers/finish.h"
+
+constexpr int MAX_KERNEL_SIDE = 255;
+
+struct Conv {
+    int filters, groups;
+    int size, stride_x, stride_y, padding, dilation;
+    bool depthwise;
+    int weights;          // the parameter array
+    int stored_channels;  // per filter and tap, with padding
+    Finish finish;
+};
+
+struct ConvSaved {
+    Convolution geometry;
+    Tensor x;
+    FinishSaved finish;
+};
+
+static void declare_params(Layer *l, Conv *conv, Section *s, Parser *parser, int channels, bool normalize)
+{
+    auto vector = [&](ParamRole role) {
+        return params_add_vector(parser->layout, role, l->index, conv->filters, s->arena, s->err);
+    };
+    conv->finish.biases = vector(PARAM_BIASES);
+    conv->finish.scales = normalize ? vector(PARAM_SCALES) : NO_PARAM;
+    conv->finish.means = normalize ? vector(PARAM_MEANS) : NO_PARAM;
+    conv->finish.variances = normalize ? vector(PARAM_VARIANCES) : NO_PARAM;
+
+    // Padding a picture's three channels to LANES would more than double the first layer's work.
+    if (l->index == 0 && conv->groups == 1 && channels <= LANES / 2) l->input_stride = LANES / 2;
+    conv->stored_channels = conv->groups > 1  ? channels / conv->groups
+                            : l->input_stride ? l->input_stride
+                                              : padded(channels);
+
+    int taps = conv->size * conv->size;
+    Param p = {PARAM_WEIGHTS,
+               l->index,
+               conv->filters,
+               channels / conv->groups,
+               taps,
+               section_flag(s, "flipped", false),
+               0,
+               0,
+               0,
+               0,
+               nullptr};
+    p.size = (size_t)padded(conv->filters) * taps * conv->stored_channels;
+    if (p.size > INT32_MAX) {
+        section_fail(s, "filters", "the layer would have %zu weights; the limit is %d", p.size, INT32_MAX);
+        return;
+    }
+    p.filter_stride = conv->depthwise ? 1 : taps * conv->stored_channels;
+    p.tap_stride = conv->depthwise ? padded(conv->filters) : conv->stored_channels;
+    conv->weights = params_add(parser->layout, p, s->arena, s->err);
+}
+
+static void parse(Layer *l, Section *s, Parser *parser)
+{
+    Conv *conv = LAYER_STATE(Conv, l, s);
+    if (!conv) return;
+    conv->filters = section_int(s, "filters", 1, 1, MAX_CHANNELS);
+    conv->groups = section_int(s, "groups", 1, 1, MAX_CHANNELS);
+    conv->size = section_int(s, "size", 1, 1, MAX_KERNEL_SIDE);
+    int stride = section_int(s, "stride", 1, 1, MAX_KERNEL_SIDE);
+    conv->stride_x = section_int(s, "stride_x", stride, 1, MAX_KERNEL_SIDE);
+    conv->stride_y = section_int(s, "stride_y", stride, 1, MAX_KERNEL_SIDE);
+    int padding = section_int(s, "padding", 0, 0, MAX_KERNEL_SIDE),
+        dilation = section_int(s, "dilation", 1, 1, MAX_KERNEL_SIDE);
+    conv->padding = section_flag(s, "pad", false) ? conv->size / 2 : padding;
+    conv->dilation = conv->size == 1 ? 1 : dilation;
+    conv->finish.activation = activation_read(s, ACT_LOGISTIC);
+    bool normalize = section_flag(s, "batch_normalize", false);
+    section_ignore(s, "bin_output");
+    layer_refuse(s, "xnor binary antialiasing");
+    layer_disregard(s, "cbn grad_centr assisted_excitation");
+    if (section_has(s, "share_index")) section_fail(s, "share_index", "not supported");
+
+    int channels = layer_input_shape(l, parser).c;
+    if (channels % conv->groups || conv->filters % conv->groups)
+        section_fail(s, "groups", "must divide both the %d input channels and the %d filters", channels, conv->filters);
+    conv->depthwise = conv->groups > 1 && conv->groups == channels && conv->groups == conv->filters;
+    declare_params(l, conv, s, parser, channels, normalize);
+}
+
+static bool shape(const Layer *l, const Shape *in, Shape *out, Error *err)
+{
+    const Conv *conv = (const Conv *)l->state;
+    int room_y = in->h + 2 * conv->padding - conv->size, room_x = in->w + 2 * conv->padding - conv->size;
+    if (room_y < 0 || room_x < 0)
+        return layer_fail(l, err, "size=%d does not fit its %d x %d input; use pad=1 or a larger network", conv->size,
+                          in->w, in->h);
+    *out = {room_y / conv->stride_y + 1, room_x / conv->stride_x + 1, conv->filters};
+    return true;
+}
+
+static Convolution geometry_of(const Conv *conv, const Tensor &x, const Tensor &y)
+{
+    int filters = conv->groups > 1 ? conv->filters / conv->groups : y.stride;
+    return {CONV_FORWARD,
+            x.type,
+            x.n,
+            x.h,
+            x.w,
+            x.stride,
+            y.h,
+            y.w,
+            y.stride,
+            conv->groups,
+            conv->stored_channels,
+            filters,
+            conv->size,
+            conv->stride_y,
+            conv->stride_x,
+            conv->dilation,
+            conv->padding * conv->dilation};
+}
+
+// Enough for the cuBLAS path to take at least one image at a time, and for cuDNN's engines to split a weight gradient.
+size_t conv_gpu_scratch(const Convolution &v)
+{
+    constexpr size_t PATCH_ROOM = 48 * MIB, SPLIT_ROOM = 192 * MIB;
+    size_t patches = conv_image_patch_bytes(v), sums = conv_weight_count(v) * sizeof(float);
+    patches = std::max(patches, std::min(patches * v.n, PATCH_ROOM));
+    return CUBLAS_SCRATCH + patches + round_up((int64_t)std::max(sums, std::min(4 * sums, SPLIT_ROOM)), MIB);
+}
+
+static void add_dense_pass(Lowering *lw, const Convolution &v, Tensor first, Tensor second, Tensor result)
+{
+    static const Kernel KERNELS[] = {{"convolution", conv_cpu, conv_gpu, conv_gpu_prepare},
+                                     {"data gradient", conv_cpu, conv_gpu, conv_gpu_prepare},
+                                     {"weight gradient", conv_cpu, conv_gpu, conv_gpu_prepare}};
+    const Hardware &hardware = lw->plan->hardware;
+    size_t scratch = hardware.backend == BACKEND_CPU ? conv_cpu_scratch(v, hardware.processors) : conv_gpu_scratch(v);
+    Step *step = plan_step(lw->plan, &KERNELS[v.pass], &v, sizeof v);
+    step->operands = {0, 0, 0, 0, {first, second}, {result, plan_bytes(lw->plan, scratch)}, {}, {}};
+}
+
+static void add_depthwise_pass(Lowering *lw, const Convolution &v, Tensor first, Tensor second, Tensor result)
+{
+    static const Kernel KERNELS[] = {
+        {"depthwise", formula_cpu<depthwise_forward>, depthwise_forward_gpu, nullptr},
+        {"depthwise data gradient", formula_cpu<depthwise_data_gradient>, depthwise_data_gradient_gpu, nullptr},
+        {"depthwise weight gradient", formula_cpu<depthwise_weight_gradient>, depthwise_weight_gradient_gpu, nullptr}};
+    Step *step = plan_step(lw->plan, &KERNELS[v.pass], &v, sizeof v);
+    step->operands.in[0] = first;
+    step->operands.in[1] = second;
+    step_yield(step, result);
+}
+
+static void add_pass(Lowering *lw, const Conv *conv, Convolution v, ConvPass pass, Tensor first, Tensor second,
+                     Tensor result)
+{
+    v.pass = pass;
+    (conv->depthwise ? add_depthwise_pass : add_dense_pass)(lw, v, first, second, result);
+    Step *step = lower_last_step(lw);
+    step->flops = 2.0 * v.n * v.out_h * v.out_w * (double)param_values(&lw->layout->params[conv->weights]);
+    step->aside = pass == CONV_WEIGHT_GRADIENT;
+}
+
+// Sums the rows' shares in a tree, so that no thread has a long way to go.
+static void depthwise_weight_steps(Lowering *lw, const Conv *conv, const ConvSaved *saved, Tensor dy, Tensor gradient)
+{
+    constexpr int FAN_IN = 64;
+    static const Kernel FOLD = {"fold", formula_cpu<fold_images>, fold_images_gpu, nullptr};
+    Shape taps = {conv->size, conv->size, conv->filters};
+    Tensor shares = plan_tensor(lw->plan, dy.n * dy.h, taps, TYPE_F32);
+    add_pass(lw, conv, saved->geometry, CONV_WEIGHT_GRADIENT, saved->x, dy, shares);
+    gradient = {nullptr, gradient.offset, gradient.buffer, 1, taps.h, taps.w, taps.c, shares.stride, gradient.type};
+    do {
+        Tensor fewer =
+            shares.n > FAN_IN ? plan_tensor(lw->plan, (int)ceil_div(shares.n, FAN_IN), taps, TYPE_F32) : gradient;
+        Step *step = plan_step(lw->plan, &FOLD, nullptr, 0);
+        step->operands.in[0] = shares;
+        step->aside = true;
+        step_yield(step, shares = fewer);
+    } while (shares.n > 1);
+}
+
+static void forward(const Layer *l, Lowering *lw)
+{
+    const Conv *conv = (const Conv *)l->state;
+    ConvSaved *saved = LOWER_SAVED(ConvSaved, l, lw);
+    if (!saved) return;
+    Flow *flow = flow_of(l, lw);
+    saved->x = flow_whole(lw, input_flow(l, lw, 0));
+    Tensor y = lower_tensor(lw, flow->shape);
+    saved->geometry = geometry_of(conv, saved->x, y);
+    add_pass(lw, conv, saved->geometry, CONV_FORWARD, saved->x, lower_param(lw, conv->weights), y);
+    finish_forward(&conv->finish, lw, flow, y, &saved->finish);
+}
+
+// The weight gradient comes second and runs aside, so that it shares the GPU with the next layer's sweeps, which need
+// memory but not the tensor cores.
+static void backward(const Layer *l, Lowering *lw)
+{
+    const Conv *conv = (const Conv *)l->state;
+    Flow *flow = flow_of(l, lw), *in = input_flow(l, lw, 0);
+    const ConvSaved *saved = (const ConvSaved *)flow->saved;
+    Tensor dy = finish_backward(&conv->finish, lw, flow, &saved->finish);
+    if (in->learns) {
+        Tensor dx = lower_tensor(lw, in->shape);
+        add_pass(lw, conv, saved->geometry, CONV_DATA_GRADIENT, lower_param(lw, conv->weights), dy, dx);
+        flow_add_term(lw, in, {dx, 0, false});
+    }
+    Tensor gradient = lower_param_gradient(lw, conv->weights);
+    if (conv->depthwise)
+        depthwise_weight_steps(lw, conv, saved, dy, gradient);
+    else
+        add_pass(lw, conv, saved->geometry, CONV_WEIGHT_GRADIENT, saved->x, dy, gradient);
+}
+
+static void describe(const Layer *l, char *text, size_t size)
+{
+    const Conv *conv = (const Conv *)l->state;
+    snprintf(text, size, "%d x %d / %d%s %s", conv->size, conv->size, conv->stride_x,
+             conv->depthwise    ? " depthwise"
+             : conv->groups > 1 ? " grouped"
+                                : "",
+             activation_name(conv->finish.activation));
+}
+
+extern const LayerKind CONVOLUTIONAL = {"convolutional", "conv", parse, shape, forward, backward, describe};

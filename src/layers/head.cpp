@@ -1,0 +1,111 @@
+#include "layers/head.h"
+
+#include <stdio.h>
+#include <string.h>
+
+constexpr int MAX_CLASSES = 100000;
+
+int head_read_classes(Section *s)
+{
+    return section_int(s, "classes", 20, 1, MAX_CLASSES);
+}
+
+int head_read_anchors(Section *s, Anchor anchors[MAX_ANCHORS])
+{
+    float *values;
+    int stated = section_int(s, "num", 1, 1, MAX_ANCHORS), count = section_floats(s, "anchors", &values);
+    for (int i = 0; i < MAX_ANCHORS; i++) anchors[i] = {0.5f, 0.5f};  // Darknet's, for those not given
+    if (count == 0) return stated;
+    for (int i = 0; i < min_int(count, 2 * MAX_ANCHORS); i++) {
+        if (values[i] <= 0)
+            section_fail(s, "anchors", "value %d is %g; widths and heights must be positive", i + 1, values[i]);
+        (i % 2 ? anchors[i / 2].h : anchors[i / 2].w) = values[i];
+    }
+    if (count > 2 * MAX_ANCHORS) {
+        section_fail(s, "anchors", "%d pairs; the limit is %d", count / 2, MAX_ANCHORS);
+        return MAX_ANCHORS;
+    }
+    if (count % 2) {
+        const char *fault =
+            "%d values, but each anchor is a pair of width and height (num=%d is on line %d); is a comma missing?";
+        if (s->strict)
+            section_fail(s, "anchors", fault, count, stated, section_line(s, "num"));
+        else
+            section_warn(s, "anchors", fault, count, stated, section_line(s, "num"));
+        return stated;
+    }
+    if (stated != count / 2 && section_has(s, "num"))
+        section_warn(s, "num", "`anchors` on line %d has %d pairs; using those", section_line(s, "anchors"), count / 2);
+    return count / 2;
+}
+
+void head_attach(Layer *l, Section *s, const Parser *parser, const Head *head)
+{
+    l->head = head;
+    int64_t needed = (int64_t)head->anchors * (head->classes + SLOT_CLASSES);
+    int channels = layer_input_shape(l, parser).c;
+    if (channels == needed || failed(s->err)) return;
+    const Section *before = l->index > 0 ? parser->layers[l->index - 1].section : s;
+    const char *what = strcmp(l->kind->section, "yolo") == 0 ? "masks" : "anchors";
+    fail(parser->mismatches,
+         "%s:%d: filters=%d, but the [%s] after it needs %d %s x (%d classes + 5) = %lld (classes is on line %d)",
+         s->file, section_line(before, "filters"), channels, s->name, head->anchors, what, head->classes,
+         (long long)needed, section_line(s, "classes"));
+}
+
+Grid head_grid(const Layer *l, const Lowering *lw)
+{
+    return {l->head->classes, l->head->anchors, lw->slots};
+}
+
+static void add_loss_operands(const Layer *l, Lowering *lw, Operands *o)
+{
+    Tensor *gradient = LOWER_SAVED(Tensor, l, lw);
+    if (!gradient) return;
+    *gradient = plan_tensor(lw->plan, lw->images, flow_of(l, lw)->shape, TYPE_F32);
+    plan_clear(lw->plan, *gradient);
+    o->in[HEAD_GUARD] = lw->guard;
+    o->in[HEAD_FIRST_TRUTH] = lw->first_truth;
+    o->in[HEAD_TRUTHS] = lw->truths;
+    o->out[HEAD_GRADIENT] = *gradient;
+    o->out[HEAD_TALLIES] = lw->tallies;
+    lw->tallies.offset += (size_t)lw->images * TALLY_PARTS * sizeof(Tally);
+}
+
+void head_forward(const Layer *l, Lowering *lw, const HeadKernels *kernels, const void *args, size_t args_bytes,
+                  Tensor class_weights)
+{
+    Flow *flow = flow_of(l, lw);
+    Tensor x = flow_wide(lw, input_flow(l, lw, 0));
+    Operands operands = {x.n, x.h, x.w, x.c, {x, lw->pass}, {}, {}, {}};
+    if (lw->training) {
+        operands.in[HEAD_CLASS_WEIGHTS] = class_weights;
+        add_loss_operands(l, lw, &operands);
+    } else {
+        operands.out[HEAD_CANDIDATES] = lw->candidates;
+    }
+    plan_step(lw->plan, lw->training ? &kernels->loss : &kernels->decode, args, args_bytes)->operands = operands;
+    lw->slots += x.h * x.w * l->head->anchors;
+
+    // Hardly ever read, and then dropped from the plan.
+    lower_formula(lw, &kernels->output, args, args_bytes, x, flow->shape);
+    flow_yield(lw, flow);
+}
+
+// A head's gradient comes from its loss alone, whoever else reads its output.
+void head_backward(const Layer *l, Lowering *lw)
+{
+    flow_add_term(lw, input_flow(l, lw, 0), {*(const Tensor *)flow_of(l, lw)->saved, 0, false});
+}
+
+void head_describe(const Layer *l, char *text, size_t size)
+{
+    snprintf(text, size, "%d anchors, %d classes", l->head->anchors, l->head->classes);
+}
+
+float head_loss(const Head *head, const Tally &tally)
+{
+    if (head->logs_squares) return tally.box_squares + tally.other_squares;
+    return head->other_weight * tally.other_squares +
+           (tally.assigned > 0 ? head->box_weight * tally.box_loss / tally.assigned : 0);
+}

@@ -1,0 +1,82 @@
+// The direction in which Darknet's IoU losses move a predicted box.
+//
+// This is not quite the gradient of those losses: the IoU part of w and h is twice the derivative, the centre term of
+// the enclosing diagonal has the other sign, and the aspect term lacks a factor. The learning rates and normalisers of
+// published cfgs were tuned on exactly this, so it stays.
+#pragma once
+
+#include "base/box.h"
+
+// One axis of a predicted box and its truth.
+struct Axis {
+    float size, shared, enclosing;  // `shared` is negative when they are apart
+    float offset;                   // from the predicted centre to the truth's
+    float low_inside, high_inside;  // 1 if that edge is strictly on the inner side of the truth's, else 0
+    float low_outside, high_outside;
+};
+
+HD Axis axis_of(float centre, float size, float truth_centre, float truth_size)
+{
+    float low = centre - size / 2, high = centre + size / 2;
+    float truth_low = truth_centre - truth_size / 2, truth_high = truth_centre + truth_size / 2;
+    return {size,
+            span_shared(centre, size, truth_centre, truth_size),
+            span_enclosing(centre, size, truth_centre, truth_size),
+            truth_centre - centre,
+            (float)(low > truth_low),
+            (float)(high < truth_high),
+            (float)(low < truth_low),
+            (float)(high > truth_high)};
+}
+
+struct Areas {
+    float shared, united, enclosing;
+    bool apart;
+};
+
+// The gain from moving one edge outward; `across` is the other axis.
+HD float edge_gain(Measure measure, const Areas &a, const Axis &across, float inside, float outside)
+{
+    float shared_rate = inside * across.shared, united_rate = across.size - shared_rate;
+    float gain = a.united > 0 ? (a.united * shared_rate - a.shared * united_rate) / (a.united * a.united) : 0;
+    if (measure != MEASURE_GIOU || !(a.enclosing > 0)) return gain;
+    float enclosing_gain =
+        (a.enclosing * united_rate - a.united * outside * across.enclosing) / (a.enclosing * a.enclosing);
+    return a.apart ? enclosing_gain : gain + enclosing_gain;
+}
+
+struct Move {
+    float centre, size;
+};
+
+HD Move axis_move(Measure measure, const Areas &a, const Axis &along, const Axis &across)
+{
+    float low = edge_gain(measure, a, across, along.low_inside, along.low_outside);
+    float high = edge_gain(measure, a, across, along.high_inside, along.high_outside);
+    if (measure != MEASURE_DIOU && measure != MEASURE_CIOU) return {high - low, low + high};
+
+    Move move = a.apart ? Move{0, 0} : Move{high - low, low + high};
+    float diagonal = along.enclosing * along.enclosing + across.enclosing * across.enclosing;
+    if (!(diagonal > 0)) return move;
+    float pull =
+        along.enclosing * (along.offset * along.offset + across.offset * across.offset) / (diagonal * diagonal);
+    move.centre += 2 * along.offset / diagonal - 2 * (along.high_outside - along.low_outside) * pull;
+    move.size += (along.low_outside + along.high_outside) * pull;
+    return move;
+}
+
+HD Box iou_direction(Measure measure, Box box, Box truth)
+{
+    Axis x = axis_of(box.x, box.w, truth.x, truth.w), y = axis_of(box.y, box.h, truth.y, truth.h);
+    float shared = x.shared * y.shared;
+    Areas areas = {shared, box.w * box.h + truth.w * truth.h - shared, x.enclosing * y.enclosing,
+                   x.shared <= 0 || y.shared <= 0};
+    Move across = axis_move(measure, areas, x, y), down = axis_move(measure, areas, y, x);
+    if (measure == MEASURE_CIOU) {
+        float angle = atanf(truth.w / truth.h) - atanf(box.w / box.h), aspect = 4 * angle * angle / (PI * PI);
+        float turn = 8 * aspect / (1 - areas.shared / areas.united + aspect + 1e-6f) * angle / (PI * PI);
+        across.size += turn * box.h;
+        down.size -= turn * box.w;
+    }
+    return {across.centre, down.centre, across.size, down.size};
+}

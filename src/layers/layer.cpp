@@ -1,0 +1,78 @@
+#include "layers/layer.h"
+
+#include <stdarg.h>
+#include <stdio.h>
+#include <string.h>
+
+static int resolve_input(const Layer *l, const Layer *layers, int named)
+{
+    while (named + 1 < l->index && layers[named + 1].in_place) named++;
+    return named;
+}
+
+bool layer_read_inputs(Layer *l, Section *s, const Parser *parser, const char *key, bool keep_preceding)
+{
+    int *named;
+    int count = section_ints(s, key, &named), kept = keep_preceding ? 1 : 0;
+    if (!section_has(s, key)) return section_fail(s, key, "needs `%s`, the layers to read, such as %s=-1", key, key);
+    if (count + kept > MAX_INPUTS) return section_fail(s, key, "names %d layers; the limit is %d", count, MAX_INPUTS);
+    int *inputs = ARENA_NEW(s->arena, int, count + kept, s->err);
+    if (!inputs || count == 0) return false;
+    inputs[0] = l->index - 1;
+    for (int i = 0; i < count; i++) {
+        if (l->index == 0) return section_fail(s, key, "there is no layer before this one");
+        if (named[i] < -l->index || named[i] >= l->index)
+            return section_fail(s, key, "%d is not a layer before this one, number %d; use 0 to %d, or -1 to -%d",
+                                named[i], l->index, l->index - 1, l->index);
+        inputs[kept + i] = resolve_input(l, parser->layers, named[i] < 0 ? l->index + named[i] : named[i]);
+    }
+    l->inputs = inputs;
+    l->input_count = count + kept;
+    return true;
+}
+
+Shape layer_input_shape(const Layer *l, const Parser *parser)
+{
+    return l->inputs[0] == NETWORK_INPUT ? parser->input : parser->layers[l->inputs[0]].out;
+}
+
+// The next of the blank-separated `*keys` that the section switches on, or null.
+static const char *next_key_in_use(Section *s, const char **keys)
+{
+    while (**keys) {
+        int length = (int)strcspn(*keys, " ");
+        const char *key = arena_printf(s->arena, s->err, "%.*s", length, *keys);
+        if (!key) return nullptr;
+        *keys += length + strspn(*keys + length, " ");
+        const char *value = section_text(s, key, "0");
+        if (strspn(value, "0.") < strlen(value) && strcmp(value, "none") != 0) return key;
+    }
+    return nullptr;
+}
+
+void layer_refuse(Section *s, const char *keys)
+{
+    while (const char *key = next_key_in_use(s, &keys)) section_fail(s, key, "not supported");
+}
+
+void layer_disregard(Section *s, const char *keys)
+{
+    while (const char *key = next_key_in_use(s, &keys))
+        if (s->strict) section_warn(s, key, "not supported; training goes on without it");
+}
+
+bool layer_fail(const Layer *l, Error *err, const char *format, ...)
+{
+    char text[1024];
+    va_list args;
+    va_start(args, format);
+    vsnprintf(text, sizeof text, format, args);
+    va_end(args);
+    return fail(err, "%s:%d: layer %d [%s]: %s", l->section->file, l->section->line, l->index, l->kind->section, text);
+}
+
+bool layer_same_shape(const Layer *, const Shape *inputs, Shape *out, Error *)
+{
+    *out = inputs[0];
+    return true;
+}

@@ -1,0 +1,91 @@
+// A layer as the cfg describes it, and the table entry that each kind of layer provides.
+#pragma once
+
+#include "base/box.h"
+#include "base/section.h"
+#include "layers/params.h"
+#include "plan/tensor.h"
+
+constexpr int NETWORK_INPUT = -1;  // as a layer's input
+constexpr int MAX_INPUTS = 64;
+constexpr int MAX_CHANNELS = 1 << 20;
+constexpr int MAX_SIDE = 32768;
+
+struct Layer;
+struct Lowering;
+
+// What a layer that detects boxes tells the rest of the program.
+struct Head {
+    int classes;
+    int anchors;  // per cell
+    NmsKind nms;
+
+    // The loss that is logged: the gradient's sum of squares, or else these weights on a Tally's other_squares and on
+    // its mean box_loss.
+    bool logs_squares;
+    float other_weight, box_weight;
+};
+
+// What parsing a layer may use.
+struct Parser {
+    const Layer *layers;  // those before it are complete
+    Shape input;          // of the network
+    ParamLayout *layout;
+    Error *mismatches;  // for faults that do not keep the later layers from being read
+};
+
+struct LayerKind {
+    const char *section, *alias;  // its names in a cfg
+
+    // Reads the section, sets `state`, declares parameters, and sets the inputs unless that is the preceding layer.
+    void (*parse)(Layer *, Section *, Parser *);
+
+    // The output's shape from the inputs' shapes. It is asked again for each size that the network runs at.
+    bool (*shape)(const Layer *, const Shape *inputs, Shape *out, Error *);
+
+    // These emit the layer's steps; see lowering.h.
+    void (*forward)(const Layer *, Lowering *);
+    void (*backward)(const Layer *, Lowering *);
+
+    void (*describe)(const Layer *, char *text, size_t size);  // a few words for the table of layers
+};
+
+struct Layer {
+    const LayerKind *kind;
+    const Section *section;
+    int index;
+    int *inputs;  // layer numbers
+    int input_count;
+    Shape out;  // at the cfg's size
+    void *state;
+    int input_stride;   // the first layer may ask for fewer elements per input pixel than LANES; else 0
+    const Head *head;   // null for most kinds
+    bool in_place;      // whoever names its input from further on gets its output instead
+    int stop_backward;  // 1: no gradient for it or any earlier layer; more: for that many iterations
+    bool only_forward;
+};
+
+// The kind that a section's name stands for. Null, with a fault that helps, for any other name.
+const LayerKind *layer_kind(const Section *s);
+
+// Allocates the layer's state; null after a fault.
+#define LAYER_STATE(Type, layer, section)                                                                              \
+    ((Type *)((layer)->state = ARENA_NEW((section)->arena, Type, 1, (section)->err)))
+
+// Reads a list of layer numbers and makes them the inputs, after the preceding layer if `keep_preceding`.
+bool layer_read_inputs(Layer *l, Section *s, const Parser *parser, const char *key, bool keep_preceding);
+
+// The shape of the layer's first input at the cfg's size.
+Shape layer_input_shape(const Layer *l, const Parser *parser);
+
+// Records a fault for each of the blank-separated `keys` that is present and not 0.
+void layer_refuse(Section *s, const char *keys);
+
+// Warns, when training, of each of the `keys` that is present and not 0.
+void layer_disregard(Section *s, const char *keys);
+
+// Records "file:line: layer N [kind]: <text>" and returns false.
+bool layer_fail(const Layer *l, Error *err, const char *format, ...) PRINTF_LIKE(3);
+
+// For kinds whose output has the shape of their first input.
+bool layer_same_shape(const Layer *l, const Shape *inputs, Shape *out, Error *err);

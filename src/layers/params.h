@@ -1,0 +1,47 @@
+// All parameters of a network lie in one block of floats; gradients and momentum lie alike in blocks of their own.
+#pragma once
+
+#include "base/arena.h"
+
+enum ParamRole : uint8_t { PARAM_WEIGHTS, PARAM_BIASES, PARAM_SCALES, PARAM_MEANS, PARAM_VARIANCES, PARAM_CONSTANTS };
+
+// Every array starts on a line of this many floats and is padded with zeros to the end of its last.
+constexpr int PARAM_LINE = 64;
+
+// One array of a .weights file, where it is [filters][channels][taps]; a vector has one channel and one tap.
+struct Param {
+    ParamRole role;
+    int layer;
+    int filters, channels, taps;
+    bool flipped;  // loaded from [channels][taps][filters]
+
+    // In the block, a value is at offset + filter * filter_stride + tap * tap_stride + channel.
+    int filter_stride, tap_stride;
+    size_t offset, size;
+
+    const float *constants;  // PARAM_CONSTANTS come from the cfg, are not in the file and never change
+};
+
+struct ParamLayout {
+    Param *params;  // in the order of the file
+    int count;
+    size_t vectors_end;  // in the block the vectors come first, then all PARAM_WEIGHTS
+    size_t size;
+};
+
+inline size_t param_values(const Param *p)
+{
+    return (size_t)p->filters * p->channels * p->taps;
+}
+
+inline size_t param_position(const Param *p, int filter, int channel, int tap)
+{
+    return p->offset + (size_t)filter * p->filter_stride + (size_t)tap * p->tap_stride + channel;
+}
+
+// These return the new array's number. `param.size` counts the layer's own padding.
+int params_add(ParamLayout *layout, Param param, Arena *arena, Error *err);
+int params_add_vector(ParamLayout *layout, ParamRole role, int layer, int length, Arena *arena, Error *err);
+
+// Gives each array its offset, once all are known.
+void params_place(ParamLayout *layout);

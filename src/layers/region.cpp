@@ -1,0 +1,45 @@
+// [region]: the head of YOLOv2.
+#include "layers/region.h"
+
+#include <float.h>
+
+#include "layers/head.h"
+
+struct RegionLayer {
+    Head head;
+    Region region;
+};
+
+static void parse(Layer *l, Section *s, Parser *parser)
+{
+    RegionLayer *state = LAYER_STATE(RegionLayer, l, s);
+    if (!state) return;
+    Region *r = &state->region;
+    state->head = {head_read_classes(s), head_read_anchors(s, r->anchors), {0}, true, 0, 0};
+    section_int(s, "coords", 4, 4, 4);
+    r->softmax = section_flag(s, "softmax", false);
+    r->bias_match = section_flag(s, "bias_match", false);
+    r->rescore = section_flag(s, "rescore", false);
+    r->thresh = section_float(s, "thresh", 0.5f, 0, FLT_MAX);
+    r->object_scale = section_float(s, "object_scale", 1, 0, FLT_MAX);
+    r->noobject_scale = section_float(s, "noobject_scale", 1, 0, FLT_MAX);
+    r->class_scale = section_float(s, "class_scale", 1, 0, FLT_MAX);
+    r->coord_scale = section_float(s, "coord_scale", 1, 0, FLT_MAX);
+    section_ignore(s, "absolute");
+    layer_refuse(s, "tree map");
+    layer_disregard(s, "focal_loss classfix");
+    head_attach(l, s, parser, &state->head);
+}
+
+static void forward(const Layer *l, Lowering *lw)
+{
+    static const HeadKernels KERNELS = {{"region output", formula_cpu<region_output>, region_output_gpu, nullptr},
+                                        {"region loss", head_loss_cpu<region_loss>, region_loss_gpu, nullptr},
+                                        {"region boxes", head_decode_cpu<region_decode>, region_decode_gpu, nullptr}};
+    Region args = ((const RegionLayer *)l->state)->region;
+    args.grid = head_grid(l, lw);
+    args.mini_batch = lw->mini_batch;
+    head_forward(l, lw, &KERNELS, &args, sizeof args, {});
+}
+
+extern const LayerKind REGION = {"region", nullptr, parse, layer_same_shape, forward, head_backward, head_describe};

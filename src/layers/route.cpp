@@ -1,0 +1,62 @@
+// [route]: concatenates layers along channels. It emits no steps; see lowering.h.
+#include <stdio.h>
+
+#include "layers/lowering.h"
+
+struct Route {
+    int groups, group;  // each input gives only this one of that many blocks of its channels
+};
+
+static void parse(Layer *l, Section *s, Parser *parser)
+{
+    Route *route = LAYER_STATE(Route, l, s);
+    if (!route) return;
+    layer_read_inputs(l, s, parser, "layers", false);
+    route->groups = section_int(s, "groups", 1, 1, MAX_CHANNELS);
+    route->group = section_int(s, "group_id", 0, 0, route->groups - 1);
+}
+
+static bool shape(const Layer *l, const Shape *in, Shape *out, Error *err)
+{
+    const Route *route = (const Route *)l->state;
+    *out = {in[0].h, in[0].w, 0};
+    for (int i = 0; i < l->input_count; i++) {
+        if (in[i].h != out->h || in[i].w != out->w)
+            return layer_fail(l, err, "joins layer %d (%d x %d x %d) and layer %d (%d x %d x %d), which differ in size",
+                              l->inputs[0], in[0].w, in[0].h, in[0].c, l->inputs[i], in[i].w, in[i].h, in[i].c);
+        if (in[i].c % route->groups)
+            return layer_fail(l, err, "groups=%d does not divide the %d channels of layer %d", route->groups, in[i].c,
+                              l->inputs[i]);
+        out->c += in[i].c / route->groups;
+    }
+    return true;
+}
+
+static void forward(const Layer *l, Lowering *lw)
+{
+    const Route *route = (const Route *)l->state;
+    for (int i = 0; i < l->input_count; i++) {
+        const Flow *in = input_flow(l, lw, i);
+        int count = in->shape.c / route->groups;
+        flow_append(lw, flow_of(l, lw), in, route->group * count, count);
+    }
+}
+
+static void backward(const Layer *l, Lowering *lw)
+{
+    const Route *route = (const Route *)l->state;
+    for (int i = 0, first = 0; i < l->input_count; i++) {
+        Flow *in = input_flow(l, lw, i);
+        int count = in->shape.c / route->groups;
+        flow_pass_back(lw, in, route->group * count, flow_of(l, lw), first, count);
+        first += count;
+    }
+}
+
+static void describe(const Layer *l, char *text, size_t size)
+{
+    const Route *route = (const Route *)l->state;
+    if (route->groups > 1) snprintf(text, size, "part %d of %d", route->group + 1, route->groups);
+}
+
+extern const LayerKind ROUTE = {"route", nullptr, parse, shape, forward, backward, describe};

@@ -1,0 +1,32 @@
+// The sum of a step's terms. It serves for shortcuts, for gradients that meet, and for the few routes that need a copy.
+#pragma once
+
+#include "plan/formula.h"
+
+HD bool slice_starts_aligned(const Slice &s)
+{
+    return s.first % LANES == 0 && s.tensor.offset % (size_t)(LANES * type_bytes(s.tensor.type)) == 0;
+}
+
+// Reads each term once: bandwidth bound. Terms that do not lie on whole vectors are read lane by lane.
+HD Vec sum_formula(const Operands &o, const NoArgs &, Place at)
+{
+    Vec sum = {};
+    for (int k = 0; k < o.terms.count; k++) {
+        const Slice &term = o.terms.item[k];
+        const Tensor &t = term.tensor;
+        int c = at.c - term.first;
+        if (c <= -LANES || c >= t.c) continue;
+        if (slice_starts_aligned(term)) {
+            vec_add(&sum, vec_first(vec_load(t, element(t, at.pixel, c)), t.c - c));
+            continue;
+        }
+        FOR_LANES(i) sum.v[i] += c + i >= 0 && c + i < t.c ? scalar_load(t, element(t, at.pixel, c + i)) : 0;
+    }
+    return sum;
+}
+
+// Appends the step. With one term it copies, and converts the type.
+void plan_sum(Plan *plan, const Slices &terms, Tensor result);
+
+void sum_gpu(const Step *step, Gpu *gpu) GPU_FUNCTION;

@@ -1,0 +1,55 @@
+// [upsample]: repeats each pixel, or with a negative stride adds up blocks of them.
+#include <float.h>
+#include <stdio.h>
+#include <stdlib.h>
+
+#include "layers/lowering.h"
+#include "layers/resample.h"
+
+constexpr int MAX_FACTOR = 256;
+
+struct Upsample {
+    Resample resample;
+    bool shrinks;
+};
+
+static void parse(Layer *l, Section *s, Parser *)
+{
+    Upsample *up = LAYER_STATE(Upsample, l, s);
+    if (!up) return;
+    int stride = section_int(s, "stride", 2, -MAX_FACTOR, MAX_FACTOR);
+    if (stride == 0)
+        section_fail(s, "stride", "use 1 to %d to enlarge, or -1 to -%d to shrink", MAX_FACTOR, MAX_FACTOR);
+    *up = {{abs(stride), abs(stride), section_float(s, "scale", 1, -FLT_MAX, FLT_MAX)}, stride < 0};
+}
+
+static bool shape(const Layer *l, const Shape *in, Shape *out, Error *)
+{
+    const Upsample *up = (const Upsample *)l->state;
+    int factor = up->resample.factor;
+    *out = up->shrinks ? Shape{in->h / factor, in->w / factor, in->c} : Shape{in->h * factor, in->w * factor, in->c};
+    return true;
+}
+
+static void forward(const Layer *l, Lowering *lw)
+{
+    Flow *flow = flow_of(l, lw);
+    lower_resample(lw, ((const Upsample *)l->state)->resample, flow_whole(lw, input_flow(l, lw, 0)), flow->shape);
+    flow_yield(lw, flow);
+}
+
+static void backward(const Layer *l, Lowering *lw)
+{
+    Flow *in = input_flow(l, lw, 0);
+    Tensor dx =
+        lower_resample(lw, ((const Upsample *)l->state)->resample, flow_gradient(lw, flow_of(l, lw)), in->shape);
+    flow_add_term(lw, in, {dx, 0, false});
+}
+
+static void describe(const Layer *l, char *text, size_t size)
+{
+    const Upsample *up = (const Upsample *)l->state;
+    snprintf(text, size, "%c %d", up->shrinks ? '/' : 'x', up->resample.factor);
+}
+
+extern const LayerKind UPSAMPLE = {"upsample", nullptr, parse, shape, forward, backward, describe};

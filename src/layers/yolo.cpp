@@ -1,0 +1,114 @@
+// [yolo]: the head of YOLOv3 and later.
+#include "layers/yolo.h"
+
+#include <algorithm>
+
+#include "layers/head.h"
+
+constexpr int NO_CLASS_WEIGHTS = -1;
+
+struct YoloLayer {
+    Head head;
+    Yolo yolo;
+    int class_weights;  // a parameter array
+};
+
+static int read_mask(Section *s, Yolo *y)
+{
+    int *mask;
+    int count = section_ints(s, "mask", &mask);
+    if (count > MAX_ANCHORS) section_fail(s, "mask", "%d entries; the limit is %d", count, MAX_ANCHORS);
+    int slots = count ? min_int(count, MAX_ANCHORS) : y->anchor_count;
+    int stated = section_int(s, "num", 1, 1, MAX_ANCHORS);
+    for (int i = 0; i < slots; i++) {
+        int anchor = count ? mask[i] : i;
+        y->mask[i] = (uint8_t)clamp_int(anchor, 0, MAX_ANCHORS - 1);
+        if (anchor >= 0 && anchor < y->anchor_count) continue;
+        // Darknet runs such a cfg if `num` covers the index, with a half-pixel anchor.
+        const char *fault = "there is no anchor %d: `anchors` on line %d has %d pairs, numbered from 0";
+        if (s->strict || anchor < 0 || anchor >= stated)
+            section_fail(s, "mask", fault, anchor, section_line(s, "anchors"), y->anchor_count);
+        else
+            section_warn(s, "mask", fault, anchor, section_line(s, "anchors"), y->anchor_count);
+    }
+    return slots;
+}
+
+static void read_loss(Section *s, Yolo *y)
+{
+    static const char *const MEASURES[] = {"iou", "giou", "diou", "ciou", "mse"};
+    constexpr int MSE = MEASURE_CIOU + 1;
+    int loss = section_choice(s, "iou_loss", MEASURES, COUNT_OF(MEASURES), MSE, MEASURE_IOU);
+    y->mse = loss == MSE;
+    y->iou_loss = y->mse ? MEASURE_IOU : (Measure)loss;
+    y->iou_thresh_kind = (Measure)section_choice(s, "iou_thresh_kind", MEASURES, MSE, MEASURE_IOU, MEASURE_IOU);
+    y->ignore_thresh = section_float(s, "ignore_thresh", 0.5f, 0, FLT_MAX);
+    y->truth_thresh = section_float(s, "truth_thresh", 1, 0, FLT_MAX);
+    y->iou_thresh = section_float(s, "iou_thresh", 1, -FLT_MAX, FLT_MAX);
+    y->iou_normalizer = section_float(s, "iou_normalizer", 0.75f, 0, FLT_MAX);
+    y->obj_normalizer = section_float(s, "obj_normalizer", 1, 0, FLT_MAX);
+    y->cls_normalizer = section_float(s, "cls_normalizer", 1, 0, FLT_MAX);
+    y->delta_normalizer = section_float(s, "delta_normalizer", 1, 0, FLT_MAX);
+    y->max_delta = section_float(s, "max_delta", FLT_MAX, 0, FLT_MAX);
+    y->label_smooth_eps = section_float(s, "label_smooth_eps", 0, 0, 1);
+    y->objectness_smooth = section_flag(s, "objectness_smooth", false);
+    y->focal_loss = section_flag(s, "focal_loss", false);
+}
+
+static int read_class_weights(Layer *l, Section *s, Parser *parser, int classes, float limit)
+{
+    float *counts;
+    int given = section_floats(s, "counters_per_class", &counts);
+    if (given == 0) return NO_CLASS_WEIGHTS;
+    if (given != classes || *std::min_element(counts, counts + given) < 0) {
+        section_fail(s, "counters_per_class", "has %d values; give each of the %d classes its number of boxes", given,
+                     classes);
+        return NO_CLASS_WEIGHTS;
+    }
+    float largest = max_float(*std::max_element(counts, counts + given), 1);
+    for (int c = 0; c < classes; c++) counts[c] = min_float(largest / max_float(counts[c], 1), limit);
+    int param = params_add_vector(parser->layout, PARAM_CONSTANTS, l->index, classes, s->arena, s->err);
+    if (param >= 0) parser->layout->params[param].constants = counts;
+    return param;
+}
+
+static NmsKind read_nms(Section *s)
+{
+    static const char *const KINDS[] = {"default", "greedynms", "diounms"};
+    const float powers[] = {0, 0.6f, section_float(s, "beta_nms", 0.6f, FLT_MIN, FLT_MAX)};
+    return {powers[section_choice(s, "nms_kind", KINDS, COUNT_OF(KINDS), 0, 0)]};
+}
+
+static void parse(Layer *l, Section *s, Parser *parser)
+{
+    YoloLayer *state = LAYER_STATE(YoloLayer, l, s);
+    if (!state) return;
+    Yolo *y = &state->yolo;
+    int classes = head_read_classes(s);
+    y->anchor_count = head_read_anchors(s, y->anchors);
+    int slots = read_mask(s, y);
+    y->scale_x_y = section_float(s, "scale_x_y", 1, 0, FLT_MAX);
+    y->new_coords = section_flag(s, "new_coords", false);
+    read_loss(s, y);
+    state->class_weights = read_class_weights(l, s, parser, classes, y->max_delta);
+    bool details = section_flag(s, "show_details", true);
+    state->head = {classes, slots, read_nms(s), y->mse || !details, y->obj_normalizer, y->iou_normalizer};
+    section_ignore(s, "uc_normalizer beta1 track_history_size sim_thresh dets_for_track dets_for_show track_ciou_norm");
+    layer_refuse(s, "map embedding_layer");
+    head_attach(l, s, parser, &state->head);
+}
+
+static void forward(const Layer *l, Lowering *lw)
+{
+    static const HeadKernels KERNELS = {{"yolo output", formula_cpu<yolo_output>, yolo_output_gpu, nullptr},
+                                        {"yolo loss", head_loss_cpu<yolo_loss>, yolo_loss_gpu, nullptr},
+                                        {"yolo boxes", head_decode_cpu<yolo_decode>, yolo_decode_gpu, nullptr}};
+    const YoloLayer *state = (const YoloLayer *)l->state;
+    Yolo args = state->yolo;
+    args.grid = head_grid(l, lw);
+    for (Anchor &anchor : args.anchors) anchor = {anchor.w / (float)lw->input.w, anchor.h / (float)lw->input.h};
+    Tensor weights = state->class_weights == NO_CLASS_WEIGHTS ? Tensor{} : lower_param(lw, state->class_weights);
+    head_forward(l, lw, &KERNELS, &args, sizeof args, weights);
+}
+
+extern const LayerKind YOLO = {"yolo", nullptr, parse, layer_same_shape, forward, head_backward, head_describe};

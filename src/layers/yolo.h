@@ -1,0 +1,198 @@
+// The maths of [yolo]. Its gradient is a set of rules on the head's outputs, not the derivative of the logged loss.
+#pragma once
+
+#include <float.h>
+
+#include "layers/head_math.h"
+#include "layers/iou_direction.h"
+
+struct Yolo {
+    Grid grid;
+    int anchor_count;             // of all heads
+    Anchor anchors[MAX_ANCHORS];  // in the step's arguments as fractions of the input, in the layer's state as pixels
+    uint8_t mask[MAX_ANCHORS];    // the anchor of each slot of a cell
+    float scale_x_y;
+    bool new_coords;  // the input has been through a logistic already, and sizes are squares, not exponentials
+
+    bool mse;
+    Measure iou_loss, iou_thresh_kind;
+    float ignore_thresh, truth_thresh, iou_thresh;
+    float iou_normalizer, obj_normalizer, cls_normalizer, delta_normalizer, max_delta;
+    float label_smooth_eps;
+    bool objectness_smooth, focal_loss;
+};
+
+// The head's output for entry k of a slot.
+HD float yolo_entry(const Yolo &y, float input, int k)
+{
+    if (k == SLOT_W || k == SLOT_H) return input;
+    float squashed = y.new_coords ? input : logistic(input);
+    return k < SLOT_W ? y.scale_x_y * squashed - (y.scale_x_y - 1) / 2 : squashed;
+}
+
+HD Vec yolo_output(const Operands &o, const Yolo &y, Place at)
+{
+    Vec v = vec_load(o.in[HEAD_INPUT], element(o.in[HEAD_INPUT], at.pixel, at.c));
+    FOR_LANES(i) v.v[i] = yolo_entry(y, v.v[i], (at.c + i) % (SLOT_CLASSES + y.grid.classes));
+    return v;
+}
+
+HD float yolo_class(const Yolo &y, const float *input, int c)
+{
+    return yolo_entry(y, input[SLOT_CLASSES + c], SLOT_CLASSES);
+}
+
+HD float yolo_size(const Yolo &y, float entry)
+{
+    return y.new_coords ? 4 * entry * entry : expf(entry);
+}
+
+HD Box yolo_box(const Operands &o, const Yolo &y, const Slot &s)
+{
+    const float *input = slot_input(o, s);
+    Anchor anchor = y.anchors[y.mask[s.anchor]];
+    return {((float)s.column + yolo_entry(y, input[SLOT_X], SLOT_X)) / (float)o.w,
+            ((float)s.row + yolo_entry(y, input[SLOT_Y], SLOT_Y)) / (float)o.h, yolo_size(y, input[SLOT_W]) * anchor.w,
+            yolo_size(y, input[SLOT_H]) * anchor.h};
+}
+
+HD void yolo_decode(const Operands &o, const Yolo &y, Slot s)
+{
+    const float *input = slot_input(o, s);
+    float objectness = yolo_entry(y, input[SLOT_OBJECT], SLOT_OBJECT), threshold = head_pass(o).threshold;
+    if (!(objectness > threshold)) return;
+    float *scores = candidate_add(o, y.grid, s, yolo_box(o, y, s), objectness);
+    for (int c = 0; c < y.grid.classes; c++) scores[c] = thresholded(objectness * yolo_class(y, input, c), threshold);
+}
+
+// ---------------------------------------------------------------- the loss
+
+// 1, unless counters_per_class makes rare classes count for more.
+HD float yolo_class_weight(const Operands &o, int c)
+{
+    return o.in[HEAD_CLASS_WEIGHTS].data ? scalar_load(o.in[HEAD_CLASS_WEIGHTS], c) : 1;
+}
+
+// A slot that is hit twice keeps both classes.
+HD void yolo_class_rule(const Operands &o, const Yolo &y, const Slot &s, int c)
+{
+    const float *input = slot_input(o, s);
+    float *delta = slot_gradient(o, s) + SLOT_CLASSES;
+    float p = yolo_class(y, input, c), off = y.label_smooth_eps / 2, weight = yolo_class_weight(o, c);
+    if (delta[c] != 0) {
+        delta[c] = weight * (1 - off - p);
+    } else if (y.focal_loss) {
+        float focus = (1 - p) * (1 - p - 2 * p * logf(max_float(p, FLT_MIN))) / 2;
+        for (int k = 0; k < y.grid.classes; k++) delta[k] = focus * ((float)(k == c) - yolo_class(y, input, k));
+    } else {
+        for (int k = 0; k < y.grid.classes; k++) delta[k] = off - yolo_class(y, input, k);
+        delta[c] = (1 - off - p) * (o.in[HEAD_CLASS_WEIGHTS].data ? weight * y.cls_normalizer : 1);
+    }
+}
+
+HD float yolo_size_target(const Yolo &y, float ratio_to_anchor)
+{
+    return y.new_coords ? sqrtf(ratio_to_anchor / 4) : logf(ratio_to_anchor);
+}
+
+HD void yolo_box_rule(const Operands &o, const Yolo &y, const Slot &s, Box box, const Truth &truth, float delta[4])
+{
+    const float *input = slot_input(o, s);
+    const Box &t = truth.box;
+    float weight = y.iou_normalizer * yolo_class_weight(o, truth.class_id);
+    if (y.mse) {
+        Anchor anchor = y.anchors[y.mask[s.anchor]];
+        float targets[4] = {t.x * (float)o.w - (float)s.column, t.y * (float)o.h - (float)s.row,
+                            yolo_size_target(y, t.w / anchor.w), yolo_size_target(y, t.h / anchor.h)};
+        UNROLL for (int k = 0; k < 4; k++) delta[k] +=
+            weight * (2 - t.w * t.h) * (targets[k] - yolo_entry(y, input[k], k));
+        return;
+    }
+    Box d = iou_direction(y.iou_loss, box, t);
+    float moves[4] = {d.x, d.y, y.new_coords ? d.w : d.w * expf(input[SLOT_W]),
+                      y.new_coords ? d.h : d.h * expf(input[SLOT_H])};
+    UNROLL for (int k = 0; k < 4; k++) delta[k] +=
+        isfinite(weight * moves[k]) ? clamp_float(weight * moves[k], -y.max_delta, y.max_delta) : 0;
+}
+
+// The anchor, of all heads', that a box of this size fits best.
+HD int yolo_best_anchor(const Yolo &y, Box size)
+{
+    int best = 0;
+    float best_iou = 0;
+    for (int a = 0; a < y.anchor_count; a++) {
+        float iou = box_iou({0, 0, y.anchors[a].w, y.anchors[a].h}, size);
+        if (iou > best_iou) best = a, best_iou = iou;
+    }
+    return best;
+}
+
+HD bool yolo_anchor_takes(const Yolo &y, int anchor, Box truth)
+{
+    Box size = {0, 0, truth.w, truth.h}, own = {0, 0, y.anchors[anchor].w, y.anchors[anchor].h};
+    return (y.iou_thresh < 1 && box_measure(y.iou_thresh_kind, own, size) > y.iou_thresh) ||
+           yolo_best_anchor(y, size) == anchor;
+}
+
+HD bool yolo_names_a_class(const Yolo &y, const float *input)
+{
+    for (int c = 0; c < y.grid.classes; c++)
+        if (yolo_class(y, input, c) > 0.25f) return true;
+    return false;
+}
+
+// The rules for any slot, by how well its box fits some truth. Returns whether they touched the classes.
+HD bool yolo_judge_box(const Operands &o, const Yolo &y, const Slot &s, Box box, float objectness, float *delta)
+{
+    const float *input = slot_input(o, s);
+    Match match = best_match(truths_of(o, s.image), box);
+    delta[SLOT_OBJECT] = -y.obj_normalizer * objectness;
+    if (match.iou > y.ignore_thresh && yolo_names_a_class(y, input))
+        delta[SLOT_OBJECT] = y.objectness_smooth ? y.obj_normalizer * (match.iou - objectness) : 0;
+    if (!match.truth || !(match.iou > y.truth_thresh)) return false;
+
+    int c = match.truth->class_id;
+    float target = y.objectness_smooth ? match.iou * match.iou : 1;
+    delta[SLOT_OBJECT] = y.obj_normalizer * (target - objectness);
+    yolo_class_rule(o, y, s, c);
+    if (y.objectness_smooth)
+        slot_gradient(o, s)[SLOT_CLASSES + c] = yolo_class_weight(o, c) * (target - yolo_class(y, input, c));
+    yolo_box_rule(o, y, s, box, *match.truth, delta);
+    return true;
+}
+
+// A slot with several truths moves toward their mean box.
+HD void yolo_average_boxes(const Operands &o, const Yolo &y, const Slot &s, float *delta)
+{
+    int classes = 0;
+    for (int c = 0; c < y.grid.classes; c++) classes += slot_gradient(o, s)[SLOT_CLASSES + c] > 0;
+    UNROLL for (int k = 0; k < 4; k++) delta[k] /= (float)max_int(classes, 1);
+}
+
+HD Tally yolo_loss(const Operands &o, const Yolo &y, Slot s)
+{
+    Box box = yolo_box(o, y, s);
+    float objectness = yolo_entry(y, slot_input(o, s)[SLOT_OBJECT], SLOT_OBJECT), delta[SLOT_CLASSES] = {};
+    bool has_classes = yolo_judge_box(o, y, s, box, objectness, delta);
+
+    Tally tally = {};
+    Truths truths = truths_of(o, s.image);
+    for (const Truth *t = truths.begin; t < truths.end; t++) {
+        if (!slot_holds_centre(o, s, t->box) || !yolo_anchor_takes(y, y.mask[s.anchor], t->box)) continue;
+        yolo_box_rule(o, y, s, box, *t, delta);
+        yolo_class_rule(o, y, s, t->class_id);
+        if (!y.objectness_smooth || delta[SLOT_OBJECT] == 0)
+            delta[SLOT_OBJECT] = yolo_class_weight(o, t->class_id) * y.obj_normalizer * (1 - objectness);
+        has_classes = true;
+        float iou = box_iou(box, t->box);
+        tally_add(&tally,
+                  {0, 0, iou, 1 - (y.iou_loss == MEASURE_GIOU ? box_measure(MEASURE_GIOU, box, t->box) : iou), 1});
+    }
+    if (has_classes && y.iou_thresh < 1 && delta[SLOT_OBJECT] != 0) yolo_average_boxes(o, y, s, delta);
+    slot_finish(o, s, y.grid, delta, has_classes, y.delta_normalizer, &tally);
+    return tally;
+}
+
+void yolo_output_gpu(const Step *step, Gpu *gpu) GPU_FUNCTION;
+void yolo_loss_gpu(const Step *step, Gpu *gpu) GPU_FUNCTION;
+void yolo_decode_gpu(const Step *step, Gpu *gpu) GPU_FUNCTION;

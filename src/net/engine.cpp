@@ -1,0 +1,120 @@
+#include "net/engine.h"
+
+#include <algorithm>
+
+#include "layers/sum.h"
+
+// cuDNN's and cuBLAS's code and handles, and the graphs.
+constexpr size_t GPU_LIBRARY_RESERVE = 384 * MIB;
+
+EngineSizes engine_param_sizes(const Network *net, Type type)
+{
+    EngineSizes sizes = {};
+    sizes.blocks[BLOCK_PARAMS] = net->layout.size * sizeof(float);
+    sizes.blocks[BLOCK_WEIGHTS] = type == TYPE_F32 ? 0 : net->layout.size * type_bytes(type);
+    return sizes;
+}
+
+size_t engine_bytes(const EngineSizes *sizes)
+{
+    size_t bytes = sizes->arena;
+    for (size_t block : sizes->blocks) bytes += block;
+    return bytes;
+}
+
+size_t engine_room(Device *device)
+{
+    size_t available = device->available(device);
+    return available -
+           std::min(available, device->hardware.backend == BACKEND_GPU ? GPU_LIBRARY_RESERVE : available / 8);
+}
+
+bool engine_too_small(const Network *net, const Device *device, size_t needed, size_t room, Error *err)
+{
+    int w = net->settings.width, h = net->settings.height;
+    if (!needed)
+        return fail(err, "%s: one image of %d x %d makes a tensor of more than 2^31 elements; reduce width and height",
+                    net->cfg, w, h);
+    return fail(err,
+                "%s: one image of %d x %d needs %zu MiB, but only %zu MiB are free on the %s; reduce width and height, "
+                "or end other programs that use it",
+                net->cfg, w, h, needed / MIB + 1, room / MIB, device->name);
+}
+
+Tensor param_lines(Plan *plan, const ParamLayout *layout, Block block, Type type)
+{
+    Tensor t = plan_block(plan, block, 0, layout->size, type);
+    t.h = (int)(layout->size / PARAM_LINE);
+    t.c = t.stride = PARAM_LINE;
+    return t;
+}
+
+static bool take(Device *device, size_t bytes, const char *purpose, void **memory, Error *err)
+{
+    *memory = device->allocate(device, MEMORY_DEVICE, bytes, purpose, err);
+    return *memory && device->clear(device, QUEUE_COMPUTE, *memory, bytes, err);
+}
+
+static bool load_cast(Engine *engine, const ParamLayout *layout, Type type, Error *err)
+{
+    Plan *plan = &engine->cast;
+    plan_begin(plan, engine->device->hardware, err);
+    plan_sum(plan, {1, {{param_lines(plan, layout, BLOCK_PARAMS, TYPE_F32), 0, false}}},
+             param_lines(plan, layout, BLOCK_WEIGHTS, type));
+    return plan_end(plan) && engine_load(engine, plan, err);
+}
+
+bool engine_open(Engine *engine, Device *device, const Network *net, Type type, const EngineSizes *sizes,
+                 const Engine *lender, Error *err)
+{
+    *engine = {device, *sizes, {}, lender ? lender->arena : nullptr, !lender, {}};
+    for (int block = 0; block < BLOCK_COUNT; block++)
+        if (sizes->blocks[block] &&
+            !take(device, sizes->blocks[block], "the network's parameters", &engine->blocks[block], err))
+            return false;
+    if (!lender && !take(device, sizes->arena, "the network's activations", &engine->arena, err)) return false;
+    if (sizes->blocks[BLOCK_WEIGHTS]) return load_cast(engine, &net->layout, type, err);
+    engine->blocks[BLOCK_WEIGHTS] = engine->blocks[BLOCK_PARAMS];
+    return true;
+}
+
+void engine_close(Engine *engine)
+{
+    Device *device = engine->device;
+    if (!device) return;
+    engine_unload(engine, &engine->cast);
+    for (int block = 0; block < BLOCK_COUNT; block++)
+        if (engine->sizes.blocks[block]) device->release(device, MEMORY_DEVICE, engine->blocks[block]);
+    if (engine->owns_arena) device->release(device, MEMORY_DEVICE, engine->arena);
+    *engine = {};
+}
+
+bool engine_load(Engine *engine, Plan *plan, Error *err)
+{
+    plan_bind(plan, engine->arena, engine->blocks);
+    return engine->device->load(engine->device, plan, err);
+}
+
+void engine_unload(Engine *engine, Plan *plan)
+{
+    if (plan->loaded) engine->device->unload(engine->device, plan);
+    plan_free(plan);
+}
+
+bool engine_write(Engine *engine, Block block, const void *from, size_t bytes, Error *err)
+{
+    Device *d = engine->device;
+    return d->copy(d, QUEUE_COMPUTE, engine->blocks[block], from, bytes, err) && d->finish(d, QUEUE_COMPUTE, err);
+}
+
+bool engine_read(Engine *engine, Block block, void *to, size_t bytes, Error *err)
+{
+    Device *d = engine->device;
+    return d->copy(d, QUEUE_COMPUTE, to, engine->blocks[block], bytes, err) && d->finish(d, QUEUE_COMPUTE, err);
+}
+
+bool engine_set_params(Engine *engine, const float *params, Error *err)
+{
+    if (!engine_write(engine, BLOCK_PARAMS, params, engine->sizes.blocks[BLOCK_PARAMS], err)) return false;
+    return !engine->cast.step_count || engine->device->run(engine->device, &engine->cast, err);
+}

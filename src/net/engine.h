@@ -1,0 +1,48 @@
+// A network's memory on a device: the blocks that last, and one arena that all its plans share.
+#pragma once
+
+#include "layers/pass.h"
+#include "net/network.h"
+#include "plan/plan.h"
+
+struct EngineSizes {
+    size_t blocks[BLOCK_COUNT];
+    size_t arena;
+};
+
+struct Engine {
+    Device *device;
+    EngineSizes sizes;
+    void *blocks[BLOCK_COUNT];
+    void *arena;
+    bool owns_arena;
+    Plan cast;  // from BLOCK_PARAMS to BLOCK_WEIGHTS
+};
+
+// The blocks that any use of the network needs: its parameters, and their copy in `type`.
+EngineSizes engine_param_sizes(const Network *net, Type type);
+
+size_t engine_bytes(const EngineSizes *sizes);
+
+// What an engine may take of the device's memory, leaving some for the libraries' own needs.
+size_t engine_room(Device *device);
+
+// Records that one image, which needs `needed` bytes, does not fit into `room`; 0 stands for beyond all limits.
+bool engine_too_small(const Network *net, const Device *device, size_t needed, size_t room, Error *err);
+
+// All memory starts as zeros. If `lender` is not null, its arena is used; the two must then take turns.
+bool engine_open(Engine *engine, Device *device, const Network *net, Type type, const EngineSizes *sizes,
+                 const Engine *lender, Error *err);
+void engine_close(Engine *engine);
+
+// Binds an ended plan to the engine's memory and loads it; the other frees the plan too.
+bool engine_load(Engine *engine, Plan *plan, Error *err);
+void engine_unload(Engine *engine, Plan *plan);
+
+// These wait until the copy is done.
+bool engine_set_params(Engine *engine, const float *params, Error *err);
+bool engine_write(Engine *engine, Block block, const void *from, size_t bytes, Error *err);
+bool engine_read(Engine *engine, Block block, void *to, size_t bytes, Error *err);
+
+// A block that is laid out as ParamLayout, as a tensor with a line to a pixel.
+Tensor param_lines(Plan *plan, const ParamLayout *layout, Block block, Type type);

@@ -1,0 +1,126 @@
+#include "net/lower.h"
+
+#include "image/paint.h"
+#include "layers/head_math.h"
+
+FeedLayout feed_layout(const Network *net, const PassSpec *spec)
+{
+    size_t images = spec->images, planes = (size_t)spec->w * spec->h * net->settings.channels * sizeof(float);
+    FeedLayout feed;
+    feed.input = round_up(sizeof(Pass), alignof(Picture));
+    feed.first_truth = feed.input + images * (spec->planar ? planes : sizeof(Picture));
+    feed.truths = feed.first_truth + (images + 1) * sizeof(int);
+    feed.bytes = feed.truths + (spec->training ? images * net->settings.augmentation.max_truths * sizeof(Truth) : 0);
+    return feed;
+}
+
+// Tensor cores came with compute capability 7.0, and bf16 with 8.0. Inference needs no gradient range, and gains from
+// fp16's three more bits.
+bool precision_type(Precision precision, Hardware hardware, bool training, Type *type, Error *err)
+{
+    Type fastest = hardware.capability < 70 ? TYPE_F32 : hardware.capability >= 80 && training ? TYPE_BF16 : TYPE_F16;
+    const Type chosen[] = {fastest, TYPE_F32, TYPE_F16, TYPE_BF16};
+    *type = chosen[precision];
+    if (*type == TYPE_F32 || hardware.capability >= (*type == TYPE_BF16 ? 80 : 70)) return true;
+    if (hardware.backend == BACKEND_CPU)
+        return fail(err, "-precision %s needs a GPU; the CPU computes in fp32", type_name(*type));
+    return fail(
+        err, "-precision %s needs a GPU of compute capability %s or more, and this one has %d.%d; leave the flag out",
+        type_name(*type), *type == TYPE_BF16 ? "8.0" : "7.0", hardware.capability / 10, hardware.capability % 10);
+}
+
+int last_stop(const Network *net)
+{
+    int stop = net->layer_count - 1;
+    while (stop >= 0 && net->layers[stop].stop_backward != 1) stop--;
+    return stop;
+}
+
+static bool describe_flows(const Network *net, Lowering *lw, Error *err)
+{
+    Shape *shapes = ARENA_NEW(&lw->plan->memory, Shape, net->layer_count, err);
+    Flow *flows = ARENA_NEW(&lw->plan->memory, Flow, net->layer_count + 1, err);
+    if (failed(err) || !network_shapes(net, lw->input.w, lw->input.h, shapes, err)) return false;
+    lw->flows = flows + 1;
+    lw->flows[NETWORK_INPUT].shape = lw->input;
+    int stop = last_stop(net);
+    for (const Param *p = net->layout.params; p < net->layout.params + net->layout.count; p++)
+        lw->flows[p->layer].learns |= lw->training && p->role != PARAM_CONSTANTS && p->layer > stop;
+    for (int i = 0; i < net->layer_count; i++) {
+        Flow *flow = &lw->flows[i];
+        flow->shape = shapes[i];
+        flow->frozen = i < stop;
+        for (int k = 0; k < net->layers[i].input_count; k++) flow->learns |= input_flow(&net->layers[i], lw, k)->learns;
+    }
+    return true;
+}
+
+static Tensor block_bytes(Plan *plan, Block block, size_t offset)
+{
+    return plan_block(plan, block, offset, 1, TYPE_BYTE);
+}
+
+static void lower_input(const Network *net, const PassSpec *spec, Lowering *lw)
+{
+    Plan *plan = lw->plan;
+    FeedLayout feed = feed_layout(net, spec);
+    lw->pass = block_bytes(plan, BLOCK_FEED, 0);
+    lw->first_truth = block_bytes(plan, BLOCK_FEED, feed.first_truth);
+    lw->truths = block_bytes(plan, BLOCK_FEED, feed.truths);
+    lw->guard = block_bytes(plan, BLOCK_REPORT, 0);
+    lw->tallies = block_bytes(plan, BLOCK_REPORT, sizeof(Guard));
+
+    int stride = net->layers[0].input_stride ? net->layers[0].input_stride : padded(lw->input.c);
+    Tensor input = plan_tensor_strided(plan, lw->images, lw->input, stride, lw->type);
+    Operands *o = &plan_step(plan, spec->planar ? &UNPLANE : &PAINT, nullptr, 0)->operands;
+    o->in[0] = block_bytes(plan, BLOCK_FEED, feed.input);
+    o->out[0] = input;
+    flow_set_whole(lw, &lw->flows[NETWORK_INPUT], input);
+}
+
+// Room for every slot, since the threshold may be 0.
+static void lower_candidates(const Network *net, Lowering *lw)
+{
+    size_t slots = 0;
+    for (int i = 0; i < net->layer_count; i++)
+        if (const Head *head = net->layers[i].head)
+            slots += (size_t)lw->flows[i].shape.h * lw->flows[i].shape.w * head->anchors;
+    lw->candidates = plan_bytes(lw->plan, sizeof(CandidateList) + slots * lw->images * candidate_bytes(net->classes));
+    plan_keep(lw->plan, lw->candidates);
+    Tensor start = lw->candidates;
+    start.w = 1;
+    plan_clear(lw->plan, start);
+}
+
+bool network_lower(const Network *net, const PassSpec *spec, Hardware hardware, Plan *plan, Lowering *lw, Error *err)
+{
+    plan_begin(plan, hardware, err);
+    *lw = {};
+    lw->plan = plan;
+    lw->layout = &net->layout;
+    lw->type = spec->type;
+    lw->training = spec->training;
+    lw->images = spec->images;
+    lw->mini_batch = spec->training ? spec->mini_batch : spec->images;
+    lw->mini_batches_per_update = settings_batch(&net->settings) / lw->mini_batch;
+    lw->input = {spec->h, spec->w, net->settings.channels};
+    if (!spec->planar && lw->input.c != 1 && lw->input.c != 3)
+        return fail(err, "%s: channels=%d; images can be given to a network with 1 (grey) or 3 (colour)", net->cfg,
+                    lw->input.c);
+    if (!describe_flows(net, lw, err)) return false;
+
+    if (!spec->training) lower_candidates(net, lw);
+    lower_input(net, spec, lw);
+    plan->phase = PHASE_FORWARD;
+    for (plan->layer = 0; plan->layer < net->layer_count && !failed(err); plan->layer++)
+        net->layers[plan->layer].kind->forward(&net->layers[plan->layer], lw);
+
+    plan->phase = PHASE_BACKWARD;
+    for (plan->layer = net->layer_count - 1; spec->training && plan->layer >= 0 && !failed(err); plan->layer--) {
+        const Layer *l = &net->layers[plan->layer];
+        if (!l->only_forward && (l->head || flow_of(l, lw)->term_count)) l->kind->backward(l, lw);
+    }
+    plan->phase = PHASE_UPDATE;
+    plan->layer = -1;
+    return !failed(err);
+}

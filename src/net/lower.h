@@ -1,0 +1,38 @@
+// From a network to the steps of one pass over some images.
+#pragma once
+
+#include "image/picture.h"
+#include "layers/lowering.h"
+#include "net/network.h"
+
+struct PassSpec {
+    Type type;
+    bool training;
+    int images;      // at once
+    int mini_batch;  // in training; it divides `images` and the batch
+    int w, h;
+    bool planar;  // the input is given as NCHW floats, not as Pictures
+};
+
+// Byte offsets in BLOCK_FEED, which starts with the Pass. The truths come last, so that only those in use are copied.
+struct FeedLayout {
+    size_t input, first_truth, truths, bytes;
+};
+
+FeedLayout feed_layout(const Network *net, const PassSpec *spec);
+
+// The size of BLOCK_REPORT, which only training uses.
+inline size_t report_bytes(const Network *net, const PassSpec *spec)
+{
+    return sizeof(Guard) + (size_t)net->head_count * spec->images * TALLY_PARTS * sizeof(Tally);
+}
+
+// The type of activations for a choice of precision. It fails for one that the hardware lacks.
+bool precision_type(Precision precision, Hardware hardware, bool training, Type *type, Error *err);
+
+// The last layer with stopbackward=1, or -1. Layers before it are frozen.
+int last_stop(const Network *net);
+
+// Begins `plan` and appends the steps from the input to the heads, and in training those back to the parameters'
+// gradients. The caller may add its own through `lw`, and then ends the plan.
+bool network_lower(const Network *net, const PassSpec *spec, Hardware hardware, Plan *plan, Lowering *lw, Error *err);

@@ -1,0 +1,236 @@
+// LANES channels of one pixel, in float whatever the tensor's type: the unit in which kernels compute. On a GPU it is
+// one or two 16-byte accesses; on the CPU, which has only fp32 tensors, one AVX register.
+#pragma once
+
+#include <math.h>
+#include <string.h>
+
+#include "plan/plan.h"
+
+#ifdef __CUDACC__
+#include <cuda_bf16.h>
+#include <cuda_fp16.h>
+#define UNROLL _Pragma("unroll")
+#else
+#define UNROLL
+#endif
+
+// Compiles a CPU loop a second time for AVX2, chosen when the program starts.
+#if defined(__x86_64__) && !defined(__clang__) && !defined(__SANITIZE_THREAD__)
+#define CPU_CLONES __attribute__((target_clones("avx2", "default")))
+#else
+#define CPU_CLONES
+#endif
+
+#define FOR_LANES(i) UNROLL for (int i = 0; i < LANES; i++)
+
+struct Vec {
+    float v[LANES];
+};
+
+HD Vec vec_splat(float x)
+{
+    Vec r;
+    FOR_LANES(i) r.v[i] = x;
+    return r;
+}
+
+HD void vec_add(Vec *sum, const Vec &x)
+{
+    FOR_LANES(i) sum->v[i] += x.v[i];
+}
+
+HD Vec vec_scaled(Vec x, float factor)
+{
+    FOR_LANES(i) x.v[i] *= factor;
+    return x;
+}
+
+// Zeroes the lanes from `count` on: a tensor's padding.
+HD Vec vec_first(Vec x, int count)
+{
+    if (count < LANES) FOR_LANES(i) x.v[i] = i < count ? x.v[i] : 0;
+    return x;
+}
+
+HD Vec vec_read(const float *p)
+{
+    Vec r;
+#ifdef __CUDA_ARCH__
+    float4 a = ((const float4 *)p)[0], b = ((const float4 *)p)[1];
+    r = {{a.x, a.y, a.z, a.w, b.x, b.y, b.z, b.w}};
+#else
+    FOR_LANES(i) r.v[i] = p[i];
+#endif
+    return r;
+}
+
+HD void vec_write(float *p, const Vec &x)
+{
+#ifdef __CUDA_ARCH__
+    ((float4 *)p)[0] = make_float4(x.v[0], x.v[1], x.v[2], x.v[3]);
+    ((float4 *)p)[1] = make_float4(x.v[4], x.v[5], x.v[6], x.v[7]);
+#else
+    FOR_LANES(i) p[i] = x.v[i];
+#endif
+}
+
+#ifdef __CUDACC__
+// Two 16-bit values in a register. The last argument only selects the type.
+HD uint32_t pair_pack(float low, float high, __half)
+{
+    __half2_raw pair = __floats2half2_rn(low, high);
+    uint32_t bits;
+    memcpy(&bits, &pair, sizeof bits);
+    return bits;
+}
+
+HD uint32_t pair_pack(float low, float high, __nv_bfloat16)
+{
+    __nv_bfloat162_raw pair = __floats2bfloat162_rn(low, high);
+    uint32_t bits;
+    memcpy(&bits, &pair, sizeof bits);
+    return bits;
+}
+
+HD float2 pair_unpack(uint32_t bits, __half)
+{
+    __half2_raw pair;
+    memcpy(&pair, &bits, sizeof bits);
+    return __half22float2(pair);
+}
+
+HD float2 pair_unpack(uint32_t bits, __nv_bfloat16)
+{
+    uint32_t widened[2] = {bits << 16, bits & 0xffff0000u};
+    float2 pair;
+    memcpy(&pair, widened, sizeof pair);
+    return pair;
+}
+
+template <typename T>
+HD Vec vec_read(const T *p)
+{
+    uint4 bits = *(const uint4 *)p;
+    float2 a = pair_unpack(bits.x, T()), b = pair_unpack(bits.y, T());
+    float2 c = pair_unpack(bits.z, T()), d = pair_unpack(bits.w, T());
+    return {{a.x, a.y, b.x, b.y, c.x, c.y, d.x, d.y}};
+}
+
+template <typename T>
+HD void vec_write(T *p, const Vec &x)
+{
+    *(uint4 *)p = make_uint4(pair_pack(x.v[0], x.v[1], T()), pair_pack(x.v[2], x.v[3], T()),
+                             pair_pack(x.v[4], x.v[5], T()), pair_pack(x.v[6], x.v[7], T()));
+}
+#endif
+
+// The functions below take the type from the tensor. `at` counts elements from its start.
+
+HD Vec vec_load(const Tensor &t, size_t at)
+{
+#ifdef __CUDA_ARCH__
+    if (t.type == TYPE_BF16) return vec_read((const __nv_bfloat16 *)t.data + at);
+    if (t.type == TYPE_F16) return vec_read((const __half *)t.data + at);
+#endif
+    return vec_read((const float *)t.data + at);
+}
+
+HD void vec_store(const Tensor &t, size_t at, const Vec &x)
+{
+#ifdef __CUDA_ARCH__
+    if (t.type == TYPE_BF16) return vec_write((__nv_bfloat16 *)t.data + at, x);
+    if (t.type == TYPE_F16) return vec_write((__half *)t.data + at, x);
+#endif
+    vec_write((float *)t.data + at, x);
+}
+
+HD void half_vec_store(const Tensor &t, size_t at, float a, float b, float c, float d)
+{
+#ifdef __CUDA_ARCH__
+    if (t.type == TYPE_BF16)
+        *(uint2 *)((__nv_bfloat16 *)t.data + at) =
+            make_uint2(pair_pack(a, b, __nv_bfloat16()), pair_pack(c, d, __nv_bfloat16()));
+    else if (t.type == TYPE_F16)
+        *(uint2 *)((__half *)t.data + at) = make_uint2(pair_pack(a, b, __half()), pair_pack(c, d, __half()));
+    else
+        *(float4 *)((float *)t.data + at) = make_float4(a, b, c, d);
+#else
+    const float values[] = {a, b, c, d};
+    memcpy((float *)t.data + at, values, sizeof values);
+#endif
+}
+
+HD float scalar_load(const Tensor &t, size_t at)
+{
+#ifdef __CUDA_ARCH__
+    if (t.type == TYPE_BF16) return (float)((const __nv_bfloat16 *)t.data)[at];
+    if (t.type == TYPE_F16) return (float)((const __half *)t.data)[at];
+#endif
+    return ((const float *)t.data)[at];
+}
+
+HD void scalar_store(const Tensor &t, size_t at, float x)
+{
+#ifdef __CUDA_ARCH__
+    if (t.type == TYPE_BF16) return (void)(((__nv_bfloat16 *)t.data)[at] = (__nv_bfloat16)x);
+    if (t.type == TYPE_F16) return (void)(((__half *)t.data)[at] = (__half)x);
+#endif
+    ((float *)t.data)[at] = x;
+}
+
+// Within two units in the last place for the arguments that matter, at a tenth of the instructions on a GPU.
+HD float quick_exp(float x)
+{
+#ifdef __CUDA_ARCH__
+    return __expf(x);
+#else
+    return expf(x);
+#endif
+}
+
+HD float quick_inverse(float x)
+{
+#ifdef __CUDA_ARCH__
+    return __fdividef(1, x);
+#else
+    return 1 / x;
+#endif
+}
+
+// Integer atomics are the only ones that kernels use: their result does not depend on the order.
+HD int atomic_add(int *counter, int amount)
+{
+#ifdef __CUDA_ARCH__
+    return atomicAdd(counter, amount);
+#else
+    return __atomic_fetch_add(counter, amount, __ATOMIC_RELAXED);
+#endif
+}
+
+HD void atomic_raise(int *highest, int value)
+{
+#ifdef __CUDA_ARCH__
+    atomicMax(highest, value);
+#else
+    int seen = __atomic_load_n(highest, __ATOMIC_RELAXED);
+    while (seen < value &&
+           !__atomic_compare_exchange_n(highest, &seen, value, true, __ATOMIC_RELAXED, __ATOMIC_RELAXED))
+        continue;
+#endif
+}
+
+HD size_t element(const Tensor &t, size_t pixel, int c)
+{
+    return pixel * t.stride + c;
+}
+
+HD size_t element(const Tensor &t, int n, int y, int x, int c)
+{
+    return element(t, pixel_index(t, n, y, x), c);
+}
+
+HD bool slice_covers(const Slice &s, int c)
+{
+    return c >= s.first && c < s.first + s.tensor.c;
+}

@@ -1,0 +1,171 @@
+#include "train/trainer.h"
+
+#include <algorithm>
+
+#include "layers/head.h"
+#include "train/update.h"
+
+static bool choose_fit(Trainer *t, Fit *fit, Error *err)
+{
+    const Network *net = t->net;
+    Hardware hardware = t->device->hardware;
+    PassSpec spec = {TYPE_F32, true, 0, 0, t->options.sizes[0].w, t->options.sizes[0].h, t->options.planar};
+    size_t room = engine_room(t->device);
+    room -= std::min(room, t->options.reserve);
+
+    // More than one mini-batch at once would only cost the CPU memory.
+    int most = t->options.most_images ? t->options.most_images : hardware.backend == BACKEND_CPU ? 1 : INT32_MAX;
+    if (!precision_type(t->options.precision, hardware, true, &spec.type, err) ||
+        !fit_choose(net, spec, hardware, room, most, fit, err))
+        return false;
+    if (!fit_within(fit, room))
+        return engine_too_small(net, t->device, fit->oversized ? 0 : engine_bytes(&fit->sizes), room, err);
+    if (fit->spec.mini_batch < net->settings.mini_batch)
+        warn("%s: a mini-batch of %d images does not fit into the %zu MiB that are free on the %s; training with "
+             "subdivisions=%d, so that batch norm sees %d images at a time",
+             net->cfg, net->settings.mini_batch, room / MIB, t->device->name,
+             settings_batch(&net->settings) / fit->spec.mini_batch, fit->spec.mini_batch);
+    return true;
+}
+
+static bool make_plans(Trainer *t, EngineSizes *sizes, Error *err)
+{
+    if (!(t->plans = ARENA_NEW(&t->arena, Plan, t->options.size_count, err))) return false;
+    for (int i = 0; i < t->options.size_count; i++) {
+        PassSpec spec = t->spec;
+        spec.w = t->options.sizes[i].w;
+        spec.h = t->options.sizes[i].h;
+        if (!plan_training(t->net, &spec, t->device->hardware, &t->plans[i], err))
+            return fail(err,
+                        "%s: the `random` key makes the input %d x %d, which does not suit this network; raise "
+                        "resize_step in [net], now %d",
+                        t->net->cfg, spec.w, spec.h, t->net->settings.augmentation.resize_step);
+        sizes->arena = std::max(sizes->arena, t->plans[i].arena_bytes);
+    }
+    return true;
+}
+
+static bool open_slots(Trainer *t, Error *err)
+{
+    Device *d = t->device;
+    for (PassSlot &slot : t->slots) {
+        slot.feed = (char *)d->allocate(d, MEMORY_STAGING, t->layout.bytes + t->engine.sizes.blocks[BLOCK_REPORT],
+                                        "labels and losses", err);
+        if (!slot.feed || !d->fence_open(d, &slot.done, err)) return false;
+        slot.report = slot.feed + t->layout.bytes;
+    }
+    t->outcome.heads = ARENA_NEW(&t->arena, HeadOutcome, t->net->head_count, err);
+    return t->outcome.heads != nullptr;
+}
+
+static bool write_start(Trainer *t, Error *err)
+{
+    Engine *engine = &t->engine;
+    Guard guard = update_first_guard(t->spec.type);
+    Rule *rules = update_rules(t->net, &t->arena, err);
+    return rules && engine_write(engine, BLOCK_RULES, rules, engine->sizes.blocks[BLOCK_RULES], err) &&
+           engine_write(engine, BLOCK_REPORT, &guard, sizeof guard, err) &&
+           engine_set_params(engine, t->net->params, err);
+}
+
+bool trainer_open(Trainer *t, const Network *net, Device *device, const TrainerOptions *options, Error *err)
+{
+    *t = {};
+    t->net = net;
+    t->device = device;
+    t->options = *options;
+    Fit fit;
+    if (!network_need_head(net, err) || !choose_fit(t, &fit, err)) return false;
+    t->spec = fit.spec;
+    t->layout = feed_layout(net, &t->spec);
+    if (!make_plans(t, &fit.sizes, err) ||
+        !engine_open(&t->engine, device, net, t->spec.type, &fit.sizes, nullptr, err))
+        return false;
+    for (int i = 0; i < options->size_count; i++)
+        if (!engine_load(&t->engine, &t->plans[i], err)) return false;
+    return open_slots(t, err) && write_start(t, err);
+}
+
+void trainer_close(Trainer *t)
+{
+    Device *d = t->device;
+    if (!d) return;
+    Error ignored = {};
+    d->finish(d, QUEUE_COMPUTE, &ignored);
+    for (PassSlot &slot : t->slots) {
+        d->release(d, MEMORY_STAGING, slot.feed);
+        d->fence_close(d, &slot.done);
+    }
+    for (int i = 0; t->plans && i < t->options.size_count; i++) engine_unload(&t->engine, &t->plans[i]);
+    engine_close(&t->engine);
+    arena_free(&t->arena);
+    *t = {};
+}
+
+Feed trainer_feed(Trainer *t)
+{
+    char *feed = t->slots[t->submitted % PASSES_IN_FLIGHT].feed;
+    return {feed + t->layout.input, (int *)(feed + t->layout.first_truth), (Truth *)(feed + t->layout.truths)};
+}
+
+bool trainer_submit(Trainer *t, int iteration, uint64_t seen, Size size, Error *err)
+{
+    Device *d = t->device;
+    PassSlot *slot = &t->slots[t->submitted % PASSES_IN_FLIGHT];
+    int passes = trainer_passes(t), number = (int)(t->submitted % passes), images_before = number * t->spec.images;
+    float rate = schedule_rate(&t->net->settings.schedule, t->options.seed, iteration);
+    *(Pass *)slot->feed = {t->options.seed,
+                           seen + images_before,
+                           iteration,
+                           images_before / t->spec.mini_batch,
+                           number == passes - 1,
+                           rate,
+                           0};
+    size_t used = t->layout.truths + trainer_feed(t).first_truth[t->spec.images] * sizeof(Truth);
+    t->submitted++;
+
+    const Size *sizes = t->options.sizes;
+    const Plan *plan =
+        t->plans +
+        (std::find_if(sizes, sizes + t->options.size_count, [&](Size s) { return same_size(s, size); }) - sizes);
+    return d->copy(d, QUEUE_COMPUTE, t->engine.blocks[BLOCK_FEED], slot->feed, used, err) && d->run(d, plan, err) &&
+           d->copy(d, QUEUE_COMPUTE, slot->report, t->engine.blocks[BLOCK_REPORT], t->engine.sizes.blocks[BLOCK_REPORT],
+                   err) &&
+           d->fence_set(d, slot->done, QUEUE_COMPUTE, err);
+}
+
+// Returns the tallies of the next head.
+static const Tally *add_head(const Trainer *t, const Head *head, const Tally *tallies, HeadOutcome *outcome)
+{
+    for (int image = 0; image < t->spec.images; image += t->spec.mini_batch) {
+        Tally sum = {};
+        for (int i = 0; i < t->spec.mini_batch * TALLY_PARTS; i++) tally_add(&sum, *tallies++);
+        outcome->loss += head_loss(head, sum);
+        outcome->iou_sum += sum.iou;
+        outcome->assigned += sum.assigned;
+    }
+    return tallies;
+}
+
+bool trainer_collect(Trainer *t, const Outcome **outcome, Error *err)
+{
+    const PassSlot *slot = &t->slots[t->collected++ % PASSES_IN_FLIGHT];
+    *outcome = nullptr;
+    if (!t->device->fence_wait(t->device, slot->done, err)) return false;
+    const Pass *pass = (const Pass *)slot->feed;
+    const Guard *guard = (const Guard *)slot->report;
+    const Tally *tallies = (const Tally *)(guard + 1);
+    const Network *net = t->net;
+    HeadOutcome *head = t->outcome.heads;
+    double loss = 0;
+    for (const Layer *l = net->layers; l < net->layers + net->layer_count; l++) {
+        if (!l->head) continue;
+        if (pass->first_mini_batch == 0) *head = {l->index, 0, 0, 0};
+        tallies = add_head(t, l->head, tallies, head);
+        loss += head++->loss;
+    }
+    t->outcome = {pass->iteration, pass->rate, (float)(loss / net->head_count / settings_batch(&net->settings)), *guard,
+                  t->outcome.heads};
+    if (pass->last) *outcome = &t->outcome;
+    return true;
+}

@@ -1,0 +1,81 @@
+// Runs training passes on a device. The host stays a few passes ahead and reads their losses late, so a GPU never
+// waits for it.
+#pragma once
+
+#include "train/fit.h"
+#include "train/schedule.h"
+
+constexpr int PASSES_IN_FLIGHT = 4;
+
+struct TrainerOptions {
+    Precision precision;
+    uint64_t seed;
+    const Size *sizes;  // that passes will have, the largest first
+    int size_count;
+    int most_images;  // at once; 0 leaves it to the hardware
+    size_t reserve;   // device memory to leave for others
+    bool planar;      // see PassSpec
+};
+
+// Host memory to fill before a pass is submitted.
+struct Feed {
+    void *input;  // a Picture per image, or planes
+    int *first_truth;
+    Truth *truths;
+};
+
+struct HeadOutcome {
+    int layer;
+    double loss, iou_sum, assigned;
+};
+
+// What the passes of one iteration found.
+struct Outcome {
+    int iteration;
+    float rate;
+    float loss;  // the mean over heads, per image
+    Guard guard;
+    HeadOutcome *heads;
+};
+
+struct PassSlot {
+    char *feed, *report;  // staging memory
+    Fence done;
+};
+
+struct Trainer {
+    Arena arena;
+    const Network *net;
+    Device *device;
+    TrainerOptions options;
+    PassSpec spec;  // at the largest size
+    Engine engine;
+    Plan *plans;  // one per size
+    FeedLayout layout;
+    PassSlot slots[PASSES_IN_FLIGHT];
+    int64_t submitted, collected;  // passes
+    Outcome outcome;
+};
+
+// Plans, takes all device memory and loads the network's parameters. Call trainer_close whatever the result.
+bool trainer_open(Trainer *t, const Network *net, Device *device, const TrainerOptions *options, Error *err);
+void trainer_close(Trainer *t);
+
+inline int trainer_passes(const Trainer *t)
+{
+    return settings_batch(&t->net->settings) / t->spec.images;
+}
+
+inline int trainer_in_flight(const Trainer *t)
+{
+    return (int)(t->submitted - t->collected);
+}
+
+// The next pass's. Fewer than PASSES_IN_FLIGHT must be in flight.
+Feed trainer_feed(Trainer *t);
+
+// Queues the next pass of `iteration`, before which the network had seen `seen` images.
+bool trainer_submit(Trainer *t, int iteration, uint64_t seen, Size size, Error *err);
+
+// Waits for the oldest pass in flight. If that ends an iteration, `*outcome` is set; otherwise it is null.
+bool trainer_collect(Trainer *t, const Outcome **outcome, Error *err);

@@ -103,7 +103,7 @@ def test_too_few_names_stop(darknet, case, command):
 @pytest.mark.parametrize("command", ["train", "test", "valid", "map"])
 def test_missing_files_are_named_together_before_a_device_is_opened(darknet, case, command):
     message = darknet("detector", command, "no.data", "net.cfg", "no.weights", "-i", 99, status=1).stderr
-    assert re.findall(r"^error: (\S+):", message, re.MULTILINE) == ["no.data", "no.weights"]
+    assert [re.search(r"no\.\w+|$", line)[0] for line in message.splitlines()] == ["no.data", "no.weights"]
 
 
 def test_a_cfg_without_a_head_stops(darknet, case):

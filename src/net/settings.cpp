@@ -5,7 +5,7 @@
 
 #include "layers/layer.h"
 
-constexpr int MAX_BATCH = 1 << 16;
+constexpr int MAX_BATCH = 1 << 15;
 constexpr int MAX_TRUTHS = 100000;
 
 static int required_int(Section *s, const char *key, int high)

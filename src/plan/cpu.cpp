@@ -76,6 +76,8 @@ Device *cpu_open(int threads, Error *err)
     d->unload = [](Device *, Plan *) {};
     d->run = cpu_run;
     d->time = cpu_time;
+    d->tuning = [](Device *, Arena *, Error *) { return ""; };
+    d->adopt_tuning = [](Device *, const char *tuning, Error *) { return !*tuning; };
     d->close = cpu_close;
     return d;
 }

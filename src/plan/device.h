@@ -1,6 +1,7 @@
 // Where plans run: the CPU or one GPU. Work is queued, and the CPU does it at once, so one piece of code drives both.
 #pragma once
 
+#include "base/arena.h"
 #include "base/threads.h"
 
 enum Backend { BACKEND_CPU, BACKEND_GPU };
@@ -27,7 +28,7 @@ struct Fence {
 
 struct Plan;
 
-// All functions but `load`, `unload`, `run` and `time` may be called from any thread.
+// The functions before `load` may be called from any thread.
 struct Device {
     Hardware hardware;
     char name[256];
@@ -57,6 +58,11 @@ struct Device {
 
     // Runs the steps one after another and gives the seconds that each took.
     bool (*time)(Device *, const Plan *, float *seconds, Error *);
+
+    // What `load` has decided by timing, on which results depend in their last bits. Adopted before loading, it makes
+    // another process decide the same; that returns false if it came from another model of card or library.
+    const char *(*tuning)(Device *, Arena *, Error *);
+    bool (*adopt_tuning)(Device *, const char *tuning, Error *);
 
     void (*close)(Device *);
 };

@@ -69,8 +69,6 @@ Step *plan_step(Plan *plan, const Kernel *kernel, const void *args, size_t args_
     return step;
 }
 
-void clear_gpu(const Step *step, Gpu *gpu) GPU_FUNCTION;
-
 static void clear_cpu(const Step *step, Pool *)
 {
     memset(step->operands.out[0].data, 0, tensor_bytes(step->operands.out[0]));

@@ -102,6 +102,7 @@ Step *plan_step(Plan *plan, const Kernel *kernel, const void *args, size_t args_
 
 // Appends a step that fills `t` with zeros.
 void plan_clear(Plan *plan, Tensor t);
+void clear_gpu(const Step *step, Gpu *gpu) GPU_FUNCTION;
 
 // Makes `result` the step's result.
 void step_yield(Step *step, Tensor result);

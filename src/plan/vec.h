@@ -10,6 +10,9 @@
 #ifdef __CUDACC__
 #include <cuda_bf16.h>
 #include <cuda_fp16.h>
+#endif
+
+#ifdef __CUDA_ARCH__
 #define UNROLL _Pragma("unroll")
 #else
 #define UNROLL

@@ -1,0 +1,20 @@
+#include "gpu/launch.cuh"
+
+// A kernel and not a memset, which would interrupt the chain of overlapping launches.
+static __global__ void clear_kernel(uint4 *memory, size_t count)
+{
+    await_previous_kernel();
+    if (thread_number() < count) memory[thread_number()] = {};
+}
+
+void clear_gpu(const Step *step, Gpu *gpu)
+{
+    const Tensor &t = step->operands.out[0];
+    size_t count = tensor_bytes(t) / sizeof(uint4);
+    LAUNCH(gpu, clear_kernel, blocks_for(count), BLOCK_THREADS, (uint4 *)t.data, count);
+}
+
+cudaError_t own_kernel_attributes(cudaFuncAttributes *attributes)
+{
+    return cudaFuncGetAttributes(attributes, clear_kernel);
+}

@@ -1,0 +1,45 @@
+// One GPU: the Device that the rest of the program sees, and what kernels need for a launch.
+#pragma once
+
+#include "gpu/check.h"
+#include "gpu/gpu.h"
+
+// What the probe found out.
+struct Card {
+    int index;
+    char name[256];
+    Hardware hardware;  // its capability is that of the code that will run, which may be older than the card
+};
+
+struct Gpu {
+    Device device;  // first, so that a pointer to it is one to the Gpu
+    Card card;
+    size_t memory_limit, free_at_start;
+    cudaStream_t queues[2];  // by Queue
+    cudaStream_t aside;
+    struct Cublas *cublas;  // each opened at its first use
+    struct Cudnn *cudnn;
+
+    // While a plan is being loaded or timed:
+    Caller caller;
+    cudaStream_t stream;  // the current step's
+};
+
+// The card must be the current one.
+Device *gpu_start(const Card *card, const DeviceChoice *choice, Error *err);
+
+// The Device functions for plans, in graph.cpp.
+bool graph_load(Device *device, Plan *plan, Error *err);
+void graph_unload(Device *device, Plan *plan);
+bool graph_run(Device *device, const Plan *plan, Error *err);
+bool graph_time(Device *device, const Plan *plan, float *seconds, Error *err);
+
+// The attributes of one of our kernels on the current GPU. It fails if the binary has no code for that.
+cudaError_t own_kernel_attributes(cudaFuncAttributes *attributes);
+
+// Makes the GPU the calling thread's current one.
+inline Gpu *gpu_enter(Device *device, Error *err)
+{
+    Gpu *gpu = (Gpu *)device;
+    return CHECK((Caller{err, nullptr}), cudaSetDevice(gpu->card.index)) ? gpu : nullptr;
+}

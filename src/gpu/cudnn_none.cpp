@@ -1,0 +1,30 @@
+// A build without cuDNN has no engine for any convolution, so all go through cuBLAS.
+#include "gpu/cudnn.h"
+
+CudnnConv *cudnn_choose(Gpu *, const Convolution &, const ConvOperands &)
+{
+    return nullptr;
+}
+
+bool cudnn_run(Gpu *gpu, const CudnnConv *, const ConvOperands &)
+{
+    return fail(gpu->caller.err, "this darknet was built without cuDNN");
+}
+
+void cudnn_remember(Gpu *)
+{
+}
+
+const char *cudnn_tuning(Device *, Arena *, Error *)
+{
+    return "";
+}
+
+bool cudnn_adopt_tuning(Device *, const char *tuning, Error *)
+{
+    return !*tuning;
+}
+
+void cudnn_close(Gpu *)
+{
+}

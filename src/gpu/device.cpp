@@ -1,0 +1,157 @@
+// A GPU as a Device: its memory, queues and fences.
+#include <stdio.h>
+#include <stdlib.h>
+
+#include <algorithm>
+
+#include "gpu/context.h"
+#include "gpu/cublas.h"
+#include "gpu/cudnn.h"
+
+#define CHECK_ON(device, err, call) (gpu_enter(device, err) && CHECK((Caller{err, nullptr}), call))
+
+static cudaStream_t stream_of(Device *device, Queue queue)
+{
+    return ((Gpu *)device)->queues[queue];
+}
+
+static size_t free_bytes(Device *device)
+{
+    Error ignored = {};
+    size_t bytes = 0, total = 0;
+    return CHECK_ON(device, &ignored, cudaMemGetInfo(&bytes, &total)) ? bytes : 0;
+}
+
+// What the process has taken since the start counts against the user's limit, the libraries' memory included.
+static size_t gpu_available(Device *device)
+{
+    const Gpu *gpu = (const Gpu *)device;
+    size_t bytes = free_bytes(device), taken = gpu->free_at_start - std::min(bytes, gpu->free_at_start);
+    return gpu->memory_limit ? std::min(bytes, gpu->memory_limit - std::min(taken, gpu->memory_limit)) : bytes;
+}
+
+static void *gpu_allocate(Device *device, Memory memory, size_t bytes, const char *purpose, Error *err)
+{
+    void *block = nullptr;
+    bytes = std::max<size_t>(bytes, 1);
+    if (memory == MEMORY_STAGING) {
+        if (CHECK_ON(device, err, cudaMallocHost(&block, bytes))) return block;
+        fail(err, "cannot get %zu MiB of page-locked host memory for %s", bytes / MIB + 1, purpose);
+    } else {
+        if (CHECK_ON(device, err, cudaMalloc(&block, bytes))) return block;
+        fail(err, "cannot get %zu MiB for %s; the %s has %zu MiB free, and `nvidia-smi` shows who holds the rest",
+             bytes / MIB + 1, purpose, device->name, free_bytes(device) / MIB);
+    }
+    return nullptr;
+}
+
+// Releasing fails only after an earlier fault, which has been reported.
+static void gpu_release(Device *device, Memory memory, void *block)
+{
+    Error ignored = {};
+    if (block) (void)CHECK_ON(device, &ignored, memory == MEMORY_STAGING ? cudaFreeHost(block) : cudaFree(block));
+}
+
+static bool gpu_copy(Device *device, Queue queue, void *to, const void *from, size_t bytes, Error *err)
+{
+    return !bytes ||
+           CHECK_ON(device, err, cudaMemcpyAsync(to, from, bytes, cudaMemcpyDefault, stream_of(device, queue)));
+}
+
+static bool gpu_clear(Device *device, Queue queue, void *memory, size_t bytes, Error *err)
+{
+    return CHECK_ON(device, err, cudaMemsetAsync(memory, 0, bytes, stream_of(device, queue)));
+}
+
+static bool gpu_finish(Device *device, Queue queue, Error *err)
+{
+    return CHECK_ON(device, err, cudaStreamSynchronize(stream_of(device, queue)));
+}
+
+static bool gpu_fence_open(Device *device, Fence *fence, Error *err)
+{
+    return CHECK_ON(device, err, cudaEventCreateWithFlags((cudaEvent_t *)&fence->event, cudaEventDisableTiming));
+}
+
+static void gpu_fence_close(Device *device, Fence *fence)
+{
+    Error ignored = {};
+    if (fence->event) (void)CHECK_ON(device, &ignored, cudaEventDestroy((cudaEvent_t)fence->event));
+    fence->event = nullptr;
+}
+
+static bool gpu_fence_set(Device *device, Fence fence, Queue queue, Error *err)
+{
+    return CHECK_ON(device, err, cudaEventRecord((cudaEvent_t)fence.event, stream_of(device, queue)));
+}
+
+static bool gpu_fence_wait(Device *device, Fence fence, Error *err)
+{
+    return CHECK_ON(device, err, cudaEventSynchronize((cudaEvent_t)fence.event));
+}
+
+static bool gpu_fence_order(Device *device, Fence fence, Queue queue, Error *err)
+{
+    return CHECK_ON(device, err, cudaStreamWaitEvent(stream_of(device, queue), (cudaEvent_t)fence.event));
+}
+
+static void gpu_close(Device *device)
+{
+    Error ignored = {};
+    Gpu *gpu = (Gpu *)device;
+    (void)CHECK_ON(device, &ignored, cudaDeviceSynchronize());
+    gpu->caller = {&ignored, nullptr};
+    cudnn_close(gpu);
+    cublas_close(gpu);
+    for (cudaStream_t stream : {gpu->queues[0], gpu->queues[1], gpu->aside})
+        if (stream) CHECK(gpu->caller, cudaStreamDestroy(stream));
+    pool_close(device->pool);
+    free(gpu);
+}
+
+// The steps aside are off the critical path, and so yield to the others.
+static bool open_streams(Gpu *gpu, Error *err)
+{
+    Caller caller = {err, nullptr};
+    int least, greatest;
+    return CHECK(caller, cudaDeviceGetStreamPriorityRange(&least, &greatest)) &&
+           CHECK(caller, cudaStreamCreateWithPriority(&gpu->queues[QUEUE_COMPUTE], cudaStreamNonBlocking, greatest)) &&
+           CHECK(caller, cudaStreamCreateWithPriority(&gpu->queues[QUEUE_TRANSFER], cudaStreamNonBlocking, least)) &&
+           CHECK(caller, cudaStreamCreateWithPriority(&gpu->aside, cudaStreamNonBlocking, least));
+}
+
+Device *gpu_start(const Card *card, const DeviceChoice *choice, Error *err)
+{
+    Gpu *gpu = (Gpu *)calloc(1, sizeof *gpu);
+    if (!gpu) {
+        fail(err, "out of host memory: cannot start the GPU");
+        return nullptr;
+    }
+    gpu->card = *card;
+    gpu->memory_limit = choice->memory_limit;
+    Device *d = &gpu->device;
+    d->hardware = card->hardware;
+    snprintf(d->name, sizeof d->name, "%s", card->name);
+    d->available = gpu_available;
+    d->allocate = gpu_allocate;
+    d->release = gpu_release;
+    d->copy = gpu_copy;
+    d->clear = gpu_clear;
+    d->finish = gpu_finish;
+    d->fence_open = gpu_fence_open;
+    d->fence_close = gpu_fence_close;
+    d->fence_set = gpu_fence_set;
+    d->fence_wait = gpu_fence_wait;
+    d->fence_order = gpu_fence_order;
+    d->load = graph_load;
+    d->unload = graph_unload;
+    d->run = graph_run;
+    d->time = graph_time;
+    d->tuning = cudnn_tuning;
+    d->adopt_tuning = cudnn_adopt_tuning;
+    d->close = gpu_close;
+    gpu->free_at_start = free_bytes(d);
+    if ((d->pool = pool_open(choice->threads, err)) && open_streams(gpu, err)) return d;
+    gpu_close(d);
+    return nullptr;
+}

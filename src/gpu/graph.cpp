@@ -1,0 +1,139 @@
+// A plan runs on a GPU as one CUDA graph, captured when it is loaded.
+#include <stdlib.h>
+
+#include "gpu/context.h"
+#include "gpu/cudnn.h"
+
+static bool launch_step(Gpu *gpu, const Step *step, cudaStream_t stream)
+{
+    gpu->caller.step = step;
+    gpu->stream = stream;
+    step->kernel->gpu(step, gpu);
+    gpu->caller.step = nullptr;
+    return !failed(gpu->caller.err);
+}
+
+// `events` has one for each step, and one more.
+static bool launch_in_two_streams(Gpu *gpu, const Plan *plan, const cudaEvent_t *events)
+{
+    cudaStream_t main = gpu->queues[QUEUE_COMPUTE];
+    cudaEvent_t fork = events[plan->step_count];
+    static bool no_aside = getenv("X_NO_ASIDE");
+    for (int i = 0, oldest = 0; i <= plan->step_count; i++) {
+        for (; oldest < i && (no_aside || !plan->steps[oldest].aside || plan->steps[oldest].joined_at <= i); oldest++)
+            if (!no_aside && plan->steps[oldest].aside &&
+                !CHECK(gpu->caller, cudaStreamWaitEvent(main, events[oldest])))
+                return false;
+        if (i == plan->step_count) break;
+        const Step *step = &plan->steps[i];
+        bool ok = no_aside || !step->aside ? launch_step(gpu, step, main)
+                                           : CHECK(gpu->caller, cudaEventRecord(fork, main)) &&
+                                                 CHECK(gpu->caller, cudaStreamWaitEvent(gpu->aside, fork)) &&
+                                                 launch_step(gpu, step, gpu->aside) &&
+                                                 CHECK(gpu->caller, cudaEventRecord(events[i], gpu->aside));
+        if (!ok) return false;
+    }
+    return true;
+}
+
+static bool launch_between_events(Gpu *gpu, const Plan *plan, const cudaEvent_t *events)
+{
+    cudaStream_t main = gpu->queues[QUEUE_COMPUTE];
+    for (int i = 0; i <= plan->step_count; i++) {
+        if (!CHECK(gpu->caller, cudaEventRecordWithFlags(events[i], main, cudaEventRecordExternal))) return false;
+        if (i < plan->step_count && !launch_step(gpu, &plan->steps[i], main)) return false;
+    }
+    return true;
+}
+
+static void close_events(Gpu *gpu, const Plan *plan, cudaEvent_t *events)
+{
+    for (int i = 0; events && i <= plan->step_count; i++)
+        if (events[i]) CHECK(gpu->caller, cudaEventDestroy(events[i]));
+    free(events);
+}
+
+static cudaEvent_t *open_events(Gpu *gpu, const Plan *plan, unsigned flags)
+{
+    cudaEvent_t *events = (cudaEvent_t *)calloc(plan->step_count + 1, sizeof(cudaEvent_t));
+    if (!events) fail(gpu->caller.err, "out of host memory: cannot build the GPU's graph");
+    for (int i = 0; events && i <= plan->step_count; i++) {
+        if (CHECK(gpu->caller, cudaEventCreateWithFlags(&events[i], flags))) continue;
+        close_events(gpu, plan, events);
+        return nullptr;
+    }
+    return events;
+}
+
+typedef bool (*Launcher)(Gpu *, const Plan *, const cudaEvent_t *);
+
+// The capture is this thread's alone, since other threads may be uploading images meanwhile.
+static cudaGraphExec_t capture(Gpu *gpu, const Plan *plan, const cudaEvent_t *events, Launcher launcher)
+{
+    cudaStream_t main = gpu->queues[QUEUE_COMPUTE];
+    cudaGraph_t graph = nullptr;
+    cudaGraphExec_t executable = nullptr;
+    Error after_fault = {};
+    if (!events || !CHECK(gpu->caller, cudaStreamBeginCapture(main, cudaStreamCaptureModeRelaxed))) return nullptr;
+    bool launched = launcher(gpu, plan, events);
+    if (CHECK((launched ? gpu->caller : Caller{&after_fault, nullptr}), cudaStreamEndCapture(main, &graph)) && launched)
+        CHECK(gpu->caller, cudaGraphInstantiateWithFlags(
+                               &executable, graph, getenv("X_NO_PRIO") ? 0 : cudaGraphInstantiateFlagUseNodePriority));
+    if (graph) CHECK(gpu->caller, cudaGraphDestroy(graph));
+    return executable;
+}
+
+bool graph_load(Device *device, Plan *plan, Error *err)
+{
+    Gpu *gpu = gpu_enter(device, err);
+    if (!gpu) return false;
+    gpu->stream = gpu->queues[QUEUE_COMPUTE];
+    for (Step *step = plan->steps; step < plan->steps + plan->step_count && !failed(err); step++) {
+        gpu->caller = {err, step};
+        if (step->kernel->gpu_prepare) step->kernel->gpu_prepare(step, gpu);
+    }
+    gpu->caller = {err, nullptr};
+    if (failed(err)) return false;
+    cudnn_remember(gpu);
+
+    cudaEvent_t *events = open_events(gpu, plan, cudaEventDisableTiming);
+    plan->loaded = capture(gpu, plan, events, launch_in_two_streams);
+    close_events(gpu, plan, events);
+    return !failed(err) &&
+           CHECK(gpu->caller, cudaGraphUpload((cudaGraphExec_t)plan->loaded, gpu->queues[QUEUE_COMPUTE]));
+}
+
+void graph_unload(Device *device, Plan *plan)
+{
+    Error ignored = {};
+    if (gpu_enter(device, &ignored))
+        CHECK((Caller{&ignored, nullptr}), cudaGraphExecDestroy((cudaGraphExec_t)plan->loaded));
+    plan->loaded = nullptr;
+}
+
+bool graph_run(Device *device, const Plan *plan, Error *err)
+{
+    Gpu *gpu = gpu_enter(device, err);
+    return gpu &&
+           CHECK((Caller{err, nullptr}), cudaGraphLaunch((cudaGraphExec_t)plan->loaded, gpu->queues[QUEUE_COMPUTE]));
+}
+
+// A graph again, so that the host's time for a launch is not taken for the kernel's.
+bool graph_time(Device *device, const Plan *plan, float *seconds, Error *err)
+{
+    Gpu *gpu = gpu_enter(device, err);
+    if (!gpu) return false;
+    gpu->caller = {err, nullptr};
+    cudaStream_t main = gpu->queues[QUEUE_COMPUTE];
+    cudaEvent_t *events = open_events(gpu, plan, cudaEventDefault);
+    cudaGraphExec_t executable = capture(gpu, plan, events, launch_between_events);
+    bool ok = executable && CHECK(gpu->caller, cudaGraphLaunch(executable, main)) &&
+              CHECK(gpu->caller, cudaStreamSynchronize(main));
+    for (int i = 0; ok && i < plan->step_count; i++) {
+        ok = CHECK(gpu->caller, cudaEventElapsedTime(&seconds[i], events[i], events[i + 1]));
+        seconds[i] /= 1000;
+    }
+    if (executable) CHECK(gpu->caller, cudaGraphExecDestroy(executable));
+    close_events(gpu, plan, events);
+    return !failed(err);
+}

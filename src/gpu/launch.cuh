@@ -1,0 +1,66 @@
+// Launching our own kernels.
+#pragma once
+
+#include <stdlib.h>
+
+#include "gpu/context.h"
+#include "plan/vec.h"
+
+constexpr int WARP = 32;
+constexpr unsigned WHOLE_WARP = 0xffffffff;
+
+// Lets a kernel pass its parameters on by reference without a copy per thread.
+#if defined(__CUDA_ARCH__) && __CUDA_ARCH__ >= 700
+#define BY_REFERENCE const __grid_constant__
+#else
+#define BY_REFERENCE const
+#endif
+
+// Every kernel starts with this. From Hopper on, a kernel is launched while the one before still runs, which hides
+// the gap between the two; here it waits until that one's results can be read.
+__device__ __forceinline__ void await_previous_kernel()
+{
+#if __CUDA_ARCH__ >= 900
+    asm volatile("griddepcontrol.wait;" ::: "memory");
+#endif
+}
+
+template <typename... Parameters, typename... Arguments>
+bool launch_kernel(Gpu *gpu, const char *name, const char *file, int line, void (*kernel)(Parameters...), dim3 blocks,
+                   dim3 threads, const Arguments &...arguments)
+{
+    cudaLaunchAttribute early = {};
+    early.id = cudaLaunchAttributeProgrammaticStreamSerialization;
+    early.val.programmaticStreamSerializationAllowed = 1;
+    cudaLaunchConfig_t config = {blocks, threads,
+                                 0,      gpu->stream,
+                                 &early, gpu->device.hardware.capability >= 90 && !getenv("X_NO_PDL") ? 1u : 0u};
+    return check_error(gpu->caller, status_of(cudaLaunchKernelEx(&config, kernel, arguments...)), name, file, line);
+}
+
+// LAUNCH(gpu, kernel, blocks, threads, arguments...), in the current step's stream.
+#define LAUNCH(gpu, ...) launch_kernel(gpu, "a launch", __FILE__, __LINE__, __VA_ARGS__)
+
+// Of `call(T)`, the one for the element type `type`.
+#define FOR_TYPE(type, call)                                                                                           \
+    ((type) == TYPE_F32 ? call(float) : (type) == TYPE_F16 ? call(__half) : call(__nv_bfloat16))
+
+constexpr int BLOCK_THREADS = 256;
+
+inline unsigned blocks_for(size_t threads)
+{
+    return (unsigned)ceil_div((int64_t)threads, BLOCK_THREADS);
+}
+
+__device__ __forceinline__ size_t thread_number()
+{
+    return (size_t)blockIdx.x * BLOCK_THREADS + threadIdx.x;
+}
+
+// In every lane, and always added up in the same order.
+template <typename T>
+__device__ __forceinline__ T warp_sum(T x)
+{
+    UNROLL for (int distance = WARP / 2; distance > 0; distance /= 2) x += __shfl_xor_sync(WHOLE_WARP, x, distance);
+    return x;
+}

@@ -1,0 +1,41 @@
+#include "gpu/launch.cuh"
+#include "image/paint.h"
+
+constexpr int ROWS_PER_THREAD = 4, BLOCK_WIDTH = WARP, BLOCK_HEIGHT = BLOCK_THREADS / WARP;
+
+// A block paints a patch of one picture, whose recipe it keeps in shared memory. Neighbouring threads read
+// neighbouring source pixels, so each source byte comes from memory once; the colour maths sets the pace.
+static __global__ void __launch_bounds__(BLOCK_THREADS) paint_kernel(BY_REFERENCE Tensor out, const Picture *pictures)
+{
+    __shared__ Picture picture;
+    static_assert(sizeof picture <= BLOCK_THREADS * sizeof(int));
+    await_previous_kernel();
+    unsigned word = threadIdx.y * BLOCK_WIDTH + threadIdx.x;
+    if (word < sizeof picture / sizeof(int)) ((int *)&picture)[word] = ((const int *)&pictures[blockIdx.z])[word];
+    __syncthreads();
+    int u = blockIdx.x * BLOCK_WIDTH + threadIdx.x, top = (blockIdx.y * BLOCK_HEIGHT + threadIdx.y) * ROWS_PER_THREAD;
+    for (int v = top; u < out.w && v < min_int(top + ROWS_PER_THREAD, out.h); v++)
+        paint_pixel(out, picture, blockIdx.z, v, u);
+}
+
+static __global__ void unplane_kernel(BY_REFERENCE Tensor out, const float *planes)
+{
+    await_previous_kernel();
+    size_t pixel = thread_number();
+    if (pixel < tensor_pixels(out))
+        unplane_pixel(out, planes, (int)(pixel / out.w / out.h), (int)(pixel / out.w % out.h), (int)(pixel % out.w));
+}
+
+void paint_gpu(const Step *step, Gpu *gpu)
+{
+    const Tensor &out = step->operands.out[0];
+    dim3 blocks(ceil_div(out.w, BLOCK_WIDTH), ceil_div(out.h, BLOCK_HEIGHT * ROWS_PER_THREAD), out.n);
+    LAUNCH(gpu, paint_kernel, blocks, dim3(BLOCK_WIDTH, BLOCK_HEIGHT), out, (const Picture *)step->operands.in[0].data);
+}
+
+void unplane_gpu(const Step *step, Gpu *gpu)
+{
+    const Tensor &out = step->operands.out[0];
+    LAUNCH(gpu, unplane_kernel, blocks_for(tensor_pixels(out)), BLOCK_THREADS, out,
+           (const float *)step->operands.in[0].data);
+}

@@ -15,6 +15,7 @@ struct Gpu {
     Device device;  // first, so that a pointer to it is one to the Gpu
     Card card;
     size_t memory_limit, free_at_start;
+    bool no_cudnn;
     cudaStream_t queues[2];  // by Queue
     cudaStream_t aside;
     struct Cublas *cublas;  // each opened at its first use

@@ -153,7 +153,7 @@ static bool cudnn_can_express(const Convolution &v)
 
 CudnnConv *cudnn_choose(Gpu *gpu, const Convolution &v, const ConvOperands &operands)
 {
-    if (!cudnn_can_express(v) || !cudnn_open(gpu)) return nullptr;
+    if (gpu->no_cudnn || !cudnn_can_express(v) || !cudnn_open(gpu)) return nullptr;
     Cudnn *cudnn = gpu->cudnn;
     CudnnConv *conv = cudnn->known;
     while (conv && memcmp(&conv->convolution, &v, sizeof v) != 0) conv = conv->next;

@@ -129,6 +129,7 @@ Device *gpu_start(const Card *card, const DeviceChoice *choice, Error *err)
     }
     gpu->card = *card;
     gpu->memory_limit = choice->memory_limit;
+    gpu->no_cudnn = choice->no_cudnn;
     Device *d = &gpu->device;
     d->hardware = card->hardware;
     snprintf(d->name, sizeof d->name, "%s", card->name);

@@ -8,6 +8,7 @@ struct DeviceChoice {
     int gpu;              // -i; -1 takes the first GPU, or the CPU on a machine without one
     int threads;          // host threads; 0 for one per core
     size_t memory_limit;  // take at most this much GPU memory; 0 for no limit
+    bool no_cudnn;        // convolutions go through cuBLAS, as in a build with CUDNN=0
 };
 
 // Says on stderr which device it took.

@@ -7,6 +7,7 @@ import subprocess
 from pathlib import Path
 
 import pytest
+from training import Project
 
 ROOT = Path(__file__).resolve().parents[2]
 BINARY = Path(os.environ.get("DARKNET", ROOT / "darknet")).resolve()
@@ -56,6 +57,12 @@ def case(tmp_path):
     """The test's own folder, filled with a copy of the golden case `cli`."""
     shutil.copytree(ROOT / "tests/golden/cli", tmp_path, dirs_exist_ok=True, copy_function=shutil.copyfile)
     return tmp_path
+
+
+@pytest.fixture
+def project(tmp_path, darknet):
+    """The test's own folder, filled with all that training needs."""
+    return Project(tmp_path, darknet)
 
 
 @pytest.fixture(scope="session")

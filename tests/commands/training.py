@@ -1,0 +1,99 @@
+"""A tiny training project for tests: generated pictures, a .data file and a cfg."""
+
+import random
+import re
+import struct
+from typing import NamedTuple
+
+import shapes
+
+NET = {"width": 32, "height": 32, "channels": 3, "batch": 4, "subdivisions": 1, "learning_rate": 0.001}
+YOLO = {"classes": 3, "num": 2, "anchors": "6,6, 11,11", "mask": "0,1", "jitter": 0.1}
+ITERATION = re.compile(
+    r"^ (\d+): (\S+), (\S+) avg loss, (\S+) rate, \d+\.\d{6} seconds, (\d+) images, \d+\.\d{6} hours left$", re.M
+)
+
+
+class Line(NamedTuple):
+    """What does not depend on the clock in an iteration's line."""
+
+    iteration: int
+    loss: float
+    average: float
+    rate: float
+    images: int
+
+
+def log_lines(text):
+    return [Line(int(k), float(a), float(b), float(c), int(n)) for k, a, b, c, n in ITERATION.findall(text)]
+
+
+def scores(text):
+    return [float(score) for score in re.findall(r"mean_average_precision \(mAP@0.50\) = (\S+)", text)]
+
+
+def seen(weights):
+    return struct.unpack_from("<Q", weights, 12)[0]
+
+
+def section(name, **keys):
+    return f"[{name}]\n" + "".join(f"{key}={value}\n" for key, value in keys.items()) + "\n"
+
+
+def conv(filters, size=3, stride=1, activation="leaky"):
+    return section(
+        "convolutional", batch_normalize=1, filters=filters, size=size, stride=stride, pad=1, activation=activation
+    )
+
+
+def head(kind="yolo", **keys):
+    keys = YOLO | keys if kind == "yolo" else keys
+    slots = len(str(keys["mask"]).split(",")) if kind == "yolo" else keys["num"]
+    return section("convolutional", filters=slots * 8, size=1, activation="linear") + section(kind, **keys)
+
+
+BODY = conv(8, stride=2) + conv(16, stride=2)
+
+
+class Project:
+    """The files lie in `folder`, which is also the working folder of the commands."""
+
+    def __init__(self, folder, darknet):
+        self.folder, self.darknet, self.backup = folder, darknet, folder / "backup"
+        (folder / "shapes.names").write_text("".join(f"{name}\n" for name in shapes.SHAPES))
+        self.pictures("train", 12)
+        self.pictures("valid", 6)
+        self.data()
+        self.cfg()
+
+    def pictures(self, split, count, side=48):
+        rng = random.Random(split)
+        names = [f"{split}/{i:03}.png" for i in range(count)]
+        for name in names:
+            shapes.generate(rng, self.folder / name, side, side)
+        (self.folder / f"{split}.txt").write_text("".join(f"{name}\n" for name in names))
+
+    def data(self, **keys):
+        keys = {"names": "shapes.names", "train": "train.txt", "valid": "valid.txt", "backup": "backup"} | keys
+        (self.folder / "shapes.data").write_text("".join(f"{key} = {value}\n" for key, value in keys.items()))
+
+    def cfg(self, layers=None, max_batches=10, **keys):
+        net = section("net", **NET | keys, max_batches=max_batches)
+        (self.folder / "net.cfg").write_text(net + (layers or BODY + head()))
+
+    def run(self, command, *arguments, **options):
+        return self.darknet("detector", command, "shapes.data", "net.cfg", *arguments, **options)
+
+    def train(self, *arguments, seed=1, **options):
+        return self.run("train", *arguments, *([] if seed is None else ["-seed", seed]), **options)
+
+    def weights(self, tag="final"):
+        return (self.backup / f"net_{tag}.weights").read_bytes()
+
+    def trained(self, *arguments, **options):
+        """The final weights of a run."""
+        self.train(*arguments, **options)
+        return self.weights()
+
+    def tags(self):
+        return {path.stem.removeprefix("net_") for path in self.backup.glob("*.weights")}

@@ -1,7 +1,8 @@
 #!/usr/bin/env bash
 # architectures.sh NVCC CUDA_VERSION ARCH
 # Prints what to compile for, such as "sm_75 sm_90 compute_90": machine code for each architecture, and the PTX of
-# the newest, which the driver compiles for later cards. Prints only a complaint if nothing can be built.
+# the newest, which the driver compiles for later cards. An ARCH such as "compute_75" gets that PTX alone.
+# Prints only a complaint if nothing can be built.
 set -euo pipefail
 
 nvcc=$1 version=$2 arch=$3
@@ -56,4 +57,8 @@ fi
 
 ((${#chosen[@]})) || exit 1
 mapfile -t chosen < <(numbers_in "${chosen[*]}")
-echo "${chosen[*]/#/sm_} compute_${chosen[-1]%[af]}"
+if [[ $arch =~ ^compute_[0-9]+$ ]]; then
+    echo "$arch"
+else
+    echo "${chosen[*]/#/sm_} compute_${chosen[-1]%[af]}"
+fi

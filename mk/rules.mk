@@ -1,7 +1,10 @@
 # Which files are built, and how. Options choose between files that define the same functions.
 
 CUDNN_SOURCES := $(filter-out %/cudnn_none.cpp,$(wildcard src/gpu/cudnn*.cpp))
-UNUSED := $(call pick,GPU,src/gpu/none.cpp,$(filter-out %/none.cpp,$(wildcard src/gpu/*.cpp src/*/*.cu))) \
+# The rest of src/gpu needs no CUDA header and is in every build.
+CUDA_SOURCES := $(filter-out $(patsubst %,src/gpu/%.cpp,diagnosis facts fault library none nvml open), \
+    $(wildcard src/gpu/*.cpp))
+UNUSED := $(call pick,GPU,src/gpu/none.cpp,$(CUDA_SOURCES) $(wildcard src/*/*.cu)) \
     $(call pick,CUDNN,src/gpu/cudnn_none.cpp,$(CUDNN_SOURCES)) \
     $(call pick,JPEG,src/image/jpeg_stb.cpp,src/image/jpeg_turbo.cpp) \
     $(call pick,OPENBLAS,src/layers/gemm_portable.cpp,src/layers/gemm_openblas.cpp)
@@ -26,7 +29,7 @@ RUNPATH := $(addprefix -Wl$(comma)-rpath$(comma),$(CUDNN_LIB) $(filter-out $(CUD
 # Every source belongs to one kind, and each kind has its flags.
 kind = $(strip $(if $(filter %.cu,$1),cuda,$(if $(filter tests/%,$1),test, \
     $(if $(filter src/gpu/probe.cpp,$1),probe,$(if $(filter $(CUDNN_SOURCES),$1),cudnn, \
-    $(if $(filter-out %/none.cpp,$(filter src/gpu/%,$1)),gpu,host))))))
+    $(if $(filter $(CUDA_SOURCES),$1),gpu,host))))))
 FLAGS_host := $(FLAGS_test) -fno-exceptions
 FLAGS_gpu := $(FLAGS_host) $(call include_flags,$(CUDA_INCLUDE) $(CUDA_INCLUDE:%=%/cccl))
 FLAGS_cudnn := $(call include_flags,$(CUDNN_INCLUDE)) $(FLAGS_gpu)

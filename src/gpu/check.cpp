@@ -1,30 +1,33 @@
 #include "gpu/check.h"
 
-#include <stdio.h>
-#include <string.h>
+constexpr bool same(CudaCode ours, cudaError_t theirs)
+{
+    return (int)ours == (int)theirs;
+}
+
+static_assert(same(CODE_SUCCESS, cudaSuccess));
+static_assert(same(CODE_OUT_OF_MEMORY, cudaErrorMemoryAllocation));
+static_assert(same(CODE_STUB_LIBRARY, cudaErrorStubLibrary));
+static_assert(same(CODE_OLD_DRIVER, cudaErrorInsufficientDriver));
+static_assert(same(CODE_BUSY, cudaErrorDevicesUnavailable));
+static_assert(same(CODE_INVALID_FUNCTION, cudaErrorInvalidDeviceFunction));
+static_assert(same(CODE_NO_DEVICE, cudaErrorNoDevice));
+static_assert(same(CODE_NO_KERNEL_IMAGE, cudaErrorNoKernelImageForDevice));
+static_assert(same(CODE_BAD_MEMORY, cudaErrorECCUncorrectable));
+static_assert(same(CODE_NO_PTX_COMPILER, cudaErrorJitCompilerNotFound));
+static_assert(same(CODE_PTX_TOO_NEW, cudaErrorUnsupportedPtxVersion));
+static_assert(same(CODE_PTX_DISABLED, cudaErrorJitCompilationDisabled));
+static_assert(same(CODE_ILLEGAL_ADDRESS, cudaErrorIllegalAddress));
+static_assert(same(CODE_WATCHDOG, cudaErrorLaunchTimeout));
+static_assert(same(CODE_STACK_ERROR, cudaErrorHardwareStackError));
+static_assert(same(CODE_LAUNCH_FAILURE, cudaErrorLaunchFailure));
+static_assert(same(CODE_DRIVER_MISMATCH, cudaErrorSystemDriverMismatch));
+static_assert(same(CODE_COMPAT_UNSUPPORTED, cudaErrorCompatNotSupportedOnDevice));
+static_assert(same(CODE_UNKNOWN, cudaErrorUnknown));
 
 Status status_of(cudaError_t code)
 {
     if (code == cudaSuccess) return {};
     cudaGetLastError();  // or the next launch would report it again
-    bool lost = code == cudaErrorIllegalAddress || code == cudaErrorMisalignedAddress ||
-                code == cudaErrorLaunchFailure || code == cudaErrorIllegalInstruction ||
-                code == cudaErrorLaunchTimeout || code == cudaErrorECCUncorrectable;
-    return {cudaGetErrorString(code), lost};
-}
-
-bool check_error(Caller caller, Status status, const char *call, const char *file, int line)
-{
-    if (!status.failure) return true;
-    char during[128] = "";
-    if (const Step *step = caller.step; step && step->layer >= 0)
-        snprintf(during, sizeof during, " in \"%s\" of layer %d, %s pass", step->kernel->name, step->layer,
-                 phase_name(step->phase));
-    else if (step)
-        snprintf(during, sizeof during, " in \"%s\"", step->kernel->name);
-    fail(caller.err, "GPU error%s: %s (%.*s at %s:%d)", during, status.failure, (int)strcspn(call, "("), call, file,
-         line);
-    if (status.lost)
-        fail(caller.err, "this is a bug in darknet or a fault of the hardware, not a problem with your files");
-    return false;
+    return cuda_failure(code, cudaGetErrorString(code));
 }

@@ -2,12 +2,13 @@
 #pragma once
 
 #include "gpu/check.h"
-#include "gpu/gpu.h"
+#include "gpu/facts.h"
 
 // What the probe found out.
 struct Card {
     int index;
     char name[256];
+    int capability;
     Hardware hardware;  // its capability is that of the code that will run, which may be older than the card
 };
 
@@ -28,6 +29,9 @@ struct Gpu {
 
 // The card must be the current one.
 Device *gpu_start(const Card *card, const DeviceChoice *choice, Error *err);
+
+// Follows the failure of the library's handle with its cause and fix.
+bool gpu_library_failed(Gpu *gpu, LibraryFacts (*library)(Error *));
 
 // The Device functions for plans, in graph.cpp.
 bool graph_load(Device *device, Plan *plan, Error *err);

@@ -4,6 +4,8 @@
 #include <stdio.h>
 #include <stdlib.h>
 
+#include <initializer_list>
+
 #include "gpu/library.h"
 
 #define CUBLAS_FUNCTIONS(X)                                                                                            \
@@ -28,10 +30,33 @@ static Status status_of(cublasStatus_t code)
     case CUBLAS_STATUS_ALLOC_FAILED: return {"CUBLAS_STATUS_ALLOC_FAILED", false};
     case CUBLAS_STATUS_INVALID_VALUE: return {"CUBLAS_STATUS_INVALID_VALUE", false};
     case CUBLAS_STATUS_ARCH_MISMATCH: return {"CUBLAS_STATUS_ARCH_MISMATCH", false};
-    case CUBLAS_STATUS_EXECUTION_FAILED: return {"CUBLAS_STATUS_EXECUTION_FAILED", false};
+    case CUBLAS_STATUS_EXECUTION_FAILED: return {"CUBLAS_STATUS_EXECUTION_FAILED", true};
     case CUBLAS_STATUS_NOT_SUPPORTED: return {"CUBLAS_STATUS_NOT_SUPPORTED", false};
     default: return {"CUBLAS_STATUS_INTERNAL_ERROR", false};
     }
+}
+
+static bool load(const Symbol *symbols, int count, Error *err)
+{
+    char file[32];
+    snprintf(file, sizeof file, "libcublas.so.%d", CUBLAS_VER_MAJOR);
+    return library_open(file, symbols, count, err);
+}
+
+LibraryFacts cublas_facts(Error *err)
+{
+    struct {
+        LIBRARY_POINTER(cublasGetProperty)
+    } functions = {}, *table = &functions;
+    const Symbol symbols[] = {LIBRARY_SYMBOL(cublasGetProperty)};
+    LibraryFacts facts = {"cuBLAS", CUBLAS_VER_MAJOR * 10000 + CUBLAS_VER_MINOR * 100 + CUBLAS_VER_PATCH, 0, 0};
+    if (!load(symbols, COUNT_OF(symbols), err)) return facts;
+    for (libraryPropertyType part : {MAJOR_VERSION, MINOR_VERSION, PATCH_LEVEL}) {
+        int number = 0;
+        CHECK((Caller{err, nullptr}), table->cublasGetProperty(part, &number));
+        facts.loaded = 100 * facts.loaded + number;
+    }
+    return facts;
 }
 
 bool cublas_open(Gpu *gpu)
@@ -39,13 +64,8 @@ bool cublas_open(Gpu *gpu)
     if (gpu->cublas) return true;
     Cublas opened = {}, *table = &opened;
     const Symbol symbols[] = {CUBLAS_FUNCTIONS(LIBRARY_SYMBOL) LIBRARY_SYMBOL(cublasGemmStridedBatchedEx)};
-    char file[32];
-    snprintf(file, sizeof file, "libcublas.so.%d", CUBLAS_VER_MAJOR);
-    if (!library_open(file, symbols, COUNT_OF(symbols), gpu->caller.err)) return false;
-    if (!CHECK(gpu->caller, table->cublasCreate(&table->handle)))
-        return fail(gpu->caller.err,
-                    "cuBLAS did not start; a full card looks like this too, and this one has %zu MiB free",
-                    gpu->device.available(&gpu->device) / MIB);
+    if (!load(symbols, COUNT_OF(symbols), gpu->caller.err)) return false;
+    if (!CHECK(gpu->caller, table->cublasCreate(&table->handle))) return gpu_library_failed(gpu, cublas_facts);
     if (!(gpu->cublas = (Cublas *)malloc(sizeof opened)))
         return fail(gpu->caller.err, "out of host memory: cannot start cuBLAS");
     *gpu->cublas = opened;

@@ -32,10 +32,7 @@ static bool cudnn_open(Gpu *gpu)
     Cudnn *cudnn = gpu->cudnn = (Cudnn *)calloc(1, sizeof *cudnn);
     if (!cudnn) return fail(gpu->caller.err, "out of host memory: cannot start cuDNN");
     Caller caller = {gpu->caller.err, nullptr};
-    if (!backend_open(&cudnn->library, caller))
-        return fail(caller.err,
-                    "cuDNN did not start; the card has %zu MiB free. `make CUDNN=0` builds darknet without it",
-                    gpu->device.available(&gpu->device) / MIB);
+    if (!backend_open(&cudnn->library, caller)) return gpu_library_failed(gpu, cudnn_facts);
     choices_load(&cudnn->choices, gpu->card.name, cudnn->library.cudnnGetVersion());
     return CHECK(caller, cudaEventCreate(&cudnn->start)) && CHECK(caller, cudaEventCreate(&cudnn->end));
 }
@@ -69,6 +66,7 @@ bool cudnn_adopt_tuning(Device *device, const char *tuning, Error *err)
     Gpu *gpu = gpu_enter(device, err);
     if (!gpu) return false;
     gpu->caller = {err, nullptr};
+    if (!cudnn_usable(gpu)) return !*tuning && !failed(err);
     return cudnn_open(gpu) && choices_adopt(&gpu->cudnn->choices, tuning);
 }
 
@@ -153,7 +151,7 @@ static bool cudnn_can_express(const Convolution &v)
 
 CudnnConv *cudnn_choose(Gpu *gpu, const Convolution &v, const ConvOperands &operands)
 {
-    if (gpu->no_cudnn || !cudnn_can_express(v) || !cudnn_open(gpu)) return nullptr;
+    if (!cudnn_can_express(v) || !cudnn_usable(gpu) || !cudnn_open(gpu)) return nullptr;
     Cudnn *cudnn = gpu->cudnn;
     CudnnConv *conv = cudnn->known;
     while (conv && memcmp(&conv->convolution, &v, sizeof v) != 0) conv = conv->next;

@@ -6,6 +6,9 @@
 
 struct CudnnConv;
 
+// False if cuDNN is switched off, cannot be loaded (a fault), or has dropped the card (said once).
+bool cudnn_usable(Gpu *gpu);
+
 // The fastest deterministic engine for the pass that fits the scratch memory, or null if there is none. The first
 // time that it meets a shape on this model of card, it times the engines on `operands`.
 CudnnConv *cudnn_choose(Gpu *gpu, const Convolution &v, const ConvOperands &operands);

@@ -1,6 +1,11 @@
 // A build without cuDNN has no engine for any convolution, so all go through cuBLAS.
 #include "gpu/cudnn.h"
 
+LibraryFacts cudnn_facts(Error *)
+{
+    return {"cuDNN", 0, 0, 0};
+}
+
 CudnnConv *cudnn_choose(Gpu *, const Convolution &, const ConvOperands &)
 {
     return nullptr;

@@ -7,6 +7,7 @@
 #include "gpu/context.h"
 #include "gpu/cublas.h"
 #include "gpu/cudnn.h"
+#include "gpu/diagnosis.h"
 
 #define CHECK_ON(device, err, call) (gpu_enter(device, err) && CHECK((Caller{err, nullptr}), call))
 
@@ -30,18 +31,27 @@ static size_t gpu_available(Device *device)
     return gpu->memory_limit ? std::min(bytes, gpu->memory_limit - std::min(taken, gpu->memory_limit)) : bytes;
 }
 
+bool gpu_library_failed(Gpu *gpu, LibraryFacts (*library)(Error *))
+{
+    LibraryFacts facts = library(gpu->caller.err);
+    int driver = 0;
+    return CHECK(gpu->caller, cudaDriverGetVersion(&driver)) &&
+           library_did_not_start(&facts, driver, free_bytes(&gpu->device), gpu->caller.err);
+}
+
 static void *gpu_allocate(Device *device, Memory memory, size_t bytes, const char *purpose, Error *err)
 {
+    if (!gpu_enter(device, err)) return nullptr;
     void *block = nullptr;
+    bool host = memory == MEMORY_STAGING;
     bytes = std::max<size_t>(bytes, 1);
-    if (memory == MEMORY_STAGING) {
-        if (CHECK_ON(device, err, cudaMallocHost(&block, bytes))) return block;
-        fail(err, "cannot get %zu MiB of page-locked host memory for %s", bytes / MIB + 1, purpose);
-    } else {
-        if (CHECK_ON(device, err, cudaMalloc(&block, bytes))) return block;
-        fail(err, "cannot get %zu MiB for %s; the %s has %zu MiB free, and `nvidia-smi` shows who holds the rest",
-             bytes / MIB + 1, purpose, device->name, free_bytes(device) / MIB);
-    }
+    cudaError_t code = host ? cudaMallocHost(&block, bytes) : cudaMalloc(&block, bytes);
+    Status status = status_of(code);
+    if (host && code == cudaErrorMemoryAllocation) status.advice = "free some of the host's memory, or lower -cache";
+    if (check_error({err, nullptr}, status, host ? "cudaMallocHost" : "cudaMalloc", __FILE__, __LINE__)) return block;
+    if (code == cudaErrorMemoryAllocation)
+        fail(err, "  %zu MiB of %s memory were needed for %s; the %s has %zu MiB free", bytes / MIB + 1,
+             host ? "page-locked host" : "GPU", purpose, device->name, free_bytes(device) / MIB);
     return nullptr;
 }
 

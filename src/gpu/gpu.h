@@ -3,6 +3,9 @@
 
 #include "plan/device.h"
 
+// GPU memory to leave for cuDNN's and cuBLAS's code and handles, and for the graphs.
+constexpr size_t GPU_LIBRARY_RESERVE = 384 * MIB;
+
 struct DeviceChoice {
     bool cpu;             // -nogpu
     int gpu;              // -i; -1 takes the first GPU, or the CPU on a machine without one

@@ -1,18 +1,30 @@
-// device_open in a build without CUDA.
-#include "gpu/gpu.h"
+// A build without CUDA sees no card and uses no GPU library.
+#include "gpu/facts.h"
 
-Device *device_open(const DeviceChoice *choice, Error *err)
+void cuda_count_cards(Facts *)
 {
-    if (!choice->cpu && choice->gpu >= 0) {
-        fail(err,
-             "GPU %d was asked for, but this darknet was built without CUDA; install the CUDA toolkit and run `make` "
-             "again, or use -nogpu",
-             choice->gpu);
-        return nullptr;
-    }
-    Device *device = cpu_open(choice->threads, err);
-    if (device)
-        note("Using the CPU with %d threads%s", device->hardware.processors,
-             choice->cpu ? "" : ": this darknet was built without CUDA");
-    return device;
+}
+
+void cuda_describe_card(Facts *, int)
+{
+}
+
+void cuda_start_card(Facts *)
+{
+}
+
+Device *cuda_open(const Facts *, const DeviceChoice *, Error *err)
+{
+    fail(err, "this darknet was built without CUDA");
+    return nullptr;
+}
+
+LibraryFacts cublas_facts(Error *)
+{
+    return {"cuBLAS", 0, 0, 0};
+}
+
+LibraryFacts cudnn_facts(Error *)
+{
+    return {"cuDNN", 0, 0, 0};
 }

@@ -2,10 +2,8 @@
 
 #include <algorithm>
 
+#include "gpu/gpu.h"
 #include "layers/sum.h"
-
-// cuDNN's and cuBLAS's code and handles, and the graphs.
-constexpr size_t GPU_LIBRARY_RESERVE = 384 * MIB;
 
 EngineSizes engine_param_sizes(const Network *net, Type type)
 {

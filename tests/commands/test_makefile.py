@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 
 ROOT = Path(__file__).resolve().parents[2]
-ALWAYS = {"base/error.cpp", "cli/main.cpp", "layers/conv.cpp"}
+ALWAYS = {"base/error.cpp", "cli/main.cpp", "gpu/diagnosis.cpp", "layers/conv.cpp"}
 GPU = {"gpu/probe.cpp", "gpu/stream.cpp", "layers/conv.cu"}
 CHOICES = {"gpu/cudnn.cpp", "image/jpeg_turbo.cpp", "layers/gemm_openblas.cpp"}
 FALLBACKS = {"gpu/none.cpp", "gpu/cudnn_none.cpp", "image/jpeg_stb.cpp", "layers/gemm_portable.cpp"}
@@ -76,6 +76,7 @@ def line_with(output, text):
         ("8.6", "", "sm_86 compute_86"),
         ("120 75 86", "", "sm_75 sm_86 sm_120 compute_120"),
         ("90a", "", "sm_90a compute_90"),
+        ("compute_75", "9.0", "compute_75"),
         (
             "-gencode arch=compute_75,code=sm_75 -gencode arch=compute_86,code=[sm_86,compute_86]",
             "",

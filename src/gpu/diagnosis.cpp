@@ -1,0 +1,316 @@
+#include "gpu/diagnosis.h"
+
+#include <stdarg.h>
+#include <string.h>
+
+#include "base/text.h"
+
+// CUDA 13 and cuDNN 9.11 dropped the cards before Turing, and CUDA 12 those before Maxwell.
+constexpr int MAXWELL = 50, TURING = 75, BLACKWELL = 100;
+constexpr int CUDA_13 = 13000, FIRST_CUDA_FOR_BLACKWELL = 12080, CUDNN_9_11 = 91100;
+
+static void append(char *text, size_t size, const char *format, ...) PRINTF_LIKE(3);
+static void append(char *text, size_t size, const char *format, ...)
+{
+    size_t used = strlen(text);
+    va_list args;
+    va_start(args, format);
+    vsnprintf(text + used, size - used, format, args);
+    va_end(args);
+}
+#define APPEND(array, ...) append(array, sizeof(array), __VA_ARGS__)
+
+Words cuda_version_words(int version)
+{
+    return capability_words(version / 1000 * 10 + version % 1000 / 10);
+}
+
+Words library_version_words(int version)
+{
+    Words words = {};
+    APPEND(words.text, "%d.%d.%d", version / 10000, version / 100 % 100, version % 100);
+    return words;
+}
+
+Words capability_words(int capability)
+{
+    Words words = {};
+    APPEND(words.text, "%d.%d", capability / 10, capability % 10);
+    return words;
+}
+
+Words holder_words(const Holder *holder)
+{
+    Words words = {};
+    APPEND(words.text, "process %d", holder->pid);
+    if (*holder->name) APPEND(words.text, " (%.48s)", text_show(holder->name).text);
+    if (holder->bytes)
+        APPEND(words.text, " holds %zu MiB", holder->bytes / MIB);
+    else
+        APPEND(words.text, " uses the card");
+    return words;
+}
+
+// ---------------------------------------------------------------- CUDA sees no card
+
+// Each judge returns whether it has found the cause.
+typedef bool (*Judge)(const Facts *, Finding *);
+
+static bool conclude(Finding *finding, Verdict verdict, const char *fix)
+{
+    finding->verdict = verdict;
+    APPEND(finding->fix, "%s", fix);
+    return true;
+}
+
+static bool built_without_cuda(const Facts *f, Finding *finding)
+{
+    if (f->runtime) return false;
+    APPEND(finding->cause, "this darknet was built without CUDA");
+    return conclude(finding, VERDICT_ABSENT, "install CUDA 12 or 13 and run `make GPU=1`");
+}
+
+// An empty list and -1 are the usual ways to ask for no GPU, which holds whatever state the driver is in.
+static bool cards_hidden(const Facts *f, Finding *finding)
+{
+    const char *list = f->visible_devices;
+    bool driver_runs = f->counting.code == CODE_NO_DEVICE && (f->system.wsl || !f->system.bad_node);
+    if (!list || (*list && *list != '-' && !driver_runs)) return false;
+    APPEND(finding->cause, "no NVIDIA GPU is visible with CUDA_VISIBLE_DEVICES=\"%s\"", text_show(list).text);
+    return conclude(finding, VERDICT_ABSENT, "unset CUDA_VISIBLE_DEVICES, or set it to a number from `nvidia-smi -L`");
+}
+
+static bool no_card(const Facts *f, Finding *finding)
+{
+    const SystemFacts *s = &f->system;
+    if (s->wsl ? f->driver && f->counting.code != CODE_NO_DEVICE : s->pci_cards || *s->module || s->any_node)
+        return false;
+    APPEND(finding->cause, "no NVIDIA GPU is visible");
+    return conclude(finding, VERDICT_ABSENT,
+                    s->wsl ? "if the PC has one, install NVIDIA's driver in Windows, and none inside WSL"
+                    : s->container
+                        ? "if the host has one, start the container with `--gpus all`"
+                        : "if the machine has one, enable it in the firmware's set-up; `lspci -d 10de:` must list it");
+}
+
+// A container sees the host's PCI bus and kernel module even if it was given no card.
+static bool card_left_outside(const Facts *f, Finding *finding)
+{
+    const SystemFacts *s = &f->system;
+    bool driven = *s->module || strcmp(s->pci_driver, "nvidia") == 0;
+    if (!driven || s->any_node || (f->driver && !s->container)) return false;
+    APPEND(finding->cause, "no NVIDIA GPU is visible: the host has one, but there is no /dev/nvidia* here");
+    return conclude(finding, VERDICT_ABSENT,
+                    "start the container with `--gpus all`; outside a container, install the whole NVIDIA driver");
+}
+
+static bool card_without_driver(const Facts *f, Finding *finding)
+{
+    const SystemFacts *s = &f->system;
+    if (!s->pci_cards || *s->module || strcmp(s->pci_driver, "nvidia") == 0) return false;
+    APPEND(finding->cause, "this machine has an NVIDIA card, but NVIDIA's driver is not %s",
+           f->driver ? "loaded" : "installed");
+    if (*s->pci_driver) APPEND(finding->cause, "; %s drives the card, and has no CUDA", s->pci_driver);
+    return conclude(finding, VERDICT_FAULT,
+                    f->driver ? "reboot; if that does not help, reinstall the driver, so that its module is built for "
+                                "this kernel and signed for Secure Boot"
+                              : "install it (on Ubuntu, `sudo ubuntu-drivers install`) and reboot");
+}
+
+static bool no_driver_library(const Facts *f, Finding *finding)
+{
+    if (f->counting.code == CODE_STUB_LIBRARY) {
+        APPEND(finding->cause, "the libcuda.so.1 that was loaded is the toolkit's stub, not the driver's library");
+        return conclude(finding, VERDICT_FAULT, "take the `stubs` folder out of LD_LIBRARY_PATH");
+    }
+    if (f->driver) return false;
+    APPEND(finding->cause, "the NVIDIA driver's library, libcuda.so.1, cannot be loaded");
+    return conclude(finding, VERDICT_FAULT,
+                    "install it (on Ubuntu it is in libnvidia-compute, on Debian in libcuda1), or add its folder to "
+                    "LD_LIBRARY_PATH");
+}
+
+// The versions may differ on a machine that works, through NVIDIA's compatibility package, so only a failure counts.
+static bool driver_changed(const Facts *f, Finding *finding)
+{
+    const char *module = f->system.module, *library = f->driver_library;
+    bool differ = *module && *library && strcmp(module, library) != 0;
+    if (!differ && f->counting.code != CODE_DRIVER_MISMATCH && f->counting.code != CODE_COMPAT_UNSUPPORTED)
+        return false;
+    APPEND(finding->cause, "the NVIDIA driver's library does not match the kernel module that is running");
+    if (differ) APPEND(finding->cause, ": the library is %s and the module %s", library, module);
+    return conclude(finding, VERDICT_FAULT,
+                    f->counting.code == CODE_COMPAT_UNSUPPORTED && f->system.container
+                        ? "remove the container's cuda-compat package, which this card cannot use, or update the "
+                          "host's driver"
+                        : "the driver was probably updated since the machine started; reboot");
+}
+
+static bool driver_too_old(const Facts *f, Finding *finding)
+{
+    if (f->counting.code != CODE_OLD_DRIVER) return false;
+    APPEND(finding->cause, "the NVIDIA driver%s%s supports CUDA %s, but this darknet was built with CUDA %s",
+           *f->driver_library ? " " : "", f->driver_library, cuda_version_words(f->driver).text,
+           cuda_version_words(f->runtime).text);
+    APPEND(finding->fix, "update the driver%s to version %d or later", f->system.wsl ? " in Windows" : "",
+           f->runtime >= CUDA_13 ? 580 : 525);
+    return conclude(finding, VERDICT_FAULT,
+                    f->driver / 1000 == 12 ? ", or rebuild with CUDA 12: `make NVCC=/usr/local/cuda-12/bin/nvcc`" : "");
+}
+
+static bool bad_node(const Facts *f, Finding *finding)
+{
+    const SystemFacts *s = &f->system;
+    if (s->wsl || !s->bad_node) return false;
+    bool missing = s->bad_node_state == NODE_MISSING;
+    APPEND(finding->cause, missing ? "%s is missing" : "this user may not read and write %s", s->bad_node);
+    return conclude(finding, VERDICT_FAULT,
+                    missing ? "create the device nodes with `sudo nvidia-modprobe -c 0 && sudo nvidia-modprobe -u -c "
+                              "0`, on the host if this is a container"
+                            : "join the group that `ls -l /dev/nvidia*` shows, as in `sudo usermod -aG video $USER`, "
+                              "and log in again");
+}
+
+static bool driver_silent(const Facts *f, Finding *finding)
+{
+    if (f->counting.code == CODE_NO_DEVICE || f->counting.code == CODE_SUCCESS) {
+        APPEND(finding->cause, "no NVIDIA GPU is visible, although the driver is running");
+        return conclude(finding, VERDICT_ABSENT,
+                        "on a cluster, ask the scheduler for a GPU; otherwise `sudo dmesg | grep NVRM` says why the "
+                        "driver has none");
+    }
+    APPEND(finding->cause, "the NVIDIA driver does not start");
+    return conclude(finding, VERDICT_FAULT,
+                    "reboot, which is often needed after a suspend; `sudo dmesg | grep NVRM` shows what it objects to");
+}
+
+// ---------------------------------------------------------------- CUDA sees cards
+
+static bool no_such_card(const Facts *f, Finding *finding)
+{
+    if (f->chosen < f->card_count) return false;
+    APPEND(finding->cause, "there is no GPU %d; these are visible", f->chosen);
+    if (f->visible_devices)
+        APPEND(finding->cause, " with CUDA_VISIBLE_DEVICES=\"%s\"", text_show(f->visible_devices).text);
+    APPEND(finding->cause, ":");
+    for (int i = 0; i < f->card_count; i++) APPEND(finding->cause, "\n  -i %d  %s", i, f->cards[i].name);
+    return conclude(finding, VERDICT_FAULT, "give one of these numbers, or leave the flag out");
+}
+
+static const CardFacts *name_card(const Facts *f, Finding *finding)
+{
+    APPEND(finding->cause, "GPU %d, %s, ", f->chosen, f->cards[f->chosen].name);
+    return &f->cards[f->chosen];
+}
+
+static bool advise_rebuild(const Facts *f, Finding *finding, Verdict verdict)
+{
+    int capability = f->cards[f->chosen].capability;
+    if (capability < MAXWELL) return conclude(finding, verdict, "use a card of compute capability 5.0 or more");
+    if (capability < TURING && f->runtime >= CUDA_13)
+        APPEND(finding->fix,
+               "CUDA 13 has dropped this card; install CUDA 12.9 and rebuild with `make ARCH=%d "
+               "NVCC=/usr/local/cuda-12.9/bin/nvcc`",
+               capability);
+    else
+        APPEND(finding->fix, "%srebuild with `make ARCH=%d`",
+               capability >= BLACKWELL && f->runtime < FIRST_CUDA_FOR_BLACKWELL ? "install CUDA 13 and " : "",
+               capability);
+    return conclude(finding, verdict, "");
+}
+
+static bool no_code_for_card(const Facts *f, Finding *finding)
+{
+    int code = f->starting.code;
+    bool bad_ptx = code == CODE_NO_PTX_COMPILER || code == CODE_PTX_TOO_NEW || code == CODE_PTX_DISABLED;
+    if (!bad_ptx && code != CODE_NO_KERNEL_IMAGE && code != CODE_INVALID_FUNCTION) return false;
+    const CardFacts *card = name_card(f, finding);
+    APPEND(finding->cause, "has compute capability %s, but this darknet was built for %s%s",
+           capability_words(card->capability).text, f->architectures,
+           bad_ptx ? ", whose PTX the driver cannot compile" : "");
+    return advise_rebuild(f, finding, VERDICT_FAULT);
+}
+
+static bool card_taken(const Facts *f, Finding *finding)
+{
+    const CardFacts *card = &f->cards[f->chosen];
+    int code = f->starting.code;
+    bool full = code == CODE_OUT_OF_MEMORY || (code == CODE_SUCCESS && card->free < GPU_LIBRARY_RESERVE);
+    if (!full && code != CODE_BUSY) return false;
+    name_card(f, finding);
+    APPEND(finding->cause, full ? "is out of memory" : "admits no further process");
+    if (full && card->free_known)
+        APPEND(finding->cause, ": %zu of its %zu MiB are free", card->free / MIB, card->total / MIB);
+    for (int i = 0; i < card->holder_count; i++) APPEND(finding->cause, "\n  %s", holder_words(&card->holders[i]).text);
+    APPEND(finding->fix, "end the programs that use it%s", f->card_count > 1 ? ", or choose another GPU with -i" : "");
+    return conclude(finding, VERDICT_FAULT,
+                    full ? "; a training run leaves room for others if it is started with -gpu_memory"
+                         : "; `nvidia-smi -q -d COMPUTE` shows whether it is in an exclusive mode");
+}
+
+static bool card_silent(const Facts *f, Finding *finding)
+{
+    if (f->starting.code == CODE_SUCCESS) return false;
+    name_card(f, finding);
+    APPEND(finding->cause, "does not start");
+    return conclude(finding, VERDICT_FAULT, "reboot; an Xid line in `sudo dmesg` names a fault of the card");
+}
+
+static bool code_of_older_generation(const Facts *f, Finding *finding)
+{
+    if (f->code_capability / 10 == f->cards[f->chosen].capability / 10) return false;
+    name_card(f, finding);
+    APPEND(finding->cause, "runs code for compute capability %s, which starts and trains more slowly than its own",
+           capability_words(f->code_capability).text);
+    return advise_rebuild(f, finding, VERDICT_USABLE);
+}
+
+Finding diagnose(const Facts *facts)
+{
+    // In each list, a judge may rely on those before it having found nothing.
+    static const Judge WITHOUT_CARDS[] = {built_without_cuda,
+                                          cards_hidden,
+                                          no_card,
+                                          card_left_outside,
+                                          card_without_driver,
+                                          no_driver_library,
+                                          driver_changed,
+                                          driver_too_old,
+                                          bad_node,
+                                          driver_silent,
+                                          nullptr};
+    static const Judge WITH_CARDS[] = {no_such_card, no_code_for_card,         card_taken,
+                                       card_silent,  code_of_older_generation, nullptr};
+    Finding finding = {};
+    const Judge *judge = facts->card_count ? WITH_CARDS : WITHOUT_CARDS;
+    while (*judge && !(*judge)(facts, &finding)) judge++;
+
+    // These are the words that people search for. Without a driver they would claim that it is too old.
+    const CudaResult *result = facts->card_count ? &facts->starting : &facts->counting;
+    if (finding.verdict == VERDICT_FAULT && result->code && facts->driver)
+        APPEND(finding.cause, "\n  CUDA says: %s", result->text);
+    return finding;
+}
+
+// ---------------------------------------------------------------- cuBLAS and cuDNN
+
+bool cudnn_supports(int version, int capability)
+{
+    return capability >= (version >= CUDNN_9_11 ? TURING : MAXWELL);
+}
+
+bool library_did_not_start(const LibraryFacts *library, int driver, size_t free_bytes, Error *err)
+{
+    fail(err, "  %s %s did not start; darknet was built with %s, the driver supports CUDA %s, and %zu MiB are free",
+         library->name, library_version_words(library->loaded).text, library_version_words(library->built).text,
+         cuda_version_words(driver).text, free_bytes / MIB);
+    if (library->cuda / 1000 > driver / 1000)
+        return fail(err, "  fix: this %s is for CUDA %d; install the one for CUDA %d, or update the driver",
+                    library->name, library->cuda / 1000, driver / 1000);
+    if (free_bytes < GPU_LIBRARY_RESERVE)
+        return fail(err, "  fix: the card is full; end other programs that use it, which `darknet doctor` lists");
+    return fail(err,
+                "  fix: reboot if the driver was updated; otherwise reinstall %s, and see that LD_LIBRARY_PATH does "
+                "not mix two versions",
+                library->name);
+}

@@ -1,0 +1,38 @@
+// From facts to a cause and a fix. These are pure functions, so faults that no test machine has can be tested.
+#pragma once
+
+#include "gpu/facts.h"
+
+enum Verdict {
+    VERDICT_USABLE,
+    VERDICT_ABSENT,  // there is no card for this process, so the CPU may stand in unless a GPU was asked for
+    VERDICT_FAULT,   // there is one, and the user will want to hear why it does not work
+};
+
+// With VERDICT_USABLE, the texts are empty or tell of something that costs speed. Further lines of the cause are
+// indented.
+struct Finding {
+    Verdict verdict;
+    char cause[2048], fix[512];
+};
+
+// The first thing that stands between this binary and the chosen card.
+Finding diagnose(const Facts *facts);
+
+// What device_open does once it has the facts.
+Device *device_open_as_found(const Facts *facts, const DeviceChoice *choice, Error *err);
+
+// Whether that version of cuDNN runs on a card of that compute capability.
+bool cudnn_supports(int version, int capability);
+
+// Follows the failure of a library's handle with the versions, the free memory and the likeliest fix.
+bool library_did_not_start(const LibraryFacts *library, int driver, size_t free_bytes, Error *err);
+
+// Use these within one expression, as text_show.
+struct Words {
+    char text[96];
+};
+Words cuda_version_words(int version);     // "12.9"
+Words library_version_words(int version);  // "9.10.2"
+Words capability_words(int capability);    // "8.6"
+Words holder_words(const Holder *holder);  // "process 4242 (python) holds 7000 MiB"

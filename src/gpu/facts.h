@@ -1,0 +1,91 @@
+// What can be found out about this binary, the driver and the cards. Nothing here judges; diagnosis.h does.
+#pragma once
+
+#include "gpu/fault.h"
+#include "gpu/gpu.h"
+
+constexpr int MAX_CARDS = 64, MAX_HOLDERS = 8;
+
+struct CudaResult {
+    int code;          // a cudaError_t
+    const char *text;  // the runtime's
+};
+
+// Another process with memory on a card.
+struct Holder {
+    int pid;
+    char name[32];  // empty for one that we cannot see, as from inside a container
+    size_t bytes;   // 0 where the driver does not tell, as in WSL2
+};
+
+struct CardFacts {
+    char name[256], pci_address[16];
+    int capability, processors;
+    size_t total, free;
+    bool free_known;
+    int holder_count;
+    Holder holders[MAX_HOLDERS];  // the largest first
+};
+
+enum NodeState { NODE_MISSING, NODE_DENIED, NODE_USABLE };
+
+// What Linux shows. WSL2 has no module, PCI id or node of NVIDIA's, and a container may hide any of them.
+struct SystemFacts {
+    bool wsl, container;
+    int pci_cards;         // NVIDIA's, but for those set aside for virtual machines
+    char pci_driver[32];   // "nvidia" if that drives any of them; empty if nothing does
+    char module[32];       // the version of the loaded kernel module, or empty
+    bool any_node;         // in /dev
+    const char *bad_node;  // the first that CUDA needs and cannot use, or null
+    NodeState bad_node_state;
+};
+
+// CUDA's versions are written as 12090 for 12.9.
+struct Facts {
+    int runtime;                // 0 in a build without CUDA
+    const char *architectures;  // in this binary
+
+    int driver;                   // the newest CUDA that it supports; 0 without a driver library
+    char driver_library[32];      // its version, or empty
+    const char *visible_devices;  // $CUDA_VISIBLE_DEVICES
+    SystemFacts system;
+
+    CudaResult counting;
+    int card_count;
+    CardFacts cards[MAX_CARDS];
+
+    int chosen;           // the card to use, which may not exist
+    CudaResult starting;  // of making a context on it and loading a kernel
+    int code_capability;  // what that kernel was compiled for
+};
+
+// Only what starting card `index` reveals anyway. It is enough to tell that all is well, but not why it is not.
+void facts_gather_quickly(Facts *facts, int index);
+void facts_gather(Facts *facts, int index);
+
+// Reads /proc, /sys and /dev below `root`.
+SystemFacts system_facts(const char *root = "");
+
+// Adds each card's free memory and its holders, as far as the driver's management library is there and tells.
+void nvml_describe(CardFacts *cards, int count);
+
+// ---------------------------------------------------------------- in probe.cpp, or in none.cpp without CUDA
+
+void cuda_count_cards(Facts *facts);
+void cuda_describe_card(Facts *facts, int index);
+void cuda_start_card(Facts *facts);
+
+// The chosen card, in which diagnose has found no fault.
+Device *cuda_open(const Facts *facts, const DeviceChoice *choice, Error *err);
+
+// Versions are written as 91002 for 9.10.2.
+struct LibraryFacts {
+    const char *name;
+    int built;   // against; 0 if this binary does not use the library
+    int loaded;  // 0 if it cannot be
+    int cuda;    // the CUDA that the loaded one is for; 0 if it does not say
+};
+
+// These load the library, and record a fault if that fails.
+LibraryFacts cublas_facts(Error *err);
+LibraryFacts cudnn_facts(Error *err);

@@ -1,0 +1,88 @@
+#include "train/state.h"
+
+#include <math.h>
+#include <string.h>
+
+#include "base/checksum.h"
+#include "plan/tensor.h"
+
+// Far beyond any run, and far from where counts overflow.
+constexpr uint64_t MOST_SEEN = (uint64_t)1 << 56;
+constexpr int MOST_BAD_IN_A_ROW = 1 << 20;
+
+static bool progress_is_possible(const Progress &p)
+{
+    const Guard &guard = p.guard;
+    return p.seen <= MOST_SEEN && p.best_map >= 0 && isfinite(p.best_map) && p.iteration > 0 &&
+           p.iteration < INT32_MAX && p.scored_at >= 0 && p.scored_at <= p.iteration && isfinite(p.average_loss) &&
+           p.bad_in_a_row >= 0 && p.bad_in_a_row <= MOST_BAD_IN_A_ROW && guard.loss_scale > 0 &&
+           isfinite(guard.loss_scale) && guard.clean_updates >= 0 && guard.clean_updates < INT32_MAX &&
+           guard.overflow == 0 && guard.skipped >= 0;
+}
+
+static bool plan_is_possible(const PlanRecord &plan, const Recipe &recipe)
+{
+    int64_t batch = (int64_t)recipe.mini_batch * recipe.subdivisions;
+    return recipe.mini_batch > 0 && batch > 0 && batch <= INT32_MAX && plan.type >= TYPE_F32 &&
+           plan.type <= TYPE_BF16 && plan.mini_batch > 0 && plan.images >= plan.mini_batch && plan.images <= batch &&
+           memchr(plan.device, 0, sizeof plan.device);
+}
+
+static bool momentum_is_finite(const RunState *state)
+{
+    bool finite = true;
+    for (size_t i = 0; i < state->momentum_count; i++) {
+        float value;
+        memcpy(&value, (const char *)state->momentum + i * sizeof value, sizeof value);
+        finite &= isfinite(value);
+    }
+    return finite;
+}
+
+bool state_decode(const void *bytes, size_t size, const char *name, RunState *state, Error *err)
+{
+    StateHeader h = {};
+    uint32_t checksum;
+    if (size > 0) memcpy(&h, bytes, size < sizeof h ? size : sizeof h);
+    if (size >= sizeof h.magic && memcmp(h.magic, STATE_MAGIC, sizeof h.magic) != 0)
+        return fail(err, "%s is damaged, or is not a .state file: it does not start like one", name);
+    if (size < sizeof h + sizeof checksum) return fail(err, "%s is damaged: it is cut short at %zu bytes", name, size);
+    size_t checked = size - sizeof checksum, rest = checked - sizeof h;
+    memcpy(&checksum, (const char *)bytes + checked, sizeof checksum);
+    if (checksum != checksum_add(0, bytes, checked))
+        return fail(err, "%s is damaged or cut short: its %zu bytes do not match their checksum", name, size);
+    if (h.version != STATE_VERSION)
+        return fail(err, "%s has format version %u, and this darknet reads version %u", name, h.version, STATE_VERSION);
+
+    const char *tuning = (const char *)bytes + sizeof h;
+    if (h.tuning_bytes == 0 || h.tuning_bytes > rest || h.momentum_count > rest / sizeof(float) ||
+        h.momentum_count * sizeof(float) != rest - h.tuning_bytes || tuning[h.tuning_bytes - 1] != 0)
+        return fail(err, "%s is damaged: its parts do not add up to its %zu bytes", name, size);
+    RunState read = {h.progress,      h.recipe, h.plan, h.weights_checksum, tuning, tuning + h.tuning_bytes,
+                     h.momentum_count};
+    if (!progress_is_possible(h.progress) || !plan_is_possible(h.plan, h.recipe) || !momentum_is_finite(&read))
+        return fail(err, "%s is damaged: it holds values that no run can reach", name);
+    *state = read;
+    return true;
+}
+
+void state_write(const RunState *s, FILE *stream)
+{
+    uint32_t checksum = 0, tuning_bytes = (uint32_t)strlen(s->tuning) + 1;
+    StateHeader h = {{},        STATE_VERSION, s->weights_checksum, s->momentum_count, s->progress,
+                     s->recipe, s->plan,       tuning_bytes};
+    memcpy(h.magic, STATE_MAGIC, sizeof h.magic);
+    auto put = [&](const void *data, size_t size) {
+        checksum = checksum_add(checksum, data, size);
+        if (size > 0) fwrite(data, 1, size, stream);
+    };
+    put(&h, sizeof h);
+    put(s->tuning, tuning_bytes);
+    put(s->momentum, s->momentum_count * sizeof(float));
+    fwrite(&checksum, sizeof checksum, 1, stream);
+}
+
+size_t state_bytes(const RunState *s)
+{
+    return sizeof(StateHeader) + strlen(s->tuning) + 1 + s->momentum_count * sizeof(float) + sizeof(uint32_t);
+}

@@ -1,0 +1,69 @@
+// The .state file: what an exact resume needs beside the weights. Nothing here touches a file or a device.
+//
+// It is a StateHeader, the tuning text, the momentum, and a CRC-32 of all those. The structs below are written as they
+// are, so a change to them needs a new version. docs/training.md has the byte offsets.
+#pragma once
+
+#include <stdio.h>
+
+#include "base/error.h"
+#include "layers/pass.h"
+
+constexpr char STATE_MAGIC[8] = {'D', 'N', 'S', 'T', 'A', 'T', 'E', '\n'};
+constexpr uint32_t STATE_VERSION = 1;
+
+// How far a run has come. Random numbers and the order of images are functions of `seed` and `seen`.
+struct Progress {
+    uint64_t seed;
+    uint64_t seen;       // images
+    double best_map;     // 0 before the first score
+    int iteration;       // the last one done
+    int scored_at;       // the iteration of the last score, or the one that the run started from
+    float average_loss;  // negative before the first finite loss
+    int bad_in_a_row;    // iterations with a loss or a gradient that was not finite
+    Guard guard;
+};
+
+// What the run was asked to do, so that a resume can say what has changed.
+struct Recipe {
+    int mini_batch, subdivisions;
+    uint32_t schedule, pictures, list;  // checksums
+};
+
+// The choices that no file of the user's fixes, and on which results depend in their last bits.
+struct PlanRecord {
+    uint32_t hash;           // of the rest, and of the tuning
+    int type;                // a Type
+    int images, mini_batch;  // at once
+    char device[64];
+};
+
+struct StateHeader {
+    char magic[8];
+    uint32_t version;
+    uint32_t weights_checksum;  // of the whole .weights file
+    uint64_t momentum_count;
+    Progress progress;
+    Recipe recipe;
+    PlanRecord plan;
+    uint32_t tuning_bytes;  // with its NUL
+};
+static_assert(sizeof(StateHeader) == 184, "the file has no padding");
+
+struct RunState {
+    Progress progress;
+    Recipe recipe;
+    PlanRecord plan;
+    uint32_t weights_checksum;
+    const char *tuning;    // see Device
+    const void *momentum;  // a float, perhaps unaligned, for each value of the .weights file and in that order
+    size_t momentum_count;
+};
+
+// Checks everything that can be checked without the network. `state` then points into `bytes`. `name` is for messages.
+bool state_decode(const void *bytes, size_t size, const char *name, RunState *state, Error *err);
+
+// The caller looks for errors in the stream.
+void state_write(const RunState *state, FILE *stream);
+
+size_t state_bytes(const RunState *state);

@@ -37,7 +37,7 @@ FLAGS_probe := $(FLAGS_gpu) -DBUILT_ARCHS='"$(ARCHS)"'
 
 COMMAND_cuda := $(NVCC) -ccbin $(lastword $(CXX)) -std=c++17 -O3 --expt-relaxed-constexpr -lineinfo $(GENCODE) \
     $(addprefix -Xcompiler ,-fno-exceptions $(MATH) $(WARNINGS)) $(call on,WERROR,-Werror all-warnings) -Isrc \
-    $(NVCCFLAGS)
+    -Wno-deprecated-gpu-targets $(NVCCFLAGS)
 $(foreach kind,test host gpu cudnn probe,$(eval COMMAND_$(kind) := $$(CXX) $$(FLAGS_$(kind))))
 
 # Objects are linked directly: out of an archive, the linker would not take the kernels that .cpp files refer to

@@ -35,6 +35,7 @@ enum CommandBit {
     FOR_DETECT = 1 << 4,
     FOR_PARTIAL = 1 << 5,
     FOR_HELP = 1 << 6,
+    FOR_DOCTOR = 1 << 7,
 };
 
 struct Command {

@@ -9,4 +9,5 @@ bool run_detector_valid(const Arguments *arguments, Error *err);
 bool run_detector_map(const Arguments *arguments, Error *err);
 bool run_detect(const Arguments *arguments, Error *err);
 bool run_partial(const Arguments *arguments, Error *err);
+bool run_doctor(const Arguments *arguments, Error *err);
 bool run_help(const Arguments *arguments, Error *err);

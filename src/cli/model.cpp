@@ -4,19 +4,24 @@
 
 #include "base/file.h"
 #include "base/system.h"
-#include "gpu/gpu.h"
 #include "net/weights.h"
 
 constexpr int GPU_BATCH = 64, CPU_BATCH = 8;
 constexpr int PIXEL_SHARE = 4;  // images on their way to the network may take a quarter of the free memory
 
-Device *device_from_flags(const Arguments *arguments, Error *err)
+DeviceChoice choice_from_flags(const Arguments *arguments)
 {
     DeviceChoice choice = {};
     choice.cpu = arguments->nogpu || arguments->gpu < 0;
     choice.gpu = arguments->gpu_given ? arguments->gpu : -1;
     choice.threads = arguments->threads;
     choice.memory_limit = arguments->gpu_memory * MIB;
+    return choice;
+}
+
+Device *device_from_flags(const Arguments *arguments, Error *err)
+{
+    DeviceChoice choice = choice_from_flags(arguments);
     return device_open(&choice, err);
 }
 

@@ -4,6 +4,7 @@
 
 #include "cli/arguments.h"
 #include "detect/detector.h"
+#include "gpu/gpu.h"
 
 // Start from `Model model = {};` and end with model_close, whatever failed in between.
 struct Model {
@@ -17,6 +18,7 @@ struct Model {
     Store *store;  // of `valid`
 };
 
+DeviceChoice choice_from_flags(const Arguments *arguments);
 Device *device_from_flags(const Arguments *arguments, Error *err);
 
 // Reads the operands DATA CFG WEIGHTS.

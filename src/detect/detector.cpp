@@ -5,6 +5,7 @@
 #include "detect/candidates.h"
 #include "detect/nms.h"
 #include "net/lower.h"
+#include "net/shortage.h"
 
 // This much of the candidate list is fetched with its count, which usually saves a second trip to the GPU.
 constexpr size_t FIRST_FETCH_BYTES = 32 << 10;
@@ -48,6 +49,19 @@ static bool plan_pass(Detector *d, int images, EngineSizes *sizes, Error *err)
     return true;
 }
 
+// `sizes` are those of one image. This leaves the detector with some other plan, fit only to be closed.
+static bool fail_to_fit(Detector *d, EngineSizes sizes, size_t room, Error *err)
+{
+    Shortage shortage = {d->spec.w, d->spec.h, d->plan.oversized ? 0 : engine_bytes(&sizes), room};
+    Shape fitting = fitting_size(&d->net->settings, [&](int w, int h) {
+        Error ignored = {};
+        d->spec.w = w;
+        d->spec.h = h;
+        return plan_pass(d, 1, &sizes, &ignored) && !d->plan.oversized && engine_bytes(&sizes) <= room;
+    });
+    return fail_for_shortage(d->net, d->device, shortage, fitting, err);
+}
+
 // Halves the batch until it fits.
 static bool open_engine(Detector *d, const DetectorOptions *options, Error *err)
 {
@@ -58,8 +72,7 @@ static bool open_engine(Detector *d, const DetectorOptions *options, Error *err)
         if (!plan_pass(d, images, &sizes, err)) return false;
         if (lender && images == 1 && sizes.arena > lender->sizes.arena) lender = nullptr;
         if (!d->plan.oversized && (lender ? sizes.arena <= lender->sizes.arena : engine_bytes(&sizes) <= room)) break;
-        if (images == 1)
-            return engine_too_small(d->net, d->device, d->plan.oversized ? 0 : engine_bytes(&sizes), room, err);
+        if (images == 1) return fail_to_fit(d, sizes, room, err);
     }
     return engine_open(&d->engine, d->device, d->net, d->spec.type, &sizes, lender, err) &&
            engine_load(&d->engine, &d->plan, err);

@@ -27,18 +27,6 @@ size_t engine_room(Device *device)
            std::min(available, device->hardware.backend == BACKEND_GPU ? GPU_LIBRARY_RESERVE : available / 8);
 }
 
-bool engine_too_small(const Network *net, const Device *device, size_t needed, size_t room, Error *err)
-{
-    int w = net->settings.width, h = net->settings.height;
-    if (!needed)
-        return fail(err, "%s: one image of %d x %d makes a tensor of more than 2^31 elements; reduce width and height",
-                    net->cfg, w, h);
-    return fail(err,
-                "%s: one image of %d x %d needs %zu MiB, but only %zu MiB are free on the %s; reduce width and height, "
-                "or end other programs that use it",
-                net->cfg, w, h, needed / MIB + 1, room / MIB, device->name);
-}
-
 Tensor param_lines(Plan *plan, const ParamLayout *layout, Block block, Type type)
 {
     Tensor t = plan_block(plan, block, 0, layout->size, type);

@@ -27,9 +27,6 @@ size_t engine_bytes(const EngineSizes *sizes);
 // What an engine may take of the device's memory, leaving some for the libraries' own needs.
 size_t engine_room(Device *device);
 
-// Records that one image, which needs `needed` bytes, does not fit into `room`; 0 stands for beyond all limits.
-bool engine_too_small(const Network *net, const Device *device, size_t needed, size_t room, Error *err);
-
 // All memory starts as zeros. If `lender` is not null, its arena is used; the two must then take turns.
 bool engine_open(Engine *engine, Device *device, const Network *net, Type type, const EngineSizes *sizes,
                  const Engine *lender, Error *err);

@@ -3,27 +3,45 @@
 #include <algorithm>
 
 #include "layers/head.h"
+#include "net/shortage.h"
 #include "train/update.h"
 
-static bool choose_fit(Trainer *t, Fit *fit, Error *err)
+// `fit` is that of one image.
+static bool fail_to_fit(const Network *net, const Device *device, const Fit *fit, size_t room, Error *err)
 {
-    const Network *net = t->net;
-    Hardware hardware = t->device->hardware;
-    PassSpec spec = {TYPE_F32, true, 0, 0, t->options.sizes[0].w, t->options.sizes[0].h, t->options.planar};
-    size_t room = engine_room(t->device);
-    room -= std::min(room, t->options.reserve);
+    Shape fitting = fitting_size(&net->settings, [&](int w, int h) {
+        Settings settings = net->settings;
+        settings.width = w;
+        settings.height = h;
+        Size largest = schedule_size(&settings, 0, settings.schedule.max_batches);
+        Fit smaller;
+        PassSpec spec = fit->spec;
+        spec.w = largest.w;
+        spec.h = largest.h;
+        Error ignored = {};
+        return fit_measure(net, &spec, device->hardware, &smaller, &ignored) && fit_within(&smaller, room);
+    });
+    size_t needed = fit->oversized ? 0 : engine_bytes(&fit->sizes);
+    return fail_for_shortage(net, device, {fit->spec.w, fit->spec.h, needed, room}, fitting, err);
+}
+
+bool trainer_fit(const Network *net, Device *device, const TrainerOptions *options, Fit *fit, Error *err)
+{
+    Hardware hardware = device->hardware;
+    PassSpec spec = {TYPE_F32, true, 0, 0, options->sizes[0].w, options->sizes[0].h, options->planar};
+    size_t room = engine_room(device);
+    room -= std::min(room, options->reserve);
 
     // More than one mini-batch at once would only cost the CPU memory.
-    int most = t->options.most_images ? t->options.most_images : hardware.backend == BACKEND_CPU ? 1 : INT32_MAX;
-    if (!precision_type(t->options.precision, hardware, true, &spec.type, err) ||
+    int most = options->most_images ? options->most_images : hardware.backend == BACKEND_CPU ? 1 : INT32_MAX;
+    if (!precision_type(options->precision, hardware, true, &spec.type, err) ||
         !fit_choose(net, spec, hardware, room, most, fit, err))
         return false;
-    if (!fit_within(fit, room))
-        return engine_too_small(net, t->device, fit->oversized ? 0 : engine_bytes(&fit->sizes), room, err);
+    if (!fit_within(fit, room)) return fail_to_fit(net, device, fit, room, err);
     if (fit->spec.mini_batch < net->settings.mini_batch)
         warn("%s: a mini-batch of %d images does not fit into the %zu MiB that are free on the %s; training with "
              "subdivisions=%d, so that batch norm sees %d images at a time",
-             net->cfg, net->settings.mini_batch, room / MIB, t->device->name,
+             net->cfg, net->settings.mini_batch, room / MIB, device->name,
              settings_batch(&net->settings) / fit->spec.mini_batch, fit->spec.mini_batch);
     return true;
 }
@@ -75,7 +93,7 @@ bool trainer_open(Trainer *t, const Network *net, Device *device, const TrainerO
     t->device = device;
     t->options = *options;
     Fit fit;
-    if (!network_need_head(net, err) || !choose_fit(t, &fit, err)) return false;
+    if (!network_need_head(net, err) || !trainer_fit(net, device, options, &fit, err)) return false;
     t->spec = fit.spec;
     t->layout = feed_layout(net, &t->spec);
     if (!make_plans(t, &fit.sizes, err) ||

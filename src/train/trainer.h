@@ -57,6 +57,9 @@ struct Trainer {
     Outcome outcome;
 };
 
+// How many images trainer_open would run at once. It warns if that splits a mini-batch, and fails if not one fits.
+bool trainer_fit(const Network *net, Device *device, const TrainerOptions *options, Fit *fit, Error *err);
+
 // Plans, takes all device memory and loads the network's parameters. Call trainer_close whatever the result.
 bool trainer_open(Trainer *t, const Network *net, Device *device, const TrainerOptions *options, Error *err);
 void trainer_close(Trainer *t);

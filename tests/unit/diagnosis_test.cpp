@@ -1,0 +1,381 @@
+// Faults of drivers and cards, injected as facts or as the status of a call.
+#include "gpu/diagnosis.h"
+
+#include "files.h"
+#include "gpu/library.h"
+#include "net/self_test.h"
+
+template <size_t SIZE>
+static void put(char (&field)[SIZE], const char *text)
+{
+    snprintf(field, SIZE, "%s", text);
+}
+
+static Facts healthy()
+{
+    Facts f = {};
+    f.runtime = f.driver = 13000;
+    f.architectures = "sm_86 compute_86";
+    put(f.driver_library, "580.65.06");
+    f.system = {false, false, 1, "nvidia", "580.65.06", true, nullptr, NODE_USABLE};
+    f.card_count = 1;
+    f.cards[0] = {"NVIDIA GeForce RTX 3060", "0000:01:00.0", 86, 28, 12288 * MIB, 12000 * MIB, true, 0, {}};
+    f.code_capability = 86;
+    return f;
+}
+
+static Facts counting_fails(int code, const char *text)
+{
+    Facts f = healthy();
+    f.card_count = 0;
+    f.counting = {code, text};
+    return f;
+}
+
+static Facts no_device()
+{
+    return counting_fails(CODE_NO_DEVICE, "no CUDA-capable device is detected");
+}
+
+static Facts old_driver()
+{
+    return counting_fails(CODE_OLD_DRIVER, "CUDA driver version is insufficient for CUDA runtime version");
+}
+
+// Without a driver, the runtime says that it is too old.
+static Facts bare_machine()
+{
+    Facts f = old_driver();
+    f.driver = 0;
+    put(f.driver_library, "");
+    f.system = {false, false, 0, "", "", false, "/dev/nvidiactl", NODE_MISSING};
+    return f;
+}
+
+static Facts no_code(const char *name, int capability)
+{
+    Facts f = healthy();
+    put(f.cards[0].name, name);
+    f.cards[0].capability = capability;
+    f.starting = {CODE_NO_KERNEL_IMAGE, "no kernel image is available for execution on the device"};
+    return f;
+}
+
+using Parts = std::initializer_list<const char *>;
+
+static std::string expect_stop(const Facts &facts, Parts parts, int gpu = -1)
+{
+    DeviceChoice choice = {false, gpu, 1, 0, false};
+    Error err = {};
+    EXPECT_EQ(device_open_as_found(&facts, &choice, &err), nullptr);
+    for (const char *part : parts) EXPECT_TRUE(contains(err.message, part));
+    EXPECT_TRUE(contains(err.message, "\n  fix: "));
+    EXPECT_TRUE(contains(err.message, "-nogpu runs on the CPU"));
+    EXPECT_EQ(occurrences(err.message, "\n"), occurrences(err.message, "\n  ")) << "it must be one message";
+    return err.message;
+}
+
+static void expect_cpu_unless_asked(const Facts &facts, const char *reason, const char *fix)
+{
+    DeviceChoice choice = {false, -1, 1, 0, false};
+    Error err = {};
+    Device *device = nullptr;
+    std::string said = capture_stderr([&] { device = device_open_as_found(&facts, &choice, &err); });
+    ASSERT_NE(device, nullptr) << err.message;
+    EXPECT_EQ(device->hardware.backend, BACKEND_CPU);
+    device->close(device);
+    EXPECT_TRUE(contains(said, "Using the CPU"));
+    EXPECT_TRUE(contains(said, reason));
+    EXPECT_EQ(occurrences(said, "\n"), 1);
+    expect_stop(facts, {"GPU 0 was asked for", reason, fix}, 0);
+}
+
+TEST(Diagnosis, ACardThatStartsIsUsableWhateverLinuxShows)
+{
+    Facts hidden = healthy(), compatibility_package = healthy();
+    hidden.system = bare_machine().system;
+    put(compatibility_package.system.module, "535.104.05");
+    for (const Facts &facts : {healthy(), hidden, compatibility_package}) {
+        Finding finding = diagnose(&facts);
+        EXPECT_EQ(finding.verdict, VERDICT_USABLE);
+        EXPECT_STREQ(finding.cause, "");
+    }
+}
+
+TEST(Diagnosis, CodeOfAnOlderGenerationWorksButIsMentioned)
+{
+    Facts f = healthy();
+    f.code_capability = 75;
+    Finding finding = diagnose(&f);
+    EXPECT_EQ(finding.verdict, VERDICT_USABLE);
+    EXPECT_TRUE(contains(finding.fix, "`make ARCH=86`"));
+}
+
+TEST(Diagnosis, WithoutACardTheCpuIsUsed)
+{
+    Facts f = bare_machine();
+    expect_cpu_unless_asked(f, "no NVIDIA GPU is visible", "lspci");
+    f.system.wsl = true;
+    expect_cpu_unless_asked(f, "no NVIDIA GPU is visible", "in Windows");
+    f.runtime = 0;
+    expect_cpu_unless_asked(f, "built without CUDA", "make GPU=1");
+
+    f = old_driver();
+    f.system = bare_machine().system;
+    expect_cpu_unless_asked(f, "no NVIDIA GPU is visible", "lspci");
+    expect_cpu_unless_asked(no_device(), "although the driver is running", "scheduler");
+}
+
+TEST(Diagnosis, AContainerThatWasGivenNoCardUsesTheCpu)
+{
+    Facts f = bare_machine();
+    f.system.pci_cards = 8;
+    put(f.system.pci_driver, "nvidia");
+    expect_cpu_unless_asked(f, "the host has one", "--gpus all");
+}
+
+TEST(Diagnosis, HiddenCardsNameTheVariable)
+{
+    for (const char *list : {"", "-1", "7"}) {
+        Facts f = no_device();
+        f.visible_devices = list;
+        expect_cpu_unless_asked(f, "CUDA_VISIBLE_DEVICES=", "unset");
+    }
+    Facts f = old_driver();
+    f.visible_devices = "0";
+    expect_stop(f, {"update the driver"});
+}
+
+TEST(Diagnosis, CardWithoutDriver)
+{
+    Facts f = bare_machine();
+    f.system.pci_cards = 1;
+    EXPECT_FALSE(contains(expect_stop(f, {"has an NVIDIA card", "not installed"}), "insufficient"));
+
+    f.driver = 13000;
+    f.counting = no_device().counting;
+    f.visible_devices = "0";
+    put(f.system.pci_driver, "nouveau");
+    expect_stop(f, {"not loaded", "nouveau", "Secure Boot", "no CUDA-capable device is detected"});
+}
+
+TEST(Diagnosis, DriverLibraryMissingOrAStub)
+{
+    Facts f = bare_machine();
+    f.system = healthy().system;
+    expect_stop(f, {"libcuda.so.1, cannot be loaded"});
+    f.counting = {CODE_STUB_LIBRARY, "CUDA driver is a stub library"};
+    expect_stop(f, {"`stubs` folder"});
+}
+
+TEST(Diagnosis, OldDriver)
+{
+    Facts f = old_driver();
+    f.driver = 12020;
+    put(f.driver_library, "535.104.05");
+    put(f.system.module, "535.104.05");
+    expect_stop(f, {"535.104.05 supports CUDA 12.2", "built with CUDA 13.0", "580 or later", "rebuild with CUDA 12",
+                    "CUDA driver version is insufficient for CUDA runtime version"});
+
+    f.driver = 11040;
+    f.runtime = 12090;
+    f.system = bare_machine().system;
+    f.system.wsl = true;
+    EXPECT_FALSE(contains(expect_stop(f, {"in Windows to version 525"}), "rebuild"));
+}
+
+TEST(Diagnosis, ChangedDriver)
+{
+    Facts f = counting_fails(CODE_DRIVER_MISMATCH, "system has unsupported display driver / cuda driver combination");
+    put(f.system.module, "575.57.08");
+    expect_stop(f, {"the library is 580.65.06 and the module 575.57.08", "reboot", "unsupported display driver"});
+    f.counting = {CODE_UNKNOWN, "unknown error"};
+    expect_stop(f, {"does not match the kernel module"});
+
+    f.counting = {CODE_COMPAT_UNSUPPORTED, "forward compatibility was attempted on non supported HW"};
+    f.system.container = true;
+    put(f.system.module, "");
+    expect_stop(f, {"does not match the kernel module", "cuda-compat"});
+}
+
+TEST(Diagnosis, NodesAndRights)
+{
+    Facts f = counting_fails(CODE_UNKNOWN, "unknown error");
+    expect_stop(f, {"driver does not start", "unknown error"});
+    f.system.bad_node = "/dev/nvidia-uvm";
+    f.system.bad_node_state = NODE_MISSING;
+    expect_stop(f, {"/dev/nvidia-uvm is missing", "nvidia-modprobe"});
+    f.system.bad_node_state = NODE_DENIED;
+    expect_stop(f, {"may not read and write /dev/nvidia-uvm", "usermod"});
+}
+
+TEST(Diagnosis, NoCodeForTheCard)
+{
+    expect_stop(no_code("Tesla T4", 75), {"Tesla T4", "capability 7.5", "sm_86 compute_86", "with `make ARCH=75`",
+                                          "no kernel image is available"});
+    Facts f = no_code("GeForce GTX 1070", 61);
+    f.starting = {CODE_INVALID_FUNCTION, "invalid device function"};
+    expect_stop(f, {"install CUDA 12.9", "make ARCH=61 NVCC=", "invalid device function"});
+    f.runtime = 12090;
+    expect_stop(f, {"fix: rebuild with `make ARCH=61`"});
+    expect_stop(no_code("GeForce GTX 780", 35), {"5.0 or more"});
+
+    f = no_code("GeForce RTX 5090", 120);
+    f.runtime = 12040;
+    f.starting = {CODE_PTX_DISABLED, "PTX JIT compilation was disabled"};
+    expect_stop(f, {"PTX the driver cannot compile", "install CUDA 13 and rebuild with `make ARCH=120`"});
+}
+
+TEST(Diagnosis, FullCard)
+{
+    Facts f = healthy();
+    CardFacts *card = &f.cards[0];
+    card->free = 40 * MIB;
+    card->holders[card->holder_count++] = {4242, "darknet", 12100 * MIB};
+    card->holders[card->holder_count++] = {77, "", 0};
+    for (CudaResult starting : {CudaResult{}, CudaResult{CODE_OUT_OF_MEMORY, "out of memory"}}) {
+        f.starting = starting;
+        expect_stop(f, {"is out of memory: 40 of its 12288 MiB are free", "process 4242 (darknet) holds 12100 MiB",
+                        "process 77 uses the card", "-gpu_memory"});
+    }
+    f.starting = {CODE_BUSY, "CUDA-capable device(s) is/are busy or unavailable"};
+    expect_stop(f, {"exclusive mode", "process 4242"});
+    f.starting = {CODE_UNKNOWN, "unknown error"};
+    expect_stop(f, {"RTX 3060, does not start", "Xid"});
+}
+
+TEST(Diagnosis, NoSuchCard)
+{
+    Facts f = healthy();
+    put(f.cards[f.card_count++].name, "Tesla T4");
+    f.chosen = 7;
+    expect_stop(f, {"there is no GPU 7", "-i 0  NVIDIA GeForce RTX 3060", "-i 1  Tesla T4"}, 7);
+}
+
+TEST(Diagnosis, CudnnDroppedTheCardsBeforeTuring)
+{
+    for (int capability : {50, 61, 70}) {
+        EXPECT_TRUE(cudnn_supports(91002, capability));
+        EXPECT_FALSE(cudnn_supports(91100, capability));
+    }
+    EXPECT_TRUE(cudnn_supports(91900, 75));
+}
+
+TEST(SystemFacts, AnEmptyRootShowsNothing)
+{
+    TempFolder root;
+    SystemFacts s = system_facts(root.root.c_str());
+    EXPECT_FALSE(s.wsl || s.container || s.any_node || s.pci_cards || *s.module);
+}
+
+TEST(SystemFacts, ReadsProcSysAndDev)
+{
+    TempFolder root;
+    auto plug = [&](const std::string &address, const char *vendor, const char *kind, const std::string &driver) {
+        std::string folder = "sys/bus/pci/devices/" + address;
+        root.write(folder + "/vendor", vendor);
+        root.write(folder + "/class", kind);
+        std::filesystem::create_symlink("../../drivers/" + driver, root.path(folder + "/driver"));
+    };
+    plug("0000:00:02.0", "0x8086\n", "0x030000\n", "i915");
+    plug("0000:01:00.0", "0x10de\n", "0x030200\n", "nvidia");
+    plug("0000:01:00.1", "0x10de\n", "0x040300\n", "snd_hda_intel");
+    plug("0000:02:00.0", "0x10de\n", "0x030000\n", "vfio-pci");
+    plug("0000:03:00.0", "0x10de\n", "0x030000\n", "nouveau");
+    for (const char *file : {"dev/nvidiactl", "dev/nvidia3", ".dockerenv"}) root.write(file, "");
+    root.write("proc/sys/kernel/osrelease", "5.15.167.4-microsoft-standard-WSL2\n");
+
+    for (const char *line :
+         {"NVRM version: NVIDIA UNIX x86_64 Kernel Module  580.65.06  Sun Jul 27 07:14:19 UTC 2025\n",
+          "NVRM version: NVIDIA UNIX Open Kernel Module for x86_64  580.65.06  Release Build\n"}) {
+        root.write("proc/driver/nvidia/version", line);
+        EXPECT_STREQ(system_facts(root.root.c_str()).module, "580.65.06");
+    }
+    SystemFacts s = system_facts(root.root.c_str());
+    EXPECT_EQ(s.pci_cards, 2);
+    EXPECT_STREQ(s.pci_driver, "nvidia");
+    EXPECT_TRUE(s.any_node && s.container && s.wsl);
+    EXPECT_STREQ(s.bad_node, "/dev/nvidia-uvm");
+    root.write("dev/nvidia-uvm", "");
+    EXPECT_EQ(system_facts(root.root.c_str()).bad_node, nullptr);
+}
+
+TEST(CheckError, ALostDeviceIsReportedOnceWithItsStep)
+{
+    const Kernel kernel = {"data gradient", nullptr, nullptr, nullptr};
+    Step step = {};
+    step.kernel = &kernel;
+    step.layer = 12;
+    step.phase = PHASE_BACKWARD;
+    for (CudaResult result :
+         {CudaResult{CODE_ILLEGAL_ADDRESS, "an illegal memory access was encountered"},
+          CudaResult{CODE_LAUNCH_FAILURE, "unspecified launch failure"}, CudaResult{716, "misaligned address"}}) {
+        Error err = {};
+        Status status = cuda_failure(result.code, result.text);
+        EXPECT_FALSE(check_error({&err, &step}, status, "cudaStreamSynchronize(stream)", "graph.cpp", 17));
+        EXPECT_FALSE(check_error({&err, nullptr}, status, "cudaEventDestroy(event)", "graph.cpp", 50));
+        for (const char *part :
+             {result.text, "\"data gradient\" of layer 12, backward pass", "(cudaStreamSynchronize at graph.cpp:17)",
+              "not a problem with your files", "DARKNET_DEBUG=1"})
+            EXPECT_TRUE(contains(err.message, part));
+        EXPECT_EQ(occurrences(err.message, "GPU error"), 1);
+    }
+}
+
+TEST(CheckError, FaultsWithAKnownCauseGetTheirOwnFix)
+{
+    const std::pair<int, const char *> cases[] = {
+        {CODE_OUT_OF_MEMORY, "who holds its memory"}, {CODE_WATCHDOG, "display"}, {CODE_BAD_MEMORY, "ECC"}};
+    for (auto [code, fix] : cases) {
+        Error err = {};
+        EXPECT_TRUE(check_error({&err, nullptr}, {}, "call()", "file.cpp", 1));
+        EXPECT_FALSE(failed(&err));
+        EXPECT_FALSE(check_error({&err, nullptr}, cuda_failure(code, "text"), "call()", "file.cpp", 1));
+        EXPECT_TRUE(contains(err.message, fix));
+        EXPECT_FALSE(contains(err.message, "DARKNET_DEBUG"));
+    }
+}
+
+TEST(CheckError, AFailingHandleNamesVersionsAndFreeMemory)
+{
+    auto message = [](LibraryFacts library, const char *status, size_t free_mib) {
+        Error err = {};
+        check_error({&err, nullptr}, {status, false}, "create(&handle)", "library.cpp", 9);
+        EXPECT_FALSE(library_did_not_start(&library, 12040, free_mib * MIB, &err));
+        EXPECT_TRUE(contains(err.message, status));
+        return std::string(err.message);
+    };
+    std::string full = message({"cuBLAS", 120901, 120405, 0}, "CUBLAS_STATUS_NOT_INITIALIZED", 12);
+    for (const char *part : {"cuBLAS 12.4.5 did not start", "built with 12.9.1", "CUDA 12.4", "12 MiB", "card is full"})
+        EXPECT_TRUE(contains(full, part));
+    EXPECT_TRUE(contains(message({"cuDNN", 91400, 91400, 13000}, "CUDNN_STATUS_NOT_INITIALIZED", 8000),
+                         "is for CUDA 13; install the one for CUDA 12"));
+    EXPECT_TRUE(contains(message({"cuDNN", 91400, 91400, 12090}, "CUDNN_STATUS_INTERNAL_ERROR", 8000), "reboot"));
+}
+
+TEST(Library, AMissingOneOrAMissingFunctionIsNamed)
+{
+    void (*function)() = nullptr;
+    const Symbol symbol = {"no_such_function", (void *)&function};
+    Error err = {};
+    EXPECT_FALSE(library_open("libabsent.so.9", &symbol, 1, &err));
+    EXPECT_FALSE(library_open("libm.so.6", &symbol, 1, &err));
+    for (const char *part : {"cannot load libabsent.so.9", "LD_LIBRARY_PATH", "libm.so.6 has no no_such_function"})
+        EXPECT_TRUE(contains(err.message, part));
+}
+
+TEST(SelfTest, PassesOnASoundDeviceAndFailsOnOneThatComputesNothing)
+{
+    Error err = {};
+    bool through_cudnn;
+    Device *sound = cpu_open(2, &err), *idle = cpu_open(1, &err);
+    idle->run = [](Device *, const Plan *, Error *) { return true; };
+    for (SelfTest test : {SELF_TEST_KERNEL, SELF_TEST_CONVOLUTION}) {
+        err = {};
+        EXPECT_TRUE(self_test(sound, test, "the device", &through_cudnn, &err)) << err.message;
+        EXPECT_FALSE(self_test(idle, test, "the device", &through_cudnn, &err));
+        EXPECT_TRUE(contains(err.message, "the device computes nan where the CPU computes"));
+    }
+    sound->close(sound);
+    idle->close(idle);
+}

@@ -95,6 +95,7 @@ bool graph_load(Device *device, Plan *plan, Error *err)
     gpu->caller = {err, nullptr};
     if (failed(err)) return false;
     cudnn_remember(gpu);
+    if (plan->debug) return true;
 
     cudaEvent_t *events = open_events(gpu, plan, cudaEventDisableTiming);
     plan->loaded = capture(gpu, plan, events, launch_in_two_streams);
@@ -111,11 +112,22 @@ void graph_unload(Device *device, Plan *plan)
     plan->loaded = nullptr;
 }
 
+static bool run_step_by_step(Gpu *gpu, const Plan *plan)
+{
+    for (const Step *step = plan->steps; step < plan->steps + plan->step_count; step++)
+        if (!launch_step(gpu, step, gpu->queues[QUEUE_COMPUTE]) ||
+            !CHECK((Caller{gpu->caller.err, step}), cudaStreamSynchronize(gpu->stream)))
+            return false;
+    return true;
+}
+
 bool graph_run(Device *device, const Plan *plan, Error *err)
 {
     Gpu *gpu = gpu_enter(device, err);
-    return gpu &&
-           CHECK((Caller{err, nullptr}), cudaGraphLaunch((cudaGraphExec_t)plan->loaded, gpu->queues[QUEUE_COMPUTE]));
+    if (!gpu) return false;
+    gpu->caller = {err, nullptr};
+    if (plan->debug) return run_step_by_step(gpu, plan);
+    return CHECK(gpu->caller, cudaGraphLaunch((cudaGraphExec_t)plan->loaded, gpu->queues[QUEUE_COMPUTE]));
 }
 
 // A graph again, so that the host's time for a launch is not taken for the kernel's.

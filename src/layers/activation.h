@@ -117,28 +117,21 @@ __host__ __device__ __noinline__
     }
 }
 
-struct VecCurve {
-    Vec value, slope;
-};
-
-// LEAKY says that activation_is_leaky(a). What the caller does not use is not computed.
-template <bool LEAKY>
-HD VecCurve activate(Activation a, const Vec &x)
+// The curves at N inputs, behind one branch. LEAKY says that activation_is_leaky(a). What the caller does not use is
+// not computed.
+template <bool LEAKY, int N>
+HD void activate(Activation a, const float (&x)[N], Curve (&curves)[N])
 {
-    Curve lanes[LANES];
     if (LEAKY) {
         float leak = activation_leak(a);
-        FOR_LANES(i) lanes[i] = {max_float(leak * x.v[i], x.v[i]), x.v[i] > 0 ? 1 : leak};
+        UNROLL for (int i = 0; i < N; i++) curves[i] = {max_float(leak * x[i], x[i]), x[i] > 0 ? 1 : leak};
     } else if (a == ACT_MISH) {
-        FOR_LANES(i) lanes[i] = mish_curve(x.v[i]);
+        UNROLL for (int i = 0; i < N; i++) curves[i] = mish_curve(x[i]);
     } else if (a == ACT_SWISH) {
-        FOR_LANES(i) lanes[i] = swish_curve(x.v[i]);
+        UNROLL for (int i = 0; i < N; i++) curves[i] = swish_curve(x[i]);
     } else if (a == ACT_LOGISTIC) {
-        FOR_LANES(i) lanes[i] = logistic_curve(x.v[i]);
+        UNROLL for (int i = 0; i < N; i++) curves[i] = logistic_curve(x[i]);
     } else {
-        FOR_LANES(i) lanes[i] = rare_curve(a, x.v[i]);
+        UNROLL for (int i = 0; i < N; i++) curves[i] = rare_curve(a, x[i]);
     }
-    VecCurve curve;
-    FOR_LANES(i) curve.value.v[i] = lanes[i].value, curve.slope.v[i] = lanes[i].slope;
-    return curve;
 }

@@ -6,7 +6,7 @@
 #include <algorithm>
 
 #include "layers/depthwise.h"
-#include "layers/finish.h"
+#include "layers/stem.h"
 
 constexpr int MAX_KERNEL_SIDE = 255;
 
@@ -166,18 +166,17 @@ static void add_pass(Lowering *lw, const Conv *conv, Convolution v, ConvPass pas
     step->aside = pass == CONV_WEIGHT_GRADIENT;
 }
 
-// Sums the rows' shares in a tree, so that no thread has a long way to go.
-static void depthwise_weight_steps(Lowering *lw, const Conv *conv, const ConvSaved *saved, Tensor dy, Tensor gradient)
+// Adds up the images of `shares` into the weights' gradient, in a tree, so that no thread has a long way to go.
+static void fold_weight_gradient(Lowering *lw, const Conv *conv, Tensor shares)
 {
-    constexpr int FAN_IN = 64;
+    constexpr int FAN_IN = 32;
     static const Kernel FOLD = {"fold", formula_cpu<fold_images>, fold_images_gpu, nullptr};
-    Shape taps = {conv->size, conv->size, conv->filters};
-    Tensor shares = plan_tensor(lw->plan, dy.n * dy.h, taps, TYPE_F32);
-    add_pass(lw, conv, saved->geometry, CONV_WEIGHT_GRADIENT, saved->x, dy, shares);
-    gradient = {nullptr, gradient.offset, gradient.buffer, 1, taps.h, taps.w, taps.c, shares.stride, gradient.type};
+    Shape shape = {shares.h, shares.w, shares.c};
+    Tensor gradient = lower_param_gradient(lw, conv->weights);
+    gradient = {nullptr, gradient.offset, gradient.buffer, 1, shape.h, shape.w, shape.c, shares.stride, gradient.type};
     do {
         Tensor fewer =
-            shares.n > FAN_IN ? plan_tensor(lw->plan, (int)ceil_div(shares.n, FAN_IN), taps, TYPE_F32) : gradient;
+            shares.n > FAN_IN ? plan_tensor(lw->plan, (int)ceil_div(shares.n, FAN_IN), shape, TYPE_F32) : gradient;
         Step *step = plan_step(lw->plan, &FOLD, nullptr, 0);
         step->operands.in[0] = shares;
         step->aside = true;
@@ -192,10 +191,14 @@ static void forward(const Layer *l, Lowering *lw)
     if (!saved) return;
     Flow *flow = flow_of(l, lw);
     saved->x = flow_whole(lw, input_flow(l, lw, 0));
-    Tensor y = lower_tensor(lw, flow->shape);
+    Tensor y = lower_tensor(lw, flow->shape), weights = lower_param(lw, conv->weights);
     saved->geometry = geometry_of(conv, saved->x, y);
-    add_pass(lw, conv, saved->geometry, CONV_FORWARD, saved->x, lower_param(lw, conv->weights), y);
-    finish_forward(&conv->finish, lw, flow, y, &saved->finish);
+    FinishInput input = finish_input(y);
+    if (stem_suits(lw->plan->hardware, saved->geometry))
+        input = {saved->x, &STEM_SWEEPS, weights, conv->stride_x};
+    else
+        add_pass(lw, conv, saved->geometry, CONV_FORWARD, saved->x, weights, y);
+    finish_forward(&conv->finish, lw, flow, input, &saved->finish);
 }
 
 // The weight gradient comes second and runs aside, so that it shares the GPU with the next layer's sweeps, which need
@@ -205,17 +208,20 @@ static void backward(const Layer *l, Lowering *lw)
     const Conv *conv = (const Conv *)l->state;
     Flow *flow = flow_of(l, lw), *in = input_flow(l, lw, 0);
     const ConvSaved *saved = (const ConvSaved *)flow->saved;
-    Tensor dy = finish_backward(&conv->finish, lw, flow, &saved->finish);
+    if (saved->finish.sweeps == &STEM_SWEEPS) {
+        Tensor shares = stem_shares(lw->plan, saved->finish.args, saved->geometry);
+        return fold_weight_gradient(lw, conv, finish_backward(&conv->finish, lw, flow, &saved->finish, shares));
+    }
+    Tensor dy = finish_backward(&conv->finish, lw, flow, &saved->finish, lower_tensor(lw, flow->shape));
     if (in->learns) {
         Tensor dx = lower_tensor(lw, in->shape);
         add_pass(lw, conv, saved->geometry, CONV_DATA_GRADIENT, lower_param(lw, conv->weights), dy, dx);
         flow_add_term(lw, in, {dx, 0, false});
     }
-    Tensor gradient = lower_param_gradient(lw, conv->weights);
-    if (conv->depthwise)
-        depthwise_weight_steps(lw, conv, saved, dy, gradient);
-    else
-        add_pass(lw, conv, saved->geometry, CONV_WEIGHT_GRADIENT, saved->x, dy, gradient);
+    Tensor gradient = conv->depthwise ? plan_tensor(lw->plan, dy.n * dy.h, {conv->size, conv->size, dy.c}, TYPE_F32)
+                                      : lower_param_gradient(lw, conv->weights);
+    add_pass(lw, conv, saved->geometry, CONV_WEIGHT_GRADIENT, saved->x, dy, gradient);
+    if (conv->depthwise) fold_weight_gradient(lw, conv, gradient);
 }
 
 static void describe(const Layer *l, char *text, size_t size)

@@ -67,6 +67,7 @@ static Division divide(const Convolution &v)
 // Each worker's tile, then for the weight gradient the sums of all pixel parts but the first.
 size_t conv_cpu_scratch(const Convolution &v, int threads)
 {
+    if ((double)v.n * v.out_h * v.out_w * v.out_stride > INT32_MAX) return 0;  // the plan is oversized, and never runs
     Division d = divide(v);
     size_t sums = v.pass == CONV_WEIGHT_GRADIENT ? (d.pixel_parts - 1) * conv_weight_count(v) : 0;
     return (threads * d.tile_floats + sums) * sizeof(float);

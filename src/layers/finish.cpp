@@ -1,13 +1,15 @@
 #include "layers/finish.h"
 
+#include <stdlib.h>
+
 #include "layers/channel_norm.h"
 
-static const Kernel MOMENTS = {"batch-norm sums", moments_cpu, moments_gpu, nullptr};
+static const Sweeps SWEEPS = {{"batch-norm sums", moments_cpu, moments_gpu, nullptr},
+                              {"activate", activate_cpu, activate_gpu, nullptr},
+                              {"gradient sums", gradient_sums_cpu, gradient_sums_gpu, nullptr},
+                              {"activation gradient", input_gradient_cpu, input_gradient_gpu, nullptr}};
 static const Kernel SETTLE_MOMENTS = {"batch-norm statistics", settle_moments_cpu, settle_moments_gpu, nullptr};
-static const Kernel ACTIVATE = {"activate", activate_cpu, activate_gpu, nullptr};
-static const Kernel GRADIENT_SUMS = {"gradient sums", gradient_sums_cpu, gradient_sums_gpu, nullptr};
 static const Kernel SETTLE_GRADIENT = {"bias and scale gradients", settle_gradient_cpu, settle_gradient_gpu, nullptr};
-static const Kernel INPUT_GRADIENT = {"activation gradient", input_gradient_cpu, input_gradient_gpu, nullptr};
 static const Kernel CHANNEL_NORM = {"channel norm", formula_cpu<channel_norm>, channel_norm_gpu, nullptr};
 static const Kernel CHANNEL_NORM_GRADIENT = {"channel norm gradient", formula_cpu<channel_norm_gradient>,
                                              channel_norm_gradient_gpu, nullptr};
@@ -16,7 +18,8 @@ static const Kernel CHANNEL_NORM_GRADIENT = {"channel norm gradient", formula_cp
 // many blocks as it holds at once.
 static int sweep_parts(const Hardware &hardware, const FinishArgs &a, int channels)
 {
-    constexpr int CPU_PART_ELEMENTS = 32768, GPU_BLOCKS_PER_PROCESSOR = 4;
+    constexpr int CPU_PART_ELEMENTS = 32768, GPU_BLOCKS_PER_PROCESSOR_ = 4;
+    int GPU_BLOCKS_PER_PROCESSOR = getenv("X_BLOCKS") ? atoi(getenv("X_BLOCKS")) : GPU_BLOCKS_PER_PROCESSOR_;
     if (hardware.backend == BACKEND_CPU)
         return (int)ceil_div(quad_count(a), max_int(CPU_PART_ELEMENTS / 4 / padded(channels), 4));
     int width = finish_width(channels), tiles = (int)ceil_div(channels, (int64_t)width * LANES);
@@ -44,7 +47,7 @@ static Tensor param_or_none(Lowering *lw, int param)
 static void measure_statistics(const Finish *finish, Lowering *lw, FinishSaved *saved)
 {
     Tensor partials = rows_of_channels(lw, saved, 2 * saved->args.parts);
-    add_step(lw, &MOMENTS, saved)->operands.out[0] = partials;
+    add_step(lw, &saved->sweeps->moments, saved)->operands.out[0] = partials;
 
     Operands *o = &add_step(lw, &SETTLE_MOMENTS, saved)->operands;
     o->in[FINISH_X] = partials;
@@ -55,19 +58,28 @@ static void measure_statistics(const Finish *finish, Lowering *lw, FinishSaved *
     o->out[SETTLE_VARIANCES] = saved->operands.in[FINISH_VARIANCES] = rows_of_channels(lw, saved, 1);
 }
 
-void finish_forward(const Finish *finish, Lowering *lw, Flow *flow, Tensor x, FinishSaved *saved)
+FinishInput finish_input(Tensor x)
 {
+    return {x, &SWEEPS, {}, 0};
+}
+
+void finish_forward(const Finish *finish, Lowering *lw, Flow *flow, FinishInput input, FinishSaved *saved)
+{
+    Shape shape = flow->shape;
     bool measures = finish->scales != NO_PARAM && lw->training && !flow->frozen;
     bool across_channels = finish->activation >= ACT_NORMALIZE;
     FinishArgs *a = &saved->args;
     a->activation = across_channels ? ACT_LINEAR : finish->activation;
     a->groups = measures ? lw->images / lw->mini_batch : 1;
-    a->pixels = clamp_int((int64_t)tensor_pixels(x) / a->groups, 1, INT32_MAX - 3);
-    a->parts = sweep_parts(lw->plan->hardware, *a, x.c);
+    a->pixels = clamp_int((int64_t)lw->images / a->groups * shape.h * shape.w, 1, INT32_MAX - 3);
+    a->parts = sweep_parts(lw->plan->hardware, *a, shape.c);
     a->mini_batches_per_update = lw->mini_batches_per_update;
+    a->stem_stride = input.stem_stride;
+    saved->sweeps = input.sweeps;
 
     Operands *o = &saved->operands;
-    *o = {x.n, x.h, x.w, x.c, {x}, {}, {}, {}};
+    *o = {lw->images, shape.h, shape.w, shape.c, {input.x}, {}, {}, {}};
+    o->in[FINISH_WEIGHTS] = input.weights;
     if (measures) {
         measure_statistics(finish, lw, saved);
     } else {
@@ -78,7 +90,7 @@ void finish_forward(const Finish *finish, Lowering *lw, Flow *flow, Tensor x, Fi
     o->in[FINISH_BIASES] = param_or_none(lw, finish->biases);
 
     saved->activated = lower_tensor(lw, flow->shape);
-    Step *step = add_step(lw, &ACTIVATE, saved);
+    Step *step = add_step(lw, &saved->sweeps->activate, saved);
     step_yield(step, saved->activated);
     step->pools = activation_is_leaky(a->activation);
     if (across_channels)
@@ -90,7 +102,7 @@ void finish_forward(const Finish *finish, Lowering *lw, Flow *flow, Tensor x, Fi
 static Tensor parameter_gradients(const Finish *finish, Lowering *lw, const FinishSaved *saved, const Slices &terms)
 {
     Tensor partials = rows_of_channels(lw, saved, 2 * saved->args.parts);
-    Operands *o = &add_step(lw, &GRADIENT_SUMS, saved)->operands;
+    Operands *o = &add_step(lw, &saved->sweeps->gradient_sums, saved)->operands;
     o->terms = terms;
     o->out[0] = partials;
 
@@ -113,12 +125,12 @@ static Slices activated_gradient(const Finish *finish, Lowering *lw, Flow *flow,
     return {1, {{gradient, 0, false}}};
 }
 
-Tensor finish_backward(const Finish *finish, Lowering *lw, Flow *flow, const FinishSaved *saved)
+Tensor finish_backward(const Finish *finish, Lowering *lw, Flow *flow, const FinishSaved *saved, Tensor result)
 {
     Slices terms = activated_gradient(finish, lw, flow, saved);
     Tensor correction = finish->biases == NO_PARAM ? Tensor{} : parameter_gradients(finish, lw, saved, terms);
-    Operands *o = &add_step(lw, &INPUT_GRADIENT, saved)->operands;
+    Operands *o = &add_step(lw, &saved->sweeps->gradient, saved)->operands;
     o->in[FINISH_CORRECTION] = correction;
     o->terms = terms;
-    return o->out[0] = lower_tensor(lw, flow->shape);
+    return o->out[0] = result;
 }

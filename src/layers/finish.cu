@@ -63,23 +63,10 @@ static __global__ void settle_kernel(BY_REFERENCE Operands o, BY_REFERENCE Finis
     shares_store(o, c, total);
 }
 
-typedef void (*FinishKernel)(Operands, FinishArgs);
-
-static void launch_sweep(const Step *step, Gpu *gpu, FinishKernel kernel)
-{
-    const FinishArgs &a = *(const FinishArgs *)step->args;
-    LAUNCH(gpu, kernel, sweep_blocks(step->operands, a, a.parts), FINISH_THREADS, step->operands, a);
-}
-
 static void launch_settle(const Step *step, Gpu *gpu, FinishKernel kernel)
 {
     const FinishArgs &a = *(const FinishArgs *)step->args;
     LAUNCH(gpu, kernel, padded(step->operands.c), dim3(WARP, min_int(a.groups, 16)), step->operands, a);
-}
-
-static Type type_of(const Step *step)
-{
-    return step->operands.in[FINISH_X].type;
 }
 
 #define MOMENTS(T) moments_kernel<T>
@@ -89,7 +76,7 @@ static Type type_of(const Step *step)
 
 void moments_gpu(const Step *step, Gpu *gpu)
 {
-    launch_sweep(step, gpu, FOR_TYPE(type_of(step), MOMENTS));
+    launch_sweep(step, gpu, FOR_TYPE(sweep_type(step), MOMENTS));
 }
 
 void settle_moments_gpu(const Step *step, Gpu *gpu)
@@ -99,12 +86,12 @@ void settle_moments_gpu(const Step *step, Gpu *gpu)
 
 void activate_gpu(const Step *step, Gpu *gpu)
 {
-    launch_sweep(step, gpu, FOR_TYPE(type_of(step), ACTIVATE));
+    launch_sweep(step, gpu, FOR_TYPE(sweep_type(step), ACTIVATE));
 }
 
 void gradient_sums_gpu(const Step *step, Gpu *gpu)
 {
-    launch_sweep(step, gpu, FOR_TYPE(type_of(step), GRADIENT_SUMS));
+    launch_sweep(step, gpu, FOR_TYPE(sweep_type(step), GRADIENT_SUMS));
 }
 
 void settle_gradient_gpu(const Step *step, Gpu *gpu)
@@ -114,5 +101,5 @@ void settle_gradient_gpu(const Step *step, Gpu *gpu)
 
 void input_gradient_gpu(const Step *step, Gpu *gpu)
 {
-    launch_sweep(step, gpu, FOR_TYPE(type_of(step), INPUT_GRADIENT));
+    launch_sweep(step, gpu, FOR_TYPE(sweep_type(step), INPUT_GRADIENT));
 }

@@ -20,9 +20,18 @@ __device__ __forceinline__ Sweep thread_sweep(const Operands &o, const FinishArg
     return {(int)blockIdx.z, c, first + (quads - 1 - first) / step * step, -1, -step};
 }
 
-inline dim3 sweep_blocks(const Operands &o, const FinishArgs &a, int parts)
+typedef void (*FinishKernel)(Operands, FinishArgs);
+
+inline void launch_sweep(const Step *step, Gpu *gpu, FinishKernel kernel)
 {
-    return dim3(ceil_div(o.c, finish_width(o.c) * LANES), parts, a.groups);
+    const Operands &o = step->operands;
+    const FinishArgs &a = *(const FinishArgs *)step->args;
+    LAUNCH(gpu, kernel, dim3(ceil_div(o.c, finish_width(o.c) * LANES), a.parts, a.groups), FINISH_THREADS, o, a);
+}
+
+inline Type sweep_type(const Step *step)
+{
+    return step->operands.in[FINISH_X].type;
 }
 
 // Adds up the threads' sums per channel, in a fixed order, and stores them as the block's part.

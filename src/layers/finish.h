@@ -11,18 +11,34 @@ struct Finish {
     int biases, scales, means, variances;  // parameter arrays, or NO_PARAM
 };
 
+// The kernels that pass over x. The last one's result is out[0].
+struct Sweeps {
+    Kernel moments, activate, gradient_sums, gradient;
+};
+
+// Where x comes from: from memory, with the usual sweeps, unless they are a stem's (stem.h).
+struct FinishInput {
+    Tensor x;
+    const Sweeps *sweeps;
+    Tensor weights;
+    int stem_stride;
+};
+
 // What the backward pass needs again.
 struct FinishSaved {
+    const Sweeps *sweeps;
     FinishArgs args;
     Operands operands;
     Tensor activated;  // the input of an activation across channels
 };
 
-// Makes finish(x) the output of `flow`.
-void finish_forward(const Finish *finish, Lowering *lw, Flow *flow, Tensor x, FinishSaved *saved);
+FinishInput finish_input(Tensor x);
 
-// Takes the gradient of `flow` to the parameters and to x, whose gradient it returns.
-Tensor finish_backward(const Finish *finish, Lowering *lw, Flow *flow, const FinishSaved *saved);
+// Makes finish(x) the output of `flow`.
+void finish_forward(const Finish *finish, Lowering *lw, Flow *flow, FinishInput input, FinishSaved *saved);
+
+// Takes the gradient of `flow` to the parameters, and to x in `result`, which it returns.
+Tensor finish_backward(const Finish *finish, Lowering *lw, Flow *flow, const FinishSaved *saved, Tensor result);
 
 void moments_cpu(const Step *step, Pool *pool);
 void settle_moments_cpu(const Step *step, Pool *pool);

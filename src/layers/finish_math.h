@@ -13,7 +13,7 @@ constexpr float VARIANCE_EPSILON = 1e-5f;
 constexpr double ROLLING_KEEP = 0.99;  // of the rolling statistics, per mini-batch
 
 // Operands. Statistics, and the CORRECTION of the gradient, have a row of channels per mini-batch.
-enum { FINISH_X, FINISH_SCALES, FINISH_BIASES, FINISH_MEANS, FINISH_VARIANCES, FINISH_CORRECTION };
+enum { FINISH_X, FINISH_SCALES, FINISH_BIASES, FINISH_MEANS, FINISH_VARIANCES, FINISH_CORRECTION, FINISH_WEIGHTS };
 
 struct FinishArgs {
     Activation activation;
@@ -21,6 +21,7 @@ struct FinishArgs {
     int pixels;  // per group
     int parts;   // a sweep leaves this many partial sums per group and channel
     int mini_batches_per_update;
+    int stem_stride;  // see stem.h
 };
 
 // The quads [first, end) in strides of `step`, which may be negative.
@@ -60,22 +61,23 @@ HD Quad quad_at(const Operands &o, const FinishArgs &a, int group, int index)
     return q;
 }
 
-struct QuadVec {
-    Vec at[4];
+template <typename T>
+struct Corners {
+    Packed<T> at[4];
 };
 
 template <typename T>
-HD QuadVec quad_read(const Tensor &t, const Quad &q, int c)
+HD Corners<T> quad_read(const Tensor &t, const Quad &q, int c)
 {
-    QuadVec x;
-    FOR_CORNERS(k) x.at[k] = vec_read((const T *)t.data + element(t, q.pixel[k], c));
+    Corners<T> x;
+    FOR_CORNERS(k) x.at[k] = packed_read((const T *)t.data + element(t, q.pixel[k], c));
     return x;
 }
 
 template <typename T>
-HD void quad_write(const Tensor &t, const Quad &q, int c, const QuadVec &x)
+HD void quad_write(const Tensor &t, const Quad &q, int c, const Vec (&x)[4])
 {
-    FOR_CORNERS(k) if (q.real[k]) vec_write((T *)t.data + element(t, q.pixel[k], c), x.at[k]);
+    FOR_CORNERS(k) if (q.real[k]) vec_write((T *)t.data + element(t, q.pixel[k], c), x[k]);
 }
 
 HD Vec row_or(const Tensor &t, int row, int c, float absent)
@@ -99,7 +101,7 @@ HD float inverse_deviation(float variance)
 
 HD Affine affine_at(const Operands &o, int group, int c)
 {
-    Affine f = {row_or(o.in[FINISH_SCALES], 0, c, 1), row_or(o.in[FINISH_BIASES], 0, c, 0)};
+    Affine f = {vec_first(row_or(o.in[FINISH_SCALES], 0, c, 1), o.c - c), row_or(o.in[FINISH_BIASES], 0, c, 0)};
     if (!o.in[FINISH_MEANS].data) return f;
     Vec mean = row_or(o.in[FINISH_MEANS], group, c, 0), variance = row_or(o.in[FINISH_VARIANCES], group, c, 1);
     FOR_LANES(i)
@@ -110,10 +112,9 @@ HD Affine affine_at(const Operands &o, int group, int c)
     return f;
 }
 
-HD Vec affine_apply(const Affine &f, Vec x)
+HD float affine_lane(const Affine &f, int i, float x)
 {
-    FOR_LANES(i) x.v[i] = f.factor.v[i] * x.v[i] + f.shift.v[i];
-    return x;
+    return f.factor.v[i] * x + f.shift.v[i];
 }
 
 // Two sums per channel: of x and x^2 going forward, of g and g * (x - mean) going back.
@@ -129,27 +130,41 @@ HD size_t partial_index(const Operands &o, const FinishArgs &a, int group, int w
 
 // ---------------------------------------------------------------- forward
 
-HD void add_moments(Sums *sums, const Quad &q, const QuadVec &x)
+template <typename X>
+HD void add_moments(Sums *sums, const Quad &q, const Corners<X> &x)
 {
     FOR_CORNERS(k) if (q.real[k]) FOR_LANES(i)
     {
-        sums->first.v[i] += x.at[k].v[i];
-        sums->second.v[i] += x.at[k].v[i] * x.at[k].v[i];
+        sums->first.v[i] += lane(x.at[k], i);
+        sums->second.v[i] += lane(x.at[k], i) * lane(x.at[k], i);
     }
 }
 
-template <typename T, bool LEAKY, bool POOLS>
-HD void write_activated(const Operands &o, const FinishArgs &a, const Affine &f, const Quad &q, int c, QuadVec y)
+template <bool LEAKY, typename X>
+HD Vec activated(const FinishArgs &a, const Affine &f, const Packed<X> &x)
 {
-    FOR_CORNERS(k) y.at[k] = vec_first(activate<LEAKY>(a.activation, affine_apply(f, y.at[k])).value, o.c - c);
+    Vec z;
+    Curve curves[LANES];
+    FOR_LANES(i) z.v[i] = affine_lane(f, i, lane(x, i));
+    activate<LEAKY>(a.activation, z.v, curves);
+    FOR_LANES(i) z.v[i] = curves[i].value;
+    return z;
+}
+
+template <typename T, bool LEAKY, bool POOLS, typename X>
+HD void write_activated(const Operands &o, const FinishArgs &a, const Affine &f, const Quad &q, int c,
+                        const Corners<X> &x)
+{
+    // With a leaky activation the padding stays zero by itself.
+    Vec y[4];
+    FOR_CORNERS(k) y[k] = vec_first(activated<LEAKY>(a, f, x.at[k]), LEAKY ? LANES : o.c - c);
     for (int r = 0; r < o.results.count; r++) {
         const Slice &result = o.results.item[r];
         const Tensor &t = result.tensor;
         if (!slice_covers(result, c)) continue;
         if (POOLS && result.pooled) {
             Vec top;
-            FOR_LANES(i)
-            top.v[i] = max_float(max_float(y.at[0].v[i], y.at[1].v[i]), max_float(y.at[2].v[i], y.at[3].v[i]));
+            FOR_LANES(i) top.v[i] = max_float(max_float(y[0].v[i], y[1].v[i]), max_float(y[2].v[i], y[3].v[i]));
             vec_write((T *)t.data + element(t, q.pooled_pixel, c - result.first), top);
         } else if (t.type == TYPE_F32) {
             quad_write<float>(t, q, c - result.first, y);
@@ -184,59 +199,91 @@ HD void sweep_activate(const Operands &o, const FinishArgs &a, Sweep s)
 
 // ---------------------------------------------------------------- backward
 
-// Hands `pooled` to the first largest corner. A leaky activation keeps the order of its inputs, so z decides.
-HD void unpool(QuadVec *g, const QuadVec &z, const Vec &pooled)
+// The gradient of y at a quad: at each corner, and of their maximum.
+template <typename T>
+struct Upstream {
+    Corners<T> corners;
+    Packed<T> pooled;
+};
+
+template <typename T, typename From>
+HD void packed_add(Packed<T> *sum, const Packed<From> &term)
 {
-    FOR_LANES(i)
-    {
-        float top = max_float(max_float(z.at[0].v[i], z.at[1].v[i]), max_float(z.at[2].v[i], z.at[3].v[i]));
-        float left = pooled.v[i];
-        FOR_CORNERS(k)
-        {
-            bool takes = z.at[k].v[i] == top;
-            g->at[k].v[i] += takes ? left : 0;
-            left = takes ? 0 : left;
-        }
-    }
+    Vec total;
+    FOR_LANES(i) total.v[i] = lane(*sum, i) + lane(term, i);
+    *sum = pack(total, T());
 }
 
-// g, the gradient of z: the sum of the step's terms times the activation's slope.
-template <typename T, bool LEAKY, bool POOLS>
-HD QuadVec read_gradient(const Operands &o, const FinishArgs &a, const Affine &f, const Quad &q, int c,
-                         const QuadVec &x)
+// The sum of the step's terms. Mostly there is one, which is then not even unpacked.
+template <typename T, bool POOLS>
+HD Upstream<T> read_upstream(const Operands &o, const Quad &q, int c)
 {
-    QuadVec g = {}, z;
-    Vec pooled = {};
+    Upstream<T> sum = {};
+    bool first = true;
     for (int r = 0; r < o.terms.count; r++) {
         const Slice &term = o.terms.item[r];
         const Tensor &t = term.tensor;
         if (!slice_covers(term, c)) continue;
         if (POOLS && term.pooled) {
-            vec_add(&pooled, vec_load(t, element(t, q.pooled_pixel, c - term.first)));
-        } else if (t.type == TYPE_F32) {
-            QuadVec part = quad_read<float>(t, q, c - term.first);
-            FOR_CORNERS(k) vec_add(&g.at[k], part.at[k]);
-        } else {
-            QuadVec part = quad_read<T>(t, q, c - term.first);
-            FOR_CORNERS(k) vec_add(&g.at[k], part.at[k]);
+            packed_add(&sum.pooled, packed_read((const T *)t.data + element(t, q.pooled_pixel, c - term.first)));
+            continue;
         }
+        if (sizeof(T) != sizeof(float) && t.type == TYPE_F32) {
+            FOR_CORNERS(k)
+            packed_add(&sum.corners.at[k], packed_read((const float *)t.data + element(t, q.pixel[k], c - term.first)));
+        } else if (first) {
+            sum.corners = quad_read<T>(t, q, c - term.first);
+        } else {
+            Corners<T> part = quad_read<T>(t, q, c - term.first);
+            FOR_CORNERS(k) packed_add(&sum.corners.at[k], part.at[k]);
+        }
+        first = false;
     }
-    FOR_CORNERS(k) z.at[k] = affine_apply(f, x.at[k]);
-    if (POOLS) unpool(&g, z, pooled);
-    FOR_CORNERS(k)
-    {
-        Vec slope = activate<LEAKY>(a.activation, z.at[k]).slope;
-        FOR_LANES(i) g.at[k].v[i] *= slope.v[i];
-    }
-    return g;
+    return sum;
 }
 
-HD void add_gradient_sums(Sums *sums, const Quad &q, const QuadVec &g, const QuadVec &x, const Vec &mean)
+// One channel of a quad: x, and g, the gradient of z. Going channel by channel keeps few values unpacked at a time.
+struct LaneGradient {
+    float x[4], g[4];
+};
+
+template <bool LEAKY, bool POOLS, typename T, typename X>
+HD LaneGradient lane_gradient(const FinishArgs &a, const Affine &f, const Corners<X> &x, const Upstream<T> &upstream,
+                              int i)
 {
-    FOR_CORNERS(k) if (q.real[k]) FOR_LANES(i)
+    LaneGradient l;
+    float z[4];
+    FOR_CORNERS(k)
+    l.x[k] = lane(x.at[k], i),
+    l.g[k] = lane(upstream.corners.at[k], i), z[k] = affine_lane(f, i, l.x[k]);
+    if (POOLS) {
+        // It goes to the first largest corner. A leaky activation keeps the order of its inputs, so z decides.
+        float top = max_float(max_float(z[0], z[1]), max_float(z[2], z[3])), left = lane(upstream.pooled, i);
+        FOR_CORNERS(k)
+        {
+            l.g[k] += z[k] == top ? left : 0;
+            left = z[k] == top ? 0 : left;
+        }
+    }
+    Curve curves[4];
+    activate<LEAKY>(a.activation, z, curves);
+    FOR_CORNERS(k) l.g[k] *= curves[k].slope;
+    return l;
+}
+
+template <bool LEAKY, bool POOLS, typename T, typename X>
+HD void add_gradient_sums(Sums *sums, const FinishArgs &a, const Affine &f, const Vec &mean, const Quad &q,
+                          const Corners<X> &x, const Upstream<T> &upstream)
+{
+    FOR_LANES(i)
     {
-        sums->first.v[i] += g.at[k].v[i];
-        sums->second.v[i] += g.at[k].v[i] * (x.at[k].v[i] - mean.v[i]);
+        LaneGradient l = lane_gradient<LEAKY, POOLS>(a, f, x, upstream, i);
+        FOR_CORNERS(k)
+        {
+            float g = q.real[k] ? l.g[k] : 0;
+            sums->first.v[i] += g;
+            sums->second.v[i] += g * (l.x[k] - mean.v[i]);
+        }
     }
 }
 
@@ -246,11 +293,16 @@ HD Affine correction_at(const Operands &o, int group, int c)
     return {row_or(o.in[FINISH_CORRECTION], 2 * group, c, 0), row_or(o.in[FINISH_CORRECTION], 2 * group + 1, c, 0)};
 }
 
-HD Vec input_gradient(const Affine &f, const Affine &correction, const Vec &g, const Vec &x)
+// `f` has a factor of 0 in the padding, where a term may hold a neighbour's channels.
+template <bool LEAKY, bool POOLS, typename T, typename X>
+HD void input_gradient(Vec (&dx)[4], const FinishArgs &a, const Affine &f, const Affine &correction,
+                       const Corners<X> &x, const Upstream<T> &upstream)
 {
-    Vec dx = affine_apply(correction, x);
-    FOR_LANES(i) dx.v[i] += f.factor.v[i] * g.v[i];
-    return dx;
+    FOR_LANES(i)
+    {
+        LaneGradient l = lane_gradient<LEAKY, POOLS>(a, f, x, upstream, i);
+        FOR_CORNERS(k) dx[k].v[i] = f.factor.v[i] * l.g[k] + affine_lane(correction, i, l.x[k]);
+    }
 }
 
 template <typename T, bool LEAKY, bool POOLS>
@@ -262,8 +314,8 @@ HD Sums sweep_gradient_sums(const Operands &o, const FinishArgs &a, Sweep s)
     FOR_QUADS(index, s)
     {
         Quad q = quad_at<POOLS>(o, a, s.group, index);
-        QuadVec x = quad_read<T>(o.in[FINISH_X], q, s.c);
-        add_gradient_sums(&sums, q, read_gradient<T, LEAKY, POOLS>(o, a, f, q, s.c, x), x, mean);
+        Corners<T> x = quad_read<T>(o.in[FINISH_X], q, s.c);
+        add_gradient_sums<LEAKY, POOLS>(&sums, a, f, mean, q, x, read_upstream<T, POOLS>(o, q, s.c));
     }
     return sums;
 }
@@ -275,10 +327,10 @@ HD void sweep_gradient(const Operands &o, const FinishArgs &a, Sweep s)
     FOR_QUADS(index, s)
     {
         Quad q = quad_at<POOLS>(o, a, s.group, index);
-        QuadVec x = quad_read<T>(o.in[FINISH_X], q, s.c);
-        QuadVec g = read_gradient<T, LEAKY, POOLS>(o, a, f, q, s.c, x);
-        FOR_CORNERS(k) g.at[k] = vec_first(input_gradient(f, correction, g.at[k], x.at[k]), o.c - s.c);
-        quad_write<T>(o.out[0], q, s.c, g);
+        Corners<T> x = quad_read<T>(o.in[FINISH_X], q, s.c);
+        Vec dx[4];
+        input_gradient<LEAKY, POOLS>(dx, a, f, correction, x, read_upstream<T, POOLS>(o, q, s.c));
+        quad_write<T>(o.out[0], q, s.c, dx);
     }
 }
 

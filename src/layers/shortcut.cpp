@@ -63,14 +63,14 @@ static void forward(const Layer *l, Lowering *lw)
     if (finish->activation == ACT_LINEAR)
         flow_yield(lw, flow);
     else if (FinishSaved *saved = LOWER_SAVED(FinishSaved, l, lw))
-        finish_forward(finish, lw, flow, sum, saved);
+        finish_forward(finish, lw, flow, finish_input(sum), saved);
 }
 
 static void backward(const Layer *l, Lowering *lw)
 {
     Flow *flow = flow_of(l, lw);
     const FinishSaved *saved = (const FinishSaved *)flow->saved;
-    Tensor gradient = saved ? finish_backward((const Finish *)l->state, lw, flow, saved) : flow_gradient(lw, flow);
+    Tensor gradient = saved ? finish_backward((const Finish *)l->state, lw, flow, saved, lower_tensor(lw, flow->shape)) : flow_gradient(lw, flow);
     for (int i = 0; i < l->input_count; i++) {
         Flow *in = input_flow(l, lw, i);
         Shape common = {in->shape.h, in->shape.w, min_int(in->shape.c, flow->shape.c)};

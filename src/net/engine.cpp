@@ -77,13 +77,19 @@ void engine_close(Engine *engine)
 
 bool engine_load(Engine *engine, Plan *plan, Error *err)
 {
+    Device *d = engine->device;
+    for (Buffer *b = plan->buffers; plan->debug && b < plan->buffers + plan->buffer_count; b++)
+        if (buffer_in_arena(b) && !(b->data = d->allocate(d, MEMORY_DEVICE, b->bytes, "a tensor of its own", err))) return false;
     plan_bind(plan, engine->arena, engine->blocks);
-    return engine->device->load(engine->device, plan, err);
+    return d->load(d, plan, err);
 }
 
 void engine_unload(Engine *engine, Plan *plan)
 {
-    if (plan->loaded) engine->device->unload(engine->device, plan);
+    Device *d = engine->device;
+    if (plan->loaded) d->unload(d, plan);
+    for (Buffer *b = plan->buffers; plan->debug && b < plan->buffers + plan->buffer_count; b++)
+        if (buffer_in_arena(b) && b->data) d->release(d, MEMORY_DEVICE, b->data);
     plan_free(plan);
 }
 

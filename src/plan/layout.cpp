@@ -81,7 +81,7 @@ static bool place_buffers(Plan *plan)
     if (!order) return false;
     int count = 0;
     for (int i = 1; i < plan->buffer_count; i++)
-        if (!plan->buffers[i].block && plan->buffers[i].last_step >= 0) order[count++] = &plan->buffers[i];
+        if (buffer_in_arena(&plan->buffers[i])) order[count++] = &plan->buffers[i];
     std::sort(order, order + count,
               [](const Buffer *a, const Buffer *b) { return a->bytes != b->bytes ? a->bytes > b->bytes : a < b; });
 

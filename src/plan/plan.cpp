@@ -1,6 +1,7 @@
 // Making a plan and binding it to memory. The passes of plan_end are in layout.cpp.
 #include "plan/plan.h"
 
+#include <stdlib.h>
 #include <string.h>
 
 #include "plan/operands.h"
@@ -22,6 +23,8 @@ void plan_begin(Plan *plan, Hardware hardware, Error *err)
     plan->hardware = hardware;
     plan->err = err;
     plan->layer = -1;
+    const char *debug = getenv("DARKNET_DEBUG");
+    plan->debug = debug && *debug && strcmp(debug, "0") != 0;
     add_buffer(plan, 0, 0);  // number 0, "no tensor"
 }
 
@@ -99,7 +102,7 @@ void plan_bind(Plan *plan, void *arena, void *const *blocks)
 {
     for (int i = 1; i < plan->buffer_count; i++) {
         Buffer *buffer = &plan->buffers[i];
-        buffer->data = buffer->block ? blocks[buffer->block] : (char *)arena + buffer->offset;
+        if (!buffer->data) buffer->data = buffer->block ? blocks[buffer->block] : (char *)arena + buffer->offset;
     }
     for (int i = 0; i < plan->step_count; i++) {
         OperandList list = operand_list(&plan->steps[i].operands);

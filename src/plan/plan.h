@@ -24,7 +24,7 @@ struct Slices {
 // What a step reads and writes. GPU kernels get it by value.
 struct Operands {
     int n, h, w, c;  // the shape of the step's result
-    Tensor in[6];
+    Tensor in[7];
     Tensor out[4];
     Slices terms;    // read: their sum is one more input
     Slices results;  // written: the result goes to each, so that a route needs no copy
@@ -67,6 +67,11 @@ struct Buffer {
     void *data;
 };
 
+inline bool buffer_in_arena(const Buffer *buffer)
+{
+    return !buffer->block && buffer->last_step >= 0;
+}
+
 struct Plan {
     Hardware hardware;
     Arena memory;  // of the plan itself
@@ -79,8 +84,13 @@ struct Plan {
     Phase phase;
     size_t arena_bytes;
     bool oversized;  // a tensor has more elements than 32-bit indices reach; plan for fewer images at once
-    void *loaded;    // the device's
-    Step spare;      // stands in for a step that could not be added
+
+    // DARKNET_DEBUG=1: each buffer gets an allocation of its own, so that a memory checker sees overruns, and a GPU
+    // finishes each step before the next, so that a fault names its true kernel.
+    bool debug;
+
+    void *loaded;  // the device's
+    Step spare;    // stands in for a step that could not be added
 };
 
 void plan_begin(Plan *plan, Hardware hardware, Error *err);
@@ -110,7 +120,7 @@ void step_yield(Step *step, Tensor result);
 // Drops what nobody reads, orders the two streams and gives each buffer its offset.
 bool plan_end(Plan *plan);
 
-// Gives every tensor its address. `blocks` is indexed by Buffer::block.
+// Gives every tensor its address. `blocks` is indexed by Buffer::block. A buffer that has an address keeps it.
 void plan_bind(Plan *plan, void *arena, void *const *blocks);
 
 // Lets the host read the tensor after a run.

@@ -78,6 +78,32 @@ HD void vec_write(float *p, const Vec &x)
 #endif
 }
 
+// A vector as it lies in memory. Kernels that hold many at once keep them so, in half the registers.
+template <typename T>
+struct alignas(16) Packed {
+    uint32_t pairs[LANES / 2];
+};
+
+template <>
+struct Packed<float> {
+    Vec vec;
+};
+
+HD Packed<float> packed_read(const float *p)
+{
+    return {vec_read(p)};
+}
+
+HD Packed<float> pack(const Vec &x, float)
+{
+    return {x};
+}
+
+HD float lane(const Packed<float> &p, int i)
+{
+    return p.vec.v[i];
+}
+
 #ifdef __CUDACC__
 // Two 16-bit values in a register. The last argument only selects the type.
 HD uint32_t pair_pack(float low, float high, __half)
@@ -112,19 +138,41 @@ HD float2 pair_unpack(uint32_t bits, __nv_bfloat16)
 }
 
 template <typename T>
-HD Vec vec_read(const T *p)
+HD Packed<T> packed_read(const T *p)
 {
     uint4 bits = *(const uint4 *)p;
-    float2 a = pair_unpack(bits.x, T()), b = pair_unpack(bits.y, T());
-    float2 c = pair_unpack(bits.z, T()), d = pair_unpack(bits.w, T());
-    return {{a.x, a.y, b.x, b.y, c.x, c.y, d.x, d.y}};
+    return {{bits.x, bits.y, bits.z, bits.w}};
+}
+
+template <typename T>
+HD Packed<T> pack(const Vec &x, T)
+{
+    Packed<T> p;
+    UNROLL for (int i = 0; i < LANES / 2; i++) p.pairs[i] = pair_pack(x.v[2 * i], x.v[2 * i + 1], T());
+    return p;
+}
+
+template <typename T>
+HD float lane(const Packed<T> &p, int i)
+{
+    float2 pair = pair_unpack(p.pairs[i / 2], T());
+    return i % 2 ? pair.y : pair.x;
+}
+
+template <typename T>
+HD Vec vec_read(const T *p)
+{
+    Packed<T> packed = packed_read(p);
+    Vec x;
+    FOR_LANES(i) x.v[i] = lane(packed, i);
+    return x;
 }
 
 template <typename T>
 HD void vec_write(T *p, const Vec &x)
 {
-    *(uint4 *)p = make_uint4(pair_pack(x.v[0], x.v[1], T()), pair_pack(x.v[2], x.v[3], T()),
-                             pair_pack(x.v[4], x.v[5], T()), pair_pack(x.v[6], x.v[7], T()));
+    Packed<T> packed = pack(x, T());
+    *(uint4 *)p = make_uint4(packed.pairs[0], packed.pairs[1], packed.pairs[2], packed.pairs[3]);
 }
 #endif
 

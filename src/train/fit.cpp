@@ -10,18 +10,24 @@ bool plan_training(const Network *net, const PassSpec *spec, Hardware hardware, 
     return plan_end(plan);
 }
 
-bool fit_measure(const Network *net, const PassSpec *spec, Hardware hardware, Fit *fit, Error *err)
+EngineSizes fit_blocks(const Network *net, const PassSpec *spec)
 {
-    Plan plan;
-    bool ok = plan_training(net, spec, hardware, &plan, err);
-    *fit = {*spec, engine_param_sizes(net, spec->type), plan.oversized};
-    size_t *blocks = fit->sizes.blocks, count = net->layout.size;
+    EngineSizes sizes = engine_param_sizes(net, spec->type);
+    size_t *blocks = sizes.blocks, count = net->layout.size;
     blocks[BLOCK_PASS_VECTORS] = net->layout.vectors_end * sizeof(float);
     blocks[BLOCK_PASS_WEIGHTS] = count * type_bytes(spec->type);
     blocks[BLOCK_GRADIENT] = blocks[BLOCK_MOMENTUM] = count * sizeof(float);
     blocks[BLOCK_RULES] = count / PARAM_LINE * sizeof(Rule);
     blocks[BLOCK_FEED] = feed_layout(net, spec).bytes;
     blocks[BLOCK_REPORT] = report_bytes(net, spec);
+    return sizes;
+}
+
+bool fit_measure(const Network *net, const PassSpec *spec, Hardware hardware, Fit *fit, Error *err)
+{
+    Plan plan;
+    bool ok = plan_training(net, spec, hardware, &plan, err);
+    *fit = {*spec, fit_blocks(net, spec), plan.oversized};
     fit->sizes.arena = plan.arena_bytes;
     plan_free(&plan);
     return ok;
@@ -31,7 +37,7 @@ bool fit_choose(const Network *net, PassSpec spec, Hardware hardware, size_t roo
                 Error *err)
 {
     int batch = settings_batch(&net->settings), mini_batch = net->settings.mini_batch;
-    for (spec.images = clamp_int(most_images, mini_batch, batch);; spec.images--) {
+    for (spec.images = clamp_int(most_images, 1, batch);; spec.images--) {
         spec.mini_batch = min_int(mini_batch, spec.images);
         if (batch % spec.images || spec.images % spec.mini_batch) continue;
         if (!fit_measure(net, &spec, hardware, fit, err)) return false;

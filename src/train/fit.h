@@ -13,7 +13,8 @@ struct Fit {
 // The plan of one training pass, with the update.
 bool plan_training(const Network *net, const PassSpec *spec, Hardware hardware, Plan *plan, Error *err);
 
-// The memory that passes of this spec need.
+// The memory that passes of this spec need: without the arena, and with it.
+EngineSizes fit_blocks(const Network *net, const PassSpec *spec);
 bool fit_measure(const Network *net, const PassSpec *spec, Hardware hardware, Fit *fit, Error *err);
 
 // Chooses `images` and `mini_batch` for the rest of `spec`: as many whole mini-batches as fit into `room`, up to

@@ -33,7 +33,9 @@ bool trainer_fit(const Network *net, Device *device, const TrainerOptions *optio
     room -= std::min(room, options->reserve);
 
     // More than one mini-batch at once would only cost the CPU memory.
-    int most = options->most_images ? options->most_images : hardware.backend == BACKEND_CPU ? 1 : INT32_MAX;
+    int most = options->most_images              ? options->most_images
+               : hardware.backend == BACKEND_CPU ? net->settings.mini_batch
+                                                 : INT32_MAX;
     if (!precision_type(options->precision, hardware, true, &spec.type, err) ||
         !fit_choose(net, spec, hardware, room, most, fit, err))
         return false;
@@ -54,10 +56,7 @@ static bool make_plans(Trainer *t, EngineSizes *sizes, Error *err)
         spec.w = t->options.sizes[i].w;
         spec.h = t->options.sizes[i].h;
         if (!plan_training(t->net, &spec, t->device->hardware, &t->plans[i], err))
-            return fail(err,
-                        "%s: the `random` key makes the input %d x %d, which does not suit this network; raise "
-                        "resize_step in [net], now %d",
-                        t->net->cfg, spec.w, spec.h, t->net->settings.augmentation.resize_step);
+            return schedule_fail_size(&t->net->settings, t->net->cfg, t->options.sizes[i], err);
         sizes->arena = std::max(sizes->arena, t->plans[i].arena_bytes);
     }
     return true;

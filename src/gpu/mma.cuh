@@ -1,0 +1,42 @@
+// Tensor cores, a warp at a time, from compute capability 8.0 on.
+//
+// Operands are made of 8 x 8 matrices of 16-bit values, one register per lane: lane 4 * g + t holds columns 2t and
+// 2t + 1 of row g. Results are laid out the same way, in two floats.
+#pragma once
+
+#include <type_traits>
+
+#include "gpu/launch.cuh"
+
+// sums (16 x 8) += a (16 x 16) * b', where b is 8 x 16. The registers of `a` are its top left, bottom left, top right
+// and bottom right; those of `b` its left and right; and the sums are two of the top and two of the bottom.
+template <typename T>
+__device__ __forceinline__ void mma(float (&sums)[4], uint4 a, uint2 b)
+{
+#if __CUDA_ARCH__ >= 800
+#define MMA(type)                                                                                                      \
+    asm volatile("mma.sync.aligned.m16n8k16.row.col.f32." type "." type                                                \
+                 ".f32 {%0,%1,%2,%3}, {%4,%5,%6,%7}, {%8,%9}, {%0,%1,%2,%3};"                                          \
+                 : "+f"(sums[0]), "+f"(sums[1]), "+f"(sums[2]), "+f"(sums[3])                                          \
+                 : "r"(a.x), "r"(a.y), "r"(a.z), "r"(a.w), "r"(b.x), "r"(b.y))
+    if (std::is_same<T, __half>::value)
+        MMA("f16");
+    else
+        MMA("bf16");
+#undef MMA
+#else
+    (void)sums, (void)a, (void)b;
+    __trap();
+#endif
+}
+
+__device__ __forceinline__ uint32_t transposed(uint32_t matrix)
+{
+#if __CUDA_ARCH__ >= 800
+    asm volatile("movmatrix.sync.aligned.m8n8.trans.b16 %0, %0;" : "+r"(matrix));
+#endif
+    return matrix;
+}
+
+// Of `call(T)`, the one for the 16-bit element type `type`.
+#define FOR_HALF_TYPE(type, call) ((type) == TYPE_F16 ? call(__half) : call(__nv_bfloat16))

@@ -1,0 +1,103 @@
+// The kernel that paints the network's input from 8-bit images.
+#include "image/paint.h"
+
+#include "npy.h"
+#include "single_pass.h"
+
+struct Paint : testing::TestWithParam<Target> {
+    void SetUp() override
+    {
+        NEED_TARGET(GetParam());
+    }
+
+    // Paints a w x h canvas and returns its planes. All tiles show `pixels`.
+    static std::vector<float> paint(Picture picture, const std::vector<uint8_t> &pixels, int w, int h, int channels = 3)
+    {
+        TempFolder folder;
+        TestNetwork net(folder.write("net.cfg", "[net]\nwidth=" + std::to_string(w) + "\nheight=" + std::to_string(h) +
+                                                    "\nchannels=" + std::to_string(channels) + "\n[maxpool]\n"));
+        SinglePass pass(net, GetParam(), false);
+        for (Step *step = pass.plan.steps; step < pass.plan.steps + pass.plan.step_count; step++)
+            if (step->kernel == &UNPLANE) step->kernel = &PAINT;
+        Tensor canvas = pass.keep_output(0);
+        pass.load(pixels.size());
+        require(engine_write(&pass.engine, BLOCK_MOMENTUM, pixels.data(), pixels.size(), &pass.err), pass.err);
+        for (Tile &tile : picture.tiles) tile.source.pixels = (const uint8_t *)pass.engine.blocks[BLOCK_MOMENTUM];
+        std::vector<float> recipe(sizeof picture / sizeof(float));
+        memcpy(recipe.data(), &picture, sizeof picture);
+        pass.run(recipe);
+        return pass.read(canvas);
+    }
+};
+
+// The golden input is not 8-bit, but resizing is linear: its high and its low byte are resized apart.
+TEST_P(Paint, FitsAsDarknetDoes)
+{
+    Npy input = npy_read("tests/golden/image_resize/input.npy");
+    int h = input.shape[1], w = input.shape[2];
+    std::vector<uint8_t> high(input.data.size()), low(input.data.size()), none(input.data.size());
+    for (size_t i = 0; i < high.size(); i++) {
+        float value = input.data[i % 3 * h * w + i / 3] * 255;
+        high[i] = (uint8_t)value;
+        low[i] = (uint8_t)std::lround((value - (float)high[i]) * 255);
+    }
+    for (std::string name : {"stretch_w36_h40", "stretch_w16_h12", "letterbox_w24_h24", "letterbox_w32_h10"}) {
+        Npy expected = npy_read("tests/golden/image_resize/" + name + ".npy");
+        Picture picture = picture_fit({nullptr, w, h, {}}, expected.shape[2], expected.shape[1], name[0] == 'l');
+        auto resized = [&](const std::vector<uint8_t> &pixels) {
+            return paint(picture, pixels, expected.shape[2], expected.shape[1]);
+        };
+        std::vector<float> result = resized(high), fine = resized(low), margin = resized(none);
+        for (size_t i = 0; i < result.size(); i++) result[i] += (fine[i] - margin[i]) / 255;
+        EXPECT_TRUE(all_close(result, expected.data)) << name;
+    }
+}
+
+// The textbook's way there and back, by sectors.
+static std::array<float, 3> adjusted_through_hsv(std::array<float, 3> c, const Tile &tile)
+{
+    float high = std::max({c[0], c[1], c[2]}), range = high - std::min({c[0], c[1], c[2]});
+    float hue = range == 0     ? 0
+                : high == c[0] ? (c[1] - c[2]) / range
+                : high == c[1] ? 2 + (c[2] - c[0]) / range
+                               : 4 + (c[0] - c[1]) / range;
+    hue = std::fmod(hue + 6 * tile.hue + 12, 6.f);
+    float s = high == 0 ? 0 : std::min(range / high * tile.saturation, 1.f), v = std::min(high * tile.exposure, 1.f),
+          f = hue - std::floor(hue);
+    float p = v * (1 - s), q = v * (1 - s * f), t = v * (1 - s * (1 - f));
+    const std::array<float, 3> sectors[] = {{v, t, p}, {q, v, p}, {p, v, t}, {p, q, v}, {t, p, v}, {v, p, q}};
+    return sectors[(int)hue];
+}
+
+TEST_P(Paint, ShiftsHueAndScalesSaturationAndValue)
+{
+    constexpr int W = 40, H = 37, AREA = W * H;
+    std::vector<float> noise = random_values((size_t)AREA * 3, 6, 0, 256);
+    std::vector<uint8_t> pixels(noise.begin(), noise.end());
+    std::fill_n(pixels.begin(), 3, 0);
+    std::fill_n(pixels.begin() + 3, 3, 200);
+    for (float hue : {-0.3f, 0.1f}) {
+        Picture picture = picture_fit({nullptr, W, H, {}}, W, H, false);
+        Tile &tile = picture.tiles[0];
+        tile.hue = hue, tile.saturation = hue < 0 ? 0.7f : 1.5f, tile.exposure = hue < 0 ? 1.4f : 0.8f;
+        std::vector<float> expected(pixels.size());
+        for (size_t i = 0; i < expected.size(); i++) {
+            const uint8_t *p = &pixels[i % AREA * 3];
+            expected[i] =
+                adjusted_through_hsv({(float)p[0] / 255, (float)p[1] / 255, (float)p[2] / 255}, tile)[i / AREA];
+        }
+        EXPECT_TRUE(all_close(paint(picture, pixels, W, H), expected));
+    }
+}
+
+TEST_P(Paint, MirrorsTilesAndFillsWithTheMeanAndLeavesTheRestGrey)
+{
+    Source source = {nullptr, 3, 1, {0.25f}};
+    Picture picture = {2, {{source, 0, 0, 4, 1, -1, 1, 0, 0, 0, 1, 1}, {source, 4, 0, 7, 1, 2, -1, 0, 0, 0, 1, 2}}};
+    std::vector<float> row = paint(picture, {51, 102, 204}, 16, 8, 1);
+    row.resize(8);
+    EXPECT_TRUE(all_close(row, {0.25f, 0.2f, 0.4f, 0.8f, 1, 0.8f, 0.4f, 0.5f}));
+}
+
+INSTANTIATE_TEST_SUITE_P(Targets, Paint, testing::Values(CPU, GPU_FP32),
+                         [](const auto &test) { return test.param.name; });

@@ -1,0 +1,124 @@
+// Plans for GPUs, made and checked without one.
+#include "plan/operands.h"
+#include "single_pass.h"
+
+constexpr Hardware H100 = {BACKEND_GPU, 90, 132};
+constexpr size_t GIB = 1024 * MIB;
+
+struct ShippedPlan {
+    Network net = {};
+    Plan plan = {};
+    Error err = {};
+    PassSpec spec = {TYPE_BF16, true, 64, 64, 416, 416, false};
+
+    explicit ShippedPlan(const std::string &name)
+    {
+        require(network_read(&net, ("cfg/" + name + ".cfg").c_str(), true, &err), err);
+        spec.mini_batch = net.settings.mini_batch;
+        require(plan_training(&net, &spec, H100, &plan, &err), err);
+    }
+    ~ShippedPlan()
+    {
+        plan_free(&plan);
+        network_free(&net);
+    }
+
+    int count(const std::string &kernel) const
+    {
+        return (int)std::count_if(plan.steps, plan.steps + plan.step_count,
+                                  [&](const Step &s) { return s.kernel->name == kernel; });
+    }
+
+    Fit choose(size_t room)
+    {
+        Fit fit;
+        require(fit_choose(&net, spec, H100, room, INT32_MAX, &fit, &err), err);
+        return fit;
+    }
+};
+
+// Replays the plan, tracking which buffer's values each stretch of the arena holds. A step aside may run at any time
+// until it is joined, so its operands are looked at again then.
+static void expect_nothing_overwritten(Plan *plan)
+{
+    std::vector<bool> intact(plan->buffer_count);
+    auto overlap = [&](int a, int b) {
+        const Buffer &x = plan->buffers[a], &y = plan->buffers[b];
+        return a != b && !x.block && !y.block && x.offset < y.offset + y.bytes && y.offset < x.offset + x.bytes;
+    };
+    auto expect_intact = [&](int step) {
+        OperandList list = operand_list(&plan->steps[step].operands);
+        for (int k = 0; k < list.count; k++) {
+            int buffer = list.tensors[k]->buffer;
+            EXPECT_TRUE(plan->buffers[buffer].block || intact[buffer])
+                << plan->steps[step].kernel->name << " of layer " << plan->steps[step].layer;
+        }
+    };
+    for (int i = 0; i < plan->step_count; i++) {
+        for (int earlier = 0; earlier < i; earlier++)
+            if (plan->steps[earlier].aside && plan->steps[earlier].joined_at == i) expect_intact(earlier);
+        OperandList list = operand_list(&plan->steps[i].operands);
+        for (int k = list.first_written; k < list.count; k++) {
+            int written = list.tensors[k]->buffer;
+            EXPECT_LE(plan->buffers[written].offset + plan->buffers[written].bytes, plan->arena_bytes);
+            for (int other = 1; other < plan->buffer_count; other++)
+                intact[other] = other == written || (intact[other] && !overlap(written, other));
+        }
+        expect_intact(i);
+        EXPECT_TRUE(!plan->steps[i].aside || plan->steps[plan->steps[i].joined_at - 1].phase == PHASE_BACKWARD);
+    }
+}
+
+TEST(Plan, NoStepOverwritesWhatAnotherStillNeeds)
+{
+    for (const char *name : {"tiny-yolo-voc", "yolov2", "yolov3-tiny", "yolov4-tiny", "yolov4", "yolov7-tiny"}) {
+        SCOPED_TRACE(name);
+        ShippedPlan shipped(name);
+        expect_nothing_overwritten(&shipped.plan);
+    }
+}
+
+TEST(Plan, RoutesAndPoolsOfYolov4TinyTakeNoStepsOfTheirOwn)
+{
+    ShippedPlan tiny("yolov4-tiny");
+    EXPECT_EQ(tiny.count("sum"), 0);
+    EXPECT_EQ(tiny.count("maxpool"), 0);
+    EXPECT_EQ(tiny.count("yolo output"), 0);
+    EXPECT_EQ(tiny.count("stem"), 1);
+    EXPECT_EQ(tiny.count("convolution"), 20);
+}
+
+TEST(Plan, FewerWholeMiniBatchesComeBeforeASplitOne)
+{
+    ShippedPlan v4("yolov4");
+    ASSERT_EQ(v4.net.settings.mini_batch, 8);
+    Fit all = v4.choose(80 * GIB), some = v4.choose(6 * GIB), split = v4.choose(2 * GIB), none = v4.choose(GIB / 2);
+    EXPECT_EQ(std::make_pair(all.spec.images, all.spec.mini_batch), std::make_pair(64, 8));
+    EXPECT_EQ(std::make_pair(some.spec.images, some.spec.mini_batch), std::make_pair(16, 8));
+    EXPECT_LT(split.spec.mini_batch, 8);
+    EXPECT_TRUE(fit_within(&some, 6 * GIB) && fit_within(&split, 2 * GIB));
+    EXPECT_FALSE(fit_within(&none, GIB / 2));
+}
+
+TEST(Plan, ATensorBeyond32BitIndicesMeansFewerImagesAtOnce)
+{
+    ShippedPlan v4("yolov4");
+    v4.spec.w = v4.spec.h = 1280;  // 64 images of 32 channels are 3.4e9 elements, and 32 are half that
+    EXPECT_EQ(v4.choose(1000 * GIB).spec.images, 32);
+}
+
+TEST(Plan, PrecisionFollowsTheCard)
+{
+    auto type_for = [](Precision precision, int capability, bool training) {
+        Error err = {};
+        Type type;
+        return precision_type(precision, {BACKEND_GPU, capability, 1}, training, &type, &err)
+                   ? std::string(type_name(type))
+                   : err.message;
+    };
+    EXPECT_EQ(type_for(PRECISION_DEFAULT, 61, true), "fp32");
+    EXPECT_EQ(type_for(PRECISION_DEFAULT, 75, true), "fp16");
+    EXPECT_EQ(type_for(PRECISION_DEFAULT, 86, true), "bf16");
+    EXPECT_EQ(type_for(PRECISION_DEFAULT, 86, false), "fp16");
+    EXPECT_TRUE(contains(type_for(PRECISION_BF16, 75, true), "compute capability 8.0 or more, and this one has 7.5"));
+}

@@ -1,0 +1,167 @@
+// Runs one pass of a network from planes of floats, and lets a test look inside.
+#pragma once
+
+#include <algorithm>
+#include <cstring>
+
+#include "base/random.h"
+#include "files.h"
+#include "layers/head_math.h"
+#include "net/engine.h"
+#include "net/weights.h"
+#include "targets.h"
+#include "train/fit.h"
+
+inline void require(bool ok, const Error &err)
+{
+    if (!ok) throw std::runtime_error(err.message);
+}
+
+struct TestNetwork : Network {
+    Error err = {};
+
+    // Without weights, all parameters are random, batch norm's too.
+    explicit TestNetwork(const std::string &cfg_path, const std::string &weights = "") : Network()
+    {
+        require(network_read(this, cfg_path.c_str(), false, &err), err);
+        require(weights.empty() ? network_init_params(this, 1, &err)
+                                : weights_load(this, weights.c_str(), WEIGHTS_ALL, &err),
+                err);
+        for (const Param *p = layout.params; weights.empty() && p < layout.params + layout.count; p++)
+            for (int i = 0; p->role != PARAM_WEIGHTS && p->role != PARAM_CONSTANTS && i < p->filters; i++)
+                params[p->offset + i] = (p->role == PARAM_SCALES || p->role == PARAM_VARIANCES ? 1.f : 0.f) +
+                                        0.3f * std::sin(1.7f * (float)(p->offset + i));
+    }
+    TestNetwork(const TestNetwork &) = delete;
+    ~TestNetwork()
+    {
+        network_free(this);
+    }
+
+    // One array of a block laid out as the parameters, without its padding.
+    std::vector<float> array(const float *block, int number) const
+    {
+        const Param *p = &layout.params[number];
+        std::vector<float> values;
+        values.reserve(param_values(p));
+        for (size_t i = 0; i < param_values(p); i++)
+            values.push_back(block[param_position(p, (int)i / p->taps / p->channels, (int)i / p->taps % p->channels,
+                                                  (int)i % p->taps)]);
+        return values;
+    }
+};
+
+inline std::vector<float> random_values(size_t count, unsigned seed, float low, float high)
+{
+    std::vector<float> values(count);
+    Random random = {seed};
+    for (float &value : values) value = random_float(&random, low, high);
+    return values;
+}
+
+// From the golden cases' [image][12][5] to the trainer's form.
+inline void fill_truths(const float *rows, int images, int *first_truth, Truth *truths)
+{
+    constexpr int ROWS = 12;
+    int count = first_truth[0] = 0;
+    for (int image = 0; image < images; first_truth[++image] = count)
+        for (const float *r = rows + (size_t)image * ROWS * 5, *end = r + (size_t)ROWS * 5; r < end && r[0] != 0;
+             r += 5)
+            truths[count++] = {{r[0], r[1], r[2], r[3]}, (int)r[4]};
+}
+
+// Construct it, ask for the tensors to `keep`, then `load`, `run` and `read`.
+struct SinglePass {
+    const Network *net;
+    Device *device;
+    Error err = {};
+    PassSpec spec;
+    Plan plan = {};
+    Lowering lw = {};
+    Engine engine = {};
+    Pass pass = {};
+
+    SinglePass(const Network &network, const Target &target, bool training)
+        : net(&network), device(target_device(target))
+    {
+        const Settings &s = net->settings;
+        spec = {TYPE_F32, training, settings_batch(&s), s.mini_batch, s.width, s.height, true};
+        pass = {1, net->seen, 1, 0, true, 0, 0.25f};
+        require(precision_type(target.precision, device->hardware, training, &spec.type, &err) &&
+                    network_lower(net, &spec, device->hardware, &plan, &lw, &err),
+                err);
+    }
+    SinglePass(const SinglePass &) = delete;
+    ~SinglePass()
+    {
+        engine_unload(&engine, &plan);
+        engine_close(&engine);
+    }
+
+    Tensor keep(Tensor t)
+    {
+        plan_keep(&plan, t);
+        return t;
+    }
+
+    Tensor keep_output(int layer)
+    {
+        return keep(flow_wide(&lw, &lw.flows[layer]));
+    }
+
+    // BLOCK_MOMENTUM is free for a test's own use.
+    void load(size_t spare_bytes = 0)
+    {
+        require(plan_end(&plan), err);
+        EngineSizes sizes = fit_blocks(net, &spec);
+        sizes.blocks[BLOCK_MOMENTUM] = spare_bytes;
+        sizes.arena = plan.arena_bytes;
+        require(engine_open(&engine, device, net, spec.type, &sizes, nullptr, &err) &&
+                    engine_load(&engine, &plan, &err),
+                err);
+    }
+
+    // The arena starts full of NaN, so that a value that nobody wrote shows.
+    void run(const std::vector<float> &planes, const float *truth_rows = nullptr)
+    {
+        FeedLayout layout = feed_layout(net, &spec);
+        std::vector<char> feed(layout.bytes), poison(plan.arena_bytes, -1);
+        memcpy(feed.data(), &pass, sizeof pass);
+        memcpy(&feed[layout.input], planes.data(), planes.size() * sizeof(float));
+        if (truth_rows)
+            fill_truths(truth_rows, spec.images, (int *)&feed[layout.first_truth], (Truth *)&feed[layout.truths]);
+        Guard guard = {1, 0, 0, 0};
+        require(device->copy(device, QUEUE_COMPUTE, engine.arena, poison.data(), poison.size(), &err) &&
+                    engine_write(&engine, BLOCK_FEED, feed.data(), feed.size(), &err) &&
+                    engine_write(&engine, BLOCK_REPORT, &guard, sizeof guard, &err) &&
+                    engine_set_params(&engine, net->params, &err) && device->run(device, &plan, &err) &&
+                    device->finish(device, QUEUE_COMPUTE, &err),
+                err);
+    }
+
+    template <typename T>
+    std::vector<T> fetch(const void *memory, size_t count)
+    {
+        std::vector<T> values(count);
+        require(device->copy(device, QUEUE_COMPUTE, values.data(), memory, count * sizeof(T), &err) &&
+                    device->finish(device, QUEUE_COMPUTE, &err),
+                err);
+        return values;
+    }
+
+    // An fp32 tensor in NCHW. Its padding must be zero.
+    std::vector<float> read(const Tensor &t)
+    {
+        std::vector<float> pixels = fetch<float>(plan_address(&plan, t), tensor_pixels(t) * t.stride),
+                           planes(tensor_pixels(t) * t.c);
+        size_t area = (size_t)t.h * t.w;
+        for (size_t i = 0; i < pixels.size(); i++) {
+            size_t pixel = i / t.stride, c = i % t.stride;
+            if (c < (size_t)t.c)
+                planes[(pixel / area * t.c + c) * area + pixel % area] = pixels[i];
+            else if (pixels[i] != 0)
+                throw std::runtime_error("the padding holds " + std::to_string(pixels[i]));
+        }
+        return planes;
+    }
+};

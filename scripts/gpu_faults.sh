@@ -18,8 +18,7 @@ for name in CUDNN CUDNN_DIR NVCC JPEG WEBP OPENBLAS STB_DIR SETUP; do
 done
 options+=("$@")
 work=$(mktemp -d)
-trap 'wait; rm -rf "$work"' EXIT
-passed=0 failures=()
+passed=0 failures=() filler_input=''
 
 # ---------------------------------------------------------------- preparations
 
@@ -37,11 +36,11 @@ build_variant() {
     run_make BUILD="$folder" BIN="$work/darknet-$1" ARCH="$2"
 } >"$work/$1.log" 2>&1
 
-# derive SOURCE TARGET KEY=VALUE...
+# derive SOURCE TARGET KEY=VALUE...: a cfg for a short run, and so without steps in its rate.
 derive() {
     local source=$1 target=$2 setting
-    cp "$source" "$target"
-    for setting in "${@:3}"; do sed -i "s/^${setting%%=*}=.*/$setting/" "$target"; done
+    grep -vE '^(steps|scales)=' "$source" >"$target"
+    for setting in policy=constant "${@:3}"; do sed -i "s/^${setting%%=*}=.*/$setting/" "$target"; done
 }
 
 # An untrained network finds thousands of boxes per image, so few are scored.
@@ -59,7 +58,7 @@ make_data() {
 # judge TITLE WANTED_STATUS STATUS PATTERN...: shows output.txt without the table of layers and the middle of a long log.
 judge() {
     local title=$1 wanted=$2 status=$3 pattern complaints=()
-    grep -vE '^(Region|Loaded|Resizing| *layer | *[0-9]+ [a-z])' output.txt |
+    grep -vE '^(Region|Loaded|Resizing| *layer | *input | *[0-9]+ [a-z])' output.txt |
         awk '/ avg loss, / && ++iterations > 3 { next } { print }'
     ((status == wanted)) || complaints+=("the exit status is $status, not $wanted")
     for pattern in "${@:4}"; do
@@ -93,7 +92,9 @@ fill() {
 }
 
 release() {
-    if [[ -n $filler_input ]]; then exec {filler_input}>&-; fi
+    [[ -n $filler_input ]] || return 0
+    exec {filler_input}>&-
+    filler_input=''
     wait "$filler_pid"
 }
 
@@ -116,11 +117,13 @@ stage_filled_later() {
 
 # ---------------------------------------------------------------- the stages
 
+trap 'release; wait; rm -rf "$work"' EXIT
 if [[ -v DARKNET ]]; then ln -s "$(realpath "$DARKNET")" "$work/darknet"; fi
 cd "$work" || exit
 make_data &
 data=$!
-"${NVCC:-$(command -v nvcc || echo /usr/local/cuda/bin/nvcc)}" "$root/scripts/fill_gpu.cu" -o fill_gpu &
+"${NVCC:-$(command -v nvcc || echo /usr/local/cuda/bin/nvcc)}" -Wno-deprecated-gpu-targets \
+    "$root/scripts/fill_gpu.cu" -o fill_gpu &
 tool=$!
 if [[ ! -v DARKNET ]] && ! run_make BUILD="$build" BIN="$work/darknet" >main.log 2>&1; then
     cat main.log

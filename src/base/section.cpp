@@ -3,7 +3,6 @@
 #include <float.h>
 #include <limits.h>
 #include <math.h>
-#include <stdarg.h>
 #include <string.h>
 
 #include <algorithm>
@@ -16,56 +15,6 @@ struct KnownKey {
     char key[48];
     char fallback[32];  // empty if the reader has none
 };
-
-struct Message {
-    char text[2048];
-};
-
-Option *section_option(const Section *s, const char *key)
-{
-    for (int i = 0; key && i < s->option_count; i++)
-        if (strcmp(s->options[i].key, key) == 0) return &s->options[i];
-    return nullptr;
-}
-
-int section_line(const Section *s, const char *key)
-{
-    const Option *option = section_option(s, key);
-    return option ? option->line : s->line;
-}
-
-static Message describe(const Section *s, const char *key, const char *format, va_list args)
-{
-    char text[1000], repeat[64] = "";
-    vsnprintf(text, sizeof text, format, args);
-    Message message;
-    const Option *option = section_option(s, key);
-    if (option && option->repeat_line)
-        snprintf(repeat, sizeof repeat, " (line %d sets it again, but the first wins)", option->repeat_line);
-    if (option)
-        snprintf(message.text, sizeof message.text, "%.100s=%s: %s%s", text_show(key).text,
-                 text_show(option->value).text, text, repeat);
-    else
-        snprintf(message.text, sizeof message.text, "[%s]: %s", text_show(s->name).text, text);
-    return message;
-}
-
-bool section_fail(const Section *s, const char *key, const char *format, ...)
-{
-    va_list args;
-    va_start(args, format);
-    fail(s->err, "%s:%d: %s", s->file, section_line(s, key), describe(s, key, format, args).text);
-    va_end(args);
-    return false;
-}
-
-void section_warn(const Section *s, const char *key, const char *format, ...)
-{
-    va_list args;
-    va_start(args, format);
-    warn("%s:%d: %s", s->file, section_line(s, key), describe(s, key, format, args).text);
-    va_end(args);
-}
 
 static KnownKey *known_key(Section *s, const char *key)
 {
@@ -140,36 +89,35 @@ static void advise(const char *text, bool integer, char *advice, size_t size)
 }
 
 // An integer may be written "64.0", but not "1e3", which Darknet would read as 1.
-static bool read_number(const Section *s, const char *key, const char *text, bool integer, double *number)
+static bool read_number(Section *s, const char *key, const char *text, bool integer, double *number)
 {
     if (text_double(text, number) && (!integer || *number == darknet_number(text, true))) return true;
     char advice[128];
     advise(text, integer, advice, sizeof advice);
     const char *kind = integer ? "a whole number" : "a number";
-    if (s->strict) return section_fail(s, key, "\"%s\" is not %s; %s", text_show(text).text, kind, advice);
+    if (s->strict) return section_report(s, key, true, "\"%s\" is not %s; %s", text_show(text).text, kind, advice);
     *number = darknet_number(text, integer);
-    section_warn(s, key, "\"%s\" is not %s and is read as %.10g, as in Darknet; %s", text_show(text).text, kind,
-                 *number, advice);
-    return true;
+    return section_report(s, key, false, "\"%s\" is not %s and is read as %.10g, as in Darknet; %s",
+                          text_show(text).text, kind, *number, advice);
 }
 
-static bool parse_value(const Section *s, const char *key, const char *text, int low, int high, int *value)
+static bool parse_value(Section *s, const char *key, const char *text, int low, int high, int *value)
 {
     double number;
     if (!read_number(s, key, text, true, &number)) return false;
-    if (number < low && high == INT_MAX) return section_fail(s, key, "out of range; use %d or more", low);
-    if (number < low || number > high) return section_fail(s, key, "out of range; use %d to %d", low, high);
+    if (number < low && high == INT_MAX) return section_report(s, key, true, "out of range; use %d or more", low);
+    if (number < low || number > high) return section_report(s, key, true, "out of range; use %d to %d", low, high);
     *value = (int)number;
     return true;
 }
 
-static bool parse_value(const Section *s, const char *key, const char *text, float low, float high, float *value)
+static bool parse_value(Section *s, const char *key, const char *text, float low, float high, float *value)
 {
     double number;
     if (!read_number(s, key, text, false, &number)) return false;
-    if (number < low && high >= FLT_MAX) return section_fail(s, key, "out of range; use %g or more", low);
+    if (number < low && high >= FLT_MAX) return section_report(s, key, true, "out of range; use %g or more", low);
     if (fabs(number) > FLT_MAX || (float)number < low || (float)number > high)
-        return section_fail(s, key, "out of range; use %g to %g", low, high);
+        return section_report(s, key, true, "out of range; use %g to %g", low, high);
     *value = (float)number;
     return true;
 }
@@ -246,10 +194,10 @@ int section_choice(Section *s, const char *key, const char *const *names, int co
     char advice[512] = "";
     suggest_choice(word, names, count, advice, sizeof advice);
     if (s->strict || otherwise < 0) {
-        section_fail(s, key, "unknown value; %s", advice);
+        section_report(s, key, true, "unknown value; %s", advice);
         return fallback;
     }
-    section_warn(s, key, "unknown value, read as %s, as in Darknet; %s", names[otherwise], advice);
+    section_report(s, key, false, "unknown value, read as %s, as in Darknet; %s", names[otherwise], advice);
     return otherwise;
 }
 

@@ -14,6 +14,8 @@ struct Option {
     int line;
     int repeat_line;  // where the key comes again with another value, which is ignored; else 0
     bool known;       // somebody asked for it, or has already warned of it
+    bool faulty;      // its reader returned the fallback, so checks that build on it would mislead
+    bool told;        // a message about an earlier section has covered it
 };
 
 struct Section {
@@ -28,6 +30,7 @@ struct Section {
     struct KnownKey *known;  // the keys that were asked for
     int known_count;
     int later_count;  // how many sections follow this one in its array
+    bool told;        // as for an Option
 };
 
 // Reads a whole cfg file. The sections keep `arena` and `err` for their readers.
@@ -39,6 +42,15 @@ bool section_has(Section *s, const char *key);
 
 // The line of `key`, or of the section's name if it is absent.
 int section_line(const Section *s, const char *key);
+
+// For a message about another key: "line 7", or "line 7, which wins over line 9".
+struct SectionPlace {
+    char text[64];
+};
+SectionPlace section_place(const Section *s, const char *key);
+
+// Whether a fault has been recorded for `key`, or for any key if that is null.
+bool section_faulty(const Section *s, const char *key);
 
 int section_int(Section *s, const char *key, int fallback, int low, int high);
 float section_float(Section *s, const char *key, float fallback, float low, float high);
@@ -58,6 +70,10 @@ bool section_fail(const Section *s, const char *key, const char *format, ...) PR
 
 // The same as a warning.
 void section_warn(const Section *s, const char *key, const char *format, ...) PRINTF_LIKE(3);
+
+// A fault if `fatal`, else a warning, about what lies in the text alone. One message also covers the later sections of
+// the same name that say the same. Returns `!fatal`.
+bool section_report(Section *s, const char *key, bool fatal, const char *format, ...) PRINTF_LIKE(4);
 
 // Accepts the blank-separated `keys` without reading them.
 void section_ignore(Section *s, const char *keys);

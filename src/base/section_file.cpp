@@ -61,7 +61,12 @@ static bool add_option(Section *s, const char *key, const char *value, int line)
         repeat_option(s, first, value, line);
         return true;
     }
-    Option option = {arena_printf(s->arena, s->err, "%s", key), arena_printf(s->arena, s->err, "%s", value), line, 0,
+    Option option = {arena_printf(s->arena, s->err, "%s", key),
+                     arena_printf(s->arena, s->err, "%s", value),
+                     line,
+                     0,
+                     false,
+                     false,
                      false};
     s->options = ARENA_GROW(s->arena, Option, s->options, s->option_count, s->err);
     if (!option.key || !option.value || !s->options) return false;
@@ -80,8 +85,8 @@ static bool take_line(CfgFile *cfg, char *text, int line)
                     text_show(text).text);
     if (++cfg->option_count > CFG_MAX_OPTIONS)
         return fail(err, "%s:%d: more than the limit of %d keys", file, line, CFG_MAX_OPTIONS);
-    if (const char *value = *text == '=' ? nullptr : text_split(text, '='))
-        return add_option(&cfg->sections[cfg->count - 1], drop_blanks(text), value, line);
+    if (char *value = *text == '=' ? nullptr : text_split(text, '='))
+        return add_option(&cfg->sections[cfg->count - 1], drop_blanks(text), text_unquote(value), line);
     if (cfg->blank.strict)
         fail(err, "%s:%d: \"%s\" is neither [section] nor key=value; a comment starts with #", file, line,
              text_show(text).text);
@@ -101,7 +106,7 @@ bool sections_read(const char *path, bool strict, Arena *arena, Section **sectio
     if (!cfg.blank.file || !text_open(&reader, path, err)) return false;
     int earlier_faults = err->count;
     while (char *line = text_next(&reader, err)) {
-        char *text = drop_comment(line);
+        char *text = drop_comment(text_plain_spaces(line));
         if (*text && !take_line(&cfg, text, reader.line)) break;
     }
     text_close(&reader);

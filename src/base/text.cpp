@@ -234,6 +234,26 @@ static int decode_utf8(const unsigned char *text, int *code)
     return *code >= smallest[length] && *code <= 0x10ffff ? length : 0;
 }
 
+int text_character_bytes(const char *text)
+{
+    int code = 0, length = (unsigned char)*text < 0x80 ? 1 : decode_utf8((const unsigned char *)text, &code);
+    return code >= 0xd800 && code <= 0xdfff ? 0 : length;
+}
+
+char *text_plain_spaces(char *text)
+{
+    char *to = text;
+    for (const char *from = text; *from;) {
+        int code = 0, length = decode_utf8((const unsigned char *)from, &code);
+        bool space =
+            length > 0 && (code == 0xa0 || (code >= 0x2000 && code <= 0x200b) || code == 0x202f || code == 0x3000);
+        *to++ = space ? ' ' : *from;
+        from += space ? length : 1;
+    }
+    *to = 0;
+    return text;
+}
+
 // Controls, odd spaces, direction marks, and the dashes that pass for a minus.
 static bool is_deceptive(int code)
 {

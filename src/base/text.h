@@ -34,7 +34,12 @@ char *text_next(TextReader *reader, Error *err);
 
 // These cut in place and return the new start.
 char *text_trim(char *text);
-char *text_unquote(char *text);  // drops the double quotes that file managers and spreadsheets put around a path
+char *
+text_unquote(char *text);  // drops the double quotes that file managers and spreadsheets put around a path or a cell
+
+// Turns the spaces that word processors and web pages leave, no-break and zero-width ones among them, into blanks. Not
+// for paths, which may hold them.
+char *text_plain_spaces(char *text);
 
 // Cuts the next blank-separated field off `*rest`; null if there is none.
 char *text_field(char **rest);
@@ -50,6 +55,9 @@ bool text_int(const char *text, int *value);
 bool text_int64(const char *text, int64_t *value);
 bool text_float(const char *text, float *value);
 bool text_double(const char *text, double *value);
+
+// The bytes in the character at `text`, or 0 if they are not valid UTF-8.
+int text_character_bytes(const char *text);
 
 // Text that is safe to print: invisible characters and broken UTF-8 are escaped, and overlong text ends in "...".
 // Use it within one expression: `fail(err, "%s", text_show(line).text)`.

@@ -11,7 +11,8 @@ static void parse(Layer *l, Section *s, Parser *)
     if (!dropout) return;
     *dropout = {section_float(s, "probability", 0.2f, 0, 0.999f), l->index};
     l->in_place = true;
-    if (section_flag(s, "dropblock", false) && s->strict) section_fail(s, "dropblock", "not supported in training");
+    if (section_flag(s, "dropblock", false) && s->strict)
+        section_report(s, "dropblock", true, "not supported in training");
     section_ignore(s, "dropblock_size_abs dropblock_size_rel");
 }
 

@@ -1,13 +1,21 @@
 #include "layers/head.h"
 
 #include <stdio.h>
-#include <string.h>
 
-constexpr int MAX_CLASSES = 100000;
+#include <algorithm>
 
 int head_read_classes(Section *s)
 {
     return section_int(s, "classes", 20, 1, MAX_CLASSES);
+}
+
+static void take_anchors(Section *s, const float *values, int count, Anchor anchors[MAX_ANCHORS])
+{
+    for (int i = 0; i < count; i++) (i % 2 ? anchors[i / 2].h : anchors[i / 2].w) = values[i];
+    const float *wrong = std::find_if(values, values + count, [](float value) { return value <= 0; });
+    if (wrong < values + count)
+        section_report(s, "anchors", true, "value %d is %g; widths and heights must be positive",
+                       (int)(wrong - values) + 1, *wrong);
 }
 
 int head_read_anchors(Section *s, Anchor anchors[MAX_ANCHORS])
@@ -15,42 +23,39 @@ int head_read_anchors(Section *s, Anchor anchors[MAX_ANCHORS])
     float *values;
     int stated = section_int(s, "num", 1, 1, MAX_ANCHORS), count = section_floats(s, "anchors", &values);
     for (int i = 0; i < MAX_ANCHORS; i++) anchors[i] = {0.5f, 0.5f};  // Darknet's, for those not given
-    if (count == 0) return stated;
-    for (int i = 0; i < min_int(count, 2 * MAX_ANCHORS); i++) {
-        if (values[i] <= 0)
-            section_fail(s, "anchors", "value %d is %g; widths and heights must be positive", i + 1, values[i]);
-        (i % 2 ? anchors[i / 2].h : anchors[i / 2].w) = values[i];
-    }
-    if (count > 2 * MAX_ANCHORS) {
-        section_fail(s, "anchors", "%d pairs; the limit is %d", count / 2, MAX_ANCHORS);
-        return MAX_ANCHORS;
-    }
+    if (count > 2 * MAX_ANCHORS)
+        section_report(s, "anchors", true, "%d values; the limit is %d pairs", count, MAX_ANCHORS);
+    if (count == 0 || count > 2 * MAX_ANCHORS) return stated;
+    take_anchors(s, values, count, anchors);
     if (count % 2) {
-        const char *fault =
-            "%d values, but each anchor is a pair of width and height (num=%d is on line %d); is a comma missing?";
-        if (s->strict)
-            section_fail(s, "anchors", fault, count, stated, section_line(s, "num"));
-        else
-            section_warn(s, "anchors", fault, count, stated, section_line(s, "num"));
+        section_report(s, "anchors", s->strict,
+                       "%d values, but each anchor is a pair of width and height, and num=%d (%s); is a comma missing?",
+                       count, stated, section_place(s, "num").text);
         return stated;
     }
-    if (stated != count / 2 && section_has(s, "num"))
-        section_warn(s, "num", "`anchors` on line %d has %d pairs; using those", section_line(s, "anchors"), count / 2);
+    if (stated != count / 2 && section_has(s, "num") && !section_faulty(s, "num"))
+        section_report(s, "num", false, "`anchors` (%s) has %d pairs; using those", section_place(s, "anchors").text,
+                       count / 2);
     return count / 2;
 }
 
 void head_attach(Layer *l, Section *s, const Parser *parser, const Head *head)
 {
     l->head = head;
-    int64_t needed = (int64_t)head->anchors * (head->classes + SLOT_CLASSES);
-    int channels = layer_input_shape(l, parser).c;
-    if (channels == needed || failed(s->err)) return;
-    const Section *before = l->index > 0 ? parser->layers[l->index - 1].section : s;
-    const char *what = strcmp(l->kind->section, "yolo") == 0 ? "masks" : "anchors";
-    fail(parser->mismatches,
-         "%s:%d: filters=%d, but the [%s] after it needs %d %s x (%d classes + 5) = %lld (classes is on line %d)",
-         s->file, section_line(before, "filters"), channels, s->name, head->anchors, what, head->classes,
-         (long long)needed, section_line(s, "classes"));
+    int needed = head->anchors * (head->classes + SLOT_CLASSES), channels = layer_input_shape(l, parser).c;
+    if (channels == needed || channels == 0) return;
+    for (const char *key : {"classes", "num", "anchors", "mask", "coords"})
+        if (section_faulty(s, key)) return;
+    char sum[96];
+    snprintf(sum, sizeof sum, "%d %s x (%d classes + 5) = %d", head->anchors,
+             section_option(s, "mask") ? "masks" : "anchors", head->classes, needed);
+    const Section *before = l->index > 0 ? parser->layers[l->index - 1].section : nullptr;
+    if (before && section_option(before, "filters"))
+        section_fail(before, "filters", "the [%s] after it needs %s; `classes` is from %s", s->name, sum,
+                     section_place(s, "classes").text);
+    else
+        section_fail(s, nullptr, "gets %d channels, but needs %s; put a [convolutional] with filters=%d before it",
+                     channels, sum, needed);
 }
 
 Grid head_grid(const Layer *l, const Lowering *lw)

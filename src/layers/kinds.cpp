@@ -12,28 +12,37 @@ static const LayerKind *const KINDS[] = {
 
 // Sections of Darknet's that have no kind here, so that they are not taken for misspellings.
 static const char *const UNSUPPORTED[] = {
-    "Gaussian_yolo", "avg",   "avgpool",        "batchnorm",     "conn",      "connected", "contrastive",
-    "conv_lstm",     "cost",  "crnn",           "crop",          "detection", "empty",     "gru",
-    "implicit",      "local", "local_avg",      "local_avgpool", "lrn",       "lstm",      "normalization",
-    "rnn",           "sam",   "scale_channels", "silence",       "soft",      "softmax",
+    "Gaussian_yolo", "activation",    "avg",       "avgpool",   "batchnorm",     "conn",           "connected",
+    "contrastive",   "conv_lstm",     "cost",      "crnn",      "crop",          "deconv",         "deconvolutional",
+    "detection",     "empty",         "gru",       "history",   "implicit",      "implicit_add",   "implicit_mul",
+    "iseg",          "l2norm",        "local",     "local_avg", "local_avgpool", "logistic",       "lrn",
+    "lstm",          "normalization", "reorg_old", "rnn",       "sam",           "scale_channels", "silence",
+    "soft",          "softmax",
 };
 
-const LayerKind *layer_kind(const Section *s)
+bool is_net_section(const Section *s)
 {
-    const char *names[COUNT_OF(KINDS)];
-    for (int i = 0; i < COUNT_OF(KINDS); i++) {
-        const LayerKind *kind = KINDS[i];
+    return strcmp(s->name, "net") == 0 || strcmp(s->name, "network") == 0;
+}
+
+static bool refuse_name(Section *s, const char *nearest)
+{
+    if (is_net_section(s)) return section_report(s, nullptr, true, "only the first section may be [net]");
+    for (const char *name : UNSUPPORTED)
+        if (strcmp(s->name, name) == 0) return section_report(s, nullptr, true, "this kind of layer is not supported");
+    if (nearest) return section_report(s, nullptr, true, "no such kind of layer; did you mean [%s]?", nearest);
+    return section_report(s, nullptr, true, "no such kind of layer; docs/cfg.md lists them");
+}
+
+const LayerKind *layer_kind(Section *s)
+{
+    const char *names[2 * COUNT_OF(KINDS)];
+    int count = 0;
+    for (const LayerKind *kind : KINDS) {
         if (strcmp(s->name, kind->section) == 0 || (kind->alias && strcmp(s->name, kind->alias) == 0)) return kind;
-        names[i] = kind->section;
+        names[count++] = kind->section;
+        if (kind->alias) names[count++] = kind->alias;
     }
-    for (const char *name : UNSUPPORTED) {
-        if (strcmp(s->name, name) != 0) continue;
-        section_fail(s, nullptr, "this kind of layer is not supported");
-        return nullptr;
-    }
-    if (const char *nearest = text_nearest(s->name, names, COUNT_OF(names)))
-        section_fail(s, nullptr, "no such kind of layer; did you mean [%s]?", nearest);
-    else
-        section_fail(s, nullptr, "no such kind of layer");
+    refuse_name(s, text_nearest(s->name, names, count));
     return nullptr;
 }

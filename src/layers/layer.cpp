@@ -52,13 +52,17 @@ static const char *next_key_in_use(Section *s, const char **keys)
 
 void layer_refuse(Section *s, const char *keys)
 {
-    while (const char *key = next_key_in_use(s, &keys)) section_fail(s, key, "not supported");
+    while (const char *key = next_key_in_use(s, &keys)) section_report(s, key, true, "not supported");
+}
+
+void layer_disregard_key(Section *s, const char *key)
+{
+    if (s->strict) section_report(s, key, false, "not supported; training goes on without it");
 }
 
 void layer_disregard(Section *s, const char *keys)
 {
-    while (const char *key = next_key_in_use(s, &keys))
-        if (s->strict) section_warn(s, key, "not supported; training goes on without it");
+    while (const char *key = next_key_in_use(s, &keys)) layer_disregard_key(s, key);
 }
 
 bool layer_fail(const Layer *l, Error *err, const char *format, ...)

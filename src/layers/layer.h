@@ -9,8 +9,10 @@
 constexpr int NETWORK_INPUT = -1;  // as a layer's input
 constexpr int MAX_INPUTS = 64;
 constexpr int MAX_CHANNELS = 1 << 20;
+constexpr int MAX_CLASSES = 100000;
 constexpr int MAX_SIDE = 32768;
 
+struct Anchor;
 struct Layer;
 struct Lowering;
 
@@ -24,14 +26,15 @@ struct Head {
     // its mean box_loss.
     bool logs_squares;
     float other_weight, box_weight;
+
+    const Anchor *cell_anchors;  // of a head that measures them in cells, and not as [yolo] in pixels; else null
 };
 
 // What parsing a layer may use.
 struct Parser {
-    const Layer *layers;  // those before it are complete
+    const Layer *layers;  // those before it; after a fault, what is not known of their shapes is 0
     Shape input;          // of the network
     ParamLayout *layout;
-    Error *mismatches;  // for faults that do not keep the later layers from being read
 };
 
 struct LayerKind {
@@ -65,8 +68,10 @@ struct Layer {
     bool only_forward;
 };
 
+bool is_net_section(const Section *s);
+
 // The kind that a section's name stands for. Null, with a fault that helps, for any other name.
-const LayerKind *layer_kind(const Section *s);
+const LayerKind *layer_kind(Section *s);
 
 // Allocates the layer's state; null after a fault.
 #define LAYER_STATE(Type, layer, section)                                                                              \
@@ -83,6 +88,7 @@ void layer_refuse(Section *s, const char *keys);
 
 // Warns, when training, of each of the `keys` that is present and not 0.
 void layer_disregard(Section *s, const char *keys);
+void layer_disregard_key(Section *s, const char *key);  // whatever its value
 
 // Records "file:line: layer N [kind]: <text>" and returns false.
 bool layer_fail(const Layer *l, Error *err, const char *format, ...) PRINTF_LIKE(3);

@@ -38,7 +38,8 @@ static void parse(Layer *l, Section *s, Parser *parser)
     pool->stride_y = section_int(s, "stride_y", stride, 1, MAX_WINDOW_TAPS);
     pool->size = section_int(s, "size", stride, 1, MAX_WINDOW_TAPS);
     pool->padding = section_int(s, "padding", pool->size - 1, 0, 2 * MAX_WINDOW_TAPS);
-    int channels = section_int(s, "out_channels", 1, 1, layer_input_shape(l, parser).c);
+    int given = layer_input_shape(l, parser).c;
+    int channels = section_int(s, "out_channels", 1, 1, given ? given : MAX_CHANNELS);
     pool->depth_channels = section_flag(s, "maxpool_depth", false) ? channels : 0;
     layer_refuse(s, "antialiasing");
 }

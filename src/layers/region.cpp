@@ -15,7 +15,7 @@ static void parse(Layer *l, Section *s, Parser *parser)
     RegionLayer *state = LAYER_STATE(RegionLayer, l, s);
     if (!state) return;
     Region *r = &state->region;
-    state->head = {head_read_classes(s), head_read_anchors(s, r->anchors), {0}, true, 0, 0};
+    state->head = {head_read_classes(s), head_read_anchors(s, r->anchors), {0}, true, 0, 0, r->anchors};
     section_int(s, "coords", 4, 4, 4);
     r->softmax = section_flag(s, "softmax", false);
     r->bias_match = section_flag(s, "bias_match", false);

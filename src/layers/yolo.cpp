@@ -23,13 +23,12 @@ static int read_mask(Section *s, Yolo *y)
     for (int i = 0; i < slots; i++) {
         int anchor = count ? mask[i] : i;
         y->mask[i] = (uint8_t)clamp_int(anchor, 0, MAX_ANCHORS - 1);
-        if (anchor >= 0 && anchor < y->anchor_count) continue;
+        if ((anchor >= 0 && anchor < y->anchor_count) || section_faulty(s, "anchors") || section_faulty(s, "mask"))
+            continue;
         // Darknet runs such a cfg if `num` covers the index, with a half-pixel anchor.
-        const char *fault = "there is no anchor %d: `anchors` on line %d has %d pairs, numbered from 0";
-        if (s->strict || anchor < 0 || anchor >= stated)
-            section_fail(s, "mask", fault, anchor, section_line(s, "anchors"), y->anchor_count);
-        else
-            section_warn(s, "mask", fault, anchor, section_line(s, "anchors"), y->anchor_count);
+        section_report(s, "mask", s->strict || anchor < 0 || anchor >= stated,
+                       "there is no anchor %d: `anchors` (%s) has %d pairs, numbered from 0", anchor,
+                       section_place(s, "anchors").text, y->anchor_count);
     }
     return slots;
 }
@@ -59,7 +58,7 @@ static int read_class_weights(Layer *l, Section *s, Parser *parser, int classes,
 {
     float *counts;
     int given = section_floats(s, "counters_per_class", &counts);
-    if (given == 0) return NO_CLASS_WEIGHTS;
+    if (given == 0 || section_faulty(s, "classes")) return NO_CLASS_WEIGHTS;
     if (given != classes || *std::min_element(counts, counts + given) < 0) {
         section_fail(s, "counters_per_class", "has %d values; give each of the %d classes its number of boxes", given,
                      classes);
@@ -92,10 +91,15 @@ static void parse(Layer *l, Section *s, Parser *parser)
     read_loss(s, y);
     state->class_weights = read_class_weights(l, s, parser, classes, y->max_delta);
     bool details = section_flag(s, "show_details", true);
-    state->head = {classes, slots, read_nms(s), y->mse || !details, y->obj_normalizer, y->iou_normalizer};
+    state->head = {classes, slots, read_nms(s), y->mse || !details, y->obj_normalizer, y->iou_normalizer, nullptr};
     section_ignore(s, "uc_normalizer beta1 track_history_size sim_thresh dets_for_track dets_for_show track_ciou_norm");
     layer_refuse(s, "map embedding_layer");
     head_attach(l, s, parser, &state->head);
+}
+
+const Yolo *yolo_of(const Layer *l)
+{
+    return l->kind->parse == parse ? &((const YoloLayer *)l->state)->yolo : nullptr;
 }
 
 static void forward(const Layer *l, Lowering *lw)

@@ -22,6 +22,9 @@ struct Yolo {
     bool objectness_smooth, focal_loss;
 };
 
+// Null for a layer of another kind.
+const Yolo *yolo_of(const struct Layer *l);
+
 // The head's output for entry k of a slot.
 HD float yolo_entry(const Yolo &y, float input, int k)
 {

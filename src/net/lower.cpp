@@ -85,11 +85,27 @@ static void lower_candidates(const Network *net, Lowering *lw)
     for (int i = 0; i < net->layer_count; i++)
         if (const Head *head = net->layers[i].head)
             slots += (size_t)lw->flows[i].shape.h * lw->flows[i].shape.w * head->anchors;
+    lw->plan->oversized |= slots > (size_t)INT32_MAX / lw->images;
+    if (lw->plan->oversized) return;
     lw->candidates = plan_bytes(lw->plan, sizeof(CandidateList) + slots * lw->images * candidate_bytes(net->classes));
     plan_keep(lw->plan, lw->candidates);
     Tensor start = lw->candidates;
     start.w = 1;
     plan_clear(lw->plan, start);
+}
+
+// Routes that feed on each other can multiply the pieces of a tensor, and with them the steps, beyond any memory. An
+// oversized plan is never run, and going on with it would overflow.
+static bool may_go_on(const Network *net, Lowering *lw, int last_layer, Error *err)
+{
+    constexpr int MAX_PIECES = 1024, MAX_STEPS = 40000;
+    const Layer *l = &net->layers[clamp_int(last_layer, 0, net->layer_count - 1)];
+    int pieces = flow_of(l, lw)->piece_count;
+    for (int i = 0; i < l->input_count; i++) pieces = max_int(pieces, input_flow(l, lw, i)->term_count);
+    if (failed(err) || lw->plan->oversized) return false;
+    if (pieces > MAX_PIECES)
+        return layer_fail(l, err, "the routes cut a tensor into %d pieces; the limit is %d", pieces, MAX_PIECES);
+    return lw->plan->step_count <= MAX_STEPS || layer_fail(l, err, "the plan passes the limit of %d steps", MAX_STEPS);
 }
 
 bool network_lower(const Network *net, const PassSpec *spec, Hardware hardware, Plan *plan, Lowering *lw, Error *err)
@@ -112,11 +128,12 @@ bool network_lower(const Network *net, const PassSpec *spec, Hardware hardware, 
     if (!spec->training) lower_candidates(net, lw);
     lower_input(net, spec, lw);
     plan->phase = PHASE_FORWARD;
-    for (plan->layer = 0; plan->layer < net->layer_count && !failed(err); plan->layer++)
+    for (plan->layer = 0; plan->layer < net->layer_count && may_go_on(net, lw, plan->layer - 1, err); plan->layer++)
         net->layers[plan->layer].kind->forward(&net->layers[plan->layer], lw);
 
     plan->phase = PHASE_BACKWARD;
-    for (plan->layer = net->layer_count - 1; spec->training && plan->layer >= 0 && !failed(err); plan->layer--) {
+    for (plan->layer = net->layer_count - 1;
+         spec->training && plan->layer >= 0 && may_go_on(net, lw, plan->layer + 1, err); plan->layer--) {
         const Layer *l = &net->layers[plan->layer];
         if (!l->only_forward && (l->head || flow_of(l, lw)->term_count)) l->kind->backward(l, lw);
     }

@@ -1,12 +1,16 @@
 #include "net/network.h"
 
+#include <float.h>
 #include <stdio.h>
 #include <string.h>
+
+#include <algorithm>
 
 #include "base/random.h"
 #include "base/system.h"
 
-constexpr int MAX_LAYERS = 10000;
+// A side that any usual chain of strides divides.
+constexpr int SUITABLE_SIDE = 512 * 9;
 
 static Shape input_shape(const Network *net, int w, int h)
 {
@@ -23,51 +27,54 @@ static bool layer_shape(const Layer *l, Shape input, const Shape *shapes, Shape 
                       out->h, out->c, MAX_SIDE, MAX_CHANNELS);
 }
 
-static bool first_shapes(const Network *net, int count, int w, int h, Shape *shapes, Error *err)
+bool network_shapes(const Network *net, int w, int h, Shape *shapes, Error *err)
 {
-    for (int i = 0; i < count; i++)
+    for (int i = 0; i < net->layer_count; i++)
         if (!layer_shape(&net->layers[i], input_shape(net, w, h), shapes, &shapes[i], err)) return false;
     return true;
 }
 
-bool network_shapes(const Network *net, int w, int h, Shape *shapes, Error *err)
+static bool size_suits(const Network *net, int w, int h, Shape *shapes)
 {
-    return first_shapes(net, net->layer_count, w, h, shapes, err);
+    Error ignored = {};
+    return network_shapes(net, w, h, shapes, &ignored);
 }
 
-// The smallest power of two whose multiples suit the first `count` layers as both sides of the input, or 0.
-static int size_multiple(const Network *net, int count, Shape *shapes)
+// The smallest number whose multiples suit the network as sides of the input, or 0.
+static int size_multiple(const Network *net, Shape *shapes)
 {
-    constexpr int TRIES = 3, BASE = 1024;
-    for (int multiple = 1; multiple <= BASE; multiple *= 2) {
-        bool suits = true;
-        for (int k = 1; suits && k <= TRIES; k++) {
-            Error ignored = {};
-            suits = first_shapes(net, count, BASE + k * multiple, BASE + k * multiple, shapes, &ignored);
-        }
+    constexpr int TRIES = 4;
+    for (int multiple = 1; multiple <= SUITABLE_SIDE; multiple++) {
+        bool suits = SUITABLE_SIDE % multiple == 0;
+        for (int k = 0; suits && k < TRIES; k++)
+            suits = size_suits(net, SUITABLE_SIDE + k * multiple, SUITABLE_SIDE + k * multiple, shapes);
         if (suits) return multiple;
     }
     return 0;
 }
 
 // Layers often fail to fit together only because of the input's size. If so, says which sizes would do.
-static void suggest_sizes(const Network *net, const Section *s, int count, Shape *shapes)
+static bool blame_size(const Network *net, const Section *s, Shape *shapes)
 {
-    int multiple = size_multiple(net, count, shapes);
-    const char *const keys[] = {"width", "height"};
-    const int sides[] = {net->settings.width, net->settings.height};
-    for (int i = 0; multiple && i < 2; i++) {
-        int below = max_int(sides[i] / multiple, 1) * multiple;
-        if (sides[i] % multiple)
-            section_fail(s, keys[i], "this network needs a multiple of %d, such as %d or %d", multiple, below,
-                         below + multiple);
-    }
+    int multiple = size_multiple(net, shapes), w = net->settings.width, h = net->settings.height;
+    bool blamed = false;
+    auto blame = [&](const char *key, int side) {
+        if (side % multiple == 0) return;
+        int below = max_int(side / multiple, 1) * multiple;
+        section_fail(s, key, "this network needs a multiple of %d, such as %d or %d", multiple, below,
+                     below + multiple);
+        blamed = true;
+    };
+    if (multiple && !size_suits(net, w, SUITABLE_SIDE, shapes)) blame("width", w);
+    if (multiple && !size_suits(net, SUITABLE_SIDE, h, shapes)) blame("height", h);
+    return blamed;
 }
 
+// False if the layer cannot be asked for its shape.
 static bool read_layer(Network *net, Layer *l, Section *s, Parser *parser)
 {
-    *l = {};
-    l->index = net->layer_count;
+    int earlier_faults = s->err->count;
+    l->index = (int)(l - net->layers);
     l->section = s;
     l->kind = layer_kind(s);
     l->inputs = ARENA_NEW(&net->arena, int, 1, s->err);
@@ -78,51 +85,81 @@ static bool read_layer(Network *net, Layer *l, Section *s, Parser *parser)
     l->only_forward = section_flag(s, "onlyforward", false);
     section_ignore(s, "stream wait_stream");
     layer_refuse(s, "dontload dontloadscales");
-    layer_disregard(s, "learning_rate dont_update burnin_update train_only_bn clip");
+    layer_disregard(s, "dont_update burnin_update train_only_bn clip");
+    if (section_float(s, "learning_rate", 1, 0, FLT_MAX) != 1) layer_disregard_key(s, "learning_rate");
     if (l->head) settings_read_head(&net->settings, s);
-    if (failed(s->err)) return false;
     section_warn_unknown(s);
-    return true;
+    return l->head || (s->err->count == earlier_faults && !section_faulty(s, nullptr));
 }
 
-static void count_head(Network *net, const Layer *l, Error *mismatches)
+static void count_head(Network *net, const Layer *l)
 {
-    int line = section_line(l->section, "classes");
-    if (net->head_count++ && l->head->classes != net->classes)
-        fail(mismatches, "%s:%d: classes=%d, but the head before has classes=%d on line %d; all heads need the same",
-             net->cfg, line, l->head->classes, net->classes, net->classes_line);
-    net->classes = l->head->classes;
-    net->classes_line = line;
+    net->head_count++;
     net->nms = l->head->nms;
+    if (section_faulty(l->section, "classes")) return;
+    if (net->classes && l->head->classes != net->classes)
+        section_fail(l->section, "classes",
+                     "%d classes here, but %d in the head before (line %d); all heads need the same", l->head->classes,
+                     net->classes, net->classes_line);
+    net->classes = l->head->classes;
+    net->classes_line = section_line(l->section, "classes");
 }
 
-// A layer that does not fit its inputs is read all the same, at the size of the first, since the advice on the input's
-// size has to consider all layers.
+// The channels of a layer whose size is not known, or 0.
+static int layer_channels(const Layer *l, const Parser *parser)
+{
+    Shape inputs[MAX_INPUTS], out;
+    for (int i = 0; i < l->input_count; i++) {
+        int channels = l->inputs[i] == NETWORK_INPUT ? parser->input.c : parser->layers[l->inputs[i]].out.c;
+        if (channels == 0 && l->input_count > 1) return 0;
+        inputs[i] = {SUITABLE_SIDE, SUITABLE_SIDE, channels};
+    }
+    Error ignored = {};
+    return l->kind->shape(l, inputs, &out, &ignored) && out.c <= MAX_CHANNELS ? out.c : 0;
+}
+
+// Every section is read, so that all faults come in one go. After the first that touches a shape, sizes would only
+// mislead and channels alone are followed. `layer_count` ends at the first faulty layer.
 static bool read_layers(Network *net, Section *sections, int count, Error *err)
 {
     Shape *shapes = ARENA_NEW(&net->arena, Shape, count, err);
     if (!shapes || !(net->layers = ARENA_NEW(&net->arena, Layer, count, err))) return false;
-    Error mismatches = {}, misfit = {};
-    Parser parser = {net->layers, input_shape(net, net->settings.width, net->settings.height), &net->layout,
-                     &mismatches};
-    for (int i = 1; i < count; i++) {
-        Layer *l = &net->layers[i - 1];
-        if (!read_layer(net, l, &sections[i], &parser)) break;
-        net->layer_count++;
-        Error fault = {};
-        if (!layer_shape(l, parser.input, shapes, &l->out, &fault)) {
-            if (!failed(&misfit)) misfit = fault;
-            Shape in = layer_input_shape(l, &parser);
-            if (l->out.c < 1 || l->out.c > MAX_CHANNELS) break;
-            l->out = {in.h, in.w, l->out.c};
-        }
-        shapes[i - 1] = l->out;
-        if (l->head) count_head(net, l, &mismatches);
+    Parser parser = {net->layers, input_shape(net, net->settings.width, net->settings.height), &net->layout};
+    Error misfit = {};
+    bool sized = parser.input.w && parser.input.h && parser.input.c;
+    for (Layer *l = net->layers; l < net->layers + count - 1; l++) {
+        bool sound = read_layer(net, l, &sections[l - net->layers + 1], &parser);
+        net->layer_count += sound && net->layer_count == l->index;
+        sized = sized && sound && layer_shape(l, parser.input, shapes, &l->out, &misfit);
+        if (!sized) l->out = {0, 0, sound ? layer_channels(l, &parser) : 0};
+        shapes[l->index] = l->out;
+        if (l->head) count_head(net, l);
     }
-    if (failed(&misfit)) suggest_sizes(net, &sections[0], net->layer_count, shapes);
-    fail_with(err, &misfit);
-    fail_with(err, &mismatches);
+    if (failed(&misfit)) fail(err, "%s%s", blame_size(net, sections, shapes) ? "  " : "", misfit.message);
     return !failed(err);
+}
+
+// Names the layer with the most parameters, where a slip of the finger is most likely.
+static bool fail_params(const Network *net, const char *which_limit, size_t limit, Error *err)
+{
+    const Param *params = net->layout.params;
+    const Param *largest = std::max_element(params, params + net->layout.count,
+                                            [](const Param &a, const Param &b) { return a.size < b.size; });
+    return layer_fail(&net->layers[largest->layer], err,
+                      "its parameters take %zu MiB and all layers' %zu MiB, but %s %zu MiB; use fewer filters",
+                      largest->size * sizeof(float) / MIB, net->layout.size * sizeof(float) / MIB, which_limit,
+                      limit / MIB);
+}
+
+static bool read_sections(Network *net, Section *sections, int count, bool training, Error *err)
+{
+    if (!is_net_section(sections)) return section_fail(sections, nullptr, "a cfg must start with [net]");
+    if (count == 1) return section_fail(sections, nullptr, "no layers follow it");
+    settings_read(&net->settings, sections, training);
+    section_warn_unknown(sections);
+    if (!read_layers(net, sections, count, err)) return false;
+    params_place(&net->layout);
+    return net->layout.size <= INT32_MAX || fail_params(net, "the limit is", INT32_MAX * sizeof(float), err);
 }
 
 bool network_read(Network *net, const char *cfg, bool training, Error *err)
@@ -130,18 +167,9 @@ bool network_read(Network *net, const char *cfg, bool training, Error *err)
     *net = {};
     Section *sections;
     int count;
-    if (!(net->cfg = arena_printf(&net->arena, err, "%s", cfg))) return false;
-    if (!sections_read(net->cfg, training, &net->arena, &sections, &count, err)) return false;
-    if (count == 0) return fail(err, "%s: there is no [net] section; is this a cfg file?", cfg);
-    if (strcmp(sections->name, "net") != 0 && strcmp(sections->name, "network") != 0)
-        return section_fail(sections, nullptr, "a cfg must start with [net]");
-    if (count == 1) return section_fail(sections, nullptr, "no layers follow it");
-    if (count - 1 > MAX_LAYERS) return fail(err, "%s: %d layers; the limit is %d", cfg, count - 1, MAX_LAYERS);
-    if (!settings_read(&net->settings, sections, training)) return false;
-    section_warn_unknown(sections);
-    if (!read_layers(net, sections, count, err)) return false;
-    params_place(&net->layout);
-    return true;
+    net->cfg = arena_printf(&net->arena, err, "%s", cfg);
+    return net->cfg && sections_read(net->cfg, training, &net->arena, &sections, &count, err) &&
+           read_sections(net, sections, count, training, err);
 }
 
 bool network_need_head(const Network *net, Error *err)
@@ -153,10 +181,7 @@ bool network_allocate_params(Network *net, Error *err)
 {
     if (net->params) return true;
     size_t bytes = net->layout.size * sizeof(float), available = host_memory_available();
-    if (bytes > available || net->layout.size > INT32_MAX)
-        return fail(err,
-                    "%s: its parameters take %zu MiB; %zu MiB of host memory are available, and the limit is %zu MiB",
-                    net->cfg, bytes / MIB, available / MIB, INT32_MAX * sizeof(float) / MIB);
+    if (bytes > available) return fail_params(net, "the free host memory is", available, err);
     if (!(net->params = ARENA_NEW(&net->arena, float, net->layout.size + 1, err))) return false;
     for (const Param *p = net->layout.params; p < net->layout.params + net->layout.count; p++)
         for (int i = 0; i < p->filters && (p->role == PARAM_SCALES || p->constants); i++)

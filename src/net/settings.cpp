@@ -3,51 +3,75 @@
 #include <float.h>
 #include <limits.h>
 
+#include <algorithm>
+
 #include "layers/layer.h"
 
 constexpr int MAX_BATCH = 1 << 15;
 constexpr int MAX_TRUTHS = 100000;
 
-static int required_int(Section *s, const char *key, int high)
+// 0 after a fault.
+static int required_int(Section *s, const char *key, int example, int high)
 {
-    if (!section_has(s, key)) section_fail(s, nullptr, "needs `%s`, such as width=416, height=416 and channels=3", key);
-    return section_int(s, key, 1, 1, high);
+    if (!section_has(s, key)) section_fail(s, nullptr, "needs `%s`, such as %s=%d", key, key, example);
+    return section_int(s, key, 0, 1, high);
+}
+
+// Only training uses the batch, so other commands take any.
+static int batch_key(Section *s, const char *key, bool training)
+{
+    return clamp_int(section_int(s, key, 1, training ? 1 : INT_MIN, training ? MAX_BATCH : INT_MAX), 1, MAX_BATCH);
 }
 
 static void read_batch(Settings *settings, Section *s, bool training)
 {
-    int batch = section_int(s, "batch", 1, 1, MAX_BATCH),
-        subdivisions = section_int(s, "subdivisions", 1, 1, MAX_BATCH);
+    int batch = batch_key(s, "batch", training), subdivisions = batch_key(s, "subdivisions", training);
     settings->subdivisions = min_int(subdivisions, batch);
     settings->mini_batch = batch / settings->subdivisions;
-    if (!training || failed(s->err)) return;
-    if (batch == 1)
+    if (!training || section_faulty(s, "batch")) return;
+    if (!section_has(s, "batch"))
+        section_fail(s, nullptr, "needs `batch` to train, such as batch=64");
+    else if (batch == 1)
         section_fail(s, "batch", "these are the test settings; use e.g. batch=64 to train");
-    else if (subdivisions != settings->subdivisions || settings_batch(settings) != batch)
-        section_warn(s, "subdivisions",
-                     "does not divide batch=%d on line %d; an update takes %d images, in mini-batches of %d", batch,
-                     section_line(s, "batch"), settings_batch(settings), settings->mini_batch);
+    else if (batch % subdivisions)
+        section_warn(s, "subdivisions", "%s batch=%d (%s); an update takes %d images, in mini-batches of %d",
+                     subdivisions > batch ? "is larger than" : "does not divide", batch, section_place(s, "batch").text,
+                     settings_batch(settings), settings->mini_batch);
+}
+
+static void check_steps(const Schedule *schedule, Section *s)
+{
+    const int *steps = schedule->steps, *end = steps + schedule->step_count;
+    const int *late = std::find_if(steps, end, [=](int step) { return step > schedule->max_batches; });
+    const int *early = std::is_sorted_until(steps, end);
+    if (late < end && schedule->max_batches > 0)
+        section_warn(s, "steps", "the steps from %d on lie beyond max_batches=%d (%s) and never happen", *late,
+                     schedule->max_batches, section_place(s, "max_batches").text);
+    else if (early < end)
+        section_warn(s, "steps", "%d stands after %d and so takes effect only then; put the steps in rising order",
+                     *early, early[-1]);
+    if (std::any_of(schedule->scales, schedule->scales + schedule->step_count, [](float scale) { return scale < 0; }))
+        section_fail(s, "scales", "a scale multiplies the learning rate, and cannot be negative");
 }
 
 static void read_steps(Schedule *schedule, Section *s, bool training)
 {
     int steps = section_ints(s, "steps", &schedule->steps), scales = section_floats(s, "scales", &schedule->scales);
     schedule->step_count = min_int(steps, scales);
-    if (!training || schedule->policy != POLICY_STEPS || failed(s->err)) return;
+    if (!training || section_faulty(s, "steps") || section_faulty(s, "scales")) return;
+    if (steps && !section_has(s, "policy")) section_warn(s, "steps", "has no effect without policy=steps");
+    if (schedule->policy != POLICY_STEPS) return;
+    // "0,1,0,1" for "0.1,0.1" is a valid list, and would bring the rate to 0 at the first step.
+    bool commas = scales > steps && schedule->scales[0] == 0;
     if (steps == 0)
         section_fail(s, "policy", "needs `steps` and `scales`, such as steps=4800,5400 and scales=.1,.1");
-    else if (scales < steps)
-        section_fail(s, "scales", "%d scales for the %d steps on line %d; give one for each", scales, steps,
-                     section_line(s, "steps"));
-    else if (scales > steps)
-        section_warn(s, "scales", "%d scales for the %d steps on line %d; the rest are not used", scales, steps,
-                     section_line(s, "steps"));
-    for (int i = 0; i < steps; i++) {
-        if (schedule->steps[i] <= schedule->max_batches) continue;
-        section_warn(s, "steps", "step %d lies beyond max_batches=%d on line %d and never happens", schedule->steps[i],
-                     schedule->max_batches, section_line(s, "max_batches"));
-        break;
-    }
+    else if (scales != steps)
+        section_report(s, "scales", scales < steps || commas, "%d scale%s for %d step%s (%s); %s", scales,
+                       scales == 1 ? "" : "s", steps, steps == 1 ? "" : "s", section_place(s, "steps").text,
+                       scales < steps ? "give one for each"
+                       : commas       ? "write decimals with a point, as in scales=.1,.1"
+                                      : "the rest are not used");
+    check_steps(schedule, s);
 }
 
 static void read_schedule(Schedule *schedule, Section *s, bool training)
@@ -65,7 +89,7 @@ static void read_schedule(Schedule *schedule, Section *s, bool training)
     schedule->step = section_int(s, "step", 1, 1, INT_MAX);
     schedule->sgdr_cycle = section_int(s, "sgdr_cycle", max_int(schedule->max_batches, 1), 1, INT_MAX);
     schedule->sgdr_mult = section_int(s, "sgdr_mult", 2, 1, 1000);
-    if (training && schedule->max_batches == 0 && !failed(s->err))
+    if (training && schedule->max_batches == 0 && !section_faulty(s, "max_batches"))
         section_fail(s, "max_batches", "give the number of iterations to train for, such as max_batches=6000");
     read_steps(schedule, s, training);
 }
@@ -95,11 +119,11 @@ void settings_read_head(Settings *settings, Section *head)
     a->random = random == 1 ? 1.4f : random > 0 && random < 1 ? 1 / random : random;
 }
 
-bool settings_read(Settings *settings, Section *net, bool training)
+void settings_read(Settings *settings, Section *net, bool training)
 {
-    settings->width = required_int(net, "width", MAX_SIDE);
-    settings->height = required_int(net, "height", MAX_SIDE);
-    settings->channels = required_int(net, "channels", MAX_CHANNELS);
+    settings->width = required_int(net, "width", 416, MAX_SIDE);
+    settings->height = required_int(net, "height", 416, MAX_SIDE);
+    settings->channels = required_int(net, "channels", 3, MAX_CHANNELS);
     read_batch(settings, net, training);
     settings->momentum = section_float(net, "momentum", 0.9f, 0, 1);
     settings->decay = section_float(net, "decay", 0.0001f, 0, FLT_MAX);
@@ -107,11 +131,11 @@ bool settings_read(Settings *settings, Section *net, bool training)
     read_augmentation(&settings->augmentation, net);
 
     // Keys for classifiers and tracking, and Darknet's own tuning knobs.
-    section_ignore(net,
-                   "angle aspect min_crop max_crop max_epochs seen time_steps augment_speed B1 B2 eps optimized_memory "
-                   "workspace_size_limit_MB use_cuda_graph loss_scale max_chart_loss show_receptive_field");
+    section_ignore(net, "angle aspect min_crop max_crop max_epochs seen time_steps augment_speed contrastive_jit_flip "
+                        "contrastive_color "
+                        "B1 B2 eps optimized_memory "
+                        "workspace_size_limit_MB use_cuda_graph loss_scale max_chart_loss show_receptive_field");
     layer_disregard(net,
                     "adam ema_alpha mixup cutmix blur gaussian_noise label_smooth_eps track contrastive adversarial_lr "
                     "dynamic_minibatch equidistant_point badlabels_rejection_percentage");
-    return !failed(net->err);
 }

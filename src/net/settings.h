@@ -50,7 +50,8 @@ inline int settings_batch(const Settings *s)
     return s->mini_batch * s->subdivisions;
 }
 
-bool settings_read(Settings *settings, Section *net, bool training);
+// Faults go to the section's Error. A faulty width, height or channels is left 0.
+void settings_read(Settings *settings, Section *net, bool training);
 
 // Call it for each head in turn: the last one counts.
 void settings_read_head(Settings *settings, Section *head);

@@ -8,6 +8,7 @@
 #include <sys/stat.h>
 
 #include "base/file.h"
+#include "base/text.h"
 
 struct Header {
     int32_t major, minor, revision;
@@ -65,7 +66,8 @@ static int fitting_classes(const Network *net, size_t bytes)
 {
     int64_t per_class = 0, surplus = (int64_t)bytes - (int64_t)bytes_before_layer(net, net->layer_count);
     for (int i = 0; i < net->layout.count; i++) per_class += (int64_t)bytes_per_class(net, &net->layout.params[i]);
-    return per_class && surplus % per_class == 0 ? clamp_int(net->classes + surplus / per_class, 0, INT32_MAX) : 0;
+    int64_t classes = per_class && surplus % per_class == 0 ? net->classes + surplus / per_class : 0;
+    return classes >= 1 && classes <= MAX_CLASSES ? (int)classes : 0;
 }
 
 // What to take from a file.
@@ -83,7 +85,9 @@ static bool find_extent(const Network *net, const char *path, size_t header, siz
     *extent = {missing, net->classes};
     if (bytes == expected || need == WEIGHTS_WHOLE_LAYERS) return true;
     if (need == WEIGHTS_SOME && between_layers) {
-        if (bytes)
+        if (bytes == 0)
+            warn("%s holds no layer; all start from random weights", path);
+        else
             note("%s holds layers 0 to %d; the other %d start from random weights", path, missing - 1,
                  net->layer_count - missing);
         return true;
@@ -96,16 +100,16 @@ static bool find_extent(const Network *net, const char *path, size_t header, siz
     }
     fail(err, "%s has %zu bytes, but %s needs %zu", path, header + bytes, net->cfg, header + expected);
     if (classes)
-        return fail(err, "that size fits this cfg with classes=%d, not the %d of line %d", classes, net->classes,
+        return fail(err, "  that size fits this cfg with classes=%d, not the %d of line %d", classes, net->classes,
                     net->classes_line);
     if (bytes > expected)
-        return fail(
-            err, "it was made for another cfg; to start from its first N layers, cut them out with `darknet partial`");
+        return fail(err,
+                    "  it was made for another cfg; `darknet partial` cuts out the first layers, if those are alike");
     if (between_layers)
         return fail(err,
-                    "it ends before layer %d; such a file can start a training run, but detecting needs all layers",
+                    "  it ends before layer %d; such a file can start a training run, but detecting needs all layers",
                     missing);
-    return fail(err, "it ends within layer %d: it is cut short, or was made for another cfg", missing);
+    return fail(err, "  it ends within layer %d: it is cut short, or was made for another cfg", missing);
 }
 
 static bool read_header(FILE *file, const char *path, uint64_t *seen, Error *err)
@@ -113,7 +117,8 @@ static bool read_header(FILE *file, const char *path, uint64_t *seen, Error *err
     Header h = {};
     *seen = 0;
     bool read = fread(&h, sizeof h, 1, file) == 1;
-    if (read && (h.major < 0 || h.minor < 0 || h.revision < 0 || h.major > 100000 || h.minor > 100000))
+    if (read &&
+        (h.major < 0 || h.minor < 0 || h.revision < 0 || h.revision > 100000 || h.major > 100000 || h.minor > 100000))
         return fail(err,
                     "%s is not a .weights file: it starts with version %d.%d.%d; if it was downloaded, see whether it "
                     "is an error page",
@@ -172,8 +177,9 @@ static bool read_file(Network *net, FILE *file, const char *path, WeightsNeed ne
 bool weights_load(Network *net, const char *path, WeightsNeed need, Error *err)
 {
     FILE *file = fopen(path, "rb");
-    if (!file) return fail(err, "cannot open the weights %s: %s", path, strerror(errno));
-    bool ok = read_file(net, file, path, need, err);
+    const char *cause = strerror(errno);
+    if (!file) return fail(err, "cannot open the weights %s: %s", text_show(path).text, cause);
+    bool ok = read_file(net, file, text_show(path).text, need, err);
     fclose(file);
     return ok;
 }

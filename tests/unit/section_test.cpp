@@ -52,6 +52,14 @@ TEST_F(CfgGrammar, EverySavedFormReadsTheSame)
     }
 }
 
+TEST_F(CfgGrammar, QuotesAndOddSpacesChangeNothing)
+{
+    ASSERT_TRUE(read("[yolo]\u200b\n\u00a0\nnum\u00a0=\u00a02\nmask = \"0,\u30001\" # old\n")) << err.message;
+    EXPECT_EQ(section_int(s, "num", 1, 1, 9), 2);
+    EXPECT_EQ(ints("mask"), (std::vector{0, 1}));
+    EXPECT_EQ(warnings + err.message, "");
+}
+
 TEST_F(CfgGrammar, TrailingCommentsChangeNothing)
 {
     ASSERT_TRUE(read("[yolo] # head\nfilters=21 #255\nmask=0, 1,2 # old: 3,4\nsize=3#1\nname=leaky ; relu\nl=-1,\n"));
@@ -126,7 +134,7 @@ TEST_F(CfgGrammar, AnUnknownKeyIsWarnedOfOncePerKindOfSection)
 
 TEST_F(CfgGrammar, AValueReadInPartStopsTraining)
 {
-    ASSERT_TRUE(read("[net]\nrate=0,001\nbatches=5e5\nsteps=400;450\nmask=0 1\nwidth=4\u00a0\nl=1,,2\nempty=\n"));
+    ASSERT_TRUE(read("[net]\nrate=0,001\nbatches=5e5\nsteps=400;450\nmask=0 1\nwidth=\u22124\nl=1,,2\nempty=\n"));
     EXPECT_EQ(section_float(s, "rate", 1, 0, 1), 1);
     EXPECT_EQ(section_int(s, "batches", 7, 0, 999999), 7);
     EXPECT_EQ(section_int(s, "width", 7, 0, 9), 7);
@@ -135,7 +143,7 @@ TEST_F(CfgGrammar, AValueReadInPartStopsTraining)
     EXPECT_TRUE(contains(err.message, "a.cfg:2: rate=0,001: \"0,001\" is not a number; write 0.001"));
     EXPECT_TRUE(contains(err.message, "write 500000"));
     EXPECT_TRUE(contains(err.message, "a list is separated by commas"));
-    EXPECT_TRUE(contains(err.message, "width=4\\u00a0"));
+    EXPECT_TRUE(contains(err.message, "width=\\u22124"));
 }
 
 TEST_F(CfgGrammar, OtherCommandsReadSuchValuesAsDarknetDoes)

@@ -1,0 +1,69 @@
+#include "data/masks.h"
+
+#include <stdio.h>
+
+#include <algorithm>
+
+#include "layers/yolo.h"
+
+// In pixels of the network's input, without augmentation.
+static Box input_size(const Settings *settings, const Sample *sample, Box box)
+{
+    float w = (float)sample->w, h = (float)sample->h;
+    float scale_x = (float)settings->width / w, scale_y = (float)settings->height / h;
+    if (settings->augmentation.letter_box) scale_x = scale_y = min_float(scale_x, scale_y);
+    return {0, 0, box.w * w * scale_x, box.h * h * scale_y};
+}
+
+static bool is_taken(const Network *net, Box size)
+{
+    for (const Layer *l = net->layers; l < net->layers + net->layer_count; l++) {
+        const Yolo *y = yolo_of(l);
+        if (l->head && !y) return true;
+        for (int slot = 0; y && slot < l->head->anchors; slot++)
+            if (yolo_anchor_takes(*y, y->mask[slot], size)) return true;
+    }
+    return false;
+}
+
+// The head whose mask holds the anchor nearest in number, which is the one for boxes of about that size.
+static const Layer *nearest_head(const Network *net, int anchor)
+{
+    const Layer *nearest = nullptr;
+    int distance = MAX_ANCHORS;
+    for (const Layer *l = net->layers; l < net->layers + net->layer_count; l++)
+        for (int slot = 0; yolo_of(l) && slot < l->head->anchors; slot++)
+            if (int d = abs(yolo_of(l)->mask[slot] - anchor); d < distance) nearest = l, distance = d;
+    return nearest;
+}
+
+static void warn_of_anchor(const Network *net, int anchor, int64_t count, int64_t boxes)
+{
+    const Layer *l = nearest_head(net, anchor);
+    int slots = l->head->anchors + 1;
+    uint8_t mask[MAX_ANCHORS + 1] = {(uint8_t)anchor};
+    std::copy_n(yolo_of(l)->mask, slots - 1, mask + 1);
+    std::sort(mask, mask + slots);
+    char text[4 * sizeof mask];
+    for (int i = 0, used = 0; i < slots; i++)
+        used += snprintf(text + used, sizeof text - used, i ? ",%d" : "%d", mask[i]);
+    section_warn(l->section, "mask",
+                 "%lld of %lld boxes fit anchor %d best, which is in no mask, so at their own size they are never "
+                 "trained; mask=%s would cover them, with filters=%d before it",
+                 (long long)count, (long long)boxes, anchor, text, slots * (net->classes + SLOT_CLASSES));
+}
+
+void masks_check(const Network *net, const Dataset *dataset)
+{
+    const Layer *head = nearest_head(net, 0);
+    if (!head) return;
+    int64_t untrained[MAX_ANCHORS] = {}, boxes = 0;
+    for (const Sample *sample = dataset->samples; sample < dataset->samples + dataset->count; sample++) {
+        for (int i = 0; i < sample->truth_count; i++, boxes++) {
+            Box size = input_size(&net->settings, sample, sample->truths[i].box);
+            if (!is_taken(net, size)) untrained[yolo_best_anchor(*yolo_of(head), size)]++;
+        }
+    }
+    for (int anchor = 0; anchor < MAX_ANCHORS; anchor++)
+        if (untrained[anchor]) warn_of_anchor(net, anchor, untrained[anchor], boxes);
+}

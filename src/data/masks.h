@@ -1,0 +1,8 @@
+// Whether the heads of a network take the boxes of a data set.
+#pragma once
+
+#include "data/dataset.h"
+#include "net/network.h"
+
+// Warns of boxes that are never trained, because their best anchor is in no head's mask.
+void masks_check(const Network *net, const Dataset *dataset);

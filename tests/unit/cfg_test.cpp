@@ -1,0 +1,277 @@
+// What a cfg means, and what its author is told. section_test.cpp has the grammar.
+#include "data/masks.h"
+#include "layers/yolo.h"
+#include "network_fixture.h"
+#include "text_forms.h"
+#include "train/fit.h"
+
+namespace
+{
+
+using Cfg = NetworkFixture;
+
+std::string repeated(const std::string &text, int times)
+{
+    return with_line_ends(std::string(times, '\n'), text);
+}
+
+TEST_F(Cfg, ASoundOneIsReadInSilence)
+{
+    EXPECT_EQ(remarks({}), "");
+    EXPECT_EQ(std::tuple(net.layer_count, net.head_count, net.classes), std::tuple(9, 2, 2));
+    Shape joined = net.layers[6].out;
+    EXPECT_EQ(std::tuple(joined.w, joined.h, joined.c), std::tuple(16, 12, 8));
+}
+
+TEST_F(Cfg, FiltersThatDoNotFitTheClassesAreNamedForEveryHead)
+{
+    for (bool training : {TRAINING, DETECTING})
+        EXPECT_EQ(faults({{"filters=14", "filters=255"}, {"filters=14", "filters=21"}}, training),
+                  "a.cfg:22: filters=255: the [yolo] after it needs 2 masks x (2 classes + 5) = 14; `classes` is from "
+                  "line 28\n"
+                  "a.cfg:36: filters=21: the [yolo] after it needs 2 masks x (2 classes + 5) = 14; `classes` is from "
+                  "line 42");
+    EXPECT_TRUE(contains(faults({{"[yolo]\nmask=2,3", "[region]"}}),
+                         "[region] after it needs 4 anchors x (2 classes + 5) = 28"));
+    EXPECT_TRUE(contains(faults({{"filters=14\nactivation=linear", "filters=9\n[dropout]"}}),
+                         "a.cfg:24: [yolo]: gets 9 channels, but needs 2 masks x (2 classes + 5) = 14"));
+    EXPECT_TRUE(contains(faults({{"classes=2\n", ""}}), "(20 classes + 5) = 50; `classes` is from the default"));
+}
+
+TEST_F(Cfg, HeadsMustAgreeOnTheClasses)
+{
+    EXPECT_EQ(faults({{"filters=14 ", "filters=16"}, {"classes=2 ", "classes=3"}}),
+              "a.cfg:42: classes=3: 3 classes here, but 2 in the head before (line 28); all heads need the same");
+}
+
+TEST_F(Cfg, ASizeThatDoesNotSuitGetsTheNearestTwo)
+{
+    EXPECT_EQ(
+        faults({{"width=64", "width=500"}}),
+        "a.cfg:4: width=500: this network needs a multiple of 16, such as 496 or 512\n"
+        "  a.cfg:33: layer 6 [route]: joins layer 5 (128 x 12 x 4) and layer 0 (125 x 12 x 4), which differ in size");
+    EXPECT_EQ(remarks({{"width=64", "width=62"}}), "");
+    std::string only_height = faults({{"width=64", "width=62"}, {"height=48", "height=50"}});
+    EXPECT_TRUE(contains(only_height, "a.cfg:5: height=50: this network needs a multiple of 16, such as 48 or 64"));
+    EXPECT_FALSE(contains(only_height, "width"));
+    EXPECT_TRUE(contains(faults({{"stride=4", "stride=3"}}),
+                         "width=64: this network needs a multiple of 12, such as 60 or 72"));
+}
+
+TEST_F(Cfg, TheTestBatchStopsOnlyTraining)
+{
+    EXPECT_EQ(faults({{"batch=8", "batch=1"}}),
+              "a.cfg:2: batch=1: these are the test settings; use e.g. batch=64 to train");
+    EXPECT_EQ(faults({{"batch=8", "#"}}), "a.cfg:1: [net]: needs `batch` to train, such as batch=64");
+    for (const char *batch : {"batch=1", "batch=0", "batch=1000000", "#"})
+        EXPECT_EQ(remarks({{"batch=8", batch}}, DETECTING), "");
+}
+
+TEST_F(Cfg, OfARepeatedKeyTheFirstWinsAndAFaultNamesBoth)
+{
+    EXPECT_TRUE(contains(remarks({{"width=64", "width=64\nwidth=32"}}), "a.cfg:5: width=32 is ignored: line 4"));
+    EXPECT_EQ(net.settings.width, 64);
+    EXPECT_TRUE(contains(faults({{"batch=8", "batch=1\nbatch=64"}}), "(line 3 sets it again, but the first wins)"));
+    EXPECT_TRUE(contains(faults({{"filters=14", "filters=255\nfilters=14"}}), "(line 23 sets it again"));
+    EXPECT_TRUE(contains(faults({{"classes=2", "classes=80\nclasses=2"}}), "line 28, which wins over line 29"));
+}
+
+TEST_F(Cfg, SubdivisionsThatDoNotDivideTheBatchWarn)
+{
+    EXPECT_EQ(remarks({{"subdivisions=2", "subdivisions=16"}}),
+              "warning: a.cfg:3: subdivisions=16: is larger than batch=8 (line 2); an update takes 8 images, in "
+              "mini-batches of 1\n");
+    EXPECT_EQ(settings_batch(&net.settings), 8);
+    EXPECT_TRUE(contains(remarks({{"subdivisions=2", "subdivisions=3"}}), "an update takes 6 images"));
+    EXPECT_EQ(settings_batch(&net.settings), 6);
+}
+
+TEST_F(Cfg, ItStartsWithNet)
+{
+    EXPECT_TRUE(contains(faults({{"[net]", "#[net]"}}), "a.cfg:2: \"batch=8\" stands before any section"));
+    EXPECT_EQ(faults({{"[net]", "\n[nte]"}}), "a.cfg:2: [nte]: a cfg must start with [net]");
+    EXPECT_EQ(faults({{"[maxpool]", "[net]"}}), "a.cfg:19: [net]: only the first section may be [net]");
+    EXPECT_EQ(faults({}, DETECTING, "[net]\n"), "a.cfg:1: [net]: no layers follow it");
+    EXPECT_EQ(faults({{"height=48", ""}}), "a.cfg:1: [net]: needs `height`, such as height=416");
+}
+
+TEST_F(Cfg, MasksNeedTheirAnchors)
+{
+    EXPECT_EQ(faults({{"mask=2,3", "mask=3,4"}}, DETECTING),
+              "a.cfg:25: mask=3,4: there is no anchor 4: `anchors` (line 26) has 4 pairs, numbered from 0");
+    EXPECT_TRUE(contains(faults({{"mask=2,3", "mask=-1,3"}}, DETECTING), "there is no anchor -1"));
+    EXPECT_TRUE(contains(faults({{", 40,40", ""}}), "there is no anchor 3"));
+    EXPECT_TRUE(contains(remarks({{", 40,40", ""}}, DETECTING), "there is no anchor 3"));
+    EXPECT_EQ(yolo_of(&net.layers[3])->anchors[3].w, 0.5f);
+    EXPECT_EQ(remarks({{"mask=2,3", "mask=1,3"}}), "");
+}
+
+TEST_F(Cfg, AnchorsComeInPairsAndCountMoreThanNum)
+{
+    EXPECT_EQ(faults({{"40,40", "40"}}),
+              "a.cfg:26: anchors=2,2, 8,8, 20,20, 40: 7 values, but each anchor is a pair of "
+              "width and height, and num=4 (line 27); is a comma missing?");
+    EXPECT_TRUE(contains(remarks({{"40,40", "40"}}, DETECTING), "7 values"));
+    EXPECT_TRUE(contains(faults({{"8,8", "8,0"}}), "value 4 is 0"));
+    EXPECT_EQ(remarks({{"num=4", "num=3"}}),
+              "warning: a.cfg:27: num=3: `anchors` (line 26) has 4 pairs; using those\n");
+    EXPECT_EQ(yolo_of(&net.layers[3])->anchors[3].w, 40);
+}
+
+TEST_F(Cfg, RoutesAndShortcutsNameEarlierLayersThatFit)
+{
+    for (std::string index : {"4", "61", "-5"})
+        EXPECT_EQ(faults({{"layers=1", "layers=" + index}}),
+                  "a.cfg:30: layers=" + index + ": " + index +
+                      " is not a layer before this one, number 4; use 0 to 3, or -1 to -4");
+    EXPECT_TRUE(contains(faults({{"[route]\nlayers=1", "[shortcut]\nfrom=9"}}), "a.cfg:30: from=9: 9 is not a layer"));
+    EXPECT_TRUE(contains(faults({{"layers=1", ""}}), "a.cfg:29: [route]: needs `layers`"));
+    EXPECT_EQ(faults({{"layers=-1,0", "layers=-1,1"}}),
+              "a.cfg:33: layer 6 [route]: joins layer 5 (16 x 12 x 4) and layer 1 (4 x 3 x 4), which differ in size");
+    EXPECT_TRUE(
+        contains(faults({{"layers=1", "layers=1\ngroups=3"}}), "groups=3 does not divide the 4 channels of layer 1"));
+}
+
+TEST_F(Cfg, AMisspeltKeyWarnsOfTheDefault)
+{
+    EXPECT_TRUE(contains(remarks({{"learning_rate", "learning_rte"}}),
+                         "a.cfg:7: learning_rte=0.01: unknown key in [net], ignored; did you mean learning_rate? Its "
+                         "default, 0.001, is in force"));
+    EXPECT_EQ(net.settings.schedule.learning_rate, 0.001f);
+    EXPECT_TRUE(contains(remarks({{"batch_normalize", "batch_normalise"}}), "did you mean batch_normalize?"));
+    EXPECT_FALSE(read({{"classes=2", "Classes=2"}}));
+    EXPECT_TRUE(contains(warnings, "did you mean classes? Its default, 20, is in force"));
+}
+
+TEST_F(Cfg, AMisspeltSectionGetsTheNearestAndAForeignOneItsName)
+{
+    for (bool training : {TRAINING, DETECTING}) {
+        EXPECT_EQ(faults({{"[convolutional]", "[convolutonal]"}}, training),
+                  "a.cfg:12: [convolutonal]: no such kind of layer; did you mean [convolutional]?");
+        EXPECT_EQ(faults({{"[maxpool]", "[avgpool]"}}, training),
+                  "a.cfg:19: [avgpool]: this kind of layer is not supported");
+    }
+    EXPECT_TRUE(contains(faults({{"[yolo]", "[YOLO]"}}), "did you mean [yolo]?"));
+    EXPECT_TRUE(contains(faults({{"[yolo]", "[yolo\u200e]"}}), "[yolo\\u200e]"));
+}
+
+TEST_F(Cfg, WhatIsNotSupportedStopsOrIsDisregardedAloud)
+{
+    EXPECT_EQ(faults({{"pad=1", "pad=1\nxnor=1"}}, DETECTING), "a.cfg:17: xnor=1: not supported");
+    EXPECT_EQ(remarks({{"pad=1", "pad=1\nxnor=0\nlearning_rate=1"}}), "");
+    EXPECT_TRUE(
+        contains(remarks({{"pad=1", "pad=1\nlearning_rate=0"}}), "learning_rate=0: not supported; training goes on"));
+    EXPECT_TRUE(
+        contains(remarks({{"batch=8", "batch=8\nadam=1"}}), "adam=1: not supported; training goes on without it"));
+    EXPECT_EQ(remarks({{"batch=8", "batch=8\nadam=1"}}, DETECTING), "");
+}
+
+TEST_F(Cfg, DecimalCommasStopTraining)
+{
+    EXPECT_EQ(faults({{"0.01", "0,001"}}), "a.cfg:7: learning_rate=0,001: \"0,001\" is not a number; write 0.001");
+    EXPECT_TRUE(contains(remarks({{"0.01", "0,001"}}, DETECTING), "is read as 0, as in Darknet"));
+    EXPECT_TRUE(contains(faults({{".1,.1", "0,1,0,1"}}), "write decimals with a point"));
+    EXPECT_TRUE(contains(faults({{"max_batches=100", "max_batches=6,000"}}), "\"6,000\" is not a whole number"));
+    EXPECT_EQ(err.count, 1);
+}
+
+TEST_F(Cfg, CommentsAfterValuesChangeNothing)
+{
+    EXPECT_EQ(remarks({{"filters=14", "filters=14 #255"}, {"mask=2,3", "mask=2,3 # 4,5"}, {"mish", "mish#leaky"}}), "");
+    EXPECT_EQ(net.layers[2].out.c, 14);
+    EXPECT_EQ(net.layers[3].head->anchors, 2);
+}
+
+TEST_F(Cfg, StepsNeedScalesAndTimeToHappen)
+{
+    EXPECT_EQ(faults({{".1,.1", ".1"}}), "a.cfg:11: scales=.1: 1 scale for 2 steps (line 10); give one for each");
+    EXPECT_TRUE(contains(faults({{"scales=.1,.1", ""}}), "0 scales for 2 steps (line 10)"));
+    EXPECT_TRUE(contains(faults({{".1,.1", ".1,-1"}}), "cannot be negative"));
+    EXPECT_EQ(remarks({{".1,.1", ".1"}}, DETECTING), "");
+    EXPECT_TRUE(contains(
+        remarks({{"80,90", "400,450"}}),
+        "a.cfg:10: steps=400,450: the steps from 400 on lie beyond max_batches=100 (line 8) and never happen"));
+    EXPECT_TRUE(contains(remarks({{"80,90", "90,80"}}), "rising order"));
+    EXPECT_TRUE(contains(remarks({{"policy=steps", ""}}), "has no effect without policy=steps"));
+    EXPECT_EQ(remarks({{"80,90", "-1,90"}}), "");
+}
+
+TEST_F(Cfg, AbsurdValuesGetTheirRange)
+{
+    EXPECT_EQ(faults({{"width=64", "width=65536"}}), "a.cfg:4: width=65536: out of range; use 1 to 32768");
+    EXPECT_EQ(faults({{"width=64", "width=-64"}}), "a.cfg:4: width=-64: out of range; use 1 to 32768");
+    EXPECT_EQ(faults({{"stride=4", "stride=0"}}), "a.cfg:15: stride=0: out of range; use 1 to 255");
+    EXPECT_TRUE(contains(faults({{"filters=4", "filters=4294967300"}}), "out of range"));
+    EXPECT_TRUE(contains(faults({{"[maxpool]", repeated("[upsample]\nstride=256\n", 4) + "[maxpool]"}}),
+                         "sides go from 1 to 32768"));
+    EXPECT_TRUE(contains(faults({{"[maxpool]", repeated("[route]\nlayers=-1,-1\n", 40) + "[maxpool]"}}),
+                         "channels up to 1048576"));
+    EXPECT_TRUE(contains(faults({{"[maxpool]", repeated("[conv]\nfilters=65536\n", 2) + "[maxpool]"}}),
+                         "4294967296 weights; the limit"));
+    EXPECT_TRUE(contains(
+        faults({{"[maxpool]", repeated("[conv]\nfilters=32768\n", 4) + "[maxpool]"}, {"layers=1", "layers=5"}}),
+        "a.cfg:21: layer 2 [convolutional]: its parameters take 4096 MiB and all layers' 12293 MiB, "
+        "but the limit is 8191 MiB"));
+}
+
+TEST_F(Cfg, PlansOfAbsurdNetworksEndEarly)
+{
+    auto measure = [&](int images, Fit *fit) {
+        PassSpec spec = {TYPE_F32, true, images, images, net.settings.width, net.settings.height, false};
+        return fit_measure(&net, &spec, {BACKEND_CPU, 0, 2}, fit, &err);
+    };
+    Fit fit;
+    ASSERT_TRUE(read({{"width=64", "width=32768"}, {"height=48", "height=32768"}}) && measure(64, &fit)) << err.message;
+    EXPECT_TRUE(fit.oversized);
+    ASSERT_TRUE(
+        read({{"[maxpool]", repeated("[route]\nlayers=-1,-1\n", 17) + "[maxpool]"}, {"layers=-1,0", "layers=-1"}}))
+        << err.message;
+    EXPECT_FALSE(measure(1, &fit));
+    EXPECT_TRUE(contains(err.message, "layer 11 [route]: the routes cut a tensor into 2048 pieces; the limit is 1024"));
+}
+
+TEST_F(Cfg, AllFaultsComeInOneGoAndNoneFollowsFromAnother)
+{
+    std::string all = faults({{"batch=8", "batch=1"},
+                              {"width=64", "width=0"},
+                              {"0.01", "0,01"},
+                              {".1,.1", ".1"},
+                              {"mish", "mosh"},
+                              {"[maxpool]", "[maxpol]"},
+                              {"filters=14", "filters=255"},
+                              {"layers=1", "layers=7"},
+                              {"mask=0,1", "mask=0,9"}});
+    for (int line : {2, 4, 7, 11, 18, 19, 22, 30, 39})
+        EXPECT_TRUE(contains(all, "a.cfg:" + std::to_string(line) + ": "));
+    EXPECT_EQ(err.count, 9) << all;
+    EXPECT_EQ(warnings, "");
+}
+
+TEST_F(Cfg, TheSameSlipInManySectionsIsToldOnce)
+{
+    Changes slips = {{"[maxpool]", repeated("[conv]\nfilters=4\nactivation=silu\n", 30) + "[maxpool]"},
+                     {"layers=1", "layers=31"}};
+    EXPECT_TRUE(contains(faults(slips), "(likewise in 29 later sections)"));
+    EXPECT_EQ(err.count, 1);
+    EXPECT_EQ(occurrences(remarks(slips, DETECTING), "warning"), 1);
+    EXPECT_EQ(faults({{"[maxpool]", "[sam]\n[sam]\n[maxpool]"}}),
+              "a.cfg:19: [sam]: this kind of layer is not supported (likewise in 1 later section)");
+}
+
+TEST_F(Cfg, BoxesThatNoMaskTakesAreCounted)
+{
+    const Truth truths[] = {{{.5f, .5f, .03f, .04f}, 0}, {{.2f, .2f, .04f, .04f}, 1}, {{.5f, .5f, .5f, .5f}, 0}};
+    Sample sample = {"a.jpg", 1, 640, 480, truths, COUNT_OF(truths), 0};
+    Dataset dataset = {"list.txt", &sample, 1, 1};
+    auto told = [&](const Changes &changes) {
+        EXPECT_EQ(remarks(changes), "");
+        return capture_stderr([&] { masks_check(&net, &dataset); });
+    };
+    EXPECT_EQ(told({}), "");
+    EXPECT_EQ(told({{"mask=0,1", "mask=1,2"}}),
+              "warning: a.cfg:39: mask=1,2: 2 of 3 boxes fit anchor 0 best, which is in no mask, so at their own size "
+              "they are never trained; mask=0,1,2 would cover them, with filters=21 before it\n");
+    EXPECT_EQ(told({{"mask=0,1", "mask=1,2\niou_thresh=0.02"}}), "");
+}
+
+}  // namespace

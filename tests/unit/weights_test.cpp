@@ -1,0 +1,170 @@
+#include "net/weights.h"
+
+#include <math.h>
+
+#include <numeric>
+
+#include "network_fixture.h"
+
+namespace
+{
+
+template <typename Value>
+std::string bytes_of(const std::vector<Value> &values)
+{
+    return {(const char *)values.data(), values.size() * sizeof(Value)};
+}
+
+std::string header(uint64_t seen = 0)
+{
+    return bytes_of<int32_t>({0, 2, 5}) + bytes_of<uint64_t>({seen});
+}
+
+// The floats first, first + 1, ...
+std::string counting(int count, float first = 1)
+{
+    std::vector<float> values(count);
+    std::iota(values.begin(), values.end(), first);
+    return bytes_of(values);
+}
+
+struct Weights : NetworkFixture {
+    // The values of the three convolutions.
+    static constexpr int FIRST = 4 * 4 + 4 * 3 * 9, SECOND = 14 + 14 * 4, THIRD = 14 + 14 * 8,
+                         ALL = FIRST + SECOND + THIRD;
+
+    // Loads on top of initial values, as training does.
+    bool load(const std::string &bytes, WeightsNeed need, const Changes &changes = {})
+    {
+        if (!read(changes) || !network_init_params(&net, 1, &err)) return false;
+        initial = saved().substr(header().size());
+        folder.write("a.weights", bytes);
+        bool ok = false;
+        warnings = capture_stderr([&] { ok = weights_load(&net, "a.weights", need, &err); });
+        return ok;
+    }
+
+    std::string refusal(const std::string &bytes, WeightsNeed need = WEIGHTS_ALL)
+    {
+        EXPECT_FALSE(load(bytes, need));
+        return err.message;
+    }
+
+    std::string saved()
+    {
+        EXPECT_TRUE(weights_save(&net, net.params, net.seen, net.layer_count, "b.weights", &err)) << err.message;
+        return folder.read("b.weights");
+    }
+
+    std::string initial;
+};
+
+TEST_F(Weights, AFileComesBackByteForByte)
+{
+    std::string file = header(5000000000) + counting(ALL);
+    ASSERT_TRUE(load(file, WEIGHTS_ALL)) << err.message;
+    EXPECT_EQ(net.seen, 5000000000u);
+    EXPECT_EQ(saved(), file);
+    EXPECT_EQ(warnings, "");
+
+    // Layer 0 is then larger than the reader's buffer, and a depthwise and a grouped layer follow it.
+    Changes odd = {{"channels=3", "channels=500"},
+                   {"[maxpool]", "[conv]\nfilters=4\ngroups=4\nsize=3\npad=1\n[conv]\nfilters=4\ngroups=2\n[maxpool]"},
+                   {"layers=1", "layers=3"}};
+    file = header() + counting(ALL + 4 * 497 * 9 + (4 + 4 * 9) + (4 + 4 * 2));
+    ASSERT_TRUE(load(file, WEIGHTS_ALL, odd)) << err.message;
+    EXPECT_EQ(saved(), file);
+}
+
+TEST_F(Weights, OldHeadersCountImagesIn32Bits)
+{
+    for (const std::vector<int32_t> &old : {std::vector{0, 1, 0, 640}, {0, 0, 0, 640}, {1001, 0, 0, 640}}) {
+        ASSERT_TRUE(load(bytes_of(old) + counting(ALL), WEIGHTS_ALL)) << err.message;
+        EXPECT_EQ(saved(), header(640) + counting(ALL));
+    }
+}
+
+TEST_F(Weights, AFlippedLayerIsTransposedOnLoading)
+{
+    std::vector<float> by_channel;
+    for (int channel = 0; channel < 4; channel++)
+        for (int filter = 0; filter < 14; filter++)
+            by_channel.push_back((float)(FIRST + 14 + 1 + filter * 4 + channel));
+    std::string file = header() + counting(FIRST + 14) + bytes_of(by_channel) + counting(THIRD, FIRST + SECOND + 1);
+    ASSERT_TRUE(load(file, WEIGHTS_ALL, {{"filters=14", "filters=14\nflipped=1"}})) << err.message;
+    EXPECT_EQ(saved(), header() + counting(ALL));
+}
+
+TEST_F(Weights, AFileCutShortNamesBothSizesAndTheLayer)
+{
+    for (WeightsNeed need : {WEIGHTS_ALL, WEIGHTS_SOME}) {
+        EXPECT_EQ(refusal(header() + counting(FIRST + 9), need),
+                  "a.weights has 552 bytes, but a.cfg needs 1300\n"
+                  "  it ends within layer 2: it is cut short, or was made for another cfg");
+        EXPECT_TRUE(contains(refusal(header().substr(0, 17), need), "ends within the header"));
+        EXPECT_TRUE(contains(refusal("", need), "ends within the header"));
+    }
+    ASSERT_TRUE(load(header() + counting(FIRST + 9), WEIGHTS_WHOLE_LAYERS)) << err.message;
+    EXPECT_EQ(net.layers_loaded, 2);
+}
+
+TEST_F(Weights, AFileEndingBetweenLayersStartsTrainingButCannotDetect)
+{
+    std::string file = header() + counting(FIRST);
+    EXPECT_TRUE(contains(refusal(file), "it ends before layer 2; such a file can start a training run"));
+    ASSERT_TRUE(load(file, WEIGHTS_SOME)) << err.message;
+    EXPECT_EQ(warnings, "a.weights holds layers 0 to 1; the other 7 start from random weights\n");
+    EXPECT_EQ(saved(), file + initial.substr(FIRST * sizeof(float)));
+    ASSERT_TRUE(load(header(), WEIGHTS_SOME)) << err.message;
+    EXPECT_TRUE(contains(warnings, "holds no layer"));
+}
+
+TEST_F(Weights, AFileForAnotherCfgNamesBothSizes)
+{
+    for (WeightsNeed need : {WEIGHTS_ALL, WEIGHTS_SOME})
+        EXPECT_TRUE(contains(refusal(header() + counting(ALL + 1), need),
+                             "a.weights has 1304 bytes, but a.cfg needs 1300\n  it was made for another cfg"));
+}
+
+TEST_F(Weights, AnotherClassCountIsNamedAndTrainingLeavesOutTheHeads)
+{
+    // A convolution after the first head shows that reading goes on at the right place.
+    constexpr int EXTRA = 4 + 4 * 4;
+    Changes extra = {{"layers=1", "layers=1\n[conv]\nfilters=4"}};
+    for (int classes : {1, 80}) {
+        int filters = 2 * (classes + 5);
+        std::string file = header() + counting(FIRST) + counting(filters * 5, 1000) + counting(EXTRA, 500) +
+                           counting(filters * 9, 2000);
+        EXPECT_FALSE(load(file, WEIGHTS_ALL, extra));
+        EXPECT_TRUE(
+            contains(err.message, "fits this cfg with classes=" + std::to_string(classes) + ", not the 2 of line 44"));
+        ASSERT_TRUE(load(file, WEIGHTS_SOME, extra)) << err.message;
+        EXPECT_TRUE(contains(warnings, "warning: a.weights was made for " + std::to_string(classes) + " classes"));
+        EXPECT_EQ(saved(), header() + counting(FIRST) + initial.substr(FIRST * sizeof(float), SECOND * sizeof(float)) +
+                               counting(EXTRA, 500) + initial.substr((FIRST + SECOND + EXTRA) * sizeof(float)));
+    }
+}
+
+TEST_F(Weights, WhatIsNoWeightsFileIsCalledSo)
+{
+    EXPECT_TRUE(contains(refusal("<!DOCTYPE html><html>Not Found</html>"), "a.weights is not a .weights file"));
+    EXPECT_TRUE(contains(refusal(CFG), "a.weights is not a .weights file"));
+    EXPECT_FALSE(weights_load(&net, ".", WEIGHTS_ALL, &err));
+    EXPECT_TRUE(contains(err.message, "nor any plain file"));
+    EXPECT_FALSE(weights_load(&net, "a.weights\r", WEIGHTS_ALL, &err));
+    EXPECT_TRUE(contains(err.message, "a.weights\\r: No such file"));
+}
+
+TEST_F(Weights, ValuesThatAreNotFiniteAreNeitherReadNorWritten)
+{
+    EXPECT_TRUE(
+        contains(refusal(header() + counting(ALL - 1) + bytes_of<float>({NAN})), "layer 7 holds NaN or infinite"));
+    ASSERT_TRUE(load(header() + counting(ALL), WEIGHTS_ALL)) << err.message;
+    std::string before = saved();
+    net.params[0] = INFINITY;
+    EXPECT_FALSE(weights_save(&net, net.params, 0, net.layer_count, "b.weights", &err));
+    EXPECT_TRUE(contains(err.message, "b.weights was not written: layer 0"));
+    EXPECT_EQ(folder.read("b.weights"), before);
+}
+
+}  // namespace

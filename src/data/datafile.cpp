@@ -72,7 +72,7 @@ static const char *read_value(const DataReader *reader, ValueKind kind, const ch
     switch (kind) {
     case VALUE_INPUT: return input_value(reader, text_unquote(value));
     case VALUE_OUTPUT: return output_value(reader, text_unquote(value), line);
-    case VALUE_WORD: text_split(value, '#'); return text_trim(value);
+    case VALUE_WORD: text_split(value, '#'); return text_unquote(text_trim(text_plain_spaces(value)));
     default: return value;
     }
 }
@@ -98,7 +98,7 @@ static bool take_line(const DataReader *reader, char *text, int line)
         return fail(reader->err, "%s:%d: \"%s\" is not key = value; %s", reader->path, line, text_show(text).text,
                     *text == '[' ? "this looks like a cfg, where a .data file is expected"
                                  : "a .data file has lines such as train = train.txt");
-    const DataKey *key = find_key(reader, text_trim(text), line);
+    const DataKey *key = find_key(reader, text_trim(text_plain_spaces(text)), line);
     if (!key || !key->entry) return true;
     const char *value = read_value(reader, key->kind, written, line);
     if (!value) return false;

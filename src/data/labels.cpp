@@ -1,6 +1,5 @@
 #include "data/labels.h"
 
-#include <limits.h>
 #include <string.h>
 
 #include <algorithm>
@@ -36,16 +35,33 @@ static bool found(const LabelFile *file, Finding kind, const char *detail = "")
     return false;
 }
 
+// Whether the line is the cells of one box with `separator` between them, as a spreadsheet saves it. No line with
+// decimal commas is, for it has blanks within its "cells".
+static bool is_row(const char *line, char separator)
+{
+    int fields = 0, separators = 0;
+    for (const char *c = line; *c; c++) {
+        bool starts =
+            *c != separator && !text_is_blank(*c) && (c == line || c[-1] == separator || text_is_blank(c[-1]));
+        if (starts && fields++ != separators) return false;
+        separators += *c == separator;
+    }
+    return fields == BOX_FIELDS;
+}
+
 static bool read_fields(LabelFile *file, char *line)
 {
     bool commas = false;
     file->field_count = 0;
+    text_plain_spaces(line);
+    for (char separator : {';', ','})
+        if (is_row(line, separator)) std::replace(line, line + strlen(line), separator, ' ');
     while (char *field = text_field(&line)) {
         file->fields = ARENA_GROW(file->scratch, float, file->fields, file->field_count, &file->findings->err);
         if (!file->fields) return false;
         char *comma = strchr(field, ',');
         if (comma) *comma = '.';
-        bool numeric = text_float(field, &file->fields[file->field_count++]);
+        bool numeric = text_float(text_unquote(field), &file->fields[file->field_count++]);
         commas |= comma != nullptr;
         if (numeric) continue;
         char detail[48];
@@ -66,7 +82,7 @@ static bool check_class(const LabelFile *file, float id)
     if (!is_whole(id)) return found(file, FAULT_FORM, "the class is not a whole number");
     Findings *findings = file->findings;
     findings->class_zero_seen |= id <= 0;
-    findings->highest_class = max_int(findings->highest_class, (int)clamp_float(id, 0, INT_MAX / 2));
+    findings->highest_class = max_int(findings->highest_class, (int)clamp_float(id, 0, 1 << 30));
     if (id >= 0 && id < (float)file->classes) return true;
     char detail[48];
     snprintf(detail, sizeof detail, "class %g", id);

@@ -1,6 +1,10 @@
 #include "data/store.h"
 
+#include <algorithm>
+
+#include "base/text.h"
 #include "data/fetch.h"
+#include "data/tally.h"
 
 constexpr int CACHED = -1;
 
@@ -24,6 +28,7 @@ struct Store {
     bool misused;        // a request broke the rules in store.h
     History *histories;  // per sample
     int newly_broken;    // files that failed for the first time since one was last read
+    Tally failures;      // of this pass, under `single_use`
 };
 
 int store_fitting_request_size(const Dataset *dataset, const StoreOptions *options, size_t room)
@@ -145,7 +150,7 @@ static bool substitute(Store *store, const Batch *batch, int count, int *samples
         const Fetch *fetch = &batch->fetches[i];
         if (!*fetch->fault) continue;
         if (hopeless)
-            return fail(err, "%s\na whole batch of images has become unreadable; is their disk still there?",
+            return fail(err, "%s\n  a whole batch of images has become unreadable; is their disk still there?",
                         fetch->fault);
         bool *broken = &store->histories[fetch->sample].broken;
         if (!*broken) warn("%s; going on with other images in its place", fetch->fault);
@@ -159,18 +164,29 @@ static bool substitute(Store *store, const Batch *batch, int count, int *samples
     return true;
 }
 
-static bool report_failures(const Store *store, const Batch *batch, Error *err)
+static bool report_failures(const Batch *batch, Error *err)
 {
     bool ok = true;
-    for (int i = 0; i < batch->count; i++) {
-        const char *fault = batch->fetches[i].fault;
-        if (!*fault) continue;
-        if (store->cache.options.single_use && store->cache.options.skip_bad)
-            warn("-skip_bad: left out %s", fault);
-        else
-            ok = fail(err, "%s", fault);
-    }
+    for (int i = 0; i < batch->count; i++)
+        if (*batch->fetches[i].fault) ok = fail(err, "%s", batch->fetches[i].fault);
     return ok;
+}
+
+// Under `single_use`, failures are told in one go, with the request that holds the last sample.
+static bool tally_failures(Store *store, const Batch *batch, bool last, Error *err)
+{
+    for (int i = 0; i < batch->count; i++)
+        if (*batch->fetches[i].fault) tally_add(&store->failures, batch->fetches[i].fault, &store->arena, err);
+    if (!last) return !failed(err);
+    const Dataset *dataset = store->cache.dataset;
+    bool skip = store->cache.options.skip_bad && store->failures.count < dataset->count;
+    char outcome[96] = "replace them, or take them off the list; -skip_bad goes on without them";
+    if (skip) snprintf(outcome, sizeof outcome, "left out %d of %d images", (int)store->failures.count, dataset->count);
+    if (store->failures.count == dataset->count) snprintf(outcome, sizeof outcome, "none of its images can be used");
+    tally_report(&store->failures, text_show(dataset->list).text, "images that do not decode", outcome,
+                 skip ? nullptr : err);
+    store->failures = {};
+    return !failed(err);
 }
 
 bool store_take(Store *store, int *samples, Source *sources, Error *err)
@@ -194,7 +210,9 @@ bool store_take(Store *store, int *samples, Source *sources, Error *err)
         sources[i] = *fetch->fault ? Source{} : fetch->source;
     }
     if (store->cache.options.substitute) return substitute(store, batch, request->count, samples, sources, err);
-    return report_failures(store, batch, err);
+    if (!store->cache.options.single_use) return report_failures(batch, err);
+    return tally_failures(store, batch, std::count(samples, samples + request->count, store->cache.dataset->count - 1),
+                          err);
 }
 
 bool store_release(Store *store, Error *err)

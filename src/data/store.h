@@ -36,8 +36,9 @@ void store_close(Store *store);
 void store_request(Store *store, const int *samples, int count);
 
 // Waits for the oldest request that has not been taken, and makes QUEUE_COMPUTE wait for its pixels. `samples` gets
-// the samples that were really fetched. One that failed under `single_use` and `skip_bad` has null pixels.
-// Even with `substitute` it fails once a whole request's worth of images has.
+// the samples that were really fetched. Under `single_use`, one that failed has null pixels, and the
+// request with the last sample reports them all. Even with `substitute` it fails once a whole request's worth of images
+// has.
 bool store_take(Store *store, int *samples, Source *sources, Error *err);
 
 // The work that reads the oldest taken request has been queued; its buffers may be reused once that is done.

@@ -1,15 +1,25 @@
 #include "detect/frames.h"
 
-static void write_string(FILE *stream, const char *text)
+#include "base/text.h"
+
+// JSON is UTF-8, but a file's name, or a class name saved in an old code page, need not be.
+static void write_string(FrameFile *frames, const char *text)
 {
+    FILE *stream = frames->file.stream;
     fputc('"', stream);
-    for (; *text; text++) {
-        if (*text == '"' || *text == '\\')
-            fprintf(stream, "\\%c", *text);
-        else if ((unsigned char)*text < ' ')
-            fprintf(stream, "\\u%04x", *text);
-        else
-            fputc(*text, stream);
+    for (const char *c = text; *c; c += max_int(text_character_bytes(c), 1)) {
+        if (*c == '"' || *c == '\\') {
+            fprintf(stream, "\\%c", *c);
+        } else if ((unsigned char)*c < ' ') {
+            fprintf(stream, "\\u%04x", *c);
+        } else if (int bytes = text_character_bytes(c)) {
+            fwrite(c, 1, bytes, stream);
+        } else {
+            fputs("\\ufffd", stream);
+            if (frames->replaced++ == 0)
+                warn("%s: \"%s\" is not UTF-8, so JSON gets U+FFFD for the odd bytes; save or rename it as UTF-8",
+                     frames->file.path, text_show(text).text);
+        }
     }
     fputc('"', stream);
 }
@@ -23,10 +33,11 @@ static void write_number(FILE *stream, const char *before, float value)
         fprintf(stream, "%snull", before);
 }
 
-static void write_object(FILE *stream, const Object *object)
+static void write_object(FrameFile *frames, const Object *object)
 {
+    FILE *stream = frames->file.stream;
     fprintf(stream, "  {\"class_id\":%d, \"name\":", object->class_id);
-    write_string(stream, object->name);
+    write_string(frames, object->name);
     write_number(stream, ", \"relative_coordinates\":{\"center_x\":", object->box.x);
     write_number(stream, ", \"center_y\":", object->box.y);
     write_number(stream, ", \"width\":", object->box.w);
@@ -37,7 +48,7 @@ static void write_object(FILE *stream, const Object *object)
 
 bool frames_open(FrameFile *frames, const char *path, Error *err)
 {
-    frames->count = 0;
+    *frames = {};
     if (!atomic_open(&frames->file, path, err)) return false;
     fputc('[', frames->file.stream);
     return true;
@@ -47,11 +58,11 @@ void frames_add(FrameFile *frames, int frame_id, const char *filename, const Obj
 {
     FILE *stream = frames->file.stream;
     fprintf(stream, "%s\n{\n \"frame_id\":%d, \n \"filename\":", frames->count++ ? ", " : "", frame_id);
-    write_string(stream, filename);
+    write_string(frames, filename);
     fputs(", \n \"objects\": [ \n", stream);
     for (int i = 0; i < objects->count; i++) {
         if (i) fputs(", \n", stream);
-        write_object(stream, &objects->items[i]);
+        write_object(frames, &objects->items[i]);
     }
     fputs("\n ] \n}", stream);
 }

@@ -7,6 +7,7 @@
 struct FrameFile {
     AtomicFile file;
     int count;
+    int64_t replaced;  // bytes that were not UTF-8
 };
 
 // After a success, end with frames_commit or frames_abandon.

@@ -32,6 +32,14 @@ TEST_F(Labels, SpacingAndNotationChangeNothing)
     EXPECT_FALSE(contains(messages, "warning"));
 }
 
+TEST_F(Labels, RowsOfASpreadsheetReadTheSame)
+{
+    EXPECT_EQ(read("0,0.5,0.5,0.25,0.125\n1, 0.25, 0.75, 0.5, 0.5,\n"), CLEAN);
+    EXPECT_EQ(read("\"0\";\"0.5\";0.5;0.25;0.125;;\n1\u00a00.25\u3000\"0.75\" 0.5 0.5\u200b\n"), CLEAN);
+    EXPECT_FALSE(contains(messages, "warning"));
+    EXPECT_EQ(read("0;0,5;0,5;0,25;0,125\n1;0,25;0,75;0,5;0,5\n"), CLEAN);
+}
+
 TEST_F(Labels, DecimalCommasAreReadWithAWarning)
 {
     EXPECT_EQ(read("0 0,5 0,5 0,25 0,125\n1 0,25 0,75 0,5 0,5\n"), CLEAN);
@@ -82,8 +90,9 @@ TEST_F(Labels, WhatIsNotANumberStops)
 {
     EXPECT_TRUE(contains(read("cat 0.5 0.5 0.2 0.3\n"), "field 1 is not a number"));
     EXPECT_TRUE(contains(read("0 0.5 nan 0.2 0.3\n"), "field 3 is not a number"));
-    EXPECT_TRUE(contains(read("0,0.5,0.5,0.2,0.3\n"), "separated by blanks"));
-    EXPECT_TRUE(contains(read("0\u00a00.5 0.5 0.2 0.3\n"), "\"0\\u00a00.5"));
+    EXPECT_TRUE(contains(read("0,0,5,0,5,0,2,0,3\n"), "separated by blanks"));
+    EXPECT_TRUE(contains(read("0;0.5;;0.5;0.2;0.3\n"), "separated by blanks"));
+    EXPECT_TRUE(contains(read("0 \u22120.5 0.5 0.2 0.3\n"), "\"0 \\u22120.5"));
     EXPECT_TRUE(contains(read("0.5 0.5 0.2 0.3 1\n"), "the class is not a whole number"));
 }
 

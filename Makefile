@@ -1,6 +1,7 @@
 # make          builds ./darknet: for the GPU if there is a CUDA toolkit, otherwise for the CPU
 # make demo     trains a small detector on generated pictures and tries it
 # make test     runs every test
+# make fuzz     fuzzes each file reader for FUZZ_SECONDS, under ASan and UBSan
 # make bench    times training beside PyTorch; BENCH="..." passes options to scripts/bench.py
 # make lint     checks format and style; make format mends what a tool can
 # make clean    removes what was built
@@ -14,6 +15,7 @@ CUDNN_DIR =
 ARCH =
 NVCC =
 JPEG =
+WEBP =
 OPENBLAS =
 STB_DIR =
 OPENCV = 0
@@ -21,7 +23,11 @@ WERROR = 0
 SANITIZE = 0
 BUILD = build
 BIN = darknet
-# The version of clang-format and clang-tidy. Others format differently.
+# `make test UNIT="image text"` runs only the unit tests of these topics.
+UNIT = *
+FUZZ_SECONDS = 300
+FUZZ_READERS = cfg data list label weights state
+# The version of clang, clang-format and clang-tidy. Others format differently.
 export LLVM = 14
 
 MAKEFLAGS += --no-builtin-rules --no-print-directory
@@ -34,11 +40,11 @@ endif
 # What scripts/setup.sh fetches without installing it on the system. All builds share it.
 TOOLS = build/tools
 HEADER_FLAGS := $(addprefix -isystem ,$(STB_DIR) $(wildcard $(TOOLS)/usr/include))
-SETUP = CXX='$(CXX) $(HEADER_FLAGS)' JPEG=$(JPEG) OPENBLAS=$(OPENBLAS) scripts/setup.sh $(TOOLS)
+SETUP = CXX='$(CXX) $(HEADER_FLAGS)' JPEG=$(JPEG) WEBP=$(WEBP) OPENBLAS=$(OPENBLAS) scripts/setup.sh $(TOOLS)
 WITH_TOOLS = PATH="$(abspath $(TOOLS))/$1/bin:$$PATH"
 
 # A task builds through a second make, which therefore sees the packages that the task has just installed.
-TASKS = demo test bench lint format clean
+TASKS = demo test fuzz bench lint format clean
 .PHONY: $(TASKS)
 ifneq ($(filter $(TASKS),$(MAKECMDGOALS)),)
 .NOTPARALLEL:
@@ -55,7 +61,14 @@ demo:
 test:
 	@$(SETUP) test
 	@$(MAKE) all $(BUILD)/unit_tests
-	@$(call WITH_TOOLS,test) DARKNET=$(abspath $(BIN)) python3 scripts/run_tests.py $(BUILD)
+	@$(call WITH_TOOLS,test) DARKNET=$(abspath $(BIN)) python3 scripts/run_tests.py $(BUILD) \
+	    $(if $(filter-out *,$(UNIT)),--unit-only)
+
+fuzz:
+	@$(SETUP) fuzz
+	@$(MAKE) BUILD=$(BUILD)/fuzz CXX=clang++-$(LLVM) GPU=0 SANITIZE=1 CXXFLAGS='-O1 -fsanitize=fuzzer-no-link' \
+	    $(BUILD)/fuzz/fuzzer
+	@scripts/fuzz.sh $(BUILD)/fuzz/fuzzer $(FUZZ_SECONDS) $(FUZZ_READERS)
 
 bench:
 	@$(SETUP) bench
@@ -72,4 +85,4 @@ format:
 	@$(call WITH_TOOLS,lint) scripts/lint.sh --fix
 
 clean:
-	rm -rf $(BIN) $(addprefix $(BUILD)/,obj tidy commands unit_tests results demo)
+	rm -rf $(BIN) $(addprefix $(BUILD)/,obj tidy commands unit_tests results demo fuzz)

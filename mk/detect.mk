@@ -1,6 +1,6 @@
 # Settles the options that were left empty, checks those that were given, and prints the outcome.
 
-$(foreach option,GPU CUDNN JPEG OPENBLAS OPENCV WERROR SANITIZE,$(if $(filter-out 0 1,$($(option))), \
+$(foreach option,GPU CUDNN JPEG WEBP OPENBLAS OPENCV WERROR SANITIZE,$(if $(filter-out 0 1,$($(option))), \
     $(error $(option)=$($(option)): use $(option)=0 or $(option)=1)))
 
 comma := ,
@@ -25,6 +25,10 @@ endif
 
 ifneq ($(JPEG),0)
 $(call settle,JPEG,$(call has_library,jpeglib.h,-ljpeg),libjpeg is missing. Install libjpeg-dev)
+endif
+
+ifneq ($(WEBP),0)
+$(call settle,WEBP,$(call has_library,webp/decode.h,-lwebp),libwebp is missing. Install libwebp-dev)
 endif
 
 ifneq ($(OPENBLAS),0)
@@ -76,6 +80,6 @@ endif
 
 $(info $(strip Building with GPU=$(GPU) $(call on,GPU,(CUDA $(CUDA_VERSION): $(ARCHS))) \
     CUDNN=$(CUDNN) $(call on,CUDNN,($(abspath $(CUDNN_ROOT)))) \
-    JPEG=$(JPEG) $(call pick,JPEG,(libjpeg),(stb_image)) OPENBLAS=$(OPENBLAS) \
+    JPEG=$(JPEG) $(call pick,JPEG,(libjpeg),(stb_image)) WEBP=$(WEBP) OPENBLAS=$(OPENBLAS) \
     $(call on,OPENCV,OPENCV=1 (no effect: nothing uses OpenCV)) \
     $(call on,WERROR,WERROR=1) $(call on,SANITIZE,SANITIZE=1)))

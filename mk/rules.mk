@@ -7,10 +7,12 @@ CUDA_SOURCES := $(filter-out $(patsubst %,src/gpu/%.cpp,diagnosis facts fault li
 UNUSED := $(call pick,GPU,src/gpu/none.cpp,$(CUDA_SOURCES) $(wildcard src/*/*.cu)) \
     $(call pick,CUDNN,src/gpu/cudnn_none.cpp,$(CUDNN_SOURCES)) \
     $(call pick,JPEG,src/image/jpeg_stb.cpp,src/image/jpeg_turbo.cpp) \
+    $(call pick,WEBP,src/image/webp_none.cpp,src/image/webp.cpp) \
     $(call pick,OPENBLAS,src/layers/gemm_portable.cpp,src/layers/gemm_openblas.cpp)
 # CUDA files take longest, so they start first.
 SOURCES := $(filter-out $(UNUSED),$(wildcard src/*/*.cu src/*/*.cpp))
-TEST_SOURCES := $(wildcard tests/unit/*.cpp)
+TEST_SOURCES := $(wildcard $(UNIT:%=tests/unit/%_test.cpp))
+FUZZ_SOURCES := $(wildcard tests/fuzz/*.cpp)
 
 objects = $(1:%=$(BUILD)/obj/%.o)
 # Naming a folder that the compiler searches anyway would break the order of its own headers.
@@ -21,7 +23,7 @@ WARNINGS := -Wall -Wextra -Wshadow
 # the CPU that built it.
 MATH := -fno-math-errno -fno-trapping-math
 SANITIZERS := $(call on,SANITIZE,-g -fsanitize=address -fsanitize=undefined -fno-sanitize-recover=all)
-FLAGS_test := -std=c++17 -O3 $(MATH) $(WARNINGS) $(call on,WERROR,-Werror) $(SANITIZERS) -pthread -Isrc \
+FLAGS := -std=c++17 $(MATH) $(WARNINGS) $(call on,WERROR,-Werror) $(SANITIZERS) -pthread -Isrc \
     $(HEADER_FLAGS) $(CPPFLAGS) $(CXXFLAGS)
 GENCODE := $(foreach code,$(ARCHS),-gencode arch=$(code:sm_%=compute_%),code=$(code))
 RUNPATH := $(addprefix -Wl$(comma)-rpath$(comma),$(CUDNN_LIB) $(filter-out $(CUDNN_LIB),$(CUBLAS_LIB)))
@@ -30,7 +32,9 @@ RUNPATH := $(addprefix -Wl$(comma)-rpath$(comma),$(CUDNN_LIB) $(filter-out $(CUD
 kind = $(strip $(if $(filter %.cu,$1),cuda,$(if $(filter tests/%,$1),test, \
     $(if $(filter src/gpu/probe.cpp,$1),probe,$(if $(filter $(CUDNN_SOURCES),$1),cudnn, \
     $(if $(filter $(CUDA_SOURCES),$1),gpu,host))))))
-FLAGS_host := $(FLAGS_test) -fno-exceptions
+# Optimising GoogleTest's macros takes far longer than running them.
+FLAGS_test := -Og $(FLAGS)
+FLAGS_host := -O3 $(FLAGS) -fno-exceptions
 FLAGS_gpu := $(FLAGS_host) $(call include_flags,$(CUDA_INCLUDE) $(CUDA_INCLUDE:%=%/cccl))
 FLAGS_cudnn := $(call include_flags,$(CUDNN_INCLUDE)) $(FLAGS_gpu)
 FLAGS_probe := $(FLAGS_gpu) -DBUILT_ARCHS='"$(ARCHS)"'
@@ -43,11 +47,12 @@ $(foreach kind,test host gpu cudnn probe,$(eval COMMAND_$(kind) := $$(CXX) $$(FL
 # Objects are linked directly: out of an archive, the linker would not take the kernels that .cpp files refer to
 # weakly. cuBLAS and cuDNN are opened at run time, so they appear only in the run path.
 LINK_ALL_BUT_MAIN := $(CXX) $(SANITIZERS) $(LDFLAGS) $(call objects,$(filter-out src/cli/main.cpp,$(SOURCES)))
-LIBRARIES := $(call on,JPEG,-ljpeg) $(call on,OPENBLAS,-lopenblas) \
+LIBRARIES := $(call on,JPEG,-ljpeg) $(call on,WEBP,-lwebp) $(call on,OPENBLAS,-lopenblas) \
     $(call on,GPU,$(CUDA_LIB)/libcudart_static.a -lrt -Xlinker --enable-new-dtags $(RUNPATH)) -ldl -pthread
 COMMAND_darknet := $(LINK_ALL_BUT_MAIN) $(call objects,src/cli/main.cpp) $(LIBRARIES)
 COMMAND_unit_tests := $(LINK_ALL_BUT_MAIN) $(call objects,$(TEST_SOURCES)) \
     $(addprefix -L,$(wildcard $(TOOLS)/usr/lib/$(MULTIARCH))) -lgtest_main -lgtest $(LIBRARIES)
+COMMAND_fuzzer := $(LINK_ALL_BUT_MAIN) $(call objects,$(FUZZ_SOURCES)) -fsanitize=fuzzer $(LIBRARIES)
 
 # Each command is kept in a file, which is rewritten when the command changes, and what the command makes depends on
 # that file. So an option rebuilds what it affects and nothing else.
@@ -56,8 +61,9 @@ ifneq ($$(strip $$(file <$(BUILD)/commands/$1)),$$(strip $$(COMMAND_$1)))
 $(BUILD)/commands/$1: FORCE
 endif
 endef
-$(foreach name,cuda test host gpu cudnn probe darknet unit_tests,$(eval $(call keep_command,$(name))))
-$(foreach source,$(SOURCES) $(TEST_SOURCES),$(eval $(call objects,$(source)): $(BUILD)/commands/$(call kind,$(source))))
+$(foreach name,cuda test host gpu cudnn probe darknet unit_tests fuzzer,$(eval $(call keep_command,$(name))))
+$(foreach source,$(SOURCES) $(TEST_SOURCES) $(FUZZ_SOURCES), \
+    $(eval $(call objects,$(source)): $(BUILD)/commands/$(call kind,$(source))))
 
 # V=1 shows the commands in full.
 show = $(if $(filter 1,$(V)),,@echo '  $1';)
@@ -77,6 +83,9 @@ $(BUILD)/obj/darknet: $(call objects,$(SOURCES)) $(BUILD)/commands/darknet
 
 $(BUILD)/unit_tests: $(call objects,$(filter-out src/cli/main.cpp,$(SOURCES)) $(TEST_SOURCES)) $(BUILD)/commands/unit_tests
 	$(call show,link $@) $(COMMAND_unit_tests) -o $@
+
+$(BUILD)/fuzzer: $(call objects,$(filter-out src/cli/main.cpp,$(SOURCES)) $(FUZZ_SOURCES)) $(BUILD)/commands/fuzzer
+	$(call show,link $@) $(COMMAND_fuzzer) -o $@
 
 # Another build folder may have written BIN last, which its date would not reveal.
 $(BIN): $(BUILD)/obj/darknet $(shell cmp -s $(BUILD)/obj/darknet $(BIN) || echo FORCE)

@@ -1,5 +1,5 @@
 #!/usr/bin/env python3
-"""run_tests.py BUILD: runs the unit tests and the command tests, and adds up their results."""
+"""run_tests.py BUILD [--unit-only]: runs the unit tests and the command tests, and adds up their results."""
 
 import subprocess
 import sys
@@ -32,7 +32,9 @@ def main() -> int:
     unit, commands = build / "results" / "unit.xml", build / "results" / "commands.xml"
     unit.parent.mkdir(exist_ok=True)
     counts = run_suite([str(build / "unit_tests"), "--gtest_brief=1", f"--gtest_output=xml:{unit}"], unit)
-    counts += run_suite([sys.executable, "-m", "pytest", "-q", "tests/commands", f"--junitxml={commands}"], commands)
+    if "--unit-only" not in sys.argv:
+        pytest = [sys.executable, "-m", "pytest", "-q", "tests/commands", f"--junitxml={commands}"]
+        counts += run_suite(pytest, commands)
     print(f"{counts['passed']} passed, {counts['failed']} failed, {counts['skipped']} skipped")
     return 1 if counts["failed"] else 0
 

@@ -1,8 +1,8 @@
 #!/usr/bin/env bash
-# setup.sh TOOLS build|bench|test|lint
+# setup.sh TOOLS build|bench|test|fuzz|lint
 # Gets what a task needs and this machine lacks, and says what. System packages come from apt. Python packages, and
 # system packages that may not be installed, go into the folder TOOLS. The Makefile passes its options
-# CXX, JPEG, OPENBLAS and LLVM in the environment.
+# CXX, JPEG, WEBP, OPENBLAS and LLVM in the environment.
 set -euo pipefail
 
 tools=$1 task=$2
@@ -68,7 +68,7 @@ give_up() {
 # Whether the system's Python serves the task as it is. The linters never come from there, since they are pinned.
 python_suffices() {
     case $task in
-        build) true ;;
+        build | fuzz) true ;;
         bench) python_runs "import PIL" ;;
         test) python_runs "import pytest, numpy, PIL, cv2; cv2.dnn.readNetFromDarknet" ;;
         lint) false ;;
@@ -78,11 +78,17 @@ python_suffices() {
 missing=()
 has_header stb/stb_image.h || missing+=(libstb-dev)
 [[ ${JPEG-} == 0 ]] || has_header jpeglib.h || missing+=(libjpeg-dev)
+[[ ${WEBP-} == 0 ]] || has_header webp/decode.h || missing+=(libwebp-dev)
 [[ ${OPENBLAS-} == 0 ]] || has_header cblas.h || missing+=(libopenblas-dev)
 has_command python3 || missing+=(python3)
 python_suffices || python_runs "import ensurepip, venv" || missing+=(python3-venv)
 if [[ $task == test || $task == lint ]]; then
     has_header gtest/gtest.h || missing+=(libgtest-dev)
+fi
+if [[ $task == fuzz ]]; then
+    has_command "clang++-$LLVM" || missing+=("clang-$LLVM")
+    "clang++-$LLVM" -fsanitize=fuzzer -x c++ - -o /dev/null <<<'extern "C" void LLVMFuzzerTestOneInput() {}' \
+        &>/dev/null || missing+=("libclang-rt-$LLVM-dev")
 fi
 if [[ $task == lint ]]; then
     for linter in "clang-format-$LLVM" "clang-tidy-$LLVM" shellcheck; do
@@ -95,6 +101,7 @@ if ((${#missing[@]})) && ! install "${missing[@]}"; then
         case $package in
             libstb-dev | libgtest-dev) unpack "$package" || give_up "$package" ;;
             libjpeg-dev | libopenblas-dev) echo "Going on without $package, which makes darknet slower." ;;
+            libwebp-dev) echo "Going on without $package, and so without WebP images." ;;
             python3-venv) echo "Going on without $package." ;;
             *) give_up "$package" ;;
         esac

@@ -10,4 +10,8 @@ bool decode_jpeg(ImageFile file, int channels, int *shrink, Image *image, Error 
 // PNG, BMP, GIF and JPEG.
 bool decode_with_stb(ImageFile file, int channels, Image *image, Error *err);
 
+// From webp.cpp or webp_none.cpp.
+HeaderResult webp_read_size(ImageFile file, ImageHeader *header, Error *err);
+bool decode_webp(ImageFile file, const ImageHeader *header, int channels, Image *image, Error *err);
+
 bool decode_pnm(ImageFile file, const ImageHeader *header, int channels, Image *image, Error *err);

@@ -6,6 +6,8 @@
 
 #include <algorithm>
 
+#include "image/decode.h"
+
 bool fail_incomplete(ImageFile file, Error *err)
 {
     return fail(err, "%s: incomplete image: the data ends before the picture does; copy or download it again",
@@ -187,13 +189,32 @@ static HeaderResult read_pnm(ImageFile file, ImageHeader *header, Error *err)
     return header->white >= 1 && header->white <= UINT16_MAX ? HEADER_READ : damaged(file, "a faulty header", err);
 }
 
+// A WebP file is a list of chunks: a name, a length, and contents padded to an even length. EXIF data comes last.
+static HeaderResult read_webp(ImageFile file, ImageHeader *header, Error *err)
+{
+    constexpr size_t FIRST = 12, FLAGS = 20, HAS_EXIF = 8;
+    HeaderResult result = webp_read_size(file, header, err);
+    if (result != HEADER_READ || !has_text(file, FIRST, "VP8X") || !(file.data[FLAGS] & HAS_EXIF)) return result;
+    for (size_t at = FIRST, end = number_at(file, 4, 4, LOW_FIRST); at < end;) {
+        size_t length = number_at(file, at + 4, 4, LOW_FIRST);
+        if (at + 8 + length > file.size) return HEADER_CUT;
+        size_t start = has_text(file, at + 8, "Exif") && length > 6 ? 6 : 0;  // some writers keep JPEG's prefix
+        if (has_text(file, at, "EXIF"))
+            header->orientation = exif_orientation({file.path, file.data + at + 8 + start, length - start});
+        at += 8 + length + length % 2;
+    }
+    return HEADER_READ;
+}
+
 static const struct {
+    size_t at;
     const char *signature;
     ImageFormat format;
     HeaderResult (*read)(ImageFile, ImageHeader *, Error *);
 } READERS[] = {
-    {"\xff\xd8", FORMAT_JPEG, read_jpeg}, {"\x89PNG", FORMAT_PNG, read_png}, {"BM", FORMAT_BMP, read_bmp},
-    {"GIF8", FORMAT_GIF, read_gif},       {"P5", FORMAT_PNM, read_pnm},      {"P6", FORMAT_PNM, read_pnm},
+    {0, "\xff\xd8", FORMAT_JPEG, read_jpeg}, {0, "\x89PNG", FORMAT_PNG, read_png}, {0, "BM", FORMAT_BMP, read_bmp},
+    {0, "GIF8", FORMAT_GIF, read_gif},       {0, "P5", FORMAT_PNM, read_pnm},      {0, "P6", FORMAT_PNM, read_pnm},
+    {8, "WEBP", FORMAT_WEBP, read_webp},
 };
 
 // What else turns up under the name of a JPEG. The first match counts.
@@ -202,7 +223,6 @@ static const struct {
     const char *signature, *name;
     bool picture;
 } FOREIGN[] = {
-    {8, "WEBP", "a WebP image", true},
     {4, "ftypavi", "an AVIF image", true},
     {4, "ftyphe", "a HEIC image", true},
     {4, "ftypmif", "a HEIF image", true},
@@ -253,7 +273,7 @@ static bool check_size(ImageFile file, int64_t w, int64_t h, Error *err)
 HeaderResult header_read(ImageFile file, ImageHeader *header, Error *err)
 {
     for (const auto &reader : READERS) {
-        if (!has_text(file, 0, reader.signature)) continue;
+        if (!has_text(file, reader.at, reader.signature)) continue;
         *header = {};
         header->format = reader.format;
         header->orientation = 1;

@@ -5,12 +5,12 @@
 
 // An image file in memory, or the start of one.
 struct ImageFile {
-    const char *path;
+    const char *path;  // as messages show it
     const uint8_t *data;
     size_t size;
 };
 
-enum ImageFormat { FORMAT_JPEG, FORMAT_PNG, FORMAT_BMP, FORMAT_GIF, FORMAT_PNM };
+enum ImageFormat { FORMAT_JPEG, FORMAT_PNG, FORMAT_BMP, FORMAT_GIF, FORMAT_PNM, FORMAT_WEBP };
 
 struct ImageHeader {
     ImageFormat format;

@@ -9,7 +9,7 @@
 
 #include <algorithm>
 
-#include "base/arena.h"
+#include "base/text.h"
 #include "image/decode.h"
 #include "image/transform.h"
 
@@ -20,6 +20,7 @@ constexpr size_t FIRST_READ_BYTES = 4096;  // holds most headers; EXIF data with
 struct Reader {
     int descriptor;
     size_t file_bytes;
+    ShownText name;
     ImageFile file;  // as far as it has been read
     Arena arena;
 };
@@ -32,11 +33,12 @@ static bool fail_reading(const char *path, Error *err)
 // The reader must be closed after a failure too.
 static bool reader_open(Reader *r, const char *path, Error *err)
 {
-    *r = {open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK), 0, {path, nullptr, 0}, {}};
+    *r = {-1, 0, text_show(path), {r->name.text, nullptr, 0}, {}};
+    r->descriptor = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
     struct stat status;
-    if (r->descriptor < 0 || fstat(r->descriptor, &status) != 0) return fail_reading(path, err);
+    if (r->descriptor < 0 || fstat(r->descriptor, &status) != 0) return fail_reading(r->file.path, err);
     if (!S_ISREG(status.st_mode))
-        return fail(err, "%s: this is a %s, not an image file", path,
+        return fail(err, "%s: this is a %s, not an image file", r->file.path,
                     S_ISDIR(status.st_mode) ? "folder" : "pipe or device");
     r->file_bytes = status.st_size;
     return true;
@@ -103,6 +105,7 @@ static bool decode(ImageFile file, const ImageHeader *header, int channels, int 
     if (header->format == FORMAT_JPEG) return decode_jpeg(file, channels, shrink, image, err);
     *shrink = 1;
     if (header->format == FORMAT_PNM) return decode_pnm(file, header, channels, image, err);
+    if (header->format == FORMAT_WEBP) return decode_webp(file, header, channels, image, err);
     if (header->format == FORMAT_PNG && !png_is_intact(file)) return fail_damaged(file, "a wrong checksum", err);
     return decode_with_stb(file, channels, image, err);
 }

@@ -1,4 +1,4 @@
-// 8-bit pictures in host memory: the one reader under all image files. It reads JPEG, PNG, BMP, GIF and
+// 8-bit pictures in host memory: the one reader under all image files. It reads JPEG, PNG, BMP, GIF, WebP and
 // binary PGM and PPM. Any number of threads may call it at once.
 #pragma once
 

@@ -11,8 +11,8 @@ import pytest
 ROOT = Path(__file__).resolve().parents[2]
 ALWAYS = {"base/error.cpp", "cli/main.cpp", "gpu/diagnosis.cpp", "layers/conv.cpp"}
 GPU = {"gpu/probe.cpp", "gpu/stream.cpp", "layers/conv.cu"}
-CHOICES = {"gpu/cudnn.cpp", "image/jpeg_turbo.cpp", "layers/gemm_openblas.cpp"}
-FALLBACKS = {"gpu/none.cpp", "gpu/cudnn_none.cpp", "image/jpeg_stb.cpp", "layers/gemm_portable.cpp"}
+CHOICES = {"gpu/cudnn.cpp", "image/jpeg_turbo.cpp", "image/webp.cpp", "layers/gemm_openblas.cpp"}
+FALLBACKS = {"gpu/none.cpp", "gpu/cudnn_none.cpp", "image/jpeg_stb.cpp", "image/webp_none.cpp", "layers/gemm_portable.cpp"}
 EMPTY_ARCHIVE = "!<arch>\n"
 NVCC = """#!/bin/sh
 case $1 in
@@ -36,8 +36,8 @@ FILES = {
     "cudnn/include/cudnn_version.h": "#define CUDNN_MAJOR 9\n",
     "cudnn/lib/libcudnn.so.9": "",
     "cudnn8/include/cudnn_version.h": "#define CUDNN_MAJOR 8\n",
-    **{f"system/{name}": "" for name in ("stb/stb_image.h", "jpeglib.h", "cblas.h")},
-    **{f"system/{name}": EMPTY_ARCHIVE for name in ("libjpeg.a", "libopenblas.a")},
+    **{f"system/{name}": "" for name in ("stb/stb_image.h", "jpeglib.h", "webp/decode.h", "cblas.h")},
+    **{f"system/{name}": EMPTY_ARCHIVE for name in ("libjpeg.a", "libwebp.a", "libopenblas.a")},
 }
 
 
@@ -117,10 +117,10 @@ def test_missing_stb_names_its_package(tree):
 
 
 def test_missing_libraries_give_the_fallbacks(tree):
-    for header in ("jpeglib.h", "cblas.h"):
+    for header in ("jpeglib.h", "webp/decode.h", "cblas.h"):
         (tree / "system" / header).write_text("#error absent\n")
     output = make(tree, "NVCC=absent", "OPENCV=1")
-    assert "GPU=0 CUDNN=0 JPEG=0 (stb_image) OPENBLAS=0 OPENCV=1 (no effect" in output
+    assert "GPU=0 CUDNN=0 JPEG=0 (stb_image) WEBP=0 OPENBLAS=0 OPENCV=1 (no effect" in output
     assert compiled(output) == ALWAYS | FALLBACKS - {"gpu/cudnn_none.cpp"}
     assert "libjpeg-dev" in make(tree, "JPEG=1", status=2)
 
@@ -132,6 +132,7 @@ def test_an_option_rebuilds_what_it_affects(tree):
         "CUDNN=0": {"gpu/cudnn_none.cpp"},
         "GPU=0": {"gpu/none.cpp"},
         "JPEG=0": {"image/jpeg_stb.cpp"},
+        "WEBP=0": {"image/webp_none.cpp"},
         "OPENBLAS=0": {"layers/gemm_portable.cpp"},
         "WERROR=1": ALWAYS | GPU | CHOICES,
         "SANITIZE=1": (ALWAYS | GPU | CHOICES) - {"layers/conv.cu"},
@@ -167,7 +168,7 @@ def test_the_binary_comes_from_the_folder_built_last(tree):
 def test_gpu_libraries_are_on_the_run_path_but_not_linked(tree):
     link = line_with(make(tree, "-n"), "-o build/obj/darknet")
     assert re.findall(r"-rpath,(\S+)", link) == [f"{tree}/cudnn/lib", f"{tree}/cuda/lib64"]
-    assert set(re.findall(r" -l(\w+)", link)) == {"jpeg", "openblas", "rt", "dl"}
+    assert set(re.findall(r" -l(\w+)", link)) == {"jpeg", "webp", "openblas", "rt", "dl"}
     assert "libcudart_static.a" in link
 
 

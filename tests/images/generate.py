@@ -16,8 +16,14 @@ def main() -> None:
     picture.convert("L").save(folder / "grey.jpg", quality=95)
     picture.save(folder / "palette.gif")
     picture.save(folder / "plain.bmp")
+    picture.save(folder / "lossy.webp", quality=95)
+    turned = Image.Exif()
+    turned[0x112] = 6
+    picture.transpose(Image.Transpose.ROTATE_90).save(folder / "turned.webp", lossless=True, exif=turned)
+    picture.save(folder / "animated.webp", save_all=True, append_images=[picture.rotate(180)])
     picture.putalpha(40)
     picture.save(folder / "alpha.png")
+    picture.save(folder / "alpha.webp", lossless=True)
 
 
 if __name__ == "__main__":

@@ -196,9 +196,8 @@ TEST(Image, GoesByContentAndNamesWhatItCannotRead)
     TempFolder folder;
     EXPECT_EQ(load_pixels(folder.write("a.jpg", read_file(FIXTURES + "reference.png"))),
               load_pixels(FIXTURES + "reference.png"));
-    std::string webp = refusal(folder.write("a.jpg", "RIFF\x10\0\0\0WEBPVP8 "s));
-    EXPECT_TRUE(contains(webp, "WebP"));
-    EXPECT_TRUE(contains(webp, "convert to JPEG or PNG"));
+    EXPECT_TRUE(contains(refusal(folder.write("a.jpg", number(24, 4) + "ftypavif")),
+                         "AVIF image, which cannot be read; convert to JPEG or PNG"));
     EXPECT_TRUE(contains(refusal(folder.write("a.jpg", number(24, 4) + "ftypheic")), "HEIC"));
     EXPECT_TRUE(contains(refusal(folder.write("a.jpg", "II*\0\x08\0\0\0"s)), "TIFF"));
     EXPECT_TRUE(contains(refusal(folder.write("a.jpg", "<!DOCTYPE html>")), "HTML"));
@@ -206,6 +205,30 @@ TEST(Image, GoesByContentAndNamesWhatItCannotRead)
     EXPECT_TRUE(contains(refusal(folder.write("a.jpg", "")), "empty"));
     EXPECT_TRUE(contains(refusal(folder.path("absent.jpg")), "No such file"));
     EXPECT_TRUE(contains(refusal(folder.root), "folder"));
+}
+
+TEST(Image, ReadsWebpOrSaysWhatTheBuildLacks)
+{
+    TempFolder folder;
+    Error err = {};
+    ImageInfo info;
+    if (!image_probe((FIXTURES + "turned.webp").c_str(), &info, &err)) {
+        EXPECT_TRUE(contains(err.message, "convert to JPEG or PNG, or install libwebp-dev"));
+        return;
+    }
+    EXPECT_EQ(std::tuple(info.w, info.h, info.turned), std::tuple(40, 24, true));
+    for (int channels : {1, 3}) {
+        Pixels reference = load_pixels(FIXTURES + "reference.png", channels);
+        for (const char *name : {"turned.webp", "alpha.webp"})
+            EXPECT_EQ(load_pixels(FIXTURES + name, channels), reference) << name;
+        EXPECT_LE(largest_difference(load_pixels(FIXTURES + "lossy.webp", channels), reference), JPEG_ERROR);
+    }
+    EXPECT_TRUE(contains(refusal(FIXTURES + "animated.webp"), "an animated WebP"));
+    for (const char *name : {"turned.webp", "alpha.webp", "lossy.webp"}) {
+        std::string whole = read_file(FIXTURES + name);
+        for (size_t size = strlen("RIFF....WEBP"); size < whole.size(); size++)
+            EXPECT_TRUE(contains(refusal(folder.write("a.jpg", whole.substr(0, size))), "incomplete")) << name << size;
+    }
 }
 
 TEST(Image, RefusesFilesCutShortAnywhere)

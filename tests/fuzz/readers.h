@@ -1,0 +1,279 @@
+// What each reader promises for any bytes at all. `make fuzz` and the property tests both hold the readers to it.
+// They work in the working folder, which must be their own; a broken promise is thrown.
+#pragma once
+
+#include <math.h>
+#include <string.h>
+
+#include <filesystem>
+#include <fstream>
+#include <stdexcept>
+#include <string>
+#include <vector>
+
+#include "base/checksum.h"
+#include "data/dataset.h"
+#include "net/weights.h"
+#include "train/fit.h"
+#include "train/state.h"
+
+#define PROMISE(condition) ((condition) ? (void)0 : throw std::logic_error("broken promise: " #condition))
+
+namespace readers
+{
+
+inline void put(const char *path, const std::string &bytes)
+{
+    std::filesystem::remove(path);  // truncating a file makes some file systems write it out first
+    PROMISE(std::ofstream(path, std::ios::binary) << bytes << std::flush);
+}
+
+inline std::string get(const char *path)
+{
+    std::ifstream stream(path, std::ios::binary);
+    return {std::istreambuf_iterator<char>(stream), {}};
+}
+
+// A refusal names the file, and prints as plain lines whatever the file held.
+inline bool accepted(bool ok, const Error &err, const char *path)
+{
+    PROMISE(ok == !failed(&err));
+    PROMISE(ok || strstr(err.message, path));
+    for (const char *c = err.message; *c; c++) PROMISE(*c == '\n' || (unsigned char)*c >= ' ');
+    return ok;
+}
+
+// Keeps the paths in a text within the working folder: none starts at the root or leads through "..".
+inline std::string confined(std::string text)
+{
+    for (size_t i = 0; i < text.size(); i++)
+        if ((text[i] == '/' || text[i] == '\\') && (i == 0 || !isalnum((unsigned char)text[i - 1]))) text[i] = '_';
+    return text;
+}
+
+struct Scope {
+    Arena arena = {};
+    Network net = {};
+    Error err = {};
+
+    ~Scope()
+    {
+        network_free(&net);
+        arena_free(&arena);
+    }
+};
+
+// ---------------------------------------------------------------- cfg
+
+constexpr char SMALL_CFG[] = "[net]\nbatch=2\nwidth=8\nheight=8\nchannels=3\nmax_batches=9\n"
+                             "[convolutional]\nfilters=2\nbatch_normalize=1\n[maxpool]\nstride=2\n"
+                             "[convolutional]\nfilters=7\n[yolo]\nclasses=2\nanchors=3,4\n";
+
+inline std::vector<std::string> cfg_seeds()
+{
+    return {SMALL_CFG,
+            "[net]\nbatch=64\nsubdivisions=2\nwidth=32\nheight=64\nchannels=3\nmax_batches=90 # short\npolicy=steps\n"
+            "steps=10,20\nscales=.1,.1\nmosaic=1\n[conv]\nfilters=16\nsize=3\nstride=2\npad=1\nbatch_normalize=1\n"
+            "activation=mish\n[route]\nlayers=-1\ngroups=2\ngroup_id=1\n[conv]\nfilters=8\ngroups=8\nsize=3\npad=1\n"
+            "dilation=2\nstopbackward=1\n[max]\nsize=5\nstride=2\n[upsample]\nstride=2\n[shortcut]\nfrom=-3,0\n"
+            "activation=leaky\n[route]\nlayers=-1,0\n[dropout]\nprobability=.1\n[conv]\nfilters=14\n[yolo]\nmask=0,2\n"
+            "num=3\nanchors=1,2, 3,4, 5,6\nclasses=2\nrandom=1\nmax=30\niou_loss=ciou\ncounters_per_class=3,4\n",
+            "[network]\nbatch=32768\nwidth=32768\nheight=4096\nchannels=1\nmax_batches=1\n[conv]\nfilters=4096\n"
+            "size=255\npadding=200\nstride_x=3\nflipped=1\nonlyforward=1\n[maxpool]\nmaxpool_depth=1\nout_channels=16\n"
+            "[reorg]\nstride=2\nreverse=1\n[reorg3d]\nstride=2\n[upsample]\nstride=-2\n[conv]\nfilters=12\ngroups=2\n"
+            "activation=normalize_channels\n[region]\nclasses=1\nnum=2\nanchors=.5,1,2,3\nsoftmax=1\n"};
+}
+
+// A cfg that was accepted can be planned, for any device.
+inline void plan(const Network *net, bool training, Hardware hardware, Type type)
+{
+    const Settings &s = net->settings;
+    PassSpec spec = {type, training, s.mini_batch, s.mini_batch, s.width, s.height, true};
+    Error err = {};
+    Plan plan;
+    Lowering lw;
+    bool ok = training ? plan_training(net, &spec, hardware, &plan, &err)
+                       : network_lower(net, &spec, hardware, &plan, &lw, &err) && plan_end(&plan);
+    plan_free(&plan);
+    PROMISE(ok || strstr(err.message, "the limit"));
+}
+
+inline bool feed_cfg(const std::string &bytes)
+{
+    put("net.cfg", bytes);
+    bool trainable = false;
+    for (bool training : {true, false}) {
+        Scope s;
+        if (!accepted(network_read(&s.net, "net.cfg", training, &s.err), s.err, "net.cfg")) {
+            PROMISE(!trainable);
+            continue;
+        }
+        trainable |= training;
+        Hardware cpu = {}, gpu = {};
+        cpu.backend = BACKEND_CPU, cpu.processors = 4;
+        gpu.backend = BACKEND_GPU, gpu.processors = 132, gpu.capability = 90;
+        plan(&s.net, training, cpu, TYPE_F32);
+        plan(&s.net, training, gpu, TYPE_F16);
+    }
+    return trainable;
+}
+
+// ---------------------------------------------------------------- .data, names, lists and labels
+
+constexpr ClassCount TWO_CLASSES = {2, "net.cfg", 1};
+
+inline std::vector<std::string> data_seeds()
+{
+    return {"classes = 2\r\ntrain = \"images\\a b.txt\" # c\nvalid=v\nnames = obj.data\n; d\nbackup = out\\1 #2\n"
+            "eval=coco\nsaveweights=100\nsavelast=10\nhint = e\ndifficult=images\nresults=r\n"};
+}
+
+// A file that names itself as `names` goes through that reader too.
+inline bool feed_data(const std::string &bytes)
+{
+    put("obj.data", confined(bytes));
+    Scope s;
+    DataFile data;
+    if (!accepted(datafile_read("obj.data", &s.arena, &data, &s.err), s.err, "obj.data")) return false;
+    PROMISE(data.classes >= 0 && data.save_weights >= 0 && data.save_last >= 0);
+    PROMISE(*data.backup.value && *data.results.value && *data.eval.value);
+    const char **names;
+    if (!accepted(names_read(&data, TWO_CLASSES, &s.arena, &names, &s.err), s.err, "")) return false;
+    PROMISE(*names[0] && *names[1]);
+    return true;
+}
+
+inline bool read_dataset(const std::string &list, const std::string &labels)
+{
+    if (std::filesystem::create_directory("images")) put("images/a.jpg", "P5 1 1 255 x");
+    put("list.lst", confined(list));
+    put("images/a.txt", labels);
+    Scope s;
+    DataFile data = {};
+    data.path = "obj.data";
+    DatasetRules rules = {TWO_CLASSES, nullptr, true, false, 3};
+    Dataset dataset;
+    Pool *pool = pool_open(1, &s.err);
+    bool ok = dataset_read(&data, "train", {"list.lst", 1}, &rules, pool, &s.arena, &dataset, &s.err);
+    pool_close(pool);
+    if (!accepted(ok, s.err, "list.lst")) return false;
+    PROMISE(dataset.count > 0 && dataset.count == dataset.listed);
+    for (const Sample *sample = dataset.samples; sample < dataset.samples + dataset.count; sample++) {
+        PROMISE(sample->w > 0 && sample->h > 0);
+        for (const Truth *t = sample->truths; t < sample->truths + sample->truth_count; t++) {
+            PROMISE(t->class_id >= 0 && t->class_id < TWO_CLASSES.count);
+            PROMISE(t->box.x >= 0 && t->box.x <= 1 && t->box.y >= 0 && t->box.y <= 1);
+            PROMISE(t->box.w > 0 && t->box.h > 0 && isfinite(t->box.w * t->box.h));
+        }
+    }
+    return true;
+}
+
+inline std::vector<std::string> list_seeds()
+{
+    return {"\xef\xbb\xbfimages/a.jpg\r\n\n \"images\\a.jpg\"\t\n"};
+}
+
+inline bool feed_list(const std::string &bytes)
+{
+    return read_dataset(bytes, "0 .5 .5 .2 .2\n");
+}
+
+inline std::vector<std::string> label_seeds()
+{
+    return {"0 0.5 0.5 0.25 0.125\r\n1\t0,5 0,1 0,2 0,3\n1 .1 .1 .9 .2 5e-1 .8\n0 .5 .5 0 0\n0 1 1 1 1 1 .2 .2 .1 .1"};
+}
+
+inline bool feed_label(const std::string &bytes)
+{
+    return read_dataset("images/a.jpg\n", bytes);
+}
+
+// ---------------------------------------------------------------- weights and state
+
+inline void read_small_network(Scope *s)
+{
+    put("net.cfg", SMALL_CFG);
+    PROMISE(network_read(&s->net, "net.cfg", true, &s->err) && network_init_params(&s->net, 1, &s->err));
+}
+
+inline std::vector<std::string> weights_seeds()
+{
+    Scope s;
+    read_small_network(&s);
+    PROMISE(weights_save(&s.net, s.net.params, 6, s.net.layer_count, "net.weights", &s.err));
+    return {get("net.weights")};
+}
+
+inline bool feed_weights(const std::string &bytes)
+{
+    put("net.weights", bytes);
+    bool ok = false;
+    for (WeightsNeed need : {WEIGHTS_WHOLE_LAYERS, WEIGHTS_SOME, WEIGHTS_ALL}) {
+        Scope s;
+        read_small_network(&s);
+        ok = accepted(weights_load(&s.net, "net.weights", need, &s.err), s.err, "net.weights");
+        for (size_t i = 0; ok && i < s.net.layout.size; i++) PROMISE(isfinite(s.net.params[i]));
+        PROMISE(!ok || need != WEIGHTS_ALL || s.net.layers_loaded == s.net.layer_count);
+    }
+    return ok;
+}
+
+inline std::string encoded(const RunState &state)
+{
+    char *bytes;
+    size_t size;
+    FILE *stream = open_memstream(&bytes, &size);
+    state_write(&state, stream);
+    fclose(stream);
+    std::string text(bytes, size);
+    free(bytes);
+    return text;
+}
+
+inline std::vector<std::string> state_seeds()
+{
+    const float momentum[] = {0.5f, -1, 0};
+    RunState state = {};
+    state.progress.iteration = 3;
+    state.progress.guard.loss_scale = 1;
+    state.recipe.mini_batch = state.recipe.subdivisions = state.plan.images = state.plan.mini_batch = 2;
+    state.tuning = "engines";
+    state.momentum = momentum;
+    state.momentum_count = COUNT_OF(momentum);
+    return {encoded(state)};
+}
+
+inline bool decode_state(const std::string &bytes)
+{
+    std::vector<char> exact(bytes.begin(), bytes.end());  // without a NUL that would hide an overrun
+    RunState state;
+    Error err = {};
+    if (!accepted(state_decode(exact.data(), exact.size(), "net.state", &state, &err), err, "net.state")) return false;
+    PROMISE(state_bytes(&state) <= bytes.size() && encoded(state).size() == state_bytes(&state));
+    return true;
+}
+
+// Hardly any changed file passes the checksum, so each is also tried with the right one.
+inline bool feed_state(const std::string &bytes)
+{
+    std::string sealed = bytes.substr(0, bytes.size() - std::min(bytes.size(), sizeof(uint32_t)));
+    uint32_t checksum = checksum_add(0, sealed.data(), sealed.size());
+    sealed.append((const char *)&checksum, sizeof checksum);
+    bool ok = decode_state(bytes);
+    PROMISE(ok == (decode_state(sealed) && sealed == bytes));
+    return ok;
+}
+
+struct Reader {
+    const char *name;
+    std::vector<std::string> (*seeds)();  // files that it accepts
+    bool (*feed)(const std::string &);    // whether it accepted
+};
+
+constexpr Reader ALL[] = {
+    {"cfg", cfg_seeds, feed_cfg},       {"data", data_seeds, feed_data},          {"list", list_seeds, feed_list},
+    {"label", label_seeds, feed_label}, {"weights", weights_seeds, feed_weights}, {"state", state_seeds, feed_state},
+};
+
+}  // namespace readers

@@ -9,7 +9,7 @@ struct Symbol {
 };
 
 // Given a macro that lists functions as X(name), these declare a pointer for each, and list those of `*table`.
-#define LIBRARY_POINTER(name) decltype(&::name) name;
+#define LIBRARY_POINTER(name) decltype(&::name) name;  // NOLINT(bugprone-macro-parentheses): a declarator
 #define LIBRARY_SYMBOL(name) {LIBRARY_TEXT(name), (void *)&table->name},
 #define LIBRARY_TEXT(name) #name
 

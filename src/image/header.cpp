@@ -152,6 +152,9 @@ static HeaderResult read_bmp(ImageFile file, ImageHeader *header, Error *)
     int bytes = number_at(file, 14, 4, LOW_FIRST) == 12 ? 2 : 4;  // the oldest header has 16-bit sizes
     header->w = number_at(file, 18, bytes, LOW_FIRST);
     header->h = llabs((int32_t)number_at(file, 18 + bytes, bytes, LOW_FIRST));  // negative if the top row is first
+    uint32_t bits = number_at(file, 20 + 2 * bytes, 2, LOW_FIRST);
+    bool compressed = bytes == 4 && number_at(file, 30, 4, LOW_FIRST) % 3 != 0;  // methods 0 and 3 store plain pixels
+    header->least_bytes = compressed ? 0 : (size_t)header->w * header->h * bits / 8;
     return HEADER_READ;
 }
 

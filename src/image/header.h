@@ -17,6 +17,8 @@ struct ImageHeader {
     int64_t w, h;     // as stored, before any turning
     int orientation;  // as in EXIF, from 1 (upright) to 8
 
+    size_t least_bytes;  // that the pixels take, where the format tells
+
     // PGM and PPM only.
     int channels, white;
     size_t first_pixel;

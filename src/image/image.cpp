@@ -104,6 +104,7 @@ static bool decode(ImageFile file, const ImageHeader *header, int channels, int 
 {
     if (header->format == FORMAT_JPEG) return decode_jpeg(file, channels, shrink, image, err);
     *shrink = 1;
+    if (file.size < header->least_bytes) return fail_incomplete(file, err);
     if (header->format == FORMAT_PNM) return decode_pnm(file, header, channels, image, err);
     if (header->format == FORMAT_WEBP) return decode_webp(file, header, channels, image, err);
     if (header->format == FORMAT_PNG && !png_is_intact(file)) return fail_damaged(file, "a wrong checksum", err);

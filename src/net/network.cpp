@@ -181,8 +181,11 @@ bool network_allocate_params(Network *net, Error *err)
 {
     if (net->params) return true;
     size_t bytes = net->layout.size * sizeof(float), available = host_memory_available();
-    if (bytes > available) return fail_params(net, "the free host memory is", available, err);
-    if (!(net->params = ARENA_NEW(&net->arena, float, net->layout.size + 1, err))) return false;
+    if (bytes > available)
+        fail_params(net, "the free host memory is", available, err);
+    else
+        net->params = ARENA_NEW(&net->arena, float, net->layout.size + 1, err);
+    if (!net->params) return false;
     for (const Param *p = net->layout.params; p < net->layout.params + net->layout.count; p++)
         for (int i = 0; i < p->filters && (p->role == PARAM_SCALES || p->constants); i++)
             net->params[p->offset + i] = p->constants ? p->constants[i] : 1;
@@ -191,6 +194,11 @@ bool network_allocate_params(Network *net, Error *err)
 
 bool network_init_params(Network *net, uint64_t seed, Error *err)
 {
+    // Drawing billions of values takes seconds, which a run that cannot start should not have to wait for. A checkpoint
+    // takes two more copies.
+    size_t room = host_memory_available() / 3;
+    if (!net->params && net->layout.size * sizeof(float) > room)
+        return fail_params(net, "training needs three copies, and a third of the free host memory is", room, err);
     if (!network_allocate_params(net, err)) return false;
     for (const Param *p = net->layout.params; p < net->layout.params + net->layout.count; p++) {
         if (p->role != PARAM_WEIGHTS) continue;

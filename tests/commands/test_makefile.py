@@ -12,7 +12,13 @@ ROOT = Path(__file__).resolve().parents[2]
 ALWAYS = {"base/error.cpp", "cli/main.cpp", "gpu/diagnosis.cpp", "layers/conv.cpp"}
 GPU = {"gpu/probe.cpp", "gpu/stream.cpp", "layers/conv.cu"}
 CHOICES = {"gpu/cudnn.cpp", "image/jpeg_turbo.cpp", "image/webp.cpp", "layers/gemm_openblas.cpp"}
-FALLBACKS = {"gpu/none.cpp", "gpu/cudnn_none.cpp", "image/jpeg_stb.cpp", "image/webp_none.cpp", "layers/gemm_portable.cpp"}
+FALLBACKS = {
+    "gpu/none.cpp",
+    "gpu/cudnn_none.cpp",
+    "image/jpeg_stb.cpp",
+    "image/webp_none.cpp",
+    "layers/gemm_portable.cpp",
+}
 EMPTY_ARCHIVE = "!<arch>\n"
 NVCC = """#!/bin/sh
 case $1 in

@@ -18,7 +18,7 @@ static bool fail_file(const char *path, const char *action, int code, Error *err
     return fail(err, "%s: cannot %s: %s", text_show(path).text, action, strerror(code));
 }
 
-static bool still_named(int descriptor, const char *path)
+bool file_still_named(int descriptor, const char *path)
 {
     struct stat opened, named;
     return fstat(descriptor, &opened) == 0 && stat(path, &named) == 0 && opened.st_ino == named.st_ino;
@@ -32,7 +32,7 @@ static FILE *open_aside(const char *aside)
         FILE *stream = nullptr;
         int descriptor = open(aside, O_WRONLY | O_CREAT | O_CLOEXEC | O_NOFOLLOW, 0666);
         if (descriptor < 0) return nullptr;
-        bool ours = flock(descriptor, LOCK_EX) == 0 ? still_named(descriptor, aside) : errno != EINTR;
+        bool ours = flock(descriptor, LOCK_EX) == 0 ? file_still_named(descriptor, aside) : errno != EINTR;
         if (ours && ftruncate(descriptor, 0) == 0) stream = fdopen(descriptor, "wb");
         if (!stream) close(descriptor);
         if (ours) return stream;
@@ -52,8 +52,7 @@ bool atomic_open(AtomicFile *file, const char *path, Error *err)
     return file->stream || fail_file(path, "write", errno, err);
 }
 
-// Makes a rename survive a power loss. Some file systems cannot, and the file is whole either way.
-static void sync_folder_of(const char *path)
+void sync_folder_of(const char *path)
 {
     char folder[PATH_MAX + 1];
     snprintf(folder, sizeof folder, "%.*s.", (int)(path_name(path) - path), path);

@@ -18,6 +18,12 @@ bool atomic_open(AtomicFile *file, const char *path, Error *err);
 bool atomic_commit(AtomicFile *file, Error *err);
 void atomic_abandon(AtomicFile *file);
 
+// Makes a rename to `path` survive a power loss. Some file systems cannot, and the file is whole either way.
+void sync_folder_of(const char *path);
+
+// Whether an open file is still the one at `path`, which another process may have replaced or removed.
+bool file_still_named(int descriptor, const char *path);
+
 // Reads a file of at most `limit` bytes; a NUL follows the last one.
 bool file_read(const char *path, size_t limit, Arena *arena, char **data, size_t *size, Error *err);
 

@@ -8,6 +8,7 @@ constexpr int MAX_OPERANDS = 4;
 // Flags that a command does not take, and those without a default that were not given, are zero or null.
 struct Arguments {
     const struct Command *command;
+    const char *const *words;  // the whole command line, ending with null
     const char *operands[MAX_OPERANDS];
     const char *program_folder;  // with its slash, if the .data file is the one beside the program
 
@@ -36,6 +37,7 @@ enum CommandBit {
     FOR_PARTIAL = 1 << 5,
     FOR_HELP = 1 << 6,
     FOR_DOCTOR = 1 << 7,
+    FOR_CHECK = 1 << 8,
 };
 
 struct Command {

@@ -4,6 +4,7 @@
 #include "cli/arguments.h"
 
 bool run_detector_train(const Arguments *arguments, Error *err);
+bool run_detector_check(const Arguments *arguments, Error *err);
 bool run_detector_test(const Arguments *arguments, Error *err);
 bool run_detector_valid(const Arguments *arguments, Error *err);
 bool run_detector_map(const Arguments *arguments, Error *err);

@@ -1,12 +1,38 @@
+#include <string.h>
+
 #include "base/file.h"
 #include "base/text.h"
 #include "cli/commands.h"
 #include "cli/model.h"
-#include "train/train.h"
+#include "cli/signals.h"
 
 static void require_file(const char *path, const char *role, Error *err)
 {
     if (path && !file_exists(path)) fail(err, "%s: there is no such %s file", text_show(path).text, role);
+}
+
+static void print_shell_word(const char *word)
+{
+    const char *harmless = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_-+.,/:";
+    if (*word && !word[strspn(word, harmless)]) {
+        fprintf(stderr, " %s", word);
+        return;
+    }
+    fputs(" '", stderr);
+    for (; *word; word++) *word == '\'' ? fputs("'\\''", stderr) : fputc(*word, stderr);
+    fputc('\'', stderr);
+}
+
+// The user's own, with the checkpoint for WEIGHTS and without -clear.
+static void print_resume_command(const Arguments *arguments, const char *checkpoint)
+{
+    fputs("To resume:", stderr);
+    for (const char *const *word = arguments->words; *word; word++) {
+        bool clears = strcmp(*word, "-clear") == 0 || strcmp(*word, "--clear") == 0;
+        if (!clears && *word != arguments->operands[2]) print_shell_word(*word);
+        if (*word == arguments->operands[1]) print_shell_word(checkpoint);
+    }
+    fputc('\n', stderr);
 }
 
 bool run_detector_train(const Arguments *arguments, Error *err)
@@ -27,13 +53,16 @@ bool run_detector_train(const Arguments *arguments, Error *err)
     options.iou_thresh = arguments->iou_thresh;
     options.thresh = arguments->thresh;
     options.benchmark_layers = arguments->benchmark_layers;
+    options.stop = signals_catch();
 
     require_file(options.data, ".data", err);
     require_file(options.cfg, "cfg", err);
     require_file(options.weights, "weights", err);
     Device *device = failed(err) ? nullptr : device_from_flags(arguments, err);
     if (!device) return false;
-    bool ok = train_detector(&options, device, err);
+    ResumePoint resume;
+    bool ok = train_detector(&options, device, &resume, err);
+    if (resume.iteration) print_resume_command(arguments, resume.weights);
     device->close(device);
     return ok;
 }

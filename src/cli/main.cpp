@@ -2,6 +2,7 @@
 #include <string.h>
 
 #include "cli/arguments.h"
+#include "cli/signals.h"
 
 constexpr int EXIT_FAULT = 1, EXIT_USAGE = 2;
 
@@ -23,7 +24,8 @@ int main(int argc, char **argv)
     Error err = {};
     Arguments arguments;
     if (!arguments_parse(argc, argv, &arguments, &err)) return report(&err, EXIT_USAGE);
+    arguments.words = argv;
     bool ok = arguments.command->run(&arguments, &err);
     if (fflush(stdout) != 0 || ferror(stdout)) ok = fail(&err, "cannot write to standard output; is the disk full?");
-    return ok ? 0 : report(&err, EXIT_FAULT);
+    return ok ? signals_exit_status() : report(&err, EXIT_FAULT);
 }

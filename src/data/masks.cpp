@@ -6,8 +6,7 @@
 
 #include "layers/yolo.h"
 
-// In pixels of the network's input, without augmentation.
-static Box input_size(const Settings *settings, const Sample *sample, Box box)
+Box input_size(const Settings *settings, const Sample *sample, Box box)
 {
     float w = (float)sample->w, h = (float)sample->h;
     float scale_x = (float)settings->width / w, scale_y = (float)settings->height / h;

@@ -27,7 +27,7 @@ struct Head {
     bool logs_squares;
     float other_weight, box_weight;
 
-    const Anchor *cell_anchors;  // of a head that measures them in cells, and not as [yolo] in pixels; else null
+    const Anchor *cell_anchors;  // of a head that measures them in cells; null for [yolo]
 };
 
 // What parsing a layer may use.

@@ -1,91 +1,123 @@
 #include "train/checkpoint.h"
 
-#include <limits.h>
-
-#include "base/file.h"
 #include "base/system.h"
-#include "net/weights.h"
+#include "base/text.h"
+#include "train/pair.h"
 
 // Darknet's 100 iterations between `last` files now take well under a second.
 constexpr double DEFAULT_SECONDS_BETWEEN_LAST = 30;
 
-bool checkpoints_open(Checkpoints *c, const Network *net, const DataFile *data, Device *device, Arena *arena,
-                      Error *err)
+bool checkpoints_open(Checkpoints *c, const Network *net, const DataFile *data, const Backup *backup, Device *device,
+                      ResumePoint *newest, Arena *arena, Error *err)
 {
-    *c = {};
     c->net = net;
+    c->backup = backup;
     c->device = device;
+    c->newest = newest;
     c->number_every = data->save_weights                           ? data->save_weights
                       : net->settings.schedule.max_batches < 10000 ? 1000
                                                                    : 10000;
     c->last_every = data->save_last ? data->save_last : 100;
     c->least_seconds_between_last = data->save_last ? 0 : DEFAULT_SECONDS_BETWEEN_LAST;
     c->last_time = seconds_now();
-    const char *stem = path_stem(net->cfg, arena, err);
-    if (!stem || !folder_prepare(data->backup.value, err)) return false;
-    c->prefix = arena_printf(arena, err, "%s/%s", data->backup.value, stem);
-    c->params = (float *)device->allocate(device, MEMORY_STAGING, net->layout.size * sizeof(float), "checkpoints", err);
-    return c->prefix && c->params;
+    size_t size = net->layout.size;
+    c->params = (float *)device->allocate(device, MEMORY_STAGING, 2 * size * sizeof(float), "checkpoints", err);
+    if (!c->params) return false;
+    c->momentum = c->params + size;
+    c->packed = ARENA_NEW(arena, float, packed_count(net), err);
+    return c->packed != nullptr;
+}
+
+void checkpoints_expect(const Checkpoints *c, const RunState *state, bool best)
+{
+    constexpr int NAMED = 3;  // last, final, and the one that is being written aside
+    int numbered =
+        c->net->settings.schedule.max_batches / c->number_every - state->progress.iteration / c->number_every;
+    backup_expect(c->backup, clamp_int((int64_t)numbered + NAMED + best, 0, INT32_MAX),
+                  packed_count(c->net) * sizeof(float) + state_bytes(state));
 }
 
 int checkpoints_due(const Checkpoints *c, int iteration)
 {
     int tags = iteration % c->number_every == 0 ? TAG_NUMBER : 0;
     if (iteration == c->net->settings.schedule.max_batches) return tags | TAG_LAST | TAG_FINAL;
-    bool rested = seconds_now() - c->last_time >= c->least_seconds_between_last;
+    bool rested = c->failing || seconds_now() - c->last_time >= c->least_seconds_between_last;
     return tags || (iteration % c->last_every == 0 && rested) ? tags | TAG_LAST : 0;
 }
 
-static void *write_tags(void *argument)
+static bool write_unsaved(Checkpoints *c, Error *err)
 {
-    Checkpoints *c = (Checkpoints *)argument;
-    char number[16], path[PATH_MAX];
-    snprintf(number, sizeof number, "%d", c->iteration);
-    const char *const names[] = {number, "last", "best", "final"};
-    uint64_t seen = (uint64_t)c->iteration * settings_batch(&c->net->settings);
-    for (int i = COUNT_OF(names) - 1; i >= 0; i--) {
-        if (!(c->tags & 1 << i)) continue;
-        snprintf(path, sizeof path, "%s_%s.weights", c->prefix, names[i]);
-        if (weights_save(c->net, c->params, seen, c->net->layer_count, path, &c->fault))
-            note("Saved weights to %s", path);
+    ResumePoint saved = {c->state.progress.iteration, ""};
+    char number[16];
+    snprintf(number, sizeof number, "%d", saved.iteration);
+    const char *const names[] = {"final", "best", number, "last"};
+    pack_values(c->net, c->momentum, c->packed);
+    c->state.momentum = c->packed;
+    for (int i = 0; i < COUNT_OF(names); i++) {
+        if (!(c->unsaved & 1 << i)) continue;
+        snprintf(saved.weights, sizeof saved.weights, "%s/%s_%s.weights", c->backup->folder, c->backup->stem, names[i]);
+        Error cause = {};
+        if (!pair_save(saved.weights, c->net, c->params, c->state, &cause)) {
+            fail(err, "%s was not saved after iteration %d; the earlier checkpoints are intact\n  %s",
+                 text_show(saved.weights).text, saved.iteration, cause.message);
+            continue;
+        }
+        note("Saved weights to %s", saved.weights);
+        c->unsaved &= ~(1 << i);
+        if (1 << i == TAG_LAST) *c->newest = saved;
     }
+    c->failing = c->unsaved != 0;
+    return !c->failing;
+}
+
+static void *write_or_warn(void *checkpoints)
+{
+    Error fault = {};
+    if (!write_unsaved((Checkpoints *)checkpoints, &fault))
+        warn("%s\n  training goes on, and will try again", fault.message);
     return nullptr;
 }
 
-bool checkpoints_finish(Checkpoints *c, Error *err)
+static void wait_for_writer(Checkpoints *c)
 {
     if (c->writing) pthread_join(c->writer, nullptr);
     c->writing = false;
-    bool ok = !failed(&c->fault) || fail_with(err, &c->fault);
-    c->fault = {};
-    return ok;
 }
 
-static void finish_or_warn(Checkpoints *c)
+bool checkpoints_snapshot(Checkpoints *c, Trainer *trainer, Error *err)
 {
-    Error fault = {};
-    if (!checkpoints_finish(c, &fault)) warn("%s\nThe earlier checkpoints are intact.", fault.message);
+    wait_for_writer(c);
+    Error warned_of = {};
+    if (c->unsaved &= ~TAG_LAST) write_unsaved(c, &warned_of);
+    c->unsaved = 0;
+    size_t bytes = c->net->layout.size * sizeof(float);
+    return engine_read(&trainer->engine, BLOCK_PARAMS, c->params, bytes, err) &&
+           engine_read(&trainer->engine, BLOCK_MOMENTUM, c->momentum, bytes, err);
 }
 
-bool checkpoints_snapshot(Checkpoints *c, Trainer *trainer, int iteration, Error *err)
+static void prepare(Checkpoints *c, const RunState *state, int tags)
 {
-    finish_or_warn(c);
-    c->iteration = iteration;
-    return engine_read(&trainer->engine, BLOCK_PARAMS, c->params, c->net->layout.size * sizeof(float), err);
-}
-
-void checkpoints_save(Checkpoints *c, int tags)
-{
-    finish_or_warn(c);
-    c->tags = tags;
+    wait_for_writer(c);
+    c->state = *state;
+    c->unsaved |= tags;
     if (tags & TAG_LAST) c->last_time = seconds_now();
-    c->writing = pthread_create(&c->writer, nullptr, write_tags, c) == 0;
-    if (!c->writing) write_tags(c);
+}
+
+void checkpoints_save(Checkpoints *c, const RunState *state, int tags)
+{
+    prepare(c, state, tags);
+    c->writing = pthread_create(&c->writer, nullptr, write_or_warn, c) == 0;
+    if (!c->writing) write_or_warn(c);
+}
+
+bool checkpoints_save_now(Checkpoints *c, const RunState *state, int tags, Error *err)
+{
+    prepare(c, state, tags);
+    return write_unsaved(c, err);
 }
 
 void checkpoints_close(Checkpoints *c)
 {
-    if (!c->device) return;
-    finish_or_warn(c);
-    c->device->release(c->device, MEMORY_STAGING, c->params);
+    wait_for_writer(c);
+    if (c->params) c->device->release(c->device, MEMORY_STAGING, c->params);
 }

@@ -1,43 +1,52 @@
-// Checkpoints: <backup>/<cfg's stem>_<tag>.weights, written atomically and off the training thread.
+// When checkpoints are saved, and the thread that writes them while training goes on.
 #pragma once
 
 #include <pthread.h>
 
-#include "data/datafile.h"
+#include "train/backup.h"
+#include "train/state.h"
+#include "train/train.h"
 #include "train/trainer.h"
 
-// A set of these says under which names a snapshot is saved.
-enum CheckpointTag { TAG_NUMBER = 1, TAG_LAST = 2, TAG_BEST = 4, TAG_FINAL = 8 };
+// A set of these says under which names a snapshot is saved. They are written in this order, so that a run resumed from
+// `last` has all the others.
+enum CheckpointTag { TAG_FINAL = 1, TAG_BEST = 2, TAG_NUMBER = 4, TAG_LAST = 8 };
 
 struct Checkpoints {
     const Network *net;
+    const Backup *backup;
     Device *device;
-    const char *prefix;
     int number_every, last_every;  // iterations
     double least_seconds_between_last, last_time;
+    std::atomic<bool> failing;  // the last save failed, so the next need not wait for its time
 
-    float *params;  // the snapshot, in staging memory
-    int iteration;  // after which it was taken
-
+    // The writer has all below while it is `writing`.
     pthread_t writer;
     bool writing;
-    int tags;     // being written
-    Error fault;  // the writer's
+    int unsaved;               // the tags that the snapshot has yet to get
+    float *params, *momentum;  // the snapshot, in staging memory
+    float *packed;             // the momentum in the order of the file
+    RunState state;
+    ResumePoint *newest;
 };
 
-// Creates the backup folder and proves that it can be written to.
-bool checkpoints_open(Checkpoints *c, const Network *net, const DataFile *data, Device *device, Arena *arena,
-                      Error *err);
+// Each save of `last` updates `newest`.
+bool checkpoints_open(Checkpoints *c, const Network *net, const DataFile *data, const Backup *backup, Device *device,
+                      ResumePoint *newest, Arena *arena, Error *err);
 void checkpoints_close(Checkpoints *c);
+
+// Warns if the checkpoints from `state` on will not fit on the disk.
+void checkpoints_expect(const Checkpoints *c, const RunState *state, bool best);
 
 // The tags, but for TAG_BEST, that are due after an iteration.
 int checkpoints_due(const Checkpoints *c, int iteration);
 
-// Copies the parameters from the trainer, which has no pass in flight.
-bool checkpoints_snapshot(Checkpoints *c, Trainer *trainer, int iteration, Error *err);
+// Copies parameters and momentum from the trainer, which has no pass in flight.
+bool checkpoints_snapshot(Checkpoints *c, Trainer *trainer, Error *err);
 
-// Starts to write the snapshot. If that fails, training goes on with a warning.
-void checkpoints_save(Checkpoints *c, int tags);
+// Starts to write the snapshot with this state. If that fails, training goes on with a warning, and the next snapshot
+// first tries once more.
+void checkpoints_save(Checkpoints *c, const RunState *state, int tags);
 
-// Waits for the last save, and fails if that did.
-bool checkpoints_finish(Checkpoints *c, Error *err);
+// The same when training is over: it waits, and a failure is a fault.
+bool checkpoints_save_now(Checkpoints *c, const RunState *state, int tags, Error *err);

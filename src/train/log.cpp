@@ -5,50 +5,79 @@
 #include "base/system.h"
 
 // More than it takes fp16's loss scale to fall from its most to its least.
-constexpr int MOST_SKIPPED_IN_A_ROW = 30;
+constexpr int MOST_BAD_IN_A_ROW = 30;
 
 // An overflow or two is how fp16 finds its loss scale.
 constexpr int FP16_QUIET_SKIPS = 8;
 
-TrainLog log_start(const Network *net)
+TrainLog log_start(const Trainer *trainer)
 {
-    return {net, -1, seconds_now(), 0, 0, {net->settings.width, net->settings.height}, 0};
+    return {trainer, seconds_now(), 0, 0, {trainer->net->settings.width, trainer->net->settings.height}};
 }
 
-static bool watch_skips(TrainLog *log, Type type, const Outcome *o, Error *err)
+static int alarming_count(const TrainLog *log)
 {
-    log->skipped_in_a_row = o->guard.skipped ? log->skipped_in_a_row + 1 : 0;
-    if (log->skipped_in_a_row == (type == TYPE_F16 ? FP16_QUIET_SKIPS : 1))
-        warn("iteration %d: the gradient of layer %d is NaN or infinite, so this update is skipped", o->iteration,
-             o->guard.skipped - 1);
-    if (log->skipped_in_a_row < MOST_SKIPPED_IN_A_ROW) return true;
+    return log->trainer->spec.type == TYPE_F16 ? FP16_QUIET_SKIPS : 1;
+}
+
+bool log_is_alarmed(const TrainLog *log, const Progress *progress)
+{
+    return progress->bad_in_a_row >= alarming_count(log);
+}
+
+// The highest layer whose gradient was not finite, or else the last head whose loss was not.
+static int bad_layer(const Network *net, const Outcome *o)
+{
+    const HeadOutcome *head = o->heads + net->head_count - 1;
+    while (head > o->heads && isfinite(head->loss)) head--;
+    return o->guard.skipped ? o->guard.skipped - 1 : head->layer;
+}
+
+static bool watch(const TrainLog *log, const Outcome *o, Progress *progress, Error *err)
+{
+    const Network *net = log->trainer->net;
+    int bad = progress->bad_in_a_row = o->guard.skipped || !isfinite(o->loss) ? progress->bad_in_a_row + 1 : 0;
+    if (bad == alarming_count(log))
+        warn("iteration %d: the %s of layer %d is NaN or infinite%s; no checkpoint is saved while that lasts",
+             o->iteration, o->guard.skipped ? "gradient" : "loss", bad_layer(net, o),
+             o->guard.skipped ? ", so this update is skipped" : "");
+    bool ends_badly = o->iteration == net->settings.schedule.max_batches && bad > alarming_count(log);
+    if (bad < MOST_BAD_IN_A_ROW && !ends_badly) return true;
     return fail(err,
-                "training has diverged: up to iteration %d, %d updates in a row had NaN or infinite gradients, the "
-                "last from layer %d back, at a learning rate of %g; lower learning_rate or lengthen burn_in in %s",
-                o->iteration, log->skipped_in_a_row, o->guard.skipped - 1, o->rate, log->net->cfg);
+                "training has diverged: up to iteration %d, %d in a row had a NaN or infinite loss or gradient, the "
+                "last in layer %d, at a learning rate of %g; lower learning_rate or lengthen burn_in in %s",
+                o->iteration, bad, bad_layer(net, o), o->rate, net->cfg);
 }
 
-bool log_iteration(TrainLog *log, const Trainer *trainer, const Outcome *o, Error *err)
+static void print_lines(TrainLog *log, const Outcome *o, const Progress *progress)
 {
-    const Settings *settings = &log->net->settings;
+    const Network *net = log->trainer->net;
+    const Settings *settings = &net->settings;
     double now = seconds_now(), seconds = now - log->last_time;
     log->last_time = now;
     log->average_seconds = log->average_seconds > 0 ? 0.99 * log->average_seconds + 0.01 * seconds : seconds;
-    if (isfinite(o->loss))
-        log->average_loss = log->average_loss < 0 ? o->loss : 0.9f * log->average_loss + 0.1f * o->loss;
 
-    Size size = schedule_size(settings, trainer->options.seed, o->iteration);
+    Size size = schedule_size(settings, progress->seed, o->iteration);
     if (!same_size(size, log->size)) printf("Resizing to %d x %d\n", size.w, size.h);
     log->size = size;
-    for (const HeadOutcome *head = o->heads; head < o->heads + log->net->head_count; head++)
+    for (const HeadOutcome *head = o->heads; head < o->heads + net->head_count; head++)
         note("Region %d Avg (IOU: %f), count: %.0f, loss = %f", head->layer,
              head->assigned > 0 ? head->iou_sum / head->assigned : 0, head->assigned,
              head->loss / settings_batch(settings));
     printf("Loaded: %f seconds\n %d: %f, %f avg loss, %f rate, %f seconds, %lld images, %f hours left\n",
-           log->load_seconds, o->iteration, o->loss, max_float(log->average_loss, 0), o->rate, seconds,
-           (long long)o->iteration * settings_batch(settings),
-           log->average_seconds * (settings->schedule.max_batches - o->iteration) / 3600);
+           log->load_seconds, o->iteration, o->loss, max_float(progress->average_loss, 0), o->rate, seconds,
+           (long long)progress->seen, log->average_seconds * (settings->schedule.max_batches - o->iteration) / 3600);
     fflush(stdout);
     log->load_seconds = 0;
-    return watch_skips(log, trainer->spec.type, o, err);
+}
+
+bool log_iteration(TrainLog *log, const Outcome *o, Progress *progress, Error *err)
+{
+    progress->iteration = o->iteration;
+    progress->seen += settings_batch(&log->trainer->net->settings);
+    progress->guard = o->guard;
+    float *average = &progress->average_loss;
+    if (isfinite(o->loss)) *average = *average < 0 ? o->loss : 0.9f * *average + 0.1f * o->loss;
+    print_lines(log, o, progress);
+    return watch(log, o, progress, err);
 }

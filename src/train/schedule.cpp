@@ -68,6 +68,14 @@ Size schedule_size(const Settings *s, uint64_t seed, int iteration)
     return scaled_size(s, random_scale(&random, limit));
 }
 
+bool schedule_fail_size(const Settings *s, const char *cfg, Size size, Error *err)
+{
+    return fail(err,
+                "%s: the `random` key makes the input %d x %d, which does not suit this network; raise resize_step in "
+                "[net], now %d",
+                cfg, size.w, size.h, s->augmentation.resize_step);
+}
+
 int schedule_sizes(const Settings *s, uint64_t seed, int first, Arena *arena, Size **sizes, Error *err)
 {
     int count = 0;

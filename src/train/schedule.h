@@ -16,5 +16,8 @@ inline bool same_size(Size a, Size b)
 float schedule_rate(const Schedule *schedule, uint64_t seed, int iteration);
 Size schedule_size(const Settings *settings, uint64_t seed, int iteration);
 
+// Records that a size of `random` does not suit the network, and returns false.
+bool schedule_fail_size(const Settings *settings, const char *cfg, Size size, Error *err);
+
 // The sizes of all iterations from `first` on, without repeats, the largest first. Returns their number.
 int schedule_sizes(const Settings *settings, uint64_t seed, int first, Arena *arena, Size **sizes, Error *err);

@@ -1,89 +1,43 @@
 #include "train/train.h"
 
-#include <sys/random.h>
-
 #include <algorithm>
 
 #include "base/system.h"
 #include "data/loader.h"
-#include "net/weights.h"
 #include "train/checkpoint.h"
 #include "train/log.h"
 #include "train/profile.h"
+#include "train/start.h"
 #include "train/validation.h"
 
 struct Run {
     const TrainOptions *options;
     Device *device;
-    Arena arena;
-    Network net;
-    DataFile data;
-    Dataset dataset;
-    uint64_t seed;
-    int first_iteration;
+    Inputs in;
+    Start start;
+    RunState state;  // after the last iteration that has been collected
+    Backup backup;
     Trainer trainer;
     Loader *loader;
     Validation validation;
     Checkpoints checkpoints;
     TrainLog log;
+    bool begun;
 };
 
 // ---------------------------------------------------------------- before the first iteration
 
-static bool read_lists(Run *r, Error *err)
-{
-    const char **names;
-    ClassCount classes = {r->net.classes, r->net.cfg, r->net.classes_line};
-    if (!names_read(&r->data, classes, &r->arena, &names, err)) return false;
-    DatasetRules rules = {classes, names, true, r->options->skip_bad, r->net.settings.augmentation.max_truths};
-    Error valid = {};
-    dataset_read(&r->data, "train", r->data.train, &rules, r->device->pool, &r->arena, &r->dataset, err);
-    if (r->options->map && !validation_read(&r->validation, &r->data, &rules, r->device->pool, &r->arena, &valid))
-        fail_with(err, &valid);
-    return !failed(err);
-}
-
-static bool read_weights(Run *r, Error *err)
-{
-    const TrainOptions *options = r->options;
-    Network *net = &r->net;
-    if (!network_init_params(net, r->seed, err)) return false;
-    if (options->weights && !weights_load(net, options->weights, WEIGHTS_SOME, err)) return false;
-    if (options->clear) net->seen = 0;
-    uint64_t done = net->seen / settings_batch(&net->settings);
-    if (done >= (uint64_t)net->settings.schedule.max_batches)
-        return fail(err,
-                    "%s has been trained for %llu iterations, and %s ends at max_batches=%d; add -clear to count from "
-                    "0, or raise max_batches",
-                    options->weights, (unsigned long long)done, net->cfg, net->settings.schedule.max_batches);
-    if (done) note("Going on after iteration %d; a .weights file holds no momentum, so that starts from 0", (int)done);
-    r->first_iteration = (int)done + 1;
-    return true;
-}
-
-// Whatever can be checked is, so that all faults are reported in one go.
 static bool read_inputs(Run *r, Error *err)
 {
-    Error data = {}, weights = {};
-    bool have_net = network_read(&r->net, r->options->cfg, true, err) && network_need_head(&r->net, err);
-    if (datafile_read(r->options->data, &r->arena, &r->data, &data) && have_net) read_lists(r, &data);
-    if (have_net) read_weights(r, &weights);
-    fail_with(err, &data);
-    fail_with(err, &weights);
+    const TrainOptions *o = r->options;
+    InputOptions options = {o->data, o->cfg, o->map ? VALID_NEEDED : VALID_UNUSED, o->skip_bad};
+    Error weights = {};
+    inputs_read(&r->in, &options, r->device->pool, err);
+    if (r->in.lists_faulty)  // otherwise the stores will decode them
+        for (const Dataset *dataset : {&r->in.train, &r->in.valid})
+            inputs_decode(&r->in.net, dataset, o->skip_bad, r->device->pool, nullptr, err);
+    if (r->in.has_net && !start_read(&r->start, o, &r->in, &weights)) fail_with(err, &weights);
     return !failed(err);
-}
-
-static bool open_trainer(Run *r, Error *err)
-{
-    Size *sizes;
-    int count = schedule_sizes(&r->net.settings, r->seed, r->first_iteration, &r->arena, &sizes, err);
-    TrainerOptions options = {
-        r->options->precision, r->seed, sizes, count, 0, r->options->map ? validation_reserve(&r->net) : 0, false};
-    if (!count || !trainer_open(&r->trainer, &r->net, r->device, &options, err)) return false;
-    const PassSpec *spec = &r->trainer.spec;
-    note("Seed %llu. %d images at once in %s take %zu MiB on the %s", (unsigned long long)r->seed, spec->images,
-         type_name(spec->type), engine_bytes(&r->trainer.engine.sizes) / MIB + 1, r->device->name);
-    return true;
 }
 
 // A share of what is free now, on the device and on the host, within the user's limit.
@@ -99,24 +53,52 @@ static StoreOptions image_rooms(const Run *r, double share_of_free, double share
 
 static bool open_images(Run *r, Error *err)
 {
-    const Settings *settings = &r->net.settings;
+    const Settings *settings = &r->in.net.settings;
     const PassSpec *spec = &r->trainer.spec;
     double valid_share = r->options->map ? 0.125 : 0;
-    if (r->options->map && !validation_open(&r->validation, &r->net, r->options, &r->trainer.engine,
-                                            image_rooms(r, valid_share, valid_share), r->dataset.count, err))
+    if (r->options->map && !validation_open(&r->validation, &r->in, r->options, &r->trainer.engine,
+                                            image_rooms(r, valid_share, valid_share), err))
         return false;
     StoreOptions rooms = image_rooms(r, 0.5, 1 - valid_share);
-    LoaderOptions options = {settings->augmentation,
-                             r->seed,
-                             (int64_t)(r->first_iteration - 1) * settings_batch(settings),
-                             spec->images,
-                             settings->channels,
-                             max_int(spec->w, spec->h),
-                             rooms.device_room,
-                             rooms.host_room,
-                             r->options->skip_bad};
-    r->loader = loader_open(r->device, &r->dataset, &options, err);
+    LoaderOptions options = {settings->augmentation, r->state.progress.seed, (int64_t)r->state.progress.seen,
+                             spec->images,           settings->channels,     max_int(spec->w, spec->h),
+                             rooms.device_room,      rooms.host_room,        r->options->skip_bad};
+    r->loader = loader_open(r->device, &r->in.train, &options, err);
     return r->loader != nullptr;
+}
+
+static bool open_run(Run *r, ResumePoint *newest, Error *err)
+{
+    Inputs *in = &r->in;
+    network_print(&in->net);
+    if (!r->options->benchmark_layers &&
+        !(backup_open(&r->backup, &in->data, in->net.cfg, &in->arena, err) &&
+          checkpoints_open(&r->checkpoints, &in->net, &in->data, &r->backup, r->device, newest, &in->arena, err)))
+        return false;
+    size_t reserve = r->options->map ? validation_reserve(&in->net) : 0;
+    if (!start_trainer(&r->start, r->options, in, r->device, reserve, &r->trainer, err)) return false;
+    r->state = r->start.state;
+    return open_images(r, err) && (r->state.tuning = r->device->tuning(r->device, &in->arena, err));
+}
+
+// Only now that nothing else can keep the run from starting are the files of earlier ones touched.
+static bool begin(Run *r, ResumePoint *newest, Error *err)
+{
+    const TrainOptions *options = r->options;
+    Progress *progress = &r->state.progress;
+    const char *best = arena_printf(&r->in.arena, err, "%s/%s_best.weights", r->backup.folder, r->backup.stem);
+    if (!best || !backup_make_way(&r->backup, options->weights, progress->iteration,
+                                  r->in.net.settings.schedule.max_batches, err))
+        return false;
+    checkpoints_expect(&r->checkpoints, &r->state, options->map);
+    if (progress->iteration > 0) {
+        newest->iteration = progress->iteration;
+        snprintf(newest->weights, sizeof newest->weights, "%s", options->weights);
+        if (options->map) validation_recall(&r->validation, best, progress);
+    }
+    r->log = log_start(&r->trainer);
+    r->begun = options->stop->heeded = true;
+    return true;
 }
 
 // ---------------------------------------------------------------- the loop
@@ -127,79 +109,125 @@ static bool collect(Run *r, int keep, Error *err)
     while (trainer_in_flight(&r->trainer) > keep) {
         const Outcome *outcome;
         if (!trainer_collect(&r->trainer, &outcome, err)) return false;
-        if (outcome && !log_iteration(&r->log, &r->trainer, outcome, err)) return false;
+        if (outcome && !log_iteration(&r->log, outcome, &r->state.progress, err)) return false;
     }
     return true;
 }
 
-static bool submit_pass(Run *r, int iteration, Error *err)
+// Saves the last whole iteration of a run that ends early. Passes of the next one have changed nothing yet.
+static bool save_last(Run *r, Error *err)
 {
-    const Settings *settings = &r->net.settings;
-    Size size = schedule_size(settings, r->seed, iteration);
-    Feed feed = trainer_feed(&r->trainer);
-    double start = seconds_now();
-    if (!loader_next(r->loader, size.w, size.h, (Picture *)feed.input, feed.first_truth, feed.truths, err))
-        return false;
-    r->log.load_seconds += seconds_now() - start;
-    return trainer_submit(&r->trainer, iteration, (uint64_t)(iteration - 1) * settings_batch(settings), size, err) &&
-           loader_release(r->loader, err);
+    const Progress *progress = &r->state.progress;
+    if (!collect(r, 0, err)) return false;
+    if (progress->iteration == r->start.state.progress.iteration || log_is_alarmed(&r->log, progress)) return true;
+    return checkpoints_snapshot(&r->checkpoints, &r->trainer, err) &&
+           checkpoints_save_now(&r->checkpoints, &r->state, TAG_LAST, err);
 }
 
-static bool save_and_score(Run *r, int iteration, Error *err)
+static bool submit_pass(Run *r, int iteration, Error *err)
 {
-    int tags = checkpoints_due(&r->checkpoints, iteration);
-    bool score = validation_due(&r->validation, iteration), best = false;
-    if (!tags && !score) return true;
-    if (!collect(r, 0, err) || !checkpoints_snapshot(&r->checkpoints, &r->trainer, iteration, err)) return false;
-    if (tags) checkpoints_save(&r->checkpoints, tags);
-    if (score && !validation_run(&r->validation, r->checkpoints.params, iteration, &best, err)) return false;
-    if (tags & TAG_FINAL && !checkpoints_finish(&r->checkpoints, err)) return false;
-    if (best) checkpoints_save(&r->checkpoints, TAG_BEST);
+    const Settings *settings = &r->in.net.settings;
+    const Progress *first = &r->start.state.progress;
+    uint64_t seen = first->seen + (uint64_t)(iteration - 1 - first->iteration) * settings_batch(settings);
+    Size size = schedule_size(settings, first->seed, iteration);
+    Feed feed = trainer_feed(&r->trainer);
+    double start = seconds_now();
+    if (!loader_next(r->loader, size.w, size.h, (Picture *)feed.input, feed.first_truth, feed.truths, err)) {
+        Error rescue = {};
+        save_last(r, &rescue);
+        return fail_with(err, &rescue);
+    }
+    r->log.load_seconds += seconds_now() - start;
+    return trainer_submit(&r->trainer, iteration, seen, size, err) && loader_release(r->loader, err);
+}
+
+// While there is more to train, a save goes on in the background and may fail.
+static bool save(Run *r, int tags, bool over, Error *err)
+{
+    if (over) return checkpoints_save_now(&r->checkpoints, &r->state, tags, err);
+    if (tags) checkpoints_save(&r->checkpoints, &r->state, tags);
     return true;
+}
+
+// Saving comes first, so that scoring cannot cost the checkpoint. The final one is then saved again, with its score.
+static bool save_and_score(Run *r, int iteration, int tags, Error *err)
+{
+    Progress *progress = &r->state.progress;
+    bool score = validation_due(&r->validation, iteration, progress->scored_at);
+    bool over = iteration == r->in.net.settings.schedule.max_batches;
+    if (!tags && !score) return true;
+    if (!collect(r, 0, err)) return false;
+    if (!over && log_is_alarmed(&r->log, progress)) return true;
+    if (!checkpoints_snapshot(&r->checkpoints, &r->trainer, err) || !save(r, score ? tags | TAG_LAST : tags, over, err))
+        return false;
+    if (!score) return true;
+    bool best = validation_run(&r->validation, r->checkpoints.params, progress);
+    return save(r, (best ? TAG_BEST : 0) | (over ? TAG_FINAL | TAG_LAST : 0), over, err);
 }
 
 static bool train(Run *r, Error *err)
 {
     // The CPU has finished a pass when it has been submitted, so its line need not wait.
     int ahead = r->device->hardware.backend == BACKEND_GPU ? PASSES_IN_FLIGHT - 1 : 0;
-    r->log = log_start(&r->net);
-    for (int iteration = r->first_iteration; iteration <= r->net.settings.schedule.max_batches; iteration++) {
+    int first = r->state.progress.iteration + 1, last = r->in.net.settings.schedule.max_batches;
+    if (!save_and_score(r, first - 1, 0, err)) return false;  // the run that is resumed may have owed a score
+    for (int iteration = first; iteration <= last; iteration++) {
         for (int pass = 0; pass < trainer_passes(&r->trainer); pass++)
-            if (!submit_pass(r, iteration, err) || !collect(r, iteration == r->first_iteration ? 0 : ahead, err))
-                return false;
-        if (!save_and_score(r, iteration, err)) return false;
+            if (!submit_pass(r, iteration, err) || !collect(r, iteration == first ? 0 : ahead, err)) return false;
+        if (!save_and_score(r, iteration, checkpoints_due(&r->checkpoints, iteration), err)) return false;
+        if (r->options->stop->raised && iteration < last) return save_last(r, err);
     }
-    return checkpoints_finish(&r->checkpoints, err);
+    return true;
 }
 
 static bool benchmark(Run *r, Error *err)
 {
-    return submit_pass(r, r->net.settings.schedule.max_batches, err) &&
-           profile_print(&r->net, r->device, &r->trainer.plans[0], err);
+    return submit_pass(r, r->in.net.settings.schedule.max_batches, err) &&
+           profile_print(&r->in.net, r->device, &r->trainer.plans[0], err);
 }
 
-static uint64_t fresh_seed()
+// ---------------------------------------------------------------- after it
+
+static void say_how_it_ended(const Run *r, ResumePoint *newest, Error *err)
 {
-    uint32_t seed = 0;  // short enough to type
-    return getrandom(&seed, sizeof seed, 0) == sizeof seed ? seed : (uint32_t)(seconds_now() * 1e3);
+    int done = r->state.progress.iteration;
+    if (!failed(err) && done == r->in.net.settings.schedule.max_batches) {
+        *newest = {};
+        return;
+    }
+    char text[PATH_MAX + 128];
+    int used = snprintf(text, sizeof text, "training stopped after iteration %d; ", done);
+    if (newest->iteration)
+        snprintf(text + used, sizeof text - used, "the last good checkpoint is %s, of iteration %d", newest->weights,
+                 newest->iteration);
+    else
+        snprintf(text + used, sizeof text - used, "there is no checkpoint to resume from");
+    if (failed(err))
+        fail(err, "%s", text);
+    else
+        note("As asked, %s", text);
 }
 
-bool train_detector(const TrainOptions *options, Device *device, Error *err)
+bool train_detector(const TrainOptions *options, Device *device, ResumePoint *resume, Error *err)
 {
     Run r = {};
     r.options = options;
     r.device = device;
-    r.seed = options->seed_given ? options->seed : fresh_seed();
+    *resume = {};
     bool ok = read_inputs(&r, err);
-    if (ok) network_print(&r.net);
-    ok = ok && checkpoints_open(&r.checkpoints, &r.net, &r.data, device, &r.arena, err) && open_trainer(&r, err) &&
-         open_images(&r, err) && (options->benchmark_layers ? benchmark(&r, err) : train(&r, err));
+    if (ok && r.start.finished)
+        note("%s is the end of this run, which has finished its max_batches=%d iterations; to train on, raise that",
+             options->weights, r.start.state.progress.iteration);
+    else
+        ok = ok && open_run(&r, resume, err) &&
+             (options->benchmark_layers ? benchmark(&r, err) : begin(&r, resume, err) && train(&r, err));
 
     checkpoints_close(&r.checkpoints);
+    if (r.begun) say_how_it_ended(&r, resume, err);
+    backup_close(&r.backup);
     loader_close(r.loader);
     validation_close(&r.validation);
     trainer_close(&r.trainer);
-    network_free(&r.net);
-    arena_free(&r.arena);
+    inputs_free(&r.in);
     return ok;
 }

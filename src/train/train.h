@@ -1,9 +1,25 @@
 // Training a detector, from the checks before the first iteration to the final weights.
 #pragma once
 
+#include <limits.h>
+
+#include <atomic>
+
 #include "data/datafile.h"
 #include "net/network.h"
 #include "plan/device.h"
+
+// How another thread, or a signal handler, ends a run early.
+struct StopFlag {
+    std::atomic<bool> heeded;  // set by the run when its first iteration begins; before that there is nothing to lose
+    std::atomic<bool> raised;  // the run finishes its iteration, saves and returns
+};
+
+// The checkpoint from which an unfinished run can go on.
+struct ResumePoint {
+    int iteration;  // 0 if there is none
+    char weights[PATH_MAX];
+};
 
 struct TrainOptions {
     const char *data, *cfg;
@@ -21,6 +37,8 @@ struct TrainOptions {
     float iou_thresh, thresh;
 
     bool benchmark_layers;  // print each layer's time instead of training
+    StopFlag *stop;
 };
 
-bool train_detector(const TrainOptions *options, Device *device, Error *err);
+// `resume` is set if training has begun and not reached its end, whether it was stopped or has failed.
+bool train_detector(const TrainOptions *options, Device *device, ResumePoint *resume, Error *err);

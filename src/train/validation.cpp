@@ -2,23 +2,12 @@
 
 #include <stdio.h>
 
+#include "base/file.h"
 #include "base/system.h"
+#include "net/weights.h"
 
 constexpr int DEFAULT_EPOCHS = 4, LEAST_ITERATIONS = 100;
 constexpr double MOST_SHARE_OF_TIME = 0.1;
-
-bool validation_read(Validation *v, const DataFile *data, const DatasetRules *rules, Pool *pool, Arena *arena,
-                     Error *err)
-{
-    bool own_list = data->valid.value != nullptr;
-    if (!own_list) warn("%s has no `valid` list, so -map scores the training images", data->path);
-    DatasetRules all_boxes = *rules;
-    all_boxes.max_truths = 0;
-    v->names = rules->names;
-    return dataset_read(data, own_list ? "valid" : "train", own_list ? data->valid : data->train, &all_boxes, pool,
-                        arena, &v->dataset, err) &&
-           dataset_read_difficult(data, &v->dataset, &all_boxes, pool, arena, &v->difficult, err);
-}
 
 size_t validation_reserve(const Network *net)
 {
@@ -26,30 +15,31 @@ size_t validation_reserve(const Network *net)
     return engine_bytes(&sizes);
 }
 
-bool validation_open(Validation *v, const Network *net, const TrainOptions *options, const Engine *trainer,
-                     StoreOptions rooms, int epoch, Error *err)
+bool validation_open(Validation *v, Inputs *inputs, const TrainOptions *options, const Engine *trainer,
+                     StoreOptions rooms, Error *err)
 {
+    const Network *net = &inputs->net;
     const Settings *settings = &net->settings;
     int epochs = options->map_epochs ? options->map_epochs : DEFAULT_EPOCHS, batch = settings_batch(settings);
-    v->net = net;
-    v->options = {options->iou_thresh, options->thresh, 0, &v->difficult};
-    v->every = clamp_int((int64_t)epochs * epoch / batch, LEAST_ITERATIONS, INT32_MAX / 2);
-    v->next = max_int(clamp_int((int64_t)(net->seen / batch) + v->every, 0, INT32_MAX), settings->schedule.burn_in);
+    v->inputs = inputs;
+    v->options = {options->iou_thresh, options->thresh, 0, &inputs->difficult};
+    v->every = clamp_int((int64_t)epochs * inputs->train.count / batch, LEAST_ITERATIONS, INT32_MAX / 2);
     v->paced = !options->map_epochs;
 
-    Device *device = trainer->device;
+    Device *device = v->device = trainer->device;
     rooms.channels = settings->channels;
     rooms.skip_bad = options->skip_bad;
-    rooms.request_size = min_int(detector_usual_batch(device), v->dataset.count);
+    rooms.request_size = min_int(detector_usual_batch(device), inputs->valid.count);
     int fitting = store_fitting_request_size(
-        &v->dataset, &rooms, device->hardware.backend == BACKEND_GPU ? rooms.device_room : rooms.host_room);
+        &inputs->valid, &rooms, device->hardware.backend == BACKEND_GPU ? rooms.device_room : rooms.host_room);
 
     // bf16 is for gradients; `detector map` would score these weights in fp16.
     DetectorOptions detector = {options->precision == PRECISION_BF16 ? PRECISION_DEFAULT : options->precision, fitting,
                                 settings->augmentation.letter_box, trainer};
     if (!(v->detector = detector_open(net, device, &detector, err))) return false;
     rooms.request_size = detector_batch(v->detector);
-    v->store = store_open(device, &v->dataset, &rooms, err);
+    v->rooms = rooms;
+    v->store = store_open(device, &inputs->valid, &rooms, err);
     return v->store != nullptr;
 }
 
@@ -59,32 +49,63 @@ void validation_close(Validation *v)
     detector_close(v->detector);
 }
 
-bool validation_due(const Validation *v, int iteration)
+static bool score(Validation *v, const float *params, Arena *arena, MapResult *result, Error *err)
 {
-    if (!v->store) return false;
-    return iteration == v->net->settings.schedule.max_batches ||
-           (iteration >= v->next && seconds_now() >= v->not_before);
+    Dataset *valid = &v->inputs->valid;
+    if (!v->store && !(v->store = store_open(v->device, valid, &v->rooms, err))) return false;
+    if (detector_set_params(v->detector, params, err) &&
+        evaluate_map(v->detector, v->store, valid, v->inputs->net.classes, &v->options, arena, result, err))
+        return true;
+    store_close(v->store);  // it is left with open requests
+    v->store = nullptr;
+    return false;
 }
 
-bool validation_run(Validation *v, const float *params, int iteration, bool *best, Error *err)
+void validation_recall(Validation *v, const char *best_weights, Progress *progress)
+{
+    if (!file_exists(best_weights)) return;
+    Network *net = &v->inputs->net;
+    Arena arena = {};
+    Error fault = {};
+    MapResult result;
+    if (weights_load(net, best_weights, WEIGHTS_ALL, &fault) && score(v, net->params, &arena, &result, &fault)) {
+        progress->best_map = result.map;
+        note("%s has an mAP of %.2f %%, and only gives way to one as good", best_weights, 100 * result.map);
+    } else {
+        warn("%s\n  %s could not be scored; the mAP to beat is %.2f %%", fault.message, best_weights,
+             100 * progress->best_map);
+    }
+    arena_free(&arena);
+}
+
+bool validation_due(const Validation *v, int iteration, int scored_at)
+{
+    if (!v->detector || iteration == scored_at) return false;
+    const Schedule *schedule = &v->inputs->net.settings.schedule;
+    return iteration == schedule->max_batches ||
+           (iteration - scored_at >= v->every && iteration >= schedule->burn_in && seconds_now() >= v->not_before);
+}
+
+bool validation_run(Validation *v, const float *params, Progress *progress)
 {
     double start = seconds_now();
     Arena arena = {};
+    Error fault = {};
     MapResult result;
-    bool ok = detector_set_params(v->detector, params, err) &&
-              evaluate_map(v->detector, v->store, &v->dataset, v->net->classes, &v->options, &arena, &result, err);
+    bool ok = score(v, params, &arena, &result, &fault), best = ok && result.map >= progress->best_map;
     double end = seconds_now();
-    v->next = clamp_int((int64_t)iteration + v->every, 0, INT32_MAX);
     v->not_before = v->paced ? start + (end - start) / MOST_SHARE_OF_TIME : 0;
-    *best = ok && result.map >= v->best;
-    if (*best) v->best = result.map;
+    progress->scored_at = progress->iteration;
+    if (best) progress->best_map = result.map;
     if (ok) {
-        map_print(&result, &v->options, v->names);
+        map_print(&result, &v->options, v->inputs->names);
         printf(" mean_average_precision (mAP@%.2f) = %f \n", v->options.iou_thresh, result.map);
         fflush(stdout);
-        note("Scored %d images in %.3f seconds; the best mAP so far is %.2f %%", v->dataset.count, end - start,
-             100 * v->best);
+        note("Scored %d images in %.3f seconds; the best mAP so far is %.2f %%", v->inputs->valid.count, end - start,
+             100 * progress->best_map);
+    } else {
+        warn("no mAP after iteration %d; training goes on without it\n  %s", progress->iteration, fault.message);
     }
     arena_free(&arena);
-    return ok;
+    return best;
 }

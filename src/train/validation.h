@@ -2,34 +2,35 @@
 #pragma once
 
 #include "detect/evaluate.h"
+#include "train/inputs.h"
+#include "train/state.h"
 #include "train/train.h"
 
 struct Validation {
-    const Network *net;
-    const char *const *names;
-    Dataset dataset, difficult;
+    Inputs *inputs;
     MapOptions options;
     Detector *detector;
-    Store *store;
-    int every, next;    // iterations
+    Device *device;
+    StoreOptions rooms;
+    Store *store;       // null after a failure
+    int every;          // iterations
     bool paced;         // also kept to a share of the time
     double not_before;  // seconds_now
-    double best;
 };
-
-// Reads and checks the lists, before any device memory is taken.
-bool validation_read(Validation *v, const DataFile *data, const DatasetRules *rules, Pool *pool, Arena *arena,
-                     Error *err);
 
 // The device memory that validation_open needs beside the trainer's arena and the images.
 size_t validation_reserve(const Network *net);
 
-// `rooms` has the two rooms for the images; `epoch` is the number of training images.
-bool validation_open(Validation *v, const Network *net, const TrainOptions *options, const Engine *trainer,
-                     StoreOptions rooms, int epoch, Error *err);
+// `rooms` has the two rooms for the images.
+bool validation_open(Validation *v, Inputs *inputs, const TrainOptions *options, const Engine *trainer,
+                     StoreOptions rooms, Error *err);
 void validation_close(Validation *v);
 
-bool validation_due(const Validation *v, int iteration);
+// For a resumed run: the score to beat is that of the best weights as they are on disk, which may be later than the
+// state or have been scored on another list. They are read into the network's host parameters.
+void validation_recall(Validation *v, const char *best_weights, Progress *progress);
 
-// Scores `params` and prints the result. `*best` says that no earlier score of this run was higher.
-bool validation_run(Validation *v, const float *params, int iteration, bool *best, Error *err);
+bool validation_due(const Validation *v, int iteration, int scored_at);
+
+// Scores `params` and prints the result. Returns whether no earlier score was higher. A failure is only a warning.
+bool validation_run(Validation *v, const float *params, Progress *progress);

@@ -60,9 +60,9 @@ def case(tmp_path):
 
 
 @pytest.fixture
-def project(tmp_path, darknet):
+def project(tmp_path, darknet, binary):
     """The test's own folder, filled with all that training needs."""
-    return Project(tmp_path, darknet)
+    return Project(tmp_path, darknet, binary)
 
 
 @pytest.fixture(scope="session")

@@ -3,6 +3,7 @@
 import random
 import re
 import struct
+import subprocess
 from typing import NamedTuple
 
 import shapes
@@ -12,6 +13,7 @@ YOLO = {"classes": 3, "num": 2, "anchors": "6,6, 11,11", "mask": "0,1", "jitter"
 ITERATION = re.compile(
     r"^ (\d+): (\S+), (\S+) avg loss, (\S+) rate, \d+\.\d{6} seconds, (\d+) images, \d+\.\d{6} hours left$", re.M
 )
+PAGE = 4096
 
 
 class Line(NamedTuple):
@@ -55,11 +57,44 @@ def head(kind="yolo", **keys):
 BODY = conv(8, stride=2) + conv(16, stride=2)
 
 
+class Running:
+    """A run in the background. Its output is a pipe of one page, so it cannot get far ahead of what has been read."""
+
+    def __init__(self, project, arguments, options):
+        command = [project.binary, "detector", "train", "shapes.data", "net.cfg", *map(str, arguments), "-seed", "1"]
+        self.log, self.stdout = project.folder / "stderr.log", ""
+        with self.log.open("w") as log:
+            options = {"stdout": subprocess.PIPE, "stderr": log, "bufsize": 0, "pipesize": PAGE} | options
+            self.process = subprocess.Popen(command, cwd=project.folder, **options)
+
+    def __enter__(self):
+        return self
+
+    def __exit__(self, *_):
+        self.process.kill()
+        self.process.__exit__(None, None, None)
+
+    def reach(self, iteration):
+        """Reads up to this iteration's line. The run then waits some 40 iterations further on."""
+        while line := self.process.stdout.readline().decode():
+            self.stdout += line
+            if line.startswith(f" {iteration}: "):
+                return
+        raise AssertionError(f"the run ended before iteration {iteration}\n{self.log.read_text()}")
+
+    def finish(self, status):
+        if not self.process.stdout.closed:
+            self.stdout += self.process.stdout.read().decode()
+        assert self.process.wait() == status, self.log.read_text()
+        self.stderr = self.log.read_text()
+        return self
+
+
 class Project:
     """The files lie in `folder`, which is also the working folder of the commands."""
 
-    def __init__(self, folder, darknet):
-        self.folder, self.darknet, self.backup = folder, darknet, folder / "backup"
+    def __init__(self, folder, darknet, binary):
+        self.folder, self.darknet, self.binary, self.backup = folder, darknet, binary, folder / "backup"
         (folder / "shapes.names").write_text("".join(f"{name}\n" for name in shapes.SHAPES))
         self.pictures("train", 12)
         self.pictures("valid", 6)
@@ -86,6 +121,9 @@ class Project:
 
     def train(self, *arguments, seed=1, **options):
         return self.run("train", *arguments, *([] if seed is None else ["-seed", seed]), **options)
+
+    def start(self, *arguments, **options):
+        return Running(self, arguments, options)
 
     def weights(self, tag="final"):
         return (self.backup / f"net_{tag}.weights").read_bytes()

@@ -1,0 +1,191 @@
+#include "train/backup.h"
+
+#include <dirent.h>
+#include <errno.h>
+#include <fcntl.h>
+#include <limits.h>
+#include <string.h>
+#include <sys/file.h>
+#include <sys/stat.h>
+#include <sys/statvfs.h>
+#include <unistd.h>
+
+#include <algorithm>
+
+#include "base/file.h"
+#include "base/text.h"
+#include "train/pair.h"
+
+static bool fail_entry(const DataFile *data, const Error *cause, Error *err)
+{
+    return fail(err, "%s\n  checkpoints cannot be saved in %s; name another folder as `backup` in %s", cause->message,
+                text_show(data->backup.value).text, text_show(data->path).text);
+}
+
+bool backup_check(const DataFile *data, Error *err)
+{
+    char nearest[PATH_MAX];  // that exists
+    snprintf(nearest, sizeof nearest, "%s", data->backup.value);
+    for (char *name; *nearest && !file_exists(nearest);) {
+        name = nearest + (path_name(nearest) - nearest);
+        name[name > nearest + 1 ? -1 : 0] = 0;
+    }
+    Error cause = {};
+    return folder_prepare(*nearest ? nearest : ".", &cause) || fail_entry(data, &cause, err);
+}
+
+// The kernel drops the lock however the process ends. Where the file system has no locks, runs are not kept apart.
+static bool take_lock(Backup *b, const char *path, Error *err)
+{
+    for (;;) {
+        b->lock = open(path, O_RDWR | O_CREAT | O_CLOEXEC | O_NOFOLLOW, 0666);
+        if (b->lock < 0) return fail(err, "%s: cannot write: %s", text_show(path).text, strerror(errno));
+        int code = flock(b->lock, LOCK_EX | LOCK_NB) == 0 ? 0 : errno;
+        if (code ? code != EWOULDBLOCK : file_still_named(b->lock, path)) break;
+        close(b->lock);
+        if (code)
+            return fail(err,
+                        "another run is still saving %s/%s_*.weights; wait for it, or give this one another `backup` "
+                        "folder or its cfg another name",
+                        text_show(b->folder).text, text_show(b->stem).text);
+    }
+    b->lock_path = path;
+    return true;
+}
+
+bool backup_open(Backup *b, const DataFile *data, const char *cfg, Arena *arena, Error *err)
+{
+    *b = {data->backup.value, path_stem(cfg, arena, err), nullptr, -1};
+    const char *lock = b->stem ? arena_printf(arena, err, "%s/.%s.lock", b->folder, b->stem) : nullptr;
+    Error cause = {};
+    return lock && (folder_prepare(b->folder, &cause) || fail_entry(data, &cause, err)) && take_lock(b, lock, err);
+}
+
+void backup_close(Backup *b)
+{
+    if (!b->lock_path) return;
+    unlink(b->lock_path);
+    close(b->lock);
+    *b = {};
+}
+
+// ---------------------------------------------------------------- what earlier runs have left
+
+// A checkpoint of which some file is in the folder.
+struct Found {
+    const char *tag, *weights;
+    int number;  // the tag's, or -1
+};
+
+// The tag in the name of one of this cfg's checkpoint files, else null.
+static const char *tag_of(const char *name, const char *stem, Arena *arena, Error *err)
+{
+    size_t length = strlen(stem);
+    if (strncmp(name, stem, length) != 0 || name[length] != '_') return nullptr;
+    const char *tag = name + length + 1, *end = tag + strspn(tag, "0123456789");
+    for (const char *word : {"last", "best", "final", "ema"})
+        if (strncmp(tag, word, strlen(word)) == 0) end = tag + strlen(word);
+    bool ours = end > tag &&
+                (strncmp(end, ".weights", strlen(".weights")) == 0 || strncmp(end, ".state", strlen(".state")) == 0);
+    return ours ? arena_printf(arena, err, "%.*s", (int)(end - tag), tag) : nullptr;
+}
+
+static int find_checkpoints(const Backup *b, Arena *arena, Found **found, Error *err)
+{
+    int count = 0;
+    DIR *folder = opendir(b->folder);
+    if (!folder) return fail(err, "%s: cannot list: %s", text_show(b->folder).text, strerror(errno));
+    for (const dirent *entry; !failed(err) && (entry = readdir(folder));) {
+        const char *tag = tag_of(entry->d_name, b->stem, arena, err);
+        if (!tag || std::any_of(*found, *found + count, [=](const Found &f) { return strcmp(f.tag, tag) == 0; }))
+            continue;
+        Found next = {tag, arena_printf(arena, err, "%s/%s_%s.weights", b->folder, b->stem, tag), -1};
+        text_int(tag, &next.number);
+        if ((*found = ARENA_GROW(arena, Found, *found, count, err))) (*found)[count++] = next;
+    }
+    closedir(folder);
+    return failed(err) ? 0 : count;
+}
+
+static bool same_file(const char *a, const char *b)
+{
+    struct stat first, second;
+    return stat(a, &first) == 0 && stat(b, &second) == 0 && first.st_dev == second.st_dev &&
+           first.st_ino == second.st_ino;
+}
+
+// For a run that goes on from one of the folder's checkpoints: whether this one may stay. Those from further on belong
+// to a course that the run need not take again. `best` only ever gives way to a better one.
+static bool is_own(const Found *f, bool is_start, int done, int max_batches)
+{
+    if (f->number >= 0) return f->number <= done;
+    if (strcmp(f->tag, "last") == 0) return is_start;
+    return strcmp(f->tag, "final") != 0 || done == max_batches;
+}
+
+static const char *make_subfolder(const Backup *b, Arena *arena, Error *err)
+{
+    for (int number = 1;; number++) {
+        const char *path = arena_printf(arena, err, "%s/%s-old-%d", b->folder, b->stem, number);
+        if (!path || !file_exists(path)) return path && folder_prepare(path, err) ? path : nullptr;
+    }
+}
+
+static bool duplicate_file(const char *from, const char *to, Error *err)
+{
+    if (linkat(AT_FDCWD, from, AT_FDCWD, to, AT_SYMLINK_FOLLOW) == 0) return true;
+    Arena arena = {};
+    AtomicFile file;
+    char *bytes;
+    size_t size;
+    bool ok = file_read(from, SIZE_MAX - 1, &arena, &bytes, &size, err) && atomic_open(&file, to, err);
+    if (ok) fwrite(bytes, 1, size, file.stream);
+    arena_free(&arena);
+    return ok && atomic_commit(&file, err);
+}
+
+// The starting weights keep their name as well, so that the same command works again.
+static bool set_aside(const Backup *b, const Found *f, bool is_start, const char **subfolder, Arena *arena, Error *err)
+{
+    for (const char *extension : {"weights", "state"}) {
+        const char *from = arena_printf(arena, err, "%s/%s_%s.%s", b->folder, b->stem, f->tag, extension);
+        if (!from || !file_exists(from)) continue;
+        if (!*subfolder && !(*subfolder = make_subfolder(b, arena, err))) return false;
+        const char *to = arena_printf(arena, err, "%s/%s", *subfolder, path_name(from));
+        if (to && is_start)
+            duplicate_file(from, to, err);
+        else if (to && rename(from, to) != 0)
+            fail(err, "%s: cannot move it to %s: %s", text_show(from).text, text_show(to).text, strerror(errno));
+    }
+    return !failed(err);
+}
+
+bool backup_make_way(const Backup *b, const char *weights, int done, int max_batches, Error *err)
+{
+    Arena arena = {};
+    Found *found = nullptr;
+    int count = find_checkpoints(b, &arena, &found, err);
+    auto is_start = [=](const Found &f) { return weights && same_file(f.weights, weights); };
+    bool goes_on = done > 0 && std::any_of(found, found + count, is_start);
+    const char *subfolder = nullptr;
+    for (int i = 0; i < count && !failed(err); i++) {
+        pair_settle(found[i].weights);
+        bool start = is_start(found[i]);
+        if (!goes_on || !is_own(&found[i], start, done, max_batches))
+            set_aside(b, &found[i], start, &subfolder, &arena, err);
+    }
+    if (subfolder) note("Moved the old checkpoints of %s to %s", text_show(b->stem).text, text_show(subfolder).text);
+    arena_free(&arena);
+    return !failed(err);
+}
+
+void backup_expect(const Backup *b, int checkpoints, size_t bytes_each)
+{
+    struct statvfs disk;
+    if (statvfs(b->folder, &disk) != 0 || disk.f_blocks == 0) return;
+    double needed = (double)checkpoints * (double)bytes_each, free = (double)disk.f_bavail * (double)disk.f_frsize;
+    if (needed > free)
+        warn("%s: the %d checkpoints to come take %.1f MiB and will not fit into the %.1f MiB that are free; free some "
+             "space, or raise `saveweights` in the .data file",
+             text_show(b->folder).text, checkpoints, needed / MIB, free / MIB);
+}

@@ -1,0 +1,39 @@
+// The user's files for training, read and checked: what `train` and `check` have in common.
+#pragma once
+
+#include "base/checksum.h"
+#include "data/dataset.h"
+#include "net/network.h"
+
+// Start from `Inputs inputs = {};`. After a fault the data sets hold the images that had none.
+struct Inputs {
+    Arena arena;
+    Network net;
+    bool has_net;
+    DataFile data;
+    const char **names;
+    Dataset train, valid, difficult;
+    bool lists_faulty;
+};
+
+enum ValidUse {
+    VALID_UNUSED,
+    VALID_IF_NAMED,
+    VALID_NEEDED,  // the training images stand in if there is no `valid` entry
+};
+
+struct InputOptions {
+    const char *data, *cfg;
+    ValidUse valid;
+    bool skip_bad;
+};
+
+// Whatever can be checked is, so that all faults are reported in one go. Only pixels are left to the next function, or
+// to the store that decodes them.
+bool inputs_read(Inputs *inputs, const InputOptions *options, Pool *pool, Error *err);
+
+// Decodes every image, with a progress bar on a terminal. `sums` is null, or gets the checksum of each sample's file.
+bool inputs_decode(const Network *net, const Dataset *dataset, bool skip_bad, Pool *pool, FileChecksum *sums,
+                   Error *err);
+
+void inputs_free(Inputs *inputs);

@@ -1,0 +1,214 @@
+#include "train/start.h"
+
+#include <string.h>
+#include <sys/random.h>
+
+#include "base/file.h"
+#include "base/system.h"
+#include "net/weights.h"
+#include "train/pair.h"
+#include "train/update.h"
+
+// ---------------------------------------------------------------- the recipe
+
+// Of numbers, one by one, so that no padding gets in.
+template <typename... Numbers>
+static uint32_t checksum_of(uint32_t sum, Numbers... numbers)
+{
+    const double values[] = {(double)numbers...};
+    return checksum_add(sum, values, sizeof values);
+}
+
+static uint32_t schedule_checksum(const Settings *settings)
+{
+    const Schedule &s = settings->schedule;
+    uint32_t sum = checksum_of(0, settings->momentum, settings->decay, s.policy, s.learning_rate, s.learning_rate_min,
+                               s.max_batches, s.burn_in, s.power, s.scale, s.gamma, s.step, s.sgdr_cycle, s.sgdr_mult);
+    for (int i = 0; i < s.step_count; i++) sum = checksum_of(sum, s.steps[i], s.scales[i]);
+    return sum;
+}
+
+static uint32_t pictures_checksum(const Settings *settings)
+{
+    const Augmentation &a = settings->augmentation;
+    return checksum_of(0, settings->width, settings->height, a.jitter, a.resize, a.hue, a.saturation, a.exposure,
+                       a.flip, a.mosaic, a.mosaic_bound, a.letter_box, a.max_truths, a.random, a.resize_step);
+}
+
+// Without folders, so that a data set may move.
+static uint32_t list_checksum(const Dataset *dataset)
+{
+    uint32_t sum = 0;
+    for (const Sample *s = dataset->samples; s != dataset->samples + dataset->count; s++) {
+        const char *name = path_name(s->path);
+        sum = checksum_of(checksum_add(sum, name, strlen(name)), s->w, s->h, s->truth_count);
+        for (const Truth *t = s->truths; t != s->truths + s->truth_count; t++)
+            sum = checksum_of(sum, t->class_id, t->box.x, t->box.y, t->box.w, t->box.h);
+    }
+    return sum;
+}
+
+static Recipe recipe_of(const Inputs *in)
+{
+    const Settings *s = &in->net.settings;
+    return {s->mini_batch, s->subdivisions, schedule_checksum(s), pictures_checksum(s), list_checksum(&in->train)};
+}
+
+static int batch_of(const Recipe &recipe)
+{
+    return recipe.mini_batch * recipe.subdivisions;
+}
+
+static bool same_batch(const Recipe &a, const Recipe &b)
+{
+    return a.mini_batch == b.mini_batch && a.subdivisions == b.subdivisions;
+}
+
+// ---------------------------------------------------------------- weights and state
+
+static uint64_t fresh_seed()
+{
+    uint32_t seed = 0;  // short enough to type
+    return getrandom(&seed, sizeof seed, 0) == sizeof seed ? seed : (uint32_t)(seconds_now() * 1e3);
+}
+
+static bool read_state(Start *s, const char *weights, Inputs *in, Error *err)
+{
+    if (!pair_read_state(weights, &in->arena, &s->stored, &s->path, err)) return false;
+    if (!s->path || s->stored.momentum_count == packed_count(&in->net)) return true;
+    warn("%s is not used: it belongs to a network of %zu values, and %s has %zu", s->path, s->stored.momentum_count,
+         in->net.cfg, packed_count(&in->net));
+    s->path = nullptr;
+    return true;
+}
+
+bool start_read(Start *s, const TrainOptions *options, Inputs *in, Error *err)
+{
+    Network *net = &in->net;
+    uint64_t seed = options->seed_given ? options->seed : fresh_seed();
+    if (!network_init_params(net, seed, err)) return false;
+    if (options->weights && !weights_load(net, options->weights, WEIGHTS_SOME, err)) return false;
+    if (options->weights && !options->clear && !read_state(s, options->weights, in, err)) return false;
+
+    Recipe recipe = recipe_of(in);
+    const Progress &stored = s->stored.progress;
+    uint64_t batch = batch_of(recipe), last = net->settings.schedule.max_batches;
+    uint64_t done = s->path ? stored.iteration : options->clear ? 0 : net->seen / batch;
+    bool own_end = s->path && done == last && (in->lists_faulty || recipe.list == s->stored.recipe.list);
+    if (done >= last && !own_end)
+        return fail(
+            err,
+            "%s has been trained for %llu iterations, and %s ends at max_batches=%llu; add -clear to count from "
+            "0, or raise max_batches",
+            options->weights, (unsigned long long)done, net->cfg, (unsigned long long)last);
+    s->finished = own_end && (!options->map || stored.scored_at == stored.iteration);
+    Progress progress = s->path ? stored : Progress{seed, done * batch, 0, (int)done, (int)done, -1, 0, {}};
+    if (options->seed_given) progress.seed = seed;
+    s->state = {progress, recipe, {}, 0, "", nullptr, packed_count(net)};
+    return true;
+}
+
+static void announce(const Start *s, const TrainOptions *options, const Inputs *in)
+{
+    const Recipe &then = s->stored.recipe, &now = s->state.recipe;
+    int done = s->state.progress.iteration;
+    if (!s->path) {
+        if (done)
+            note("Going on after iteration %d; %s has no .state file to go with it, so momentum restarts from 0", done,
+                 options->weights);
+        return;
+    }
+    note("Resuming after iteration %d, with %s", done, s->path);
+    const struct {
+        bool changed;
+        const char *what, *where;
+    } parts[] = {
+        {then.schedule != now.schedule, "the schedule, momentum or decay", in->net.cfg},
+        {!same_batch(then, now), "batch or subdivisions", in->net.cfg},
+        {then.pictures != now.pictures, "the input size or the augmentation", in->net.cfg},
+        {then.list != now.list, "the list of images, or a label,", in->train.list},
+        {s->stored.progress.seed != s->state.progress.seed, "the seed", "-seed"},
+    };
+    for (const auto &part : parts)
+        if (part.changed)
+            warn("%s: %s has changed since %s was saved; going on with the new one", part.where, part.what, s->path);
+}
+
+// ---------------------------------------------------------------- the plan
+
+// The lines of the tuning count in any order, which depends on what else the user's cache holds.
+static PlanRecord plan_record(const Trainer *t, const char *tuning)
+{
+    PlanRecord plan = {0, t->spec.type, t->spec.images, t->spec.mini_batch, ""};
+    snprintf(plan.device, sizeof plan.device, "%.*s", (int)sizeof plan.device - 1, t->device->name);
+    plan.hash = checksum_add(0, &plan, sizeof plan);
+    while (*tuning) {
+        size_t length = strcspn(tuning, "\n");
+        plan.hash += checksum_add(0, tuning, length);
+        tuning += length + (tuning[length] == '\n');
+    }
+    return plan;
+}
+
+// Asks for the stored plan, as far as the device and the user's wishes allow. Returns whether the tuning is in force.
+static bool ask_for_plan(const Start *s, Device *device, TrainerOptions *options, Error *err)
+{
+    const Precision PRECISIONS[] = {PRECISION_FP32, PRECISION_FP16, PRECISION_BF16};  // by Type
+    const PlanRecord &plan = s->stored.plan;
+    if (strncmp(plan.device, device->name, sizeof plan.device - 1) != 0) return false;
+    if (options->precision == PRECISION_DEFAULT) options->precision = PRECISIONS[plan.type];
+    if (options->precision != PRECISIONS[plan.type] || !same_batch(s->stored.recipe, s->state.recipe)) return false;
+    if (s->stored.recipe.pictures == s->state.recipe.pictures) options->most_images = plan.images;
+    return !*s->stored.tuning || device->adopt_tuning(device, s->stored.tuning, err);
+}
+
+// A resume tunes only the sizes still to come, so its hash is the stored one.
+static void compare_plans(Start *s, bool adopted)
+{
+    PlanRecord *now = &s->state.plan;
+    const PlanRecord &then = s->stored.plan;
+    if (adopted && now->images == then.images && now->mini_batch == then.mini_batch &&
+        s->stored.recipe.pictures == s->state.recipe.pictures)
+        now->hash = then.hash;
+    else if (now->hash != then.hash)
+        warn("%s: its plan (%d images at once in %s on the %s, with the libraries of that run) cannot be reused; "
+             "planning anew, so the weights may round differently from an uninterrupted run's",
+             s->path, then.images, type_name((Type)then.type), then.device);
+}
+
+// Momentum is a sum over the batch, and is scaled along with it.
+static bool restore(const Start *s, Trainer *t, Error *err)
+{
+    Arena arena = {};
+    size_t size = t->net->layout.size;
+    float *block = ARENA_NEW(&arena, float, size, err);
+    if (!block) return false;
+    unpack_values(t->net, s->stored.momentum, block);
+    float factor = (float)batch_of(s->state.recipe) / (float)batch_of(s->stored.recipe);
+    for (size_t i = 0; i < size; i++) block[i] *= factor;
+    bool ok = engine_write(&t->engine, BLOCK_MOMENTUM, block, size * sizeof(float), err) &&
+              engine_write(&t->engine, BLOCK_REPORT, &s->state.progress.guard, sizeof(Guard), err);
+    arena_free(&arena);
+    return ok;
+}
+
+bool start_trainer(Start *s, const TrainOptions *options, Inputs *in, Device *device, size_t reserve, Trainer *t,
+                   Error *err)
+{
+    announce(s, options, in);
+    Progress *progress = &s->state.progress;
+    Size *sizes;
+    int count = schedule_sizes(&in->net.settings, progress->seed, progress->iteration + 1, &in->arena, &sizes, err);
+    TrainerOptions wish = {options->precision, progress->seed, sizes, count, 0, reserve, false};
+    bool adopted = s->path && ask_for_plan(s, device, &wish, err);
+    if (failed(err) || !trainer_open(t, &in->net, device, &wish, err)) return false;
+    const char *tuning = device->tuning(device, &in->arena, err);
+    if (!tuning) return false;
+    s->state.plan = plan_record(t, tuning);
+    if (s->path) compare_plans(s, adopted);
+    if (!s->path || s->stored.plan.type != t->spec.type) progress->guard = update_first_guard(t->spec.type);
+    note("Seed %llu, plan %08x. %d images at once in %s take %zu MiB on the %s", (unsigned long long)progress->seed,
+         s->state.plan.hash, t->spec.images, type_name(t->spec.type), engine_bytes(&t->engine.sizes) / MIB + 1,
+         device->name);
+    return !s->path || restore(s, t, err);
+}

@@ -1,0 +1,268 @@
+"""Stopping a run, and going on from its checkpoints."""
+
+import os
+import re
+import shlex
+import shutil
+import signal
+import struct
+import subprocess
+import sys
+import time
+import zlib
+from pathlib import Path
+
+import numpy as np
+import pytest
+from training import BODY, conv, head, log_lines, scores, seen
+
+ROOT = Path(__file__).resolve().parents[2]
+FIXTURE = ROOT / "tests/resume"
+LAST, FIFTH = "backup/net_last.weights", "backup/net_5.weights"
+
+
+def resume_command(stderr):
+    return shlex.split(re.search(r"^To resume: (.*)$", stderr, re.M)[1])
+
+
+def plan(stderr):
+    return re.search(r"^Seed (\d+), plan ([0-9a-f]{8})\. ", stderr, re.M).groups()
+
+
+def files(folder):
+    return {path.relative_to(folder): path.read_bytes() for path in folder.rglob("*") if path.is_file()}
+
+
+def resealed(state, offset, field):
+    """A state with other bytes at `offset`, and a checksum that fits them."""
+    body = state[:offset] + field + state[offset + len(field) : -4]
+    return body + struct.pack("<I", zlib.crc32(body))
+
+
+@pytest.fixture
+def halfway(project):
+    """A project that has trained its 10 iterations, with a checkpoint after 5."""
+    project.data(saveweights=5)
+    project.first = project.train("-nogpu")
+    return project
+
+
+def test_a_terminated_run_resumes_byte_for_byte(project, darknet, hardware, monkeypatch):
+    project.cfg(BODY + head(random=1), 200, batch=8, subdivisions=2, mosaic=1, hue=0.1, burn_in=20, policy="poly")
+    whole = project.train(*hardware, "-map")
+    expected = [project.weights(tag) for tag in ("final", "best")]
+    shutil.rmtree(project.backup)
+
+    with project.start(*hardware, "-map") as run:
+        run.reach(85)  # so that it stops near 100, and before the sizes stop changing
+        run.process.terminate()
+        run.finish(128 + signal.SIGTERM)
+    monkeypatch.setenv("XDG_CACHE_HOME", str(project.folder / "cache"))  # the plan must come from the state
+    rest = darknet(*resume_command(run.stderr)[1:])
+    assert 85 <= log_lines(run.stdout)[-1].iteration < 150
+    assert [project.weights(tag) for tag in ("final", "best")] == expected
+    assert log_lines(run.stdout + rest.stdout) == log_lines(whole.stdout)
+    assert plan(rest.stderr) == plan(whole.stderr) and "warning" not in rest.stderr
+
+
+@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM, signal.SIGHUP])
+def test_a_signal_saves_the_iteration_and_prints_the_command_that_resumes(project, number):
+    (project.folder / "start.weights").write_bytes(project.trained("-nogpu"))
+    project.data(backup="Ann's run")
+    project.cfg(max_batches=1000)
+    with project.start("-clear", "start.weights", "-nogpu") as run:
+        run.reach(3)
+        run.process.send_signal(number)
+        run.finish(128 + number)
+    last = "Ann's run/net_last.weights"
+    assert seen((project.folder / last).read_bytes()) == log_lines(run.stdout)[-1].images
+    assert resume_command(run.stderr)[1:] == [
+        "detector",
+        "train",
+        "shapes.data",
+        "net.cfg",
+        last,
+        "-nogpu",
+        "-seed",
+        "1",
+    ]
+    assert sorted(os.listdir(project.folder / "Ann's run")) == ["net_last.state", "net_last.weights"]
+
+
+def test_a_closed_pipe_saves_the_run(project):
+    project.cfg(max_batches=1000)
+    with project.start("-nogpu") as run:
+        run.reach(3)
+        run.process.stdout.close()
+        run.finish(1)
+    assert project.tags() == {"last"} and LAST in resume_command(run.stderr)
+
+
+def test_a_second_signal_exits_at_once(project):
+    project.cfg(max_batches=1000)
+    project.backup.mkdir()
+    with project.start("-nogpu") as run:
+        run.reach(1)
+        os.mkfifo(project.backup / "net_last.weights.next")  # nobody reads it, so the save never ends
+        while run.process.poll() is None:
+            run.process.terminate()
+            time.sleep(0.2)
+        run.finish(128 + signal.SIGTERM)
+    assert "To resume" not in run.stderr
+
+
+def test_kills_leave_whole_checkpoints_and_cost_nothing(binary):
+    done = subprocess.run([sys.executable, ROOT / "scripts/kill_test.py", binary, "20"], capture_output=True, text=True)
+    assert done.returncode == 0 and "20 kills" in done.stdout, done.stderr
+
+
+@pytest.mark.parametrize("renamed", [False, True], ids=["before the renames", "between them"])
+def test_a_kill_within_a_save_leaves_a_matching_pair(halfway, renamed):
+    halfway.data(saveweights=4)
+    halfway.train("-nogpu")
+    expected = halfway.weights()
+    copies = {"4.weights": "last.weights", "4.state": "last.state", "8.state": "last.state.next"}
+    copies["8.weights"] = "last.weights" if renamed else "last.weights.next"
+    for source, target in copies.items():
+        shutil.copy(halfway.backup / f"net_{source}", halfway.backup / f"net_{target}")
+    done = halfway.train(LAST, "-nogpu")
+    assert log_lines(done.stdout)[0].iteration == (9 if renamed else 5)
+    assert halfway.weights() == expected and not list(halfway.backup.glob("*.next"))
+
+
+def test_a_resume_takes_everything_from_the_state(halfway):
+    expected = files(halfway.backup)
+    done = halfway.train(FIFTH, "-nogpu", seed=None)
+    assert log_lines(done.stdout) == log_lines(halfway.first.stdout)[5:]
+    assert expected.items() <= files(halfway.backup).items() and "warning" not in done.stderr
+
+
+def test_bare_weights_say_that_momentum_restarts(halfway):
+    expected = halfway.weights()
+    (halfway.backup / "net_5.state").unlink()
+    assert "momentum restarts" in halfway.train(FIFTH, "-nogpu").stderr
+    assert halfway.weights() != expected
+
+
+@pytest.mark.parametrize(
+    ("change", "named", "images"),
+    [
+        (lambda p: p.cfg(learning_rate=0.002), "net.cfg: the schedule", 24),
+        (lambda p: p.cfg(batch=8), "net.cfg: batch or subdivisions", 28),
+        (lambda p: p.cfg(mosaic=1), "net.cfg: the input size or the augmentation", 24),
+        (lambda p: p.pictures("train", 13), "train.txt: the list of images", 24),
+    ],
+    ids=["schedule", "batch", "augmentation", "list"],
+)
+def test_a_changed_run_resumes_with_a_warning(halfway, change, named, images):
+    change(halfway)
+    done = halfway.train(FIFTH, "-nogpu")
+    assert f"warning: {named}" in done.stderr and done.stderr.count("has changed since backup/net_5.state") == 1
+    first = log_lines(done.stdout)[0]
+    assert (first.iteration, first.images) == (6, images)
+
+
+@pytest.mark.parametrize(
+    ("spoil", "cause"),
+    [
+        (lambda state, _: state[:-100], "cut short"),
+        (lambda state, _: b"", "cut short"),
+        (lambda state, _: state[:500] + bytes([state[500] ^ 1]) + state[501:], "checksum"),
+        (lambda state, _: resealed(state, 8, struct.pack("<I", 2)), "format version 2"),
+        (lambda state, _: resealed(state, len(state) - 8, struct.pack("<f", np.nan)), "no run can reach"),
+        (lambda _, other: other, "belongs to other weights, of iteration 10"),
+    ],
+    ids=["short", "empty", "flipped bit", "newer", "NaN", "another's"],
+)
+def test_a_damaged_or_mismatched_state_is_named_and_not_used(halfway, spoil, cause):
+    path = halfway.backup / "net_5.state"
+    path.write_bytes(spoil(path.read_bytes(), (halfway.backup / "net_10.state").read_bytes()))
+    before = files(halfway.backup)
+    done = halfway.train(FIFTH, "-nogpu", status=1)
+    assert cause in done.stderr and "remove backup/net_5.state" in done.stderr
+    assert files(halfway.backup) == before
+    halfway.train(FIFTH, "-nogpu", "-clear")
+
+
+def test_the_state_of_a_smaller_network_is_not_used(halfway):
+    halfway.cfg(BODY + head() + conv(8) + head())
+    stderr = halfway.train(FIFTH, "-nogpu").stderr
+    assert "warning: backup/net_5.state is not used" in stderr and "momentum restarts" in stderr
+
+
+def test_a_state_of_format_1_still_resumes(project):
+    """The fixture is `halfway`'s: its checkpoint of iteration 5, and its final weights."""
+    done = project.train(FIXTURE / "net_5.weights", "-nogpu", seed=None)
+    assert plan(done.stderr)[0] == "1" and "warning" not in done.stderr
+    ours, theirs = (
+        np.frombuffer(w[20:], "<f4") for w in (project.weights(), (FIXTURE / "net_final.weights").read_bytes())
+    )
+    np.testing.assert_allclose(ours, theirs, rtol=1e-4, atol=1e-5)  # another processor rounds differently
+
+
+def test_momentum_is_stored_in_the_order_of_the_weights(project):
+    project.data(saveweights=1)
+    project.cfg(conv(5, stride=4).replace("batch_normalize=1\n", "") + head(), 2)
+    project.train("-nogpu")
+    before, after = (np.frombuffer(project.weights(tag)[20:], "<f4") for tag in (1, 2))
+    momentum = np.frombuffer((project.backup / "net_2.state").read_bytes()[184 + 1 : -4], "<f4")
+    np.testing.assert_allclose(after - before, 0.001 / 4 * momentum, atol=1e-7)
+
+
+def test_weights_at_the_end_of_the_schedule_need_clear(project):
+    (project.folder / "pretrained.weights").write_bytes(project.trained("-nogpu"))
+    shutil.rmtree(project.backup)
+    project.cfg(max_batches=8)
+    stderr = project.train("pretrained.weights", "-nogpu", status=1).stderr
+    assert all(part in stderr for part in ("10 iterations", "max_batches=8", "add -clear", "raise max_batches"))
+    assert not project.backup.exists()
+
+
+def test_a_finished_run_says_so_unless_the_data_are_new(project):
+    project.train("-nogpu", "-map")
+    before = files(project.backup)
+    for weights in (LAST, "backup/net_final.weights"):
+        done = project.train(weights, "-nogpu", "-map")
+        assert "has finished its max_batches=10" in done.stderr and not done.stdout
+    project.pictures("train", 13)
+    assert "add -clear" in project.train(LAST, "-nogpu", status=1).stderr
+    assert files(project.backup) == before
+
+
+def test_a_worse_model_never_replaces_the_best(project):
+    """The checkpoint is from before the best score, so its state cannot know of it."""
+    project.data(saveweights=50)
+    project.cfg(max_batches=200, learning_rate=0.004, burn_in=20)
+    best_score = max(scores(project.train("-nogpu", "-map").stdout))
+    best = project.weights("best")
+    project.cfg(max_batches=200, learning_rate=0)
+    done = project.train("backup/net_50.weights", "-nogpu", "-map")
+    assert max(scores(done.stdout)) < best_score and project.weights("best") == best
+    assert f"the best mAP so far is {100 * best_score:.2f} %" in done.stderr
+
+
+def test_a_score_that_was_owed_is_made_up(project):
+    """Checkpoints are saved before scoring, so that of iteration 100 is what a kill during the scoring leaves."""
+    project.data(saveweights=100)
+    project.cfg(max_batches=110)
+    expected = scores(project.train("-nogpu", "-map").stdout)
+    assert len(expected) == 2
+    assert scores(project.train("backup/net_100.weights", "-nogpu", "-map").stdout) == expected
+
+
+def test_the_printed_seed_repeats_a_run(project):
+    first = project.train("-nogpu", seed=None)
+    expected = project.weights()
+    second = project.train("-nogpu", seed=plan(first.stderr)[0])
+    assert project.weights() == expected and plan(second.stderr) == plan(first.stderr)
+
+
+def test_a_resume_reuses_the_stored_plan_or_warns(halfway):
+    path = halfway.backup / "net_5.state"
+    state = path.read_bytes()
+    path.write_bytes(resealed(state, 108, struct.pack("<ii", 2, 2)))  # as if memory had been short
+    assert ". 2 images at once" in halfway.train(FIFTH, "-nogpu").stderr
+    path.write_bytes(resealed(state, 100, struct.pack("<Iiii", 7, 2, 4, 4) + b"Some GPU\0"))
+    stderr = halfway.train(FIFTH, "-nogpu").stderr
+    assert "(4 images at once in bf16 on the Some GPU" in stderr and "planning anew" in stderr
+    assert plan(stderr) == plan(halfway.first.stderr)

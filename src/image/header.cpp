@@ -6,6 +6,7 @@
 
 #include <algorithm>
 
+#include "base/checksum.h"
 #include "image/decode.h"
 
 bool fail_incomplete(ImageFile file, Error *err)
@@ -116,24 +117,6 @@ static HeaderResult read_png(ImageFile file, ImageHeader *header, Error *err)
     return HEADER_READ;
 }
 
-static uint32_t png_checksum(const uint8_t *data, size_t size)
-{
-    static constexpr auto TABLE = [] {
-        struct {
-            uint32_t of[256];
-        } table = {};
-        for (uint32_t byte = 0; byte < 256; byte++) {
-            uint32_t crc = byte;
-            for (int bit = 0; bit < 8; bit++) crc = crc >> 1 ^ (crc & 1 ? 0xedb88320 : 0);
-            table.of[byte] = crc;
-        }
-        return table;
-    }();
-    uint32_t crc = ~0u;
-    for (size_t i = 0; i < size; i++) crc = crc >> 8 ^ TABLE.of[(crc ^ data[i]) & 0xff];
-    return ~crc;
-}
-
 bool png_is_intact(ImageFile file)
 {
     ImageFile chunk;
@@ -141,7 +124,7 @@ bool png_is_intact(ImageFile file)
         if (has_text(file, at + 4, "IEND")) break;
         bool essential = file.data[at + 4] <= 'Z';  // the names of optional chunks begin with a small letter
         uint32_t stated = number_at(file, at + 8 + chunk.size, 4, HIGH_FIRST);
-        if (essential && png_checksum(file.data + at + 4, 4 + chunk.size) != stated) return false;
+        if (essential && checksum_add(0, file.data + at + 4, 4 + chunk.size) != stated) return false;
     }
     return true;
 }

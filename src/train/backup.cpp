@@ -94,7 +94,10 @@ static int find_checkpoints(const Backup *b, Arena *arena, Found **found, Error 
 {
     int count = 0;
     DIR *folder = opendir(b->folder);
-    if (!folder) return fail(err, "%s: cannot list: %s", text_show(b->folder).text, strerror(errno));
+    if (!folder) {
+        fail(err, "%s: cannot list: %s", text_show(b->folder).text, strerror(errno));
+        return 0;
+    }
     for (const dirent *entry; !failed(err) && (entry = readdir(folder));) {
         const char *tag = tag_of(entry->d_name, b->stem, arena, err);
         if (!tag || std::any_of(*found, *found + count, [=](const Found &f) { return strcmp(f.tag, tag) == 0; }))
@@ -104,7 +107,7 @@ static int find_checkpoints(const Backup *b, Arena *arena, Found **found, Error 
         if ((*found = ARENA_GROW(arena, Found, *found, count, err))) (*found)[count++] = next;
     }
     closedir(folder);
-    return failed(err) ? 0 : count;
+    return *found && !failed(err) ? count : 0;
 }
 
 static bool same_file(const char *a, const char *b)

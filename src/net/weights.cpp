@@ -123,7 +123,7 @@ static bool read_header(FILE *file, const char *path, uint64_t *seen, Error *err
                     "%s is not a .weights file: it starts with version %d.%d.%d; if it was downloaded, see whether it "
                     "is an error page",
                     path, h.major, h.minor, h.revision);
-    bool wide = 10 * h.major + h.minor >= 2 && h.major <= 1000 && h.minor <= 1000;
+    bool wide = read && 10 * h.major + h.minor >= 2 && h.major <= 1000 && h.minor <= 1000;
     if (read && fread(seen, wide ? 8 : 4, 1, file) == 1) return true;
     return fail(err, "%s is cut short: it ends within the header of a .weights file", path);
 }

@@ -2,7 +2,7 @@
 # make demo     trains a small detector on generated pictures and tries it
 # make test     runs every test
 # make fuzz     fuzzes each file reader for FUZZ_SECONDS, under ASan and UBSan
-# make bench    times training beside PyTorch; BENCH="..." passes options to scripts/bench.py
+# make bench    measures speed and memory; BENCH="..." passes options to scripts/bench.py
 # make lint     checks format and style; make format mends what a tool can
 # make clean    removes what was built
 #
@@ -60,9 +60,9 @@ demo:
 
 test:
 	@$(SETUP) test
-	@$(MAKE) all $(BUILD)/unit_tests
-	@$(call WITH_TOOLS,test) DARKNET=$(abspath $(BIN)) python3 scripts/run_tests.py $(BUILD) \
-	    $(if $(filter-out *,$(UNIT)),--unit-only)
+	@$(MAKE) all $(BUILD)/unit_tests $(BUILD)/speed
+	@$(call WITH_TOOLS,test) DARKNET=$(abspath $(BIN)) DARKNET_SPEED=$(abspath $(BUILD))/speed \
+	    python3 scripts/run_tests.py $(BUILD) $(if $(filter-out *,$(UNIT)),--unit-only)
 
 fuzz:
 	@$(SETUP) fuzz
@@ -72,8 +72,9 @@ fuzz:
 
 bench:
 	@$(SETUP) bench
-	@$(MAKE) all
-	@$(call WITH_TOOLS,test) python3 scripts/bench.py --darknet $(BIN) --torch-python "$$(command -v python3)" $(BENCH)
+	@$(MAKE) all $(BUILD)/speed
+	@$(call WITH_TOOLS,test) python3 scripts/bench.py --darknet $(BIN) --speed $(BUILD)/speed \
+	    --torch-python "$$(command -v python3)" $(BENCH)
 
 lint:
 	@$(SETUP) lint
@@ -85,4 +86,4 @@ format:
 	@$(call WITH_TOOLS,lint) scripts/lint.sh --fix
 
 clean:
-	rm -rf $(BIN) $(addprefix $(BUILD)/,obj tidy commands unit_tests results demo fuzz)
+	rm -rf $(BIN) $(addprefix $(BUILD)/,obj tidy commands unit_tests speed results demo fuzz)

@@ -13,6 +13,7 @@ UNUSED := $(call pick,GPU,src/gpu/none.cpp,$(CUDA_SOURCES) $(wildcard src/*/*.cu
 SOURCES := $(filter-out $(UNUSED),$(wildcard src/*/*.cu src/*/*.cpp))
 TEST_SOURCES := $(wildcard $(UNIT:%=tests/unit/%_test.cpp))
 FUZZ_SOURCES := $(wildcard tests/fuzz/*.cpp)
+BENCH_SOURCES := $(wildcard tests/bench/*.cpp)
 
 objects = $(1:%=$(BUILD)/obj/%.o)
 # Naming a folder that the compiler searches anyway would break the order of its own headers.
@@ -53,6 +54,7 @@ COMMAND_darknet := $(LINK_ALL_BUT_MAIN) $(call objects,src/cli/main.cpp) $(LIBRA
 COMMAND_unit_tests := $(LINK_ALL_BUT_MAIN) $(call objects,$(TEST_SOURCES)) \
     $(addprefix -L,$(wildcard $(TOOLS)/usr/lib/$(MULTIARCH))) -lgtest_main -lgtest $(LIBRARIES)
 COMMAND_fuzzer := $(LINK_ALL_BUT_MAIN) $(call objects,$(FUZZ_SOURCES)) -fsanitize=fuzzer $(LIBRARIES)
+COMMAND_speed := $(LINK_ALL_BUT_MAIN) $(call objects,$(BENCH_SOURCES)) $(LIBRARIES)
 
 # Each command is kept in a file, which is rewritten when the command changes, and what the command makes depends on
 # that file. So an option rebuilds what it affects and nothing else.
@@ -61,8 +63,8 @@ ifneq ($$(strip $$(file <$(BUILD)/commands/$1)),$$(strip $$(COMMAND_$1)))
 $(BUILD)/commands/$1: FORCE
 endif
 endef
-$(foreach name,cuda test host gpu cudnn probe darknet unit_tests fuzzer,$(eval $(call keep_command,$(name))))
-$(foreach source,$(SOURCES) $(TEST_SOURCES) $(FUZZ_SOURCES), \
+$(foreach name,cuda test host gpu cudnn probe darknet unit_tests fuzzer speed,$(eval $(call keep_command,$(name))))
+$(foreach source,$(SOURCES) $(TEST_SOURCES) $(FUZZ_SOURCES) $(BENCH_SOURCES), \
     $(eval $(call objects,$(source)): $(BUILD)/commands/$(call kind,$(source))))
 
 # V=1 shows the commands in full.
@@ -87,12 +89,15 @@ $(BUILD)/unit_tests: $(call objects,$(filter-out src/cli/main.cpp,$(SOURCES)) $(
 $(BUILD)/fuzzer: $(call objects,$(filter-out src/cli/main.cpp,$(SOURCES)) $(FUZZ_SOURCES)) $(BUILD)/commands/fuzzer
 	$(call show,link $@) $(COMMAND_fuzzer) -o $@
 
+$(BUILD)/speed: $(call objects,$(filter-out src/cli/main.cpp,$(SOURCES)) $(BENCH_SOURCES)) $(BUILD)/commands/speed
+	$(call show,link $@) $(COMMAND_speed) -o $@
+
 # Another build folder may have written BIN last, which its date would not reveal.
 $(BIN): $(BUILD)/obj/darknet $(shell cmp -s $(BUILD)/obj/darknet $(BIN) || echo FORCE)
 	@mkdir -p $(@D) && cp --remove-destination $< $@
 
 # A file is checked again when its object has been rebuilt, which covers its headers and flags.
-tidy: $(patsubst %,$(BUILD)/tidy/%.ok,$(filter %.cpp,$(SOURCES) $(TEST_SOURCES)))
+tidy: $(patsubst %,$(BUILD)/tidy/%.ok,$(filter %.cpp,$(SOURCES) $(TEST_SOURCES) $(BENCH_SOURCES)))
 $(BUILD)/tidy/%.ok: $(BUILD)/obj/%.o $(wildcard .clang-tidy tests/.clang-tidy)
 	$(call show,tidy $*) clang-tidy-$(LLVM) --quiet $* -- $(FLAGS_$(call kind,$*)) -fno-caret-diagnostics
 	@mkdir -p $(@D) && touch $@

@@ -1,15 +1,46 @@
 """The arithmetic of scripts/bench.py on a made-up log, and the whole script on the smallest network."""
 
+import json
+import os
 import subprocess
 import sys
 from pathlib import Path
 
-import bench
 import pytest
-from cfg_file import read_cfg, write_cfg
+from bench_inputs import vary
+from bench_run import Shape, find_row, json_rows, measure
 
 ROOT = Path(__file__).resolve().parents[2]
-SHAPE = bench.Shape(batch=64, width=100, height=100)
+SHAPE = Shape(batch=64, width=100, height=100)
+
+
+@pytest.fixture
+def speed():
+    path = Path(os.environ.get("DARKNET_SPEED", ROOT / "build" / "speed")).resolve()
+    if not path.is_file():
+        pytest.skip(f"{path} is absent; run make test, or set DARKNET_SPEED")
+    return path
+
+
+@pytest.fixture
+def bench(binary, tmp_path):
+    def run(*options, status=0):
+        command = [sys.executable, ROOT / "scripts" / "bench.py", *options, "--darknet", binary, "--flags=-nogpu"]
+        command += ["--cfg", ROOT / "cfg" / "demo.cfg", "--scale", "0.002"]
+        done = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True)
+        assert done.returncode == status, done.stderr
+        return done
+
+    return run
+
+
+def tables(done):
+    """Each as a list of rows, which map a column's name to its cell."""
+    found = []
+    for text in done.stdout.split("### ")[1:]:
+        columns, _, *rows = (line[2:-2].split(" | ") for line in text.splitlines() if line.startswith("|"))
+        found.append([dict(zip(columns, row, strict=True)) for row in rows])
+    return found
 
 
 def log_line(iteration):
@@ -20,35 +51,57 @@ def test_warm_up_is_left_out_and_resizing_counts_from_the_next_line():
     log = [(5.0, log_line(1)), (9.0, log_line(2)), (9.1, "Loaded: 0.1 seconds\n")]
     log += [(9 + 0.5 * (i - 2), log_line(i)) for i in range(3, 11)]
     log.insert(-2, (12.1, "Resizing to 300 x 100\n"))
-    assert bench.measure(log, SHAPE) == pytest.approx((5.0, 0.5, SHAPE.pixels * (6 + 2 * 3) / 8))
-
-
-def test_the_ratio_compares_pixels_per_second():
-    timing = bench.Timing(first_line=1, seconds=0.008, pixels=2 * SHAPE.pixels)
-    cells = bench.figures(timing, SHAPE, {"compiled": 6, "floor": 2})
-    assert cells == ["1.00", "8.00", "8000", "160.0", "6.00", "2.00", "1.50x"]
+    assert measure(log, SHAPE) == pytest.approx((0.5, SHAPE.pixels * (6 + 2 * 3) / 8))
 
 
 def test_a_setting_goes_to_the_sections_that_read_it():
-    sections = [{"type": "net"}, {"type": "yolo"}, {"type": "route"}, {"type": "yolo", "random": "0"}]
-    bench.vary(sections, ["mosaic=1", "random=1"])
-    head = {"type": "yolo", "random": "1"}
-    assert sections == [{"type": "net", "mosaic": "1"}, head, {"type": "route"}, head]
+    sections = [{"type": "net"}, {"type": "convolutional", "filters": "24"}, {"type": "yolo", "classes": "3"}]
+    vary(sections, ["mosaic=1", "random=1", "classes=80"])
+    assert sections == [
+        {"type": "net", "mosaic": "1"},
+        {"type": "convolutional", "filters": "255"},
+        {"type": "yolo", "classes": "80", "random": "1"},
+    ]
 
 
-def test_the_trainer_announces_its_size(binary, tmp_path):
-    subprocess.run([sys.executable, ROOT / "scripts" / "shapes.py", tmp_path], check=True)
-    sections = read_cfg(ROOT / "cfg" / "demo.cfg")
-    bench.vary(sections, ["max_batches=3", "width=96", "height=96", "random=1"])
-    write_cfg(tmp_path / "net.cfg", sections)
-    timing = bench.time_training([str(binary), "detector", "train", "shapes.data", "net.cfg"], tmp_path, SHAPE)
-    assert timing.pixels == SHAPE.batch * 160 * 160  # random=1 starts with its largest size
-
-
-def test_each_variant_gets_a_row(binary, tmp_path):
-    options = ["--darknet", binary, "--cfg", ROOT / "cfg" / "demo.cfg", "--iterations", "5", "--no-yardstick"]
-    command = [sys.executable, bench.__file__, *options, "--set", "random=1"]
-    table = subprocess.check_output(command, cwd=tmp_path, text=True).splitlines()
-    plain, resized = (dict(zip(bench.COLUMNS, row[2:-2].split(" | "), strict=True)) for row in table[-2:])
-    assert (plain["variant"], resized["variant"]) == ("as it is", "random=1")
+def test_every_part_prints_its_tables(bench, speed, tmp_path):
+    printed = tables(bench("--speed", speed, "--no-yardstick"))
+    assert [len(rows) for rows in printed] == [1, 5, 1, 1, 2, 2, 2, 5, 2]
+    _, variants, _, [streaming], lists, *_ = printed
+    resized = variants[-1]  # random=1 starts with its largest size
+    assert float(resized["Mpixels/s"]) == pytest.approx(16 * 160 * 160 / float(resized["ms"]) / 1e3, abs=0.1, rel=0.01)
+    assert streaming["weights"] == "equal"
+    assert 0 < int(lists[0]["images cached, MiB"]) < int(lists[1]["images cached, MiB"])
     assert not list(tmp_path.iterdir())
+
+
+def test_a_stored_yardstick_is_used_without_running_pytorch(bench, tmp_path):
+    row = {"cfg": "demo.cfg", "size": 96, "batch": 16, "mode": "compiled", "ms": 5000}
+    (tmp_path / "torch.json").write_text(f"{json.dumps(row | {'batch': 64, 'ms': 1})}\n{json.dumps(row)}\n")
+    [[cells]] = tables(bench("training", "--yardstick-json", "torch.json", "--torch-python", "absent"))
+    assert float(cells["vs PyTorch"][:-1]) == pytest.approx(5000 / float(cells["ms"]), rel=0.02, abs=0.01)
+
+
+def test_an_absent_yardstick_is_measured_and_stored(bench, tmp_path):
+    line = json.dumps({"cfg": "demo.cfg", "size": 96, "batch": 16, "mode": "compiled", "ms": 7})
+    (tmp_path / "python").write_text(f"#!/bin/sh\necho '{line}'\n")
+    (tmp_path / "python").chmod(0o755)
+    [[cells]] = tables(bench("training", "--yardstick-json", "torch.json", "--torch-python", "./python"))
+    assert cells["PyTorch, ms"] == "7.00"
+    assert (tmp_path / "torch.json").read_text() == f"{line}\n"
+
+
+def test_a_failing_part_leaves_the_others(bench):
+    done = bench("variants", "map", "--set", "width=-1", status=1)
+    assert "width=-1" in done.stderr
+    assert done.stderr.endswith("Failed: variants\n")
+    assert tables(done)[-1][0]["passes"] == "1"
+
+
+def test_speed_finds_the_boxes_of_the_test_command(darknet, speed, case, hardware):
+    model, image = ("net.cfg", "net.weights"), "images/000003.png"
+    flags = [flag for flag in hardware if flag == "-nogpu"]
+    rows = json_rows(darknet("inference", *model, image, 3, *flags, program=speed).stdout)
+    printed = darknet("detector", "test", "obj.data", *model, image, *hardware).stdout
+    assert find_row(rows, mode="detect")["boxes"] == printed.count("%") > 0
+    assert [row["batch"] for row in rows if row["mode"] == "network"] == [1, 3]

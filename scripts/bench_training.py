@@ -1,0 +1,55 @@
+"""The parts of scripts/bench.py that time training."""
+
+import statistics
+
+from bench_inputs import read_pictures, relabelled
+from bench_run import Job, figure, print_header, print_row, ratio
+from bench_setup import SHARED, Bench
+
+FULL_RUN = 1500  # iterations; with random=1, a shorter run is mostly at the largest size
+
+
+def training(bench: Bench) -> None:
+    """It is the first part to run, so the first start of each cfg finds no engine choices."""
+    columns = ("cfg", "cold start, s", "cached start, s", "plan, MiB", "ms", "images/s", "PyTorch, ms", "floor, ms")
+    print_header(f"Training, {bench.base.iterations} iterations", *columns, "vs PyTorch")
+    for cfg in bench.cfgs:
+        job = bench.base._replace(cfg=cfg)
+        cold, run = bench.runner.train(job._replace(stops=(1,))), bench.runner.train(job)
+        plan = figure(run.numbers(r"at once in \w+ take (\d+) MiB")[0], 0)
+        at_once = int(run.numbers(r"(\d+) images at once")[0])
+        ms = run.timing.seconds * 1e3
+        torch, floor = (bench.torch_ms(cfg, mode, run.shape.batch) for mode in ("compiled", "floor"))
+        starts = figure(cold.first_line), figure(run.first_line)
+        ours = f"{plan} ({at_once} images)", figure(ms), figure(run.image_rate, 0)
+        print_row(cfg.stem, *starts, *ours, figure(torch), figure(floor), ratio(torch, ms))
+
+
+def variants(bench: Bench) -> None:
+    base = bench.base
+    crowded = relabelled(base.pictures.train, bench.folder / "crowded", len(base.pictures.train), 80, 100)
+    jobs = {" ".join(settings): base._replace(settings=tuple(settings)) for settings in bench.args.set} or {
+        "subdivisions=16": base._replace(settings=("subdivisions=16",)),
+        "mosaic=1": base._replace(settings=("mosaic=1",)),
+        "80 classes, 100 boxes": base._replace(settings=("classes=80",), pictures=crowded),
+        "random=1, from cold": base._replace(settings=("random=1",), iterations=bench.scaled(FULL_RUN), cache="random"),
+    }
+    print_header(f"Variants of {base.cfg.stem}", "variant", "iterations", "start, s", "ms", "Mpixels/s", "vs base")
+    for name, job in ({"base": base} | jobs).items():
+        run = bench.runner.train(job)
+        rate, base_rate = run.timing.pixel_rate, bench.runner.train(base).timing.pixel_rate
+        cells = figure(run.first_line), figure(run.timing.seconds * 1e3), figure(rate / 1e6, 1)
+        print_row(name, job.iterations, *cells, ratio(rate, base_rate))
+
+
+def scoring(bench: Bench) -> None:
+    """The early passes have the most boxes to sort out."""
+    cfg, pictures = bench.base.cfg, bench.base.pictures
+    if bench.uses_shared:
+        cfg = SHARED / "bench" / "yolov4-tiny-aquarium.cfg"
+        pictures = read_pictures(SHARED / "data" / "aquarium" / "aquarium.data")
+    print_header("A -map pass", "cfg", "images", "passes", "first, s", "median, s", "slowest, s")
+    run = bench.runner.train(Job(cfg, pictures, bench.scaled(500), flags=("-map", "-mAP_epochs", "4")))
+    seconds = run.numbers(r"Scored \d+ images in (\S+) seconds")
+    cells = (figure(value, 3) for value in (seconds[0], statistics.median(seconds), max(seconds)))
+    print_row(cfg.stem, len(pictures.valid), len(seconds), *cells)

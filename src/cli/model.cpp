@@ -94,6 +94,7 @@ bool model_start_pass(Model *model, const Arguments *arguments, Error *err)
     options.channels = model->net.settings.channels;
     options.request_size = min_int(model->valid.count, device->hardware.backend == BACKEND_GPU ? GPU_BATCH : CPU_BATCH);
     options.single_use = true;
+    options.quiet = model->quiet_store;
     options.skip_bad = arguments->skip_bad;
     size_t room = std::min(host_memory_available(), device->available(device)) / PIXEL_SHARE;
     if (!open_detector(model, arguments, store_fitting_request_size(&model->valid, &options, room), err)) return false;

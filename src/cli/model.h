@@ -15,7 +15,8 @@ struct Model {
     Dataset valid, difficult;
     Device *device;
     Detector *detector;
-    Store *store;  // of `valid`
+    Store *store;      // of `valid`
+    bool quiet_store;  // the command itself tells of images that do not decode
 };
 
 DeviceChoice choice_from_flags(const Arguments *arguments);

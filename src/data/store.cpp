@@ -211,6 +211,7 @@ bool store_take(Store *store, int *samples, Source *sources, Error *err)
     }
     if (store->cache.options.substitute) return substitute(store, batch, request->count, samples, sources, err);
     if (!store->cache.options.single_use) return report_failures(batch, err);
+    if (store->cache.options.quiet) return true;
     return tally_failures(store, batch, std::count(samples, samples + request->count, store->cache.dataset->count - 1),
                           err);
 }

@@ -20,6 +20,7 @@ struct StoreOptions {
     bool single_use;     // requests are runs of consecutive samples: cache none and decode none in advance
     bool skip_bad;       // drop images that do not decode from the data set, with a warning
     bool substitute;     // an image that breaks later is replaced by another, with a warning, instead of failing
+    bool quiet;          // under `single_use`: the caller tells of the images that come without pixels
 };
 
 // Under `single_use`: the largest request size, from 1 to that of `options`, whose transfer buffers fit into `room`.

@@ -5,7 +5,17 @@ from pathlib import Path
 
 import pytest
 
-COMMANDS = ["detector train", "detector check", "detector test", "detector valid", "detector map", "detect", "partial", "doctor", "help"]
+COMMANDS = [
+    "detector train",
+    "detector check",
+    "detector test",
+    "detector valid",
+    "detector map",
+    "detect",
+    "partial",
+    "doctor",
+    "help",
+]
 MAP = ("detector", "map", "obj.data", "net.cfg", "net.weights")
 
 

@@ -21,25 +21,43 @@ constexpr unsigned WHOLE_WARP = 0xffffffff;
 __device__ __forceinline__ void await_previous_kernel()
 {
 #if __CUDA_ARCH__ >= 900
-    asm volatile("griddepcontrol.wait;" ::: "memory");
+    asm volatile("griddepcontrol.wait; griddepcontrol.launch_dependents;" ::: "memory");
 #endif
 }
 
+// A block's threads and its dynamic shared memory.
+struct BlockShape {
+    dim3 threads;
+    int shared_bytes;
+};
+
 template <typename... Parameters, typename... Arguments>
-bool launch_kernel(Gpu *gpu, const char *name, const char *file, int line, void (*kernel)(Parameters...), dim3 blocks,
-                   dim3 threads, const Arguments &...arguments)
+bool launch_kernel(Gpu *gpu, const char *file, int line, void (*kernel)(Parameters...), dim3 blocks, BlockShape block,
+                   const Arguments &...arguments)
 {
     cudaLaunchAttribute early = {};
     early.id = cudaLaunchAttributeProgrammaticStreamSerialization;
     early.val.programmaticStreamSerializationAllowed = 1;
-    cudaLaunchConfig_t config = {blocks, threads,
-                                 0,      gpu->stream,
-                                 &early, gpu->device.hardware.capability >= 90 && !getenv("X_NO_PDL") ? 1u : 0u};
-    return check_error(gpu->caller, status_of(cudaLaunchKernelEx(&config, kernel, arguments...)), name, file, line);
+    cudaLaunchConfig_t config = {
+        blocks,      block.threads, (size_t)block.shared_bytes,
+        gpu->stream, &early,        gpu->device.hardware.capability >= 90 && !getenv("X_NO_PDL") ? 1u : 0u};
+    if (block.shared_bytes &&
+        !CHECK(gpu->caller,
+               cudaFuncSetAttribute(kernel, cudaFuncAttributeMaxDynamicSharedMemorySize, block.shared_bytes)))
+        return false;
+    return check_error(gpu->caller, status_of(cudaLaunchKernelEx(&config, kernel, arguments...)), "a launch", file,
+                       line);
 }
 
-// LAUNCH(gpu, kernel, blocks, threads, arguments...), in the current step's stream.
-#define LAUNCH(gpu, ...) launch_kernel(gpu, "a launch", __FILE__, __LINE__, __VA_ARGS__)
+template <typename Kernel, typename... Arguments>
+bool launch_kernel(Gpu *gpu, const char *file, int line, Kernel kernel, dim3 blocks, dim3 threads,
+                   const Arguments &...arguments)
+{
+    return launch_kernel(gpu, file, line, kernel, blocks, BlockShape{threads, 0}, arguments...);
+}
+
+// LAUNCH(gpu, kernel, blocks, threads or BlockShape, arguments...), in the current step's stream.
+#define LAUNCH(gpu, ...) launch_kernel(gpu, __FILE__, __LINE__, __VA_ARGS__)
 
 // Of `call(T)`, the one for the element type `type`.
 #define FOR_TYPE(type, call)                                                                                           \

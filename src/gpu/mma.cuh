@@ -38,5 +38,55 @@ __device__ __forceinline__ uint32_t transposed(uint32_t matrix)
     return matrix;
 }
 
+// Four matrices from shared memory: lane 8 * m + r gives the address of row r of matrix m.
+template <bool TRANSPOSED>
+__device__ __forceinline__ uint4 load_matrices(const char *row)
+{
+    uint4 m = {};
+#if __CUDA_ARCH__ >= 800
+#define LDMATRIX(form)                                                                                                 \
+    asm volatile("ldmatrix.sync.aligned.m8n8.x4" form ".shared.b16 {%0,%1,%2,%3}, [%4];"                               \
+                 : "=r"(m.x), "=r"(m.y), "=r"(m.z), "=r"(m.w)                                                          \
+                 : "r"((unsigned)__cvta_generic_to_shared(row))                                                        \
+                 : "memory")
+    if (TRANSPOSED)
+        LDMATRIX(".trans");
+    else
+        LDMATRIX("");
+#undef LDMATRIX
+#else
+    (void)row;
+#endif
+    return m;
+}
+
+// Starts to copy 16 bytes into shared memory, or to zero them if they are not `present`.
+__device__ __forceinline__ void copy_start(char *shared, const void *global, bool present)
+{
+#if __CUDA_ARCH__ >= 800
+    asm volatile("cp.async.cg.shared.global [%0], [%1], 16, %2;" ::"r"((unsigned)__cvta_generic_to_shared(shared)),
+                 "l"(global), "r"(present ? 16 : 0)
+                 : "memory");
+#else
+    (void)shared, (void)global, (void)present;
+#endif
+}
+
+// Closes a group of this thread's copies; and waits until at most PENDING groups are under way.
+__device__ __forceinline__ void copy_commit()
+{
+#if __CUDA_ARCH__ >= 800
+    asm volatile("cp.async.commit_group;" ::: "memory");
+#endif
+}
+
+template <int PENDING>
+__device__ __forceinline__ void copy_wait()
+{
+#if __CUDA_ARCH__ >= 800
+    asm volatile("cp.async.wait_group %0;" ::"n"(PENDING) : "memory");
+#endif
+}
+
 // Of `call(T)`, the one for the 16-bit element type `type`.
 #define FOR_HALF_TYPE(type, call) ((type) == TYPE_F16 ? call(__half) : call(__nv_bfloat16))

@@ -1,9 +1,10 @@
-// Convolution on the GPU: through cuDNN where it has an engine, otherwise as cuBLAS products over patches, as many
-// images at a time as the scratch memory holds.
+// Convolution on the GPU: through our own kernels for narrow layers, through cuDNN where it has an engine, otherwise as
+// cuBLAS products over patches, as many images at a time as the scratch memory holds.
 #include "gpu/cublas.h"
 #include "gpu/cudnn.h"
 #include "gpu/launch.cuh"
 #include "layers/conv.h"
+#include "layers/narrow.cuh"
 
 // Patches are [output pixel][group][tap][channel]. One thread copies one element: bandwidth bound, at size^2 times the
 // input.
@@ -40,7 +41,7 @@ static __global__ void unpatch_kernel(BY_REFERENCE Convolution v, BY_REFERENCE T
     scalar_store(dx, i, sum);
 }
 
-static __global__ void narrow_kernel(BY_REFERENCE Tensor to, const float *from, size_t count)
+static __global__ void round_kernel(BY_REFERENCE Tensor to, const float *from, size_t count)
 {
     await_previous_kernel();
     if (thread_number() < count) scalar_store(to, thread_number(), from[thread_number()]);
@@ -95,20 +96,24 @@ static void conv_cublas(const Step *step, Gpu *gpu, const Convolution &v, const 
         if (!multiply_images(gpu, v, o, sums, (char *)o.scratch + before_patches, first, min_int(at_once, v.n - first)))
             return;
     if (v.pass == CONV_WEIGHT_GRADIENT)
-        LAUNCH(gpu, narrow_kernel, blocks_for(weights), BLOCK_THREADS, step->operands.out[0], (const float *)sums,
+        LAUNCH(gpu, round_kernel, blocks_for(weights), BLOCK_THREADS, step->operands.out[0], (const float *)sums,
                weights);
 }
 
 void conv_gpu_prepare(Step *step, Gpu *gpu)
 {
+    if (narrow_kernel_for(gpu, *(const Convolution *)step->args)) return;
     step->prepared = cudnn_choose(gpu, *(const Convolution *)step->args, conv_operands(step));
     if (!step->prepared && !failed(gpu->caller.err)) cublas_open(gpu);
 }
 
 void conv_gpu(const Step *step, Gpu *gpu)
 {
-    if (step->prepared)
+    const Convolution &v = *(const Convolution *)step->args;
+    if (NarrowKernel narrow = narrow_kernel_for(gpu, v))
+        narrow(gpu, v, conv_operands(step));
+    else if (step->prepared)
         cudnn_run(gpu, (const CudnnConv *)step->prepared, conv_operands(step));
     else
-        conv_cublas(step, gpu, *(const Convolution *)step->args, conv_operands(step));
+        conv_cublas(step, gpu, v, conv_operands(step));
 }

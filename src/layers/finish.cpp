@@ -18,7 +18,7 @@ static const Kernel CHANNEL_NORM_GRADIENT = {"channel norm gradient", formula_cp
 // many blocks as it holds at once.
 static int sweep_parts(const Hardware &hardware, const FinishArgs &a, int channels)
 {
-    constexpr int CPU_PART_ELEMENTS = 32768, GPU_BLOCKS_PER_PROCESSOR_ = 4;
+    constexpr int CPU_PART_ELEMENTS = 32768, GPU_BLOCKS_PER_PROCESSOR_ = 2;
     int GPU_BLOCKS_PER_PROCESSOR = getenv("X_BLOCKS") ? atoi(getenv("X_BLOCKS")) : GPU_BLOCKS_PER_PROCESSOR_;
     if (hardware.backend == BACKEND_CPU)
         return (int)ceil_div(quad_count(a), max_int(CPU_PART_ELEMENTS / 4 / padded(channels), 4));

@@ -254,8 +254,7 @@ HD LaneGradient lane_gradient(const FinishArgs &a, const Affine &f, const Corner
     LaneGradient l;
     float z[4];
     FOR_CORNERS(k)
-    l.x[k] = lane(x.at[k], i),
-    l.g[k] = lane(upstream.corners.at[k], i), z[k] = affine_lane(f, i, l.x[k]);
+    l.x[k] = lane(x.at[k], i), l.g[k] = lane(upstream.corners.at[k], i), z[k] = affine_lane(f, i, l.x[k]);
     if (POOLS) {
         // It goes to the first largest corner. A leaky activation keeps the order of its inputs, so z decides.
         float top = max_float(max_float(z[0], z[1]), max_float(z[2], z[3])), left = lane(upstream.pooled, i);

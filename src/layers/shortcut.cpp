@@ -70,7 +70,8 @@ static void backward(const Layer *l, Lowering *lw)
 {
     Flow *flow = flow_of(l, lw);
     const FinishSaved *saved = (const FinishSaved *)flow->saved;
-    Tensor gradient = saved ? finish_backward((const Finish *)l->state, lw, flow, saved, lower_tensor(lw, flow->shape)) : flow_gradient(lw, flow);
+    Tensor gradient = saved ? finish_backward((const Finish *)l->state, lw, flow, saved, lower_tensor(lw, flow->shape))
+                            : flow_gradient(lw, flow);
     for (int i = 0; i < l->input_count; i++) {
         Flow *in = input_flow(l, lw, i);
         Shape common = {in->shape.h, in->shape.w, min_int(in->shape.c, flow->shape.c)};

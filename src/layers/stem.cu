@@ -44,7 +44,7 @@ static __device__ __forceinline__ StemWarp<T, SETS> stem_start(const Operands &o
     const uint2 *taps = (const uint2 *)o.in[FINISH_WEIGHTS].data;
     FOR_KERNEL_ROWS(ky)
     FOR_PAIRS(j)
-        w.weights[ky][j] = w.t < STEM_SIZE ? taps[(filter_of(w, j) * STEM_SIZE + ky) * STEM_SIZE + w.t] : uint2{};
+    w.weights[ky][j] = w.t < STEM_SIZE ? taps[(filter_of(w, j) * STEM_SIZE + ky) * STEM_SIZE + w.t] : uint2{};
     return w;
 }
 
@@ -193,7 +193,8 @@ static __device__ __forceinline__ void store_share(const Operands &o, const Stem
     __shared__ float copies[COPIES][WEIGHTS];
     float *own = copies[threadIdx.x / WARP * SETS + w.g / 2 / w.WIDTH];
     FOR_PAIRS(j)
-    FOR_KERNEL_ROWS(ky) UNROLL for (int c = 0; c < STEM_CHANNELS; c++) if (w.t < STEM_SIZE)
+    FOR_KERNEL_ROWS(ky)
+    UNROLL for (int c = 0; c < STEM_CHANNELS; c++) if (w.t < STEM_SIZE)
         own[filter_of(w, j) * STEM_DEPTH + (ky * STEM_SIZE + w.t) * STEM_CHANNELS + c] =
             sums.at[j / 2][ky][c / 2][j % 2 * 2 + c % 2];
     __syncthreads();

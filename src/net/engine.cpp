@@ -79,7 +79,8 @@ bool engine_load(Engine *engine, Plan *plan, Error *err)
 {
     Device *d = engine->device;
     for (Buffer *b = plan->buffers; plan->debug && b < plan->buffers + plan->buffer_count; b++)
-        if (buffer_in_arena(b) && !(b->data = d->allocate(d, MEMORY_DEVICE, b->bytes, "a tensor of its own", err))) return false;
+        if (buffer_in_arena(b) && !(b->data = d->allocate(d, MEMORY_DEVICE, b->bytes, "a tensor of its own", err)))
+            return false;
     plan_bind(plan, engine->arena, engine->blocks);
     return d->load(d, plan, err);
 }

@@ -84,6 +84,13 @@ static const std::map<std::string, Case> CASES = {
     {"conv_wide",
      {false, "batch=2 width=27 height=26 | conv bn filters=72 size=3 activation=mish | conv bn filters=136 size=3 "
              "activation=swish | conv filters=64 size=3 stride=2 pad=1 activation=linear"}},
+    {"conv_narrow",
+     {false, "batch=3 width=21 height=11 | conv bn filters=16 activation=mish | conv bn filters=32 size=3 "
+             "activation=mish | conv bn filters=32 size=3 activation=mish | conv bn filters=60 size=3 activation=mish "
+             "| conv filters=64 size=3 pad=1 activation=linear"}},
+    {"conv_narrow_strided",
+     {false, "batch=3 width=37 height=18 | conv bn filters=32 activation=mish | conv filters=64 size=3 stride=2 pad=1 "
+             "activation=linear"}},
     {"activations", {true, every_activation()}},
     {"maxpool",
      {true, ODD + "maxpool size=2 stride=2 | maxpool size=2 stride=1 | maxpool size=3 stride=2 padding=2" + TAIL}},
@@ -325,6 +332,22 @@ TEST_P(GpuLayers, EqualTheCpuInTraining)
             << "layer " << p.layer << ", role " << (int)p.role;
     }
     EXPECT_EQ(gpu.gradient(), result) << "a second run differs";
+}
+
+// Enough tiles that every block of the persistent kernels takes several.
+TEST(GpuLayers16Bit, EqualFp32OnALargeInput)
+{
+    NEED_TARGET(GPU_FP16);
+    const std::string conv = " | conv bn size=3 activation=swish filters=";
+    ProbedNetwork net("batch=8 subdivisions=2 width=204 height=180" + conv + "16" + conv + "32" + conv + "32" + conv +
+                      "64 stride=2" + conv + "64" + TAIL);
+    Probe exact(net, GPU_FP32), half(net, GPU_FP16);
+    std::vector<float> expected = exact.gradient(), result = half.gradient();
+    EXPECT_LE(relative_error(half.read(half.output), exact.read(exact.output)), output_bound(GPU_FP16));
+    for (int i = 0; i < net.layout.count; i++)
+        EXPECT_LE(relative_error(net.array(result.data(), i), net.array(expected.data(), i)),
+                  gradient_bound(GPU_FP16, false))
+            << "array " << i;
 }
 
 INSTANTIATE_TEST_SUITE_P(Layers, GpuLayers,

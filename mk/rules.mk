@@ -23,6 +23,8 @@ WARNINGS := -Wall -Wextra -Wshadow
 # These two let loops vectorise and change no result. Fast-math would, and -march=native would tie the binary to
 # the CPU that built it.
 MATH := -fno-math-errno -fno-trapping-math
+# The same objects go into the program and the library, which exports only what darknet.h marks.
+SHAREABLE := -fPIC -fvisibility=hidden
 SANITIZERS := $(call on,SANITIZE,-g -fsanitize=address -fsanitize=undefined -fno-sanitize-recover=all)
 FLAGS := -std=c++17 $(MATH) $(WARNINGS) $(call on,WERROR,-Werror) $(SANITIZERS) -pthread -Isrc \
     $(HEADER_FLAGS) $(CPPFLAGS) $(CXXFLAGS)
@@ -35,14 +37,14 @@ kind = $(strip $(if $(filter %.cu,$1),cuda,$(if $(filter tests/%,$1),test, \
     $(if $(filter $(CUDA_SOURCES),$1),gpu,host))))))
 # Optimising GoogleTest's macros takes far longer than running them.
 FLAGS_test := -Og $(FLAGS)
-FLAGS_host := -O3 $(FLAGS) -fno-exceptions
+FLAGS_host := -O3 $(FLAGS) $(SHAREABLE) -fno-exceptions
 FLAGS_gpu := $(FLAGS_host) $(call include_flags,$(CUDA_INCLUDE) $(CUDA_INCLUDE:%=%/cccl))
 FLAGS_cudnn := $(call include_flags,$(CUDNN_INCLUDE)) $(FLAGS_gpu)
 FLAGS_probe := $(FLAGS_gpu) -DBUILT_ARCHS='"$(ARCHS)"'
 
 COMMAND_cuda := $(NVCC) -ccbin $(lastword $(CXX)) -std=c++17 -O3 --expt-relaxed-constexpr -lineinfo $(GENCODE) \
-    $(addprefix -Xcompiler ,-fno-exceptions $(MATH) $(WARNINGS)) $(call on,WERROR,-Werror all-warnings) -Isrc \
-    -Wno-deprecated-gpu-targets $(NVCCFLAGS)
+    $(addprefix -Xcompiler ,-fno-exceptions $(SHAREABLE) $(MATH) $(WARNINGS)) $(call on,WERROR,-Werror all-warnings) \
+    -Isrc -Wno-deprecated-gpu-targets $(NVCCFLAGS)
 $(foreach kind,test host gpu cudnn probe,$(eval COMMAND_$(kind) := $$(CXX) $$(FLAGS_$(kind))))
 
 # Objects are linked directly: out of an archive, the linker would not take the kernels that .cpp files refer to

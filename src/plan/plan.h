@@ -33,8 +33,9 @@ struct Operands {
 struct Step;
 struct Gpu;
 
-// Declares a function of a .cu file. In a build without CUDA it is null, and never called.
-#define GPU_FUNCTION __attribute__((weak))
+// Declares a function of a .cu file. In a build without CUDA it is null, and never called. Being hidden, it is
+// settled by the linker, and libdarknet.so does not look for it in the program that loads it.
+#define GPU_FUNCTION __attribute__((weak, visibility("hidden")))
 
 struct Kernel {
     const char *name;

@@ -79,7 +79,7 @@ missing=()
 has_header stb/stb_image.h || missing+=(libstb-dev)
 [[ ${JPEG-} == 0 ]] || has_header jpeglib.h || missing+=(libjpeg-dev)
 [[ ${WEBP-} == 0 ]] || has_header webp/decode.h || missing+=(libwebp-dev)
-[[ ${OPENBLAS-} == 0 ]] || has_header cblas.h || missing+=(libopenblas-dev)
+[[ ${OPENBLAS-} == 0 ]] || has_header openblas_config.h || missing+=(libopenblas-dev)  # cblas.h may be another BLAS's
 has_command python3 || missing+=(python3)
 python_suffices || python_runs "import ensurepip, venv" || missing+=(python3-venv)
 if [[ $task == test || $task == lint ]]; then

@@ -39,13 +39,13 @@ def test_a_complete_machine_is_left_alone(set_up):
 
 
 def test_root_installs_only_what_is_missing(set_up):
-    output, calls = set_up(0, "stb|cblas")
+    output, calls = set_up(0, "stb|openblas")
     assert output == "Installing libstb-dev libopenblas-dev\n"
     assert calls == "apt-get update\napt-get install -y --no-install-recommends libstb-dev libopenblas-dev\n"
 
 
 def test_without_a_terminal_sudo_is_shown_but_not_run(set_up):
-    output, calls = set_up(1000, "stb|cblas")
+    output, calls = set_up(1000, "stb|openblas")
     assert "sudo sh -c" in output
     assert "Going on without libopenblas-dev" in output
     assert "download libstb-dev" in calls

@@ -1,0 +1,49 @@
+#!/usr/bin/env bash
+# gpu_sanitize.sh UNIT_TESTS DARKNET...
+# Runs every kind of layer and some short trainings under compute-sanitizer's memcheck, racecheck and initcheck, side by
+# side. Give a binary built with CUDNN=0 as a second DARKNET; the unit tests switch cuDNN off by themselves.
+set -uo pipefail
+
+root=$(realpath "$(dirname "$0")/..")
+units=$(realpath "$1")
+mapfile -t binaries < <(realpath "${@:2}")
+sanitizer=$(command -v compute-sanitizer || echo /usr/local/cuda/bin/compute-sanitizer)
+work=$(mktemp -d)
+trap 'rm -rf "$work"' EXIT
+export DARKNET_DEBUG=1
+
+# A log counts only if the tool has printed its summary and the tests have run on the GPU.
+judge() {
+    local name=$1 status=$2 log=$work/$1.log
+    if ((status == 0)) && grep -qE 'SUMMARY: 0 (errors|hazards)' "$log" &&
+        grep -qE 'PASSED  \] [1-9]|^[1-9][0-9]* passed' "$log"; then
+        echo "clean: $name, $(grep -hoE '[0-9]+ (tests\.|passed)' "$log" | tail -1) ($SECONDS s)"
+    else
+        echo "FAILED: $name"
+        head -n 60 "$log"
+    fi >"$work/$name.result"
+}
+
+# sanitize NAME TOOL COMMAND...
+sanitize() {
+    local options=(--tool "$2" --target-processes all --error-exitcode 1 --report-api-errors no --print-limit 5)
+    # Races inside the libraries are not ours to judge. Our kernels' names all end in _kernel.
+    [[ $2 != racecheck ]] || options+=(--kernel-name 'regex=^_Z[A-Z]?[0-9]+[a-z_]+_kernel')
+    "$sanitizer" "${options[@]}" "${@:3}" >"$work/$1.log" 2>&1
+    judge "$1" $?
+}
+
+cd "$root" || exit
+for tool in memcheck racecheck initcheck; do
+    for target in fp32 fp32_cublas bf16 bf16_cublas; do
+        sanitize "$tool-layers-$target" $tool "$units" --gtest_brief=1 --gtest_filter="*_gpu_$target" &
+    done
+    for binary in "${binaries[@]}"; do
+        name=$tool-training-$(basename "$binary")
+        DARKNET=$binary sanitize "$name" $tool python3 -m pytest -q -p no:cacheprovider --basetemp "$work/$name" \
+            tests/commands/test_edges.py -k gpu &
+    done
+done
+wait
+cat "$work"/*.result
+! grep -q FAILED "$work"/*.result

@@ -3,6 +3,7 @@
 #include <stdio.h>
 
 #include "base/system.h"
+#include "train/update.h"
 
 // More than it takes fp16's loss scale to fall from its most to its least.
 constexpr int MOST_BAD_IN_A_ROW = 30;
@@ -25,22 +26,27 @@ bool log_is_alarmed(const TrainLog *log, const Progress *progress)
     return progress->bad_in_a_row >= alarming_count(log);
 }
 
-// The highest layer whose gradient was not finite, or else the last head whose loss was not.
+static bool gradient_was_bad(const Outcome *o)
+{
+    return o->guard.skipped && o->guard.skipped != OVERFLOW_OF_LOSS;
+}
+
+// The last head whose loss was not finite, or else the highest layer whose gradient was not.
 static int bad_layer(const Network *net, const Outcome *o)
 {
     const HeadOutcome *head = o->heads + net->head_count - 1;
-    while (head > o->heads && isfinite(head->loss)) head--;
-    return o->guard.skipped ? o->guard.skipped - 1 : head->layer;
+    while (head > o->heads && head->loss < LARGEST_TALLY) head--;
+    return gradient_was_bad(o) ? o->guard.skipped - 1 : head->layer;
 }
 
 static bool watch(const TrainLog *log, const Outcome *o, Progress *progress, Error *err)
 {
     const Network *net = log->trainer->net;
-    int bad = progress->bad_in_a_row = o->guard.skipped || !isfinite(o->loss) ? progress->bad_in_a_row + 1 : 0;
+    int bad = progress->bad_in_a_row = o->guard.skipped ? progress->bad_in_a_row + 1 : 0;
     if (bad == alarming_count(log))
-        warn("iteration %d: the %s of layer %d is NaN or infinite%s; no checkpoint is saved while that lasts",
-             o->iteration, o->guard.skipped ? "gradient" : "loss", bad_layer(net, o),
-             o->guard.skipped ? ", so this update is skipped" : "");
+        warn("iteration %d: the %s of layer %d is NaN or infinite, so this update is skipped; no checkpoint is saved "
+             "while that lasts",
+             o->iteration, gradient_was_bad(o) ? "gradient" : "loss", bad_layer(net, o));
     bool ends_badly = o->iteration == net->settings.schedule.max_batches && bad > alarming_count(log);
     if (bad < MOST_BAD_IN_A_ROW && !ends_badly) return true;
     return fail(err,

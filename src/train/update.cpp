@@ -36,6 +36,7 @@ void update_lower(const Network *net, Lowering *lw)
                        (float)settings_batch(&net->settings),
                        (float)pow(ROLLING_KEEP, lw->mini_batches_per_update),
                        (int)(layout->vectors_end / PARAM_LINE),
+                       (int)((lw->tallies.offset - sizeof(Guard)) / sizeof(float)),
                        lw->type == TYPE_F16};
     Tensor gradient = param_lines(plan, layout, BLOCK_GRADIENT, TYPE_F32),
            params = param_lines(plan, layout, BLOCK_PARAMS, TYPE_F32);

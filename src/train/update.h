@@ -17,6 +17,7 @@ struct UpdateArgs {
     float images;        // per update
     float rolling_keep;  // what the rolling statistics keep of themselves over a whole iteration
     int vector_lines;    // the lines before the weights
+    int tally_floats;    // that follow the guard
     bool scales_loss;
 };
 
@@ -28,12 +29,27 @@ enum { APPLY_PARAMS = UPDATE_GUARD + 1 };                           // in, of ap
 constexpr int LOSS_SCALE_PATIENCE = 200;
 constexpr float FIRST_LOSS_SCALE = 4, LEAST_LOSS_SCALE = 1.f / 1024, MOST_LOSS_SCALE = 1024;
 
+// Guard::overflow for a head's loss, which may be infinite although its gradient is not.
+constexpr int OVERFLOW_OF_LOSS = INT32_MAX;
+
+// A tally counts as infinite from here on, so that the host can add up a batch's worth of the others.
+constexpr float LARGEST_TALLY = 1e30f;
+
 HD bool is_statistic(ParamRole role)
 {
     return role == PARAM_MEANS || role == PARAM_VARIANCES;
 }
 
-// Adds this pass's gradient to the iteration's, and raises the guard if it is not finite.
+// The places share the heads' tallies out between them.
+HD void watch_tallies(const Operands &o, const UpdateArgs &a, Place at, Guard *guard)
+{
+    constexpr int PLACES_PER_LINE = PARAM_LINE / LANES;
+    const float *tallies = (const float *)(guard + 1);
+    for (int i = (int)at.pixel * PLACES_PER_LINE + at.c / LANES; i < a.tally_floats; i += o.h * PLACES_PER_LINE)
+        if (!(fabsf(tallies[i]) < LARGEST_TALLY)) atomic_raise(&guard->overflow, OVERFLOW_OF_LOSS);
+}
+
+// Adds this pass's gradient to the iteration's, and raises the guard if that or a loss is not finite.
 HD Vec collect_formula(const Operands &o, const UpdateArgs &a, Place at)
 {
     const Pass &pass = *(const Pass *)o.in[UPDATE_PASS].data;
@@ -46,6 +62,7 @@ HD Vec collect_formula(const Operands &o, const UpdateArgs &a, Place at)
     bool finite = true;
     FOR_LANES(k) finite &= isfinite(g.v[k]);
     if (!finite) atomic_raise(&guard->overflow, rule.layer + 1);
+    watch_tallies(o, a, at, guard);
     return g;
 }
 

@@ -65,6 +65,20 @@ def test_a_terminated_run_resumes_byte_for_byte(project, darknet, hardware, monk
     assert plan(rest.stderr) == plan(whole.stderr) and "warning" not in rest.stderr
 
 
+@pytest.mark.parametrize("hardware", ["gpu"], indirect=True)
+def test_fp16_resumes_with_its_loss_scale(project, hardware):
+    """The gradient is so large that the first iterations overflow and lower the scale. It doubles 200 later."""
+    project.data(saveweights=100)
+    project.cfg(BODY + head(delta_normalizer=4000), 400, learning_rate=0.001 / 4000)
+    whole = project.train(*hardware, "-precision", "fp16")
+    expected = files(project.backup)
+    scale, clean_updates = struct.unpack_from("<fi", expected[Path("net_100.state")], 64)
+    assert scale < 4 and clean_updates > 0
+    rest = project.train("backup/net_100.weights", *hardware)  # the precision comes from the state too
+    assert " in fp16 " in rest.stderr and log_lines(rest.stdout) == log_lines(whole.stdout)[100:]
+    assert expected.items() <= files(project.backup).items()
+
+
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM, signal.SIGHUP])
 def test_a_signal_saves_the_iteration_and_prints_the_command_that_resumes(project, number):
     (project.folder / "start.weights").write_bytes(project.trained("-nogpu"))

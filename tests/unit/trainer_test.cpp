@@ -4,6 +4,7 @@
 #include <numeric>
 
 #include "single_pass.h"
+#include "train/update.h"
 
 static std::string small_cfg(const std::string &second_layer_keys)
 {
@@ -110,6 +111,15 @@ TEST_P(Updates, AnIterationThatOverflowsChangesNothingAndTheNextGoesOn)
     EXPECT_EQ(guards[1].loss_scale, guards[0].loss_scale * (GetParam().precision == PRECISION_FP16 ? 0.5f : 1));
     EXPECT_NE(three, one);
     EXPECT_TRUE(std::all_of(three.begin(), three.end(), [](float x) { return std::isfinite(x); }));
+}
+
+// The loss is made of the gradient's squares, and these overflow. Scaled down again, the gradient itself is an ordinary
+// one.
+TEST_P(Updates, AnInfiniteLossSkipsTheUpdateAlthoughItsGradientIsFinite)
+{
+    TestNetwork net(folder.write("net.cfg", small_cfg("") + "obj_normalizer=1e20\ndelta_normalizer=1e-20\n"));
+    EXPECT_EQ(train(net, 1, 8), std::vector<float>(net.params, net.params + net.layout.size));
+    EXPECT_EQ(guards[0].skipped, OVERFLOW_OF_LOSS);
 }
 
 INSTANTIATE_TEST_SUITE_P(Targets, Updates, testing::Values(CPU, GPU_FP32, GPU_FP16, GPU_BF16),

@@ -1,4 +1,4 @@
-# make          builds ./darknet: for the GPU if there is a CUDA toolkit, otherwise for the CPU
+# make          builds ./darknet and ./libdarknet.so: for the GPU if there is a CUDA toolkit, otherwise for the CPU
 # make demo     trains a small detector on generated pictures and tries it
 # make test     runs every test
 # make fuzz     fuzzes each file reader for FUZZ_SECONDS, under ASan and UBSan
@@ -86,4 +86,4 @@ format:
 	@$(call WITH_TOOLS,lint) scripts/lint.sh --fix
 
 clean:
-	rm -rf $(BIN) $(addprefix $(BUILD)/,obj tidy commands unit_tests speed results demo fuzz)
+	rm -rf $(BIN) $(dir $(BIN))libdarknet*.so $(addprefix $(BUILD)/,obj tidy commands unit_tests speed results demo fuzz)

@@ -10,7 +10,10 @@ UNUSED := $(call pick,GPU,src/gpu/none.cpp,$(CUDA_SOURCES) $(wildcard src/*/*.cu
     $(call pick,WEBP,src/image/webp_none.cpp,src/image/webp.cpp) \
     $(call pick,OPENBLAS,src/layers/gemm_portable.cpp,src/layers/gemm_openblas.cpp)
 # CUDA files take longest, so they start first.
-SOURCES := $(filter-out $(UNUSED),$(wildcard src/*/*.cu src/*/*.cpp))
+ALL_SOURCES := $(filter-out $(UNUSED),$(wildcard src/*/*.cu src/*/*.cpp))
+SOURCES := $(filter-out src/api/%,$(ALL_SOURCES))
+LIBRARY_SOURCES := $(filter src/base/% src/plan/% src/gpu/% src/image/% src/layers/% src/net/% \
+    src/data/% src/detect/% src/api/%,$(ALL_SOURCES))
 TEST_SOURCES := $(wildcard $(UNIT:%=tests/unit/%_test.cpp))
 FUZZ_SOURCES := $(wildcard tests/fuzz/*.cpp)
 BENCH_SOURCES := $(wildcard tests/bench/*.cpp)
@@ -55,6 +58,8 @@ LIBRARIES := $(call on,JPEG,-ljpeg) $(call on,WEBP,-lwebp) $(call on,OPENBLAS,-l
 COMMAND_darknet := $(LINK_ALL_BUT_MAIN) $(call objects,src/cli/main.cpp) $(LIBRARIES)
 COMMAND_unit_tests := $(LINK_ALL_BUT_MAIN) $(call objects,$(TEST_SOURCES)) \
     $(addprefix -L,$(wildcard $(TOOLS)/usr/lib/$(MULTIARCH))) -lgtest_main -lgtest $(LIBRARIES)
+COMMAND_library := $(CXX) -shared $(SANITIZERS) $(LDFLAGS) $(call objects,$(LIBRARY_SOURCES)) $(LIBRARIES) \
+    -Wl,-soname,libdarknet.so,--version-script,src/api/exports.map,--exclude-libs,ALL,--gc-sections,--no-undefined
 COMMAND_fuzzer := $(LINK_ALL_BUT_MAIN) $(call objects,$(FUZZ_SOURCES)) -fsanitize=fuzzer $(LIBRARIES)
 COMMAND_speed := $(LINK_ALL_BUT_MAIN) $(call objects,$(BENCH_SOURCES)) $(LIBRARIES)
 
@@ -65,15 +70,16 @@ ifneq ($$(strip $$(file <$(BUILD)/commands/$1)),$$(strip $$(COMMAND_$1)))
 $(BUILD)/commands/$1: FORCE
 endif
 endef
-$(foreach name,cuda test host gpu cudnn probe darknet unit_tests fuzzer speed,$(eval $(call keep_command,$(name))))
-$(foreach source,$(SOURCES) $(TEST_SOURCES) $(FUZZ_SOURCES) $(BENCH_SOURCES), \
+$(foreach name,cuda test host gpu cudnn probe darknet library unit_tests fuzzer speed,$(eval $(call keep_command,$(name))))
+$(foreach source,$(ALL_SOURCES) $(TEST_SOURCES) $(FUZZ_SOURCES) $(BENCH_SOURCES), \
     $(eval $(call objects,$(source)): $(BUILD)/commands/$(call kind,$(source))))
 
 # V=1 shows the commands in full.
 show = $(if $(filter 1,$(V)),,@echo '  $1';)
 
 .PHONY: all tidy FORCE
-all: $(BIN)
+LIBRARY := $(dir $(BIN))libdarknet.so
+all: $(BIN) $(LIBRARY)
 
 $(BUILD)/commands/%:
 	@mkdir -p $(@D) && echo '$(subst ','\'',$(COMMAND_$*))' >$@
@@ -85,6 +91,9 @@ $(BUILD)/obj/%.o: %
 $(BUILD)/obj/darknet: $(call objects,$(SOURCES)) $(BUILD)/commands/darknet
 	$(call show,link $(BIN)) $(COMMAND_darknet) -o $@
 
+$(BUILD)/obj/libdarknet.so: $(call objects,$(LIBRARY_SOURCES)) src/api/exports.map $(BUILD)/commands/library
+	$(call show,link libdarknet.so) $(COMMAND_library) -o $@
+
 $(BUILD)/unit_tests: $(call objects,$(filter-out src/cli/main.cpp,$(SOURCES)) $(TEST_SOURCES)) $(BUILD)/commands/unit_tests
 	$(call show,link $@) $(COMMAND_unit_tests) -o $@
 
@@ -94,12 +103,16 @@ $(BUILD)/fuzzer: $(call objects,$(filter-out src/cli/main.cpp,$(SOURCES)) $(FUZZ
 $(BUILD)/speed: $(call objects,$(filter-out src/cli/main.cpp,$(SOURCES)) $(BENCH_SOURCES)) $(BUILD)/commands/speed
 	$(call show,link $@) $(COMMAND_speed) -o $@
 
-# Another build folder may have written BIN last, which its date would not reveal.
-$(BIN): $(BUILD)/obj/darknet $(shell cmp -s $(BUILD)/obj/darknet $(BIN) || echo FORCE)
-	@mkdir -p $(@D) && cp --remove-destination $< $@
+# Another build folder may have written a product last, which its date would not reveal.
+define deliver
+$2: $(BUILD)/obj/$1 $(shell cmp -s $(BUILD)/obj/$1 $2 || echo FORCE)
+	@mkdir -p $$(@D) && cp --remove-destination $$< $$@
+endef
+$(eval $(call deliver,darknet,$(BIN)))
+$(eval $(call deliver,libdarknet.so,$(LIBRARY)))
 
 # A file is checked again when its object has been rebuilt, which covers its headers and flags.
-tidy: $(patsubst %,$(BUILD)/tidy/%.ok,$(filter %.cpp,$(SOURCES) $(TEST_SOURCES) $(BENCH_SOURCES)))
+tidy: $(patsubst %,$(BUILD)/tidy/%.ok,$(filter %.cpp,$(ALL_SOURCES) $(TEST_SOURCES) $(BENCH_SOURCES)))
 $(BUILD)/tidy/%.ok: $(BUILD)/obj/%.o $(wildcard .clang-tidy tests/.clang-tidy)
 	$(call show,tidy $*) clang-tidy-$(LLVM) --quiet $* -- $(FLAGS_$(call kind,$*)) -fno-caret-diagnostics
 	@mkdir -p $(@D) && touch $@

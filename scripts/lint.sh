@@ -4,7 +4,7 @@
 set -uo pipefail
 cd "$(dirname "$0")/.." || exit
 
-mapfile -t sources < <(find src tests -name '*.cpp' -o -name '*.h' -o -name '*.cu' -o -name '*.cuh')
+mapfile -t sources < <(find src tests examples -name '*.c' -o -name '*.cpp' -o -name '*.h' -o -name '*.cu' -o -name '*.cuh')
 status=0
 if [[ ${1-} == --fix ]]; then
     "clang-format-$LLVM" -i "${sources[@]}" || status=1

@@ -6,7 +6,6 @@
 #include "base/system.h"
 #include "net/weights.h"
 
-constexpr int GPU_BATCH = 64, CPU_BATCH = 8;
 constexpr int PIXEL_SHARE = 4;  // images on their way to the network may take a quarter of the free memory
 
 DeviceChoice choice_from_flags(const Arguments *arguments)
@@ -44,9 +43,7 @@ static bool read_names(Model *model, const char *program_folder, Error *err)
 bool model_read(Model *model, const Arguments *arguments, Error *err)
 {
     const char *data = arguments->operands[0], *cfg = arguments->operands[1], *weights = arguments->operands[2];
-    bool has_net = network_read(&model->net, cfg, false, err);
-    if (has_net && model->net.classes == 0)
-        has_net = fail(err, "%s has no [yolo] or [region] section, so it is not a detector", cfg);
+    bool has_net = network_read(&model->net, cfg, false, err) && network_need_head(&model->net, err);
     bool has_data = datafile_read(data, &model->arena, &model->data, err);
     if (has_net && has_data) read_names(model, arguments->program_folder, err);
     if (has_net) weights_load(&model->net, weights, WEIGHTS_ALL, err);
@@ -92,7 +89,7 @@ bool model_start_pass(Model *model, const Arguments *arguments, Error *err)
     if (!device) return false;
     StoreOptions options = {};
     options.channels = model->net.settings.channels;
-    options.request_size = min_int(model->valid.count, device->hardware.backend == BACKEND_GPU ? GPU_BATCH : CPU_BATCH);
+    options.request_size = min_int(model->valid.count, detector_usual_batch(device));
     options.single_use = true;
     options.quiet = model->quiet_store;
     options.skip_bad = arguments->skip_bad;

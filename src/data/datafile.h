@@ -33,3 +33,6 @@ struct ClassCount {
 
 // One name per class. Without a `names` entry the classes are named by their numbers.
 bool names_read(const DataFile *data, ClassCount classes, Arena *arena, const char ***names, Error *err);
+
+// The same without a cfg: there are as many classes as the .data file's `classes` says, or else as it has names.
+bool names_read_alone(const DataFile *data, Arena *arena, ClassCount *classes, const char ***names, Error *err);

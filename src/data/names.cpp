@@ -1,5 +1,6 @@
 #include "base/text.h"
 #include "data/datafile.h"
+#include "layers/layer.h"
 
 struct NamesFound {
     int count;
@@ -24,7 +25,7 @@ static bool read_names(const char *path, int wanted, Arena *arena, const char **
 static bool check_names(const char *path, NamesFound found, ClassCount classes, Error *err)
 {
     if (found.count < classes.count)
-        return fail(err, "%s: %d name%s, but %s:%d says classes=%d; give each class a line, or correct the cfg", path,
+        return fail(err, "%s: %d name%s, but %s:%d says classes=%d; give each class a line, or correct that", path,
                     found.count, found.count == 1 ? "" : "s", classes.cfg, classes.line, classes.count);
     // With names to spare, a blank line may as well stand for a class.
     if (found.blank_line && found.count > classes.count)
@@ -59,4 +60,18 @@ bool names_read(const DataFile *data, ClassCount classes, Arena *arena, const ch
     return datafile_require(data, "names", data->names, err) &&
            read_names(data->names.value, classes.count, arena, *names, &found, err) &&
            check_names(data->names.value, found, classes, err);
+}
+
+bool names_read_alone(const DataFile *data, Arena *arena, ClassCount *classes, const char ***names, Error *err)
+{
+    NamesFound found = {data->classes, 0};
+    if (!data->classes && data->names.value &&
+        !(datafile_require(data, "names", data->names, err) &&
+          read_names(data->names.value, 0, arena, nullptr, &found, err)))
+        return false;
+    if (found.count < 1 || found.count > MAX_CLASSES)
+        return fail(err, "%s: it needs a line such as classes = 3, with a number from 1 to %d", data->path,
+                    MAX_CLASSES);
+    *classes = {found.count, data->path, data->classes ? data->classes_line : data->names.line};
+    return names_read(data, *classes, arena, names, err);
 }

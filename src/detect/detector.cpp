@@ -31,8 +31,12 @@ struct Detector {
     CandidateSorter sorter;
     Batch batches[2];   // one is on the device while the other's boxes are sorted out
     Detections *found;  // per image of a batch
-    void *pixels;       // on the device, for detector_detect
+    uint8_t *pixels;    // on the device, for detector_detect_batch
     size_t pixel_room;
+
+    // With planar input only:
+    Tensor output;
+    float *output_staging, *output_planes;
 };
 
 static bool plan_pass(Detector *d, int images, EngineSizes *sizes, Error *err)
@@ -40,7 +44,12 @@ static bool plan_pass(Detector *d, int images, EngineSizes *sizes, Error *err)
     Lowering lw;
     plan_free(&d->plan);
     d->spec.images = images;
-    if (!network_lower(d->net, &d->spec, d->device->hardware, &d->plan, &lw, err) || !plan_end(&d->plan)) return false;
+    if (!network_lower(d->net, &d->spec, d->device->hardware, &d->plan, &lw, err)) return false;
+    if (d->spec.planar && !d->plan.oversized) {
+        d->output = flow_wide(&lw, &lw.flows[d->net->layer_count - 1]);
+        plan_keep(&d->plan, d->output);
+    }
+    if (!plan_end(&d->plan)) return false;
     d->candidates = lw.candidates;
     d->layout = feed_layout(d->net, &d->spec);
     *sizes = engine_param_sizes(d->net, d->spec.type);
@@ -86,19 +95,25 @@ static bool open_host_memory(Detector *d, Error *err)
     d->found = ARENA_NEW(&d->arena, Detections, images, err);
     d->staging =
         (char *)d->device->allocate(d->device, MEMORY_STAGING, d->layout.bytes + FIRST_FETCH_BYTES, "detections", err);
+    if (d->staging) memset(d->staging, 0, d->layout.bytes);
+    if (d->spec.planar) {
+        d->output_planes = ARENA_NEW(&d->arena, float, tensor_pixels(d->output) * d->output.c, err);
+        d->output_staging =
+            (float *)d->device->allocate(d->device, MEMORY_STAGING, tensor_bytes(d->output), "the output", err);
+    }
     return sorter_open(&d->sorter, d->net->classes, images, tensor_bytes(d->candidates), &d->arena, err);
 }
 
 Detector *detector_open(const Network *net, Device *device, const DetectorOptions *options, Error *err)
 {
     Arena arena = {};
-    Detector *d = network_need_head(net, err) ? ARENA_NEW(&arena, Detector, 1, err) : nullptr;
+    Detector *d = options->planar || network_need_head(net, err) ? ARENA_NEW(&arena, Detector, 1, err) : nullptr;
     if (!d) return nullptr;
     d->arena = arena;
     d->net = net;
     d->device = device;
     d->letter_box = options->letter_box;
-    d->spec = {TYPE_F32, false, 0, 0, net->settings.width, net->settings.height, false};
+    d->spec = {TYPE_F32, false, 0, 0, net->settings.width, net->settings.height, options->planar};
     if (precision_type(options->precision, device->hardware, false, &d->spec.type, err) &&
         open_engine(d, options, err) && open_host_memory(d, err) && detector_set_params(d, net->params, err))
         return d;
@@ -112,6 +127,7 @@ void detector_close(Detector *d)
     engine_unload(&d->engine, &d->plan);
     engine_close(&d->engine);
     d->device->release(d->device, MEMORY_STAGING, d->staging);
+    d->device->release(d->device, MEMORY_STAGING, d->output_staging);
     d->device->release(d->device, MEMORY_DEVICE, d->pixels);
     arena_free(&d->arena);
 }
@@ -131,21 +147,26 @@ static size_t first_fetch_bytes(const Detector *d)
     return std::min(FIRST_FETCH_BYTES, tensor_bytes(d->candidates));
 }
 
-static bool start_pass(Detector *d, const Batch *batch, float threshold, Error *err)
+static bool start_feed(Detector *d, float threshold, Error *err)
 {
     Pass *pass = (Pass *)d->staging;
     *pass = {};
     pass->threshold = threshold;
-    Picture *pictures = (Picture *)(d->staging + d->layout.input);
-    for (int i = 0; i < d->spec.images; i++) {
-        bool present = i < batch->count && batch->sources[i].pixels;
-        pictures[i] = present ? picture_fit(batch->sources[i], d->spec.w, d->spec.h, d->letter_box) : Picture{};
-    }
     Device *device = d->device;
     return device->copy(device, QUEUE_COMPUTE, d->engine.blocks[BLOCK_FEED], d->staging, d->layout.first_truth, err) &&
            device->run(device, &d->plan, err) &&
            device->copy(device, QUEUE_COMPUTE, d->staging + d->layout.bytes, plan_address(&d->plan, d->candidates),
                         first_fetch_bytes(d), err);
+}
+
+static bool start_pass(Detector *d, const Batch *batch, float threshold, Error *err)
+{
+    Picture *pictures = (Picture *)(d->staging + d->layout.input);
+    for (int i = 0; i < d->spec.images; i++) {
+        bool present = i < batch->count && batch->sources[i].pixels;
+        pictures[i] = present ? picture_fit(batch->sources[i], d->spec.w, d->spec.h, d->letter_box) : Picture{};
+    }
+    return start_feed(d, threshold, err);
 }
 
 static bool fetch_candidates(Detector *d, Error *err)
@@ -177,26 +198,39 @@ static void find_boxes(Detector *d, const Batch *batch, float overlap)
     });
 }
 
-static bool upload_image(Detector *d, const Image *image, Error *err)
+static bool upload_images(Detector *d, const Image *images, Batch *batch, Error *err)
 {
     Device *device = d->device;
-    size_t bytes = (size_t)image->w * image->h * image->c;
+    size_t bytes = 0;
+    for (int i = 0; i < batch->count; i++) bytes += image_bytes(&images[i]);
     if (bytes > d->pixel_room) {
         device->release(device, MEMORY_DEVICE, d->pixels);
-        d->pixels = device->allocate(device, MEMORY_DEVICE, bytes, "the image", err);
+        d->pixels = (uint8_t *)device->allocate(device, MEMORY_DEVICE, bytes, "the images", err);
         d->pixel_room = d->pixels ? bytes : 0;
+        if (!d->pixels) return false;
     }
-    return d->pixels && device->copy(device, QUEUE_COMPUTE, d->pixels, image->pixels, bytes, err);
+    uint8_t *next = d->pixels;
+    for (int i = 0; i < batch->count; next += image_bytes(&images[i++])) {
+        batch->sources[i] = {next, images[i].w, images[i].h, {}};
+        if (!device->copy(device, QUEUE_COMPUTE, next, images[i].pixels, image_bytes(&images[i]), err)) return false;
+    }
+    return true;
+}
+
+const Detections *detector_detect_batch(Detector *d, const Image *images, int count, Thresholds thresholds, Error *err)
+{
+    Batch *batch = &d->batches[0];
+    batch->count = count;
+    if (!upload_images(d, images, batch, err) || !start_pass(d, batch, thresholds.score, err) ||
+        !fetch_candidates(d, err))
+        return nullptr;
+    find_boxes(d, batch, thresholds.overlap);
+    return d->found;
 }
 
 bool detector_detect(Detector *d, const Image *image, Thresholds thresholds, Detections *found, Error *err)
 {
-    if (!upload_image(d, image, err)) return false;
-    Batch *batch = &d->batches[0];
-    batch->count = 1;
-    batch->sources[0] = {(const uint8_t *)d->pixels, image->w, image->h, {}};
-    if (!start_pass(d, batch, thresholds.score, err) || !fetch_candidates(d, err)) return false;
-    find_boxes(d, batch, thresholds.overlap);
+    if (!detector_detect_batch(d, image, 1, thresholds, err)) return false;
     *found = d->found[0];
     return true;
 }
@@ -230,4 +264,38 @@ bool detector_scan(Detector *d, Store *store, int count, Thresholds thresholds, 
             if (done->sources[i].pixels && !sink(context, done->samples[i], &d->found[i], err)) return false;
     }
     return true;
+}
+
+float *detector_planes(Detector *d)
+{
+    return (float *)(d->staging + d->layout.input);
+}
+
+const Detections *detector_detect_planes(Detector *d, float threshold, Error *err)
+{
+    if (!start_feed(d, threshold, err) || !fetch_candidates(d, err)) return nullptr;
+    Batch *batch = &d->batches[0];  // its sources are empty, so the boxes are left as they are
+    batch->count = d->spec.images;
+    find_boxes(d, batch, 0);
+    return d->found;
+}
+
+// That order is NCHW, but NHWC for a [region] layer.
+float *detector_output(Detector *d, Error *err)
+{
+    Device *device = d->device;
+    const Tensor &t = d->output;
+    if (!device->copy(device, QUEUE_COMPUTE, d->output_staging, plan_address(&d->plan, t), tensor_bytes(t), err) ||
+        !device->finish(device, QUEUE_COMPUTE, err))
+        return nullptr;
+    const Head *head = d->net->layers[d->net->layer_count - 1].head;
+    bool interleaved = head && head->cell_anchors;
+    size_t pixels = (size_t)t.h * t.w, pixel_step = interleaved ? t.c : 1, channel_step = interleaved ? 1 : pixels;
+    pool_for(device->pool, t.n * t.h, [&](int row, int) {
+        const float *from = d->output_staging + (size_t)row * t.w * t.stride;
+        float *to = d->output_planes + row / t.h * pixels * t.c + (size_t)(row % t.h) * t.w * pixel_step;
+        for (int c = 0; c < t.c; c++)
+            for (int x = 0; x < t.w; x++) to[c * channel_step + x * pixel_step] = from[(size_t)x * t.stride + c];
+    });
+    return d->output_planes;
 }

@@ -11,6 +11,7 @@ struct DetectorOptions {
     int batch;  // the most images at once; fewer if memory is short
     bool letter_box;
     const Engine *lender;  // not null: run in this engine's arena, between its own runs, if an image fits there
+    bool planar = false;   // for the last three functions below, instead of the three before them; needs no head
 };
 
 // What counts as a detection.
@@ -40,9 +41,22 @@ int detector_batch(const Detector *detector);
 // One image with the network's channels. `found` is valid until the detector's next call.
 bool detector_detect(Detector *detector, const Image *image, Thresholds thresholds, Detections *found, Error *err);
 
+// The same for up to detector_batch images; the result has an entry for each, or is null after a fault.
+const Detections *detector_detect_batch(Detector *detector, const Image *images, int count, Thresholds thresholds,
+                                        Error *err);
+
 typedef bool (*DetectionSink)(void *context, int sample, const Detections *found, Error *err);
 
 // Runs over the first `count` samples of a store whose request_size is at least detector_batch, while the store
 // fetches the next images. `sink` is called on this thread, in order, for each sample that has pixels.
 bool detector_scan(Detector *detector, Store *store, int count, Thresholds thresholds, DetectionSink sink,
                    void *context, Error *err);
+
+// Where the input goes: a whole batch of NCHW floats. It stays as it is, so it can be run again.
+float *detector_planes(Detector *detector);
+
+// The result has an entry for each image of the batch, before suppression, in fractions of the input.
+const Detections *detector_detect_planes(Detector *detector, float threshold, Error *err);
+
+// The last layer's output in that run, in Darknet's order. It is valid until the next call of this function.
+float *detector_output(Detector *detector, Error *err);

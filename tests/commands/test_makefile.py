@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 
 ROOT = Path(__file__).resolve().parents[2]
-ALWAYS = {"base/error.cpp", "cli/main.cpp", "gpu/diagnosis.cpp", "layers/conv.cpp"}
+ALWAYS = {"api/detect.cpp", "base/error.cpp", "cli/main.cpp", "gpu/diagnosis.cpp", "layers/conv.cpp"}
 GPU = {"gpu/probe.cpp", "gpu/stream.cpp", "layers/conv.cu"}
 CHOICES = {"gpu/cudnn.cpp", "image/jpeg_turbo.cpp", "image/webp.cpp", "layers/gemm_openblas.cpp"}
 FALLBACKS = {
@@ -33,6 +33,7 @@ FILES = {
     "src/cli/main.cpp": "int main() {}\n",
     "src/base/error.cpp": '#include "base/error.h"\n',
     "src/base/error.h": "",
+    "src/api/exports.map": "{ local: _Z*; };",
     "tests/unit/error_test.cpp": "",
     "cuda/bin/nvcc": NVCC,
     "cuda/bin/nvidia-smi": '#!/bin/sh\n[ -n "$CARDS" ] && printf "%s\\n" $CARDS\n',
@@ -176,6 +177,15 @@ def test_gpu_libraries_are_on_the_run_path_but_not_linked(tree):
     assert re.findall(r"-rpath,(\S+)", link) == [f"{tree}/cudnn/lib", f"{tree}/cuda/lib64"]
     assert set(re.findall(r" -l(\w+)", link)) == {"jpeg", "webp", "openblas", "rt", "dl"}
     assert "libcudart_static.a" in link
+
+
+def test_the_library_lies_beside_the_program_and_shares_its_objects(tree):
+    output = make(tree, "BIN=other/darknet", "V=1")
+    assert (tree / "other/libdarknet.so").exists()
+    assert output.count("-c src/layers/conv.cpp") == 1
+    program, library = (line_with(output, f"-o build/obj/{name}") for name in ("darknet", "libdarknet.so"))
+    assert ("cli/main" in program, "api/detect" in program, "conv.cu.o" in program) == (True, False, True)
+    assert ("cli/main" in library, "api/detect" in library, "conv.cu.o" in library) == (False, True, True)
 
 
 def test_unit_tests_have_exceptions_and_their_own_main(tree):

@@ -1,0 +1,169 @@
+// The darknet_* interface.
+#include <algorithm>
+
+#include "api/darknet.h"
+#include "api/session.h"
+#include "image/rows.h"
+
+constexpr int MAX_BATCH = 4096;
+
+static_assert((int)DARKNET_RGB == PIXELS_RGB && (int)DARKNET_BGR == PIXELS_BGR && (int)DARKNET_GREY == PIXELS_GREY,
+              "the formats are passed on as they are");
+
+struct darknet_detector {
+    Session session;
+    Detector *detector;
+    Image *batch, *copies;  // a copy is made of an image that is not laid out as the network reads it
+    Arena results;
+    darknet_object *objects;
+    int object_count;
+};
+
+static bool check_options(const darknet_options *o, Error *err)
+{
+    if (o->device != DARKNET_ANY && o->device != DARKNET_CPU && o->device != DARKNET_GPU)
+        fail(err, "options.device is %d; use DARKNET_ANY, DARKNET_CPU or DARKNET_GPU", o->device);
+    if (o->gpu < 0 || (o->gpu > 0 && o->device != DARKNET_GPU))
+        fail(err, "options.gpu is %d; use 0, or a GPU's number with DARKNET_GPU", o->gpu);
+    if (o->batch < 0 || o->batch > MAX_BATCH) fail(err, "options.batch is %d; use 0 to %d", o->batch, MAX_BATCH);
+    if (o->threads < 0) fail(err, "options.threads is %d; use 0 or more", o->threads);
+    if (std::any_of(o->reserved, o->reserved + COUNT_OF(o->reserved), [](int value) { return value != 0; }))
+        fail(err, "options.reserved is not zero; fill the options with zeros first, or use a newer libdarknet.so");
+    return !failed(err);
+}
+
+static bool open_detector(darknet_detector *d, const char *cfg, const char *weights, const darknet_options *given,
+                          Error *err)
+{
+    Session *session = &d->session;
+    if (!weights || !*weights) fail(err, "the path of the weights is null or empty");
+    if (!check_options(given, err) || !session_read(session, cfg, weights, err) ||
+        !network_need_head(&session->net, err))
+        return false;
+    DeviceChoice choice = {};
+    choice.cpu = given->device == DARKNET_CPU;
+    choice.gpu = given->device == DARKNET_GPU ? given->gpu : -1;
+    choice.threads = given->threads;
+    DetectorOptions options = {};
+    options.batch = max_int(given->batch, 1);
+    options.letter_box = given->letter_box || session->net.settings.augmentation.letter_box;
+    d->detector = session_start(session, &choice, options, err);
+    d->batch = ARENA_NEW(&session->arena, Image, options.batch, err);
+    d->copies = ARENA_NEW(&session->arena, Image, options.batch, err);
+    return !failed(err);
+}
+
+darknet_detector *darknet_open(const char *cfg, const char *weights, const darknet_options *options)
+{
+    const darknet_options defaults = {};
+    Error err = {};
+    Arena arena = {};
+    darknet_detector *d = ARENA_NEW(&arena, darknet_detector, 1, &err);
+    if (d) d->session.arena = arena;
+    if (d && open_detector(d, cfg, weights, options ? options : &defaults, &err)) return d;
+    darknet_close(d);
+    error_keep(&err);
+    return nullptr;
+}
+
+void darknet_close(darknet_detector *d)
+{
+    if (!d) return;
+    arena_free(&d->results);
+    session_close(&d->session);
+}
+
+static Rows rows_of(const darknet_image *given)
+{
+    PixelOrder order = (PixelOrder)given->format;
+    size_t stride = given->stride ? (size_t)given->stride : (size_t)given->width * pixel_bytes(order);
+    return {given->pixels, given->width, given->height, stride, order};
+}
+
+static bool check_image(const darknet_image *images, int i, Error *err)
+{
+    int w = images[i].width, h = images[i].height, stride = images[i].stride, format = images[i].format;
+    if (!images[i].pixels) return fail(err, "image %d: its pixels are null", i);
+    if (w < 1 || h < 1 || w > IMAGE_MAX_SIDE || h > IMAGE_MAX_SIDE || (int64_t)w * h > IMAGE_MAX_PIXELS)
+        return fail(err, "image %d: %d x %d pixels; use sides of 1 to %d, and at most %lld pixels", i, w, h,
+                    IMAGE_MAX_SIDE, (long long)IMAGE_MAX_PIXELS);
+    if (format != DARKNET_RGB && format != DARKNET_BGR && format != DARKNET_GREY)
+        return fail(err, "image %d: its format is %d; use DARKNET_RGB, DARKNET_BGR or DARKNET_GREY", i, format);
+    int row_bytes = w * pixel_bytes((PixelOrder)format);
+    return stride == 0 || stride >= row_bytes ||
+           fail(err, "image %d: its stride is %d, but a row has %d bytes", i, stride, row_bytes);
+}
+
+static bool check_call(const darknet_image *images, int count, Thresholds thresholds, Error *err)
+{
+    if (count < 0 || (count > 0 && !images)) return fail(err, "the images are null, or their count is negative");
+    if (!(thresholds.score >= 0 && thresholds.score <= 1 && thresholds.overlap >= 0 && thresholds.overlap <= 1))
+        fail(err, "the threshold is %g and the overlap %g; use numbers from 0 to 1", thresholds.score,
+             thresholds.overlap);
+    for (int i = 0; i < count; i++) check_image(images, i, err);
+    return !failed(err);
+}
+
+static bool add_objects(darknet_detector *d, const darknet_image *images, int number, const Detections *found,
+                        Error *err)
+{
+    float w = (float)images[number].width, h = (float)images[number].height;
+    int first = d->object_count;
+    for (int i = 0; i < found->count; i++)
+        for (int c = 0; c < found->classes; c++) {
+            float score = found->scores[(size_t)i * found->classes + c];
+            if (!(score > 0)) continue;
+            Box b = found->boxes[i];
+            d->objects = ARENA_GROW(&d->results, darknet_object, d->objects, d->object_count, err);
+            if (!d->objects) return false;
+            d->objects[d->object_count++] = {number,  c,      score, (b.x - b.w / 2) * w, (b.y - b.h / 2) * h,
+                                             b.w * w, b.h * h};
+        }
+    std::stable_sort(d->objects + first, d->objects + d->object_count,
+                     [](const darknet_object &a, const darknet_object &b) { return a.score > b.score; });
+    return true;
+}
+
+static bool detect_batch(darknet_detector *d, const darknet_image *images, int first, int count, Thresholds thresholds,
+                         Error *err)
+{
+    int channels = d->session.net.settings.channels;
+    bool ok = true;
+    for (int i = 0; ok && i < count; i++) {
+        Rows rows = rows_of(&images[first + i]);
+        if (rows_view(rows, channels, &d->batch[i])) continue;
+        ok = rows_copy(rows, channels, &d->copies[i], err);
+        d->batch[i] = d->copies[i];
+    }
+    const Detections *found = ok ? detector_detect_batch(d->detector, d->batch, count, thresholds, err) : nullptr;
+    ok = found != nullptr;
+    for (int i = 0; i < count; i++) {
+        ok = ok && add_objects(d, images, first + i, &found[i], err);
+        image_free(&d->copies[i]);
+    }
+    return ok;
+}
+
+static bool detect_all(darknet_detector *d, const darknet_image *images, int count, Thresholds thresholds, Error *err)
+{
+    arena_free(&d->results);
+    d->objects = nullptr;
+    d->object_count = 0;
+    if (!check_call(images, count, thresholds, err)) return false;
+    for (int first = 0, size; first < count; first += size) {
+        size = min_int(detector_batch(d->detector), count - first);
+        if (!detect_batch(d, images, first, size, thresholds, err)) return false;
+    }
+    return true;
+}
+
+int darknet_detect(darknet_detector *d, const darknet_image *images, int count, float threshold, float overlap,
+                   const darknet_object **objects)
+{
+    Error err = {};
+    if (!d || !objects) fail(&err, "the detector, or the place for the objects, is null");
+    bool ok = d && objects && detect_all(d, images, count, {threshold, overlap}, &err);
+    if (objects) *objects = ok ? d->objects : nullptr;
+    error_keep(&err);
+    return ok ? d->object_count : -1;
+}

@@ -1,0 +1,79 @@
+"""ctypes declarations of libdarknet.so. Darknet's part follows its published layouts, not our header."""
+
+from ctypes import CDLL, POINTER, Structure, c_char_p, c_float, c_int, c_void_p
+
+FLOATS, INTS = POINTER(c_float), POINTER(c_int)
+
+
+def structure(**fields):
+    return type("Struct", (Structure,), {"_fields_": list(fields.items())})
+
+
+Box = structure(x=c_float, y=c_float, w=c_float, h=c_float)
+Image = structure(w=c_int, h=c_int, c=c_int, data=FLOATS)
+Metadata = structure(classes=c_int, names=POINTER(c_char_p))
+Detection = structure(
+    bbox=Box,
+    classes=c_int,
+    best_class_idx=c_int,
+    prob=FLOATS,
+    mask=FLOATS,
+    objectness=c_float,
+    sort_class=c_int,
+    uc=FLOATS,
+    points=c_int,
+    embeddings=FLOATS,
+    embedding_size=c_int,
+    sim=c_float,
+    track_id=c_int,
+)
+DETECTIONS = POINTER(Detection)
+Pair = structure(num=c_int, dets=DETECTIONS)
+
+Options = structure(device=c_int, gpu=c_int, batch=c_int, threads=c_int, letter_box=c_int, reserved=c_int * 11)
+Pixels = structure(pixels=c_void_p, width=c_int, height=c_int, stride=c_int, format=c_int)
+Object = structure(image=c_int, class_id=c_int, score=c_float, left=c_float, top=c_float, width=c_float, height=c_float)
+ANY, CPU, GPU = range(3)
+RGB, BGR, GREY = range(3)
+
+# The result's type, then the arguments'.
+FUNCTIONS = {
+    "load_network": (c_void_p, c_char_p, c_char_p, c_int),
+    "load_network_custom": (c_void_p, c_char_p, c_char_p, c_int, c_int),
+    "free_network_ptr": (None, c_void_p),
+    "reset_rnn": (None, c_void_p),
+    "network_width": (c_int, c_void_p),
+    "network_height": (c_int, c_void_p),
+    "get_metadata": (Metadata, c_char_p),
+    "make_image": (Image, c_int, c_int, c_int),
+    "load_image_color": (Image, c_char_p, c_int, c_int),
+    "copy_image_from_bytes": (None, Image, c_char_p),
+    "letterbox_image": (Image, Image, c_int, c_int),
+    "rgbgr_image": (None, Image),
+    "free_image": (None, Image),
+    "network_predict_ptr": (FLOATS, c_void_p, FLOATS),
+    "network_predict_image": (FLOATS, c_void_p, Image),
+    "network_predict_image_letterbox": (FLOATS, c_void_p, Image),
+    "get_network_boxes": (DETECTIONS, c_void_p, c_int, c_int, c_float, c_float, INTS, c_int, INTS, c_int),
+    "make_network_boxes": (DETECTIONS, c_void_p, c_float, INTS),
+    "network_predict_batch": (POINTER(Pair), c_void_p, Image, *[c_int] * 3, c_float, c_float, INTS, c_int, c_int),
+    "do_nms_sort": (None, DETECTIONS, c_int, c_int, c_float),
+    "do_nms_obj": (None, DETECTIONS, c_int, c_int, c_float),
+    "free_detections": (None, DETECTIONS, c_int),
+    "free_batch_detections": (None, POINTER(Pair), c_int),
+    "free_ptrs": (None, c_void_p, c_int),
+    "cuda_set_device": (None, c_int),
+    "init_cpu": (None,),
+    "darknet_open": (c_void_p, c_char_p, c_char_p, POINTER(Options)),
+    "darknet_detect": (c_int, c_void_p, POINTER(Pixels), c_int, c_float, c_float, POINTER(POINTER(Object))),
+    "darknet_close": (None, c_void_p),
+    "darknet_last_error": (c_char_p,),
+}
+
+
+def load(path):
+    library = CDLL(path)
+    for name, (result, *arguments) in FUNCTIONS.items():
+        function = getattr(library, name)
+        function.restype, function.argtypes = result, arguments
+    return library

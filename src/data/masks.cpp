@@ -49,7 +49,7 @@ static void warn_of_anchor(const Network *net, int anchor, int64_t count, int64_
     section_warn(l->section, "mask",
                  "%lld of %lld boxes fit anchor %d best, which is in no mask, so at their own size they are never "
                  "trained; mask=%s would cover them, with filters=%d before it",
-                 (long long)count, (long long)boxes, anchor, text, slots * (net->classes + SLOT_CLASSES));
+                 (long long)count, (long long)boxes, anchor, text, slots * (net->classes + l->head->box_entries));
 }
 
 void masks_check(const Network *net, const Dataset *dataset)

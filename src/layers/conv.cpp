@@ -5,62 +5,74 @@
 
 #include <algorithm>
 
+#include "layers/conv_layer.h"
 #include "layers/depthwise.h"
 #include "layers/stem.h"
 
-constexpr int MAX_KERNEL_SIDE = 255;
-
-struct Conv {
-    int filters, groups;
-    int size, stride_x, stride_y, padding, dilation;
-    bool depthwise;
-    int weights;          // the parameter array
-    int stored_channels;  // per filter and tap, with padding
-    Finish finish;
-};
-
-struct ConvSaved {
-    Convolution geometry;
-    Tensor x;
-    FinishSaved finish;
-};
-
-static void declare_params(Layer *l, Conv *conv, Section *s, Parser *parser, int channels, bool normalize)
+Conv conv_pointwise(int filters, int groups, Finish finish)
 {
-    auto vector = [&](ParamRole role) {
-        return params_add_vector(parser->layout, role, l->index, conv->filters, s->arena, s->err);
-    };
-    conv->finish.biases = vector(PARAM_BIASES);
-    conv->finish.scales = normalize ? vector(PARAM_SCALES) : NO_PARAM;
-    conv->finish.means = normalize ? vector(PARAM_MEANS) : NO_PARAM;
-    conv->finish.variances = normalize ? vector(PARAM_VARIANCES) : NO_PARAM;
+    return {filters, groups, 1, 1, 1, 0, 1, false, NO_PARAM, 0, finish, {}};
+}
 
-    // Padding a picture's three channels to LANES would more than double the first layer's work.
-    if (l->index == 0 && conv->groups == 1 && channels <= LANES / 2) l->input_stride = LANES / 2;
+Param *conv_declare_weights(Conv *conv, const Layer *l, Section *s, Parser *parser, int channels)
+{
     conv->stored_channels = conv->groups > 1  ? channels / conv->groups
                             : l->input_stride ? l->input_stride
                                               : padded(channels);
-
     int taps = conv->size * conv->size;
-    Param p = {PARAM_WEIGHTS,
-               l->index,
-               conv->filters,
-               channels / conv->groups,
-               taps,
-               section_flag(s, "flipped", false),
-               0,
-               0,
-               0,
-               0,
-               nullptr};
+    Param p = param_packed(PARAM_WEIGHTS, l->index, conv->filters, channels / conv->groups, taps);
     p.size = (size_t)padded(conv->filters) * taps * conv->stored_channels;
     if (p.size > INT32_MAX) {
         section_fail(s, "filters", "the layer would have %zu weights; the limit is %d", p.size, INT32_MAX);
-        return;
+        return nullptr;
     }
     p.filter_stride = conv->depthwise ? 1 : taps * conv->stored_channels;
     p.tap_stride = conv->depthwise ? padded(conv->filters) : conv->stored_channels;
     conv->weights = params_add(parser->layout, p, s->arena, s->err);
+    return conv->weights == NO_PARAM ? nullptr : &parser->layout->params[conv->weights];
+}
+
+static void declare_params(Layer *l, Conv *conv, Section *s, Parser *parser, int channels, bool normalize)
+{
+    finish_declare_biases(&conv->finish, l, s, parser, conv->filters);
+    if (normalize) finish_declare_norm(&conv->finish, l, s, parser, conv->filters);
+
+    // Padding a picture's three channels to LANES would more than double the first layer's work. A layer that borrows
+    // these weights would get its input padded all the same.
+    auto borrows = [](const Section &later) { return section_option(&later, "share_index") != nullptr; };
+    if (l->index == 0 && conv->groups == 1 && channels <= LANES / 2 &&
+        std::none_of(s + 1, s + 1 + s->later_count, borrows))
+        l->input_stride = LANES / 2;
+    bool flipped = section_flag(s, "flipped", false);
+    if (Param *weights = conv_declare_weights(conv, l, s, parser, channels)) weights->flipped = flipped;
+}
+
+static void borrow_params(Layer *l, Conv *conv, Section *s, Parser *parser, int channels, bool normalize)
+{
+    section_ignore(s, "flipped");
+    const Layer *lender = layer_read_earlier(l, s, parser, "share_index");
+    if (lender && lender->kind && lender->kind != l->kind)
+        section_fail(s, "share_index", "layer %d is a [%s], not a [convolutional]", lender->index,
+                     lender->kind->section);
+    if (!lender || lender->kind != l->kind || failed(s->err)) return;
+
+    const Conv *own = (const Conv *)lender->state;
+    const int asked[] = {conv->filters, conv->size, conv->groups, normalize, channels};
+    const int given[] = {own->filters, own->size, own->groups, own->finish.scales != NO_PARAM,
+                         layer_input_shape(lender, parser).c};
+    const char *const names[] = {"filters", "size", "groups", "batch_normalize", "the number of input channels"};
+    for (int i = 0; i < COUNT_OF(names); i++)
+        if (asked[i] != given[i])
+            section_fail(s, "share_index", "%s is %d here, but %d in layer %d (line %d); they must be the same",
+                         names[i], asked[i], given[i], lender->index, lender->section->line);
+
+    l->lender = lender->lender ? lender->lender : lender;
+    conv->weights = own->weights;
+    conv->stored_channels = own->stored_channels;
+    conv->finish = {conv->finish.activation, own->finish.biases, own->finish.scales, own->finish.means,
+                    own->finish.variances};
+    for (int i = 0; i < parser->layout->count; i++)
+        parser->layout->params[i].shared |= parser->layout->params[i].layer == l->lender->index;
 }
 
 static void parse(Layer *l, Section *s, Parser *parser)
@@ -77,21 +89,21 @@ static void parse(Layer *l, Section *s, Parser *parser)
         dilation = section_int(s, "dilation", 1, 1, MAX_KERNEL_SIDE);
     conv->padding = section_flag(s, "pad", false) ? conv->size / 2 : padding;
     conv->dilation = conv->size == 1 ? 1 : dilation;
-    conv->finish.activation = activation_read(s, ACT_LOGISTIC);
+    conv->blur = blur_read(s, &conv->stride_x, &conv->stride_y);
+    conv->finish = finish_read(s, ACT_LOGISTIC);
     bool normalize = section_flag(s, "batch_normalize", false);
     section_ignore(s, "bin_output");
-    layer_refuse(s, "xnor binary antialiasing");
+    layer_refuse(s, "xnor binary");
     layer_disregard(s, "cbn grad_centr assisted_excitation");
-    if (section_has(s, "share_index")) section_fail(s, "share_index", "not supported");
 
     int channels = layer_input_shape(l, parser).c;
     if (channels % conv->groups || conv->filters % conv->groups)
         section_fail(s, "groups", "must divide both the %d input channels and the %d filters", channels, conv->filters);
     conv->depthwise = conv->groups > 1 && conv->groups == channels && conv->groups == conv->filters;
-    declare_params(l, conv, s, parser, channels, normalize);
+    (section_has(s, "share_index") ? borrow_params : declare_params)(l, conv, s, parser, channels, normalize);
 }
 
-static bool shape(const Layer *l, const Shape *in, Shape *out, Error *err)
+static bool sharp_shape(const Layer *l, const Shape *in, Shape *out, Error *err)
 {
     const Conv *conv = (const Conv *)l->state;
     int room_y = in->h + 2 * conv->padding - conv->size, room_x = in->w + 2 * conv->padding - conv->size;
@@ -100,6 +112,11 @@ static bool shape(const Layer *l, const Shape *in, Shape *out, Error *err)
                           in->w, in->h);
     *out = {room_y / conv->stride_y + 1, room_x / conv->stride_x + 1, conv->filters};
     return true;
+}
+
+static bool shape(const Layer *l, const Shape *in, Shape *out, Error *err)
+{
+    return sharp_shape(l, in, out, err) && blur_shape(l, &((const Conv *)l->state)->blur, out, err);
 }
 
 static Convolution geometry_of(const Conv *conv, const Tensor &x, const Tensor &y)
@@ -184,13 +201,10 @@ static void fold_weight_gradient(Lowering *lw, const Conv *conv, Tensor shares)
     } while (shares.n > 1);
 }
 
-static void forward(const Layer *l, Lowering *lw)
+void conv_forward(const Conv *conv, Lowering *lw, Tensor x, Flow *flow, ConvSaved *saved)
 {
-    const Conv *conv = (const Conv *)l->state;
-    ConvSaved *saved = LOWER_SAVED(ConvSaved, l, lw);
-    if (!saved) return;
-    Flow *flow = flow_of(l, lw);
-    saved->x = flow_whole(lw, input_flow(l, lw, 0));
+    saved->x = x;
+    saved->flow = flow;
     Tensor y = lower_tensor(lw, flow->shape), weights = lower_param(lw, conv->weights);
     saved->geometry = geometry_of(conv, saved->x, y);
     FinishInput input = finish_input(y);
@@ -203,25 +217,44 @@ static void forward(const Layer *l, Lowering *lw)
 
 // The weight gradient comes second and runs aside, so that it shares the GPU with the next layer's sweeps, which need
 // memory but not the tensor cores.
-static void backward(const Layer *l, Lowering *lw)
+Tensor conv_backward(const Conv *conv, Lowering *lw, const ConvSaved *saved, bool to_input)
 {
-    const Conv *conv = (const Conv *)l->state;
-    Flow *flow = flow_of(l, lw), *in = input_flow(l, lw, 0);
-    const ConvSaved *saved = (const ConvSaved *)flow->saved;
+    Flow *flow = saved->flow;
     if (saved->finish.sweeps == &STEM_SWEEPS) {
         Tensor shares = stem_shares(lw->plan, saved->finish.args, saved->geometry);
-        return fold_weight_gradient(lw, conv, finish_backward(&conv->finish, lw, flow, &saved->finish, shares));
+        fold_weight_gradient(lw, conv, finish_backward(&conv->finish, lw, flow, &saved->finish, shares));
+        return {};
     }
     Tensor dy = finish_backward(&conv->finish, lw, flow, &saved->finish, lower_tensor(lw, flow->shape));
-    if (in->learns) {
-        Tensor dx = lower_tensor(lw, in->shape);
-        add_pass(lw, conv, saved->geometry, CONV_DATA_GRADIENT, lower_param(lw, conv->weights), dy, dx);
-        flow_add_term(lw, in, {dx, 0, false});
-    }
+    Tensor dx = to_input ? lower_tensor(lw, {saved->x.h, saved->x.w, saved->x.c}) : Tensor{};
+    if (to_input) add_pass(lw, conv, saved->geometry, CONV_DATA_GRADIENT, lower_param(lw, conv->weights), dy, dx);
     Tensor gradient = conv->depthwise ? plan_tensor(lw->plan, dy.n * dy.h, {conv->size, conv->size, dy.c}, TYPE_F32)
                                       : lower_param_gradient(lw, conv->weights);
     add_pass(lw, conv, saved->geometry, CONV_WEIGHT_GRADIENT, saved->x, dy, gradient);
     if (conv->depthwise) fold_weight_gradient(lw, conv, gradient);
+    return dx;
+}
+
+static void forward(const Layer *l, Lowering *lw)
+{
+    const Conv *conv = (const Conv *)l->state;
+    Flow *in = input_flow(l, lw, 0);
+    ConvSaved *saved = LOWER_SAVED(ConvSaved, l, lw);
+    Shape sharp;
+    if (!saved || !sharp_shape(l, &in->shape, &sharp, lw->plan->err)) return;
+    Flow *flow = blur_sharp_flow(l, lw, &conv->blur, sharp);
+    if (!flow) return;
+    conv_forward(conv, lw, flow_whole(lw, in), flow, saved);
+    blur_forward(l, lw, &conv->blur, flow);
+}
+
+static void backward(const Layer *l, Lowering *lw)
+{
+    const Conv *conv = (const Conv *)l->state;
+    const ConvSaved *saved = (const ConvSaved *)flow_of(l, lw)->saved;
+    Flow *in = input_flow(l, lw, 0);
+    blur_backward(l, lw, &conv->blur, saved->flow);
+    flow_add_term(lw, in, {conv_backward(conv, lw, saved, in->learns), 0, false});
 }
 
 static void describe(const Layer *l, char *text, size_t size)
@@ -232,6 +265,7 @@ static void describe(const Layer *l, char *text, size_t size)
              : conv->groups > 1 ? " grouped"
                                 : "",
              activation_name(conv->finish.activation));
+    blur_describe(&conv->blur, text, size);
 }
 
 extern const LayerKind CONVOLUTIONAL = {"convolutional", "conv", parse, shape, forward, backward, describe};

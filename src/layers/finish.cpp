@@ -14,6 +14,23 @@ static const Kernel CHANNEL_NORM = {"channel norm", formula_cpu<channel_norm>, c
 static const Kernel CHANNEL_NORM_GRADIENT = {"channel norm gradient", formula_cpu<channel_norm_gradient>,
                                              channel_norm_gradient_gpu, nullptr};
 
+Finish finish_read(Section *s, Activation fallback)
+{
+    return {activation_read(s, fallback), NO_PARAM, NO_PARAM, NO_PARAM, NO_PARAM};
+}
+
+void finish_declare_biases(Finish *finish, const Layer *l, Section *s, Parser *parser, int channels)
+{
+    finish->biases = params_add_vector(parser->layout, PARAM_BIASES, l->index, channels, s->arena, s->err);
+}
+
+void finish_declare_norm(Finish *finish, const Layer *l, Section *s, Parser *parser, int channels)
+{
+    finish->scales = params_add_vector(parser->layout, PARAM_SCALES, l->index, channels, s->arena, s->err);
+    finish->means = params_add_vector(parser->layout, PARAM_MEANS, l->index, channels, s->arena, s->err);
+    finish->variances = params_add_vector(parser->layout, PARAM_VARIANCES, l->index, channels, s->arena, s->err);
+}
+
 // The CPU's parts depend on the shape alone, so that sums do not change with the number of threads. A GPU gets as
 // many blocks as it holds at once.
 static int sweep_parts(const Hardware &hardware, const FinishArgs &a, int channels)

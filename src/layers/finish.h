@@ -4,8 +4,6 @@
 #include "layers/finish_math.h"
 #include "layers/lowering.h"
 
-constexpr int NO_PARAM = -1;
-
 struct Finish {
     Activation activation;
     int biases, scales, means, variances;  // parameter arrays, or NO_PARAM
@@ -31,6 +29,13 @@ struct FinishSaved {
     Operands operands;
     Tensor activated;  // the input of an activation across channels
 };
+
+// No parameters, as for a shortcut.
+Finish finish_read(Section *s, Activation fallback);
+
+// Each declares its arrays for `channels`: the biases; batch norm's scales and rolling statistics.
+void finish_declare_biases(Finish *finish, const Layer *l, Section *s, Parser *parser, int channels);
+void finish_declare_norm(Finish *finish, const Layer *l, Section *s, Parser *parser, int channels);
 
 FinishInput finish_input(Tensor x);
 

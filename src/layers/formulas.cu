@@ -1,13 +1,17 @@
 // The layers' formulas on the GPU.
 #include "gpu/formula.cuh"
+#include "layers/average.h"
 #include "layers/channel_norm.h"
 #include "layers/depthwise.h"
 #include "layers/dropout.h"
 #include "layers/maxpool.h"
 #include "layers/reorg.h"
 #include "layers/resample.h"
+#include "layers/reshape.h"
 #include "layers/sum.h"
 
+GPU_FORMULA(average_forward_gpu, average_forward)
+GPU_FORMULA(average_backward_gpu, average_backward)
 GPU_FORMULA(channel_norm_gpu, channel_norm)
 GPU_FORMULA(channel_norm_gradient_gpu, channel_norm_gradient)
 GPU_FORMULA(depthwise_forward_gpu, depthwise_forward)
@@ -22,4 +26,6 @@ GPU_FORMULA(depthpool_backward_gpu, depthpool_backward)
 GPU_FORMULA(reorg_gpu, reorg_formula)
 GPU_FORMULA(resample_finer_gpu, resample_finer)
 GPU_FORMULA(resample_coarser_gpu, resample_coarser)
+GPU_FORMULA(reshape_gpu, reshape_formula)
 GPU_FORMULA(sum_gpu, sum_formula)
+GPU_FORMULA(add_scaled_gpu, add_scaled)

@@ -4,6 +4,9 @@
 
 #include <algorithm>
 
+#include "layers/hierarchy.h"
+#include "layers/reshape.h"
+
 int head_read_classes(Section *s)
 {
     return section_int(s, "classes", 20, 1, MAX_CLASSES);
@@ -39,16 +42,22 @@ int head_read_anchors(Section *s, Anchor anchors[MAX_ANCHORS])
     return count / 2;
 }
 
-void head_attach(Layer *l, Section *s, const Parser *parser, const Head *head)
+Head head_plain(int classes, int anchors)
+{
+    return {classes, anchors, {0}, true, 0, 0, nullptr, SLOT_CLASSES, anchors, NO_PARAM};
+}
+
+void head_attach(Layer *l, Section *s, Parser *parser, Head *head)
 {
     l->head = head;
-    int needed = head->anchors * (head->classes + SLOT_CLASSES), channels = layer_input_shape(l, parser).c;
+    head->map = map_read(l, s, parser, head->classes);
+    int needed = head->anchors * (head->classes + head->box_entries), channels = layer_input_shape(l, parser).c;
     if (channels == needed || channels == 0) return;
     for (const char *key : {"classes", "num", "anchors", "mask", "coords"})
         if (section_faulty(s, key)) return;
     char sum[96];
-    snprintf(sum, sizeof sum, "%d %s x (%d classes + 5) = %d", head->anchors,
-             section_option(s, "mask") ? "masks" : "anchors", head->classes, needed);
+    snprintf(sum, sizeof sum, "%d %s x (%d classes + %d) = %d", head->anchors,
+             section_option(s, "mask") ? "masks" : "anchors", head->classes, head->box_entries, needed);
     const Section *before = l->index > 0 ? parser->layers[l->index - 1].section : nullptr;
     if (before && section_option(before, "filters"))
         section_fail(before, "filters", "the [%s] after it needs %s; `classes` is from %s", s->name, sum,
@@ -60,47 +69,53 @@ void head_attach(Layer *l, Section *s, const Parser *parser, const Head *head)
 
 Grid head_grid(const Layer *l, const Lowering *lw)
 {
-    return {l->head->classes, l->head->anchors, lw->slots};
+    return {l->head->classes, l->head->anchors, lw->slots, l->head->box_entries + l->head->classes};
 }
 
-static void add_loss_operands(const Layer *l, Lowering *lw, Operands *o)
+void head_lower_loss(const Layer *l, Lowering *lw, const Kernel *loss, const void *args, size_t args_bytes, Tensor x)
 {
     Tensor *gradient = LOWER_SAVED(Tensor, l, lw);
     if (!gradient) return;
     *gradient = plan_tensor(lw->plan, lw->images, flow_of(l, lw)->shape, TYPE_F32);
     plan_clear(lw->plan, *gradient);
-    o->in[HEAD_GUARD] = lw->guard;
-    o->in[HEAD_FIRST_TRUTH] = lw->first_truth;
-    o->in[HEAD_TRUTHS] = lw->truths;
-    o->out[HEAD_GRADIENT] = *gradient;
-    o->out[HEAD_TALLIES] = lw->tallies;
+    Operands *o = &plan_step(lw->plan, loss, args, args_bytes)->operands;
+    *o = {x.n, x.h, x.w, x.c, {x, lw->pass, lw->guard, lw->first_truth, lw->truths}, {*gradient, lw->tallies}, {}, {}};
+    if (int map = l->head->map; map != NO_PARAM)
+        o->in[HEAD_MAP] = tensor_channels(lower_param(lw, map), 0, lw->layout->params[map].filters);
     lw->tallies.offset += (size_t)lw->images * TALLY_PARTS * sizeof(Tally);
 }
 
 void head_forward(const Layer *l, Lowering *lw, const HeadKernels *kernels, const void *args, size_t args_bytes,
-                  Tensor class_weights)
+                  int table)
 {
     Flow *flow = flow_of(l, lw);
-    Tensor x = flow_wide(lw, input_flow(l, lw, 0));
-    Operands operands = {x.n, x.h, x.w, x.c, {x, lw->pass}, {}, {}, {}};
+    Tensor x = lower_reshape(lw, BY_PLANE, flow_wide(lw, input_flow(l, lw, 0)), flow->shape);
+    Tensor values = table == NO_PARAM ? Tensor{} : lower_param(lw, table);
     if (lw->training) {
-        operands.in[HEAD_CLASS_WEIGHTS] = class_weights;
-        add_loss_operands(l, lw, &operands);
+        head_lower_loss(l, lw, &kernels->loss, args, args_bytes, x);
     } else {
-        operands.out[HEAD_CANDIDATES] = lw->candidates;
+        Step *step = plan_step(lw->plan, &kernels->decode, args, args_bytes);
+        step->operands = {x.n, x.h, x.w, x.c, {x, lw->pass}, {lw->candidates}, {}, {}};
     }
-    plan_step(lw->plan, lw->training ? &kernels->loss : &kernels->decode, args, args_bytes)->operands = operands;
+    lower_last_step(lw)->operands.in[HEAD_TABLE] = values;
     lw->slots += x.h * x.w * l->head->anchors;
 
     // Hardly ever read, and then dropped from the plan.
     lower_formula(lw, &kernels->output, args, args_bytes, x, flow->shape);
+    lower_last_step(lw)->operands.in[HEAD_TABLE] = values;
     flow_yield(lw, flow);
+}
+
+Tensor head_gradient(const Layer *l, Lowering *lw)
+{
+    return *(const Tensor *)flow_of(l, lw)->saved;
 }
 
 // A head's gradient comes from its loss alone, whoever else reads its output.
 void head_backward(const Layer *l, Lowering *lw)
 {
-    flow_add_term(lw, input_flow(l, lw, 0), {*(const Tensor *)flow_of(l, lw)->saved, 0, false});
+    Flow *in = input_flow(l, lw, 0);
+    flow_add_term(lw, in, {lower_reshape(lw, BY_PLANE, head_gradient(l, lw), in->shape), 0, false});
 }
 
 void head_describe(const Layer *l, char *text, size_t size)

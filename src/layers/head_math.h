@@ -16,9 +16,10 @@ constexpr int MAX_ANCHORS = 64;
 
 enum { SLOT_X, SLOT_Y, SLOT_W, SLOT_H, SLOT_OBJECT, SLOT_CLASSES };
 
-enum { HEAD_INPUT, HEAD_PASS, HEAD_GUARD, HEAD_FIRST_TRUTH, HEAD_TRUTHS, HEAD_CLASS_WEIGHTS };  // in
-enum { HEAD_GRADIENT, HEAD_TALLIES };                                                           // out, of the loss
-enum { HEAD_CANDIDATES };                                                                       // out, of decoding
+// The table is a head's own: the weights of the classes for [yolo], their tree for [region].
+enum { HEAD_INPUT, HEAD_PASS, HEAD_GUARD, HEAD_FIRST_TRUTH, HEAD_TRUTHS, HEAD_TABLE, HEAD_MAP };  // in
+enum { HEAD_GRADIENT, HEAD_TALLIES };                                                             // out, of the loss
+enum { HEAD_CANDIDATES };                                                                         // out, of decoding
 
 struct Anchor {
     float w, h;
@@ -28,6 +29,7 @@ struct Anchor {
 struct Grid {
     int classes, anchors;
     int first_slot;  // the slots per image of earlier heads
+    int slot_size;   // in channels
 };
 
 struct Slot {
@@ -66,7 +68,7 @@ HD int slots_per_image(const Operands &o, const Grid &grid)
 HD Slot slot_at(const Operands &o, const Grid &grid, int image, int index)
 {
     int anchor = index % grid.anchors, cell = index / grid.anchors, row = cell / o.w, column = cell % o.w;
-    size_t first = element(o.in[HEAD_INPUT], image, row, column, anchor * (SLOT_CLASSES + grid.classes));
+    size_t first = element(o.in[HEAD_INPUT], image, row, column, anchor * grid.slot_size);
     return {image, row, column, anchor, grid.first_slot + index, first};
 }
 
@@ -97,6 +99,18 @@ HD Truths truths_of(const Operands &o, int image)
     return {all + first[image], all + first[image + 1]};
 }
 
+// The head's class for a truth. A label beyond the end of the head's `map` stands for itself.
+HD int truth_class(const Operands &o, const Truth &truth)
+{
+    const Tensor &map = o.in[HEAD_MAP];
+    return truth.class_id < map.c ? (int)scalar_load(map, truth.class_id) : truth.class_id;
+}
+
+HD float head_loss_scale(const Operands &o)
+{
+    return ((const Guard *)o.in[HEAD_GUARD].data)->loss_scale;
+}
+
 HD bool slot_holds_centre(const Operands &o, const Slot &s, const Box &box)
 {
     return min_int((int)(box.x * (float)o.w), o.w - 1) == s.column &&
@@ -124,7 +138,7 @@ HD void slot_finish(const Operands &o, const Slot &s, const Grid &grid, const fl
                     bool has_classes, float factor, Tally *tally)
 {
     float *gradient = slot_gradient(o, s);
-    factor *= ((const Guard *)o.in[HEAD_GUARD].data)->loss_scale;
+    factor *= head_loss_scale(o);
     UNROLL for (int k = 0; k < SLOT_CLASSES; k++)
     {
         (k == SLOT_OBJECT ? tally->other_squares : tally->box_squares) += delta[k] * delta[k];

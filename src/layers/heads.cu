@@ -1,5 +1,6 @@
 // The heads on the GPU, a thread to a slot. They touch little memory; their time goes into the loops over truths.
 #include "gpu/formula.cuh"
+#include "layers/classify.h"
 #include "layers/region.h"
 #include "layers/yolo.h"
 
@@ -63,3 +64,11 @@ static void head_decode_gpu(const Step *step, Gpu *gpu)
 
 GPU_HEAD(region)
 GPU_HEAD(yolo)
+
+GPU_FORMULA(softmax_totals_gpu, softmax_totals)
+GPU_FORMULA(softmax_output_gpu, softmax_output)
+
+void class_loss_gpu(const Step *step, Gpu *gpu)
+{
+    head_loss_gpu<class_loss>(step, gpu);
+}

@@ -4,20 +4,21 @@
 #include "base/text.h"
 #include "layers/layer.h"
 
-extern const LayerKind CONVOLUTIONAL, DROPOUT, MAXPOOL, REGION, REORG, REORG3D, ROUTE, SHORTCUT, UPSAMPLE, YOLO;
+extern const LayerKind AVGPOOL, BATCHNORM, CONNECTED, CONVOLUTIONAL, COST, DROPOUT, LOCAL_AVGPOOL, MAXPOOL, REGION,
+    REORG, REORG3D, ROUTE, SHORTCUT, SOFTMAX, UPSAMPLE, YOLO;
 
 static const LayerKind *const KINDS[] = {
-    &CONVOLUTIONAL, &DROPOUT, &MAXPOOL, &REGION, &REORG, &REORG3D, &ROUTE, &SHORTCUT, &UPSAMPLE, &YOLO,
+    &AVGPOOL, &BATCHNORM, &CONNECTED, &CONVOLUTIONAL, &COST,     &DROPOUT, &LOCAL_AVGPOOL, &MAXPOOL,
+    &REGION,  &REORG,     &REORG3D,   &ROUTE,         &SHORTCUT, &SOFTMAX, &UPSAMPLE,      &YOLO,
 };
 
 // Sections of Darknet's that have no kind here, so that they are not taken for misspellings.
 static const char *const UNSUPPORTED[] = {
-    "Gaussian_yolo", "activation",    "avg",       "avgpool",   "batchnorm",     "conn",           "connected",
-    "contrastive",   "conv_lstm",     "cost",      "crnn",      "crop",          "deconv",         "deconvolutional",
-    "detection",     "empty",         "gru",       "history",   "implicit",      "implicit_add",   "implicit_mul",
-    "iseg",          "l2norm",        "local",     "local_avg", "local_avgpool", "logistic",       "lrn",
-    "lstm",          "normalization", "reorg_old", "rnn",       "sam",           "scale_channels", "silence",
-    "soft",          "softmax",
+    "Gaussian_yolo",   "activation", "contrastive", "conv_lstm", "crnn",           "crop",     "deconv",
+    "deconvolutional", "detection",  "empty",       "gru",       "history",        "implicit", "implicit_add",
+    "implicit_mul",    "iseg",       "l2norm",      "local",     "logistic",       "lrn",      "lstm",
+    "normalization",   "reorg_old",  "rnn",         "sam",       "scale_channels", "silence",
+
 };
 
 bool is_net_section(const Section *s)

@@ -10,6 +10,17 @@ static int resolve_input(const Layer *l, const Layer *layers, int named)
     return named;
 }
 
+// `*number` counts back from the layer if it is negative, and is made absolute.
+static bool find_earlier(const Layer *l, const Section *s, const char *key, int *number)
+{
+    if (l->index == 0) return section_fail(s, key, "there is no layer before this one");
+    if (*number < -l->index || *number >= l->index)
+        return section_fail(s, key, "%d is not a layer before this one, number %d; use 0 to %d, or -1 to -%d", *number,
+                            l->index, l->index - 1, l->index);
+    if (*number < 0) *number += l->index;
+    return true;
+}
+
 bool layer_read_inputs(Layer *l, Section *s, const Parser *parser, const char *key, bool keep_preceding)
 {
     int *named;
@@ -20,20 +31,39 @@ bool layer_read_inputs(Layer *l, Section *s, const Parser *parser, const char *k
     if (!inputs || count == 0) return false;
     inputs[0] = l->index - 1;
     for (int i = 0; i < count; i++) {
-        if (l->index == 0) return section_fail(s, key, "there is no layer before this one");
-        if (named[i] < -l->index || named[i] >= l->index)
-            return section_fail(s, key, "%d is not a layer before this one, number %d; use 0 to %d, or -1 to -%d",
-                                named[i], l->index, l->index - 1, l->index);
-        inputs[kept + i] = resolve_input(l, parser->layers, named[i] < 0 ? l->index + named[i] : named[i]);
+        if (!find_earlier(l, s, key, &named[i])) return false;
+        inputs[kept + i] = resolve_input(l, parser->layers, named[i]);
     }
     l->inputs = inputs;
     l->input_count = count + kept;
     return true;
 }
 
+const Layer *layer_read_earlier(const Layer *l, Section *s, const Parser *parser, const char *key)
+{
+    int number = section_int(s, key, -1, -INT32_MAX, INT32_MAX);
+    return !section_faulty(s, key) && find_earlier(l, s, key, &number) ? &parser->layers[number] : nullptr;
+}
+
 Shape layer_input_shape(const Layer *l, const Parser *parser)
 {
     return l->inputs[0] == NETWORK_INPUT ? parser->input : parser->layers[l->inputs[0]].out;
+}
+
+int layer_flat_input(const Layer *l, Section *s, const Parser *parser, int limit)
+{
+    Shape in = layer_input_shape(l, parser);
+    if (shape_values(in) <= limit) return (int)shape_values(in);
+    section_fail(s, nullptr, "its input has %d x %d x %d values, and the limit is %d; pool it first", in.w, in.h, in.c,
+                 limit);
+    return 0;
+}
+
+bool layer_check_flat(const Layer *l, Shape in, int values, Error *err)
+{
+    return shape_values(in) == values ||
+           layer_fail(l, err, "gets %d x %d x %d values, but is made for %d; this network runs at its cfg's size only",
+                      in.w, in.h, in.c, values);
 }
 
 // The next of the blank-separated `*keys` that the section switches on, or null.
@@ -79,4 +109,9 @@ bool layer_same_shape(const Layer *, const Shape *inputs, Shape *out, Error *)
 {
     *out = inputs[0];
     return true;
+}
+
+void layer_no_details(const Layer *, char *text, size_t)
+{
+    *text = 0;
 }

@@ -9,6 +9,7 @@
 constexpr int NETWORK_INPUT = -1;  // as a layer's input
 constexpr int MAX_INPUTS = 64;
 constexpr int MAX_CHANNELS = 1 << 20;
+constexpr int MAX_FLAT_VALUES = 1 << 24;  // per image, of an input that a layer takes as one list
 constexpr int MAX_CLASSES = 100000;
 constexpr int MAX_SIDE = 32768;
 
@@ -16,7 +17,17 @@ struct Anchor;
 struct Layer;
 struct Lowering;
 
-// What a layer that detects boxes tells the rest of the program.
+inline int64_t shape_values(Shape shape)
+{
+    return (int64_t)shape.h * shape.w * shape.c;
+}
+
+// What a layer with a loss tells the rest of the program. All heads of a network detect boxes, or all classify.
+//
+// A head that classifies ([softmax], [cost]) has no anchors, and as many classes as its input has values. It trains by
+// the same route as the others: an image's class arrives as its one Truth, whose box is not read, and the loss comes
+// back in Tallies. There `assigned` counts the images, and `iou` adds up the scores of their true classes. In
+// inference it lists no candidates, but leaves the scores in Lowering::scores.
 struct Head {
     int classes;
     int anchors;  // per cell
@@ -28,6 +39,10 @@ struct Head {
     float other_weight, box_weight;
 
     const Anchor *cell_anchors;  // of a head that measures them in cells; null for [yolo]
+
+    int box_entries;        // of a slot, before its class scores
+    int filters_per_class;  // that the layer before it needs
+    int map;                // the parameter array that turns the class of a label into the head's, or NO_PARAM
 };
 
 // What parsing a layer may use.
@@ -66,6 +81,7 @@ struct Layer {
     bool in_place;      // whoever names its input from further on gets its output instead
     int stop_backward;  // 1: no gradient for it or any earlier layer; more: for that many iterations
     bool only_forward;
+    const Layer *lender;  // whose parameters it uses in place of its own, or null
 };
 
 bool is_net_section(const Section *s);
@@ -80,8 +96,17 @@ const LayerKind *layer_kind(Section *s);
 // Reads a list of layer numbers and makes them the inputs, after the preceding layer if `keep_preceding`.
 bool layer_read_inputs(Layer *l, Section *s, const Parser *parser, const char *key, bool keep_preceding);
 
+// Reads the number of an earlier layer; null after a fault.
+const Layer *layer_read_earlier(const Layer *l, Section *s, const Parser *parser, const char *key);
+
 // The shape of the layer's first input at the cfg's size.
 Shape layer_input_shape(const Layer *l, const Parser *parser);
+
+// How many values a layer gets that takes its input as a flat list; 0 if that is not known, or after a fault.
+int layer_flat_input(const Layer *l, Section *s, const Parser *parser, int limit);
+
+// Such a layer works at no other size of its input.
+bool layer_check_flat(const Layer *l, Shape in, int values, Error *err);
 
 // Records a fault for each of the blank-separated `keys` that is present and not 0.
 void layer_refuse(Section *s, const char *keys);
@@ -95,3 +120,6 @@ bool layer_fail(const Layer *l, Error *err, const char *format, ...) PRINTF_LIKE
 
 // For kinds whose output has the shape of their first input.
 bool layer_same_shape(const Layer *l, const Shape *inputs, Shape *out, Error *err);
+
+// For kinds with nothing to describe.
+void layer_no_details(const Layer *l, char *text, size_t size);

@@ -16,20 +16,55 @@ Tensor lower_param(Lowering *lw, int param)
     return plan_block(lw->plan, BLOCK_PARAMS, p->offset, p->size, TYPE_F32);
 }
 
-Tensor lower_param_gradient(Lowering *lw, int param)
+static Tensor gradient_in_block(Lowering *lw, const Param *p)
 {
-    const Param *p = &lw->layout->params[param];
     if (p->role == PARAM_WEIGHTS) return plan_block(lw->plan, BLOCK_PASS_WEIGHTS, p->offset, p->size, lw->type);
     return plan_block(lw->plan, BLOCK_PASS_VECTORS, p->offset, p->size, TYPE_F32);
 }
 
-Tensor lower_formula(Lowering *lw, const Kernel *kernel, const void *args, size_t args_bytes, Tensor in, Shape shape)
+Tensor lower_param_gradient(Lowering *lw, int param)
 {
-    Tensor result = lower_tensor(lw, shape);
+    const Param *p = &lw->layout->params[param];
+    Tensor gradient = gradient_in_block(lw, p);
+    if (!p->shared) return gradient;
+    GradientShare *shares = ARENA_GROW(&lw->plan->memory, GradientShare, lw->shares, lw->share_count, lw->plan->err);
+    if (!shares) return gradient;
+    lw->shares = shares;
+    shares[lw->share_count] = {param, plan_tensor(lw->plan, 1, {1, 1, gradient.c}, gradient.type)};
+    return shares[lw->share_count++].tensor;
+}
+
+void lower_shares(Lowering *lw)
+{
+    static const Kernel ADD = {"shared gradient", formula_cpu<add_scaled>, add_scaled_gpu, nullptr};
+    const GradientShare *begin = lw->shares, *end = begin + lw->share_count;
+    for (const GradientShare *share = begin; share < end; share++) {
+        const Param *p = &lw->layout->params[share->param];
+        auto alike = [&](const GradientShare &other) { return other.param == share->param; };
+        bool statistic = p->role == PARAM_MEANS || p->role == PARAM_VARIANCES;
+        float factor = statistic ? 1 / (float)std::count_if(begin, end, alike) : 1;
+
+        // The layers leave the padding after the last value unwritten.
+        Tensor total = gradient_in_block(lw, p);
+        total.c = (int)(param_position(p, p->filters - 1, p->channels - 1, p->taps - 1) + 1 - p->offset);
+        lower_into(lw, &ADD, &factor, sizeof factor, share->tensor, std::any_of(begin, share, alike) ? total : Tensor{},
+                   total);
+    }
+}
+
+Tensor lower_into(Lowering *lw, const Kernel *kernel, const void *args, size_t args_bytes, Tensor first, Tensor second,
+                  Tensor result)
+{
     Step *step = plan_step(lw->plan, kernel, args, args_bytes);
-    step->operands.in[0] = in;
+    step->operands.in[0] = first;
+    step->operands.in[1] = second;
     step_yield(step, result);
     return result;
+}
+
+Tensor lower_formula(Lowering *lw, const Kernel *kernel, const void *args, size_t args_bytes, Tensor in, Shape shape)
+{
+    return lower_into(lw, kernel, args, args_bytes, in, {}, lower_tensor(lw, shape));
 }
 
 Step *lower_last_step(Lowering *lw)
@@ -50,6 +85,15 @@ Tensor lower_sum(Lowering *lw, const Slice *terms, int count, Shape shape, Type 
 }
 
 // ---------------------------------------------------------------- forward
+
+Flow *flow_inner(Lowering *lw, const Flow *outer, Shape shape)
+{
+    Flow *inner = ARENA_NEW(&lw->plan->memory, Flow, 1, lw->plan->err);
+    if (!inner) return nullptr;
+    *inner = *outer;
+    inner->shape = shape;
+    return inner;
+}
 
 static void add_piece(Lowering *lw, Flow *flow, Piece piece)
 {

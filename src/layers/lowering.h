@@ -32,6 +32,12 @@ struct Flow {
     void *saved;  // by the layer's forward entry for its backward entry
 };
 
+// One layer's gradient of a parameter array that several use.
+struct GradientShare {
+    int param;
+    Tensor tensor;
+};
+
 struct Lowering {
     Plan *plan;
     const ParamLayout *layout;
@@ -41,6 +47,7 @@ struct Lowering {
     int images;      // at once
     int mini_batch;  // consecutive images that share statistics
     int mini_batches_per_update;
+    int iterations;  // of the whole run
     Shape input;
 
     Tensor pass, guard;
@@ -48,6 +55,10 @@ struct Lowering {
     Tensor tallies;              // the next head's: [image][TALLY_PARTS]
     Tensor candidates;           // in inference: a CandidateList
     int slots;                   // per image, of the heads so far
+    Tensor scores;               // in inference, of a classifier: fp32, 1 x 1 x classes per image, kept
+
+    GradientShare *shares;
+    int share_count;
 };
 
 inline Flow *flow_of(const Layer *l, Lowering *lw)
@@ -71,8 +82,15 @@ Tensor lower_tensor(Lowering *lw, Shape shape);
 Tensor lower_param(Lowering *lw, int param);
 Tensor lower_param_gradient(Lowering *lw, int param);
 
+// Appends the steps that add up the layers' gradients of shared arrays, and take the mean of their statistics.
+void lower_shares(Lowering *lw);
+
 // Appends a step that reads `in` and yields a new tensor of activations, and returns that.
 Tensor lower_formula(Lowering *lw, const Kernel *kernel, const void *args, size_t args_bytes, Tensor in, Shape shape);
+
+// The same with two inputs, of which the second may be none, and any result.
+Tensor lower_into(Lowering *lw, const Kernel *kernel, const void *args, size_t args_bytes, Tensor first, Tensor second,
+                  Tensor result);
 
 // The step added last.
 Step *lower_last_step(Lowering *lw);
@@ -81,6 +99,9 @@ Step *lower_last_step(Lowering *lw);
 Tensor lower_sum(Lowering *lw, const Slice *terms, int count, Shape shape, Type type);
 
 // --- forward
+
+// A flow for a result on the way to that of `outer`, which has none yet; null after a fault.
+Flow *flow_inner(Lowering *lw, const Flow *outer, Shape shape);
 
 // The layer's output is this buffer, which is no one step's result.
 void flow_set_whole(Lowering *lw, Flow *flow, Tensor whole);

@@ -3,7 +3,7 @@
 
 #include <stdio.h>
 
-#include "layers/lowering.h"
+#include "layers/pooling.h"
 
 static const Kernel POOL = {"maxpool", formula_cpu<maxpool_forward>, maxpool_forward_gpu, nullptr};
 static const Kernel POOL_GRADIENT = {"maxpool gradient", formula_cpu<maxpool_backward>, maxpool_backward_gpu, nullptr};
@@ -12,8 +12,8 @@ static const Kernel DEPTH_GRADIENT = {"depth maxpool gradient", formula_cpu<dept
                                       nullptr};
 
 struct Maxpool {
-    int size, stride_x, stride_y;
-    int padding;         // of both sides together
+    Pooling pooling;
+    Blur blur;
     int depth_channels;  // not 0: pools across channels instead, down to this many
 };
 
@@ -27,37 +27,33 @@ struct Stage {
 struct MaxpoolSaved {
     Stage stages[2];
     int stage_count;
+    Flow *sharp;
 };
 
 static void parse(Layer *l, Section *s, Parser *parser)
 {
     Maxpool *pool = LAYER_STATE(Maxpool, l, s);
     if (!pool) return;
-    int stride = section_int(s, "stride", 1, 1, MAX_WINDOW_TAPS);
-    pool->stride_x = section_int(s, "stride_x", stride, 1, MAX_WINDOW_TAPS);
-    pool->stride_y = section_int(s, "stride_y", stride, 1, MAX_WINDOW_TAPS);
-    pool->size = section_int(s, "size", stride, 1, MAX_WINDOW_TAPS);
-    pool->padding = section_int(s, "padding", pool->size - 1, 0, 2 * MAX_WINDOW_TAPS);
+    pool->pooling = pooling_read(s);
     int given = layer_input_shape(l, parser).c;
     int channels = section_int(s, "out_channels", 1, 1, given ? given : MAX_CHANNELS);
     pool->depth_channels = section_flag(s, "maxpool_depth", false) ? channels : 0;
-    layer_refuse(s, "antialiasing");
+    pool->blur = blur_read(s, &pool->pooling.stride_x, &pool->pooling.stride_y);
+}
+
+static bool sharp_shape(const Layer *l, Shape in, Shape *out, Error *err)
+{
+    const Maxpool *pool = (const Maxpool *)l->state;
+    *out = {in.h, in.w, pool->depth_channels};
+    return pool->depth_channels || pooling_shape(l, &pool->pooling, in, out, err);
 }
 
 static bool shape(const Layer *l, const Shape *in, Shape *out, Error *err)
 {
-    const Maxpool *pool = (const Maxpool *)l->state;
-    int room_y = in->h + pool->padding - pool->size, room_x = in->w + pool->padding - pool->size;
-    if (pool->depth_channels)
-        *out = {in->h, in->w, pool->depth_channels};
-    else if (room_y >= 0 && room_x >= 0)
-        *out = {room_y / pool->stride_y + 1, room_x / pool->stride_x + 1, in->c};
-    else
-        return layer_fail(l, err, "size=%d does not fit its %d x %d input", pool->size, in->w, in->h);
-    return true;
+    return sharp_shape(l, *in, out, err) && blur_shape(l, &((const Maxpool *)l->state)->blur, out, err);
 }
 
-static bool halves(const Maxpool *pool, Shape in)
+static bool halves(const Pooling *pool, Shape in)
 {
     return pool->size == 2 && pool->stride_x == 2 && pool->stride_y == 2 && pool->padding < 2 && in.h % 2 == 0 &&
            in.w % 2 == 0;
@@ -72,35 +68,45 @@ static Tensor add_stage(Lowering *lw, const Flow *flow, MaxpoolSaved *saved, Win
     return result;
 }
 
+static void add_pooling(const Maxpool *pool, Lowering *lw, Flow *in, Flow *flow, MaxpoolSaved *saved)
+{
+    Window w = pooling_window(&pool->pooling);
+    if (pool->depth_channels) {
+        lower_formula(lw, &DEPTH, nullptr, 0, flow_whole(lw, in), flow->shape);
+    } else if (Tensor pooled = lower_tensor(lw, flow->shape);
+               halves(&pool->pooling, in->shape) && flow_pool(lw, in, pooled)) {
+        return flow_set_whole(lw, flow, pooled);
+    } else if (pool->pooling.size <= 3) {
+        add_stage(lw, flow, saved, w, flow_whole(lw, in), flow->shape);
+    } else {
+        // Rows, then columns: 2 * size taps instead of size^2, and still the first maximum in row-major order.
+        Tensor rows = add_stage(lw, flow, saved, {1, w.size_x, 1, w.stride_x, 0, w.lead_x}, flow_whole(lw, in),
+                                {in->shape.h, flow->shape.w, flow->shape.c});
+        add_stage(lw, flow, saved, {w.size_y, 1, w.stride_y, 1, w.lead_y, 0}, rows, flow->shape);
+    }
+    flow_yield(lw, flow);
+}
+
 static void forward(const Layer *l, Lowering *lw)
 {
     const Maxpool *pool = (const Maxpool *)l->state;
-    Flow *flow = flow_of(l, lw), *in = input_flow(l, lw, 0);
+    Flow *in = input_flow(l, lw, 0);
     MaxpoolSaved *saved = LOWER_SAVED(MaxpoolSaved, l, lw);
-    if (!saved) return;
-    int size = pool->size, lead = pool->padding / 2;
-    if (pool->depth_channels) {
-        lower_formula(lw, &DEPTH, nullptr, 0, flow_whole(lw, in), flow->shape);
-    } else if (Tensor pooled = lower_tensor(lw, flow->shape); halves(pool, in->shape) && flow_pool(lw, in, pooled)) {
-        return flow_set_whole(lw, flow, pooled);
-    } else if (size <= 3) {
-        add_stage(lw, flow, saved, {size, size, pool->stride_y, pool->stride_x, lead, lead}, flow_whole(lw, in),
-                  flow->shape);
-    } else {
-        // Rows, then columns: 2 * size taps instead of size^2, and still the first maximum in row-major order.
-        Tensor rows = add_stage(lw, flow, saved, {1, size, 1, pool->stride_x, 0, lead}, flow_whole(lw, in),
-                                {in->shape.h, flow->shape.w, flow->shape.c});
-        add_stage(lw, flow, saved, {size, 1, pool->stride_y, 1, lead, 0}, rows, flow->shape);
-    }
-    flow_yield(lw, flow);
+    Shape sharp;
+    if (!saved || !sharp_shape(l, in->shape, &sharp, lw->plan->err)) return;
+    if (!(saved->sharp = blur_sharp_flow(l, lw, &pool->blur, sharp))) return;
+    add_pooling(pool, lw, in, saved->sharp, saved);
+    blur_forward(l, lw, &pool->blur, saved->sharp);
 }
 
 static void backward(const Layer *l, Lowering *lw)
 {
     const Maxpool *pool = (const Maxpool *)l->state;
-    Flow *flow = flow_of(l, lw), *in = input_flow(l, lw, 0);
-    const MaxpoolSaved *saved = (const MaxpoolSaved *)flow->saved;
-    Tensor gradient = flow_gradient(lw, flow);
+    Flow *in = input_flow(l, lw, 0);
+    const MaxpoolSaved *saved = (const MaxpoolSaved *)flow_of(l, lw)->saved;
+    blur_backward(l, lw, &pool->blur, saved->sharp);
+    if (failed(lw->plan->err)) return;
+    Tensor gradient = flow_gradient(lw, saved->sharp);
     if (pool->depth_channels) {
         gradient = lower_formula(lw, &DEPTH_GRADIENT, nullptr, 0, gradient, in->shape);
         lower_last_step(lw)->operands.in[1] = in->whole;
@@ -119,7 +125,8 @@ static void describe(const Layer *l, char *text, size_t size)
     if (pool->depth_channels)
         snprintf(text, size, "across channels");
     else
-        snprintf(text, size, "%d x %d / %d", pool->size, pool->size, pool->stride_x);
+        pooling_describe(&pool->pooling, text, size);
+    blur_describe(&pool->blur, text, size);
 }
 
 extern const LayerKind MAXPOOL = {"maxpool", "max", parse, shape, forward, backward, describe};

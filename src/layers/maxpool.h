@@ -5,7 +5,7 @@
 
 #include "plan/formula.h"
 
-// The window of output position o starts at o * stride - lead. It has at most MAX_WINDOW_TAPS taps.
+// The window of output position o starts at o * stride - lead. It has at most MAX_WINDOW_TAPS taps in a maxpool.
 struct Window {
     int size_y, size_x, stride_y, stride_x, lead_y, lead_x;
 };

@@ -1,9 +1,22 @@
 #include "layers/params.h"
 
+Param param_packed(ParamRole role, int layer, int filters, int channels, int taps)
+{
+    Param p = {};
+    p.role = role;
+    p.layer = layer;
+    p.filters = filters;
+    p.channels = p.tap_stride = channels;
+    p.taps = taps;
+    p.filter_stride = clamp_int((int64_t)channels * taps, 0, INT32_MAX);
+    p.size = param_values(&p);
+    return p;
+}
+
 int params_add(ParamLayout *layout, Param param, Arena *arena, Error *err)
 {
     Param *params = ARENA_GROW(arena, Param, layout->params, layout->count, err);
-    if (!params) return -1;
+    if (!params) return NO_PARAM;
     layout->params = params;
     param.size = round_up((int64_t)param.size, PARAM_LINE);
     params[layout->count] = param;
@@ -12,7 +25,14 @@ int params_add(ParamLayout *layout, Param param, Arena *arena, Error *err)
 
 int params_add_vector(ParamLayout *layout, ParamRole role, int layer, int length, Arena *arena, Error *err)
 {
-    return params_add(layout, {role, layer, length, 1, 1, false, 1, 0, 0, (size_t)length, nullptr}, arena, err);
+    return params_add(layout, param_packed(role, layer, length, 1, 1), arena, err);
+}
+
+int params_add_constants(ParamLayout *layout, int layer, const float *values, int count, Arena *arena, Error *err)
+{
+    Param p = param_packed(PARAM_CONSTANTS, layer, count, 1, 1);
+    p.constants = values;
+    return params_add(layout, p, arena, err);
 }
 
 static void place(ParamLayout *layout, bool weights)

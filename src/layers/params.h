@@ -8,18 +8,23 @@ enum ParamRole : uint8_t { PARAM_WEIGHTS, PARAM_BIASES, PARAM_SCALES, PARAM_MEAN
 // Every array starts on a line of this many floats and is padded with zeros to the end of its last.
 constexpr int PARAM_LINE = 64;
 
+constexpr int NO_PARAM = -1;  // in place of an array's number
+
 // One array of a .weights file, where it is [filters][channels][taps]; a vector has one channel and one tap.
 struct Param {
     ParamRole role;
     int layer;
     int filters, channels, taps;
-    bool flipped;  // loaded from [channels][taps][filters]
+    bool flipped;    // the file has it as [channels][taps][filters]
+    bool connected;  // files of a version above 1000 have it flipped
+    bool shared;     // several layers use it
 
     // In the block, a value is at offset + filter * filter_stride + tap * tap_stride + channel.
     int filter_stride, tap_stride;
     size_t offset, size;
 
     const float *constants;  // PARAM_CONSTANTS come from the cfg, are not in the file and never change
+    float mean, deviation;   // of the first values, for a vector that does not start as 0 or 1
 };
 
 struct ParamLayout {
@@ -39,9 +44,13 @@ inline size_t param_position(const Param *p, int filter, int channel, int tap)
     return p->offset + (size_t)filter * p->filter_stride + (size_t)tap * p->tap_stride + channel;
 }
 
+// An array without padding, for its layer to adjust.
+Param param_packed(ParamRole role, int layer, int filters, int channels, int taps);
+
 // These return the new array's number. `param.size` counts the layer's own padding.
 int params_add(ParamLayout *layout, Param param, Arena *arena, Error *err);
 int params_add_vector(ParamLayout *layout, ParamRole role, int layer, int length, Arena *arena, Error *err);
+int params_add_constants(ParamLayout *layout, int layer, const float *values, int count, Arena *arena, Error *err);
 
 // Gives each array its offset, once all are known.
 void params_place(ParamLayout *layout);

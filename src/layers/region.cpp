@@ -8,6 +8,7 @@
 struct RegionLayer {
     Head head;
     Region region;
+    int tree;  // a parameter array
 };
 
 static void parse(Layer *l, Section *s, Parser *parser)
@@ -15,9 +16,12 @@ static void parse(Layer *l, Section *s, Parser *parser)
     RegionLayer *state = LAYER_STATE(RegionLayer, l, s);
     if (!state) return;
     Region *r = &state->region;
-    state->head = {head_read_classes(s), head_read_anchors(s, r->anchors), {0}, true, 0, 0, r->anchors};
+    int classes = head_read_classes(s);
+    state->head = head_plain(classes, head_read_anchors(s, r->anchors));
+    state->head.cell_anchors = r->anchors;
+    state->tree = tree_read(l, s, parser, classes);
     section_int(s, "coords", 4, 4, 4);
-    r->softmax = section_flag(s, "softmax", false);
+    r->softmax = section_flag(s, "softmax", false) || state->tree != NO_PARAM;
     r->bias_match = section_flag(s, "bias_match", false);
     r->rescore = section_flag(s, "rescore", false);
     r->thresh = section_float(s, "thresh", 0.5f, 0, FLT_MAX);
@@ -26,7 +30,6 @@ static void parse(Layer *l, Section *s, Parser *parser)
     r->class_scale = section_float(s, "class_scale", 1, 0, FLT_MAX);
     r->coord_scale = section_float(s, "coord_scale", 1, 0, FLT_MAX);
     section_ignore(s, "absolute");
-    layer_refuse(s, "tree map");
     layer_disregard(s, "focal_loss classfix");
     head_attach(l, s, parser, &state->head);
 }
@@ -36,10 +39,11 @@ static void forward(const Layer *l, Lowering *lw)
     static const HeadKernels KERNELS = {{"region output", formula_cpu<region_output>, region_output_gpu, nullptr},
                                         {"region loss", head_loss_cpu<region_loss>, region_loss_gpu, nullptr},
                                         {"region boxes", head_decode_cpu<region_decode>, region_decode_gpu, nullptr}};
-    Region args = ((const RegionLayer *)l->state)->region;
+    const RegionLayer *state = (const RegionLayer *)l->state;
+    Region args = state->region;
     args.grid = head_grid(l, lw);
     args.mini_batch = lw->mini_batch;
-    head_forward(l, lw, &KERNELS, &args, sizeof args, {});
+    head_forward(l, lw, &KERNELS, &args, sizeof args, state->tree);
 }
 
 extern const LayerKind REGION = {"region", nullptr, parse, layer_same_shape, forward, head_backward, head_describe};

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "layers/head_math.h"
+#include "layers/hierarchy.h"
 
 // Until it has seen this many images, every box is pulled gently toward its anchor.
 constexpr uint64_t REGION_WARM_UP_IMAGES = 12800;
@@ -15,18 +16,33 @@ struct Region {
     float thresh, object_scale, noobject_scale, class_scale, coord_scale;
 };
 
-// The class scores of a slot are exp(input - offset) * factor, or without `softmax` the inputs themselves.
+HD int tree_entry(const Operands &o, int c, int entry)
+{
+    return (int)scalar_load(o.in[HEAD_TABLE], (size_t)c * TREE_ENTRIES + entry);
+}
+
+// Without a tree no class has a parent, and all are siblings.
+HD int region_parent(const Operands &o, int c)
+{
+    return o.in[HEAD_TABLE].data ? tree_entry(o, c, TREE_PARENT) : -1;
+}
+
+// The scores of the siblings [first, end) are exp(input - offset) * factor, or without `softmax` the inputs themselves.
 struct Softmax {
+    int first, end;
     float offset, factor;
 };
 
-HD Softmax region_softmax(const Region &r, const float *input)
+// Of class c and its siblings.
+HD Softmax region_softmax(const Operands &o, const Region &r, const float *input, int c)
 {
-    if (!r.softmax) return {};
-    float top = input[SLOT_CLASSES], sum = 0;
-    for (int c = 1; c < r.grid.classes; c++) top = max_float(top, input[SLOT_CLASSES + c]);
-    for (int c = 0; c < r.grid.classes; c++) sum += expf(input[SLOT_CLASSES + c] - top);
-    return {top, 1 / sum};
+    int first = o.in[HEAD_TABLE].data ? tree_entry(o, c, TREE_FIRST) : 0;
+    int end = o.in[HEAD_TABLE].data ? tree_entry(o, c, TREE_END) : r.grid.classes;
+    if (!r.softmax) return {first, end, 0, 0};
+    float top = input[SLOT_CLASSES + first], sum = 0;
+    for (int k = first + 1; k < end; k++) top = max_float(top, input[SLOT_CLASSES + k]);
+    for (int k = first; k < end; k++) sum += expf(input[SLOT_CLASSES + k] - top);
+    return {first, end, top, 1 / sum};
 }
 
 HD float region_class(const Region &r, Softmax softmax, const float *input, int c)
@@ -42,9 +58,10 @@ HD Vec region_output(const Operands &o, const Region &r, Place at)
     {
         int c = min_int(at.c + i, o.c - 1), k = c % (SLOT_CLASSES + r.grid.classes);
         const float *input = cell + c - k;
-        v.v[i] = k < SLOT_OBJECT    ? input[k]
-                 : k == SLOT_OBJECT ? logistic(input[k])
-                                    : region_class(r, region_softmax(r, input), input, k - SLOT_CLASSES);
+        v.v[i] = k < SLOT_OBJECT ? input[k]
+                 : k == SLOT_OBJECT
+                     ? logistic(input[k])
+                     : region_class(r, region_softmax(o, r, input, k - SLOT_CLASSES), input, k - SLOT_CLASSES);
     }
     return v;
 }
@@ -58,14 +75,36 @@ HD Box region_box(const Operands &o, const Region &r, const Slot &s)
             expf(input[SLOT_H]) * anchor.h / (float)o.h};
 }
 
+// A class's probability is the product along its path. Only the last class that is more likely than not keeps its own.
+HD void region_descend(const Operands &o, const Region &r, const float *input, float *scores)
+{
+    int last = -1;
+    for (int c = 0; c < r.grid.classes;) {
+        Softmax softmax = region_softmax(o, r, input, c);
+        float above = region_parent(o, c) < 0 ? 1 : scores[region_parent(o, c)];
+        for (; c < softmax.end; c++) {
+            scores[c] = above * region_class(r, softmax, input, c);
+            if (scores[c] > 0.5f) last = c;
+        }
+    }
+    for (int c = 0; c < r.grid.classes; c++) scores[c] = c == last ? scores[c] : 0;
+}
+
 // Darknet lists every slot of a region head, with an objectness of 1.
 HD void region_decode(const Operands &o, const Region &r, Slot s)
 {
     const float *input = slot_input(o, s);
     float objectness = logistic(input[SLOT_OBJECT]), *scores = candidate_add(o, r.grid, s, region_box(o, r, s), 1);
-    Softmax softmax = region_softmax(r, input);
-    for (int c = 0; c < r.grid.classes; c++)
-        scores[c] = thresholded(objectness * region_class(r, softmax, input, c), head_pass(o).threshold);
+    float threshold = head_pass(o).threshold;
+    if (!o.in[HEAD_TABLE].data) {
+        Softmax softmax = region_softmax(o, r, input, 0);
+        for (int c = 0; c < r.grid.classes; c++)
+            scores[c] = thresholded(objectness * region_class(r, softmax, input, c), threshold);
+    } else if (objectness > threshold) {
+        region_descend(o, r, input, scores);
+    } else {
+        for (int c = 0; c < r.grid.classes; c++) scores[c] = 0;
+    }
 }
 
 // `target` is in cells, with its centre relative to the slot's cell.
@@ -93,6 +132,18 @@ HD int region_best_anchor(const Region &r, const Slot &s, const float *input, Bo
     return best;
 }
 
+// Each class on the way up from c wins against its siblings.
+HD void region_class_rule(const Operands &o, const Region &r, const Slot &s, int c)
+{
+    const float *input = slot_input(o, s);
+    float *delta = slot_gradient(o, s) + SLOT_CLASSES;
+    for (; c >= 0; c = region_parent(o, c)) {
+        Softmax softmax = region_softmax(o, r, input, c);
+        for (int k = softmax.first; k < softmax.end; k++)
+            delta[k] = r.class_scale * ((float)(k == c) - region_class(r, softmax, input, k));
+    }
+}
+
 HD Tally region_loss(const Operands &o, const Region &r, Slot s)
 {
     const float *input = slot_input(o, s);
@@ -112,12 +163,10 @@ HD Tally region_loss(const Operands &o, const Region &r, Slot s)
         Box target = {t->box.x * columns - (float)s.column, t->box.y * rows - (float)s.row, t->box.w * columns,
                       t->box.h * rows};
         if (region_best_anchor(r, s, input, target) != s.anchor) continue;
-        float iou = box_iou(box, t->box), *classes = slot_gradient(o, s) + SLOT_CLASSES;
+        float iou = box_iou(box, t->box);
         region_pull(r, s, input, target, r.coord_scale, delta);
         delta[SLOT_OBJECT] = r.object_scale * ((r.rescore ? iou : 1) - object.value) * object.slope;
-        Softmax softmax = region_softmax(r, input);
-        for (int c = 0; c < r.grid.classes; c++)
-            classes[c] = r.class_scale * ((float)(c == t->class_id) - region_class(r, softmax, input, c));
+        region_class_rule(o, r, s, truth_class(o, *t));
         tally_add(&tally, {0, 0, iou, 1 - iou, 1});
     }
     slot_finish(o, s, r.grid, delta, tally.assigned > 0, 1, &tally);

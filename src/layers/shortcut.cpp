@@ -11,7 +11,7 @@ static void parse(Layer *l, Section *s, Parser *parser)
     Finish *finish = LAYER_STATE(Finish, l, s);
     if (!finish) return;
     layer_read_inputs(l, s, parser, "from", true);
-    *finish = {activation_read(s, ACT_LINEAR), NO_PARAM, NO_PARAM, NO_PARAM, NO_PARAM};
+    *finish = finish_read(s, ACT_LINEAR);
     layer_refuse(s, "weights_type weights_normalization");
     const char *const factors[] = {"alpha", "beta"};
     for (const char *key : factors)

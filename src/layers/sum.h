@@ -26,7 +26,16 @@ HD Vec sum_formula(const Operands &o, const NoArgs &, Place at)
     return sum;
 }
 
+// in[0] times a factor, plus in[1] if there is one, which may be the result itself.
+HD Vec add_scaled(const Operands &o, const float &factor, Place at)
+{
+    Vec sum = vec_scaled(vec_load(o.in[0], element(o.in[0], at.pixel, at.c)), factor);
+    if (o.in[1].data) vec_add(&sum, vec_load(o.in[1], element(o.in[1], at.pixel, at.c)));
+    return sum;
+}
+
 // Appends the step. With one term it copies, and converts the type.
 void plan_sum(Plan *plan, const Slices &terms, Tensor result);
 
 void sum_gpu(const Step *step, Gpu *gpu) GPU_FUNCTION;
+void add_scaled_gpu(const Step *step, Gpu *gpu) GPU_FUNCTION;

@@ -5,8 +5,6 @@
 
 #include "layers/head.h"
 
-constexpr int NO_CLASS_WEIGHTS = -1;
-
 struct YoloLayer {
     Head head;
     Yolo yolo;
@@ -58,17 +56,15 @@ static int read_class_weights(Layer *l, Section *s, Parser *parser, int classes,
 {
     float *counts;
     int given = section_floats(s, "counters_per_class", &counts);
-    if (given == 0 || section_faulty(s, "classes")) return NO_CLASS_WEIGHTS;
+    if (given == 0 || section_faulty(s, "classes")) return NO_PARAM;
     if (given != classes || *std::min_element(counts, counts + given) < 0) {
         section_fail(s, "counters_per_class", "has %d values; give each of the %d classes its number of boxes", given,
                      classes);
-        return NO_CLASS_WEIGHTS;
+        return NO_PARAM;
     }
     float largest = max_float(*std::max_element(counts, counts + given), 1);
     for (int c = 0; c < classes; c++) counts[c] = min_float(largest / max_float(counts[c], 1), limit);
-    int param = params_add_vector(parser->layout, PARAM_CONSTANTS, l->index, classes, s->arena, s->err);
-    if (param >= 0) parser->layout->params[param].constants = counts;
-    return param;
+    return params_add_constants(parser->layout, l->index, counts, classes, s->arena, s->err);
 }
 
 static NmsKind read_nms(Section *s)
@@ -90,10 +86,13 @@ static void parse(Layer *l, Section *s, Parser *parser)
     y->new_coords = section_flag(s, "new_coords", false);
     read_loss(s, y);
     state->class_weights = read_class_weights(l, s, parser, classes, y->max_delta);
-    bool details = section_flag(s, "show_details", true);
-    state->head = {classes, slots, read_nms(s), y->mse || !details, y->obj_normalizer, y->iou_normalizer, nullptr};
+    state->head = head_plain(classes, slots);
+    state->head.nms = read_nms(s);
+    state->head.logs_squares = !section_flag(s, "show_details", true) || y->mse;
+    state->head.other_weight = y->obj_normalizer;
+    state->head.box_weight = y->iou_normalizer;
     section_ignore(s, "uc_normalizer beta1 track_history_size sim_thresh dets_for_track dets_for_show track_ciou_norm");
-    layer_refuse(s, "map embedding_layer");
+    layer_refuse(s, "embedding_layer");
     head_attach(l, s, parser, &state->head);
 }
 
@@ -111,8 +110,7 @@ static void forward(const Layer *l, Lowering *lw)
     Yolo args = state->yolo;
     args.grid = head_grid(l, lw);
     for (Anchor &anchor : args.anchors) anchor = {anchor.w / (float)lw->input.w, anchor.h / (float)lw->input.h};
-    Tensor weights = state->class_weights == NO_CLASS_WEIGHTS ? Tensor{} : lower_param(lw, state->class_weights);
-    head_forward(l, lw, &KERNELS, &args, sizeof args, weights);
+    head_forward(l, lw, &KERNELS, &args, sizeof args, state->class_weights);
 }
 
 extern const LayerKind YOLO = {"yolo", nullptr, parse, layer_same_shape, forward, head_backward, head_describe};

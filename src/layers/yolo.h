@@ -50,9 +50,9 @@ HD float yolo_size(const Yolo &y, float entry)
     return y.new_coords ? 4 * entry * entry : expf(entry);
 }
 
-HD Box yolo_box(const Operands &o, const Yolo &y, const Slot &s)
+// `input` is the slot's x, y, w and h.
+HD Box yolo_box(const Operands &o, const Yolo &y, const Slot &s, const float *input)
 {
-    const float *input = slot_input(o, s);
     Anchor anchor = y.anchors[y.mask[s.anchor]];
     return {((float)s.column + yolo_entry(y, input[SLOT_X], SLOT_X)) / (float)o.w,
             ((float)s.row + yolo_entry(y, input[SLOT_Y], SLOT_Y)) / (float)o.h, yolo_size(y, input[SLOT_W]) * anchor.w,
@@ -64,7 +64,7 @@ HD void yolo_decode(const Operands &o, const Yolo &y, Slot s)
     const float *input = slot_input(o, s);
     float objectness = yolo_entry(y, input[SLOT_OBJECT], SLOT_OBJECT), threshold = head_pass(o).threshold;
     if (!(objectness > threshold)) return;
-    float *scores = candidate_add(o, y.grid, s, yolo_box(o, y, s), objectness);
+    float *scores = candidate_add(o, y.grid, s, yolo_box(o, y, s, input), objectness);
     for (int c = 0; c < y.grid.classes; c++) scores[c] = thresholded(objectness * yolo_class(y, input, c), threshold);
 }
 
@@ -73,7 +73,7 @@ HD void yolo_decode(const Operands &o, const Yolo &y, Slot s)
 // 1, unless counters_per_class makes rare classes count for more.
 HD float yolo_class_weight(const Operands &o, int c)
 {
-    return o.in[HEAD_CLASS_WEIGHTS].data ? scalar_load(o.in[HEAD_CLASS_WEIGHTS], c) : 1;
+    return o.in[HEAD_TABLE].data ? scalar_load(o.in[HEAD_TABLE], c) : 1;
 }
 
 // A slot that is hit twice keeps both classes.
@@ -89,7 +89,7 @@ HD void yolo_class_rule(const Operands &o, const Yolo &y, const Slot &s, int c)
         for (int k = 0; k < y.grid.classes; k++) delta[k] = focus * ((float)(k == c) - yolo_class(y, input, k));
     } else {
         for (int k = 0; k < y.grid.classes; k++) delta[k] = off - yolo_class(y, input, k);
-        delta[c] = (1 - off - p) * (o.in[HEAD_CLASS_WEIGHTS].data ? weight * y.cls_normalizer : 1);
+        delta[c] = (1 - off - p) * (o.in[HEAD_TABLE].data ? weight * y.cls_normalizer : 1);
     }
 }
 
@@ -98,24 +98,41 @@ HD float yolo_size_target(const Yolo &y, float ratio_to_anchor)
     return y.new_coords ? sqrtf(ratio_to_anchor / 4) : logf(ratio_to_anchor);
 }
 
+// Per entry of the box, how far the head's output is from the one that would give the truth.
+HD void yolo_box_errors(const Operands &o, const Yolo &y, const Slot &s, const float *input, Box truth, float errors[4])
+{
+    Anchor anchor = y.anchors[y.mask[s.anchor]];
+    float targets[4] = {truth.x * (float)o.w - (float)s.column, truth.y * (float)o.h - (float)s.row,
+                        yolo_size_target(y, truth.w / anchor.w), yolo_size_target(y, truth.h / anchor.h)};
+    UNROLL for (int k = 0; k < 4; k++) errors[k] = targets[k] - yolo_entry(y, input[k], k);
+}
+
+// Per entry of the box, what raises the measure of `iou_loss`.
+HD void yolo_box_moves(const Yolo &y, const float *input, Box box, Box truth, float moves[4])
+{
+    Box d = iou_direction(y.iou_loss, box, truth);
+    moves[SLOT_X] = d.x;
+    moves[SLOT_Y] = d.y;
+    moves[SLOT_W] = y.new_coords ? d.w : d.w * expf(input[SLOT_W]);
+    moves[SLOT_H] = y.new_coords ? d.h : d.h * expf(input[SLOT_H]);
+}
+
+HD float yolo_bounded(const Yolo &y, float delta)
+{
+    return isfinite(delta) ? clamp_float(delta, -y.max_delta, y.max_delta) : 0;
+}
+
 HD void yolo_box_rule(const Operands &o, const Yolo &y, const Slot &s, Box box, const Truth &truth, float delta[4])
 {
-    const float *input = slot_input(o, s);
     const Box &t = truth.box;
-    float weight = y.iou_normalizer * yolo_class_weight(o, truth.class_id);
+    float weight = y.iou_normalizer * yolo_class_weight(o, truth_class(o, truth)), way[4];
     if (y.mse) {
-        Anchor anchor = y.anchors[y.mask[s.anchor]];
-        float targets[4] = {t.x * (float)o.w - (float)s.column, t.y * (float)o.h - (float)s.row,
-                            yolo_size_target(y, t.w / anchor.w), yolo_size_target(y, t.h / anchor.h)};
-        UNROLL for (int k = 0; k < 4; k++) delta[k] +=
-            weight * (2 - t.w * t.h) * (targets[k] - yolo_entry(y, input[k], k));
-        return;
+        yolo_box_errors(o, y, s, slot_input(o, s), t, way);
+        UNROLL for (int k = 0; k < 4; k++) delta[k] += weight * (2 - t.w * t.h) * way[k];
+    } else {
+        yolo_box_moves(y, slot_input(o, s), box, t, way);
+        UNROLL for (int k = 0; k < 4; k++) delta[k] += yolo_bounded(y, weight * way[k]);
     }
-    Box d = iou_direction(y.iou_loss, box, t);
-    float moves[4] = {d.x, d.y, y.new_coords ? d.w : d.w * expf(input[SLOT_W]),
-                      y.new_coords ? d.h : d.h * expf(input[SLOT_H])};
-    UNROLL for (int k = 0; k < 4; k++) delta[k] +=
-        isfinite(weight * moves[k]) ? clamp_float(weight * moves[k], -y.max_delta, y.max_delta) : 0;
 }
 
 // The anchor, of all heads', that a box of this size fits best.
@@ -154,7 +171,7 @@ HD bool yolo_judge_box(const Operands &o, const Yolo &y, const Slot &s, Box box,
         delta[SLOT_OBJECT] = y.objectness_smooth ? y.obj_normalizer * (match.iou - objectness) : 0;
     if (!match.truth || !(match.iou > y.truth_thresh)) return false;
 
-    int c = match.truth->class_id;
+    int c = truth_class(o, *match.truth);
     float target = y.objectness_smooth ? match.iou * match.iou : 1;
     delta[SLOT_OBJECT] = y.obj_normalizer * (target - objectness);
     yolo_class_rule(o, y, s, c);
@@ -164,17 +181,17 @@ HD bool yolo_judge_box(const Operands &o, const Yolo &y, const Slot &s, Box box,
     return true;
 }
 
-// A slot with several truths moves toward their mean box.
-HD void yolo_average_boxes(const Operands &o, const Yolo &y, const Slot &s, float *delta)
+// A slot with several truths moves toward their mean box: this many, as far as their classes tell them apart.
+HD float yolo_box_count(const Operands &o, const Yolo &y, const Slot &s)
 {
     int classes = 0;
     for (int c = 0; c < y.grid.classes; c++) classes += slot_gradient(o, s)[SLOT_CLASSES + c] > 0;
-    UNROLL for (int k = 0; k < 4; k++) delta[k] /= (float)max_int(classes, 1);
+    return (float)max_int(classes, 1);
 }
 
 HD Tally yolo_loss(const Operands &o, const Yolo &y, Slot s)
 {
-    Box box = yolo_box(o, y, s);
+    Box box = yolo_box(o, y, s, slot_input(o, s));
     float objectness = yolo_entry(y, slot_input(o, s)[SLOT_OBJECT], SLOT_OBJECT), delta[SLOT_CLASSES] = {};
     bool has_classes = yolo_judge_box(o, y, s, box, objectness, delta);
 
@@ -183,15 +200,18 @@ HD Tally yolo_loss(const Operands &o, const Yolo &y, Slot s)
     for (const Truth *t = truths.begin; t < truths.end; t++) {
         if (!slot_holds_centre(o, s, t->box) || !yolo_anchor_takes(y, y.mask[s.anchor], t->box)) continue;
         yolo_box_rule(o, y, s, box, *t, delta);
-        yolo_class_rule(o, y, s, t->class_id);
+        yolo_class_rule(o, y, s, truth_class(o, *t));
         if (!y.objectness_smooth || delta[SLOT_OBJECT] == 0)
-            delta[SLOT_OBJECT] = yolo_class_weight(o, t->class_id) * y.obj_normalizer * (1 - objectness);
+            delta[SLOT_OBJECT] = yolo_class_weight(o, truth_class(o, *t)) * y.obj_normalizer * (1 - objectness);
         has_classes = true;
         float iou = box_iou(box, t->box);
         tally_add(&tally,
                   {0, 0, iou, 1 - (y.iou_loss == MEASURE_GIOU ? box_measure(MEASURE_GIOU, box, t->box) : iou), 1});
     }
-    if (has_classes && y.iou_thresh < 1 && delta[SLOT_OBJECT] != 0) yolo_average_boxes(o, y, s, delta);
+    if (has_classes && y.iou_thresh < 1 && delta[SLOT_OBJECT] != 0) {
+        float count = yolo_box_count(o, y, s);
+        UNROLL for (int k = 0; k < 4; k++) delta[k] /= count;
+    }
     slot_finish(o, s, y.grid, delta, has_classes, y.delta_normalizer, &tally);
     return tally;
 }

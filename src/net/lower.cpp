@@ -50,6 +50,7 @@ static bool describe_flows(const Network *net, Lowering *lw, Error *err)
         Flow *flow = &lw->flows[i];
         flow->shape = shapes[i];
         flow->frozen = i < stop;
+        if (const Layer *lender = net->layers[i].lender) flow->learns |= flow_of(lender, lw)->learns;
         for (int k = 0; k < net->layers[i].input_count; k++) flow->learns |= input_flow(&net->layers[i], lw, k)->learns;
     }
     return true;
@@ -119,13 +120,14 @@ bool network_lower(const Network *net, const PassSpec *spec, Hardware hardware, 
     lw->images = spec->images;
     lw->mini_batch = spec->training ? spec->mini_batch : spec->images;
     lw->mini_batches_per_update = settings_batch(&net->settings) / lw->mini_batch;
+    lw->iterations = net->settings.schedule.max_batches;
     lw->input = {spec->h, spec->w, net->settings.channels};
     if (!spec->planar && lw->input.c != 1 && lw->input.c != 3)
         return fail(err, "%s: channels=%d; images can be given to a network with 1 (grey) or 3 (colour)", net->cfg,
                     lw->input.c);
     if (!describe_flows(net, lw, err)) return false;
 
-    if (!spec->training) lower_candidates(net, lw);
+    if (!spec->training && !net->classifies) lower_candidates(net, lw);
     lower_input(net, spec, lw);
     plan->phase = PHASE_FORWARD;
     for (plan->layer = 0; plan->layer < net->layer_count && may_go_on(net, lw, plan->layer - 1, err); plan->layer++)
@@ -139,5 +141,6 @@ bool network_lower(const Network *net, const PassSpec *spec, Hardware hardware, 
     }
     plan->phase = PHASE_UPDATE;
     plan->layer = -1;
+    lower_shares(lw);
     return !failed(err);
 }

@@ -87,16 +87,20 @@ static bool read_layer(Network *net, Layer *l, Section *s, Parser *parser)
     layer_refuse(s, "dontload dontloadscales");
     layer_disregard(s, "dont_update burnin_update train_only_bn clip");
     if (section_float(s, "learning_rate", 1, 0, FLT_MAX) != 1) layer_disregard_key(s, "learning_rate");
-    if (l->head) settings_read_head(&net->settings, s);
+    if (l->head && l->head->anchors) settings_read_head(&net->settings, s);
     section_warn_unknown(s);
     return l->head || (s->err->count == earlier_faults && !section_faulty(s, nullptr));
 }
 
 static void count_head(Network *net, const Layer *l)
 {
-    net->head_count++;
+    bool classifies = l->head->anchors == 0, mixed = net->head_count++ > 0 && classifies != net->classifies;
+    if (mixed)
+        section_fail(l->section, nullptr, "a network either detects boxes or classifies; this one has heads for both");
+    net->classifies = classifies;
+    if (classifies) net->settings.augmentation.max_truths = 1;
     net->nms = l->head->nms;
-    if (section_faulty(l->section, "classes")) return;
+    if (mixed || !l->head->classes || section_faulty(l->section, "classes")) return;
     if (net->classes && l->head->classes != net->classes)
         section_fail(l->section, "classes",
                      "%d classes here, but %d in the head before (line %d); all heads need the same", l->head->classes,
@@ -174,6 +178,7 @@ bool network_read(Network *net, const char *cfg, bool training, Error *err)
 
 bool network_need_head(const Network *net, Error *err)
 {
+    if (net->classifies) return fail(err, "%s is a classifier, not a detector; use `darknet classifier`", net->cfg);
     return net->head_count > 0 || fail(err, "%s has no [yolo] or [region] layer, so it is not a detector", net->cfg);
 }
 
@@ -229,9 +234,10 @@ void network_print(const Network *net)
 {
     double values = 0, flops = 0;
     for (const Param *p = net->layout.params; p < net->layout.params + net->layout.count; p++) {
-        const Shape &out = net->layers[p->layer].out;
-        values += (double)param_values(p);
-        if (p->role == PARAM_WEIGHTS) flops += 2.0 * (double)param_values(p) * out.h * out.w;
+        values += p->role == PARAM_CONSTANTS ? 0 : (double)param_values(p);
+        for (const Layer *l = net->layers; p->role == PARAM_WEIGHTS && l < net->layers + net->layer_count; l++)
+            if ((l->lender ? l->lender : l)->index == p->layer)
+                flops += 2.0 * p->channels * p->taps * (double)shape_values(l->out);
     }
     note("%4s %-14s %5d x %5d x %5d", "", "input", net->settings.width, net->settings.height, net->settings.channels);
     for (int i = 0; i < net->layer_count; i++) print_layer(&net->layers[i]);

@@ -58,7 +58,7 @@ static const Head *head_after(const Network *net, const Param *p)
 
 static size_t bytes_per_class(const Network *net, const Param *p)
 {
-    return head_after(net, p) ? stored_bytes(p) / p->filters * head_after(net, p)->anchors : 0;
+    return head_after(net, p) ? stored_bytes(p) / p->filters * head_after(net, p)->filters_per_class : 0;
 }
 
 // The number of classes with which this cfg would have `bytes` of arrays, or 0.
@@ -112,7 +112,8 @@ static bool find_extent(const Network *net, const char *path, size_t header, siz
     return fail(err, "  it ends within layer %d: it is cut short, or was made for another cfg", missing);
 }
 
-static bool read_header(FILE *file, const char *path, uint64_t *seen, Error *err)
+// `transposed` is how the oldest files hold the weights of connected layers.
+static bool read_header(FILE *file, const char *path, uint64_t *seen, bool *transposed, Error *err)
 {
     Header h = {};
     *seen = 0;
@@ -123,17 +124,18 @@ static bool read_header(FILE *file, const char *path, uint64_t *seen, Error *err
                     "%s is not a .weights file: it starts with version %d.%d.%d; if it was downloaded, see whether it "
                     "is an error page",
                     path, h.major, h.minor, h.revision);
-    bool wide = read && 10 * h.major + h.minor >= 2 && h.major <= 1000 && h.minor <= 1000;
+    *transposed = h.major > 1000 || h.minor > 1000;
+    bool wide = read && 10 * h.major + h.minor >= 2 && !*transposed;
     if (read && fread(seen, wide ? 8 : 4, 1, file) == 1) return true;
     return fail(err, "%s is cut short: it ends within the header of a .weights file", path);
 }
 
-static bool read_array(FILE *file, const char *path, const Param *p, float *params, Error *err)
+static bool read_array(FILE *file, const char *path, const Param *p, bool flipped, float *params, Error *err)
 {
     float buffer[BUFFER_VALUES];
     size_t left = param_values(p), next = 0, filled = 0;
     bool complete = true, finite = true;
-    walk_values(p, p->flipped, [&](size_t position) {
+    walk_values(p, flipped, [&](size_t position) {
         if (next == filled) {
             filled = left < BUFFER_VALUES ? left : BUFFER_VALUES;
             if (fread(buffer, sizeof(float), filled, file) != filled)
@@ -156,7 +158,8 @@ static bool read_file(Network *net, FILE *file, const char *path, WeightsNeed ne
     struct stat status;
     if (fstat(fileno(file), &status) != 0 || !S_ISREG(status.st_mode))
         return fail(err, "%s is not a .weights file, nor any plain file", path);
-    if (!read_header(file, path, &net->seen, err)) return false;
+    bool transposed = false;
+    if (!read_header(file, path, &net->seen, &transposed, err)) return false;
     size_t header = (size_t)ftell(file);
     Extent extent;
     if (!find_extent(net, path, header, status.st_size - header, need, &extent, err) ||
@@ -167,7 +170,8 @@ static bool read_file(Network *net, FILE *file, const char *path, WeightsNeed ne
         if (extent.classes != net->classes && head_after(net, p))
             fseek(file, (long)stored_bytes(p) + (long)bytes_per_class(net, p) * (extent.classes - net->classes),
                   SEEK_CUR);
-        else if (stored_bytes(p) && !read_array(file, path, p, net->params, err))
+        else if (stored_bytes(p) &&
+                 !read_array(file, path, p, p->flipped || (p->connected && transposed), net->params, err))
             return false;
     }
     net->layers_loaded = extent.layers;
@@ -190,7 +194,7 @@ static bool write_array(FILE *file, const Param *p, const float *params)
     float buffer[BUFFER_VALUES];
     size_t filled = 0;
     bool finite = true;
-    walk_values(p, false, [&](size_t position) {
+    walk_values(p, p->flipped, [&](size_t position) {
         finite &= isfinite(params[position]);
         buffer[filled++] = params[position];
         if (filled == BUFFER_VALUES) fwrite(buffer, sizeof(float), filled, file), filled = 0;

@@ -148,8 +148,7 @@ TEST_F(Cfg, AMisspeltSectionGetsTheNearestAndAForeignOneItsName)
     for (bool training : {TRAINING, DETECTING}) {
         EXPECT_EQ(faults({{"[convolutional]", "[convolutonal]"}}, training),
                   "a.cfg:12: [convolutonal]: no such kind of layer; did you mean [convolutional]?");
-        EXPECT_EQ(faults({{"[maxpool]", "[avgpool]"}}, training),
-                  "a.cfg:19: [avgpool]: this kind of layer is not supported");
+        EXPECT_EQ(faults({{"[maxpool]", "[crnn]"}}, training), "a.cfg:19: [crnn]: this kind of layer is not supported");
     }
     EXPECT_TRUE(contains(faults({{"[yolo]", "[YOLO]"}}), "did you mean [yolo]?"));
     EXPECT_TRUE(contains(faults({{"[yolo]", "[yolo\u200e]"}}), "[yolo\\u200e]"));

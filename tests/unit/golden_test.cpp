@@ -49,9 +49,10 @@ TEST_P(GoldenForward, EveryLayerMatches)
 }
 
 INSTANTIATE_TEST_SUITE_P(Cases, GoldenForward,
-                         testing::Combine(testing::Values("fwd_activations", "fwd_conv", "fwd_conv_groups_dilation",
-                                                          "fwd_maxpool", "fwd_reorg", "fwd_route", "fwd_shortcut",
-                                                          "fwd_upsample"),
+                         testing::Combine(testing::Values("fwd_activations", "fwd_avgpool", "fwd_classifier_old_header",
+                                                          "fwd_conv", "fwd_conv_share_antialias",
+                                                          "fwd_conv_groups_dilation", "fwd_maxpool", "fwd_reorg",
+                                                          "fwd_route", "fwd_shortcut", "fwd_upsample"),
                                           testing::ValuesIn(ALL_TARGETS)),
                          CaseOnTarget());
 
@@ -125,10 +126,22 @@ struct GoldenTraining : Golden {
         EXPECT_LE(relative_error(moved, expected_move), gradient_bound(target, true)) << name;
     }
 
+    // A classifier's one-hot truths become rows like a detector's.
+    static std::vector<float> truth_rows(const Network &net)
+    {
+        std::vector<float> given = array("truth"), rows(given.size() / net.classes * 60);
+        if (!net.classifies) return given;
+        for (size_t i = 0; i < given.size(); i++) {
+            const float row[] = {0.5f, 0.5f, 1, 1, (float)(i % net.classes)};
+            if (given[i] == 1) std::copy_n(row, 5, &rows[i / net.classes * 60]);
+        }
+        return rows;
+    }
+
     void train(int images_at_once) const
     {
         TestNetwork net(path("net.cfg"), path("net.weights"));
-        std::vector<float> planes = array("input"), truths = array("truth"), trained(net.layout.size), losses, rates;
+        std::vector<float> planes = array("input"), truths = truth_rows(net), trained(net.layout.size), losses, rates;
         Size size = {net.settings.width, net.settings.height};
         TrainerOptions options = {target.precision, 1, &size, 1, images_at_once, 0, true};
         Trainer trainer;
@@ -170,6 +183,6 @@ TEST_P(GoldenTraining, BothMiniBatchesAtOnceMatch)
 
 INSTANTIATE_TEST_SUITE_P(Cases, GoldenTraining,
                          testing::Combine(testing::Values("train_bn_csp", "train_bn_v4tiny", "train_chain",
-                                                          "train_nobn"),
+                                                          "train_classifier", "train_nobn"),
                                           testing::ValuesIn(ALL_TARGETS)),
                          CaseOnTarget());

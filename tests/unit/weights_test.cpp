@@ -84,7 +84,7 @@ TEST_F(Weights, OldHeadersCountImagesIn32Bits)
     }
 }
 
-TEST_F(Weights, AFlippedLayerIsTransposedOnLoading)
+TEST_F(Weights, AFlippedLayerIsTransposedOnLoadingAndBackOnSaving)
 {
     std::vector<float> by_channel;
     for (int channel = 0; channel < 4; channel++)
@@ -92,6 +92,8 @@ TEST_F(Weights, AFlippedLayerIsTransposedOnLoading)
             by_channel.push_back((float)(FIRST + 14 + 1 + filter * 4 + channel));
     std::string file = header() + counting(FIRST + 14) + bytes_of(by_channel) + counting(THIRD, FIRST + SECOND + 1);
     ASSERT_TRUE(load(file, WEIGHTS_ALL, {{"filters=14", "filters=14\nflipped=1"}})) << err.message;
+    EXPECT_EQ(saved(), file);
+    for (int i = 0; i < net.layout.count; i++) net.layout.params[i].flipped = false;
     EXPECT_EQ(saved(), header() + counting(ALL));
 }
 

@@ -1,0 +1,52 @@
+// [connected]: a convolution of size 1 over the flattened input.
+#include <stdio.h>
+
+#include "layers/conv_layer.h"
+#include "layers/reshape.h"
+
+struct Connected {
+    Conv conv;
+    int inputs;
+};
+
+static void parse(Layer *l, Section *s, Parser *parser)
+{
+    Connected *state = LAYER_STATE(Connected, l, s);
+    if (!state) return;
+    Conv *conv = &state->conv;
+    int outputs = section_int(s, "output", 1, 1, MAX_CHANNELS);
+    *conv = conv_pointwise(outputs, 1, finish_read(s, ACT_LOGISTIC));
+    state->inputs = layer_flat_input(l, s, parser, MAX_FLAT_VALUES);
+    finish_declare_biases(&conv->finish, l, s, parser, outputs);
+    if (Param *weights = conv_declare_weights(conv, l, s, parser, state->inputs)) weights->connected = true;
+    if (section_flag(s, "batch_normalize", false)) finish_declare_norm(&conv->finish, l, s, parser, outputs);
+}
+
+static bool shape(const Layer *l, const Shape *in, Shape *out, Error *err)
+{
+    const Connected *state = (const Connected *)l->state;
+    *out = {1, 1, state->conv.filters};
+    return layer_check_flat(l, *in, state->inputs, err);
+}
+
+static void forward(const Layer *l, Lowering *lw)
+{
+    const Connected *state = (const Connected *)l->state;
+    Tensor x = lower_reshape(lw, BY_PLANE, flow_whole(lw, input_flow(l, lw, 0)), {1, 1, state->inputs});
+    if (ConvSaved *saved = LOWER_SAVED(ConvSaved, l, lw)) conv_forward(&state->conv, lw, x, flow_of(l, lw), saved);
+}
+
+static void backward(const Layer *l, Lowering *lw)
+{
+    const Connected *state = (const Connected *)l->state;
+    Flow *in = input_flow(l, lw, 0);
+    Tensor dx = conv_backward(&state->conv, lw, (const ConvSaved *)flow_of(l, lw)->saved, in->learns);
+    if (in->learns) flow_add_term(lw, in, {lower_reshape(lw, BY_PLANE, dx, in->shape), 0, false});
+}
+
+static void describe(const Layer *l, char *text, size_t size)
+{
+    snprintf(text, size, "%s", activation_name(((const Connected *)l->state)->conv.finish.activation));
+}
+
+extern const LayerKind CONNECTED = {"connected", "conn", parse, shape, forward, backward, describe};

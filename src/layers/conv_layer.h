@@ -1,0 +1,37 @@
+// A convolution and its Finish: the work of [convolutional], which [connected] and [local] reshape their inputs for.
+#pragma once
+
+#include "layers/finish.h"
+#include "layers/pooling.h"
+#include "plan/convolution.h"
+
+constexpr int MAX_KERNEL_SIDE = 255;
+
+struct Conv {
+    int filters, groups;
+    int size, stride_x, stride_y, padding, dilation;
+    bool depthwise;
+    int weights;          // the parameter array
+    int stored_channels;  // per filter and tap, with padding
+    Finish finish;
+    Blur blur;  // only [convolutional] has one
+};
+
+struct ConvSaved {
+    Convolution geometry;
+    Tensor x;
+    FinishSaved finish;
+    Flow *flow;
+};
+
+// Of size 1 and without parameters so far.
+Conv conv_pointwise(int filters, int groups, Finish finish);
+
+// For an input of `channels`. Returns the array, which stays in place until the next is declared; null after a fault.
+Param *conv_declare_weights(Conv *conv, const Layer *l, Section *s, Parser *parser, int channels);
+
+// Makes the finished convolution of `x`, a whole buffer, the output of `flow`.
+void conv_forward(const Conv *conv, Lowering *lw, Tensor x, Flow *flow, ConvSaved *saved);
+
+// Takes the gradient of that flow to the parameters. Returns that of x if `to_input`, and else none.
+Tensor conv_backward(const Conv *conv, Lowering *lw, const ConvSaved *saved, bool to_input);

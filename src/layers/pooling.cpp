@@ -1,0 +1,73 @@
+#include "layers/pooling.h"
+
+#include <stdio.h>
+#include <string.h>
+
+Pooling pooling_read(Section *s)
+{
+    Pooling p;
+    int stride = section_int(s, "stride", 1, 1, MAX_WINDOW_TAPS);
+    p.stride_x = section_int(s, "stride_x", stride, 1, MAX_WINDOW_TAPS);
+    p.stride_y = section_int(s, "stride_y", stride, 1, MAX_WINDOW_TAPS);
+    p.size = section_int(s, "size", stride, 1, MAX_WINDOW_TAPS);
+    p.padding = section_int(s, "padding", p.size - 1, 0, 2 * MAX_WINDOW_TAPS);
+    return p;
+}
+
+Window pooling_window(const Pooling *p)
+{
+    return {p->size, p->size, p->stride_y, p->stride_x, p->padding / 2, p->padding / 2};
+}
+
+bool pooling_shape(const Layer *l, const Pooling *p, Shape in, Shape *out, Error *err)
+{
+    int room_y = in.h + p->padding - p->size, room_x = in.w + p->padding - p->size;
+    if (room_y < 0 || room_x < 0)
+        return layer_fail(l, err, "size=%d does not fit its %d x %d input", p->size, in.w, in.h);
+    *out = {room_y / p->stride_y + 1, room_x / p->stride_x + 1, in.c};
+    return true;
+}
+
+void pooling_describe(const Pooling *p, char *text, size_t size)
+{
+    snprintf(text, size, "%d x %d / %d", p->size, p->size, p->stride_x);
+}
+
+Blur blur_read(Section *s, int *stride_x, int *stride_y)
+{
+    int kind = section_int(s, "antialiasing", 0, 0, 2);
+    if (kind == 0) return {};
+    Blur binomial = {{3, *stride_x, *stride_y, 2}, WEIGH_BINOMIAL}, mean = {{2, *stride_x, *stride_y, 0}, WEIGH_MEAN};
+    *stride_x = *stride_y = 1;
+    return kind == 1 ? binomial : mean;
+}
+
+bool blur_shape(const Layer *l, const Blur *blur, Shape *shape, Error *err)
+{
+    if (!blur->pooling.size) return true;
+    if (min_int(shape->w, shape->h) + blur->pooling.padding < blur->pooling.size)
+        return layer_fail(l, err, "antialiasing=2 needs 2 x 2 pixels to blur, and has %d x %d", shape->w, shape->h);
+    return pooling_shape(l, &blur->pooling, *shape, shape, err);
+}
+
+Flow *blur_sharp_flow(const Layer *l, Lowering *lw, const Blur *blur, Shape sharp)
+{
+    return blur->pooling.size ? flow_inner(lw, flow_of(l, lw), sharp) : flow_of(l, lw);
+}
+
+void blur_forward(const Layer *l, Lowering *lw, const Blur *blur, Flow *sharp)
+{
+    if (blur->pooling.size) average_flow(lw, {pooling_window(&blur->pooling), blur->weighting}, sharp, flow_of(l, lw));
+}
+
+void blur_backward(const Layer *l, Lowering *lw, const Blur *blur, Flow *sharp)
+{
+    if (blur->pooling.size)
+        average_flow_back(lw, {pooling_window(&blur->pooling), blur->weighting}, sharp, flow_of(l, lw));
+}
+
+void blur_describe(const Blur *blur, char *text, size_t size)
+{
+    size_t used = strlen(text);
+    if (blur->pooling.size) snprintf(text + used, size - used, ", blurred / %d", blur->pooling.stride_x);
+}

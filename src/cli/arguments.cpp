@@ -90,6 +90,11 @@ static bool take_operands(const char *const *words, int count, Arguments *argume
     const Command *command = arguments->command;
     if (count < command->least)
         return fail(err, "too few arguments; usage: darknet %s %s", command->name, command->operands);
+    if (count >= command->most && strstr(command->operands, "...")) {
+        arguments->repeated = words + command->most - 1;
+        arguments->repeated_count = count - command->most + 1;
+        count = command->most;
+    }
     if (count > command->most)
         return fail(err, "unexpected argument `%s`; usage: darknet %s %s", text_show(words[command->most]).text,
                     command->name, command->operands);
@@ -139,12 +144,9 @@ static bool line_interpret(Line *line, Arguments *arguments, Error *err)
     return take_flags(line, arguments, err);
 }
 
-bool arguments_parse(int argc, const char *const *argv, Arguments *arguments, Error *err)
+bool arguments_parse(int argc, const char *const *argv, Arena *arena, Arguments *arguments, Error *err)
 {
     *arguments = {};
-    Arena arena = {};
     Line line = {};
-    bool ok = line_split(argc, argv, &arena, &line, err) && line_interpret(&line, arguments, err);
-    arena_free(&arena);
-    return ok;
+    return line_split(argc, argv, arena, &line, err) && line_interpret(&line, arguments, err);
 }

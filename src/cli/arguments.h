@@ -1,7 +1,7 @@
 // The command line: two tables, and the parser that reads them. The help is printed from the same tables.
 #pragma once
 
-#include "base/error.h"
+#include "base/arena.h"
 
 constexpr int MAX_OPERANDS = 4;
 
@@ -10,6 +10,8 @@ struct Arguments {
     const struct Command *command;
     const char *const *words;  // the whole command line, ending with null
     const char *operands[MAX_OPERANDS];
+    const char *const *repeated;  // all the words given for an operand that the help shows with dots
+    int repeated_count;
     const char *program_folder;  // with its slash, if the .data file is the one beside the program
 
     int gpu;  // -1 for the CPU, as in Darknet
@@ -25,6 +27,8 @@ struct Arguments {
     int points;
     const char *out;
     bool skip_bad, letter_box, ext_output, save_labels, dont_show;
+
+    int clusters, width, height;
 };
 
 // One bit per command, by which flags say where they apply.
@@ -38,12 +42,14 @@ enum CommandBit {
     FOR_HELP = 1 << 6,
     FOR_DOCTOR = 1 << 7,
     FOR_CHECK = 1 << 8,
+    FOR_RECALL = 1 << 9,
+    FOR_ANCHORS = 1 << 10,
 };
 
 struct Command {
     const char *name;      // one word or two
     const char *operands;  // for the help; optional ones are in brackets
-    int least, most;       // operands
+    int least, most;       // operands; one with dots counts once
     CommandBit bit;
     bool (*run)(const Arguments *, Error *);
     const char *summary;
@@ -96,4 +102,4 @@ const Command *command_find(const char *const *words, int count, int *used, Erro
 bool flag_set(const Flag *flag, const char *text, Arguments *arguments, Error *err);
 
 // Flags may stand anywhere. With -h or --help, or without any words, the command is `help`.
-bool arguments_parse(int argc, const char *const *argv, Arguments *arguments, Error *err);
+bool arguments_parse(int argc, const char *const *argv, Arena *arena, Arguments *arguments, Error *err);

@@ -10,13 +10,17 @@ static const Command COMMAND_ROWS[] = {
      "Train a detector, from scratch or from WEIGHTS"},
     {"detector check", "DATA CFG", 2, 2, FOR_CHECK, run_detector_check,
      "Check the cfg, the images and the labels as training does, and sum them up"},
-    {"detector test", "DATA CFG WEIGHTS [IMAGE]", 3, 4, FOR_TEST, run_detector_test,
-     "Find objects in IMAGE, or in each path on standard input"},
+    {"detector test", "DATA CFG WEIGHTS [IMAGE...]", 3, 4, FOR_TEST, run_detector_test,
+     "Find objects in images and folders, or in each path on standard input"},
     {"detector valid", "DATA CFG WEIGHTS", 3, 3, FOR_VALID, run_detector_valid,
      "Write VOC or COCO result files for the `valid` list"},
     {"detector map", "DATA CFG WEIGHTS", 3, 3, FOR_MAP, run_detector_map,
      "Measure mean average precision on the `valid` list"},
-    {"detect", "CFG WEIGHTS [IMAGE]", 2, 3, FOR_DETECT, run_detect,
+    {"detector recall", "DATA CFG WEIGHTS", 3, 3, FOR_RECALL, run_detector_recall,
+     "Measure how many labels of the `valid` list get a box, whatever its class"},
+    {"detector calc_anchors", "DATA", 1, 1, FOR_ANCHORS, run_detector_calc_anchors,
+     "Fit anchors to the boxes of the `train` list"},
+    {"detect", "CFG WEIGHTS [IMAGE...]", 2, 3, FOR_DETECT, run_detect,
      "`detector test` with the classes of cfg/coco.data"},
     {"partial", "CFG WEIGHTS OUT N", 4, 4, FOR_PARTIAL, run_partial, "Write the first N layers of WEIGHTS to OUT"},
     {"doctor", "[CFG]", 0, 1, FOR_DOCTOR, run_doctor, "Check the GPU, its driver and libraries, and whether CFG fits"},
@@ -24,7 +28,7 @@ static const Command COMMAND_ROWS[] = {
 };
 const Table<Command> COMMANDS = {COMMAND_ROWS, COUNT_OF(COMMAND_ROWS)};
 
-static const char *const ABSENT_ROWS[] = {"detector demo", "detector recall", "detector calc_anchors", "classifier"};
+static const char *const ABSENT_ROWS[] = {"detector demo", "classifier"};
 const Table<const char *> ABSENT_COMMANDS = {ABSENT_ROWS, COUNT_OF(ABSENT_ROWS)};
 
 // How many of the words make up `name`; 0 if they do not.

@@ -8,6 +8,8 @@ bool run_detector_check(const Arguments *arguments, Error *err);
 bool run_detector_test(const Arguments *arguments, Error *err);
 bool run_detector_valid(const Arguments *arguments, Error *err);
 bool run_detector_map(const Arguments *arguments, Error *err);
+bool run_detector_recall(const Arguments *arguments, Error *err);
+bool run_detector_calc_anchors(const Arguments *arguments, Error *err);
 bool run_detect(const Arguments *arguments, Error *err);
 bool run_partial(const Arguments *arguments, Error *err);
 bool run_doctor(const Arguments *arguments, Error *err);

@@ -10,6 +10,7 @@
 #include "data/list.h"
 #include "data/paths.h"
 #include "detect/frames.h"
+#include "detect/gallery.h"
 #include "detect/relabel.h"
 
 constexpr float TEST_OVERLAP = 0.45f;
@@ -120,6 +121,7 @@ static bool test_dialogue(Test *test, TextReader *reader, Error *err)
 
 struct ListPass {
     Test *test;
+    bool operands;   // the images are those of the command line: no prompts, and a picture each
     Sample *listed;  // those whose header can be read are in Model::valid too
     int count;
     int batch_end;  // the first sample after the batch that is being reported
@@ -127,22 +129,43 @@ struct ListPass {
     const char *last_path;  // of the last image reported, with its objects in `arena`
     Objects last_objects;
     Arena arena;
+    Gallery gallery;
 };
+
+static bool add_to_list(ListPass *pass, const char *path, int line, Error *err)
+{
+    if (pass->count == LIST_MAX_IMAGES) return fail(err, "more than the limit of %d images", LIST_MAX_IMAGES);
+    pass->listed = ARENA_GROW(&pass->test->model.arena, Sample, pass->listed, pass->count, err);
+    if (!pass->listed) return false;
+    pass->listed[pass->count] = {path, line, 0, 0, nullptr, 0, pass->count};
+    pass->count++;
+    return true;
+}
 
 static bool read_list(ListPass *pass, TextReader *reader, Error *err)
 {
     Arena *arena = &pass->test->model.arena;
     while (char *line = text_next(reader, err)) {
-        if (pass->count == LIST_MAX_IMAGES)
-            return fail(err, "%s: more than the limit of %d images", INPUT, LIST_MAX_IMAGES);
         const char *written = arena_printf(arena, err, "%s", text_unquote(line));
         const char *path = written ? locate_image(written, arena, err) : nullptr;
-        pass->listed = ARENA_GROW(arena, Sample, pass->listed, pass->count, err);
-        if (!path || !pass->listed) return false;
-        pass->listed[pass->count] = {path, reader->line, 0, 0, nullptr, 0, pass->count};
-        pass->count++;
+        if (!path || !add_to_list(pass, path, reader->line, err)) return false;
     }
     return !reader->broken;
+}
+
+// The pictures of an earlier run may lie below a folder, and are passed over.
+static bool read_operand(ListPass *pass, const char *operand, Error *err)
+{
+    Sample image = {operand, 0, 0, 0, nullptr, 0, 0};
+    Dataset images = {operand, &image, 1, 1};
+    if (folder_exists(operand) && !list_read(operand, &pass->test->model.arena, &images, err)) return false;
+    int before = pass->count;
+    for (const Sample *s = images.samples; s != images.samples + images.count; s++)
+        if (!gallery_holds(s->path) && !add_to_list(pass, s->path, 0, err)) return false;
+    if (pass->count > before) return true;
+    if (images.count == 0) return fail(err, "%s: no image in this folder or below it", text_show(operand).text);
+    return fail(err, "%s: the pictures go into %s/ and could replace this; run from another folder",
+                text_show(operand).text, GALLERY_FOLDER);
 }
 
 static bool read_headers(ListPass *pass, Error *err)
@@ -161,7 +184,7 @@ static bool read_headers(ListPass *pass, Error *err)
     });
     pool_close(pool);
     Sample *end = std::copy_if(pass->listed, pass->listed + pass->count, readable, [](Sample s) { return s.w > 0; });
-    model->valid = {INPUT, readable, (int)(end - readable), pass->count};
+    model->valid = {pass->operands ? "the command line" : INPUT, readable, (int)(end - readable), pass->count};
     return true;
 }
 
@@ -171,16 +194,19 @@ static void prompt_up_to(ListPass *pass, int position)
     Test *test = pass->test;
     for (; test->images < position; test->images++, test->unreadable++) {
         const Sample *sample = &pass->listed[test->images];
-        puts(PROMPT);
+        if (!pass->operands) puts(PROMPT);
         fflush(stdout);
         Image image = {};
         Error why = {};
         if (image_load(sample->path, test->model.net.settings.channels, 0, &image, &why))
             fail(&why, "%s: the file changed while the list was being run", text_show(sample->path).text);
         image_free(&image);
-        warn("%s:%d: %s", INPUT, sample->line, why.message);
+        if (pass->operands)
+            warn("%s", why.message);
+        else
+            warn("%s:%d: %s", INPUT, sample->line, why.message);
     }
-    puts(PROMPT);
+    if (!pass->operands) puts(PROMPT);
 }
 
 // The images of a batch share the time since the batch before it arrived.
@@ -205,7 +231,9 @@ static bool report_sample(void *context, int sample, const Detections *found, Er
     pass->test->images++;
     pass->last_path = image->path;
     arena_free(&pass->arena);
-    return report_objects(pass->test, image, seconds, found, &pass->arena, &pass->last_objects, err);
+    return report_objects(pass->test, image, seconds, found, &pass->arena, &pass->last_objects, err) &&
+           (!pass->operands ||
+            gallery_add(&pass->gallery, image, &pass->last_objects, pass->test->model.device->pool, err));
 }
 
 static bool scan_list(ListPass *pass, Error *err)
@@ -232,6 +260,22 @@ static bool test_list(Test *test, TextReader *reader, Error *err)
     return ok;
 }
 
+static bool test_operands(Test *test, Error *err)
+{
+    ListPass pass = {};
+    pass.test = test;
+    pass.operands = true;
+    for (int i = 0; i < test->arguments->repeated_count; i++) read_operand(&pass, test->arguments->repeated[i], err);
+    bool ok = !failed(err) && gallery_open(&pass.gallery, pass.listed, pass.count, err) && read_headers(&pass, err) &&
+              scan_list(&pass, err) && (!pass.last_path || gallery_flush(&pass.gallery, test->model.device->pool, err));
+    if (ok) prompt_up_to(&pass, pass.count);
+    if (int saved = pass.gallery.saved)
+        note("The boxes are drawn in %s/: %d picture%s", GALLERY_FOLDER, saved, saved == 1 ? "" : "s");
+    gallery_close(&pass.gallery);
+    arena_free(&pass.arena);
+    return ok;
+}
+
 // ---------------------------------------------------------------- the command
 
 // Only a file may be read ahead: whoever writes to a pipe or a terminal may be waiting for an answer.
@@ -242,9 +286,7 @@ static bool test_input(Test *test, Error *err)
     text_attach(reader, stdin, INPUT);
     struct stat input;
     bool is_file = fstat(STDIN_FILENO, &input) == 0 && S_ISREG(input.st_mode);
-    bool complete = is_file ? test_list(test, reader, err) : test_dialogue(test, reader, err);
-    if (complete && test->unreadable) fail(err, "%d of %d images could not be read", test->unreadable, test->images);
-    return complete;
+    return is_file ? test_list(test, reader, err) : test_dialogue(test, reader, err);
 }
 
 static bool test_operand(Test *test, const char *image, Error *err)
@@ -255,10 +297,12 @@ static bool test_operand(Test *test, const char *image, Error *err)
 static bool test_all(Test *test, Error *err)
 {
     const char *image = test->arguments->operands[3], *out = test->arguments->out;
+    bool several = image && (test->arguments->repeated_count > 1 || folder_exists(image));
     ImageInfo info;
-    if (image && !image_probe(image, &info, err)) return false;
+    if (image && !several && !image_probe(image, &info, err)) return false;
     if (out && !frames_open(&test->frames, out, err)) return false;
-    bool complete = image ? test_operand(test, image, err) : test_input(test, err);
+    bool complete = several ? test_operands(test, err) : image ? test_operand(test, image, err) : test_input(test, err);
+    if (complete && test->unreadable) fail(err, "%d of %d images could not be read", test->unreadable, test->images);
     if (out && complete) frames_commit(&test->frames, err);
     if (out && !complete) frames_abandon(&test->frames);
     return !failed(err);

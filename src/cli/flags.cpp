@@ -4,13 +4,15 @@
 
 #include "base/text.h"
 #include "cli/arguments.h"
+#include "layers/head_math.h"
 #include "net/network.h"
 
 #define FIELD(name) offsetof(Arguments, name)
 
 constexpr unsigned FOR_IMAGES = FOR_TEST | FOR_DETECT;
-constexpr unsigned FOR_INFERENCE = FOR_IMAGES | FOR_VALID | FOR_MAP;
+constexpr unsigned FOR_INFERENCE = FOR_IMAGES | FOR_VALID | FOR_MAP | FOR_RECALL;
 constexpr unsigned FOR_NETWORKS = FOR_INFERENCE | FOR_TRAIN;
+constexpr unsigned FOR_LISTS = FOR_TRAIN | FOR_CHECK | FOR_VALID | FOR_MAP | FOR_RECALL | FOR_ANCHORS;
 
 static_assert(PRECISION_FP32 == 1 && PRECISION_FP16 == 2 && PRECISION_BF16 == 3, "the order of -precision's words");
 
@@ -44,9 +46,17 @@ static const Flag FLAG_ROWS[] = {
      "name the results NAME<class>.txt or NAME.json"},
     {"-save_labels", nullptr, FOR_IMAGES, FLAG_SWITCH, FIELD(save_labels), nullptr, 0, 0,
      "write the boxes to each image's label file, keeping the old one as .bak"},
-    {"-letter_box", nullptr, FOR_INFERENCE, FLAG_SWITCH, FIELD(letter_box), nullptr, 0, 0,
+    {"-letter_box", nullptr, FOR_INFERENCE | FOR_ANCHORS, FLAG_SWITCH, FIELD(letter_box), nullptr, 0, 0,
      "keep the images' aspect ratio, as letter_box=1 in the cfg does"},
-    {"-skip_bad", nullptr, FOR_TRAIN | FOR_CHECK | FOR_VALID | FOR_MAP, FLAG_SWITCH, FIELD(skip_bad), nullptr, 0, 0,
+    {"-num_of_clusters", "N", FOR_ANCHORS, FLAG_INT, FIELD(clusters), "5", 1, MAX_ANCHORS,
+     "the number of anchors"},
+    {"-width", "N", FOR_ANCHORS, FLAG_INT, FIELD(width), nullptr, 1, MAX_SIDE,
+     "of the network's input; for a [region] layer, in cells"},
+    {"-height", "N", FOR_ANCHORS, FLAG_INT, FIELD(height), nullptr, 1, MAX_SIDE,
+     "likewise; both are required"},
+    {"-seed", "N", FOR_ANCHORS, FLAG_INT64, FIELD(seed), "0", 0, (double)INT64_MAX,
+     "seed of the anchors' starting sizes"},
+    {"-skip_bad", nullptr, FOR_LISTS, FLAG_SWITCH, FIELD(skip_bad), nullptr, 0, 0,
      "leave out faulty images instead of stopping"},
     {"-cache", "MB", FOR_TRAIN, FLAG_INT, FIELD(cache), nullptr, 0, INT_MAX,
      "keep at most this much of decoded images, on the GPU and the host together", FIELD(cache_given)},
@@ -62,7 +72,7 @@ static const Flag FLAG_ROWS[] = {
      "run on the CPU"},
     {"-precision", "fp32|fp16|bf16", FOR_NETWORKS | FOR_DOCTOR, FLAG_CHOICE, FIELD(precision), nullptr, 0, 0,
      "type of the activations; by default the fastest that the hardware runs well"},
-    {"-threads", "N", FOR_NETWORKS | FOR_CHECK, FLAG_INT, FIELD(threads), nullptr, 1, 1024,
+    {"-threads", "N", FOR_NETWORKS | FOR_LISTS, FLAG_INT, FIELD(threads), nullptr, 1, 1024,
      "host threads; by default one per core"},
     {"-gpu_memory", "MB", FOR_NETWORKS | FOR_DOCTOR, FLAG_INT, FIELD(gpu_memory), nullptr, 1, INT_MAX,
      "take at most this much GPU memory"},
@@ -72,11 +82,11 @@ static const Flag FLAG_ROWS[] = {
 
 static const AbsentFlag ABSENT_ROWS[] = {
     {"-avgframes", true},       {"-benchmark", false},     {"-c", true},                {"-chart", true},
-    {"-check_mistakes", false}, {"-dontdraw_bbox", false}, {"-height", true},           {"-hier", true},
+    {"-check_mistakes", false}, {"-dontdraw_bbox", false}, {"-hier", true},
     {"-http_post_host", true},  {"-json_port", true},      {"-json_file_output", true}, {"-mjpeg_port", true},
-    {"-num_of_clusters", true}, {"-out_filename", true},   {"-prefix", true},           {"-s", true},
+    {"-out_filename", true},   {"-prefix", true},           {"-s", true},
     {"-show", false},           {"-show_imgs", false},     {"-t", true},                {"-time_limit_sec", true},
-    {"-topk", false},           {"-width", true},
+    {"-topk", false},
 };
 // clang-format on
 

@@ -3,7 +3,7 @@
 
 #include "cli/commands.h"
 
-constexpr int COMMAND_COLUMN = 42, FLAG_COLUMN = 29;
+constexpr int COMMAND_COLUMN = 44, FLAG_COLUMN = 29;
 
 static void print_commands()
 {

@@ -19,13 +19,21 @@ static int report(const Error *err, int status)
     return status;
 }
 
-int main(int argc, char **argv)
+static int run(int argc, char **argv, Arena *arena)
 {
     Error err = {};
     Arguments arguments;
-    if (!arguments_parse(argc, argv, &arguments, &err)) return report(&err, EXIT_USAGE);
+    if (!arguments_parse(argc, argv, arena, &arguments, &err)) return report(&err, EXIT_USAGE);
     arguments.words = argv;
     bool ok = arguments.command->run(&arguments, &err);
     if (fflush(stdout) != 0 || ferror(stdout)) ok = fail(&err, "cannot write to standard output; is the disk full?");
     return ok ? signals_exit_status() : report(&err, EXIT_FAULT);
+}
+
+int main(int argc, char **argv)
+{
+    Arena arena = {};
+    int status = run(argc, argv, &arena);
+    arena_free(&arena);
+    return status;
 }

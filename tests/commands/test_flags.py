@@ -11,6 +11,8 @@ COMMANDS = [
     "detector test",
     "detector valid",
     "detector map",
+    "detector recall",
+    "detector calc_anchors",
     "detect",
     "partial",
     "doctor",
@@ -21,7 +23,7 @@ MAP = ("detector", "map", "obj.data", "net.cfg", "net.weights")
 
 @pytest.mark.parametrize("words", ["", "help", "--help", "-h", "detector --help"])
 def test_help_lists_every_command(darknet, words):
-    listed = re.findall(r"^  ([a-z]+(?: [a-z]+)?) ", darknet(*words.split()).stdout, re.MULTILINE)
+    listed = re.findall(r"^  ([a-z]+(?: [a-z_]+)?) ", darknet(*words.split()).stdout, re.MULTILINE)
     assert listed == COMMANDS
 
 

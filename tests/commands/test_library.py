@@ -416,7 +416,8 @@ def test_closing_frees_everything(library):
 # ---------------------------------------------------------------- the examples
 
 
-def assert_printed(text, expected):
+def assert_printed(text, darknet):
+    expected = by_command(darknet, ["-precision", "fp32"])[0]
     w, h = Image.open(IMAGES[0]).size
     found = re.findall(r"class (\d+), score (\S+), box (\S+) (\S+) (\S+) (\S+)", text)
     assert len(found) == len(expected) > 0
@@ -440,7 +441,7 @@ def test_the_c_example(library, darknet):
     Image.open(IMAGES[0]).convert("RGB").save("photo.ppm")
     assert_printed(
         darknet("net.cfg", "net.weights", "photo.ppm", program="./detect").stdout,
-        by_command(darknet, ["-precision", "fp32"])[0],
+        darknet,
     )
     assert "absent.cfg" in darknet("absent.cfg", "net.weights", "photo.ppm", program="./detect", status=1).stderr
 
@@ -450,6 +451,4 @@ def test_the_python_example(library, darknet):
     lines = darknet(
         script, library, "net.cfg", "net.weights", *IMAGES[::-1], program=sys.executable
     ).stdout.splitlines()
-    assert_printed(
-        "\n".join(line for line in lines if line.startswith(IMAGES[0])), by_command(darknet, ["-precision", "fp32"])[0]
-    )
+    assert_printed("\n".join(line for line in lines if line.startswith(IMAGES[0])), darknet)

@@ -1,0 +1,64 @@
+#include <stdio.h>
+
+#include "cli/commands.h"
+#include "cli/model.h"
+#include "detect/nms.h"
+
+// Darknet's, so that scores compare.
+constexpr float LEAST_OBJECTNESS = 0.001f, RECALL_OVERLAP = 0.4f, RECALL_IOU = 0.5f;
+
+// The sums over the images so far.
+struct Recall {
+    const Dataset *dataset;
+    long long images, proposals, truths, matched;
+    double iou;
+};
+
+static float best_iou(const Detections *found, Box truth)
+{
+    float best = 0;
+    for (int i = 0; i < found->count; i++)
+        if (found->objectness[i] > LEAST_OBJECTNESS) best = max_float(best, box_iou(found->boxes[i], truth));
+    return best;
+}
+
+static bool suppress(Detections found, Error *err)
+{
+    Arena arena = {};
+    int *scratch = ARENA_NEW(&arena, int, found.count, err);
+    if (scratch) nms_apply_objectness(&found, RECALL_OVERLAP, scratch);
+    arena_free(&arena);
+    return !failed(err);
+}
+
+static bool add_image(void *context, int index, const Detections *found, Error *err)
+{
+    Recall *r = (Recall *)context;
+    const Sample *sample = &r->dataset->samples[index];
+    if (!suppress(*found, err)) return false;
+    r->images++;
+    for (int i = 0; i < found->count; i++) r->proposals += found->objectness[i] > LEAST_OBJECTNESS;
+    for (int i = 0; i < sample->truth_count; i++) {
+        float iou = best_iou(found, sample->truths[i].box);
+        r->truths++;
+        r->matched += iou > RECALL_IOU;
+        r->iou += iou;
+    }
+    double percent_each = r->truths ? 100.0 / (double)r->truths : 0;
+    printf("%5d %5lld %5lld\tRPs/Img: %.2f\tIOU: %.2f%%\tRecall:%.2f%%\n", sample->position, r->matched, r->truths,
+           (double)r->proposals / (double)r->images, r->iou * percent_each, (double)r->matched * percent_each);
+    return true;
+}
+
+bool run_detector_recall(const Arguments *arguments, Error *err)
+{
+    Model model = {};
+    Recall recall = {};
+    recall.dataset = &model.valid;
+    bool ok =
+        model_read(&model, arguments, err) && model_read_valid(&model, arguments, true, err) &&
+        model_start_pass(&model, arguments, err) &&
+        detector_scan(model.detector, model.store, model.valid.count, {LEAST_OBJECTNESS, 0}, add_image, &recall, err);
+    model_close(&model);
+    return ok;
+}

@@ -2,6 +2,7 @@
 #include "data/augment.h"
 
 constexpr int X = 0, Y = 1;
+constexpr int BACKGROUND_BLUR = 8;  // a radius
 
 // How an image lies on the canvas along one axis.
 struct Axis {
@@ -66,7 +67,7 @@ static void set_sampling(const Axis *axis, float *first, float *step)
 
 static Tile draw_tile(const Augmentation *a, Random *random, Source source, const Axis axes[2])
 {
-    Tile tile = {source, axes[X].from, axes[Y].from, axes[X].to, axes[Y].to, 0, 0, 0, 0, 0, 0, 0};
+    Tile tile = {source, axes[X].from, axes[Y].from, axes[X].to, axes[Y].to, 0, 0, 0, 0, 0, 0, 0, 0, 0};
     set_sampling(&axes[X], &tile.x0, &tile.dx);
     set_sampling(&axes[Y], &tile.y0, &tile.dy);
     tile.hue = random_float(random, -a->hue, a->hue);
@@ -130,6 +131,39 @@ static int draw_cut(int side, Random *random)
     return random_int(random, side / 5, side * 4 / 5);
 }
 
+// A third of the pictures stay sharp, a third keep only their boxes so, and the rest are blurred as far as their
+// smallest box bears it.
+static void draw_blur(int blur, Random *random, const Truth *truths, int truth_count, int w, int h, Effects *effects)
+{
+    int choice = random_int(random, 0, 2);
+    if (blur == 0 || choice == 0) return;
+    float smallest = (float)min_int(w, h);
+    for (const Truth *t = truths; t < truths + truth_count; t++)
+        smallest = min_float(smallest, min_float(t->box.w * (float)w, t->box.h * (float)h));
+    int size = min_int(blur, (int)smallest / 8);
+    effects->spares_boxes = choice == 1 || blur == 1 || size == 1;
+    effects->blur = effects->spares_boxes ? BACKGROUND_BLUR : size / 2;
+}
+
+static void draw_noise(float grey_levels, Random *random, Effects *effects)
+{
+    effects->noise = random_coin(random) ? grey_levels / 255 : 0;
+    effects->seed = (uint32_t)random_bits(random);
+}
+
+int augment_most_images(const Augmentation *a)
+{
+    return a->mosaic ? MOSAIC_IMAGES : a->mixup || a->cutmix ? MIXUP_IMAGES : 1;
+}
+
+// Half the pictures are mixed, in one of the ways that are switched on.
+int augment_draw_images(const Augmentation *a, Random *random)
+{
+    int pairings = a->mixup + a->cutmix;
+    if (augment_most_images(a) == 1 || !random_coin(random)) return 1;
+    return a->mosaic && (pairings == 0 || random_int(random, 0, pairings) == 0) ? MOSAIC_IMAGES : MIXUP_IMAGES;
+}
+
 int augment(const Augmentation *a, Random random, const LabelledSource *images, int image_count, int w, int h,
             Picture *picture, Truth *truths)
 {
@@ -151,5 +185,9 @@ int augment(const Augmentation *a, Random random, const LabelledSource *images, 
         truth_count +=
             place_truths(&images[i], rules, a->max_truths, a->max_truths - truth_count, &own, truths + truth_count);
     }
+    Random whole = random_fork(random, MOSAIC_IMAGES);
+    picture->effects.blended = image_count == MIXUP_IMAGES;
+    draw_noise(a->noise, &whole, &picture->effects);
+    draw_blur(a->blur, &whole, truths, truth_count, w, h, &picture->effects);
     return truth_count;
 }

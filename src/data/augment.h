@@ -5,7 +5,7 @@
 #include "image/picture.h"
 #include "net/settings.h"
 
-constexpr int MOSAIC_IMAGES = 4;
+constexpr int MIXUP_IMAGES = 2, MOSAIC_IMAGES = 4;
 
 struct LabelledSource {
     Source source;
@@ -13,7 +13,11 @@ struct LabelledSource {
     int truth_count;
 };
 
-// Composes a w x h picture from one image, or a mosaic from MOSAIC_IMAGES. Writes its truths, at most `max_truths`, and
-// returns their number. Each lies within the picture and is at least one pixel wide and high.
+// The images that a picture is made of: 1, MIXUP_IMAGES, which is also for cutmix, or MOSAIC_IMAGES.
+int augment_most_images(const Augmentation *augmentation);
+int augment_draw_images(const Augmentation *augmentation, Random *random);
+
+// Composes a w x h picture from that many images. Writes its truths, at most `max_truths`, and returns their number.
+// Each lies within the picture and is at least one pixel wide and high.
 int augment(const Augmentation *augmentation, Random random, const LabelledSource *images, int image_count, int w,
             int h, Picture *picture, Truth *truths);

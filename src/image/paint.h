@@ -66,27 +66,37 @@ HD bool tile_covers(const Tile &t, int u, int v)
     return u >= t.left && u < t.right && v >= t.top && v < t.bottom;
 }
 
-HD Colour tile_colour(const Tile &t, int channels, int u, int v)
+// Only a `general` painter knows turned tiles and blended pictures. The other is on the path of every usual cfg.
+HD Colour tile_colour(const Tile &t, int channels, int u, int v, bool general)
 {
-    Colour c = source_sample(t.source, channels, t.x0 + (float)(u - t.left) * t.dx, t.y0 + (float)(v - t.top) * t.dy);
+    float across = (float)(u - t.left), down = (float)(v - t.top), x = t.x0 + across * t.dx, y = t.y0 + down * t.dy;
+    if (general) x += down * t.x_down, y += across * t.y_across;
+    Colour c = source_sample(t.source, channels, x, y);
     if (channels == 1) return {min_float(c.r * t.exposure, 1), 0, 0};
     return t.hue == 0 && t.saturation == 1 && t.exposure == 1 ? c : colour_adjust(c, t);
 }
 
-HD Colour picture_colour(const Picture &p, int channels, int u, int v)
+HD Colour picture_colour(const Picture &p, int channels, int u, int v, bool general)
 {
+    if (general && p.effects.blended)
+        return colour_mix(tile_colour(p.tiles[0], channels, u, v, true), tile_colour(p.tiles[1], channels, u, v, true),
+                          0.5f);
     for (int i = 0; i < p.tile_count; i++)
-        if (tile_covers(p.tiles[i], u, v)) return tile_colour(p.tiles[i], channels, u, v);
+        if (tile_covers(p.tiles[i], u, v)) return tile_colour(p.tiles[i], channels, u, v, general);
     return channels == 3 ? Colour{0.5f, 0.5f, 0.5f} : Colour{0.5f, 0, 0};
 }
 
 // The input has LANES elements per pixel, or half as many.
-HD void paint_pixel(const Tensor &out, const Picture &p, int n, int v, int u)
+HD void colour_store(const Tensor &out, int n, int v, int u, Colour c)
 {
-    Colour c = picture_colour(p, out.c, u, v);
     size_t at = element(out, n, v, u, 0);
     half_vec_store(out, at, c.r, c.g, c.b, 0);
     if (out.stride == LANES) half_vec_store(out, at + LANES / 2, 0, 0, 0, 0);
+}
+
+HD void paint_pixel(const Tensor &out, const Picture &p, int n, int v, int u)
+{
+    colour_store(out, n, v, u, picture_colour(p, out.c, u, v, false));
 }
 
 HD void unplane_pixel(const Tensor &out, const float *planes, int n, int v, int u)

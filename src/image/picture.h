@@ -22,16 +22,37 @@ struct Tile {
 
     float hue;                   // added, in turns
     float saturation, exposure;  // factors
+
+    float x_down, y_across;  // turn the image: x gains the first with each row, and y the second with each column
+};
+
+// What is done to a picture as a whole.
+struct Effects {
+    bool blended;       // it is the mean of its first two tiles, which both cover it all
+    bool spares_boxes;  // from the blur
+    int blur;           // the radius of a Gaussian, in pixels
+    float noise;        // the deviation of Gaussian noise; 1 is the way from black to white
+    uint32_t seed;      // of the noise
 };
 
 // Pixels that no tile covers are grey, 0.5.
 struct Picture {
     int tile_count;
     Tile tiles[4];
+    Effects effects;
+};
+
+// What the pictures of a plan may hold.
+struct PaintNeeds {
+    bool general;  // turned tiles, or blended pictures
+    bool blur, noise;
 };
 
 // A whole image on a w x h canvas as Darknet's inference fits it: corners aligned, stretched or letterboxed.
 Picture picture_fit(Source source, int w, int h, bool letter_box);
+
+// The centre of an image whose short side has been scaled to w, as Darknet's classifiers see it.
+Picture picture_centre(Source source, int w, int h);
 
 // Takes a box from the canvas of picture_fit with `letter_box` back to the image.
 Box letterbox_undo(Box box, int image_w, int image_h, int w, int h);

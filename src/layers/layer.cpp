@@ -85,14 +85,10 @@ void layer_refuse(Section *s, const char *keys)
     while (const char *key = next_key_in_use(s, &keys)) section_report(s, key, true, "not supported");
 }
 
-void layer_disregard_key(Section *s, const char *key)
-{
-    if (s->strict) section_report(s, key, false, "not supported; training goes on without it");
-}
-
 void layer_disregard(Section *s, const char *keys)
 {
-    while (const char *key = next_key_in_use(s, &keys)) layer_disregard_key(s, key);
+    while (const char *key = next_key_in_use(s, &keys))
+        if (s->strict) section_report(s, key, false, "not supported; training goes on without it");
 }
 
 bool layer_fail(const Layer *l, Error *err, const char *format, ...)

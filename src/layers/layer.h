@@ -68,6 +68,15 @@ struct LayerKind {
     void (*describe)(const Layer *, char *text, size_t size);  // a few words for the table of layers
 };
 
+// The keys by which a layer's parameters learn differently from the rest.
+struct Learning {
+    float rate;            // a factor
+    float clip;            // on the size of weights; 0 for none
+    int dont_update;       // up to this iteration
+    int burnin_update;     // before this many times burn_in
+    bool only_statistics;  // of this and all earlier layers
+};
+
 struct Layer {
     const LayerKind *kind;
     const Section *section;
@@ -82,6 +91,7 @@ struct Layer {
     int stop_backward;  // 1: no gradient for it or any earlier layer; more: for that many iterations
     bool only_forward;
     const Layer *lender;  // whose parameters it uses in place of its own, or null
+    Learning learning;
 };
 
 bool is_net_section(const Section *s);
@@ -113,7 +123,6 @@ void layer_refuse(Section *s, const char *keys);
 
 // Warns, when training, of each of the `keys` that is present and not 0.
 void layer_disregard(Section *s, const char *keys);
-void layer_disregard_key(Section *s, const char *key);  // whatever its value
 
 // Records "file:line: layer N [kind]: <text>" and returns false.
 bool layer_fail(const Layer *l, Error *err, const char *format, ...) PRINTF_LIKE(3);

@@ -4,7 +4,7 @@
 
 #include "base/common.h"
 
-// Memory that outlives a run. The first seven are laid out as ParamLayout says.
+// Memory that outlives a run. The first eight are laid out as ParamLayout says.
 enum Block {
     BLOCK_PARAMS = 1,    // fp32
     BLOCK_WEIGHTS,       // the same in the activations' type, for the convolutions
@@ -12,7 +12,10 @@ enum Block {
     BLOCK_PASS_WEIGHTS,  // the activations' type: this pass's gradients of weights
     BLOCK_GRADIENT,      // fp32: both, summed over the passes of an iteration
     BLOCK_MOMENTUM,      // fp32
+    BLOCK_SQUARES,       // fp32, with Adam: the running mean of the gradient's squares
+    BLOCK_AVERAGE,       // fp32, with ema_alpha: the running mean of the parameters
     BLOCK_RULES,         // how each line of parameters is updated
+    BLOCK_LAYER_RULES,   // more of that for each layer, unless the update is plain
     BLOCK_FEED,          // from the host: a Pass, then pictures and truths
     BLOCK_REPORT,        // to the host: a Guard, then the heads' tallies
     BLOCK_COUNT,

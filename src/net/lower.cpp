@@ -1,6 +1,6 @@
 #include "net/lower.h"
 
-#include "image/paint.h"
+#include "image/effects.h"
 #include "layers/head_math.h"
 
 FeedLayout feed_layout(const Network *net, const PassSpec *spec)
@@ -73,9 +73,11 @@ static void lower_input(const Network *net, const PassSpec *spec, Lowering *lw)
 
     int stride = net->layers[0].input_stride ? net->layers[0].input_stride : padded(lw->input.c);
     Tensor input = plan_tensor_strided(plan, lw->images, lw->input, stride, lw->type);
-    Operands *o = &plan_step(plan, spec->planar ? &UNPLANE : &PAINT, nullptr, 0)->operands;
-    o->in[0] = block_bytes(plan, BLOCK_FEED, feed.input);
-    o->out[0] = input;
+    PaintOperands from = {block_bytes(plan, BLOCK_FEED, feed.input), lw->first_truth, lw->truths};
+    if (spec->planar)
+        plan_step(plan, &UNPLANE, nullptr, 0)->operands = {0, 0, 0, 0, {from.pictures}, {input}, {}, {}};
+    else
+        plan_paint(plan, spec->training ? paint_needs(&net->settings.augmentation) : PaintNeeds{}, &from, input);
     flow_set_whole(lw, &lw->flows[NETWORK_INPUT], input);
 }
 

@@ -21,6 +21,11 @@ struct FeedLayout {
 
 FeedLayout feed_layout(const Network *net, const PassSpec *spec);
 
+inline PaintNeeds paint_needs(const Augmentation *a)
+{
+    return {a->mixup || a->cropping.angle > 0, a->blur > 0, a->noise > 0};
+}
+
 // The size of BLOCK_REPORT, which only training uses.
 inline size_t report_bytes(const Network *net, const PassSpec *spec)
 {

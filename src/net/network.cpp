@@ -70,6 +70,13 @@ static bool blame_size(const Network *net, const Section *s, Shape *shapes)
     return blamed;
 }
 
+static Learning read_learning(Section *s)
+{
+    return {section_float(s, "learning_rate", 1, 0, FLT_MAX), section_float(s, "clip", 0, 0, FLT_MAX),
+            section_int(s, "dont_update", 0, 0, INT32_MAX), section_int(s, "burnin_update", 0, 0, INT32_MAX),
+            section_flag(s, "train_only_bn", false)};
+}
+
 // False if the layer cannot be asked for its shape.
 static bool read_layer(Network *net, Layer *l, Section *s, Parser *parser)
 {
@@ -83,10 +90,9 @@ static bool read_layer(Network *net, Layer *l, Section *s, Parser *parser)
     l->kind->parse(l, s, parser);
     l->stop_backward = section_int(s, "stopbackward", 0, 0, INT32_MAX);
     l->only_forward = section_flag(s, "onlyforward", false);
+    l->learning = read_learning(s);
     section_ignore(s, "stream wait_stream");
     layer_refuse(s, "dontload dontloadscales");
-    layer_disregard(s, "dont_update burnin_update train_only_bn clip");
-    if (section_float(s, "learning_rate", 1, 0, FLT_MAX) != 1) layer_disregard_key(s, "learning_rate");
     if (l->head && l->head->anchors) settings_read_head(&net->settings, s);
     section_warn_unknown(s);
     return l->head || (s->err->count == earlier_faults && !section_faulty(s, nullptr));

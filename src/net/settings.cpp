@@ -9,6 +9,8 @@
 
 constexpr int MAX_BATCH = 1 << 15;
 constexpr int MAX_TRUTHS = 100000;
+constexpr int MAX_BLUR = 1000;
+constexpr float MAX_NOISE = 127;
 
 // 0 after a fault.
 static int required_int(Section *s, const char *key, int example, int high)
@@ -94,6 +96,26 @@ static void read_schedule(Schedule *schedule, Section *s, bool training)
     read_steps(schedule, s, training);
 }
 
+static Adam read_adam(Section *s)
+{
+    constexpr float MOST_KEPT = 0.9999999f;
+    return {section_flag(s, "adam", false), section_float(s, "B1", 0.9f, 0, MOST_KEPT),
+            section_float(s, "B2", 0.999f, 0, MOST_KEPT), section_float(s, "eps", 1e-6f, FLT_MIN, FLT_MAX)};
+}
+
+static Averaging read_averaging(Section *s, int max_batches, bool training)
+{
+    constexpr int ITERATIONS_AFTER = 1000;  // in which batch norm's statistics settle on the averaged weights
+    Averaging a = {section_float(s, "ema_alpha", 0, 0, 1), max_batches / 2, max_batches - ITERATIONS_AFTER};
+    if (a.keep > 0 && a.last > a.first) return a;
+    if (a.keep > 0 && training && max_batches > 0)
+        section_warn(s, "ema_alpha",
+                     "has no effect with max_batches=%d (%s): weights are averaged from half of that "
+                     "until %d iterations before the end",
+                     max_batches, section_place(s, "max_batches").text, ITERATIONS_AFTER);
+    return {};
+}
+
 static void read_augmentation(Augmentation *a, Section *net)
 {
     a->hue = section_float(net, "hue", 0, 0, 1);
@@ -102,6 +124,9 @@ static void read_augmentation(Augmentation *a, Section *net)
     a->flip = section_flag(net, "flip", true);
     a->mosaic = section_flag(net, "mosaic", false);
     a->mosaic_bound = section_flag(net, "mosaic_bound", false);
+    a->mixup = section_flag(net, "mixup", false);
+    a->blur = section_int(net, "blur", 0, 0, MAX_BLUR);
+    a->noise = min_float(section_float(net, "gaussian_noise", 0, 0, FLT_MAX), MAX_NOISE);
     a->letter_box = section_flag(net, "letter_box", false);
     a->resize_step = section_int(net, "resize_step", 32, 1, MAX_SIDE);
     a->jitter = 0.2f;
@@ -128,14 +153,14 @@ void settings_read(Settings *settings, Section *net, bool training)
     settings->momentum = section_float(net, "momentum", 0.9f, 0, 1);
     settings->decay = section_float(net, "decay", 0.0001f, 0, FLT_MAX);
     read_schedule(&settings->schedule, net, training);
+    settings->adam = read_adam(net);
+    settings->averaging = read_averaging(net, settings->schedule.max_batches, training);
     read_augmentation(&settings->augmentation, net);
 
     // Keys for classifiers and tracking, and Darknet's own tuning knobs.
     section_ignore(net, "angle aspect min_crop max_crop max_epochs seen time_steps augment_speed contrastive_jit_flip "
-                        "contrastive_color "
-                        "B1 B2 eps optimized_memory "
-                        "workspace_size_limit_MB use_cuda_graph loss_scale max_chart_loss show_receptive_field");
-    layer_disregard(net,
-                    "adam ema_alpha mixup cutmix blur gaussian_noise label_smooth_eps track contrastive adversarial_lr "
-                    "dynamic_minibatch equidistant_point badlabels_rejection_percentage");
+                        "contrastive_color optimized_memory workspace_size_limit_MB use_cuda_graph loss_scale "
+                        "max_chart_loss show_receptive_field");
+    layer_disregard(net, "cutmix label_smooth_eps track contrastive adversarial_lr "
+                         "dynamic_minibatch equidistant_point badlabels_rejection_percentage");
 }

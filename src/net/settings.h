@@ -25,6 +25,24 @@ struct Schedule {
     float *scales;
 };
 
+struct Adam {
+    bool on;
+    float keep, squares_keep, epsilon;  // B1, B2 and eps
+};
+
+// The running average of the parameters.
+struct Averaging {
+    float keep;       // of itself, each iteration; 0 for no average
+    int first, last;  // the iterations at which it starts as a copy of the parameters, and at which it replaces them
+};
+
+// How a classifier's pictures are cut out of its images.
+struct Cropping {
+    int least, most;  // the pixels to which the short side is scaled
+    float aspect;
+    float angle;  // degrees
+};
+
 struct Augmentation {
     float jitter, resize;
     float hue, saturation, exposure;
@@ -33,6 +51,11 @@ struct Augmentation {
     int max_truths;   // per training picture
     float random;     // the largest factor on the network's size; 0 keeps the size
     int resize_step;
+    bool mixup, cutmix;
+    int blur;     // pixels
+    float noise;  // the deviation, in grey levels
+    bool crops;   // as for a classifier, in place of `jitter` and `resize`
+    Cropping cropping;
 };
 
 struct Settings {
@@ -40,6 +63,9 @@ struct Settings {
     int mini_batch;    // images that share batch-norm statistics
     int subdivisions;  // mini-batches per update
     float momentum, decay;
+    Adam adam;
+    Averaging averaging;
+    float label_smoothing;  // of a classifier
     Schedule schedule;
     Augmentation augmentation;
 };

@@ -119,10 +119,10 @@ static bool same_file(const char *a, const char *b)
 
 // For a run that goes on from one of the folder's checkpoints: whether this one may stay. Those from further on belong
 // to a course that the run need not take again. `best` only ever gives way to a better one.
-static bool is_own(const Found *f, bool is_start, int done, int max_batches)
+static bool is_own(const Found *f, const Found *start, int done, int max_batches)
 {
     if (f->number >= 0) return f->number <= done;
-    if (strcmp(f->tag, "last") == 0) return is_start;
+    if (strcmp(f->tag, "last") == 0 || strcmp(f->tag, "ema") == 0) return strcmp(start->tag, "last") == 0;
     return strcmp(f->tag, "final") != 0 || done == max_batches;
 }
 
@@ -169,13 +169,13 @@ bool backup_make_way(const Backup *b, const char *weights, int done, int max_bat
     Found *found = nullptr;
     int count = find_checkpoints(b, &arena, &found, err);
     auto is_start = [=](const Found &f) { return weights && same_file(f.weights, weights); };
-    bool goes_on = done > 0 && std::any_of(found, found + count, is_start);
+    const Found *start = std::find_if(found, found + count, is_start);
+    bool goes_on = done > 0 && start != found + count;
     const char *subfolder = nullptr;
     for (int i = 0; i < count && !failed(err); i++) {
         pair_settle(found[i].weights);
-        bool start = is_start(found[i]);
         if (!goes_on || !is_own(&found[i], start, done, max_batches))
-            set_aside(b, &found[i], start, &subfolder, &arena, err);
+            set_aside(b, &found[i], is_start(found[i]), &subfolder, &arena, err);
     }
     if (subfolder) note("Moved the old checkpoints of %s to %s", text_show(b->stem).text, text_show(subfolder).text);
     arena_free(&arena);

@@ -1,11 +1,28 @@
 #include "train/checkpoint.h"
 
+#include <algorithm>
+
 #include "base/system.h"
 #include "base/text.h"
+#include "net/weights.h"
 #include "train/pair.h"
 
 // Darknet's 100 iterations between `last` files now take well under a second.
 constexpr double DEFAULT_SECONDS_BETWEEN_LAST = 30;
+
+static bool open_snapshot(Checkpoints *c, Arena *arena, Error *err)
+{
+    const bool used[ARRAY_COUNT] = {true, c->net->settings.adam.on, c->net->settings.averaging.keep > 0};
+    size_t size = c->net->layout.size, blocks = 1 + std::count(used, used + ARRAY_COUNT, true);
+    float *last = c->params =
+        (float *)c->device->allocate(c->device, MEMORY_STAGING, blocks * size * sizeof(float), "checkpoints", err);
+    for (int array = 0; c->params && array < ARRAY_COUNT; array++) {
+        if (!used[array]) continue;
+        c->blocks[array] = last += size;
+        c->packed[array] = ARENA_NEW(arena, float, packed_count(c->net), err);
+    }
+    return !failed(err);
+}
 
 bool checkpoints_open(Checkpoints *c, const Network *net, const DataFile *data, const Backup *backup, Device *device,
                       ResumePoint *newest, Arena *arena, Error *err)
@@ -20,12 +37,15 @@ bool checkpoints_open(Checkpoints *c, const Network *net, const DataFile *data, 
     c->last_every = data->save_last ? data->save_last : 100;
     c->least_seconds_between_last = data->save_last ? 0 : DEFAULT_SECONDS_BETWEEN_LAST;
     c->last_time = seconds_now();
-    size_t size = net->layout.size;
-    c->params = (float *)device->allocate(device, MEMORY_STAGING, 2 * size * sizeof(float), "checkpoints", err);
-    if (!c->params) return false;
-    c->momentum = c->params + size;
-    c->packed = ARENA_NEW(arena, float, packed_count(net), err);
-    return c->packed != nullptr;
+    return open_snapshot(c, arena, err);
+}
+
+// The average counts only once it has begun.
+static RunState with_arrays(const Checkpoints *c, RunState state, int iteration)
+{
+    std::copy_n(c->packed, ARRAY_COUNT, state.arrays);
+    if (iteration < c->net->settings.averaging.first) state.arrays[ARRAY_AVERAGE] = nullptr;
+    return state;
 }
 
 void checkpoints_expect(const Checkpoints *c, const RunState *state, bool best)
@@ -33,8 +53,10 @@ void checkpoints_expect(const Checkpoints *c, const RunState *state, bool best)
     constexpr int NAMED = 3;  // last, final, and the one that is being written aside
     int numbered =
         c->net->settings.schedule.max_batches / c->number_every - state->progress.iteration / c->number_every;
-    backup_expect(c->backup, clamp_int((int64_t)numbered + NAMED + best, 0, INT32_MAX),
-                  packed_count(c->net) * sizeof(float) + state_bytes(state));
+    RunState largest = with_arrays(c, *state, c->net->settings.schedule.max_batches);
+    backup_expect(c->backup,
+                  clamp_int((int64_t)numbered + NAMED + best + (c->blocks[ARRAY_AVERAGE] != nullptr), 0, INT32_MAX),
+                  packed_count(c->net) * sizeof(float) + state_bytes(&largest));
 }
 
 int checkpoints_due(const Checkpoints *c, int iteration)
@@ -45,19 +67,25 @@ int checkpoints_due(const Checkpoints *c, int iteration)
     return tags || (iteration % c->last_every == 0 && rested) ? tags | TAG_LAST : 0;
 }
 
+static bool write_tag(const Checkpoints *c, int tag, const char *path, Error *err)
+{
+    if (tag != TAG_EMA) return pair_save(path, c->net, c->params, c->state, err);
+    return weights_save(c->net, c->blocks[ARRAY_AVERAGE], c->state.progress.seen, c->net->layer_count, path, err);
+}
+
 static bool write_unsaved(Checkpoints *c, Error *err)
 {
     ResumePoint saved = {c->state.progress.iteration, ""};
     char number[16];
     snprintf(number, sizeof number, "%d", saved.iteration);
-    const char *const names[] = {"final", "best", number, "last"};
-    pack_values(c->net, c->momentum, c->packed);
-    c->state.momentum = c->packed;
+    const char *const names[] = {"final", "best", number, "ema", "last"};
+    for (int array = 0; array < ARRAY_COUNT; array++)
+        if (c->state.arrays[array]) pack_values(c->net, c->blocks[array], c->packed[array]);
     for (int i = 0; i < COUNT_OF(names); i++) {
         if (!(c->unsaved & 1 << i)) continue;
         snprintf(saved.weights, sizeof saved.weights, "%s/%s_%s.weights", c->backup->folder, c->backup->stem, names[i]);
         Error cause = {};
-        if (!pair_save(saved.weights, c->net, c->params, c->state, &cause)) {
+        if (!write_tag(c, 1 << i, saved.weights, &cause)) {
             fail(err, "%s was not saved after iteration %d; the earlier checkpoints are intact\n  %s",
                  text_show(saved.weights).text, saved.iteration, cause.message);
             continue;
@@ -88,18 +116,20 @@ bool checkpoints_snapshot(Checkpoints *c, Trainer *trainer, Error *err)
 {
     wait_for_writer(c);
     Error warned_of = {};
-    if (c->unsaved &= ~TAG_LAST) write_unsaved(c, &warned_of);
+    if (c->unsaved &= ~(TAG_LAST | TAG_EMA)) write_unsaved(c, &warned_of);
     c->unsaved = 0;
     size_t bytes = c->net->layout.size * sizeof(float);
-    return engine_read(&trainer->engine, BLOCK_PARAMS, c->params, bytes, err) &&
-           engine_read(&trainer->engine, BLOCK_MOMENTUM, c->momentum, bytes, err);
+    for (int array = 0; array < ARRAY_COUNT; array++)
+        if (c->blocks[array] && !engine_read(&trainer->engine, ARRAY_BLOCKS[array], c->blocks[array], bytes, err))
+            return false;
+    return engine_read(&trainer->engine, BLOCK_PARAMS, c->params, bytes, err);
 }
 
 static void prepare(Checkpoints *c, const RunState *state, int tags)
 {
     wait_for_writer(c);
-    c->state = *state;
-    c->unsaved |= tags;
+    c->state = with_arrays(c, *state, state->progress.iteration);
+    c->unsaved |= tags | (tags & TAG_LAST && c->state.arrays[ARRAY_AVERAGE] ? TAG_EMA : 0);
     if (tags & TAG_LAST) c->last_time = seconds_now();
 }
 

@@ -9,8 +9,8 @@
 #include "train/trainer.h"
 
 // A set of these says under which names a snapshot is saved. They are written in this order, so that a run resumed from
-// `last` has all the others.
-enum CheckpointTag { TAG_FINAL = 1, TAG_BEST = 2, TAG_NUMBER = 4, TAG_LAST = 8 };
+// `last` has all the others. TAG_EMA is the running average, which goes with `last` and has no state.
+enum CheckpointTag { TAG_FINAL = 1, TAG_BEST = 2, TAG_NUMBER = 4, TAG_EMA = 8, TAG_LAST = 16 };
 
 struct Checkpoints {
     const Network *net;
@@ -23,9 +23,9 @@ struct Checkpoints {
     // The writer has all below while it is `writing`.
     pthread_t writer;
     bool writing;
-    int unsaved;               // the tags that the snapshot has yet to get
-    float *params, *momentum;  // the snapshot, in staging memory
-    float *packed;             // the momentum in the order of the file
+    int unsaved;                          // the tags that the snapshot has yet to get
+    float *params, *blocks[ARRAY_COUNT];  // the snapshot, in staging memory; null for an array that the cfg lacks
+    float *packed[ARRAY_COUNT];           // those in the order of the file
     RunState state;
     ResumePoint *newest;
 };
@@ -41,7 +41,7 @@ void checkpoints_expect(const Checkpoints *c, const RunState *state, bool best);
 // The tags, but for TAG_BEST, that are due after an iteration.
 int checkpoints_due(const Checkpoints *c, int iteration);
 
-// Copies parameters and momentum from the trainer, which has no pass in flight.
+// Copies the parameters and their arrays from the trainer, which has no pass in flight.
 bool checkpoints_snapshot(Checkpoints *c, Trainer *trainer, Error *err);
 
 // Starts to write the snapshot with this state. If that fails, training goes on with a warning, and the next snapshot

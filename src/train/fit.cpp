@@ -18,6 +18,9 @@ EngineSizes fit_blocks(const Network *net, const PassSpec *spec)
     blocks[BLOCK_PASS_WEIGHTS] = count * type_bytes(spec->type);
     blocks[BLOCK_GRADIENT] = blocks[BLOCK_MOMENTUM] = count * sizeof(float);
     blocks[BLOCK_RULES] = count / PARAM_LINE * sizeof(Rule);
+    if (net->settings.adam.on) blocks[BLOCK_SQUARES] = count * sizeof(float);
+    if (net->settings.averaging.keep > 0) blocks[BLOCK_AVERAGE] = count * sizeof(float);
+    if (!update_is_plain(net)) blocks[BLOCK_LAYER_RULES] = net->layer_count * sizeof(LayerRule);
     blocks[BLOCK_FEED] = feed_layout(net, spec).bytes;
     blocks[BLOCK_REPORT] = report_bytes(net, spec);
     return sizes;

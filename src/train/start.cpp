@@ -19,12 +19,21 @@ static uint32_t checksum_of(uint32_t sum, Numbers... numbers)
     return checksum_add(sum, values, sizeof values);
 }
 
-static uint32_t schedule_checksum(const Settings *settings)
+static uint32_t schedule_checksum(const Network *net)
 {
+    const Settings *settings = &net->settings;
+    const Adam &adam = settings->adam;
     const Schedule &s = settings->schedule;
     uint32_t sum = checksum_of(0, settings->momentum, settings->decay, s.policy, s.learning_rate, s.learning_rate_min,
                                s.max_batches, s.burn_in, s.power, s.scale, s.gamma, s.step, s.sgdr_cycle, s.sgdr_mult);
     for (int i = 0; i < s.step_count; i++) sum = checksum_of(sum, s.steps[i], s.scales[i]);
+    sum = checksum_of(sum, adam.on, adam.keep, adam.squares_keep, adam.epsilon, settings->averaging.keep,
+                      settings->label_smoothing);
+    for (const Layer *l = net->layers; l < net->layers + net->layer_count; l++) {
+        const Learning &own = l->learning;
+        sum = checksum_of(sum, l->stop_backward, l->only_forward, own.rate, own.clip, own.dont_update,
+                          own.burnin_update, own.only_statistics);
+    }
     return sum;
 }
 
@@ -32,7 +41,9 @@ static uint32_t pictures_checksum(const Settings *settings)
 {
     const Augmentation &a = settings->augmentation;
     return checksum_of(0, settings->width, settings->height, a.jitter, a.resize, a.hue, a.saturation, a.exposure,
-                       a.flip, a.mosaic, a.mosaic_bound, a.letter_box, a.max_truths, a.random, a.resize_step);
+                       a.flip, a.mosaic, a.mosaic_bound, a.letter_box, a.max_truths, a.random, a.resize_step, a.mixup,
+                       a.cutmix, a.blur, a.noise, a.cropping.least, a.cropping.most, a.cropping.aspect,
+                       a.cropping.angle);
 }
 
 // Without folders, so that a data set may move.
@@ -51,7 +62,8 @@ static uint32_t list_checksum(const Dataset *dataset)
 static Recipe recipe_of(const Inputs *in)
 {
     const Settings *s = &in->net.settings;
-    return {s->mini_batch, s->subdivisions, schedule_checksum(s), pictures_checksum(s), list_checksum(&in->train)};
+    return {s->mini_batch, s->subdivisions, schedule_checksum(&in->net), pictures_checksum(s),
+            list_checksum(&in->train)};
 }
 
 static int batch_of(const Recipe &recipe)
@@ -75,11 +87,17 @@ static uint64_t fresh_seed()
 static bool read_state(Start *s, const char *weights, Inputs *in, Error *err)
 {
     if (!pair_read_state(weights, &in->arena, &s->stored, &s->path, err)) return false;
-    if (!s->path || s->stored.momentum_count == packed_count(&in->net)) return true;
-    warn("%s is not used: it belongs to a network of %zu values, and %s has %zu", s->path, s->stored.momentum_count,
+    if (!s->path || s->stored.value_count == packed_count(&in->net)) return true;
+    warn("%s is not used: it belongs to a network of %zu values, and %s has %zu", s->path, s->stored.value_count,
          in->net.cfg, packed_count(&in->net));
     s->path = nullptr;
     return true;
+}
+
+// SGD's momentum is a sum, and Adam's a mean: neither can use the other's.
+static bool keeps_momentum(const Start *s, const Network *net)
+{
+    return s->path && (s->stored.arrays[ARRAY_SQUARES] != nullptr) == net->settings.adam.on;
 }
 
 bool start_read(Start *s, const TrainOptions *options, Inputs *in, Error *err)
@@ -104,7 +122,8 @@ bool start_read(Start *s, const TrainOptions *options, Inputs *in, Error *err)
     s->finished = own_end && (!options->map || stored.scored_at == stored.iteration);
     Progress progress = s->path ? stored : Progress{seed, done * batch, 0, (int)done, (int)done, -1, 0, {}};
     if (options->seed_given) progress.seed = seed;
-    s->state = {progress, recipe, {}, 0, "", nullptr, packed_count(net)};
+    s->state = {progress,          recipe, {}, 0, "", keeps_momentum(s, net) ? s->stored.adam_since : (int)done,
+                packed_count(net), {}};
     return true;
 }
 
@@ -119,11 +138,12 @@ static void announce(const Start *s, const TrainOptions *options, const Inputs *
         return;
     }
     note("Resuming after iteration %d, with %s", done, s->path);
+    if (!keeps_momentum(s, &in->net)) note("It was saved by another optimiser, so momentum restarts from 0");
     const struct {
         bool changed;
         const char *what, *where;
     } parts[] = {
-        {then.schedule != now.schedule, "the schedule, momentum or decay", in->net.cfg},
+        {then.schedule != now.schedule, "the schedule or the rules of the update", in->net.cfg},
         {!same_batch(then, now), "batch or subdivisions", in->net.cfg},
         {then.pictures != now.pictures, "the input size or the augmentation", in->net.cfg},
         {then.list != now.list, "the list of images, or a label,", in->train.list},
@@ -176,20 +196,28 @@ static void compare_plans(Start *s, bool adopted)
              s->path, then.images, type_name((Type)then.type), then.device);
 }
 
-// Momentum is a sum over the batch, and is scaled along with it.
-static bool restore(const Start *s, Trainer *t, Error *err)
+static bool restore_array(const Start *s, StateArray array, float factor, Trainer *t, Error *err)
 {
+    size_t bytes = t->engine.sizes.blocks[ARRAY_BLOCKS[array]];
+    if (!s->stored.arrays[array] || !bytes) return true;
     Arena arena = {};
-    size_t size = t->net->layout.size;
-    float *block = ARENA_NEW(&arena, float, size, err);
+    float *block = ARENA_NEW(&arena, float, t->net->layout.size, err);
     if (!block) return false;
-    unpack_values(t->net, s->stored.momentum, block);
-    float factor = (float)batch_of(s->state.recipe) / (float)batch_of(s->stored.recipe);
-    for (size_t i = 0; i < size; i++) block[i] *= factor;
-    bool ok = engine_write(&t->engine, BLOCK_MOMENTUM, block, size * sizeof(float), err) &&
-              engine_write(&t->engine, BLOCK_REPORT, &s->state.progress.guard, sizeof(Guard), err);
+    unpack_values(t->net, s->stored.arrays[array], block);
+    for (size_t i = 0; i < t->net->layout.size; i++) block[i] *= factor;
+    bool ok = engine_write(&t->engine, ARRAY_BLOCKS[array], block, bytes, err);
     arena_free(&arena);
     return ok;
+}
+
+// A gradient is a sum over the batch, so what is made of gradients is scaled along with that.
+static bool restore(const Start *s, Trainer *t, Error *err)
+{
+    float factor = (float)batch_of(s->state.recipe) / (float)batch_of(s->stored.recipe);
+    return (!keeps_momentum(s, t->net) || (restore_array(s, ARRAY_MOMENTUM, factor, t, err) &&
+                                           restore_array(s, ARRAY_SQUARES, factor * factor, t, err))) &&
+           restore_array(s, ARRAY_AVERAGE, 1, t, err) &&
+           engine_write(&t->engine, BLOCK_REPORT, &s->state.progress.guard, sizeof(Guard), err);
 }
 
 bool start_trainer(Start *s, const TrainOptions *options, Inputs *in, Device *device, size_t reserve, Trainer *t,
@@ -199,7 +227,7 @@ bool start_trainer(Start *s, const TrainOptions *options, Inputs *in, Device *de
     Progress *progress = &s->state.progress;
     Size *sizes;
     int count = schedule_sizes(&in->net.settings, progress->seed, progress->iteration + 1, &in->arena, &sizes, err);
-    TrainerOptions wish = {options->precision, progress->seed, sizes, count, 0, reserve, false};
+    TrainerOptions wish = {options->precision, progress->seed, sizes, count, 0, reserve, false, s->state.adam_since};
     bool adopted = s->path && ask_for_plan(s, device, &wish, err);
     if (failed(err) || !trainer_open(t, &in->net, device, &wish, err)) return false;
     const char *tuning = device->tuning(device, &in->arena, err);

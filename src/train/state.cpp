@@ -28,15 +28,28 @@ static bool plan_is_possible(const PlanRecord &plan, const Recipe &recipe)
            memchr(plan.device, 0, sizeof plan.device);
 }
 
-static bool momentum_is_finite(const RunState *state)
+static bool arrays_are_possible(const RunState *state)
 {
-    bool finite = true;
-    for (size_t i = 0; i < state->momentum_count; i++) {
-        float value;
-        memcpy(&value, (const char *)state->momentum + i * sizeof value, sizeof value);
-        finite &= isfinite(value);
-    }
-    return finite;
+    bool possible = state->adam_since >= 0 && state->adam_since <= state->progress.iteration;
+    for (int array = 0; array < ARRAY_COUNT; array++)
+        for (size_t i = 0; state->arrays[array] && i < state->value_count; i++) {
+            float value;
+            memcpy(&value, (const char *)state->arrays[array] + i * sizeof value, sizeof value);
+            possible &= isfinite(value) && (array != ARRAY_SQUARES || value >= 0);
+        }
+    return possible;
+}
+
+static uint32_t array_bits(const RunState *state)
+{
+    uint32_t bits = 0;
+    for (int array = 0; array < ARRAY_COUNT; array++) bits |= (state->arrays[array] != nullptr) << array;
+    return bits;
+}
+
+static size_t array_bytes(uint32_t bits, size_t value_count)
+{
+    return __builtin_popcount(bits) * value_count * sizeof(float);
 }
 
 bool state_decode(const void *bytes, size_t size, const char *name, RunState *state, Error *err)
@@ -55,12 +68,15 @@ bool state_decode(const void *bytes, size_t size, const char *name, RunState *st
         return fail(err, "%s has format version %u, and this darknet reads version %u", name, h.version, STATE_VERSION);
 
     const char *tuning = (const char *)bytes + sizeof h;
-    if (h.tuning_bytes == 0 || h.tuning_bytes > rest || h.momentum_count > rest / sizeof(float) ||
-        h.momentum_count * sizeof(float) != rest - h.tuning_bytes || tuning[h.tuning_bytes - 1] != 0)
+    if (h.tuning_bytes == 0 || h.tuning_bytes > rest || h.value_count > rest / sizeof(float) ||
+        !(h.arrays & 1 << ARRAY_MOMENTUM) || h.arrays >> ARRAY_COUNT ||
+        array_bytes(h.arrays, h.value_count) != rest - h.tuning_bytes || tuning[h.tuning_bytes - 1] != 0)
         return fail(err, "%s is damaged: its parts do not add up to its %zu bytes", name, size);
-    RunState read = {h.progress,      h.recipe, h.plan, h.weights_checksum, tuning, tuning + h.tuning_bytes,
-                     h.momentum_count};
-    if (!progress_is_possible(h.progress) || !plan_is_possible(h.plan, h.recipe) || !momentum_is_finite(&read))
+    RunState read = {h.progress, h.recipe, h.plan, h.weights_checksum, tuning, h.adam_since, h.value_count, {}};
+    for (int array = 0; array < ARRAY_COUNT; array++)
+        if (h.arrays & 1 << array)
+            read.arrays[array] = tuning + h.tuning_bytes + array_bytes(array_bits(&read), h.value_count);
+    if (!progress_is_possible(h.progress) || !plan_is_possible(h.plan, h.recipe) || !arrays_are_possible(&read))
         return fail(err, "%s is damaged: it holds values that no run can reach", name);
     *state = read;
     return true;
@@ -69,8 +85,8 @@ bool state_decode(const void *bytes, size_t size, const char *name, RunState *st
 void state_write(const RunState *s, FILE *stream)
 {
     uint32_t checksum = 0, tuning_bytes = (uint32_t)strlen(s->tuning) + 1;
-    StateHeader h = {{},        STATE_VERSION, s->weights_checksum, s->momentum_count, s->progress,
-                     s->recipe, s->plan,       tuning_bytes};
+    StateHeader h = {{},        STATE_VERSION, s->weights_checksum, s->value_count, s->progress,
+                     s->recipe, s->plan,       tuning_bytes,        array_bits(s),  s->adam_since};
     memcpy(h.magic, STATE_MAGIC, sizeof h.magic);
     auto put = [&](const void *data, size_t size) {
         checksum = checksum_add(checksum, data, size);
@@ -78,11 +94,12 @@ void state_write(const RunState *s, FILE *stream)
     };
     put(&h, sizeof h);
     put(s->tuning, tuning_bytes);
-    put(s->momentum, s->momentum_count * sizeof(float));
+    for (const void *array : s->arrays)
+        if (array) put(array, s->value_count * sizeof(float));
     fwrite(&checksum, sizeof checksum, 1, stream);
 }
 
 size_t state_bytes(const RunState *s)
 {
-    return sizeof(StateHeader) + strlen(s->tuning) + 1 + s->momentum_count * sizeof(float) + sizeof(uint32_t);
+    return sizeof(StateHeader) + strlen(s->tuning) + 1 + array_bytes(array_bits(s), s->value_count) + sizeof(uint32_t);
 }

@@ -1,6 +1,6 @@
 // The .state file: what an exact resume needs beside the weights. Nothing here touches a file or a device.
 //
-// It is a StateHeader, the tuning text, the momentum, and a CRC-32 of all those. The structs below are written as they
+// It is a StateHeader, the tuning text, the arrays, and a CRC-32 of all those. The structs below are written as they
 // are, so a change to them needs a new version. docs/training.md has the byte offsets.
 #pragma once
 
@@ -38,26 +38,34 @@ struct PlanRecord {
     char device[64];
 };
 
+// What the update remembers of each parameter. Only the momentum is always there.
+enum StateArray { ARRAY_MOMENTUM, ARRAY_SQUARES, ARRAY_AVERAGE, ARRAY_COUNT };
+
+constexpr Block ARRAY_BLOCKS[ARRAY_COUNT] = {BLOCK_MOMENTUM, BLOCK_SQUARES, BLOCK_AVERAGE};
+
 struct StateHeader {
     char magic[8];
     uint32_t version;
     uint32_t weights_checksum;  // of the whole .weights file
-    uint64_t momentum_count;
+    uint64_t value_count;
     Progress progress;
     Recipe recipe;
     PlanRecord plan;
     uint32_t tuning_bytes;  // with its NUL
+    uint32_t arrays;        // a bit for each StateArray that is there
+    int adam_since;
 };
-static_assert(sizeof(StateHeader) == 184, "the file has no padding");
+static_assert(sizeof(StateHeader) == 192, "the file has no padding");
 
 struct RunState {
     Progress progress;
     Recipe recipe;
     PlanRecord plan;
     uint32_t weights_checksum;
-    const char *tuning;    // see Device
-    const void *momentum;  // a float, perhaps unaligned, for each value of the .weights file and in that order
-    size_t momentum_count;
+    const char *tuning;               // see Device
+    int adam_since;                   // the iteration after which Adam's means were last zero
+    size_t value_count;               // of the .weights file
+    const void *arrays[ARRAY_COUNT];  // null, or a float for each value, in the file's order and perhaps unaligned
 };
 
 // Checks everything that can be checked without the network. `state` then points into `bytes`. `name` is for messages.

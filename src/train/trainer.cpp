@@ -75,13 +75,18 @@ static bool open_slots(Trainer *t, Error *err)
     return t->outcome.heads != nullptr;
 }
 
+// The average starts as the parameters, for a run that has missed its first iteration.
 static bool write_start(Trainer *t, Error *err)
 {
     Engine *engine = &t->engine;
+    auto fill = [&](Block block, const void *from) {
+        return !engine->sizes.blocks[block] || engine_write(engine, block, from, engine->sizes.blocks[block], err);
+    };
     Guard guard = update_first_guard(t->spec.type);
     Rule *rules = update_rules(t->net, &t->arena, err);
-    return rules && engine_write(engine, BLOCK_RULES, rules, engine->sizes.blocks[BLOCK_RULES], err) &&
-           engine_write(engine, BLOCK_REPORT, &guard, sizeof guard, err) &&
+    LayerRule *layer_rules = update_layer_rules(t->net, t->options.adam_since, &t->arena, err);
+    return rules && layer_rules && fill(BLOCK_RULES, rules) && fill(BLOCK_LAYER_RULES, layer_rules) &&
+           fill(BLOCK_AVERAGE, t->net->params) && engine_write(engine, BLOCK_REPORT, &guard, sizeof guard, err) &&
            engine_set_params(engine, t->net->params, err);
 }
 

@@ -12,9 +12,10 @@ struct TrainerOptions {
     uint64_t seed;
     const Size *sizes;  // that passes will have, the largest first
     int size_count;
-    int most_images;  // at once; 0 leaves it to the hardware
-    size_t reserve;   // device memory to leave for others
-    bool planar;      // see PassSpec
+    int most_images;     // at once; 0 leaves it to the hardware
+    size_t reserve;      // device memory to leave for others
+    bool planar;         // see PassSpec
+    int adam_since = 0;  // the iteration after which Adam's means were last zero
 };
 
 // Host memory to fill before a pass is submitted.

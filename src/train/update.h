@@ -1,5 +1,7 @@
-// The optimiser: SGD with momentum, in three steps that end every pass.
+// The optimiser: SGD with momentum, or Adam, in three steps that end every pass.
 #pragma once
+
+#include <float.h>
 
 #include "net/lower.h"
 #include "plan/formula.h"
@@ -12,6 +14,14 @@ struct Rule {
     int blind_until;  // up to this iteration its gradient counts as 0
 };
 
+// What a plain update does without.
+struct LayerRule {
+    float rate;      // a factor
+    float clip;      // on the size of weights
+    int held_until;  // up to this iteration only statistics change
+    int adam_since;  // Adam's means cover the iterations after this one
+};
+
 struct UpdateArgs {
     float momentum, decay;
     float images;        // per update
@@ -19,11 +29,14 @@ struct UpdateArgs {
     int vector_lines;    // the lines before the weights
     int tally_floats;    // that follow the guard
     bool scales_loss;
+    Adam adam;
+    Averaging averaging;
 };
 
 enum { UPDATE_PASS, UPDATE_RULES, UPDATE_GRADIENT, UPDATE_GUARD };  // in
 enum { COLLECT_VECTORS = UPDATE_GUARD + 1, COLLECT_WEIGHTS };       // in, of collect
-enum { APPLY_PARAMS = UPDATE_GUARD + 1 };                           // in, of apply; its out[0] is the momentum
+enum { APPLY_PARAMS = UPDATE_GUARD + 1, APPLY_LAYER_RULES };        // in, of apply
+enum { APPLY_MOMENTUM, APPLY_SQUARES, APPLY_AVERAGE };              // out, of apply
 
 // In fp16 the loss scale is halved after an overflow, and doubled after this many updates without one.
 constexpr int LOSS_SCALE_PATIENCE = 200;
@@ -66,26 +79,101 @@ HD Vec collect_formula(const Operands &o, const UpdateArgs &a, Place at)
     return g;
 }
 
+// One vector of parameters on its way through the update. `at` is its place in each block.
+struct Entry {
+    size_t at;
+    Vec value, gradient;
+};
+
 // velocity = momentum * velocity + gradient - decay * images * value, and value += rate / images * velocity. Only
-// weights decay. The results are the parameters and their copy for the convolutions.
-HD Vec apply_formula(const Operands &o, const UpdateArgs &a, Place at)
+// weights decay.
+HD Vec sgd_step(const Operands &o, const UpdateArgs &a, Entry e, ParamRole role, float rate)
+{
+    Vec velocity = vec_load(o.out[APPLY_MOMENTUM], e.at);
+    float decay = role == PARAM_WEIGHTS ? a.decay * a.images : 0;
+    FOR_LANES(k) velocity.v[k] = a.momentum * velocity.v[k] + e.gradient.v[k] - decay * e.value.v[k];
+    vec_store(o.out[APPLY_MOMENTUM], e.at, velocity);
+    vec_add(&e.value, vec_scaled(velocity, rate / a.images));
+    return e.value;
+}
+
+// Step `number`, from 1, on gradient - decay * images * value. As in Darknet, biases and scales decay too.
+HD Vec adam_step(const Operands &o, const UpdateArgs &a, Entry e, int number, float rate)
+{
+    Vec mean = vec_load(o.out[APPLY_MOMENTUM], e.at), squares = vec_load(o.out[APPLY_SQUARES], e.at);
+    const Adam &adam = a.adam;
+    float step = rate / (1 - powf(adam.keep, (float)number)),
+          root_share = sqrtf(1 - powf(adam.squares_keep, (float)number));
+    FOR_LANES(k)
+    {
+        float g = e.gradient.v[k] - a.decay * a.images * e.value.v[k];
+        mean.v[k] = adam.keep * mean.v[k] + (1 - adam.keep) * g;
+        squares.v[k] = min_float(adam.squares_keep * squares.v[k] + (1 - adam.squares_keep) * g * g, FLT_MAX);
+        e.value.v[k] += step * mean.v[k] / (sqrtf(squares.v[k]) / root_share + adam.epsilon);
+    }
+    vec_store(o.out[APPLY_MOMENTUM], e.at, mean);
+    vec_store(o.out[APPLY_SQUARES], e.at, squares);
+    return e.value;
+}
+
+HD Vec ruled_step(const Operands &o, const UpdateArgs &a, const Entry &e, const Rule &rule, const Pass &pass)
+{
+    LayerRule layer = ((const LayerRule *)o.in[APPLY_LAYER_RULES].data)[rule.layer];
+    if (pass.iteration <= layer.held_until) return e.value;
+    float rate = pass.rate * layer.rate;
+    Vec value =
+        a.adam.on ? adam_step(o, a, e, pass.iteration - layer.adam_since, rate) : sgd_step(o, a, e, rule.role, rate);
+    if (rule.role == PARAM_WEIGHTS && layer.clip > 0)
+        FOR_LANES(k) value.v[k] = clamp_float(value.v[k], -layer.clip, layer.clip);
+    return value;
+}
+
+// Returns the parameters, which at one iteration become the average. Statistics are copied, not averaged, so that the
+// block is a whole model.
+HD Vec average_step(const Operands &o, const Averaging &a, const Entry &e, ParamRole role, int iteration)
+{
+    if (a.keep == 0 || iteration < a.first) return e.value;
+    if (iteration == a.first || is_statistic(role)) {
+        vec_store(o.out[APPLY_AVERAGE], e.at, e.value);
+        return e.value;
+    }
+    if (iteration > a.last) return e.value;
+    Vec average = vec_load(o.out[APPLY_AVERAGE], e.at);
+    if (iteration == a.last) return average;
+    FOR_LANES(k) average.v[k] += (1 - a.keep) * (e.value.v[k] - average.v[k]);
+    vec_store(o.out[APPLY_AVERAGE], e.at, average);
+    return e.value;
+}
+
+// The results are the parameters and their copy for the convolutions. A plain update is SGD alone, and is a kernel of
+// its own so that it pays nothing for the rest.
+HD Vec applied(const Operands &o, const UpdateArgs &a, Place at, bool plain)
 {
     const Pass &pass = *(const Pass *)o.in[UPDATE_PASS].data;
     Rule rule = ((const Rule *)o.in[UPDATE_RULES].data)[at.pixel];
     size_t i = at.pixel * PARAM_LINE + at.c;
-    Vec value = vec_load(o.in[APPLY_PARAMS], i);
-    if (!pass.last || rule.frozen || ((const Guard *)o.in[UPDATE_GUARD].data)->overflow) return value;
-    Vec g = vec_load(o.in[UPDATE_GRADIENT], i);
-    if (is_statistic(rule.role)) {
-        vec_add(&g, vec_scaled(value, a.rolling_keep));
-        return g;
+    Entry e = {i, vec_load(o.in[APPLY_PARAMS], i), {}};
+    if (!pass.last || rule.frozen) return e.value;
+    if (!((const Guard *)o.in[UPDATE_GUARD].data)->overflow) {
+        e.gradient = vec_load(o.in[UPDATE_GRADIENT], i);
+        if (is_statistic(rule.role)) {
+            e.value = vec_scaled(e.value, a.rolling_keep);
+            vec_add(&e.value, e.gradient);
+        } else {
+            e.value = plain ? sgd_step(o, a, e, rule.role, pass.rate) : ruled_step(o, a, e, rule, pass);
+        }
     }
-    Vec velocity = vec_load(o.out[0], i);
-    float decay = rule.role == PARAM_WEIGHTS ? a.decay * a.images : 0;
-    FOR_LANES(k) velocity.v[k] = a.momentum * velocity.v[k] + g.v[k] - decay * value.v[k];
-    vec_store(o.out[0], i, velocity);
-    vec_add(&value, vec_scaled(velocity, pass.rate / a.images));
-    return value;
+    return plain ? e.value : average_step(o, a.averaging, e, rule.role, pass.iteration);
+}
+
+HD Vec apply_plain_formula(const Operands &o, const UpdateArgs &a, Place at)
+{
+    return applied(o, a, at, true);
+}
+
+HD Vec apply_ruled_formula(const Operands &o, const UpdateArgs &a, Place at)
+{
+    return applied(o, a, at, false);
 }
 
 // Has one place and no result: it readies the guard for the next iteration.
@@ -105,11 +193,18 @@ HD Vec guard_formula(const Operands &o, const UpdateArgs &a, Place)
 // One for each line of the parameters; null after a fault.
 Rule *update_rules(const Network *net, Arena *arena, Error *err);
 
+// Whether the cfg asks for nothing beyond SGD at one rate. If so, there are no LayerRules.
+bool update_is_plain(const Network *net);
+
+// One for each layer; null after a fault. Adam's means were last zero after iteration `adam_since`.
+LayerRule *update_layer_rules(const Network *net, int adam_since, Arena *arena, Error *err);
+
 Guard update_first_guard(Type type);
 
 // Appends the three steps.
 void update_lower(const Network *net, Lowering *lw);
 
 void collect_gpu(const Step *step, Gpu *gpu) GPU_FUNCTION;
-void apply_gpu(const Step *step, Gpu *gpu) GPU_FUNCTION;
+void apply_plain_gpu(const Step *step, Gpu *gpu) GPU_FUNCTION;
+void apply_ruled_gpu(const Step *step, Gpu *gpu) GPU_FUNCTION;
 void guard_gpu(const Step *step, Gpu *gpu) GPU_FUNCTION;

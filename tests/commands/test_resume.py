@@ -65,6 +65,43 @@ def test_a_terminated_run_resumes_byte_for_byte(project, darknet, hardware, monk
     assert plan(rest.stderr) == plan(whole.stderr) and "warning" not in rest.stderr
 
 
+def test_adam_the_average_and_the_effects_resume_byte_for_byte(project, hardware):
+    """The average runs from iteration 1010 to 1020. The run goes on from bare weights, so Adam counts from there."""
+    layers = conv(8, stride=4) + "learning_rate=0.5\n" + head()
+    project.cfg(layers, 1)
+    start = project.trained("-nogpu")
+    (project.folder / "start.weights").write_bytes(start[:12] + struct.pack("<Q", 4 * 1000) + start[20:])
+    keys = {"adam": 1, "ema_alpha": 0.9, "mixup": 1, "blur": 4, "gaussian_noise": 9, "width": 16, "height": 16}
+    project.data(saveweights=1015, savelast=1000)
+    project.cfg(layers, 2020, **keys)
+    whole = project.train("start.weights", *hardware)
+    expected = {path: content for path, content in files(project.backup).items() if len(path.parts) == 1}
+    assert Path("net_ema.weights") in expected and Path("net_ema.state") not in expected
+    rest = project.train("backup/net_1015.weights", *hardware)
+    assert log_lines(rest.stdout) == log_lines(whole.stdout)[15:] and "warning" not in whole.stderr + rest.stderr
+    assert expected.items() <= files(project.backup).items()
+    assert len(expected[Path("net_1015.state")]) > 3 * (len(project.weights()) - 20)
+
+
+def test_the_ema_file_is_the_average_with_the_live_statistics(project):
+    """With ema_alpha=1 the average stays what it started as, at iteration 1003, and replaces the weights at 1006."""
+    project.data(saveweights=1003)
+    project.cfg(conv(8, stride=4) + head(), 2006, ema_alpha=1, width=8, height=8, batch=2)
+    project.train("-nogpu")
+    average, started, live = (np.frombuffer(project.weights(tag)[20:], "<f4") for tag in ("ema", 1003, "final"))
+    statistics = np.isin(np.arange(len(live)), range(2 * 8, 4 * 8))
+    assert (average == np.where(statistics, live, started)).all() and (started != live).mean() > 0.9
+
+
+def test_another_optimiser_restarts_momentum(halfway):
+    halfway.cfg(adam=1)
+    done = halfway.train(FIFTH, "-nogpu")
+    assert "saved by another optimiser" in done.stderr
+    expected = halfway.weights()
+    (halfway.backup / "net_5.state").unlink()
+    assert halfway.trained(FIFTH, "-nogpu") == expected
+
+
 @pytest.mark.parametrize("hardware", ["gpu"], indirect=True)
 def test_fp16_resumes_with_its_loss_scale(project, hardware):
     """The gradient is so large that the first iterations overflow and lower the scale. It doubles 200 later."""
@@ -219,7 +256,7 @@ def test_momentum_is_stored_in_the_order_of_the_weights(project):
     project.cfg(conv(5, stride=4).replace("batch_normalize=1\n", "") + head(), 2)
     project.train("-nogpu")
     before, after = (np.frombuffer(project.weights(tag)[20:], "<f4") for tag in (1, 2))
-    momentum = np.frombuffer((project.backup / "net_2.state").read_bytes()[184 + 1 : -4], "<f4")
+    momentum = np.frombuffer((project.backup / "net_2.state").read_bytes()[192 + 1 : -4], "<f4")
     np.testing.assert_allclose(after - before, 0.001 / 4 * momentum, atol=1e-7)
 
 

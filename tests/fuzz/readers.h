@@ -239,8 +239,8 @@ inline std::vector<std::string> state_seeds()
     state.progress.guard.loss_scale = 1;
     state.recipe.mini_batch = state.recipe.subdivisions = state.plan.images = state.plan.mini_batch = 2;
     state.tuning = "engines";
-    state.momentum = momentum;
-    state.momentum_count = COUNT_OF(momentum);
+    state.arrays[ARRAY_MOMENTUM] = state.arrays[ARRAY_AVERAGE] = momentum;
+    state.value_count = COUNT_OF(momentum);
     return {encoded(state)};
 }
 

@@ -332,3 +332,49 @@ TEST(Augment, StaysSoundWithDegenerateWindows)
         }
     }
 }
+
+TEST(Augment, MixupBlendsTwoWholePicturesAndKeepsBothSetsOfBoxes)
+{
+    std::vector<Truth> first = {{{0.3f, 0.4f, 0.2f, 0.2f}, 0}}, second = {{{0.6f, 0.5f, 0.3f, 0.4f}, 1}};
+    Augmented out = augmented(plain(), 1, {labelled(200, 100, first), labelled(50, 70, second)});
+    EXPECT_TRUE(out.picture.effects.blended);
+    ASSERT_EQ(out.truths.size(), 2u);
+    for (int i = 0; i < 2; i++) {
+        const Tile &t = out.picture.tiles[i];
+        EXPECT_EQ(std::vector({t.left, t.top, t.right, t.bottom}), std::vector({0, 0, W, H}));
+        EXPECT_NEAR(box_iou(out.truths[i].box, (i ? second : first)[0].box), 1, CLOSE);
+    }
+    EXPECT_FALSE(augmented(plain(), 1, {labelled(200, 100)}).picture.effects.blended);
+}
+
+TEST(Augment, HalfThePicturesAreMixedInTheWaysThatAreOn)
+{
+    Augmentation a = plain();
+    a.mosaic = a.mixup = a.cutmix = true;
+    int counts[MOSAIC_IMAGES + 1] = {};
+    Random random = {1};
+    for (int i = 0; i < 6000; i++) counts[augment_draw_images(&a, &random)]++;
+    EXPECT_NEAR(counts[1], 3000, 160);  // four standard deviations, as below
+    EXPECT_NEAR(counts[MOSAIC_IMAGES], 1000, 120);
+    EXPECT_EQ(counts[1] + counts[MIXUP_IMAGES] + counts[MOSAIC_IMAGES], 6000);
+}
+
+TEST(Augment, BlurComesInThirdsWithinWhatTheSmallestBoxBearsAndNoiseInHalves)
+{
+    Augmentation a = plain();
+    a.blur = 9, a.noise = 51;
+    std::vector<Truth> truths = {{{0.5f, 0.5f, 1, 1}, 0}, {{0.5f, 0.5f, 0.4f, 1}, 0}};  // 38 pixels allow a blur of 4
+    int sharp = 0, background = 0, whole = 0, noisy = 0;
+    std::set<uint32_t> seeds;
+    for (int seed = 0; seed < 900; seed++) {
+        Effects e = augmented(a, seed, {labelled(W, H, truths)}).picture.effects;
+        sharp += e.blur == 0;
+        background += e.blur == 8 && e.spares_boxes;
+        whole += e.blur == 2 && !e.spares_boxes;
+        noisy += e.noise == 0.2f;
+        seeds.insert(e.seed);
+    }
+    for (int count : {sharp, background, whole}) EXPECT_NEAR(count, 300, 57);  // four standard deviations
+    EXPECT_NEAR(noisy, 450, 60);
+    EXPECT_EQ(seeds.size(), 900u);
+}

@@ -159,10 +159,18 @@ TEST_F(Cfg, WhatIsNotSupportedStopsOrIsDisregardedAloud)
     EXPECT_EQ(faults({{"pad=1", "pad=1\nxnor=1"}}, DETECTING), "a.cfg:17: xnor=1: not supported");
     EXPECT_EQ(remarks({{"pad=1", "pad=1\nxnor=0\nlearning_rate=1"}}), "");
     EXPECT_TRUE(
-        contains(remarks({{"pad=1", "pad=1\nlearning_rate=0"}}), "learning_rate=0: not supported; training goes on"));
-    EXPECT_TRUE(
-        contains(remarks({{"batch=8", "batch=8\nadam=1"}}), "adam=1: not supported; training goes on without it"));
-    EXPECT_EQ(remarks({{"batch=8", "batch=8\nadam=1"}}, DETECTING), "");
+        contains(remarks({{"batch=8", "batch=8\ntrack=1"}}), "track=1: not supported; training goes on without it"));
+    EXPECT_EQ(remarks({{"batch=8", "batch=8\ntrack=1"}}, DETECTING), "");
+}
+
+TEST_F(Cfg, TheAverageRunsFromHalfWayUntilAThousandBeforeTheEndOrWarns)
+{
+    EXPECT_EQ(remarks({{"max_batches=100", "max_batches=6000\nema_alpha=.5"}}), "");
+    const Averaging &a = net.settings.averaging;
+    EXPECT_TRUE(a.keep == 0.5f && a.first == 3000 && a.last == 5000);
+    EXPECT_TRUE(contains(remarks({{"max_batches=100", "max_batches=2000\nema_alpha=.5"}}),
+                         "a.cfg:9: ema_alpha=.5: has no effect"));
+    EXPECT_EQ(a.keep, 0);
 }
 
 TEST_F(Cfg, DecimalCommasStopTraining)

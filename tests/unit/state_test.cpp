@@ -10,7 +10,7 @@
 namespace
 {
 
-const float MOMENTUM[] = {1, -2, 0.5f};
+const float MOMENTUM[] = {1, -2, 0.5f}, SQUARES[] = {1, 4, 0}, AVERAGE[] = {7, 8, 9};
 
 RunState example()
 {
@@ -19,8 +19,9 @@ RunState example()
             {99, 1, 32, 16, "Card"},
             1234,
             "a\nb\n",
-            MOMENTUM,
-            3};
+            2,
+            3,
+            {MOMENTUM, SQUARES, AVERAGE}};
 }
 
 std::string encoded(const RunState &state)
@@ -65,6 +66,18 @@ TEST(State, ComesBackAsItWasWritten)
     EXPECT_STREQ(read.tuning, "a\nb\n");
 }
 
+TEST(State, AnArrayKeepsItsMeaningWhenAnotherIsAbsent)
+{
+    RunState written = example(), read;
+    written.arrays[ARRAY_SQUARES] = nullptr;
+    std::string bytes = encoded(written);
+    Error err = {};
+    ASSERT_TRUE(state_decode(bytes.data(), bytes.size(), "x.state", &read, &err)) << err.message;
+    EXPECT_EQ(read.arrays[ARRAY_SQUARES], nullptr);
+    EXPECT_EQ(std::string((const char *)read.arrays[ARRAY_AVERAGE], sizeof AVERAGE),
+              std::string((const char *)AVERAGE, sizeof AVERAGE));
+}
+
 TEST(State, EveryCutAndEveryFlippedBitIsNoticed)
 {
     std::string bytes = encoded(example());
@@ -84,6 +97,8 @@ TEST(State, ImpossibleValuesAreRefusedDespiteTheirChecksum)
         [](RunState *s) { s->progress.best_map = NAN; },
         [](RunState *s) { s->progress.guard.loss_scale = 0; },
         [](RunState *s) { s->recipe.subdivisions = 0; },
+        [](RunState *s) { s->adam_since = 11; },
+        [](RunState *s) { s->arrays[ARRAY_SQUARES] = MOMENTUM; },
         [](RunState *s) { s->plan.type = 3; },
         [](RunState *s) { s->plan.images = 65; },
         [](RunState *s) { memset(s->plan.device, 'x', sizeof s->plan.device); },

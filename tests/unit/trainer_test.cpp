@@ -1,4 +1,5 @@
-// What an update does beyond the golden cases: subdivisions, freezing, and the guard against overflow.
+// What an update does beyond the golden cases: subdivisions, freezing, Adam, the average, and the guard against
+// overflow.
 #include "train/trainer.h"
 
 #include <numeric>
@@ -6,18 +7,33 @@
 #include "single_pass.h"
 #include "train/update.h"
 
-static std::string small_cfg(const std::string &second_layer_keys)
+static std::string small_cfg(const std::string &second_layer_keys, const std::string &net_keys = "")
 {
     const std::string conv = "[conv]\nbatch_normalize=1\nsize=3\npad=1\nactivation=leaky\n";
     return "[net]\nbatch=32\nsubdivisions=16\nwidth=16\nheight=12\nchannels=3\nlearning_rate=0.01\ndecay=0.01\nmax_"
            "batches=9\n" +
-           conv + "filters=16\n[maxpool]\nstride=2\n" + conv + "filters=8\n" + second_layer_keys + "\n" + conv +
+           net_keys + "\n" + conv + "filters=16\n[maxpool]\nstride=2\n" + conv + "filters=8\n" + second_layer_keys +
+           "\n" + conv +
            "filters=8\n[conv]\nfilters=12\nactivation=linear\n[yolo]\nclasses=1\nnum=2\nanchors=3,4,8,6\n";
 }
+
+// The arrays of its layers 0, 2 and 3.
+enum {
+    FIRST_BIASES = 0,
+    FIRST_MEANS = 2,
+    FIRST_WEIGHTS = 4,
+    SECOND_BIASES,
+    SECOND_SCALES,
+    SECOND_MEANS,
+    SECOND_WEIGHTS = 9,
+    THIRD_BIASES
+};
 
 struct Updates : testing::TestWithParam<Target> {
     TempFolder folder;
     std::vector<Guard> guards;
+    std::vector<std::vector<float>> gradients,
+        history;  // of each iteration; the parameters before the first, and after each
 
     void SetUp() override
     {
@@ -33,7 +49,15 @@ struct Updates : testing::TestWithParam<Target> {
         Trainer trainer;
         require(trainer_open(&trainer, &net, target_device(GetParam()), &options, &net.err), net.err);
         EXPECT_EQ(trainer.spec.images, images_at_once);
+        auto read = [&](Block block) {
+            std::vector<float> values(net.layout.size);
+            require(engine_read(&trainer.engine, block, values.data(), values.size() * sizeof(float), &net.err),
+                    net.err);
+            return values;
+        };
         guards.clear();
+        gradients.clear();
+        history = {read(BLOCK_PARAMS)};
         for (int image = 0; image < 32 * iterations; image += images_at_once) {
             Feed feed = trainer_feed(&trainer);
             for (int i = 0; i < images_at_once; i++) {
@@ -47,13 +71,22 @@ struct Updates : testing::TestWithParam<Target> {
             require(trainer_submit(&trainer, image / 32 + 1, image - image % 32, size, &net.err) &&
                         trainer_collect(&trainer, &outcome, &net.err),
                     net.err);
-            if (outcome) guards.push_back(outcome->guard);
+            if (!outcome) continue;
+            guards.push_back(outcome->guard);
+            gradients.push_back(read(BLOCK_GRADIENT));
+            history.push_back(read(BLOCK_PARAMS));
         }
-        std::vector<float> params(net.layout.size);
-        require(engine_read(&trainer.engine, BLOCK_PARAMS, params.data(), params.size() * sizeof(float), &net.err),
-                net.err);
         trainer_close(&trainer);
-        return params;
+        return history.back();
+    }
+
+    // A digit for each iteration: whether it changed that array.
+    std::string moves(const TestNetwork &net, int array) const
+    {
+        std::string digits;
+        for (size_t i = 1; i < history.size(); i++)
+            digits += net.array(history[i].data(), array) == net.array(history[i - 1].data(), array) ? '0' : '1';
+        return digits;
     }
 
     static std::vector<float> movement(const TestNetwork &net, std::vector<float> params)
@@ -94,11 +127,101 @@ TEST_P(Updates, StopbackwardFreezesEarlierLayersAndItsOwnOnlyDecays)
 TEST_P(Updates, ALargerStopbackwardHoldsOnlyForThatManyIterations)
 {
     TestNetwork net(folder.write("net.cfg", small_cfg("stopbackward=2")));
-    constexpr int FIRST_BIASES = 0, FIRST_MEANS = 2;
     std::vector<float> held = train(net, 2, 32), released = train(net, 3, 32);
     EXPECT_EQ(net.array(held.data(), FIRST_BIASES), net.array(net.params, FIRST_BIASES));
     EXPECT_NE(net.array(held.data(), FIRST_MEANS), net.array(net.params, FIRST_MEANS));
     EXPECT_NE(net.array(released.data(), FIRST_BIASES), net.array(net.params, FIRST_BIASES));
+}
+
+TEST_P(Updates, ALayersLearningRateScalesItsOwnStepAlone)
+{
+    TestNetwork plain(folder.write("plain.cfg", small_cfg(""))),
+        net(folder.write("net.cfg", small_cfg("learning_rate=3")));
+    std::vector<float> expected = movement(plain, train(plain, 1, 32));
+    for (const Param *p = net.layout.params; p < net.layout.params + net.layout.count; p++)
+        for (size_t i = 0; p->layer == 2 && !is_statistic(p->role) && i < p->size; i++) expected[p->offset + i] *= 3;
+    EXPECT_LE(relative_error(movement(net, train(net, 1, 32)), expected), 1e-4);
+}
+
+TEST_P(Updates, ALayerIsHeldAsItsKeysSayWhileItsStatisticsMove)
+{
+    const struct {
+        const char *keys, *net_keys, *first, *second;
+    } cases[] = {
+        {"dont_update=2", "", "1111", "0011"},
+        {"burnin_update=2", "burn_in=2\npower=1", "1111", "0001"},
+        {"train_only_bn=1", "", "0000", "0000"},
+        {"stopbackward=2", "adam=1", "0011", "0011"},
+    };
+    for (const auto &c : cases) {
+        TestNetwork net(folder.write("net.cfg", small_cfg(c.keys, c.net_keys)));
+        train(net, 4, 32);
+        for (int array : {FIRST_BIASES, FIRST_WEIGHTS}) EXPECT_EQ(moves(net, array), c.first) << c.keys;
+        for (int array : {SECOND_SCALES, SECOND_WEIGHTS}) EXPECT_EQ(moves(net, array), c.second) << c.keys;
+        for (int array : {FIRST_MEANS, SECOND_MEANS, THIRD_BIASES}) EXPECT_EQ(moves(net, array), "1111") << c.keys;
+    }
+}
+
+TEST_P(Updates, ClipBoundsALayersWeightsAlone)
+{
+    TestNetwork net(folder.write("net.cfg", small_cfg("clip=0.05")));
+    std::vector<float> trained = train(net, 1, 32);
+    auto largest = [&](int array) {
+        std::vector<float> values = net.array(trained.data(), array);
+        auto [low, high] = std::minmax_element(values.begin(), values.end());
+        return std::max(-*low, *high);
+    };
+    EXPECT_EQ(largest(SECOND_WEIGHTS), 0.05f);
+    EXPECT_GT(std::min(largest(SECOND_SCALES), largest(FIRST_WEIGHTS)), 0.1f);
+}
+
+// Kingma and Ba's algorithm 1, fed with the trainer's own gradients. The held layer counts its steps from its first.
+TEST_P(Updates, AdamIsTheTextbooks)
+{
+    TestNetwork net(folder.write("net.cfg", small_cfg("dont_update=1", "adam=1\nB1=0.8\nB2=0.95\neps=0.01")));
+    train(net, 4, 32);
+    for (const Param *p = net.layout.params; p < net.layout.params + net.layout.count; p++) {
+        for (size_t i = p->offset; !is_statistic(p->role) && i < p->offset + p->size; i++) {
+            double mean = 0, squares = 0;
+            for (int k = p->layer == 2, step = 1; k < 4; k++, step++) {
+                double g = gradients[k][i] - 0.01 * 32 * history[k][i];
+                mean = 0.8 * mean + 0.2 * g;
+                squares = 0.95 * squares + 0.05 * g * g;
+                double move =
+                    mean / (1 - std::pow(0.8, step)) / (std::sqrt(squares / (1 - std::pow(0.95, step))) + 0.01);
+                ASSERT_NEAR(history[k + 1][i], history[k][i] + 0.01 * move, 1e-6)
+                    << "layer " << p->layer << ", step " << step;
+            }
+        }
+    }
+}
+
+TEST_P(Updates, TheAverageReplacesTheWeightsAtItsLastIterationButNotTheStatistics)
+{
+    TestNetwork net(folder.write("net.cfg", small_cfg("")));
+    std::vector<float> expected = train(net, 5, 32);
+    for (const Param *p = net.layout.params; p < net.layout.params + net.layout.count; p++)
+        for (size_t i = p->offset; !is_statistic(p->role) && i < p->offset + p->size; i++)
+            expected[i] = 0.75f * (0.75f * history[2][i] + 0.25f * history[3][i]) + 0.25f * history[4][i];
+    net.settings.averaging = {0.75f, 2, 5};
+    train(net, 6, 32);
+    EXPECT_LE(relative_error(movement(net, history[5]), movement(net, expected)), output_bound(GetParam()));
+    EXPECT_EQ(moves(net, FIRST_WEIGHTS), "111111");
+}
+
+TEST(UpdateMemory, OnlyACfgThatAsksForThemPaysForAdamTheAverageOrLayerRules)
+{
+    TempFolder folder;
+    auto extra_bytes = [&](const std::string &cfg) {
+        TestNetwork net(folder.write("net.cfg", cfg));
+        PassSpec spec = {TYPE_F32, true, 2, 2, 16, 12, false};
+        const EngineSizes sizes = fit_blocks(&net, &spec);
+        return std::array{sizes.blocks[BLOCK_SQUARES] > 0, sizes.blocks[BLOCK_AVERAGE] > 0,
+                          sizes.blocks[BLOCK_LAYER_RULES] > 0};
+    };
+    EXPECT_EQ(extra_bytes(small_cfg("stopbackward=3")), (std::array{false, false, false}));
+    EXPECT_EQ(extra_bytes(small_cfg("clip=1")), (std::array{false, false, true}));
+    EXPECT_EQ(extra_bytes(small_cfg("", "adam=1")), (std::array{true, false, true}));
 }
 
 TEST_P(Updates, AnIterationThatOverflowsChangesNothingAndTheNextGoesOn)

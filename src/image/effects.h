@@ -1,0 +1,105 @@
+// The painting that few cfgs ask for: turned and blended images, blur and noise. Each step is a formula with a place
+// per pixel, which stores its colour in out[0].
+#pragma once
+
+#include "base/random.h"
+#include "image/paint.h"
+#include "plan/formula.h"
+
+// Image i has truths [first_truth[i], first_truth[i + 1]).
+struct PaintOperands {
+    Tensor pictures, first_truth, truths;
+};
+
+// Appends the steps that paint `input`. Without any needs that is PAINT alone.
+void plan_paint(Plan *plan, PaintNeeds needs, const PaintOperands *from, Tensor input);
+
+// in. The last two are fp32: the painted pictures, and those blurred along their rows.
+enum { EFFECT_PICTURES, EFFECT_FIRST_TRUTH, EFFECT_TRUTHS, EFFECT_CANVAS, EFFECT_ROWS };
+
+HD const Picture &picture_at(const Operands &o, Place at)
+{
+    return ((const Picture *)o.in[EFFECT_PICTURES].data)[at.n];
+}
+
+HD Colour canvas_colour(const Tensor &canvas, int n, int v, int u)
+{
+    const float *pixel = (const float *)canvas.data + element(canvas, n, v, u, 0);
+    return {pixel[0], pixel[1], pixel[2]};
+}
+
+// Mirrored about the outermost pixels.
+HD int reflected(int position, int size)
+{
+    position = position < 0 ? -position : position;
+    return position < size ? position : max_int(2 * (size - 1) - position, 0);
+}
+
+// Along the row, or `down` the column. The deviation is the one that OpenCV derives from the radius.
+HD Colour blurred(const Tensor &canvas, Place at, int radius, bool down)
+{
+    float deviation = 0.3f * (float)radius + 0.5f, falloff = -0.5f / (deviation * deviation), total = 0;
+    Colour sum = {};
+    for (int k = -radius; k <= radius; k++) {
+        Colour c = down ? canvas_colour(canvas, at.n, reflected(at.y + k, canvas.h), at.x)
+                        : canvas_colour(canvas, at.n, at.y, reflected(at.x + k, canvas.w));
+        float weight = quick_exp(falloff * (float)(k * k));
+        sum = {sum.r + weight * c.r, sum.g + weight * c.g, sum.b + weight * c.b};
+        total += weight;
+    }
+    return {sum.r / total, sum.g / total, sum.b / total};
+}
+
+HD bool is_in_a_box(const Operands &o, Place at)
+{
+    const int *first = (const int *)o.in[EFFECT_FIRST_TRUTH].data;
+    float x = ((float)at.x + 0.5f) / (float)o.w, y = ((float)at.y + 0.5f) / (float)o.h;
+    for (int i = first[at.n]; i < first[at.n + 1]; i++) {
+        Box box = ((const Truth *)o.in[EFFECT_TRUTHS].data)[i].box;
+        if (2 * fabsf(x - box.x) <= box.w && 2 * fabsf(y - box.y) <= box.h) return true;
+    }
+    return false;
+}
+
+// By Box and Muller's method.
+HD float with_noise(float value, float deviation, Random *random)
+{
+    float size = sqrtf(-2 * logf(1 - random_float(random, 0, 1)));
+    return clamp_float(value + deviation * size * cosf(random_float(random, -PI, PI)), 0, 1);
+}
+
+HD Vec paint_general_formula(const Operands &o, const NoArgs &, Place at)
+{
+    colour_store(o.out[0], at.n, at.y, at.x, picture_colour(picture_at(o, at), o.out[0].c, at.x, at.y, true));
+    return {};
+}
+
+HD Vec blur_rows_formula(const Operands &o, const NoArgs &, Place at)
+{
+    if (int radius = picture_at(o, at).effects.blur)
+        colour_store(o.out[0], at.n, at.y, at.x, blurred(o.in[EFFECT_CANVAS], at, radius, false));
+    return {};
+}
+
+// Completes the blur, and adds the noise.
+HD Vec retouch_formula(const Operands &o, const NoArgs &, Place at)
+{
+    Effects effects = picture_at(o, at).effects;
+    bool sharp = effects.blur == 0 || (effects.spares_boxes && is_in_a_box(o, at));
+    Colour c = sharp ? canvas_colour(o.in[EFFECT_CANVAS], at.n, at.y, at.x)
+                     : blurred(o.in[EFFECT_ROWS], at, effects.blur, true);
+    if (effects.noise > 0) {
+        Random random = random_fork({effects.seed}, (uint64_t)at.y * o.w + at.x);
+        c.r = with_noise(c.r, effects.noise, &random);
+        if (o.out[0].c == 3) {
+            c.g = with_noise(c.g, effects.noise, &random);
+            c.b = with_noise(c.b, effects.noise, &random);
+        }
+    }
+    colour_store(o.out[0], at.n, at.y, at.x, c);
+    return {};
+}
+
+void paint_general_gpu(const Step *step, Gpu *gpu) GPU_FUNCTION;
+void blur_rows_gpu(const Step *step, Gpu *gpu) GPU_FUNCTION;
+void retouch_gpu(const Step *step, Gpu *gpu) GPU_FUNCTION;

@@ -1,0 +1,129 @@
+// Turned and blended pictures, blur and noise.
+#include "image/effects.h"
+
+#include "pixels.h"
+#include "single_pass.h"
+
+namespace
+{
+
+constexpr int W = 40, H = 24, AREA = W * H;
+
+struct Painted : testing::TestWithParam<Target> {
+    Pixels pixels = noise_pixels(W, H, 1);
+    Picture picture = picture_fit({nullptr, W, H, {}}, W, H, false);
+    Truth truth = {{0.5f, 0.5f, 0.5f, 0.5f}, 0};
+
+    void SetUp() override
+    {
+        NEED_TARGET(GetParam());
+    }
+
+    // The planes of `picture`, whose tiles all show `pixels`. It is the second of two, after one without effects.
+    std::vector<float> paint(PaintNeeds needs)
+    {
+        struct Feed {
+            Picture pictures[2];
+            int first_truth[3];
+            Truth truth;
+        };
+        TempFolder folder;
+        TestNetwork net(folder.write("net.cfg", "[net]\nwidth=1\nheight=1\nchannels=1\n[maxpool]\n"));
+        SinglePass pass(net, GetParam(), false);
+        plan_free(&pass.plan);
+        plan_begin(&pass.plan, pass.device->hardware, &pass.err);
+        auto field = [&](size_t offset) { return plan_block(&pass.plan, BLOCK_MOMENTUM, offset, 1, TYPE_BYTE); };
+        PaintOperands from = {field(0), field(offsetof(Feed, first_truth)), field(offsetof(Feed, truth))};
+        Tensor input = pass.keep(plan_tensor(&pass.plan, 2, {H, W, pixels.c}, TYPE_F32));
+        plan_paint(&pass.plan, needs, &from, input);
+        pass.load(sizeof(Feed) + pixels.bytes.size());
+
+        for (Tile &tile : picture.tiles)
+            tile.source.pixels = (uint8_t *)pass.engine.blocks[BLOCK_MOMENTUM] + sizeof(Feed);
+        Feed feed = {{{}, picture}, {0, 0, 1}, truth};
+        std::vector<uint8_t> bytes((uint8_t *)&feed, (uint8_t *)(&feed + 1));
+        bytes.insert(bytes.end(), pixels.bytes.begin(), pixels.bytes.end());
+        require(engine_write(&pass.engine, BLOCK_MOMENTUM, bytes.data(), bytes.size(), &pass.err) &&
+                    pass.device->run(pass.device, &pass.plan, &pass.err),
+                pass.err);
+        std::vector<float> planes = pass.read(input);
+        auto second = planes.begin() + (ptrdiff_t)planes.size() / 2;
+        EXPECT_TRUE(std::all_of(planes.begin(), second, [](float value) { return value == 0.5f; }));
+        return {second, planes.end()};
+    }
+
+    template <typename Function>
+    static std::vector<float> planes_of(Function grey_level)
+    {
+        std::vector<float> planes((size_t)3 * AREA);
+        for (int i = 0; i < 3 * AREA; i++) planes[i] = (float)(grey_level(i % W, i / W % H, i / AREA) / 255.0);
+        return planes;
+    }
+};
+
+TEST_P(Painted, ABlendedPictureIsTheMeanOfItsTiles)
+{
+    Tile &mirrored = picture.tiles[picture.tile_count++] = picture.tiles[0];
+    mirrored.x0 = W - 1, mirrored.dx = -1;
+    picture.effects.blended = true;
+    auto mean = [&](int x, int y, int c) { return (pixels.at(x, y, c) + pixels.at(W - 1 - x, y, c)) / 2.0; };
+    EXPECT_TRUE(all_close(paint({true, false, false}), planes_of(mean)));
+}
+
+TEST_P(Painted, ATileTurns)
+{
+    Tile &tile = picture.tiles[0];
+    tile.dx = tile.dy = 0, tile.y0 = H - 1, tile.x_down = 1, tile.y_across = -1;
+    auto turned = [&](int x, int y, int c) { return x < H ? pixels.at(y, H - 1 - x, c) : 0; };
+    EXPECT_TRUE(all_close(paint({true, true, true}), planes_of(turned)));
+}
+
+// OpenCV's GaussianBlur for a kernel of 17, in two dimensions at once.
+TEST_P(Painted, BlurIsAGaussianThatMaySpareTheBoxes)
+{
+    auto mirror = [](int i, int size) { return size - 1 - std::abs(size - 1 - std::abs(i)); };
+    picture.effects.blur = 8;
+    for (bool spares : {false, true}) {
+        picture.effects.spares_boxes = spares;
+        std::vector<float> expected = planes_of([&](int x, int y, int c) -> double {
+            if (spares && x >= W / 4 && x < 3 * W / 4 && y >= H / 4 && y < 3 * H / 4) return pixels.at(x, y, c);
+            double sum = 0, total = 0;
+            for (int i = 0; i < 17 * 17; i++) {
+                int dx = i % 17 - 8, dy = i / 17 - 8;
+                double weight = std::exp(-(dx * dx + dy * dy) / (2 * 2.9 * 2.9));
+                sum += weight * pixels.at(mirror(x + dx, W), mirror(y + dy, H), c);
+                total += weight;
+            }
+            return sum / total;
+        });
+        EXPECT_TRUE(all_close(paint({false, true, false}), expected)) << spares;
+    }
+}
+
+TEST_P(Painted, NoiseIsNormalInEveryChannelAndFollowsItsSeed)
+{
+    for (int channels : {3, 1}) {
+        pixels = Pixels(W, H, channels, 102);
+        picture.effects = {false, false, 0, 0.05f, 7};
+        std::vector<float> noisy = paint({false, false, true});
+        double count = (double)noisy.size(), sum = 0, squares = 0, within = 0, across = 0;
+        for (size_t i = 0; i < noisy.size(); i++) {
+            double z = (noisy[i] - 0.4) / 0.05;
+            sum += z, squares += z * z, within += std::abs(z) < 1;
+            across += z * (noisy[(i + AREA + (channels == 1)) % noisy.size()] - 0.4) / 0.05;
+        }
+        double error = 4 / std::sqrt(count);  // four times that of a mean of values whose deviation is 1
+        EXPECT_NEAR(sum / count, 0, error);
+        EXPECT_NEAR(squares / count, 1, error * std::sqrt(2));
+        EXPECT_NEAR(within / count, 0.6827, error * 0.47);
+        EXPECT_NEAR(across / count, 0, error);
+        EXPECT_EQ(paint({false, false, true}), noisy);
+        picture.effects.seed++;
+        EXPECT_NE(paint({false, false, true}), noisy);
+    }
+}
+
+INSTANTIATE_TEST_SUITE_P(Targets, Painted, testing::Values(CPU, GPU_FP32),
+                         [](const auto &test) { return test.param.name; });
+
+}  // namespace

@@ -1,9 +1,8 @@
 #include "gpu/launch.cuh"
 
-// A kernel and not a memset, which would interrupt the chain of overlapping launches.
+// A kernel and not a memset, so that there is one to ask for its attributes.
 static __global__ void clear_kernel(uint4 *memory, size_t count)
 {
-    await_previous_kernel();
     if (thread_number() < count) memory[thread_number()] = {};
 }
 

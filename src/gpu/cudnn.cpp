@@ -2,11 +2,9 @@
 #include "gpu/cudnn.h"
 
 #include <math.h>
-#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
-#include "base/system.h"
 #include "gpu/cudnn_backend.h"
 #include "gpu/cudnn_choices.h"
 
@@ -98,24 +96,15 @@ static Descriptor fastest_plan(Gpu *gpu, Caller trial, const Convolution &v, con
         note("Timing cuDNN's engines for this network and card; later runs remember the result");
     cudnn->announced_timing = true;
     Proposals proposals;
-    double t0 = seconds_now();
     proposals_make(&cudnn->library, trial, v, MAX_ENGINES, &proposals);
-    if (getenv("X_TUNE"))
-        fprintf(stderr, "\nP%d %dx%d %d>%d k%d s%d heur %.0fms:", v.pass, v.n, v.in_h, v.channels, v.filters, v.size,
-                v.stride_x, 1e3 * (seconds_now() - t0));
     Descriptor best = nullptr;
     Choice choice = {v, 0, true};
     float best_time = INFINITY;
-    for (int rank = 0, timed = 0;
-         rank < proposals.count && timed < (getenv("X_TUNE") ? atoi(getenv("X_TUNE")) : ENGINES_TO_TIME) &&
-         !failed(gpu->caller.err);
+    for (int rank = 0, timed = 0; rank < proposals.count && timed < ENGINES_TO_TIME && !failed(gpu->caller.err);
          rank++) {
-        t0 = seconds_now();
         Descriptor plan =
             backend_plan(&cudnn->library, trial, proposals.engines[rank], (Type)v.type, operands.scratch_bytes);
         float time = plan ? time_plan(gpu, trial, plan, operands) : INFINITY;
-        if (getenv("X_TUNE") && plan)
-            fprintf(stderr, "=%.0fus(%.0fms)", time * 1e3 / TIMED_RUNS, 1e3 * (seconds_now() - t0));
         timed += time < INFINITY;
         backend_destroy(&cudnn->library, trial, time < best_time ? best : plan);
         if (time < best_time) best = plan, best_time = time, choice.rank = rank;
@@ -163,11 +152,10 @@ CudnnConv *cudnn_choose(Gpu *gpu, const Convolution &v, const ConvOperands &oper
     Descriptor plan = remembered_plan(cudnn, trial, v, operands);
     *conv = {v, plan ? plan : fastest_plan(gpu, trial, v, operands), cudnn->known};
     cudnn->known = conv;
-    if (conv->plan) return conv;
+    if (conv->plan || failed(gpu->caller.err)) return conv->plan ? conv : nullptr;
     if (!cudnn->announced_fallback)
         note("cuDNN has no suitable engine for the %s of layer %d; this and others like it go through cuBLAS",
              trial.step->kernel->name, trial.step->layer);
-    if (getenv("X_TUNE")) note("%.600s", refusals.message);
     cudnn->announced_fallback = true;
     return nullptr;
 }

@@ -1,8 +1,5 @@
 #include "gpu/cudnn_backend.h"
 
-#include <stdio.h>
-#include <stdlib.h>
-
 #include <algorithm>
 #include <initializer_list>
 
@@ -175,17 +172,8 @@ static bool engine_qualifies(const CudnnLibrary *library, Caller caller, Descrip
                                              MOST_NOTES, &numerical_count, numerical)) &&
               CUDNN(cudnnBackendGetAttribute(engine, CUDNN_ATTR_ENGINE_BEHAVIOR_NOTE, CUDNN_TYPE_BEHAVIOR_NOTE,
                                              MOST_NOTES, &behaviour_count, behaviour));
-    if (getenv("X_TUNE")) {
-        int64_t gi = -1;
-        library->cudnnBackendGetAttribute(engine, CUDNN_ATTR_ENGINE_GLOBAL_INDEX, CUDNN_TYPE_INT64, 1, &count, &gi);
-        fprintf(stderr, " e%d", (int)gi);
-        for (int i = 0; i < numerical_count; i++) fprintf(stderr, "n%d", numerical[i]);
-        for (int i = 0; i < behaviour_count; i++) fprintf(stderr, "b%d", behaviour[i]);
-    }
     backend_destroy(library, caller, engine);
-    return ok &&
-           (getenv("X_JIT") ||
-            std::count(behaviour, behaviour + behaviour_count, CUDNN_BEHAVIOR_NOTE_RUNTIME_COMPILATION) == 0) &&
+    return ok && std::count(behaviour, behaviour + behaviour_count, CUDNN_BEHAVIOR_NOTE_RUNTIME_COMPILATION) == 0 &&
            std::none_of(numerical, numerical + numerical_count,
                         [&](cudnnBackendNumericalNote_t note) { return note_disqualifies(note, type); });
 }
@@ -202,7 +190,6 @@ Descriptor backend_plan(const CudnnLibrary *library, Caller caller, Descriptor e
                                        &needed)) &&
         (size_t)needed <= scratch_bytes)
         return plan;
-    if (getenv("X_TUNE") && needed) fprintf(stderr, "[ws %dM]", (int)(needed >> 20));
     backend_destroy(library, caller, plan);
     return nullptr;
 }

@@ -9,7 +9,6 @@
 template <auto formula, typename Args>
 __global__ void __launch_bounds__(BLOCK_THREADS) formula_kernel(BY_REFERENCE Operands o, BY_REFERENCE Args args)
 {
-    await_previous_kernel();
     unsigned vectors = padded(o.c) / LANES, i = (unsigned)thread_number(), pixel = i / vectors, row = pixel / o.w;
     if (pixel >= (unsigned)(o.n * o.h * o.w)) return;
     Place at = {(int)(row / o.h), (int)(row % o.h), (int)(pixel % o.w), (int)(i % vectors) * LANES, pixel};

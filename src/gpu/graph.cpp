@@ -18,19 +18,17 @@ static bool launch_in_two_streams(Gpu *gpu, const Plan *plan, const cudaEvent_t 
 {
     cudaStream_t main = gpu->queues[QUEUE_COMPUTE];
     cudaEvent_t fork = events[plan->step_count];
-    static bool no_aside = getenv("X_NO_ASIDE");
     for (int i = 0, oldest = 0; i <= plan->step_count; i++) {
-        for (; oldest < i && (no_aside || !plan->steps[oldest].aside || plan->steps[oldest].joined_at <= i); oldest++)
-            if (!no_aside && plan->steps[oldest].aside &&
-                !CHECK(gpu->caller, cudaStreamWaitEvent(main, events[oldest])))
+        for (; oldest < i && (!plan->steps[oldest].aside || plan->steps[oldest].joined_at <= i); oldest++)
+            if (plan->steps[oldest].aside && !CHECK(gpu->caller, cudaStreamWaitEvent(main, events[oldest])))
                 return false;
         if (i == plan->step_count) break;
         const Step *step = &plan->steps[i];
-        bool ok = no_aside || !step->aside ? launch_step(gpu, step, main)
-                                           : CHECK(gpu->caller, cudaEventRecord(fork, main)) &&
-                                                 CHECK(gpu->caller, cudaStreamWaitEvent(gpu->aside, fork)) &&
-                                                 launch_step(gpu, step, gpu->aside) &&
-                                                 CHECK(gpu->caller, cudaEventRecord(events[i], gpu->aside));
+        bool ok = !step->aside ? launch_step(gpu, step, main)
+                               : CHECK(gpu->caller, cudaEventRecord(fork, main)) &&
+                                     CHECK(gpu->caller, cudaStreamWaitEvent(gpu->aside, fork)) &&
+                                     launch_step(gpu, step, gpu->aside) &&
+                                     CHECK(gpu->caller, cudaEventRecord(events[i], gpu->aside));
         if (!ok) return false;
     }
     return true;
@@ -77,8 +75,7 @@ static cudaGraphExec_t capture(Gpu *gpu, const Plan *plan, const cudaEvent_t *ev
     if (!events || !CHECK(gpu->caller, cudaStreamBeginCapture(main, cudaStreamCaptureModeRelaxed))) return nullptr;
     bool launched = launcher(gpu, plan, events);
     if (CHECK((launched ? gpu->caller : Caller{&after_fault, nullptr}), cudaStreamEndCapture(main, &graph)) && launched)
-        CHECK(gpu->caller, cudaGraphInstantiateWithFlags(
-                               &executable, graph, getenv("X_NO_PRIO") ? 0 : cudaGraphInstantiateFlagUseNodePriority));
+        CHECK(gpu->caller, cudaGraphInstantiateWithFlags(&executable, graph, cudaGraphInstantiateFlagUseNodePriority));
     if (graph) CHECK(gpu->caller, cudaGraphDestroy(graph));
     return executable;
 }
@@ -112,10 +109,22 @@ void graph_unload(Device *device, Plan *plan)
     plan->loaded = nullptr;
 }
 
+// A checker of initialisation does not see the bulk stores of the libraries' kernels, and would blame whoever reads
+// their results. Filled with NaN, those count as written, and a value that a library leaves out still shows.
+static bool poison_library_results(Gpu *gpu, const Step *step)
+{
+    for (const Tensor &t : step->operands.out)
+        if (step->kernel->gpu_prepare && t.buffer &&
+            !CHECK((Caller{gpu->caller.err, step}),
+                   cudaMemsetAsync(t.data, 0xff, tensor_bytes(t), gpu->queues[QUEUE_COMPUTE])))
+            return false;
+    return true;
+}
+
 static bool run_step_by_step(Gpu *gpu, const Plan *plan)
 {
     for (const Step *step = plan->steps; step < plan->steps + plan->step_count; step++)
-        if (!launch_step(gpu, step, gpu->queues[QUEUE_COMPUTE]) ||
+        if (!poison_library_results(gpu, step) || !launch_step(gpu, step, gpu->queues[QUEUE_COMPUTE]) ||
             !CHECK((Caller{gpu->caller.err, step}), cudaStreamSynchronize(gpu->stream)))
             return false;
     return true;

@@ -16,8 +16,8 @@ constexpr unsigned WHOLE_WARP = 0xffffffff;
 #define BY_REFERENCE const
 #endif
 
-// Every kernel starts with this. From Hopper on, a kernel is launched while the one before still runs, which hides
-// the gap between the two; here it waits until that one's results can be read.
+// A kernel that is launched `early` must start with this. From Hopper on it then starts while the one before still
+// runs, which hides the gap between the two; here it waits until that one's results can be read.
 __device__ __forceinline__ void await_previous_kernel()
 {
 #if __CUDA_ARCH__ >= 900
@@ -25,23 +25,34 @@ __device__ __forceinline__ void await_previous_kernel()
 #endif
 }
 
-// A block's threads and its dynamic shared memory.
+// Asks for memory to be brought into the L2 cache. Any address will do.
+__device__ __forceinline__ void prefetch(const void *address)
+{
+    asm volatile("prefetch.global.L2 [%0];" ::"l"(address));
+}
+
 struct BlockShape {
     dim3 threads;
-    int shared_bytes;
+    int shared_bytes;  // dynamic
+    bool early;
 };
+
+inline bool x_early(int bit)
+{
+    return (getenv("X_EARLY") ? atoi(getenv("X_EARLY")) : 8) & bit;
+}
 
 template <typename... Parameters, typename... Arguments>
 bool launch_kernel(Gpu *gpu, const char *file, int line, void (*kernel)(Parameters...), dim3 blocks, BlockShape block,
                    const Arguments &...arguments)
 {
+    constexpr int USUAL_SHARED_BYTES = 48 << 10;
     cudaLaunchAttribute early = {};
     early.id = cudaLaunchAttributeProgrammaticStreamSerialization;
     early.val.programmaticStreamSerializationAllowed = 1;
-    cudaLaunchConfig_t config = {
-        blocks,      block.threads, (size_t)block.shared_bytes,
-        gpu->stream, &early,        gpu->device.hardware.capability >= 90 && !getenv("X_NO_PDL") ? 1u : 0u};
-    if (block.shared_bytes &&
+    unsigned attributes = block.early && gpu->device.hardware.capability >= 90;
+    cudaLaunchConfig_t config = {blocks, block.threads, (size_t)block.shared_bytes, gpu->stream, &early, attributes};
+    if (block.shared_bytes > USUAL_SHARED_BYTES &&
         !CHECK(gpu->caller,
                cudaFuncSetAttribute(kernel, cudaFuncAttributeMaxDynamicSharedMemorySize, block.shared_bytes)))
         return false;
@@ -53,7 +64,7 @@ template <typename Kernel, typename... Arguments>
 bool launch_kernel(Gpu *gpu, const char *file, int line, Kernel kernel, dim3 blocks, dim3 threads,
                    const Arguments &...arguments)
 {
-    return launch_kernel(gpu, file, line, kernel, blocks, BlockShape{threads, 0}, arguments...);
+    return launch_kernel(gpu, file, line, kernel, blocks, BlockShape{threads, 0, false}, arguments...);
 }
 
 // LAUNCH(gpu, kernel, blocks, threads or BlockShape, arguments...), in the current step's stream.

@@ -8,6 +8,9 @@
 
 #include "gpu/launch.cuh"
 
+// The pairs of channels in a vector.
+#define FOR_PAIRS(j) UNROLL for (int j = 0; j < LANES / 2; j++)
+
 // sums (16 x 8) += a (16 x 16) * b', where b is 8 x 16. The registers of `a` are its top left, bottom left, top right
 // and bottom right; those of `b` its left and right; and the sums are two of the top and two of the bottom.
 template <typename T>
@@ -28,6 +31,15 @@ __device__ __forceinline__ void mma(float (&sums)[4], uint4 a, uint2 b)
     (void)sums, (void)a, (void)b;
     __trap();
 #endif
+}
+
+// All ones or all zeros. Operands are loaded from somewhere valid and then masked, which also puts them into the order
+// of registers that `mma` wants; after a conditional load, the compiler copies them there anew for each product.
+__device__ __forceinline__ uint32_t mask_of(bool keep)
+{
+    uint32_t mask = keep ? ~0u : 0;
+    asm("" : "+r"(mask));
+    return mask;
 }
 
 __device__ __forceinline__ uint32_t transposed(uint32_t matrix)

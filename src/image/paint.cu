@@ -9,7 +9,6 @@ static __global__ void __launch_bounds__(BLOCK_THREADS) paint_kernel(BY_REFERENC
 {
     __shared__ Picture picture;
     static_assert(sizeof picture <= BLOCK_THREADS * sizeof(int));
-    await_previous_kernel();
     unsigned word = threadIdx.y * BLOCK_WIDTH + threadIdx.x;
     if (word < sizeof picture / sizeof(int)) ((int *)&picture)[word] = ((const int *)&pictures[blockIdx.z])[word];
     __syncthreads();
@@ -20,7 +19,6 @@ static __global__ void __launch_bounds__(BLOCK_THREADS) paint_kernel(BY_REFERENC
 
 static __global__ void unplane_kernel(BY_REFERENCE Tensor out, const float *planes)
 {
-    await_previous_kernel();
     size_t pixel = thread_number();
     if (pixel < tensor_pixels(out))
         unplane_pixel(out, planes, (int)(pixel / out.w / out.h), (int)(pixel / out.w % out.h), (int)(pixel % out.w));

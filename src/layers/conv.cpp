@@ -7,6 +7,7 @@
 
 #include "layers/conv_layer.h"
 #include "layers/depthwise.h"
+#include "layers/small.h"
 #include "layers/stem.h"
 
 Conv conv_pointwise(int filters, int groups, Finish finish)
@@ -209,7 +210,9 @@ void conv_forward(const Conv *conv, Lowering *lw, Tensor x, Flow *flow, ConvSave
     saved->geometry = geometry_of(conv, saved->x, y);
     FinishInput input = finish_input(y);
     if (stem_suits(lw->plan->hardware, saved->geometry))
-        input = {saved->x, &STEM_SWEEPS, weights, conv->stride_x};
+        input = {saved->x, &STEM_SWEEPS, weights, conv->size, conv->stride_x};
+    else if (!lw->training && small_suits(lw->plan->hardware, saved->geometry))
+        input = {saved->x, &SMALL_SWEEPS, weights, conv->size, conv->stride_x};
     else
         add_pass(lw, conv, saved->geometry, CONV_FORWARD, saved->x, weights, y);
     finish_forward(&conv->finish, lw, flow, input, &saved->finish);

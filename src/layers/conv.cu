@@ -10,7 +10,6 @@
 // input.
 static __global__ void patches_kernel(BY_REFERENCE Convolution v, BY_REFERENCE Tensor x, BY_REFERENCE Tensor patches)
 {
-    await_previous_kernel();
     size_t i = thread_number(), pixel = i / patches.stride;
     if (pixel >= tensor_pixels(patches)) return;
     int column = (int)(i % patches.stride), group = column / conv_depth(v), tap = column % conv_depth(v) / v.channels;
@@ -26,7 +25,6 @@ static __global__ void patches_kernel(BY_REFERENCE Convolution v, BY_REFERENCE T
 // The reverse: each element of the input's gradient gathers from the patches that it was part of.
 static __global__ void unpatch_kernel(BY_REFERENCE Convolution v, BY_REFERENCE Tensor dx, BY_REFERENCE Tensor patches)
 {
-    await_previous_kernel();
     size_t i = thread_number(), pixel = i / dx.stride;
     if (pixel >= tensor_pixels(dx)) return;
     int c = (int)(i % dx.stride), group = c / v.channels, row = (int)(pixel / v.in_w);
@@ -43,7 +41,6 @@ static __global__ void unpatch_kernel(BY_REFERENCE Convolution v, BY_REFERENCE T
 
 static __global__ void round_kernel(BY_REFERENCE Tensor to, const float *from, size_t count)
 {
-    await_previous_kernel();
     if (thread_number() < count) scalar_store(to, thread_number(), from[thread_number()]);
 }
 

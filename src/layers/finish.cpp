@@ -1,7 +1,5 @@
 #include "layers/finish.h"
 
-#include <stdlib.h>
-
 #include "layers/channel_norm.h"
 
 static const Sweeps SWEEPS = {{"batch-norm sums", moments_cpu, moments_gpu, nullptr},
@@ -35,8 +33,7 @@ void finish_declare_norm(Finish *finish, const Layer *l, Section *s, Parser *par
 // many blocks as it holds at once.
 static int sweep_parts(const Hardware &hardware, const FinishArgs &a, int channels)
 {
-    constexpr int CPU_PART_ELEMENTS = 32768, GPU_BLOCKS_PER_PROCESSOR_ = 2;
-    int GPU_BLOCKS_PER_PROCESSOR = getenv("X_BLOCKS") ? atoi(getenv("X_BLOCKS")) : GPU_BLOCKS_PER_PROCESSOR_;
+    constexpr int CPU_PART_ELEMENTS = 32768, GPU_BLOCKS_PER_PROCESSOR = 2;
     if (hardware.backend == BACKEND_CPU)
         return (int)ceil_div(quad_count(a), max_int(CPU_PART_ELEMENTS / 4 / padded(channels), 4));
     int width = finish_width(channels), tiles = (int)ceil_div(channels, (int64_t)width * LANES);
@@ -77,7 +74,7 @@ static void measure_statistics(const Finish *finish, Lowering *lw, FinishSaved *
 
 FinishInput finish_input(Tensor x)
 {
-    return {x, &SWEEPS, {}, 0};
+    return {x, &SWEEPS, {}, 0, 0};
 }
 
 void finish_forward(const Finish *finish, Lowering *lw, Flow *flow, FinishInput input, FinishSaved *saved)
@@ -91,7 +88,8 @@ void finish_forward(const Finish *finish, Lowering *lw, Flow *flow, FinishInput 
     a->pixels = clamp_int((int64_t)lw->images / a->groups * shape.h * shape.w, 1, INT32_MAX - 3);
     a->parts = sweep_parts(lw->plan->hardware, *a, shape.c);
     a->mini_batches_per_update = lw->mini_batches_per_update;
-    a->stem_stride = input.stem_stride;
+    a->size = input.size;
+    a->stride = input.stride;
     saved->sweeps = input.sweeps;
 
     Operands *o = &saved->operands;

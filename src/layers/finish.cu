@@ -66,7 +66,8 @@ static __global__ void settle_kernel(BY_REFERENCE Operands o, BY_REFERENCE Finis
 static void launch_settle(const Step *step, Gpu *gpu, FinishKernel kernel)
 {
     const FinishArgs &a = *(const FinishArgs *)step->args;
-    LAUNCH(gpu, kernel, padded(step->operands.c), dim3(WARP, min_int(a.groups, 16)), step->operands, a);
+    LAUNCH(gpu, kernel, padded(step->operands.c), BlockShape{dim3(WARP, min_int(a.groups, 16)), 0, x_early(1)},
+           step->operands, a);
 }
 
 #define MOMENTS(T) moments_kernel<T>

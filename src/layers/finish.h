@@ -14,12 +14,12 @@ struct Sweeps {
     Kernel moments, activate, gradient_sums, gradient;
 };
 
-// Where x comes from: from memory, with the usual sweeps, unless they are a stem's (stem.h).
+// Where x comes from: from memory, with the usual sweeps, unless the sweeps convolve it (stem.h, small.h).
 struct FinishInput {
     Tensor x;
     const Sweeps *sweeps;
     Tensor weights;
-    int stem_stride;
+    int size, stride;
 };
 
 // What the backward pass needs again.

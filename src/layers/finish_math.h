@@ -21,7 +21,7 @@ struct FinishArgs {
     int pixels;  // per group
     int parts;   // a sweep leaves this many partial sums per group and channel
     int mini_batches_per_update;
-    int stem_stride;  // see stem.h
+    int size, stride;  // of the convolution, for sweeps that compute x themselves
 };
 
 // The quads [first, end) in strides of `step`, which may be negative.
@@ -66,18 +66,25 @@ struct Corners {
     Packed<T> at[4];
 };
 
+// 32 bits reach every element of a plan's tensors, and take half the instructions on a GPU.
+template <typename T>
+HD T *vector_at(const Tensor &t, int pixel, int c)
+{
+    return (T *)t.data + (unsigned)(pixel * t.stride + c);
+}
+
 template <typename T>
 HD Corners<T> quad_read(const Tensor &t, const Quad &q, int c)
 {
     Corners<T> x;
-    FOR_CORNERS(k) x.at[k] = packed_read((const T *)t.data + element(t, q.pixel[k], c));
+    FOR_CORNERS(k) x.at[k] = packed_read(vector_at<const T>(t, q.pixel[k], c));
     return x;
 }
 
 template <typename T>
 HD void quad_write(const Tensor &t, const Quad &q, int c, const Vec (&x)[4])
 {
-    FOR_CORNERS(k) if (q.real[k]) vec_write((T *)t.data + element(t, q.pixel[k], c), x[k]);
+    FOR_CORNERS(k) if (q.real[k]) vec_write(vector_at<T>(t, q.pixel[k], c), x[k]);
 }
 
 HD Vec row_or(const Tensor &t, int row, int c, float absent)
@@ -165,7 +172,7 @@ HD void write_activated(const Operands &o, const FinishArgs &a, const Affine &f,
         if (POOLS && result.pooled) {
             Vec top;
             FOR_LANES(i) top.v[i] = max_float(max_float(y[0].v[i], y[1].v[i]), max_float(y[2].v[i], y[3].v[i]));
-            vec_write((T *)t.data + element(t, q.pooled_pixel, c - result.first), top);
+            vec_write(vector_at<T>(t, q.pooled_pixel, c - result.first), top);
         } else if (t.type == TYPE_F32) {
             quad_write<float>(t, q, c - result.first, y);
         } else {
@@ -225,12 +232,12 @@ HD Upstream<T> read_upstream(const Operands &o, const Quad &q, int c)
         const Tensor &t = term.tensor;
         if (!slice_covers(term, c)) continue;
         if (POOLS && term.pooled) {
-            packed_add(&sum.pooled, packed_read((const T *)t.data + element(t, q.pooled_pixel, c - term.first)));
+            packed_add(&sum.pooled, packed_read(vector_at<const T>(t, q.pooled_pixel, c - term.first)));
             continue;
         }
         if (sizeof(T) != sizeof(float) && t.type == TYPE_F32) {
             FOR_CORNERS(k)
-            packed_add(&sum.corners.at[k], packed_read((const float *)t.data + element(t, q.pixel[k], c - term.first)));
+            packed_add(&sum.corners.at[k], packed_read(vector_at<const float>(t, q.pixel[k], c - term.first)));
         } else if (first) {
             sum.corners = quad_read<T>(t, q, c - term.first);
         } else {

@@ -9,7 +9,6 @@ template <auto loss, typename Args>
 static __global__ void __launch_bounds__(BLOCK_THREADS) loss_kernel(BY_REFERENCE Operands o, BY_REFERENCE Args args)
 {
     __shared__ Tally warps[BLOCK_THREADS / WARP];
-    await_previous_kernel();
     int image = blockIdx.x / TALLY_PARTS, part = blockIdx.x % TALLY_PARTS;
     Tally t = {};
     for (int i = part * BLOCK_THREADS + threadIdx.x; i < slots_per_image(o, args.grid);
@@ -27,7 +26,6 @@ static __global__ void __launch_bounds__(BLOCK_THREADS) loss_kernel(BY_REFERENCE
 template <auto decode, typename Args>
 static __global__ void __launch_bounds__(BLOCK_THREADS) decode_kernel(BY_REFERENCE Operands o, BY_REFERENCE Args args)
 {
-    await_previous_kernel();
     int i = (int)thread_number(), slots = slots_per_image(o, args.grid);
     if (i < o.n * slots) decode(o, args, slot_at(o, args.grid, i / slots, i % slots));
 }

@@ -10,16 +10,15 @@ struct Narrow {
     using Tile = SharedTile<IN, TILE + 2>;
     static constexpr int STEPS = IN / 16;  // of the inner dimension, per tap
 
-    // A warp's sums cover up to 32 channels at a time, as PRODUCTS products of 8, so that each lane ends up with
-    // 2 * PRODUCTS neighbouring channels.
-    static constexpr int PRODUCTS = OUT < 32 ? OUT / 8 : 4, CHUNKS = OUT / (8 * PRODUCTS);
+    // Of 8 channels each, ordered so that a lane ends up with 2 * PRODUCTS neighbouring channels.
+    static constexpr int PRODUCTS = OUT / 8;
 
     static constexpr int WEIGHT_BYTES = 2 * TAPS * IN * OUT, MOST_SHARED_BYTES = 227 << 10;
     static constexpr int FITTING_WARPS = (MOST_SHARED_BYTES - WEIGHT_BYTES) / Tile::BYTES / 4 * 4;
     static constexpr int WARPS = FITTING_WARPS < 16 ? FITTING_WARPS : 16;
 };
 
-// Lays the weights out as the lanes will read them: [chunk][tap][step][pair of products][lane], 16 bytes each.
+// Lays the weights out as the lanes will read them: [tap][step][pair of products][lane], 16 bytes each.
 template <int IN, int OUT, int SPREAD>
 static __device__ __forceinline__ void arrange_weights(uint32_t *shared, const uint16_t *weights, bool gradient)
 {
@@ -29,8 +28,8 @@ static __device__ __forceinline__ void arrange_weights(uint32_t *shared, const u
         unsigned g = i / 16 % 8, t = i / 4 % 4, rest = i / (4 * WARP),
                  product = rest % (N::PRODUCTS / 2) * 2 + i / 2 % 2;
         rest /= N::PRODUCTS / 2;
-        unsigned in = rest % N::STEPS * 16 + i % 2 * 8 + 2 * t, tap = rest / N::STEPS % TAPS;
-        unsigned out = rest / N::STEPS / TAPS * 8 * N::PRODUCTS + g / 2 * 2 * N::PRODUCTS + 2 * product + g % 2;
+        unsigned in = rest % N::STEPS * 16 + i % 2 * 8 + 2 * t, tap = rest / N::STEPS;
+        unsigned out = g / 2 * 2 * N::PRODUCTS + 2 * product + g % 2;
         const uint16_t *first =
             weights + (gradient ? (in * TAPS + TAPS - 1 - tap) * OUT + out : (out * TAPS + tap) * IN + in);
         shared[i] = first[0] | (uint32_t)first[gradient ? TAPS * OUT : 1] << 16;
@@ -97,7 +96,6 @@ static __global__ void __launch_bounds__((Narrow<IN, OUT, SPREAD>::WARPS * WARP)
         copy_commit();
     };
 
-    await_previous_kernel();
     int number = warp * gridDim.x + blockIdx.x;
     fetch(number);
     arrange_weights<IN, OUT, SPREAD>((uint32_t *)shared, weights, v.pass != CONV_FORWARD);
@@ -106,19 +104,16 @@ static __global__ void __launch_bounds__((Narrow<IN, OUT, SPREAD>::WARPS * WARP)
         TilePlace at = tile_place(v, number);
         copy_wait<0>();
         __syncwarp();
-        UNROLL for (int round = 0; round < N::CHUNKS * SPREAD * SPREAD; round++)
+        UNROLL for (int phase = 0; phase < SPREAD * SPREAD; phase++)
         {
-            int chunk = round % N::CHUNKS, phase = round / N::CHUNKS;
             float sums[HALF_TILE][N::PRODUCTS][4] = {};
-            multiply_tile<T, IN, OUT, SPREAD>(sums, own_row, shared + chunk * (N::WEIGHT_BYTES / 16 / N::CHUNKS) + lane,
-                                              phase);
-            if (round == N::CHUNKS * SPREAD * SPREAD - 1) {
+            multiply_tile<T, IN, OUT, SPREAD>(sums, own_row, shared + lane, phase);
+            if (phase == SPREAD * SPREAD - 1) {
                 __syncwarp();
                 fetch(number + stride);
             }
             int top = at.top * SPREAD + phase / SPREAD, x = (at.left + lane / 4) * SPREAD + phase % SPREAD;
-            T *pixel =
-                to + (((size_t)at.n * v.in_h + top) * v.in_w + x) * OUT + (chunk * 4 + lane % 4) * 2 * N::PRODUCTS;
+            T *pixel = to + (((size_t)at.n * v.in_h + top) * v.in_w + x) * OUT + lane % 4 * 2 * N::PRODUCTS;
             UNROLL for (int row = 0; row < TILE; row++) if (top + row * SPREAD < v.in_h && x < v.in_w)
                 store_pixel(pixel + row * SPREAD * v.in_w * OUT, sums[row % HALF_TILE], row / HALF_TILE);
         }
@@ -130,11 +125,12 @@ static void narrow_launch(Gpu *gpu, const Convolution &v, const ConvOperands &o)
 {
     using N = Narrow<IN, OUT, SPREAD>;
     bool forward = v.pass == CONV_FORWARD;
-    BlockShape block = {N::WARPS * WARP, N::WEIGHT_BYTES + N::WARPS * N::Tile::BYTES};
+    BlockShape block = {N::WARPS * WARP, N::WEIGHT_BYTES + N::WARPS * N::Tile::BYTES, false};
     LAUNCH(gpu, narrow_kernel<T, IN, OUT, SPREAD>, min_int(gpu->device.hardware.processors, tile_count(v)), block, v,
            (const T *)(forward ? o.x : o.y), (const uint16_t *)o.w, (T *)(forward ? o.y : o.x));
 }
 
+// With 64 channels in the result, cuDNN is faster.
 template <typename T>
 static NarrowKernel choose(const Convolution &v)
 {
@@ -144,15 +140,13 @@ static NarrowKernel choose(const Convolution &v)
     if (in == 16 && out == 32) return narrow_launch<T, 16, 32, 1>;
     if (in == 32 && out == 16) return narrow_launch<T, 32, 16, 1>;
     if (in == 32 && out == 32) return narrow_launch<T, 32, 32, 1>;
-    if (in == 32 && out == 64) return narrow_launch<T, 32, 64, 1>;
-    if (in == 64 && out == 32) return narrow_launch<T, 64, 32, 1>;
-    return in == 64 && out == 64 ? narrow_launch<T, 64, 64, 1> : nullptr;
+    return in == 64 && out == 32 ? narrow_launch<T, 64, 32, 1> : nullptr;
 }
 
 NarrowKernel narrow_kernel_for(const Gpu *gpu, const Convolution &v)
 {
-    if (getenv("X_NO_NARROW") || gpu->device.hardware.capability != 90 || v.type == TYPE_F32 || v.groups != 1 ||
-        v.size != 3 || v.border != 1 || v.dilation != 1 || v.stride_x != v.stride_y || v.stride_x > 2)
+    if (gpu->device.hardware.capability != 90 || v.type == TYPE_F32 || v.groups != 1 || v.size != 3 || v.border != 1 ||
+        v.dilation != 1 || v.stride_x != v.stride_y || v.stride_x > 2)
         return nullptr;
     if (v.pass == CONV_WEIGHT_GRADIENT) return narrow_weight_gradient_for(v);
     return v.type == TYPE_F16 ? choose<__half>(v) : choose<__nv_bfloat16>(v);

@@ -1,4 +1,4 @@
-// Our own kernels for 3 x 3 convolutions with few channels, where cuDNN takes two to four times as long as moving the
+// Our own kernels for 3 x 3 convolutions with few channels, where cuDNN takes three to six times as long as moving the
 // tensors does. All the weights, or all their gradients, fit on one multiprocessor, so one persistent block on each
 // streams 8 x 8 tiles of pixels past them.
 #pragma once

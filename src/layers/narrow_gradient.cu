@@ -1,5 +1,5 @@
 // The weight gradient of narrow convolutions (narrow.cuh). The inner dimension of the products is the pixels. A warp
-// keeps the sums of 32 filters, up to 32 channels and one column of the kernel in its registers; a team of warps
+// keeps the sums of 32 filters, all channels and one column of the kernel in its registers; a team of warps
 // covers all the weights and shares a tile, and the block's teams take a tile each per stage of a pipeline. It reads
 // each tensor once, and leaves a share of the gradient per block.
 #include "layers/narrow.cuh"
@@ -11,14 +11,14 @@ struct Teams {
     static constexpr int SIDE = (TILE - 1) * STRIDE + 3;
     using X = SharedTile<CHANNELS, SIDE>;
     using Y = SharedTile<FILTERS, TILE>;
-    static constexpr int OWN_CHANNELS = CHANNELS < 32 ? CHANNELS : 32, CHANNEL_PARTS = CHANNELS / OWN_CHANNELS;
-    static constexpr int TEAM_THREADS = 3 * CHANNEL_PARTS * (FILTERS / 32) * WARP, COUNT = THREADS / TEAM_THREADS;
+    static constexpr int VECTORS = CHANNELS / LANES;
+    static constexpr int TEAM_THREADS = 3 * (FILTERS / 32) * WARP, COUNT = THREADS / TEAM_THREADS;
     static constexpr int WEIGHTS = FILTERS * TAPS * CHANNELS, PAIR_BYTES = X::BYTES + Y::BYTES;
     static constexpr int PIPELINE_BYTES = STAGES * COUNT * PAIR_BYTES;
     static constexpr int SHARED_BYTES = PIPELINE_BYTES > 4 * WEIGHTS ? PIPELINE_BYTES : 4 * WEIGHTS;
 
     struct Sums {
-        float at[3][2][OWN_CHANNELS / 8][4];  // by row of the kernel, 16 filters and 8 channels
+        float at[3][2][VECTORS][4];  // by row of the kernel, 16 filters and 8 channels
     };
 };
 
@@ -30,7 +30,7 @@ static __device__ __forceinline__ void multiply_tile(typename Team::Sums *sums, 
     UNROLL for (int row = 0; row < HALF_TILE; row++) UNROLL for (int f = 0; f < 2; f++) gradients[row][f] =
         load_matrices<true>(y + row * Team::Y::ROW + f * 32);
     UNROLL for (int in_row = 0; in_row < (HALF_TILE - 1) * STRIDE + 3; in_row++)
-        UNROLL for (int c = 0; c < Team::OWN_CHANNELS / 16; c++)
+        UNROLL for (int c = 0; c < Team::VECTORS / 2; c++)
     {
         uint4 b = load_matrices<true>(x + in_row * Team::X::ROW + c * 32);
         UNROLL for (int row = 0; row < HALF_TILE; row++) UNROLL for (int f = 0; f < 2; f++)
@@ -51,7 +51,7 @@ static __device__ __forceinline__ void store_share(float *share, float *total, c
         __syncthreads();
         if (turn != threadIdx.x / Team::TEAM_THREADS) continue;
         UNROLL for (int ky = 0; ky < 3; ky++) UNROLL for (int f = 0; f < 4; f++)
-            UNROLL for (int c = 0; c < Team::OWN_CHANNELS / 8; c++)
+            UNROLL for (int c = 0; c < Team::VECTORS; c++)
         {
             float2 *pair = (float2 *)(total + own + (f * 8 * TAPS + ky * 3) * CHANNELS + c * 8),
                    before = turn ? *pair : float2{};
@@ -70,9 +70,9 @@ static __global__ void __launch_bounds__(THREADS, 1)
     extern __shared__ uint4 shared[];
     int team = threadIdx.x / Team::TEAM_THREADS, member = threadIdx.x % Team::TEAM_THREADS, lane = member % WARP,
         warp = member / WARP;
-    int kx = warp % 3, channel = warp / 3 % Team::CHANNEL_PARTS * 32, filter = warp / 3 / Team::CHANNEL_PARTS * 32;
-    int x_row = lane / 8 % 2 * HALF_TILE * STRIDE * Team::X::ROW + (lane % 8 * STRIDE + kx) * Team::X::PITCH +
-                2 * channel + lane / 16 * 16;
+    int kx = warp % 3, filter = warp / 3 * 32;
+    int x_row =
+        lane / 8 % 2 * HALF_TILE * STRIDE * Team::X::ROW + (lane % 8 * STRIDE + kx) * Team::X::PITCH + lane / 16 * 16;
     int y_row = Team::X::BYTES + lane / 16 * HALF_TILE * Team::Y::ROW + lane % 8 * Team::Y::PITCH + 2 * filter +
                 lane / 8 % 2 * 16;
     auto tile_number = [&](int round) { return (int)((round * gridDim.x + blockIdx.x) * Team::COUNT) + team; };
@@ -88,7 +88,6 @@ static __global__ void __launch_bounds__(THREADS, 1)
         copy_commit();
     };
 
-    await_previous_kernel();
     typename Team::Sums sums = {};
     for (int round = 0; round < STAGES - 1; round++) fetch(round);
     for (int round = 0; tile_number(round) - team < tile_count(v); round++) {
@@ -98,7 +97,7 @@ static __global__ void __launch_bounds__(THREADS, 1)
         if (tile_number(round) < tile_count(v))
             multiply_tile<T, Team, STRIDE>(&sums, stage(round) + x_row, stage(round) + y_row);
     }
-    int own = ((filter + lane / 4) * TAPS + kx) * CHANNELS + channel + lane % 4 * 2;
+    int own = ((filter + lane / 4) * TAPS + kx) * CHANNELS + lane % 4 * 2;
     store_share<Team, CHANNELS>(shares + (size_t)blockIdx.x * Team::WEIGHTS, (float *)shared, sums, own);
 }
 
@@ -108,7 +107,6 @@ static __global__ void add_shares_kernel(T *gradient, const float *shares, int s
 {
     constexpr int WARPS = BLOCK_THREADS / WARP;
     __shared__ float sums[WARPS][WARP];
-    await_previous_kernel();
     int lane = threadIdx.x % WARP, weight = blockIdx.x * WARP + lane;
     float sum = 0;
 #pragma unroll 17
@@ -127,8 +125,8 @@ static void gradient_launch(Gpu *gpu, const Convolution &v, const ConvOperands &
     using Team = Teams<CHANNELS, FILTERS, STRIDE>;
     int blocks = min_int(gpu->device.hardware.processors, (int)ceil_div(tile_count(v), Team::COUNT));
     blocks = min_int(blocks, (int)(o.scratch_bytes / (Team::WEIGHTS * sizeof(float))));
-    if (LAUNCH(gpu, shares_kernel<T, CHANNELS, FILTERS, STRIDE>, blocks, BlockShape{THREADS, Team::SHARED_BYTES}, v,
-               (const T *)o.x, (const T *)o.y, (float *)o.scratch))
+    if (LAUNCH(gpu, shares_kernel<T, CHANNELS, FILTERS, STRIDE>, blocks, BlockShape{THREADS, Team::SHARED_BYTES, false},
+               v, (const T *)o.x, (const T *)o.y, (float *)o.scratch))
         LAUNCH(gpu, add_shares_kernel<T>, Team::WEIGHTS / WARP, BLOCK_THREADS, (T *)o.w, (const float *)o.scratch,
                blocks);
 }
@@ -139,8 +137,7 @@ static NarrowKernel choose(const Convolution &v)
     if (v.stride_x == 2) return v.channels == 32 && v.filters == 64 ? gradient_launch<T, 32, 64, 2> : nullptr;
     if (v.channels == 16 && v.filters == 32) return gradient_launch<T, 16, 32, 1>;
     if (v.channels == 32 && v.filters == 32) return gradient_launch<T, 32, 32, 1>;
-    if (v.channels == 32 && v.filters == 64) return gradient_launch<T, 32, 64, 1>;
-    return v.channels == 64 && v.filters == 64 ? gradient_launch<T, 64, 64, 1> : nullptr;
+    return v.channels == 32 && v.filters == 64 ? gradient_launch<T, 32, 64, 1> : nullptr;
 }
 
 NarrowKernel narrow_weight_gradient_for(const Convolution &v)

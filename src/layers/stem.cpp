@@ -1,7 +1,5 @@
 #include "layers/stem.h"
 
-#include <stdlib.h>
-
 const Sweeps STEM_SWEEPS = {{"stem sums", nullptr, stem_moments_gpu, nullptr},
                             {"stem", nullptr, stem_activate_gpu, nullptr},
                             {"stem gradient sums", nullptr, stem_gradient_sums_gpu, nullptr},
@@ -9,9 +7,9 @@ const Sweeps STEM_SWEEPS = {{"stem sums", nullptr, stem_moments_gpu, nullptr},
 
 bool stem_suits(const Hardware &hardware, const Convolution &v)
 {
-    return !getenv("X_NO_STEM") && hardware.capability >= 80 && v.type != TYPE_F32 && v.groups == 1 &&
-           v.in_stride == STEM_CHANNELS && (v.filters == 16 || v.filters == 32) && v.size == STEM_SIZE &&
-           v.border == 1 && v.dilation == 1 && v.stride_x == v.stride_y && v.out_h % 2 == 0 && v.out_w % 2 == 0;
+    return hardware.capability >= 80 && v.type != TYPE_F32 && v.groups == 1 && v.in_stride == STEM_CHANNELS &&
+           (v.filters == 16 || v.filters == 32) && v.size == STEM_SIZE && v.border == 1 && v.dilation == 1 &&
+           v.stride_x == v.stride_y && v.out_h % 2 == 0 && v.out_w % 2 == 0;
 }
 
 // That kernel's accumulators leave room for one block on each multiprocessor.

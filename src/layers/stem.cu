@@ -2,7 +2,8 @@
 // quad. The matrix products are arranged so that this is just where their results land, without shared memory.
 //
 // A warp has SETS sets of 8 quads: one set for 32 filters, two for 16. Lane 4 * g + t
-//   - loads, for quad g of each set, the picture's pixel under column t of each row of the kernel (t = 3 idles). A row
+//   - loads, for quad g of each set, the picture's pixel under column t of each row of the kernel (t = 3 meets zeros).
+//   A row
 //     of the kernel is then one step of 16 along the products' inner dimension;
 //   - owns vector t % WIDTH of quad g of set t / WIDTH. The filters are ordered to make it so.
 #include "gpu/mma.cuh"
@@ -10,7 +11,6 @@
 #include "layers/stem.h"
 
 #define FOR_KERNEL_ROWS(ky) UNROLL for (int ky = 0; ky < STEM_SIZE; ky++)
-#define FOR_PAIRS(j) UNROLL for (int j = 0; j < LANES / 2; j++)
 #define FOR_SETS(set) UNROLL for (int set = 0; set < SETS; set++)
 
 // A pixel's four channels are two registers.
@@ -48,42 +48,81 @@ static __device__ __forceinline__ StemWarp<T, SETS> stem_start(const Operands &o
     return w;
 }
 
-// All zero for a quad beyond the group's end.
+// Where the patches of a quad start, which may be outside the picture.
+struct Origin {
+    int top, left;
+    int row;  // the number of the first pixel in row `top`
+};
+
+static __device__ __forceinline__ Origin origin_of(const Operands &o, const FinishArgs &a, int index)
+{
+    const Tensor &in = o.in[FINISH_X];
+    unsigned quad = blockIdx.z * quad_count(a) + index, quad_row = quad / (unsigned)(o.w / 2);
+    int n = quad_row / (unsigned)(o.h / 2);
+    int top = 2 * (quad_row - n * (o.h / 2)) * a.stride - 1, left = 2 * (quad - quad_row * (o.w / 2)) * a.stride - 1;
+    return {top, left, (n * in.h + top) * in.w};
+}
+
+// All zero for a quad beyond the group's end. Only the outermost rows and columns of a quad can leave the picture.
 static __device__ __forceinline__ Patches load_patches(const Operands &o, const FinishArgs &a, int index, int t)
 {
     const Tensor &in = o.in[FINISH_X];
-    unsigned quad = blockIdx.z * quad_count(a) + index, quad_row = quad / (unsigned)(o.w / 2),
-             n = quad_row / (unsigned)(o.h / 2);
-    int top = 2 * (quad_row - n * (o.h / 2)) * a.stem_stride - 1,
-        left = 2 * (quad - quad_row * (o.w / 2)) * a.stem_stride - 1 + t;
-    const uint2 *image = (const uint2 *)in.data + (size_t)n * in.h * in.w;
-    bool loads = t < STEM_SIZE && index < quad_count(a);
+    Origin at = origin_of(o, a, min_int(index, quad_count(a) - 1));
     Patches p;
     FOR_CORNERS(k) FOR_KERNEL_ROWS(ky)
     {
-        int y = top + k / 2 * a.stem_stride + ky, x = left + k % 2 * a.stem_stride;
-        p.at[k][ky] = loads && (unsigned)y < (unsigned)in.h && (unsigned)x < (unsigned)in.w
-                          ? __ldg(image + y * in.w + x)
-                          : uint2{};
+        int down = k / 2 * a.stride + ky, x = at.left + t + k % 2 * a.stride;
+        bool row_inside = k < 2 ? ky > 0 || at.top >= 0 : ky < 2 || at.top + down < in.h;
+        bool column_inside = (unsigned)x < (unsigned)in.w && index < quad_count(a);
+        unsigned place = at.row + (row_inside ? down : 1) * in.w + (column_inside ? x : 0);
+        uint2 pixel = ((const uint2 *)in.data)[place];
+        uint32_t mask = mask_of(column_inside) & (row_inside ? ~0u : 0);
+        p.at[k][ky] = {pixel.x & mask, pixel.y & mask};
     }
     return p;
 }
 
+// Too few warps fit on a multiprocessor to hide the memory's latency, so each asks for its next quad in advance.
+template <typename T, bool POOLS>
+static __device__ __forceinline__ void prefetch_quad(const Operands &o, const FinishArgs &a, int index, int t, int c)
+{
+    if (index >= quad_count(a)) return;
+    const Tensor &in = o.in[FINISH_X];
+    Origin at = origin_of(o, a, index);
+    prefetch((const uint2 *)in.data + (unsigned)(at.row + (1 + t * a.stride / 2) * in.w + at.left + 1));
+    if (o.terms.count == 0) return;
+    const Slice &term = o.terms.item[0];
+    Quad q = quad_at<true>(o, a, blockIdx.z, index);
+    if (term.tensor.type == TYPE_F32 || !slice_covers(term, c)) return;
+    if (POOLS && term.pooled) return prefetch(vector_at<T>(term.tensor, q.pooled_pixel, c - term.first));
+    FOR_CORNERS(k) prefetch(vector_at<T>(term.tensor, q.pixel[k], c - term.first));
+}
+
 // The warp's quads start at `first`.
+#define WARP_STEP(w) (int)(gridDim.y * (FINISH_THREADS / WARP) * (w).QUADS)
 #define FOR_WARP_QUADS(first, w, a)                                                                                    \
     for (int first = (blockIdx.y * (FINISH_THREADS / WARP) + threadIdx.x / WARP) * (w).QUADS; first < quad_count(a);   \
-         first += gridDim.y * (FINISH_THREADS / WARP) * (w).QUADS)
+         first += WARP_STEP(w))
 
-// Loads the patches and returns the thread's own quad, which is not `real` beyond the group's end.
 template <typename T, int SETS>
-static __device__ __forceinline__ Quad stem_load(StemWarp<T, SETS> *w, const Operands &o, const FinishArgs &a,
-                                                 int first)
+static __device__ __forceinline__ int own_quad(const StemWarp<T, SETS> &w, int first)
 {
-    FOR_SETS(set) w->patches[set] = load_patches(o, a, first + w->g * SETS + set, w->t);
-    int index = first + w->g * SETS + w->own_set;
+    return first + w.g * SETS + w.own_set;
+}
+
+// The thread's own quad, which is not `real` beyond the group's end.
+static __device__ __forceinline__ Quad stem_quad(const Operands &o, const FinishArgs &a, int index)
+{
     Quad q = quad_at<true>(o, a, blockIdx.z, min_int(index, quad_count(a) - 1));
     FOR_CORNERS(k) q.real[k] = index < quad_count(a);
     return q;
+}
+
+template <typename T, int SETS>
+static __device__ __forceinline__ void stem_load(StemWarp<T, SETS> *w, const Operands &o, const FinishArgs &a,
+                                                 int first)
+{
+    FOR_SETS(set) w->patches[set] = load_patches(o, a, first + w->g * SETS + set, w->t);
 }
 
 // The 16 rows of a product are two corners of 8 quads. x is rounded as if it had been stored.
@@ -115,7 +154,8 @@ moments_kernel(BY_REFERENCE Operands o, BY_REFERENCE FinishArgs a)
     Sums sums = {};
     FOR_WARP_QUADS(first, w, a)
     {
-        Quad q = stem_load(&w, o, a, first);
+        Quad q = stem_quad(o, a, own_quad(w, first));
+        stem_load(&w, o, a, first);
         add_moments(&sums, q, stem_convolve(w));
     }
     store_partials(o, a, sums);
@@ -130,7 +170,8 @@ activate_kernel(BY_REFERENCE Operands o, BY_REFERENCE FinishArgs a)
     Affine f = affine_at(o, blockIdx.z, w.c);
     FOR_WARP_QUADS(first, w, a)
     {
-        Quad q = stem_load(&w, o, a, first);
+        Quad q = stem_quad(o, a, own_quad(w, first));
+        stem_load(&w, o, a, first);
         Corners<T> x = stem_convolve(w);
         if (q.real[0]) write_activated<T, LEAKY, POOLS>(o, a, f, q, w.c, x);
     }
@@ -147,8 +188,10 @@ gradient_sums_kernel(BY_REFERENCE Operands o, BY_REFERENCE FinishArgs a)
     Sums sums = {};
     FOR_WARP_QUADS(first, w, a)
     {
-        Quad q = stem_load(&w, o, a, first);
+        Quad q = stem_quad(o, a, own_quad(w, first));
+        prefetch_quad<T, POOLS>(o, a, own_quad(w, first + WARP_STEP(w)), w.t, w.c);
         Upstream<T> upstream = read_upstream<T, POOLS>(o, q, w.c);
+        stem_load(&w, o, a, first);
         add_gradient_sums<LEAKY, POOLS>(&sums, a, f, mean, q, stem_convolve(w), upstream);
     }
     store_partials(o, a, sums);
@@ -215,8 +258,10 @@ weight_gradient_kernel(BY_REFERENCE Operands o, BY_REFERENCE FinishArgs a)
     WeightSums sums = {};
     FOR_WARP_QUADS(first, w, a)
     {
-        Quad q = stem_load(&w, o, a, first);
+        Quad q = stem_quad(o, a, own_quad(w, first));
+        prefetch_quad<T, POOLS>(o, a, own_quad(w, first + WARP_STEP(w)), w.t, w.c);
         Upstream<T> upstream = read_upstream<T, POOLS>(o, q, w.c);
+        stem_load(&w, o, a, first);
         Vec dx[4];
         input_gradient<LEAKY, POOLS>(dx, a, f, correction, stem_convolve(w), upstream);
         add_weight_sums(&sums, w, dx);
@@ -255,5 +300,5 @@ void stem_weight_gradient_gpu(const Step *step, Gpu *gpu)
     const Operands &o = step->operands;
     const FinishArgs &a = *(const FinishArgs *)step->args;
     LAUNCH(gpu, FOR_HALF_TYPE(sweep_type(step), WEIGHT_GRADIENT), dim3(1, o.out[0].n / a.groups, a.groups),
-           FINISH_THREADS, o, a);
+           BlockShape{FINISH_THREADS, 0, x_early(2)}, o, a);
 }

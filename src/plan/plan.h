@@ -41,7 +41,7 @@ struct Kernel {
     const char *name;
     void (*cpu)(const Step *, Pool *);
     void (*gpu)(const Step *, Gpu *);
-    void (*gpu_prepare)(Step *, Gpu *);  // optional; runs once, when the plan is loaded
+    void (*gpu_prepare)(Step *, Gpu *);  // of a kernel that may call a library; runs once, when the plan is loaded
 };
 
 enum Phase : uint8_t { PHASE_INPUT, PHASE_FORWARD, PHASE_BACKWARD, PHASE_UPDATE };

@@ -230,11 +230,12 @@ HD void scalar_store(const Tensor &t, size_t at, float x)
     ((float *)t.data)[at] = x;
 }
 
-// Within two units in the last place for the arguments that matter, at a tenth of the instructions on a GPU.
+// Within two units in the last place for the arguments that matter, and one or two instructions on a GPU.
 HD float quick_exp(float x)
 {
 #ifdef __CUDA_ARCH__
-    return __expf(x);
+    asm("ex2.approx.ftz.f32 %0, %1;" : "=f"(x) : "f"(x * (float)M_LOG2E));
+    return x;
 #else
     return expf(x);
 #endif
@@ -243,7 +244,8 @@ HD float quick_exp(float x)
 HD float quick_inverse(float x)
 {
 #ifdef __CUDA_ARCH__
-    return __fdividef(1, x);
+    asm("rcp.approx.ftz.f32 %0, %0;" : "+f"(x));
+    return x;
 #else
     return 1 / x;
 #endif

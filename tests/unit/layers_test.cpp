@@ -334,6 +334,20 @@ TEST_P(GpuLayers, EqualTheCpuInTraining)
     EXPECT_EQ(gpu.gradient(), result) << "a second run differs";
 }
 
+TEST_P(GpuLayers, EqualTheCpuInInference)
+{
+    TempFolder folder;
+    TestNetwork net(folder.write("net.cfg", cfg_text(tested.brief)));
+    auto output_on = [&](const Target &where) {
+        SinglePass pass(net, where, false);
+        Tensor output = pass.keep_output(net.layer_count - 1);
+        pass.load();
+        pass.run(random_values((size_t)pass.spec.images * pass.spec.w * pass.spec.h * 3, 2, 0, 1));
+        return pass.read(output);
+    };
+    EXPECT_LE(relative_error(output_on(target), output_on(CPU)), output_bound(target));
+}
+
 // Enough tiles that every block of the persistent kernels takes several.
 TEST(GpuLayers16Bit, EqualFp32OnALargeInput)
 {

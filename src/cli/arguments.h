@@ -25,6 +25,7 @@ struct Arguments {
 
     float thresh, iou_thresh;
     int points;
+    bool coco, map_rule_given;
     const char *out;
     bool skip_bad, letter_box, ext_output, save_labels, dont_show;
 

@@ -1,9 +1,7 @@
 #include "cli/commands.h"
 #include "cli/model.h"
+#include "detect/evaluate.h"
 #include "detect/results.h"
-
-// Darknet's, so that scores compare.
-constexpr Thresholds VALID_THRESHOLDS = {0.001f, 0.6f};
 
 static bool add_image(void *results, int sample, const Detections *found, Error *)
 {

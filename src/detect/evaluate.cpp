@@ -36,3 +36,26 @@ bool evaluate_map(Detector *detector, Store *store, const Dataset *dataset, int 
     map_free(&e.tally);
     return ok;
 }
+
+struct CocoEvaluation {
+    const Dataset *dataset, *difficult;
+    CocoTally tally;
+};
+
+static bool add_coco_image(void *context, int index, const Detections *found, Error *err)
+{
+    CocoEvaluation *e = (CocoEvaluation *)context;
+    const Sample *sample = &e->dataset->samples[index];
+    return coco_add(&e->tally, found, sample, find_difficult(e->difficult, sample->position), err);
+}
+
+bool evaluate_coco(Detector *detector, Store *store, const Dataset *dataset, const Dataset *difficult, int classes,
+                   CocoResult *result, Error *err)
+{
+    CocoEvaluation e = {dataset, difficult, {}};
+    bool ok = coco_begin(&e.tally, classes, err) &&
+              detector_scan(detector, store, dataset->count, VALID_THRESHOLDS, add_coco_image, &e, err);
+    if (ok) *result = coco_finish(&e.tally);
+    coco_free(&e.tally);
+    return ok;
+}

@@ -33,6 +33,18 @@ void map_free(MapTally *tally)
     arena_free(&tally->scratch);
 }
 
+// The threshold that lets through this band and those above it.
+static float band_floor(int band)
+{
+    return (float)band / SCORE_BANDS;
+}
+
+static int band_of(float score)
+{
+    int band = (int)min_float(score * SCORE_BANDS, SCORE_BANDS - 1);
+    return band - (score <= band_floor(band));
+}
+
 static bool record(MapTally *tally, int class_id, Claim claim, bool hit, Error *err)
 {
     Scores *scores = hit ? &tally->verdicts[class_id].hits : &tally->verdicts[class_id].misses;
@@ -40,6 +52,8 @@ static bool record(MapTally *tally, int class_id, Claim claim, bool hit, Error *
     if (!scores->values) return false;
     scores->values[scores->count++] = claim.score;
     tally->result.detections++;
+    ScoreBand *band = &tally->result.bands[band_of(claim.score)];
+    (hit ? band->hits : band->misses)++;
     if (claim.score > tally->options->thresh) {
         ClassScore *figures = &tally->result.per_class[class_id];
         (hit ? figures->true_positives : figures->false_positives)++;
@@ -182,4 +196,44 @@ void map_print(const MapResult *result, const MapOptions *options, const char *c
         printf("used Area-Under-Curve for each unique Recall \n");
     printf(" mean average precision (mAP@%.2f) = %f, or %.2f %% \n", options->iou_thresh, result->map,
            100 * result->map);
+}
+
+struct Rates {
+    double precision, recall, f1;
+};
+
+static Rates rates_of(double hits, double misses, double truths)
+{
+    return {ratio(hits, hits + misses), ratio(hits, truths), ratio(2 * hits, hits + misses + truths)};
+}
+
+// Of equally good thresholds it takes the highest. The lowest band is incomplete, and is left out.
+static void print_best_threshold(const MapResult *result, double truths)
+{
+    Rates best = {};
+    int best_band = 0;
+    double hits = 0, misses = 0;
+    for (int band = SCORE_BANDS - 1; band > 0; band--) {
+        Rates rates = rates_of(hits += result->bands[band].hits, misses += result->bands[band].misses, truths);
+        if (rates.f1 > best.f1) best = rates, best_band = band;
+    }
+    if (best_band == 0)
+        printf("\n No threshold gives an F1 above 0\n");
+    else
+        printf("\n The best F1 is %.4f, at -thresh %.2f (precision %.4f, recall %.4f)\n", best.f1,
+               band_floor(best_band), best.precision, best.recall);
+}
+
+void map_print_details(const MapResult *result, const MapOptions *options, const char *const *names)
+{
+    printf("\n At -thresh %g:\n class  labels  precision  recall      F1  name\n", options->thresh);
+    double truths = 0;
+    for (int c = 0; c < result->classes; c++) {
+        const ClassScore *figures = &result->per_class[c];
+        Rates rates = rates_of(figures->true_positives, figures->false_positives, figures->truths);
+        printf("%6d %7d %10.4f %7.4f %7.4f  %s\n", c, figures->truths, rates.precision, rates.recall, rates.f1,
+               names[c]);
+        truths += figures->truths;
+    }
+    print_best_threshold(result, truths);
 }

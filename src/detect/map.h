@@ -17,12 +17,19 @@ struct ClassScore {
     int true_positives, false_positives;
 };
 
+// The detections of all classes whose scores lie above one hundredth, up to the next.
+struct ScoreBand {
+    int64_t hits, misses;
+};
+constexpr int SCORE_BANDS = 100;
+
 struct MapResult {
     double map;  // over all classes; one without truths scores 0
     int classes;
     ClassScore *per_class;
     int64_t detections;
     double iou_sum;  // of the true positives
+    ScoreBand bands[SCORE_BANDS];
 };
 
 // The verdicts so far on the images of a set.
@@ -48,3 +55,6 @@ void map_free(MapTally *tally);
 
 // Darknet's lines, on stdout.
 void map_print(const MapResult *result, const MapOptions *options, const char *const *names);
+
+// What Darknet does not print: each class's precision and recall, and the threshold with the best F1.
+void map_print_details(const MapResult *result, const MapOptions *options, const char *const *names);

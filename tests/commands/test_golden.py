@@ -43,7 +43,7 @@ def test_map(darknet, case, device, points):
     printed = darknet("detector", "map", "obj.data", *MODEL, "-points", points, *device).stdout
     expected = (case / f"expected/map_points{points}.txt").read_text()
     score = re.compile(r"(?<=\(mAP@0.50\) = )[\d.]+")
-    assert score.sub("", printed) == score.sub("", expected)
+    assert score.sub("", printed).split("\n At -thresh")[0] == score.sub("", expected)
     assert float(score.search(printed)[0]) == pytest.approx(float(score.search(expected)[0]), abs=SCORE)
 
 

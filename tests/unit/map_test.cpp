@@ -150,6 +150,30 @@ TEST_F(Map, EqualsTheDefinitionOnRandomSets)
     }
 }
 
+TEST_F(Map, AScoreLiesInTheBandOfTheHighestThresholdThatItPasses)
+{
+    for (int band = 1; band < SCORE_BANDS; band++) {
+        float threshold = (float)(band / 100.0);
+        MapResult result = measure(1, {{{{LEFT, {threshold}}, {RIGHT, {nextafterf(threshold, 1)}}}, {{RIGHT, 0}}}});
+        EXPECT_EQ(result.bands[band - 1].misses, 1) << band;
+        EXPECT_EQ(result.bands[band].hits, 1) << band;
+    }
+    EXPECT_EQ(measure(1, {{{{LEFT, {7}}}, {}}}).bands[SCORE_BANDS - 1].misses, 1);
+}
+
+TEST_F(Map, TheBestThresholdStopsBeforeTheMisses)
+{
+    MapResult result = measure(2, {{{{LEFT, {0.9f, 0.3f}}, {MIDDLE, {0.605f}}, {RIGHT, {0.4f, 0.2f}}},
+                                    {{LEFT, 0}, {MIDDLE, 0}, {MIDDLE, 1}}}});
+    const char *const names[] = {"ant", "bee"};
+    testing::internal::CaptureStdout();
+    map_print_details(&result, &options, names);
+    std::string text = testing::internal::GetCapturedStdout();
+    EXPECT_TRUE(contains(text, "     0       2     0.6667  1.0000  0.8000  ant\n"));
+    EXPECT_TRUE(contains(text, "     1       1     0.0000  0.0000  0.0000  bee\n"));
+    EXPECT_TRUE(contains(text, "The best F1 is 0.8000, at -thresh 0.60 (precision 1.0000, recall 0.6667)"));
+}
+
 TEST_F(Map, PrintsZerosWhenNothingIsFound)
 {
     MapResult result = measure(1, {{{}, {{LEFT, 0}}}});

@@ -26,7 +26,7 @@ struct Arguments {
     float thresh, iou_thresh;
     int points;
     bool coco, map_rule_given;
-    const char *out;
+    const char *out, *names;
     bool skip_bad, letter_box, ext_output, save_labels, dont_show;
 
     int clusters, width, height;
@@ -45,6 +45,7 @@ enum CommandBit {
     FOR_CHECK = 1 << 8,
     FOR_RECALL = 1 << 9,
     FOR_ANCHORS = 1 << 10,
+    FOR_EXPORT = 1 << 11,
 };
 
 struct Command {

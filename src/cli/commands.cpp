@@ -23,6 +23,7 @@ static const Command COMMAND_ROWS[] = {
     {"detect", "CFG WEIGHTS [IMAGE...]", 2, 3, FOR_DETECT, run_detect,
      "`detector test` with the classes of cfg/coco.data"},
     {"partial", "CFG WEIGHTS OUT N", 4, 4, FOR_PARTIAL, run_partial, "Write the first N layers of WEIGHTS to OUT"},
+    {"export", "CFG WEIGHTS OUT.onnx", 3, 3, FOR_EXPORT, run_export, "Write a detector as an ONNX model"},
     {"doctor", "[CFG]", 0, 1, FOR_DOCTOR, run_doctor, "Check the GPU, its driver and libraries, and whether CFG fits"},
     {"help", "[COMMAND]", 0, MAX_OPERANDS, FOR_HELP, run_help, "List the commands, or the flags of one"},
 };

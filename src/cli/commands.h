@@ -12,5 +12,6 @@ bool run_detector_recall(const Arguments *arguments, Error *err);
 bool run_detector_calc_anchors(const Arguments *arguments, Error *err);
 bool run_detect(const Arguments *arguments, Error *err);
 bool run_partial(const Arguments *arguments, Error *err);
+bool run_export(const Arguments *arguments, Error *err);
 bool run_doctor(const Arguments *arguments, Error *err);
 bool run_help(const Arguments *arguments, Error *err);

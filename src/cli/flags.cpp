@@ -46,6 +46,8 @@ static const Flag FLAG_ROWS[] = {
      "write the objects to FILE as JSON"},
     {"-out", "NAME", FOR_VALID, FLAG_TEXT, FIELD(out), nullptr, 0, 0,
      "name the results NAME<class>.txt or NAME.json"},
+    {"-names", "FILE", FOR_EXPORT, FLAG_TEXT, FIELD(names), nullptr, 0, 0,
+     "the class names; by default X.names beside X.cfg"},
     {"-save_labels", nullptr, FOR_IMAGES, FLAG_SWITCH, FIELD(save_labels), nullptr, 0, 0,
      "write the boxes to each image's label file, keeping the old one as .bak"},
     {"-letter_box", nullptr, FOR_INFERENCE | FOR_ANCHORS, FLAG_SWITCH, FIELD(letter_box), nullptr, 0, 0,

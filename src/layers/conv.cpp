@@ -271,4 +271,23 @@ static void describe(const Layer *l, char *text, size_t size)
     blur_describe(&conv->blur, text, size);
 }
 
-extern const LayerKind CONVOLUTIONAL = {"convolutional", "conv", parse, shape, forward, backward, describe};
+// The output's size does not depend on the dilation, so the padding at the far end makes up for it.
+static OnnxValue to_onnx(const Layer *l, const OnnxTensor *in, Onnx *g)
+{
+    const Conv *conv = (const Conv *)l->state;
+    Shape sharp;
+    if (!sharp_shape(l, &in->shape, &sharp, g->err)) return nullptr;
+    int lead = conv->padding * conv->dilation, reach = (conv->size - 1) * conv->dilation + 1;
+    int trail = max_int(2 * conv->padding - conv->size + reach - lead, 0);
+    OnnxValue y =
+        onnx_convolution(g, in->value, conv->weights, &conv->finish,
+                         {onnx_with_ints("kernel_shape", {conv->size, conv->size}),
+                          onnx_with_ints("strides", {conv->stride_y, conv->stride_x}),
+                          onnx_with_ints("dilations", {conv->dilation, conv->dilation}),
+                          onnx_with_ints("pads", {lead, lead, trail, trail}), onnx_with_int("group", conv->groups)});
+    int spare = lead + trail - reach;
+    Shape made = {(in->shape.h + spare) / conv->stride_y + 1, (in->shape.w + spare) / conv->stride_x + 1, l->out.c};
+    return blur_to_onnx(l, &conv->blur, onnx_activation(g, onnx_fit(g, {y, made}, sharp), &conv->finish), g);
+}
+
+extern const LayerKind CONVOLUTIONAL = {"convolutional", "conv", parse, shape, forward, backward, describe, to_onnx};

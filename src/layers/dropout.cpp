@@ -4,6 +4,7 @@
 #include <stdio.h>
 
 #include "layers/lowering.h"
+#include "layers/onnx.h"
 
 static void parse(Layer *l, Section *s, Parser *)
 {
@@ -42,4 +43,9 @@ static void describe(const Layer *l, char *text, size_t size)
     snprintf(text, size, "%.0f%%", 100 * ((const Dropout *)l->state)->probability);
 }
 
-extern const LayerKind DROPOUT = {"dropout", nullptr, parse, layer_same_shape, forward, backward, describe};
+static OnnxValue to_onnx(const Layer *, const OnnxTensor *in, Onnx *)
+{
+    return in->value;
+}
+
+extern const LayerKind DROPOUT = {"dropout", nullptr, parse, layer_same_shape, forward, backward, describe, to_onnx};

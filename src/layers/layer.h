@@ -16,6 +16,8 @@ constexpr int MAX_SIDE = 32768;
 struct Anchor;
 struct Layer;
 struct Lowering;
+struct Onnx;
+struct OnnxTensor;
 
 inline int64_t shape_values(Shape shape)
 {
@@ -66,6 +68,10 @@ struct LayerKind {
     void (*backward)(const Layer *, Lowering *);
 
     void (*describe)(const Layer *, char *text, size_t size);  // a few words for the table of layers
+
+    // Adds the layer to an ONNX graph and names its output; see onnx.h. It must express every key of the section, or
+    // record a fault. Without it the kind is refused.
+    const char *(*to_onnx)(const Layer *, const OnnxTensor *inputs, Onnx *) = nullptr;
 };
 
 // The keys by which a layer's parameters learn differently from the rest.

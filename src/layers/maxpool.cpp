@@ -129,4 +129,25 @@ static void describe(const Layer *l, char *text, size_t size)
     blur_describe(&pool->blur, text, size);
 }
 
-extern const LayerKind MAXPOOL = {"maxpool", "max", parse, shape, forward, backward, describe};
+// A last round of channels that is incomplete is filled from the round before.
+static OnnxValue depth_to_onnx(const OnnxTensor *in, Shape out, Onnx *g)
+{
+    int rounds = (int)ceil_div(in->shape.c, out.c), missing = rounds * out.c - in->shape.c;
+    OnnxValue parts[2] = {in->value};
+    if (missing) parts[1] = onnx_slice(g, in->value, ONNX_CHANNELS, in->shape.c - out.c, missing);
+    OnnxValue x = onnx_concat(g, parts, missing ? 2 : 1, ONNX_CHANNELS);
+    return onnx_node(g, "ReduceMax", {onnx_reshape(g, x, {ONNX_BATCH, rounds, out.c, out.h, out.w})},
+                     {onnx_with_ints("axes", {1}), onnx_with_int("keepdims", 0)});
+}
+
+static OnnxValue to_onnx(const Layer *l, const OnnxTensor *in, Onnx *g)
+{
+    const Maxpool *pool = (const Maxpool *)l->state;
+    Shape sharp;
+    if (!sharp_shape(l, in->shape, &sharp, g->err)) return nullptr;
+    OnnxValue y = pool->depth_channels ? depth_to_onnx(in, sharp, g)
+                                       : pooling_to_onnx(l, &pool->pooling, "MaxPool", in->value, g);
+    return blur_to_onnx(l, &pool->blur, y, g);
+}
+
+extern const LayerKind MAXPOOL = {"maxpool", "max", parse, shape, forward, backward, describe, to_onnx};

@@ -33,6 +33,16 @@ void pooling_describe(const Pooling *p, char *text, size_t size)
     snprintf(text, size, "%d x %d / %d", p->size, p->size, p->stride_x);
 }
 
+OnnxValue pooling_to_onnx(const Layer *l, const Pooling *p, const char *op, OnnxValue x, Onnx *g)
+{
+    int lead = p->padding / 2, trail = p->padding - lead;
+    if (trail >= p->size) layer_fail(l, g->err, "ONNX takes a padding of at most %d here", 2 * p->size - 2);
+    return onnx_node(g, op, {x},
+                     {onnx_with_ints("kernel_shape", {p->size, p->size}),
+                      onnx_with_ints("strides", {p->stride_y, p->stride_x}),
+                      onnx_with_ints("pads", {lead, lead, trail, trail})});
+}
+
 Blur blur_read(Section *s, int *stride_x, int *stride_y)
 {
     int kind = section_int(s, "antialiasing", 0, 0, 2);
@@ -70,4 +80,16 @@ void blur_describe(const Blur *blur, char *text, size_t size)
 {
     size_t used = strlen(text);
     if (blur->pooling.size) snprintf(text + used, size - used, ", blurred / %d", blur->pooling.stride_x);
+}
+
+// The binomial weights are those of two 2 x 2 means, one after the other.
+OnnxValue blur_to_onnx(const Layer *l, const Blur *blur, OnnxValue sharp, Onnx *g)
+{
+    if (!blur->pooling.size) return sharp;
+    if (blur->weighting == WEIGH_BINOMIAL)
+        sharp = onnx_node(g, "AveragePool", {sharp},
+                          {onnx_with_ints("kernel_shape", {2, 2}), onnx_with_ints("pads", {1, 1, 1, 1}),
+                           onnx_with_int("count_include_pad", 1)});
+    Pooling mean = {2, blur->pooling.stride_x, blur->pooling.stride_y, 0};
+    return pooling_to_onnx(l, &mean, "AveragePool", sharp, g);
 }

@@ -3,6 +3,7 @@
 
 #include "layers/average.h"
 #include "layers/lowering.h"
+#include "layers/onnx.h"
 
 struct Pooling {
     int size, stride_x, stride_y;
@@ -13,6 +14,7 @@ Pooling pooling_read(Section *s);
 Window pooling_window(const Pooling *pooling);
 bool pooling_shape(const Layer *l, const Pooling *pooling, Shape in, Shape *out, Error *err);
 void pooling_describe(const Pooling *pooling, char *text, size_t size);
+OnnxValue pooling_to_onnx(const Layer *l, const Pooling *pooling, const char *op, OnnxValue x, Onnx *g);
 
 // A layer with `antialiasing` runs at stride 1, and a fixed blur of that sharp result takes over its stride.
 struct Blur {
@@ -35,3 +37,5 @@ void blur_backward(const Layer *l, Lowering *lw, const Blur *blur, Flow *sharp);
 
 // Appends to the layer's description.
 void blur_describe(const Blur *blur, char *text, size_t size);
+
+OnnxValue blur_to_onnx(const Layer *l, const Blur *blur, OnnxValue sharp, Onnx *g);

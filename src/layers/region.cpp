@@ -4,6 +4,7 @@
 #include <float.h>
 
 #include "layers/head.h"
+#include "layers/onnx.h"
 
 struct RegionLayer {
     Head head;
@@ -46,4 +47,23 @@ static void forward(const Layer *l, Lowering *lw)
     head_forward(l, lw, &KERNELS, &args, sizeof args, state->tree);
 }
 
-extern const LayerKind REGION = {"region", nullptr, parse, layer_same_shape, forward, head_backward, head_describe};
+static OnnxValue to_onnx(const Layer *l, const OnnxTensor *in, Onnx *g)
+{
+    const RegionLayer *state = (const RegionLayer *)l->state;
+    const Region *r = &state->region;
+    if (state->tree != NO_PARAM) layer_fail(l, g->err, "a `tree` of classes cannot be exported to ONNX");
+    OnnxValue slots = onnx_slots(g, l, in->value), classes = onnx_entries(g, slots, SLOT_CLASSES, l->head->classes);
+    Anchor anchors[MAX_ANCHORS];
+    for (int a = 0; a < l->head->anchors; a++)
+        anchors[a] = {r->anchors[a].w / (float)l->out.w, r->anchors[a].h / (float)l->out.h};
+    onnx_detections(g, l,
+                    {onnx_node(g, "Sigmoid", {onnx_entries(g, slots, SLOT_X, 2)}),
+                     onnx_node(g, "Exp", {onnx_entries(g, slots, SLOT_W, 2)}),
+                     onnx_node(g, "Sigmoid", {onnx_entries(g, slots, SLOT_OBJECT, 1)}),
+                     r->softmax ? onnx_node(g, "Softmax", {classes}, {onnx_with_int("axis", 2)}) : classes},
+                    anchors);
+    return nullptr;
+}
+
+extern const LayerKind REGION = {"region", nullptr,       parse,         layer_same_shape,
+                                 forward,  head_backward, head_describe, to_onnx};

@@ -4,6 +4,7 @@
 #include <stdio.h>
 
 #include "layers/lowering.h"
+#include "layers/onnx.h"
 
 extern const LayerKind REORG;
 
@@ -59,5 +60,16 @@ static void describe(const Layer *l, char *text, size_t size)
     snprintf(text, size, "%c %d", reorg->reverse ? 'x' : '/', reorg->stride);
 }
 
-extern const LayerKind REORG = {"reorg", nullptr, parse, shape, forward, backward, describe};
-extern const LayerKind REORG3D = {"reorg3d", nullptr, parse, shape, forward, backward, describe};
+static OnnxValue to_onnx(const Layer *l, const OnnxTensor *in, Onnx *g)
+{
+    const ReorgLayer *reorg = (const ReorgLayer *)l->state;
+    int s = reorg->stride;
+    OnnxAttribute block = onnx_with_int("blocksize", s);
+    if (reorg->reverse) return onnx_node(g, "DepthToSpace", {in->value}, {block});
+    if (l->kind != &REORG) return onnx_node(g, "SpaceToDepth", {in->value}, {block});
+    OnnxValue fine = onnx_reshape(g, in->value, {ONNX_BATCH, in->shape.c / (s * s), in->shape.h * s, in->shape.w * s});
+    return onnx_reshape(g, onnx_node(g, "SpaceToDepth", {fine}, {block}), {ONNX_BATCH, l->out.c, l->out.h, l->out.w});
+}
+
+extern const LayerKind REORG = {"reorg", nullptr, parse, shape, forward, backward, describe, to_onnx};
+extern const LayerKind REORG3D = {"reorg3d", nullptr, parse, shape, forward, backward, describe, to_onnx};

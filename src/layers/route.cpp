@@ -2,6 +2,7 @@
 #include <stdio.h>
 
 #include "layers/lowering.h"
+#include "layers/onnx.h"
 
 struct Route {
     int groups, group;  // each input gives only this one of that many blocks of its channels
@@ -59,4 +60,16 @@ static void describe(const Layer *l, char *text, size_t size)
     if (route->groups > 1) snprintf(text, size, "part %d of %d", route->group + 1, route->groups);
 }
 
-extern const LayerKind ROUTE = {"route", nullptr, parse, shape, forward, backward, describe};
+static OnnxValue to_onnx(const Layer *l, const OnnxTensor *in, Onnx *g)
+{
+    const Route *route = (const Route *)l->state;
+    OnnxValue parts[MAX_INPUTS];
+    for (int i = 0; i < l->input_count; i++) {
+        int count = in[i].shape.c / route->groups;
+        parts[i] =
+            route->groups == 1 ? in[i].value : onnx_slice(g, in[i].value, ONNX_CHANNELS, route->group * count, count);
+    }
+    return onnx_concat(g, parts, l->input_count, ONNX_CHANNELS);
+}
+
+extern const LayerKind ROUTE = {"route", nullptr, parse, shape, forward, backward, describe, to_onnx};

@@ -4,6 +4,7 @@
 #include <stdio.h>
 
 #include "layers/finish.h"
+#include "layers/onnx.h"
 #include "layers/resample.h"
 
 static void parse(Layer *l, Section *s, Parser *parser)
@@ -86,4 +87,15 @@ static void describe(const Layer *l, char *text, size_t size)
     snprintf(text, size, "%s", activation_name(((const Finish *)l->state)->activation));
 }
 
-extern const LayerKind SHORTCUT = {"shortcut", nullptr, parse, shape, forward, backward, describe};
+static OnnxValue to_onnx(const Layer *l, const OnnxTensor *in, Onnx *g)
+{
+    OnnxValue sum = in[0].value;
+    for (int i = 1; i < l->input_count; i++) {
+        OnnxValue term = same_size(in[i].shape, l->out) ? onnx_fit(g, in[i], l->out)
+                                                        : onnx_resample(g, between(in[i].shape, l->out), in[i], l->out);
+        sum = onnx_node(g, "Add", {sum, term});
+    }
+    return onnx_activation(g, sum, (const Finish *)l->state);
+}
+
+extern const LayerKind SHORTCUT = {"shortcut", nullptr, parse, shape, forward, backward, describe, to_onnx};

@@ -4,6 +4,7 @@
 #include <stdlib.h>
 
 #include "layers/lowering.h"
+#include "layers/onnx.h"
 #include "layers/resample.h"
 
 constexpr int MAX_FACTOR = 256;
@@ -52,4 +53,9 @@ static void describe(const Layer *l, char *text, size_t size)
     snprintf(text, size, "%c %d", up->shrinks ? '/' : 'x', up->resample.factor);
 }
 
-extern const LayerKind UPSAMPLE = {"upsample", nullptr, parse, shape, forward, backward, describe};
+static OnnxValue to_onnx(const Layer *l, const OnnxTensor *in, Onnx *g)
+{
+    return onnx_resample(g, ((const Upsample *)l->state)->resample, *in, l->out);
+}
+
+extern const LayerKind UPSAMPLE = {"upsample", nullptr, parse, shape, forward, backward, describe, to_onnx};

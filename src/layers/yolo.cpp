@@ -4,6 +4,7 @@
 #include <algorithm>
 
 #include "layers/head.h"
+#include "layers/onnx.h"
 
 struct YoloLayer {
     Head head;
@@ -113,4 +114,23 @@ static void forward(const Layer *l, Lowering *lw)
     head_forward(l, lw, &KERNELS, &args, sizeof args, state->class_weights);
 }
 
-extern const LayerKind YOLO = {"yolo", nullptr, parse, layer_same_shape, forward, head_backward, head_describe};
+static OnnxValue to_onnx(const Layer *l, const OnnxTensor *in, Onnx *g)
+{
+    const Yolo *y = yolo_of(l);
+    OnnxValue slots = onnx_slots(g, l, in->value), squashed = y->new_coords ? slots : onnx_node(g, "Sigmoid", {slots});
+    OnnxValue size = onnx_entries(g, slots, SLOT_W, 2);
+    size = y->new_coords ? onnx_affine(g, onnx_node(g, "Mul", {size, size}), 4, 0) : onnx_node(g, "Exp", {size});
+    Anchor anchors[MAX_ANCHORS];
+    for (int a = 0; a < l->head->anchors; a++)
+        anchors[a] = {y->anchors[y->mask[a]].w / (float)g->image.shape.w,
+                      y->anchors[y->mask[a]].h / (float)g->image.shape.h};
+    onnx_detections(g, l,
+                    {onnx_affine(g, onnx_entries(g, squashed, SLOT_X, 2), y->scale_x_y, (1 - y->scale_x_y) / 2), size,
+                     onnx_entries(g, squashed, SLOT_OBJECT, 1),
+                     onnx_entries(g, squashed, SLOT_CLASSES, l->head->classes)},
+                    anchors);
+    return nullptr;
+}
+
+extern const LayerKind YOLO = {"yolo",  nullptr,       parse,         layer_same_shape,
+                               forward, head_backward, head_describe, to_onnx};

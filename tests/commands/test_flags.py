@@ -15,6 +15,7 @@ COMMANDS = [
     "detector calc_anchors",
     "detect",
     "partial",
+    "export",
     "doctor",
     "help",
 ]

@@ -1,0 +1,103 @@
+// An ONNX model in the making. A kind's `to_onnx` adds the nodes that compute its layer, on tensors in NCHW order.
+// After a fault these functions do nothing, so only the caller of `to_onnx` needs to ask whether all went well.
+#pragma once
+
+#include <initializer_list>
+
+#include "base/protobuf.h"
+#include "layers/layer.h"
+
+// The name of a tensor.
+typedef const char *OnnxValue;
+
+// As a dimension of the model's input or output, and in a reshape, 0 stands for the number of images.
+typedef std::initializer_list<int64_t> OnnxInts;
+constexpr int64_t ONNX_BATCH = 0;
+enum { ONNX_CHANNELS = 1, ONNX_ROWS, ONNX_COLUMNS };
+
+// The values are those of the format.
+enum OnnxAttributeType { ONNX_FLOAT = 1, ONNX_INT = 2, ONNX_TEXT = 3, ONNX_INTS = 7 };
+
+struct OnnxAttribute {
+    const char *name;
+    OnnxAttributeType type;
+    float real;
+    const char *text;
+    int count;
+    int64_t ints[4];
+};
+typedef std::initializer_list<OnnxAttribute> OnnxAttributes;
+
+OnnxAttribute onnx_with_float(const char *name, float value);
+OnnxAttribute onnx_with_int(const char *name, int64_t value);
+OnnxAttribute onnx_with_ints(const char *name, OnnxInts values);  // at most four
+OnnxAttribute onnx_with_text(const char *name, const char *text);
+
+struct OnnxTensor {
+    OnnxValue value;
+    Shape shape;
+};
+
+struct Onnx {
+    Proto proto;
+    Arena arena;
+    Error *err;
+    size_t graph_begun;
+    int layer, value_count;  // for the names
+
+    const ParamLayout *layout;
+    const float *params;
+    OnnxTensor image;
+    OnnxValue *boxes, *scores;  // of each head so far
+    int head_count;
+    int64_t slots;
+};
+
+// ---------------------------------------------------------------- the format: onnx.cpp, operator set 13
+
+// The graph is written between these two, and the metadata after them.
+void onnx_begin(Onnx *g, Error *err);
+void onnx_end_graph(Onnx *g, const char *name);
+void onnx_metadata(Onnx *g, const char *key, const char *const *lines, int count);
+void onnx_free(Onnx *g);
+
+OnnxValue onnx_model_input(Onnx *g, const char *name, OnnxInts dimensions, const char *meaning);
+void onnx_model_output(Onnx *g, const char *name, OnnxValue value, OnnxInts dimensions, const char *meaning);
+
+OnnxValue onnx_floats(Onnx *g, const float *values, OnnxInts dimensions);
+OnnxValue onnx_scalar(Onnx *g, float value);
+OnnxValue onnx_ints(Onnx *g, OnnxInts values);
+
+OnnxValue onnx_node(Onnx *g, const char *op, std::initializer_list<OnnxValue> inputs, OnnxAttributes attributes = {});
+OnnxValue onnx_concat(Onnx *g, const OnnxValue *parts, int count, int axis);
+
+// ---------------------------------------------------------------- what kinds have in common: onnx_parts.cpp
+
+OnnxValue onnx_reshape(Onnx *g, OnnxValue x, OnnxInts dimensions);
+OnnxValue onnx_slice(Onnx *g, OnnxValue x, int axis, int first, int count);
+OnnxValue onnx_affine(Onnx *g, OnnxValue x, float factor, float offset);
+
+// Cuts each axis, or extends it with zeros, at its far end.
+OnnxValue onnx_fit(Onnx *g, OnnxTensor x, Shape shape);
+
+// As lower_resample.
+OnnxValue onnx_resample(Onnx *g, const struct Resample &r, OnnxTensor x, Shape shape);
+
+// A convolution with the parameter array `weights`, into which batch norm is folded. The activation is left out.
+OnnxValue onnx_convolution(Onnx *g, OnnxValue x, int weights, const struct Finish *finish, OnnxAttributes attributes);
+OnnxValue onnx_activation(Onnx *g, OnnxValue x, const struct Finish *finish);
+
+// A head's input as [images][slots][entries], with the slots in the order of head_math.h.
+OnnxValue onnx_slots(Onnx *g, const Layer *head, OnnxValue x);
+OnnxValue onnx_entries(Onnx *g, OnnxValue slots, int first, int count);
+
+// What a head makes of each slot.
+struct OnnxSlots {
+    OnnxValue centre;  // x and y within the cell
+    OnnxValue size;    // w and h as multiples of the anchor
+    OnnxValue objectness, classes;
+};
+
+// Adds the head's boxes and scores to the model's. `anchors` are those of a cell, as fractions of the image.
+// The head itself has no output: its `to_onnx` returns null.
+void onnx_detections(Onnx *g, const Layer *head, const OnnxSlots &slots, const Anchor *anchors);

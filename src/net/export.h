@@ -1,0 +1,7 @@
+// A detector as an ONNX file; docs/export.md describes its input, outputs and metadata.
+#pragma once
+
+#include "net/network.h"
+
+// The network has its parameters, and `names` one name per class. The file is replaced atomically.
+bool export_onnx(const Network *net, const char *const *names, const char *path, Error *err);

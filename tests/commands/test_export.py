@@ -1,0 +1,214 @@
+"""`darknet export` against ONNX's checker and ONNX Runtime. DARKNET_ALL_CFGS=1 takes all of cfg/, at full size."""
+
+import json
+import os
+import shutil
+import struct
+from pathlib import Path
+
+import numpy as np
+import pytest
+from cfg_file import read_cfg
+from PIL import Image
+from training import conv, head, section
+
+ROOT = Path(__file__).resolve().parents[2]
+ALL_CFGS = bool(os.environ.get("DARKNET_ALL_CFGS"))
+CFGS = sorted(path.stem for path in (ROOT / "cfg").glob("*.cfg")) if ALL_CFGS else ["demo"]
+NMS_LIMIT, TOLERANCE = 0.45, 1e-4
+ACTIVATIONS = """linear leaky relie relu logistic swish mish hard_mish tanh loggy elu selu gelu ramp relu6 plse hardtan
+    lhtan stair normalize_channels normalize_channels_softmax normalize_channels_softmax_maxval"""
+
+
+def plain(**keys):
+    return section("convolutional", **{"filters": 8, "activation": "leaky"} | keys)
+
+
+def beside(branches):
+    """Each branch is one layer that reads the preceding one; their outputs are joined."""
+    layers = "".join(branch + section("route", layers=-2 * (i + 1)) for i, branch in enumerate(branches))
+    return layers + section("route", layers=",".join(str(-2 * (i + 1)) for i in range(len(branches))))
+
+
+LAYERS = {
+    "activations": beside([conv(4, activation=name) for name in ACTIVATIONS.split()]) + head(),
+    "convolutions": plain(size=3, groups=2, padding=2, stride_x=2)
+    + plain(size=3, groups=8, pad=1, dilation=2)
+    + plain(size=3, dilation=2)
+    + plain(size=2, dilation=3, padding=2)
+    + plain(size=2, dilation=4, padding=3, stride=2, flipped=1)
+    + head(),
+    "blurs": plain(size=3, pad=1, stride=2, antialiasing=1)
+    + section("maxpool", size=2, stride=1, antialiasing=2)
+    + head(),
+    "pools": section("maxpool", size=2, stride=1)
+    + section("maxpool", size=5, stride_x=2, stride_y=1)
+    + section("maxpool", size=3, stride=2, padding=0)
+    + section("maxpool", maxpool_depth=1, out_channels=3)
+    + section("dropout")
+    + head(),
+    "shortcuts": conv(12, stride=2)
+    + section("shortcut", **{"from": -2}, activation="mish")
+    + conv(4)
+    + section("shortcut", **{"from": "-2,-4"})
+    + section("upsample", stride=2, scale=0.5)
+    + section("shortcut", **{"from": -3})
+    + section("upsample", stride=-3, scale=0.2)
+    + head(),
+    "reorgs": section("reorg", stride=2)
+    + section("reorg3d", stride=2)
+    + section("route", layers=-1, groups=2, group_id=1)
+    + section("reorg", stride=2, reverse=1)
+    + section("reorg3d", stride=2, reverse=1)
+    + head(),
+    "two heads": head(mask=1, scale_x_y=1.2)
+    + section("route", layers=0)
+    + conv(8, stride=2)
+    + head(mask="1,0", scale_x_y=2, new_coords=1).replace("linear", "logistic"),
+    "region": head("region", classes=3, num=2, anchors="2,3, 5,4", softmax=1),
+    "region without softmax": head("region", classes=3, num=1, anchors="2,3"),
+}
+
+
+def write_random_weights(cfg, path, rng):
+    """Scaled so that the image still matters at the heads of a deep network, and nothing overflows."""
+    net, *layers = read_cfg(cfg)
+    channels, arrays = [], []
+    for layer, after in zip(layers, [*layers[1:], net], strict=True):
+        count, groups = channels[-1] if channels else int(net["channels"]), int(layer.get("groups", 1))
+        if layer["type"] == "convolutional":
+            inputs, count = count // groups * int(layer["size"]) ** 2, int(layer["filters"])
+            arrays.append(rng.normal(0, 0.2, count))
+            if "batch_normalize" in layer:
+                arrays += [rng.uniform(0.8, 1.2, count), rng.normal(0, 0.2, count), rng.uniform(0.8, 1.2, count)]
+            gain = {"shortcut": 0.4, "yolo": 0.5, "region": 0.5}.get(after["type"], 1.3) if channels else 6
+            arrays.append(rng.standard_normal(count * inputs, np.float32) * gain / inputs**0.5)
+        elif layer["type"] == "route":
+            count = sum(channels[int(i)] for i in layer["layers"].split(",")) // groups
+        elif layer["type"].startswith("reorg"):
+            count = int(count * int(layer["stride"]) ** (-2 if "reverse" in layer else 2))
+        channels.append(int(layer.get("out_channels", count)))
+    path.write_bytes(struct.pack("<3iQ", 0, 2, 5, 0) + b"".join(array.astype("<f4").tobytes() for array in arrays))
+
+
+def load(path):
+    onnx, runtime = pytest.importorskip("onnx"), pytest.importorskip("onnxruntime")
+    onnx.checker.check_model(path, full_check=True)
+    options = runtime.SessionOptions()
+    options.intra_op_num_threads = 1
+    return runtime.InferenceSession(path, options, providers=["CPUExecutionProvider"])
+
+
+def overlaps(box, others):
+    low = np.maximum(box[:2] - box[2:] / 2, others[:, :2] - others[:, 2:] / 2)
+    high = np.minimum(box[:2] + box[2:] / 2, others[:, :2] + others[:, 2:] / 2)
+    shared = (high - low).clip(0).prod(1)
+    return shared / (box[2:].prod() + others[:, 2:].prod(1) - shared)
+
+
+def assert_same_objects(objects, boxes, scores, threshold):
+    """Each of our objects is among theirs, and each of theirs is one of ours or was suppressed by one."""
+    ours = np.array([[*o["relative_coordinates"].values(), o["confidence"], o["class_id"]] for o in objects])
+    for *found, class_id in ours:
+        theirs = np.column_stack([boxes, scores[:, int(class_id)]])
+        assert np.isclose(theirs, found, rtol=TOLERANCE, atol=TOLERANCE).all(1).any(), found
+    for slot, class_id in np.argwhere(scores > threshold + TOLERANCE):
+        better = ours[(ours[:, 5] == class_id) & (ours[:, 4] > scores[slot, class_id] - TOLERANCE)]
+        assert (overlaps(boxes[slot], better[:, :4]) > NMS_LIMIT - 0.01).any(), (slot, class_id)
+
+
+def assert_export_matches(darknet, folder, cfg, weights, pictures):
+    """The pictures get the network's size first, so that both sides see the same pixels."""
+    darknet("export", cfg, weights, "model.onnx")
+    model = load(folder / "model.onnx")
+    height, width = model.get_inputs()[0].shape[2:]
+    pictures = [picture.convert("RGB").resize((width, height)) for picture in pictures]
+    for number, picture in enumerate(pictures):
+        picture.save(folder / f"{number}.bmp")
+    images = np.stack(pictures).transpose(0, 3, 1, 2).astype(np.float32) / 255
+    boxes, scores = model.run(["boxes", "scores"], {"images": images})
+    assert np.abs(scores[0] - scores[1]).max() > 50 * TOLERANCE
+    assert model.run(["scores"], {"images": images[1:2]})[0] == pytest.approx(scores[1:2], abs=TOLERANCE)
+    threshold = min(float(np.sort(image, None)[-min(100, image.size // 4)]) for image in scores)
+    (folder / "empty.data").touch()
+    paths = "".join(f"{number}.bmp\n" for number in range(len(pictures)))
+    flags = ("-nogpu", "-thresh", f"{threshold:.7f}", "-out", "ours.json")
+    darknet("detector", "test", "empty.data", cfg, weights, *flags, stdin=paths)
+    for frame, *theirs in zip(json.loads((folder / "ours.json").read_text()), boxes, scores, strict=True):
+        assert_same_objects(frame["objects"], *theirs, threshold)
+
+
+def assert_matches_with_random_weights(darknet, folder, cfg):
+    rng = np.random.default_rng(1)
+    write_random_weights(cfg, folder / "net.weights", rng)
+    pictures = [Image.fromarray(rng.integers(0, 256, (24, 32, 3), np.uint8)) for _ in range(3)]
+    assert_export_matches(darknet, folder, cfg, "net.weights", pictures)
+
+
+@pytest.mark.parametrize("name", LAYERS)
+def test_each_kind_of_layer(darknet, tmp_path, name):
+    (tmp_path / "net.cfg").write_text(
+        section("net", width=32, height=24, channels=3) + conv(8, stride=2) + LAYERS[name]
+    )
+    assert_matches_with_random_weights(darknet, tmp_path, tmp_path / "net.cfg")
+
+
+@pytest.mark.parametrize("name", CFGS)
+def test_shipped_cfgs(darknet, tmp_path, name):
+    assert_matches_with_random_weights(darknet, tmp_path, ROOT / "cfg" / f"{name}.cfg")
+    for large in ("net.weights", "model.onnx"):
+        (tmp_path / large).unlink()
+
+
+def test_trained_weights_on_real_photos(darknet, shared, tmp_path):
+    folder = shared / "data/coco50"
+    photos = [Image.open(path) for path in sorted(folder.glob("images/*.jpg"))[: 50 if ALL_CFGS else 2]]
+    assert_export_matches(
+        darknet, tmp_path, folder / "yolo-fastest-1.1.cfg", folder / "yolo-fastest-1.1.weights", photos
+    )
+
+
+def test_the_interface_has_a_free_batch_and_no_batch_norm(darknet, case):
+    darknet("export", "net.cfg", "net.weights", "net.onnx")
+    model = load(case / "net.onnx")
+    assert {value.name: value.shape for value in model.get_inputs() + model.get_outputs()} == {
+        "images": ["batch", 3, 32, 32],
+        "boxes": ["batch", 32, 4],
+        "scores": ["batch", 32, 3],
+    }
+    assert b"BatchNormalization" not in (case / "net.onnx").read_bytes()
+
+
+def test_names_come_from_the_flag_or_from_beside_the_cfg(darknet, case):
+    def export(*flags):
+        done = darknet("export", "net.cfg", "net.weights", "net.onnx", *flags)
+        return load(case / "net.onnx").get_modelmeta().custom_metadata_map, done.stderr
+
+    metadata, warnings = export()
+    assert metadata == {"names": "0\n1\n2", "resize": "stretch"}
+    assert "give -names FILE" in warnings
+    shutil.copy(case / "obj.names", case / "net.names")
+    (case / "net.cfg").write_text((case / "net.cfg").read_text().replace("[net]", "[net]\nletter_box=1"))
+    assert export()[0] == {"names": "ant\nbee\ncow", "resize": "letter_box"}
+    (case / "odd.names").write_bytes('="a" <b>\n蜂\n'.encode() + b"caf\xe9\n")
+    metadata, warnings = export("-names", "odd.names")
+    assert metadata["names"] == '="a" <b>\n蜂\ncaf\ufffd'
+    assert "is not UTF-8" in warnings
+
+
+@pytest.mark.parametrize(
+    ("more_layers", "arguments", "message"),
+    [
+        ("", "net.weights net.weights", "must end in .onnx"),
+        ("[route]\nlayers=0\n[avgpool]", "net.weights net.onnx", "layer 6 [avgpool]: this kind of layer cannot be"),
+        ("", "absent.weights net.onnx", "cannot open the weights"),
+        ("", "net.weights net.onnx -names absent", "-names absent: there is no such file"),
+        ("[maxpool]\n", "net.weights net.onnx", "layer 5 [maxpool]: reads layer 4, a head"),
+        ("[route]\nlayers=0\n[maxpool]\nsize=2\npadding=3", "net.weights net.onnx", "a padding of at most 2"),
+    ],
+)
+def test_a_failed_export_keeps_the_old_file(darknet, case, more_layers, arguments, message):
+    (case / "net.cfg").write_text((case / "net.cfg").read_text() + more_layers)
+    (case / "net.onnx").write_text("old")
+    assert message in darknet("export", "net.cfg", *arguments.split(), status=1).stderr
+    assert (case / "net.onnx").read_text() == "old"

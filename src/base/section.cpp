@@ -71,6 +71,13 @@ static double darknet_number(const char *text, bool integer)
     return number;
 }
 
+// "6,000", or "6.000" as other locales write it.
+static bool has_thousands_mark(const char *text)
+{
+    const char *digits = "0123456789", *mark = text + strspn(text, digits);
+    return mark > text && *text != '0' && (*mark == ',' || *mark == '.') && strspn(mark + 1, digits) == 3;
+}
+
 // What to tell the author of `text`, which is not a number of the wanted kind.
 static void advise(const char *text, bool integer, char *advice, size_t size)
 {
@@ -80,6 +87,8 @@ static void advise(const char *text, bool integer, char *advice, size_t size)
     double number;
     if (!integer && text_double(dotted, &number))
         snprintf(advice, size, "write %s", dotted);
+    else if (integer && has_thousands_mark(text))
+        snprintf(advice, size, "write the digits alone, with no mark between thousands");
     else if (integer && text_double(text, &number) && number == floor(number) && fabs(number) <= INT_MAX)
         snprintf(advice, size, "write %d", (int)number);
     else if (strpbrk(text, " \t;"))
@@ -88,10 +97,11 @@ static void advise(const char *text, bool integer, char *advice, size_t size)
         snprintf(advice, size, "write one such as %s", integer ? "16" : "0.5");
 }
 
-// An integer may be written "64.0", but not "1e3", which Darknet would read as 1.
+// An integer may be written "64.0", but not "1e3" or "1.000", which Darknet would read as 1.
 static bool read_number(Section *s, const char *key, const char *text, bool integer, double *number)
 {
-    if (text_double(text, number) && (!integer || *number == darknet_number(text, true))) return true;
+    if (text_double(text, number) && (!integer || (*number == darknet_number(text, true) && !has_thousands_mark(text))))
+        return true;
     char advice[128];
     advise(text, integer, advice, sizeof advice);
     const char *kind = integer ? "a whole number" : "a number";

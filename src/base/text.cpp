@@ -11,6 +11,7 @@
 
 constexpr int MALFORMED = EOF - 1;
 constexpr char UTF8_MARK[] = "\xef\xbb\xbf";
+constexpr char DOS_END = 0x1a;  // `copy a+b c` on Windows appends it
 constexpr int MAX_WORD = 64;
 
 void text_attach(TextReader *reader, FILE *stream, const char *name)
@@ -120,6 +121,7 @@ static bool read_line(TextReader *reader, Error *err)
         if (length > TEXT_MAX_LINE_BYTES) return give_up(reader, "the line is longer than the limit of 256 KiB", err);
     }
     if (c == EOF && ferror(reader->stream)) return give_up(reader, strerror(errno), err);
+    if (c == EOF && length > 0 && reader->buffer[length - 1] == DOS_END) length--;
     if (c == EOF && length == 0) return false;
     if (reader->bytes_read > TEXT_MAX_FILE_BYTES + 1) {
         reader->broken = true;
@@ -321,6 +323,8 @@ const char *text_nearest(const char *word, const char *const *candidates, int co
     const char *nearest = nullptr;
     for (int i = 0; i < count; i++) {
         int distance = edit_distance(word, length, candidates[i], (int)strnlen(candidates[i], MAX_WORD));
+        bool shortened = length >= 3 && strncmp(word, candidates[i], length) == 0;
+        if (shortened) distance = min_int(distance, 1);
         if (distance >= best) continue;
         best = distance;
         nearest = candidates[i];

@@ -2,8 +2,6 @@
 
 #include <string.h>
 
-#include <algorithm>
-
 #include "base/file.h"
 #include "data/paths.h"
 
@@ -54,15 +52,18 @@ static const char *input_value(const DataReader *reader, char *value)
 
 static const char *output_value(const DataReader *reader, char *value, int line)
 {
-    if (file_exists(value)) return value;
+    if (*value != '~' && file_exists(value)) return value;
     if (char *comment = find_comment(value)) {
         if (comment[1] && !text_is_blank(comment[1]))
             warn("%s:%d: \"%s\" is read as a comment; if it belongs to the folder's name, create that folder first",
                  reader->path, line, text_show(comment).text);
         *comment = 0;
     }
-    std::replace(value, value + strlen(value), '\\', '/');
-    return text_unquote(text_trim(value));
+    const char *path = path_as_meant(text_unquote(text_trim(value)), reader->arena, reader->err);
+    if (path && *path && strncmp(path + 1, ":/", 2) == 0)
+        warn("%s:%d: %s starts with a Windows drive, which here is a subfolder of the working folder", reader->path,
+             line, text_show(path).text);
+    return path;
 }
 
 static const char *read_value(const DataReader *reader, ValueKind kind, const char *text, int line)

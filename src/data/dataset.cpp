@@ -49,7 +49,7 @@ static bool find_image(const Dataset *dataset, Sample *sample, Arena *scratch, F
         return false;
     }
     const char *path = candidates.paths[found];
-    if (strlen(path) > strlen(sample->path))
+    if (*sample->path != '~' && strlen(path) > strlen(sample->path))
         findings_add(findings, ODD_BESIDE_LIST, "%s: %s", listed_at(dataset, sample).text, text_show(path).text);
     return keep_path(sample, path, findings);
 }

@@ -49,11 +49,18 @@ static bool is_row(const char *line, char separator)
     return fields == BOX_FIELDS;
 }
 
+// A spreadsheet that holds a whole line in one cell saves it in quotes, and adds a separator for each empty cell.
+static char *without_cell_marks(char *line)
+{
+    for (char *end = line + strlen(line); end > line && strchr(",;", end[-1]);) *--end = 0;
+    return std::count(line, line + strlen(line), '"') == 2 ? text_unquote(line) : line;
+}
+
 static bool read_fields(LabelFile *file, char *line)
 {
     bool commas = false;
     file->field_count = 0;
-    text_plain_spaces(line);
+    line = without_cell_marks(text_plain_spaces(line));
     for (char separator : {';', ','})
         if (is_row(line, separator)) std::replace(line, line + strlen(line), separator, ' ');
     while (char *field = text_field(&line)) {

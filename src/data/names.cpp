@@ -5,6 +5,7 @@
 struct NamesFound {
     int count;
     int blank_line;  // the first one that comes before a name in use; else 0
+    ShownText first_unused;
 };
 
 static bool read_names(const char *path, int wanted, Arena *arena, const char **names, NamesFound *found, Error *err)
@@ -12,7 +13,9 @@ static bool read_names(const char *path, int wanted, Arena *arena, const char **
     TextReader reader;
     if (!text_open(&reader, path, err)) return false;
     bool ok = true;
-    for (const char *name; ok && (name = text_next(&reader, err)); found->count++) {
+    for (char *name; ok && (name = text_next(&reader, err)); found->count++) {
+        name = text_unquote(name);
+        if (found->count == wanted) found->first_unused = text_show(name);
         if (found->count >= wanted) continue;
         if (!found->blank_line && reader.line != found->count + 1) found->blank_line = found->count + 1;
         names[found->count] = arena_printf(arena, err, "%s", name);
@@ -22,7 +25,7 @@ static bool read_names(const char *path, int wanted, Arena *arena, const char **
     return ok && !reader.broken;
 }
 
-static bool check_names(const char *path, NamesFound found, ClassCount classes, Error *err)
+static bool check_names(const char *path, const char *first, const NamesFound &found, ClassCount classes, Error *err)
 {
     if (found.count < classes.count)
         return fail(err, "%s: %d name%s, but %s:%d says classes=%d; give each class a line, or correct that", path,
@@ -33,8 +36,9 @@ static bool check_names(const char *path, NamesFound found, ClassCount classes, 
                     path, found.blank_line, found.count, classes.count);
     if (found.blank_line) warn("%s:%d: blank lines among the names are skipped", path, found.blank_line);
     if (found.count > classes.count)
-        warn("%s: %d names, but %s:%d says classes=%d; the surplus names are unused", path, found.count, classes.cfg,
-             classes.line, classes.count);
+        warn("%s: %d names, but %s:%d says classes=%d; class 0 is \"%s\", and the names from \"%s\" on are unused",
+             path, found.count, classes.cfg, classes.line, classes.count, text_show(first).text,
+             found.first_unused.text);
     return true;
 }
 
@@ -59,12 +63,12 @@ bool names_read(const DataFile *data, ClassCount classes, Arena *arena, const ch
     NamesFound found = {};
     return datafile_require(data, "names", data->names, err) &&
            read_names(data->names.value, classes.count, arena, *names, &found, err) &&
-           check_names(data->names.value, found, classes, err);
+           check_names(data->names.value, **names, found, classes, err);
 }
 
 bool names_read_alone(const DataFile *data, Arena *arena, ClassCount *classes, const char ***names, Error *err)
 {
-    NamesFound found = {data->classes, 0};
+    NamesFound found = {data->classes, 0, {}};
     if (!data->classes && data->names.value &&
         !(datafile_require(data, "names", data->names, err) &&
           read_names(data->names.value, 0, arena, nullptr, &found, err)))

@@ -1,6 +1,7 @@
 #include "data/paths.h"
 
 #include <limits.h>
+#include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
 
@@ -18,14 +19,22 @@ static bool add_candidate(Candidates *candidates, const char *path)
     return true;
 }
 
+char *path_as_meant(const char *written, Arena *arena, Error *err)
+{
+    const char *home = getenv("HOME");
+    bool at_home = home && written[0] == '~' && strchr("/\\", written[1]);
+    char *path = arena_printf(arena, err, "%s%s", at_home ? home : "", written + at_home);
+    if (path) std::replace(path, path + strlen(path), '\\', '/');
+    return path;
+}
+
 bool path_candidates(const char *written, const char *naming_file, Arena *arena, Candidates *candidates, Error *err)
 {
     *candidates = {};
-    char *turned = arena_printf(arena, err, "%s", written);
-    if (!turned) return false;
-    std::replace(turned, turned + strlen(turned), '\\', '/');
+    const char *meant = path_as_meant(written, arena, err);
+    if (!meant) return false;
     for (int folder_length : {0, (int)(path_name(naming_file) - naming_file)}) {
-        for (const char *form : {written, (const char *)turned}) {
+        for (const char *form : {written, meant}) {
             char *path = arena_printf(arena, err, "%.*s%s", *form == '/' ? 0 : folder_length, naming_file, form);
             if (!add_candidate(candidates, path)) return false;
         }

@@ -9,7 +9,10 @@ struct Candidates {
     int count;
 };
 
-// `written` as it stands and with its backslashes turned: from the working folder, then from `naming_file`'s folder.
+// `written` with its backslashes turned and a leading ~ as the home folder. Null if memory runs out.
+char *path_as_meant(const char *written, Arena *arena, Error *err);
+
+// `written` as it stands and as it is meant: from the working folder, then from `naming_file`'s folder.
 bool path_candidates(const char *written, const char *naming_file, Arena *arena, Candidates *candidates, Error *err);
 
 // Where Darknet looks, then beside the image, then with the last `images` folder as `labels`.

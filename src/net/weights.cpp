@@ -153,6 +153,16 @@ static bool read_array(FILE *file, const char *path, const Param *p, bool flippe
                           path, p->layer);
 }
 
+// A download that reserves its room and then breaks off leaves a file of the right size that ends in zeros.
+static void warn_of_blank_end(FILE *file, const char *path)
+{
+    static const char zeros[1024] = {};
+    char end[sizeof zeros];
+    if (fseek(file, -(long)sizeof end, SEEK_END) == 0 && fread(end, sizeof end, 1, file) == 1 &&
+        memcmp(end, zeros, sizeof end) == 0)
+        warn("%s ends in zeros, as an unfinished download or copy does; if it is one, get the file again", path);
+}
+
 static bool read_file(Network *net, FILE *file, const char *path, WeightsNeed need, Error *err)
 {
     struct stat status;
@@ -174,6 +184,7 @@ static bool read_file(Network *net, FILE *file, const char *path, WeightsNeed ne
                  !read_array(file, path, p, p->flipped || (p->connected && transposed), net->params, err))
             return false;
     }
+    warn_of_blank_end(file, path);
     net->layers_loaded = extent.layers;
     return true;
 }

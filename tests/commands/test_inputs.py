@@ -45,7 +45,7 @@ def test_darknets_cfgs_load_or_are_refused_by_name(darknet, case, shared):
         if len(faults) < len(told):
             warned.add(cfg.name)
         if faults:
-            assert all("not supported" in line for line in faults), faults
+            assert all(re.search("not supported|is a classifier", line) for line in faults), faults
             continue
         # Darknet writes the same header as the empty file has.
         assert f"error: empty.weights has 20 bytes, but {cfg} needs {row['weights_bytes']}" in lines
@@ -63,12 +63,18 @@ def test_a_fault_of_several_lines_is_one_error(darknet, case):
     assert second.startswith("  it ends within layer 3")
 
 
+def test_weights_that_end_in_zeros_are_warned_of(darknet, case):
+    assert "zeros" not in darknet(*TEST, IMAGE).stderr
+    (case / "net.weights").write_bytes((case / "net.weights").read_bytes()[:-2000] + bytes(2000))
+    assert "warning: net.weights ends in zeros" in darknet(*TEST, IMAGE).stderr
+
+
 def test_a_data_file_from_a_word_processor_reads_the_same(darknet, case):
     clean = darknet(*MAP)
     edit(case / "obj.data", ("classes = 3", 'classes\u00a0=\u00a0"3"'), ("valid = list.txt", 'valid\u00a0= "list.txt"'))
     odd = darknet(*MAP)
     assert odd.stdout == clean.stdout
-    assert "warning" not in odd.stderr
+    assert re.findall("warning: .*", odd.stderr) == re.findall("warning: .*", clean.stderr)
 
 
 def test_training_warns_of_boxes_that_no_mask_takes(darknet, case):
@@ -147,7 +153,7 @@ def refusal_within_2_gb(binary, case, monkeypatch):
 @pytest.mark.parametrize("command", [TRAIN, MAP], ids=["train", "map"])
 @pytest.mark.parametrize(
     ("side", "message"),
-    [(65536, "net.cfg:4: width=65536: out of range"), (32768, r"2\^31 elements"), (16000, r"needs \d+ MiB, but only")],
+    [(65536, "net.cfg:4: width=65536: out of range"), (32768, r"2\^31 elements"), (16000, r"needs \d+ MiB, but there")],
 )
 def test_an_absurd_input_size_is_refused(refusal_within_2_gb, case, command, side, message):
     text = (case / "net.cfg").read_text().replace("batch=1", "batch=64\nmax_batches=1")

@@ -107,6 +107,20 @@ TEST_F(DataFiles, MisspeltAndRepeatedKeysWarn)
     EXPECT_STREQ(data.train.value, "a");
     EXPECT_TRUE(contains(warnings, "set/a.data:1: unknown key \"vaild\", ignored; did you mean valid?"));
     EXPECT_TRUE(contains(warnings, "set/a.data:3: train = b is ignored: line 2 already says a"));
+    ASSERT_TRUE(read("val=v.txt\n"));
+    EXPECT_TRUE(contains(warnings, "did you mean valid?"));
+}
+
+TEST_F(DataFiles, ATildeIsTheHomeFolderAndADriveIsWarnedOf)
+{
+    std::string home = getenv("HOME") ? getenv("HOME") : "";
+    folder.write("home/t.txt", "");
+    setenv("HOME", "home", 1);
+    ASSERT_TRUE(read("train = ~/t.txt\nbackup = ~/runs\nresults = C:\\out\n"));
+    setenv("HOME", home.c_str(), 1);
+    EXPECT_STREQ(data.train.value, "home/t.txt");
+    EXPECT_STREQ(data.backup.value, "home/runs");
+    EXPECT_TRUE(contains(warnings, "set/a.data:3: C:/out starts with a Windows drive"));
 }
 
 TEST_F(DataFiles, OtherKindsOfFileAndBadNumbersStop)
@@ -137,7 +151,8 @@ TEST_F(DataFiles, FewerNamesThanClassesStop)
 
 TEST_F(DataFiles, MoreNamesOrAnotherCountWarn)
 {
-    EXPECT_TRUE(read_names("cat\ndog\ncow\n", 2, "classes=5\n"));
+    EXPECT_TRUE(read_names("\"cat, tame\"\ndog\ncow\n", 2, "classes=5\n"));
+    EXPECT_TRUE(contains(warnings, "class 0 is \"cat, tame\", and the names from \"cow\" on are unused"));
     EXPECT_TRUE(contains(warnings, "a.names: 3 names, but a.cfg:9 says classes=2"));
     EXPECT_TRUE(contains(warnings, "set/a.data:2: classes = 5, but a.cfg:9 says classes=2; the cfg counts"));
 }

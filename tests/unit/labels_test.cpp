@@ -36,6 +36,7 @@ TEST_F(Labels, RowsOfASpreadsheetReadTheSame)
 {
     EXPECT_EQ(read("0,0.5,0.5,0.25,0.125\n1, 0.25, 0.75, 0.5, 0.5,\n"), CLEAN);
     EXPECT_EQ(read("\"0\";\"0.5\";0.5;0.25;0.125;;\n1\u00a00.25\u3000\"0.75\" 0.5 0.5\u200b\n"), CLEAN);
+    EXPECT_EQ(read("\"0 0.5 0.5 0.25 0.125\";\n1 0.25 0.75 0.5 0.5,,\n,,\n"), CLEAN);
     EXPECT_FALSE(contains(messages, "warning"));
     EXPECT_EQ(read("0;0,5;0,5;0,25;0,125\n1;0,25;0,75;0,5;0,5\n"), CLEAN);
 }

@@ -168,6 +168,16 @@ TEST_F(CfgGrammar, AWholeNumberMayHaveAPoint)
     EXPECT_STREQ(err.message, "");
 }
 
+TEST_F(CfgGrammar, AMarkBetweenThousandsStopsTraining)
+{
+    ASSERT_TRUE(read("[net]\na=6.000\nb=6,000\n"));
+    for (const char *key : {"a", "b"}) {
+        err = {};
+        EXPECT_EQ(section_int(s, key, 7, 1, 9999), 7);
+        EXPECT_TRUE(contains(err.message, "with no mark between thousands"));
+    }
+}
+
 TEST_F(CfgGrammar, AValueOutOfRangeStopsEveryCommand)
 {
     ASSERT_TRUE(read("[net]\nwidth=65536\nheight=-64\nstride=0\nn=99999999999999999999\np=1e60\nq=0.1\n", false));

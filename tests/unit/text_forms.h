@@ -29,6 +29,7 @@ inline std::vector<std::string> saved_forms(const std::string &text)
     return {text,
             text.substr(0, text.size() - 1),
             crlf,
+            crlf + "\x1a",
             with_line_ends(text, "\r"),
             with_line_ends(text, " \t\n"),
             "\xef\xbb\xbf" + crlf,

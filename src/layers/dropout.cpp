@@ -6,23 +6,48 @@
 #include "layers/lowering.h"
 #include "layers/onnx.h"
 
+constexpr int DEFAULT_BLOCK_SIZE = 7;
+
+struct DropoutLayer {
+    Dropout dropout;
+    bool blocks;
+    int size;             // of the blocks, in pixels
+    float relative_size;  // not 0: as a fraction of the plane's shorter side instead
+};
+
 static void parse(Layer *l, Section *s, Parser *)
 {
-    Dropout *dropout = LAYER_STATE(Dropout, l, s);
-    if (!dropout) return;
-    *dropout = {section_float(s, "probability", 0.2f, 0, 0.999f), l->index};
+    DropoutLayer *state = LAYER_STATE(DropoutLayer, l, s);
+    if (!state) return;
+    state->dropout = {section_float(s, "probability", 0.2f, 0, 0.999f), l->index};
+    state->blocks = section_flag(s, "dropblock", false);
+    int size = section_int(s, "dropblock_size_abs", 0, 0, MAX_SIDE);
+    float relative_size = section_float(s, "dropblock_size_rel", 0, 0, 1);
+    state->size = size ? size : DEFAULT_BLOCK_SIZE;
+    state->relative_size = size ? 0 : relative_size;
     l->in_place = true;
-    if (section_flag(s, "dropblock", false) && s->strict)
-        section_report(s, "dropblock", true, "not supported in training");
-    section_ignore(s, "dropblock_size_abs dropblock_size_rel");
+}
+
+static Tensor drop_blocks(const DropoutLayer *state, Lowering *lw, Tensor in)
+{
+    static const Kernel FACTOR = {"dropblock factor", formula_cpu<dropblock_factor>, dropblock_factor_gpu, nullptr};
+    static const Kernel DROP = {"dropblock", formula_cpu<dropblock_formula>, dropblock_gpu, nullptr};
+    float size = state->relative_size > 0 ? state->relative_size * (float)min_int(in.h, in.w) : (float)state->size;
+    Dropblock d = {state->dropout, size, in.h, in.w, in.c, max_int(lw->iterations, 1)};
+    Tensor factors =
+        lower_into(lw, &FACTOR, &d, sizeof d, {}, lw->pass, plan_tensor(lw->plan, in.n, {1, 1, 1}, TYPE_F32));
+    Tensor out = lower_into(lw, &DROP, &d, sizeof d, in, lw->pass, lower_tensor(lw, {in.h, in.w, in.c}));
+    lower_last_step(lw)->operands.in[2] = factors;
+    return out;
 }
 
 static Tensor drop(const Layer *l, Lowering *lw, Tensor in)
 {
     static const Kernel KERNEL = {"dropout", formula_cpu<dropout_formula>, dropout_gpu, nullptr};
-    Tensor out = lower_formula(lw, &KERNEL, l->state, sizeof(Dropout), in, flow_of(l, lw)->shape);
-    lower_last_step(lw)->operands.in[1] = lw->pass;
-    return out;
+    const DropoutLayer *state = (const DropoutLayer *)l->state;
+    if (state->blocks) return drop_blocks(state, lw, in);
+    return lower_into(lw, &KERNEL, &state->dropout, sizeof(Dropout), in, lw->pass,
+                      lower_tensor(lw, flow_of(l, lw)->shape));
 }
 
 static void forward(const Layer *l, Lowering *lw)
@@ -40,7 +65,8 @@ static void backward(const Layer *l, Lowering *lw)
 
 static void describe(const Layer *l, char *text, size_t size)
 {
-    snprintf(text, size, "%.0f%%", 100 * ((const Dropout *)l->state)->probability);
+    const DropoutLayer *state = (const DropoutLayer *)l->state;
+    snprintf(text, size, "%.0f%%%s", 100 * state->dropout.probability, state->blocks ? " in blocks" : "");
 }
 
 static OnnxValue to_onnx(const Layer *, const OnnxTensor *in, Onnx *)

@@ -149,3 +149,15 @@ Tensor finish_backward(const Finish *finish, Lowering *lw, Flow *flow, const Fin
     o->terms = terms;
     return o->out[0] = result;
 }
+
+void finish_activate(const Finish *finish, Lowering *lw, Flow *flow, Tensor x, FinishSaved *saved)
+{
+    if (finish->activation == ACT_LINEAR) return flow_yield(lw, flow);
+    finish_forward(finish, lw, flow, finish_input(x), saved);
+}
+
+Tensor finish_activate_back(const Finish *finish, Lowering *lw, Flow *flow, const FinishSaved *saved)
+{
+    if (finish->activation == ACT_LINEAR) return flow_gradient(lw, flow);
+    return finish_backward(finish, lw, flow, saved, lower_tensor(lw, flow->shape));
+}

@@ -45,6 +45,11 @@ void finish_forward(const Finish *finish, Lowering *lw, Flow *flow, FinishInput 
 // Takes the gradient of `flow` to the parameters, and to x in `result`, which it returns.
 Tensor finish_backward(const Finish *finish, Lowering *lw, Flow *flow, const FinishSaved *saved, Tensor result);
 
+// The same for a layer with only an activation, whose input `x` the step added last has made; `linear` costs no step.
+// The second returns the gradient of x.
+void finish_activate(const Finish *finish, Lowering *lw, Flow *flow, Tensor x, FinishSaved *saved);
+Tensor finish_activate_back(const Finish *finish, Lowering *lw, Flow *flow, const FinishSaved *saved);
+
 void moments_cpu(const Step *step, Pool *pool);
 void settle_moments_cpu(const Step *step, Pool *pool);
 void activate_cpu(const Step *step, Pool *pool);

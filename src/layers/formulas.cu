@@ -1,10 +1,14 @@
 // The layers' formulas on the GPU.
 #include "gpu/formula.cuh"
 #include "layers/average.h"
+#include "layers/blend.h"
 #include "layers/channel_norm.h"
+#include "layers/crop.h"
 #include "layers/depthwise.h"
 #include "layers/dropout.h"
+#include "layers/local.h"
 #include "layers/maxpool.h"
+#include "layers/product.h"
 #include "layers/reorg.h"
 #include "layers/resample.h"
 #include "layers/reshape.h"
@@ -12,17 +16,27 @@
 
 GPU_FORMULA(average_forward_gpu, average_forward)
 GPU_FORMULA(average_backward_gpu, average_backward)
+GPU_FORMULA(blend_factors_gpu, blend_factors)
+GPU_FORMULA(blend_gradient_gpu, blend_gradient)
 GPU_FORMULA(channel_norm_gpu, channel_norm)
 GPU_FORMULA(channel_norm_gradient_gpu, channel_norm_gradient)
+GPU_FORMULA(crop_forward_gpu, crop_forward)
+GPU_FORMULA(crop_backward_gpu, crop_backward)
 GPU_FORMULA(depthwise_forward_gpu, depthwise_forward)
 GPU_FORMULA(depthwise_data_gradient_gpu, depthwise_data_gradient)
 GPU_FORMULA(depthwise_weight_gradient_gpu, depthwise_weight_gradient)
 GPU_FORMULA(fold_images_gpu, fold_images)
 GPU_FORMULA(dropout_gpu, dropout_formula)
+GPU_FORMULA(dropblock_factor_gpu, dropblock_factor)
+GPU_FORMULA(dropblock_gpu, dropblock_formula)
+GPU_FORMULA(patches_forward_gpu, patches_forward)
+GPU_FORMULA(patches_backward_gpu, patches_backward)
 GPU_FORMULA(maxpool_forward_gpu, maxpool_forward)
 GPU_FORMULA(maxpool_backward_gpu, maxpool_backward)
 GPU_FORMULA(depthpool_forward_gpu, depthpool_forward)
 GPU_FORMULA(depthpool_backward_gpu, depthpool_backward)
+GPU_FORMULA(product_gpu, product_formula)
+GPU_FORMULA(pixel_dot_gpu, pixel_dot)
 GPU_FORMULA(reorg_gpu, reorg_formula)
 GPU_FORMULA(resample_finer_gpu, resample_finer)
 GPU_FORMULA(resample_coarser_gpu, resample_coarser)

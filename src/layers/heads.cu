@@ -1,6 +1,8 @@
 // The heads on the GPU, a thread to a slot. They touch little memory; their time goes into the loops over truths.
 #include "gpu/formula.cuh"
 #include "layers/classify.h"
+#include "layers/detection.h"
+#include "layers/gaussian.h"
 #include "layers/region.h"
 #include "layers/yolo.h"
 
@@ -60,6 +62,8 @@ static void head_decode_gpu(const Step *step, Gpu *gpu)
         head_decode_gpu<head##_decode>(step, gpu);                                                                     \
     }
 
+GPU_HEAD(detection)
+GPU_HEAD(gaussian)
 GPU_HEAD(region)
 GPU_HEAD(yolo)
 

@@ -4,20 +4,21 @@
 #include "base/text.h"
 #include "layers/layer.h"
 
-extern const LayerKind AVGPOOL, BATCHNORM, CONNECTED, CONVOLUTIONAL, COST, DROPOUT, LOCAL_AVGPOOL, MAXPOOL, REGION,
-    REORG, REORG3D, ROUTE, SHORTCUT, SOFTMAX, UPSAMPLE, YOLO;
+extern const LayerKind AVGPOOL, BATCHNORM, CONNECTED, CONVOLUTIONAL, COST, CROP, DETECTION, DROPOUT, GAUSSIAN_YOLO,
+    IMPLICIT, LOCAL, LOCAL_AVGPOOL, MAXPOOL, REGION, REORG, REORG3D, ROUTE, SAM, SCALE_CHANNELS, SHORTCUT, SOFTMAX,
+    UPSAMPLE, YOLO;
 
 static const LayerKind *const KINDS[] = {
-    &AVGPOOL, &BATCHNORM, &CONNECTED, &CONVOLUTIONAL, &COST,     &DROPOUT, &LOCAL_AVGPOOL, &MAXPOOL,
-    &REGION,  &REORG,     &REORG3D,   &ROUTE,         &SHORTCUT, &SOFTMAX, &UPSAMPLE,      &YOLO,
+    &AVGPOOL,       &BATCHNORM, &CONNECTED,      &CONVOLUTIONAL, &COST,    &CROP,     &DETECTION, &DROPOUT,
+    &GAUSSIAN_YOLO, &IMPLICIT,  &LOCAL,          &LOCAL_AVGPOOL, &MAXPOOL, &REGION,   &REORG,     &REORG3D,
+    &ROUTE,         &SAM,       &SCALE_CHANNELS, &SHORTCUT,      &SOFTMAX, &UPSAMPLE, &YOLO,
 };
 
 // Sections of Darknet's that have no kind here, so that they are not taken for misspellings.
 static const char *const UNSUPPORTED[] = {
-    "Gaussian_yolo",   "activation", "contrastive", "conv_lstm", "crnn",           "crop",     "deconv",
-    "deconvolutional", "detection",  "empty",       "gru",       "history",        "implicit", "implicit_add",
-    "implicit_mul",    "iseg",       "l2norm",      "local",     "logistic",       "lrn",      "lstm",
-    "normalization",   "reorg_old",  "rnn",         "sam",       "scale_channels", "silence",
+    "activation", "contrastive", "conv_lstm",     "crnn",         "deconv", "deconvolutional", "empty",
+    "gru",        "history",     "implicit_add",  "implicit_mul", "iseg",   "l2norm",          "logistic",
+    "lrn",        "lstm",        "normalization", "reorg_old",    "rnn",    "silence",
 
 };
 

@@ -40,7 +40,7 @@ struct Head {
     bool logs_squares;
     float other_weight, box_weight;
 
-    const Anchor *cell_anchors;  // of a head that measures them in cells; null for [yolo]
+    const Anchor *cell_anchors;  // of [region], which measures them in cells; else null
 
     int box_entries;        // of a slot, before its class scores
     int filters_per_class;  // that the layer before it needs

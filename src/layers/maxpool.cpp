@@ -116,7 +116,11 @@ static void backward(const Layer *l, Lowering *lw)
         gradient = lower_formula(lw, &POOL_GRADIENT, &stage->window, sizeof stage->window, gradient, stage->in);
         lower_last_step(lw)->operands.in[1] = stage->winners;
     }
-    flow_add_term(lw, in, {gradient, 0, !pool->depth_channels && saved->stage_count == 0});
+    // The steps that did the pooling read its gradient in their own type, and a head's is in fp32.
+    Slice term = {gradient, 0, false};
+    bool fused = !pool->depth_channels && saved->stage_count == 0;
+    if (fused && gradient.type != lw->type) gradient = lower_sum(lw, &term, 1, saved->sharp->shape, lw->type);
+    flow_add_term(lw, in, {gradient, 0, fused});
 }
 
 static void describe(const Layer *l, char *text, size_t size)

@@ -1,19 +1,48 @@
 // [shortcut]: the activation of the preceding layer plus others. A source with another number of channels adds to
 // those that both have; one of another size meets the output at every r-th pixel of the finer grid.
+// With `weights_type` the terms have learned factors (blend.h).
 #include <float.h>
 #include <stdio.h>
 
+#include "layers/blend.h"
 #include "layers/finish.h"
 #include "layers/onnx.h"
+#include "layers/product.h"
 #include "layers/resample.h"
+
+struct Shortcut {
+    Finish finish;
+    Blend blend;
+    int weights;  // a parameter array, or NO_PARAM
+};
+
+struct ShortcutSaved {
+    FinishSaved finish;
+    Tensor factors;  // with weights: an image per term
+    Tensor *terms;   // and the terms without them, in the layer's shape
+};
+
+static void read_weights(const Layer *l, Shortcut *shortcut, Section *s, Parser *parser)
+{
+    static const char *const TYPES[] = {"none", "per_channel", "per_feature", "per_layer"};
+    static const char *const NORMS[] = {"none", "relu", "softmax", "avg_relu"};
+    enum { NONE, PER_CHANNEL };
+    int type = section_choice(s, "weights_type", TYPES, COUNT_OF(TYPES), NONE, -1);
+    int norm = section_choice(s, "weights_normalization", NORMS, COUNT_OF(NORMS), BLEND_PLAIN, -1);
+    int columns = type == PER_CHANNEL ? layer_input_shape(l, parser).c : 1;
+    shortcut->blend = {norm > BLEND_SOFTMAX ? BLEND_RELU : (BlendNorm)norm, l->input_count, columns};
+    shortcut->weights = type == NONE ? NO_PARAM
+                                     : params_add_vector(parser->layout, PARAM_SCALES, l->index,
+                                                         l->input_count * columns, s->arena, s->err);
+}
 
 static void parse(Layer *l, Section *s, Parser *parser)
 {
-    Finish *finish = LAYER_STATE(Finish, l, s);
-    if (!finish) return;
+    Shortcut *shortcut = LAYER_STATE(Shortcut, l, s);
+    if (!shortcut) return;
     layer_read_inputs(l, s, parser, "from", true);
-    *finish = finish_read(s, ACT_LINEAR);
-    layer_refuse(s, "weights_type weights_normalization");
+    shortcut->finish = finish_read(s, ACT_LINEAR);
+    read_weights(l, shortcut, s, parser);
     const char *const factors[] = {"alpha", "beta"};
     for (const char *key : factors)
         if (section_float(s, key, 1, -FLT_MAX, FLT_MAX) != 1) section_fail(s, key, "only 1 is supported");
@@ -48,9 +77,43 @@ static bool shape(const Layer *l, const Shape *in, Shape *out, Error *err)
     return true;
 }
 
+static Tensor row_of(Tensor rows, int row)
+{
+    rows.n = 1;
+    rows.offset += row * tensor_bytes(rows);
+    return rows;
+}
+
+static void weigh_terms(const Shortcut *shortcut, Lowering *lw, Shape shape, Slice *terms, ShortcutSaved *saved)
+{
+    static const Kernel FACTORS = {"shortcut factors", formula_cpu<blend_factors>, blend_factors_gpu, nullptr};
+    const Blend *b = &shortcut->blend;
+    saved->terms = ARENA_NEW(&lw->plan->memory, Tensor, b->terms, lw->plan->err);
+    saved->factors = lower_into(lw, &FACTORS, b, sizeof *b, lower_param(lw, shortcut->weights), {},
+                                plan_tensor(lw->plan, b->terms, {1, 1, shape.c}, TYPE_F32));
+    for (int i = 0; saved->terms && i < b->terms; i++) {
+        saved->terms[i] = terms[i].tensor.c < shape.c ? lower_sum(lw, &terms[i], 1, shape, lw->type) : terms[i].tensor;
+        terms[i].tensor = lower_product(lw, saved->terms[i], row_of(saved->factors, i), lower_tensor(lw, shape));
+    }
+}
+
+static void learn_weights(const Shortcut *shortcut, Lowering *lw, Tensor gradient, const ShortcutSaved *saved)
+{
+    static const Kernel LEARN = {"shortcut weight gradient", formula_cpu<blend_gradient>, blend_gradient_gpu, nullptr};
+    const Blend *b = &shortcut->blend;
+    Shape row = {1, 1, gradient.c};
+    Tensor sums = plan_tensor(lw->plan, b->terms, row, TYPE_F32);
+    for (int i = 0; i < b->terms; i++)
+        lower_image_sum(lw, lower_factor_gradient(lw, gradient, saved->terms[i], row, TYPE_F32), row_of(sums, i));
+    lower_into(lw, &LEARN, b, sizeof *b, lower_param(lw, shortcut->weights), sums,
+               tensor_channels(lower_param_gradient(lw, shortcut->weights), 0, b->terms * b->columns));
+}
+
 static void forward(const Layer *l, Lowering *lw)
 {
-    const Finish *finish = (const Finish *)l->state;
+    const Shortcut *shortcut = (const Shortcut *)l->state;
+    ShortcutSaved *saved = LOWER_SAVED(ShortcutSaved, l, lw);
+    if (!saved) return;
     Flow *flow = flow_of(l, lw);
     Slice terms[MAX_INPUTS];
     for (int i = 0; i < l->input_count; i++) {
@@ -60,23 +123,24 @@ static void forward(const Layer *l, Lowering *lw)
         terms[i] = {same_size(in->shape, common) ? t : lower_resample(lw, between(in->shape, common), t, common), 0,
                     false};
     }
+    if (shortcut->weights != NO_PARAM) weigh_terms(shortcut, lw, flow->shape, terms, saved);
     Tensor sum = lower_sum(lw, terms, l->input_count, flow->shape, lw->type);
-    if (finish->activation == ACT_LINEAR)
-        flow_yield(lw, flow);
-    else if (FinishSaved *saved = LOWER_SAVED(FinishSaved, l, lw))
-        finish_forward(finish, lw, flow, finish_input(sum), saved);
+    finish_activate(&shortcut->finish, lw, flow, sum, &saved->finish);
 }
 
 static void backward(const Layer *l, Lowering *lw)
 {
+    const Shortcut *shortcut = (const Shortcut *)l->state;
     Flow *flow = flow_of(l, lw);
-    const FinishSaved *saved = (const FinishSaved *)flow->saved;
-    Tensor gradient = saved ? finish_backward((const Finish *)l->state, lw, flow, saved, lower_tensor(lw, flow->shape))
-                            : flow_gradient(lw, flow);
+    const ShortcutSaved *saved = (const ShortcutSaved *)flow->saved;
+    Tensor gradient = finish_activate_back(&shortcut->finish, lw, flow, &saved->finish);
+    if (saved->terms) learn_weights(shortcut, lw, gradient, saved);
     for (int i = 0; i < l->input_count; i++) {
         Flow *in = input_flow(l, lw, i);
         Shape common = {in->shape.h, in->shape.w, min_int(in->shape.c, flow->shape.c)};
-        Tensor t = tensor_channels(gradient, 0, common.c);
+        Tensor t = gradient;
+        if (saved->terms) t = lower_product(lw, t, row_of(saved->factors, i), lower_tensor(lw, flow->shape));
+        t = tensor_channels(t, 0, common.c);
         if (!same_size(common, flow->shape)) t = lower_resample(lw, between(common, flow->shape), t, common);
         flow_add_term(lw, in, {t, 0, false});
     }
@@ -84,18 +148,31 @@ static void backward(const Layer *l, Lowering *lw)
 
 static void describe(const Layer *l, char *text, size_t size)
 {
-    snprintf(text, size, "%s", activation_name(((const Finish *)l->state)->activation));
+    snprintf(text, size, "%s", activation_name(((const Shortcut *)l->state)->finish.activation));
+}
+
+static OnnxValue onnx_weighted(const Shortcut *shortcut, OnnxValue x, int term, Onnx *g)
+{
+    const Blend &b = shortcut->blend;
+    float *factors = shortcut->weights == NO_PARAM ? nullptr : ARENA_NEW(&g->arena, float, b.columns, g->err);
+    if (!factors) return x;
+    for (int i = 0; i < b.columns; i++) {
+        BlendColumn column = blend_column(g->params + g->layout->params[shortcut->weights].offset, b, i);
+        factors[i] = blend_u(b, column, term) / column.total;
+    }
+    return onnx_node(g, "Mul", {x, onnx_floats(g, factors, {b.columns, 1, 1})});
 }
 
 static OnnxValue to_onnx(const Layer *l, const OnnxTensor *in, Onnx *g)
 {
-    OnnxValue sum = in[0].value;
+    const Shortcut *shortcut = (const Shortcut *)l->state;
+    OnnxValue sum = onnx_weighted(shortcut, in[0].value, 0, g);
     for (int i = 1; i < l->input_count; i++) {
         OnnxValue term = same_size(in[i].shape, l->out) ? onnx_fit(g, in[i], l->out)
                                                         : onnx_resample(g, between(in[i].shape, l->out), in[i], l->out);
-        sum = onnx_node(g, "Add", {sum, term});
+        sum = onnx_node(g, "Add", {sum, onnx_weighted(shortcut, term, i, g)});
     }
-    return onnx_activation(g, sum, (const Finish *)l->state);
+    return onnx_activation(g, sum, &shortcut->finish);
 }
 
 extern const LayerKind SHORTCUT = {"shortcut", nullptr, parse, shape, forward, backward, describe, to_onnx};

@@ -1,8 +1,9 @@
-// [yolo]: the head of YOLOv3 and later.
+// [yolo]: the head of YOLOv3 and later. [Gaussian_yolo] also predicts how uncertain each box is.
 #include "layers/yolo.h"
 
 #include <algorithm>
 
+#include "layers/gaussian.h"
 #include "layers/head.h"
 #include "layers/onnx.h"
 
@@ -50,7 +51,6 @@ static void read_loss(Section *s, Yolo *y)
     y->max_delta = section_float(s, "max_delta", FLT_MAX, 0, FLT_MAX);
     y->label_smooth_eps = section_float(s, "label_smooth_eps", 0, 0, 1);
     y->objectness_smooth = section_flag(s, "objectness_smooth", false);
-    y->focal_loss = section_flag(s, "focal_loss", false);
 }
 
 static int read_class_weights(Layer *l, Section *s, Parser *parser, int classes, float limit)
@@ -75,20 +75,30 @@ static NmsKind read_nms(Section *s)
     return {powers[section_choice(s, "nms_kind", KINDS, COUNT_OF(KINDS), 0, 0)]};
 }
 
-static void parse(Layer *l, Section *s, Parser *parser)
+// The keys of both kinds; null after a fault.
+static YoloLayer *read_keys(Layer *l, Section *s, Parser *parser)
 {
     YoloLayer *state = LAYER_STATE(YoloLayer, l, s);
-    if (!state) return;
+    if (!state) return nullptr;
     Yolo *y = &state->yolo;
     int classes = head_read_classes(s);
     y->anchor_count = head_read_anchors(s, y->anchors);
     int slots = read_mask(s, y);
     y->scale_x_y = section_float(s, "scale_x_y", 1, 0, FLT_MAX);
-    y->new_coords = section_flag(s, "new_coords", false);
     read_loss(s, y);
     state->class_weights = read_class_weights(l, s, parser, classes, y->max_delta);
     state->head = head_plain(classes, slots);
     state->head.nms = read_nms(s);
+    return state;
+}
+
+static void parse(Layer *l, Section *s, Parser *parser)
+{
+    YoloLayer *state = read_keys(l, s, parser);
+    if (!state) return;
+    Yolo *y = &state->yolo;
+    y->new_coords = section_flag(s, "new_coords", false);
+    y->focal_loss = section_flag(s, "focal_loss", false);
     state->head.logs_squares = !section_flag(s, "show_details", true) || y->mse;
     state->head.other_weight = y->obj_normalizer;
     state->head.box_weight = y->iou_normalizer;
@@ -97,9 +107,30 @@ static void parse(Layer *l, Section *s, Parser *parser)
     head_attach(l, s, parser, &state->head);
 }
 
+static void parse_gaussian(Layer *l, Section *s, Parser *parser)
+{
+    static const char *const POINTS[] = {"center"};
+    YoloLayer *state = read_keys(l, s, parser);
+    if (!state) return;
+    state->yolo.uc_normalizer = section_float(s, "uc_normalizer", 1, 0, FLT_MAX);
+    section_choice(s, "yolo_point", POINTS, COUNT_OF(POINTS), 0, -1);
+    section_ignore(s, "beta1");
+    state->head.box_entries = GAUSSIAN_BOX + 1;
+    head_attach(l, s, parser, &state->head);
+}
+
 const Yolo *yolo_of(const Layer *l)
 {
-    return l->kind->parse == parse ? &((const YoloLayer *)l->state)->yolo : nullptr;
+    return l->kind->parse == parse || l->kind->parse == parse_gaussian ? &((const YoloLayer *)l->state)->yolo : nullptr;
+}
+
+static void lower_head(const Layer *l, Lowering *lw, const HeadKernels *kernels)
+{
+    const YoloLayer *state = (const YoloLayer *)l->state;
+    Yolo args = state->yolo;
+    args.grid = head_grid(l, lw);
+    for (Anchor &anchor : args.anchors) anchor = {anchor.w / (float)lw->input.w, anchor.h / (float)lw->input.h};
+    head_forward(l, lw, kernels, &args, sizeof args, state->class_weights);
 }
 
 static void forward(const Layer *l, Lowering *lw)
@@ -107,11 +138,16 @@ static void forward(const Layer *l, Lowering *lw)
     static const HeadKernels KERNELS = {{"yolo output", formula_cpu<yolo_output>, yolo_output_gpu, nullptr},
                                         {"yolo loss", head_loss_cpu<yolo_loss>, yolo_loss_gpu, nullptr},
                                         {"yolo boxes", head_decode_cpu<yolo_decode>, yolo_decode_gpu, nullptr}};
-    const YoloLayer *state = (const YoloLayer *)l->state;
-    Yolo args = state->yolo;
-    args.grid = head_grid(l, lw);
-    for (Anchor &anchor : args.anchors) anchor = {anchor.w / (float)lw->input.w, anchor.h / (float)lw->input.h};
-    head_forward(l, lw, &KERNELS, &args, sizeof args, state->class_weights);
+    lower_head(l, lw, &KERNELS);
+}
+
+static void forward_gaussian(const Layer *l, Lowering *lw)
+{
+    static const HeadKernels KERNELS = {
+        {"Gaussian output", formula_cpu<gaussian_output>, gaussian_output_gpu, nullptr},
+        {"Gaussian loss", head_loss_cpu<gaussian_loss>, gaussian_loss_gpu, nullptr},
+        {"Gaussian boxes", head_decode_cpu<gaussian_decode>, gaussian_decode_gpu, nullptr}};
+    lower_head(l, lw, &KERNELS);
 }
 
 static OnnxValue to_onnx(const Layer *l, const OnnxTensor *in, Onnx *g)
@@ -134,3 +170,5 @@ static OnnxValue to_onnx(const Layer *l, const OnnxTensor *in, Onnx *g)
 
 extern const LayerKind YOLO = {"yolo",  nullptr,       parse,         layer_same_shape,
                                forward, head_backward, head_describe, to_onnx};
+extern const LayerKind GAUSSIAN_YOLO = {"Gaussian_yolo",  nullptr,       parse_gaussian, layer_same_shape,
+                                        forward_gaussian, head_backward, head_describe};

@@ -19,10 +19,11 @@ struct Yolo {
     float ignore_thresh, truth_thresh, iou_thresh;
     float iou_normalizer, obj_normalizer, cls_normalizer, delta_normalizer, max_delta;
     float label_smooth_eps;
+    float uc_normalizer;  // of [Gaussian_yolo]
     bool objectness_smooth, focal_loss;
 };
 
-// Null for a layer of another kind.
+// Null for a layer that is neither [yolo] nor [Gaussian_yolo].
 const Yolo *yolo_of(const struct Layer *l);
 
 // The head's output for entry k of a slot.
@@ -161,6 +162,17 @@ HD bool yolo_names_a_class(const Yolo &y, const float *input)
     return false;
 }
 
+// For a box that fits a truth better than `truth_thresh`: applies the class rule, and returns the objectness gradient.
+HD float yolo_take_match(const Operands &o, const Yolo &y, const Slot &s, Match match, float objectness)
+{
+    int c = truth_class(o, *match.truth);
+    float target = y.objectness_smooth ? match.iou * match.iou : 1;
+    yolo_class_rule(o, y, s, c);
+    if (y.objectness_smooth)
+        slot_gradient(o, s)[SLOT_CLASSES + c] = yolo_class_weight(o, c) * (target - yolo_class(y, slot_input(o, s), c));
+    return y.obj_normalizer * (target - objectness);
+}
+
 // The rules for any slot, by how well its box fits some truth. Returns whether they touched the classes.
 HD bool yolo_judge_box(const Operands &o, const Yolo &y, const Slot &s, Box box, float objectness, float *delta)
 {
@@ -171,12 +183,7 @@ HD bool yolo_judge_box(const Operands &o, const Yolo &y, const Slot &s, Box box,
         delta[SLOT_OBJECT] = y.objectness_smooth ? y.obj_normalizer * (match.iou - objectness) : 0;
     if (!match.truth || !(match.iou > y.truth_thresh)) return false;
 
-    int c = truth_class(o, *match.truth);
-    float target = y.objectness_smooth ? match.iou * match.iou : 1;
-    delta[SLOT_OBJECT] = y.obj_normalizer * (target - objectness);
-    yolo_class_rule(o, y, s, c);
-    if (y.objectness_smooth)
-        slot_gradient(o, s)[SLOT_CLASSES + c] = yolo_class_weight(o, c) * (target - yolo_class(y, input, c));
+    delta[SLOT_OBJECT] = yolo_take_match(o, y, s, match, objectness);
     yolo_box_rule(o, y, s, box, *match.truth, delta);
     return true;
 }

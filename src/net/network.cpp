@@ -185,7 +185,7 @@ bool network_read(Network *net, const char *cfg, bool training, Error *err)
 bool network_need_head(const Network *net, Error *err)
 {
     if (net->classifies) return fail(err, "%s is a classifier, not a detector; use `darknet classifier`", net->cfg);
-    return net->head_count > 0 || fail(err, "%s has no [yolo] or [region] layer, so it is not a detector", net->cfg);
+    return net->head_count > 0 || fail(err, "%s has no [yolo] layer or other head, so it is not a detector", net->cfg);
 }
 
 bool network_allocate_params(Network *net, Error *err)
@@ -203,6 +203,13 @@ bool network_allocate_params(Network *net, Error *err)
     return true;
 }
 
+// By Box and Muller's transform.
+static float random_normal(Random *random)
+{
+    float radius = sqrtf(-2 * logf(1 - random_float(random, 0, 1)));
+    return radius * cosf(random_float(random, 0, 2 * PI));
+}
+
 bool network_init_params(Network *net, uint64_t seed, Error *err)
 {
     // Drawing billions of values takes seconds, which a run that cannot start should not have to wait for. A checkpoint
@@ -212,13 +219,16 @@ bool network_init_params(Network *net, uint64_t seed, Error *err)
         return fail_params(net, "training needs three copies, and a third of the free host memory is", room, err);
     if (!network_allocate_params(net, err)) return false;
     for (const Param *p = net->layout.params; p < net->layout.params + net->layout.count; p++) {
-        if (p->role != PARAM_WEIGHTS) continue;
+        bool uniform = p->role == PARAM_WEIGHTS;
+        if (!uniform && p->mean == 0 && p->deviation == 0) continue;
         Random random = random_start(seed, RANDOM_WEIGHTS, p->layer);
         float limit = sqrtf(2 / ((float)p->channels * (float)p->taps));
         for (int filter = 0; filter < p->filters; filter++)
             for (int tap = 0; tap < p->taps; tap++)
                 for (int channel = 0; channel < p->channels; channel++)
-                    net->params[param_position(p, filter, channel, tap)] = random_float(&random, -limit, limit);
+                    net->params[param_position(p, filter, channel, tap)] =
+                        uniform ? random_float(&random, -limit, limit)
+                                : p->mean + p->deviation * random_normal(&random);
     }
     return true;
 }

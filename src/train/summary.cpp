@@ -61,7 +61,7 @@ static Yolo last_anchors(const Network *net)
     while (!l->head) l--;
     if (yolo_of(l)) return *yolo_of(l);
     Yolo y = {};
-    y.anchor_count = l->head->anchors;
+    y.anchor_count = l->head->cell_anchors ? l->head->anchors : 0;
     for (int a = 0; a < y.anchor_count; a++)
         y.anchors[a] = {l->head->cell_anchors[a].w * (float)net->settings.width / (float)l->out.w,
                         l->head->cell_anchors[a].h * (float)net->settings.height / (float)l->out.h};
@@ -77,6 +77,7 @@ static bool trains_anchor(const Layer *l, int anchor)
 static void print_anchors(const Network *net, const Dataset *dataset)
 {
     Yolo y = last_anchors(net);
+    if (y.anchor_count == 0) return;
     struct {
         long long boxes;
         double w, h, iou;

@@ -261,8 +261,8 @@ TEST_F(Cfg, TheSameSlipInManySectionsIsToldOnce)
     EXPECT_TRUE(contains(faults(slips), "(likewise in 29 later sections)"));
     EXPECT_EQ(err.count, 1);
     EXPECT_EQ(occurrences(remarks(slips, DETECTING), "warning"), 1);
-    EXPECT_EQ(faults({{"[maxpool]", "[sam]\n[sam]\n[maxpool]"}}),
-              "a.cfg:19: [sam]: this kind of layer is not supported (likewise in 1 later section)");
+    EXPECT_EQ(faults({{"[maxpool]", "[gru]\n[gru]\n[maxpool]"}}),
+              "a.cfg:19: [gru]: this kind of layer is not supported (likewise in 1 later section)");
 }
 
 TEST_F(Cfg, BoxesThatNoMaskTakesAreCounted)

@@ -1,5 +1,4 @@
 // The layers, the heads and the optimiser against Darknet's own results; see tests/golden/README.md.
-#include "detect/candidates.h"
 #include "layers/head.h"
 #include "npy.h"
 #include "single_pass.h"
@@ -49,10 +48,11 @@ TEST_P(GoldenForward, EveryLayerMatches)
 }
 
 INSTANTIATE_TEST_SUITE_P(Cases, GoldenForward,
-                         testing::Combine(testing::Values("fwd_activations", "fwd_avgpool", "fwd_classifier_old_header",
-                                                          "fwd_conv", "fwd_conv_share_antialias",
-                                                          "fwd_conv_groups_dilation", "fwd_maxpool", "fwd_reorg",
-                                                          "fwd_route", "fwd_shortcut", "fwd_upsample"),
+                         testing::Combine(testing::Values("fwd_activations", "fwd_attention", "fwd_avgpool",
+                                                          "fwd_classifier_old_header", "fwd_conv",
+                                                          "fwd_conv_share_antialias", "fwd_conv_groups_dilation",
+                                                          "fwd_maxpool", "fwd_reorg", "fwd_route", "fwd_shortcut",
+                                                          "fwd_shortcut_weighted", "fwd_upsample", "fwd_yolov1"),
                                           testing::ValuesIn(ALL_TARGETS)),
                          CaseOnTarget());
 
@@ -65,34 +65,27 @@ TEST_P(GoldenHead, OutputGradientAndLossMatch)
     TestNetwork net(path("net.cfg"), path("net.weights"));
     SinglePass pass(net, target, true);
     Tensor input = pass.keep_output(0), output = pass.keep_output(1),
-           gradient = pass.keep(*(const Tensor *)pass.lw.flows[1].saved);
+           gradient = pass.keep(head_gradient(&net.layers[1], &pass.lw));
     pass.load();
     pass.run(array("input"), array("truth").data());
     EXPECT_TRUE(all_close(pass.read(input), array("head_input")));
     EXPECT_TRUE(all_close(pass.read(output), array("output")));
     EXPECT_TRUE(all_close(pass.read(gradient), array("delta")));
-
-    Tally sum = {};
-    for (const Tally &t :
-         pass.fetch<Tally>((const Guard *)pass.engine.blocks[BLOCK_REPORT] + 1, (size_t)pass.spec.images * TALLY_PARTS))
-        tally_add(&sum, t);
-    EXPECT_TRUE(all_close({head_loss(net.layers[1].head, sum)}, array("loss")));
+    EXPECT_TRUE(all_close({head_loss(net.layers[1].head, pass.tally(0))}, array("loss")));
 }
 
-TEST_P(GoldenHead, BoxesMatch)
+struct GoldenBoxes : Golden {
+};
+
+TEST_P(GoldenBoxes, Match)
 {
     TestNetwork net(path("net.cfg"), path("net.weights"));
     SinglePass pass(net, target, false);
     pass.load();
     pass.run(array("input"));
-    CandidateSorter sorter;
-    size_t bytes = tensor_bytes(pass.lw.candidates);
-    ASSERT_TRUE(sorter_open(&sorter, net.classes, pass.spec.images, bytes, &net.arena, &net.err));
-    memcpy(sorter.list, pass.fetch<char>(plan_address(&pass.plan, pass.lw.candidates), bytes).data(), bytes);
-    sorter_group(&sorter);
-    int *scratch;
-    Detections found = sorter_take(&sorter, 0, &scratch);
+    Detections found = pass.candidates(&net.arena);
     for (bool letter_box : {false, true}) {
+        if (letter_box && !std::filesystem::exists(path("boxes_letterbox.npy"))) continue;
         std::vector<float> rows;
         for (int i = 0; i < found.count; i++) {
             Box b = letter_box ? letterbox_undo(found.boxes[i], 333, 500, pass.spec.w, pass.spec.h) : found.boxes[i];
@@ -103,13 +96,18 @@ TEST_P(GoldenHead, BoxesMatch)
     }
 }
 
-INSTANTIATE_TEST_SUITE_P(Cases, GoldenHead,
-                         testing::Combine(testing::Values("head_region_early", "head_region_late", "head_yolo_csp",
-                                                          "head_yolo_diou", "head_yolo_focal", "head_yolo_giou",
-                                                          "head_yolo_mse", "head_yolo_smooth_counters",
-                                                          "head_yolo_v4_ciou", "head_yolo_v7tiny"),
-                                          testing::Values(CPU, GPU_FP32)),
-                         CaseOnTarget());
+// The cases with a grid of anchors, and one of YOLOv1.
+static auto head_cases(const char *yolov1)
+{
+    return testing::Combine(testing::Values(yolov1, "head_gaussian_giou", "head_gaussian_mse", "head_region_early",
+                                            "head_region_late", "head_yolo_csp", "head_yolo_diou", "head_yolo_focal",
+                                            "head_yolo_giou", "head_yolo_mse", "head_yolo_smooth_counters",
+                                            "head_yolo_v4_ciou", "head_yolo_v7tiny"),
+                            testing::Values(CPU, GPU_FP32));
+}
+
+INSTANTIATE_TEST_SUITE_P(Cases, GoldenHead, head_cases("head_detection_v1"), CaseOnTarget());
+INSTANTIATE_TEST_SUITE_P(Cases, GoldenBoxes, head_cases("fwd_yolov1"), CaseOnTarget());
 
 struct GoldenTraining : Golden {
     void expect_weights(const TestNetwork &start, const std::vector<float> &trained, const std::string &name) const

@@ -104,6 +104,7 @@ static const std::map<std::string, Case> CASES = {
                 "conv bn filters=24 size=3 activation=leaky | route layers=-1 groups=3 group_id=1 | conv bn filters=13 "
                 "size=3 activation=leaky | route layers=0,-1 | maxpool size=2 stride=2" +
                 TAIL}},
+    {"maxpool_before_head", {true, EVEN + "conv bn filters=8 size=3 activation=leaky | maxpool size=2 stride=2"}},
     {"route",
      {false, ODD +
                  "conv bn filters=6 activation=mish | route layers=-1 groups=2 group_id=1 | conv bn filters=16 "
@@ -128,6 +129,54 @@ static const std::map<std::string, Case> CASES = {
                  TAIL}},
     {"dropout",
      {false, ODD + "dropout probability=0.4 | conv bn filters=5 size=3 activation=mish | shortcut from=0" + TAIL}},
+    {"dropblock", {false, "max_batches=1 " + ODD + "dropout probability=0.1 dropblock=1 dropblock_size_abs=3" + TAIL}},
+    {"avgpool",
+     {false, ODD +
+                 "local_avgpool size=3 stride=2 | conv bn filters=11 activation=mish | local_avgpool size=4 stride=1 "
+                 "padding=5 | avgpool" +
+                 TAIL}},
+    {"antialiasing",
+     {false, EVEN +
+                 "conv bn filters=16 size=3 stride=2 antialiasing=1 activation=mish | conv filters=9 size=3 pad=1 "
+                 "stride_x=2 antialiasing=2 activation=tanh" +
+                 TAIL}},
+    {"maxpool_antialiased", {true, ODD + "maxpool size=2 stride=2 antialiasing=1" + TAIL}},
+    {"batchnorm", {false, ODD + "batchnorm | route layers=-1,0 | batchnorm" + TAIL}},
+    {"connected",
+     {false, "batch=16 subdivisions=2 width=5 height=3 | conv filters=3 activation=tanh | connected output=13 "
+             "batch_normalize=1 activation=swish | connected output=6 activation=linear"}},
+    {"local",
+     {false, ODD + "local filters=3 size=3 stride=2 pad=1 activation=tanh | local filters=8 size=3 activation=swish | "
+                   "local filters=9 size=2 stride=3 activation=linear"}},
+    {"crop",
+     {false, ODD + "crop crop_width=6 crop_height=4 flip=1 | crop crop_width=5 crop_height=4 noadjust=1" + TAIL}},
+    {"sam", {false, ODD + "conv bn filters=5 activation=logistic | sam from=0 activation=swish | sam from=-1" + TAIL}},
+    {"scale_channels",
+     {false, ODD +
+                 "conv bn filters=12 activation=mish | avgpool | conv filters=12 activation=logistic | "
+                 "scale_channels from=1 | conv filters=1 activation=logistic | scale_channels from=-2 scale_wh=1 "
+                 "activation=tanh" +
+                 TAIL}},
+    {"implicit",
+     {false, ODD +
+                 "implicit filters=5 | scale_channels from=0 | local_avgpool size=1 stride_x=11 | "
+                 "implicit filters=5 atoms=7 | shortcut from=-2" +
+                 TAIL}},
+    {"shortcut_weighted",
+     {false, ODD +
+                 "conv bn filters=12 activation=mish | shortcut from=0 weights_type=per_channel | conv bn filters=9 "
+                 "activation=linear | shortcut from=0,1,2,3 weights_type=per_channel weights_normalization=softmax "
+                 "activation=swish | shortcut from=1,3 weights_type=per_feature weights_normalization=relu | "
+                 "upsample | shortcut from=-2 weights_type=per_feature weights_normalization=softmax" +
+                 TAIL}},
+    {"shared",
+     {false, ODD + "conv bn filters=5 size=3 activation=mish | conv bn filters=5 size=3 dilation=2 share_index=1 "
+                   "activation=swish | conv bn filters=5 size=3 stride=2 share_index=-1 activation=linear | conv "
+                   "filters=5 groups=5 size=3 pad=1 activation=tanh | conv filters=5 groups=5 size=3 pad=1 "
+                   "share_index=-1 activation=linear"}},
+    {"shared_first",
+     {false,
+      EVEN + "conv bn filters=3 size=3 activation=mish | conv bn filters=3 size=3 share_index=0 activation=linear"}},
     {"stem_16", {false, EVEN + "conv bn filters=16 size=3 activation=mish" + TAIL}},
     {"stem_32_strided",
      {false, "batch=6 subdivisions=3 width=75 height=44 | conv bn filters=32 size=3 stride=2 activation=swish" + TAIL}},

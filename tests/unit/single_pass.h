@@ -5,6 +5,7 @@
 #include <cstring>
 
 #include "base/random.h"
+#include "detect/candidates.h"
 #include "files.h"
 #include "layers/head_math.h"
 #include "net/engine.h"
@@ -147,6 +148,28 @@ struct SinglePass {
                     device->finish(device, QUEUE_COMPUTE, &err),
                 err);
         return values;
+    }
+
+    // After a run in training: the sum over all images, for the head with that number among the heads.
+    Tally tally(size_t head)
+    {
+        size_t count = (size_t)spec.images * TALLY_PARTS;
+        const Tally *all = (const Tally *)((const Guard *)engine.blocks[BLOCK_REPORT] + 1);
+        Tally sum = {};
+        for (const Tally &t : fetch<Tally>(all + head * count, count)) tally_add(&sum, t);
+        return sum;
+    }
+
+    // After a run in inference: those of the first image.
+    Detections candidates(Arena *arena)
+    {
+        CandidateSorter sorter;
+        size_t bytes = tensor_bytes(lw.candidates);
+        require(sorter_open(&sorter, net->classes, spec.images, bytes, arena, &err), err);
+        memcpy(sorter.list, fetch<char>(plan_address(&plan, lw.candidates), bytes).data(), bytes);
+        sorter_group(&sorter);
+        int *scratch;
+        return sorter_take(&sorter, 0, &scratch);
     }
 
     // An fp32 tensor in NCHW. Its padding must be zero.

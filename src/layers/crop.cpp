@@ -1,0 +1,59 @@
+// [crop]: a window of the input, at its centre or in training at random. The truths do not move with it.
+#include "layers/crop.h"
+
+#include <float.h>
+
+#include "layers/lowering.h"
+
+struct CropLayer {
+    Crop crop;
+    int h, w;
+};
+
+static void parse(Layer *l, Section *s, Parser *)
+{
+    CropLayer *state = LAYER_STATE(CropLayer, l, s);
+    if (!state) return;
+    state->h = section_int(s, "crop_height", 1, 1, MAX_SIDE);
+    state->w = section_int(s, "crop_width", 1, 1, MAX_SIDE);
+    state->crop = {section_flag(s, "flip", false), !section_flag(s, "noadjust", false), l->index, 0, 0, 0};
+    layer_disregard(s, "angle shift");
+    const char *const colours[] = {"saturation", "exposure"};
+    for (const char *key : colours)
+        if (section_float(s, key, 1, 0, FLT_MAX) != 1 && s->strict)
+            section_report(s, key, false, "not supported here; training goes on without it, unless [net] has it too");
+}
+
+static bool shape(const Layer *l, const Shape *in, Shape *out, Error *err)
+{
+    const CropLayer *state = (const CropLayer *)l->state;
+    *out = {state->h, state->w, in->c};
+    return (out->h <= in->h && out->w <= in->w) ||
+           layer_fail(l, err, "cannot crop %d x %d from its %d x %d input", out->w, out->h, in->w, in->h);
+}
+
+static Tensor add_step(const Layer *l, Lowering *lw, const Kernel *kernel, Tensor in, Shape result)
+{
+    Crop crop = ((const CropLayer *)l->state)->crop;
+    Shape whole = input_flow(l, lw, 0)->shape;
+    crop.mini_batch = lw->training ? lw->mini_batch : 0;
+    crop.spare_y = whole.h - l->out.h;
+    crop.spare_x = whole.w - l->out.w;
+    return lower_into(lw, kernel, &crop, sizeof crop, in, lw->pass, lower_tensor(lw, result));
+}
+
+static void forward(const Layer *l, Lowering *lw)
+{
+    static const Kernel CROP = {"crop", formula_cpu<crop_forward>, crop_forward_gpu, nullptr};
+    add_step(l, lw, &CROP, flow_whole(lw, input_flow(l, lw, 0)), l->out);
+    flow_yield(lw, flow_of(l, lw));
+}
+
+static void backward(const Layer *l, Lowering *lw)
+{
+    static const Kernel GRADIENT = {"crop gradient", formula_cpu<crop_backward>, crop_backward_gpu, nullptr};
+    Flow *in = input_flow(l, lw, 0);
+    flow_add_term(lw, in, {add_step(l, lw, &GRADIENT, flow_gradient(lw, flow_of(l, lw)), in->shape), 0, false});
+}
+
+extern const LayerKind CROP = {"crop", nullptr, parse, shape, forward, backward, layer_no_details};

@@ -1,0 +1,51 @@
+// [implicit]: a learned constant, the same for each image.
+#include <float.h>
+
+#include "layers/lowering.h"
+#include "layers/product.h"
+
+struct Implicit {
+    Shape shape;
+    int values;  // the parameter array
+};
+
+static void parse(Layer *l, Section *s, Parser *parser)
+{
+    Implicit *state = LAYER_STATE(Implicit, l, s);
+    if (!state) return;
+    state->shape = {section_int(s, "atoms", 1, 1, MAX_SIDE), 1, section_int(s, "filters", 128, 1, MAX_CHANNELS)};
+    Param p = param_packed(PARAM_BIASES, l->index, state->shape.c, 1, state->shape.h);
+    p.filter_stride = 1;
+    p.tap_stride = padded(p.filters);
+    p.size = (size_t)p.taps * p.tap_stride;
+    p.mean = section_float(s, "mean", 0, -FLT_MAX, FLT_MAX);
+    p.deviation = section_float(s, "std", 0.2f, 0, FLT_MAX);
+    state->values = params_add(parser->layout, p, s->arena, s->err);
+}
+
+static bool shape(const Layer *l, const Shape *, Shape *out, Error *)
+{
+    *out = ((const Implicit *)l->state)->shape;
+    return true;
+}
+
+static Tensor as_image(Tensor array, Shape shape)
+{
+    return {nullptr, array.offset, array.buffer, 1, shape.h, shape.w, shape.c, padded(shape.c), array.type};
+}
+
+static void forward(const Layer *l, Lowering *lw)
+{
+    const Implicit *state = (const Implicit *)l->state;
+    lower_product(lw, {}, as_image(lower_param(lw, state->values), state->shape), lower_tensor(lw, state->shape));
+    flow_yield(lw, flow_of(l, lw));
+}
+
+static void backward(const Layer *l, Lowering *lw)
+{
+    const Implicit *state = (const Implicit *)l->state;
+    Tensor gradient = flow_gradient(lw, flow_of(l, lw));
+    lower_image_sum(lw, gradient, as_image(lower_param_gradient(lw, state->values), state->shape));
+}
+
+extern const LayerKind IMPLICIT = {"implicit", nullptr, parse, shape, forward, backward, layer_no_details};

@@ -35,6 +35,14 @@ ifneq ($(OPENBLAS),0)
 $(call settle,OPENBLAS,$(call has_library,cblas.h,-lopenblas),OpenBLAS is missing. Install libopenblas-dev)
 endif
 
+ifneq ($(OPENCV),0)
+OPENCV_ROOT := $(patsubst %/include/opencv4/opencv2,%,$(call folder_of,opencv2/highgui.hpp, \
+    $(addsuffix /include/opencv4,$(or $(OPENCV_DIR),/usr/local /usr))))
+OPENCV_LIB := $(call folder_of,libopencv_videoio.so,$(foreach lib,lib64 lib lib/$(MULTIARCH),$(OPENCV_ROOT:%=%/$(lib))))
+$(call settle,OPENCV,$(OPENCV_LIB),OpenCV 4 was not found. Install libopencv-videoio-dev and \
+    libopencv-highgui-dev$(comma) or give OPENCV_DIR=<its folder>)
+endif
+
 ifneq ($(GPU),0)
 override NVCC := $(firstword $(foreach nvcc,$(or $(NVCC),$(CUDA_HOME:%=%/bin/nvcc) nvcc /usr/local/cuda/bin/nvcc), \
     $(shell command -v $(nvcc))))
@@ -81,5 +89,5 @@ endif
 $(info $(strip Building with GPU=$(GPU) $(call on,GPU,(CUDA $(CUDA_VERSION): $(ARCHS))) \
     CUDNN=$(CUDNN) $(call on,CUDNN,($(abspath $(CUDNN_ROOT)))) \
     JPEG=$(JPEG) $(call pick,JPEG,(libjpeg),(stb_image)) WEBP=$(WEBP) OPENBLAS=$(OPENBLAS) \
-    $(call on,OPENCV,OPENCV=1 (no effect: nothing uses OpenCV)) \
+    OPENCV=$(OPENCV) $(call pick,OPENCV,($(OPENCV_ROOT)),(no video)) \
     $(call on,WERROR,WERROR=1) $(call on,SANITIZE,SANITIZE=1)))

@@ -4,16 +4,18 @@ CUDNN_SOURCES := $(filter-out %/cudnn_none.cpp,$(wildcard src/gpu/cudnn*.cpp))
 # The rest of src/gpu needs no CUDA header and is in every build.
 CUDA_SOURCES := $(filter-out $(patsubst %,src/gpu/%.cpp,diagnosis facts fault library none nvml open), \
     $(wildcard src/gpu/*.cpp))
-UNUSED := $(call pick,GPU,src/gpu/none.cpp,$(CUDA_SOURCES) $(wildcard src/*/*.cu)) \
+VIDEO_SOURCE := src/image/opencv.cpp
+UNUSED := $(call pick,OPENCV,,$(VIDEO_SOURCE)) \
+    $(call pick,GPU,src/gpu/none.cpp,$(CUDA_SOURCES) $(wildcard src/*/*.cu)) \
     $(call pick,CUDNN,src/gpu/cudnn_none.cpp,$(CUDNN_SOURCES)) \
     $(call pick,JPEG,src/image/jpeg_stb.cpp,src/image/jpeg_turbo.cpp) \
     $(call pick,WEBP,src/image/webp_none.cpp,src/image/webp.cpp) \
     $(call pick,OPENBLAS,src/layers/gemm_portable.cpp,src/layers/gemm_openblas.cpp)
 # CUDA files take longest, so they start first.
 ALL_SOURCES := $(filter-out $(UNUSED),$(wildcard src/*/*.cu src/*/*.cpp))
-SOURCES := $(filter-out src/api/%,$(ALL_SOURCES))
+SOURCES := $(filter-out src/api/% $(VIDEO_SOURCE),$(ALL_SOURCES))
 LIBRARY_SOURCES := $(filter src/base/% src/plan/% src/gpu/% src/image/% src/layers/% src/net/% \
-    src/data/% src/detect/% src/api/%,$(ALL_SOURCES))
+    src/data/% src/detect/% src/api/%,$(filter-out $(VIDEO_SOURCE),$(ALL_SOURCES)))
 TEST_SOURCES := $(wildcard $(UNIT:%=tests/unit/%_test.cpp))
 FUZZ_SOURCES := $(wildcard tests/fuzz/*.cpp)
 BENCH_SOURCES := $(wildcard tests/bench/*.cpp)
@@ -37,18 +39,19 @@ RUNPATH := $(addprefix -Wl$(comma)-rpath$(comma),$(CUDNN_LIB) $(filter-out $(CUD
 # Every source belongs to one kind, and each kind has its flags.
 kind = $(strip $(if $(filter %.cu,$1),cuda,$(if $(filter tests/%,$1),test, \
     $(if $(filter src/gpu/probe.cpp,$1),probe,$(if $(filter $(CUDNN_SOURCES),$1),cudnn, \
-    $(if $(filter $(CUDA_SOURCES),$1),gpu,host))))))
+    $(if $(filter $(CUDA_SOURCES),$1),gpu,$(if $(filter $(VIDEO_SOURCE),$1),opencv,host)))))))
 # Optimising GoogleTest's macros takes far longer than running them.
 FLAGS_test := -Og $(FLAGS)
 FLAGS_host := -O3 $(FLAGS) $(SHAREABLE) -fno-exceptions
 FLAGS_gpu := $(FLAGS_host) $(call include_flags,$(CUDA_INCLUDE) $(CUDA_INCLUDE:%=%/cccl))
 FLAGS_cudnn := $(call include_flags,$(CUDNN_INCLUDE)) $(FLAGS_gpu)
 FLAGS_probe := $(FLAGS_gpu) -DBUILT_ARCHS='"$(ARCHS)"'
+FLAGS_opencv := -O1 $(FLAGS) $(SHAREABLE) $(call include_flags,$(OPENCV_ROOT:%=%/include/opencv4))
 
 COMMAND_cuda := $(NVCC) -ccbin $(lastword $(CXX)) -std=c++17 -O3 --expt-relaxed-constexpr -lineinfo $(GENCODE) \
     $(addprefix -Xcompiler ,-fno-exceptions $(SHAREABLE) $(MATH) $(WARNINGS)) $(call on,WERROR,-Werror all-warnings) \
     -Isrc -Wno-deprecated-gpu-targets $(NVCCFLAGS)
-$(foreach kind,test host gpu cudnn probe,$(eval COMMAND_$(kind) := $$(CXX) $$(FLAGS_$(kind))))
+$(foreach kind,test host gpu cudnn probe opencv,$(eval COMMAND_$(kind) := $$(CXX) $$(FLAGS_$(kind))))
 
 # Objects are linked directly: out of an archive, the linker would not take the kernels that .cpp files refer to
 # weakly. cuBLAS and cuDNN are opened at run time, so they appear only in the run path.
@@ -60,6 +63,8 @@ COMMAND_unit_tests := $(LINK_ALL_BUT_MAIN) $(call objects,$(TEST_SOURCES)) \
     $(addprefix -L,$(wildcard $(TOOLS)/usr/lib/$(MULTIARCH))) -lgtest_main -lgtest $(LIBRARIES)
 COMMAND_library := $(CXX) -shared $(SANITIZERS) $(LDFLAGS) $(call objects,$(LIBRARY_SOURCES)) $(LIBRARIES) \
     -Wl,-soname,libdarknet.so,--version-script,src/api/exports.map,--exclude-libs,ALL,--gc-sections,--no-undefined
+COMMAND_video := $(CXX) -shared $(SANITIZERS) $(LDFLAGS) $(call objects,$(VIDEO_SOURCE)) $(OPENCV_LIB:%=-L%) \
+    $(addprefix -lopencv_,highgui videoio imgproc core) $(OPENCV_LIB:%=-Wl,-rpath,%) -Wl,--no-undefined
 COMMAND_fuzzer := $(LINK_ALL_BUT_MAIN) $(call objects,$(FUZZ_SOURCES)) -fsanitize=fuzzer $(LIBRARIES)
 COMMAND_speed := $(LINK_ALL_BUT_MAIN) $(call objects,$(BENCH_SOURCES)) $(LIBRARIES)
 
@@ -70,16 +75,22 @@ ifneq ($$(strip $$(file <$(BUILD)/commands/$1)),$$(strip $$(COMMAND_$1)))
 $(BUILD)/commands/$1: FORCE
 endif
 endef
-$(foreach name,cuda test host gpu cudnn probe darknet library unit_tests fuzzer speed,$(eval $(call keep_command,$(name))))
+$(foreach name,cuda test host gpu cudnn probe opencv darknet library video unit_tests fuzzer speed, \
+    $(eval $(call keep_command,$(name))))
 $(foreach source,$(ALL_SOURCES) $(TEST_SOURCES) $(FUZZ_SOURCES) $(BENCH_SOURCES), \
     $(eval $(call objects,$(source)): $(BUILD)/commands/$(call kind,$(source))))
 
 # V=1 shows the commands in full.
 show = $(if $(filter 1,$(V)),,@echo '  $1';)
 
-.PHONY: all tidy FORCE
+.PHONY: all tidy no_video FORCE
 LIBRARY := $(dir $(BIN))libdarknet.so
-all: $(BIN) $(LIBRARY)
+VIDEO := $(dir $(BIN))libdarknet_video.so
+all: $(BIN) $(LIBRARY) $(call pick,OPENCV,$(VIDEO),$(if $(wildcard $(VIDEO)),no_video))
+
+# The program would find what an earlier build has left.
+no_video:
+	@rm $(VIDEO)
 
 $(BUILD)/commands/%:
 	@mkdir -p $(@D) && echo '$(subst ','\'',$(COMMAND_$*))' >$@
@@ -93,6 +104,9 @@ $(BUILD)/obj/darknet: $(call objects,$(SOURCES)) $(BUILD)/commands/darknet
 
 $(BUILD)/obj/libdarknet.so: $(call objects,$(LIBRARY_SOURCES)) src/api/exports.map $(BUILD)/commands/library
 	$(call show,link libdarknet.so) $(COMMAND_library) -o $@
+
+$(BUILD)/obj/libdarknet_video.so: $(call objects,$(VIDEO_SOURCE)) $(BUILD)/commands/video
+	$(call show,link libdarknet_video.so) $(COMMAND_video) -o $@
 
 $(BUILD)/unit_tests: $(call objects,$(filter-out src/cli/main.cpp,$(SOURCES)) $(TEST_SOURCES)) $(BUILD)/commands/unit_tests
 	$(call show,link $@) $(COMMAND_unit_tests) -o $@
@@ -110,6 +124,7 @@ $2: $(BUILD)/obj/$1 $(shell cmp -s $(BUILD)/obj/$1 $2 || echo FORCE)
 endef
 $(eval $(call deliver,darknet,$(BIN)))
 $(eval $(call deliver,libdarknet.so,$(LIBRARY)))
+$(eval $(call deliver,libdarknet_video.so,$(VIDEO)))
 
 # A file is checked again when its object has been rebuilt, which covers its headers and flags.
 tidy: $(patsubst %,$(BUILD)/tidy/%.ok,$(filter %.cpp,$(ALL_SOURCES) $(TEST_SOURCES) $(BENCH_SOURCES)))

@@ -1,8 +1,8 @@
 #!/usr/bin/env bash
-# setup.sh TOOLS build|bench|test|fuzz|lint
+# setup.sh TOOLS build|bench|test|fuzz|lint|video
 # Gets what a task needs and this machine lacks, and says what. System packages come from apt. Python packages, and
 # system packages that may not be installed, go into the folder TOOLS. The Makefile passes its options
-# CXX, JPEG, WEBP, OPENBLAS and LLVM in the environment.
+# CXX, JPEG, WEBP, OPENBLAS and LLVM in the environment. OpenCV is large, so only the task `video` gets it.
 set -euo pipefail
 
 tools=$1 task=$2
@@ -10,7 +10,8 @@ scripts=$(dirname "$0")
 read -ra compiler <<<"${CXX:-g++}"
 
 has_header() {
-    "${compiler[@]}" -isystem "$tools/usr/include" -x c++ -E - <<<"#include <$1>" &>/dev/null
+    "${compiler[@]}" -isystem "$tools/usr/include" -isystem /usr/local/include/opencv4 -isystem /usr/include/opencv4 \
+        -x c++ -E - <<<"#include <$1>" &>/dev/null
 }
 
 has_command() {
@@ -68,7 +69,7 @@ give_up() {
 # Whether the system's Python serves the task as it is. The linters never come from there, since they are pinned.
 python_suffices() {
     case $task in
-        build | fuzz) true ;;
+        build | fuzz | video) true ;;
         bench) python_runs "import PIL" ;;
         test) python_runs "import pytest, numpy, PIL, cv2; cv2.dnn.readNetFromDarknet" ;;
         lint) false ;;
@@ -89,6 +90,10 @@ if [[ $task == fuzz ]]; then
     has_command "clang++-$LLVM" || missing+=("clang-$LLVM")
     "clang++-$LLVM" -fsanitize=fuzzer -x c++ - -o /dev/null <<<'extern "C" void LLVMFuzzerTestOneInput() {}' \
         &>/dev/null || missing+=("libclang-rt-$LLVM-dev")
+fi
+if [[ $task == video ]]; then
+    has_header opencv2/videoio.hpp || missing+=(libopencv-videoio-dev)
+    has_header opencv2/highgui.hpp || missing+=(libopencv-highgui-dev)
 fi
 if [[ $task == lint ]]; then
     for linter in "clang-format-$LLVM" "clang-tidy-$LLVM" shellcheck; do

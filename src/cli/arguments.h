@@ -30,6 +30,11 @@ struct Arguments {
     bool skip_bad, letter_box, ext_output, save_labels, dont_show;
 
     int clusters, width, height;
+
+    int camera, frame_skip, average_frames;
+    float time_limit;
+    const char *out_filename, *prefix;
+    bool dont_draw, benchmark;
 };
 
 // One bit per command, by which flags say where they apply.
@@ -46,6 +51,7 @@ enum CommandBit {
     FOR_RECALL = 1 << 9,
     FOR_ANCHORS = 1 << 10,
     FOR_EXPORT = 1 << 11,
+    FOR_DEMO = 1 << 12,
 };
 
 struct Command {

@@ -20,6 +20,8 @@ static const Command COMMAND_ROWS[] = {
      "Measure how many labels of the `valid` list get a box, whatever its class"},
     {"detector calc_anchors", "DATA", 1, 1, FOR_ANCHORS, run_detector_calc_anchors,
      "Fit anchors to the boxes of the `train` list"},
+    {"detector demo", "DATA CFG WEIGHTS [VIDEO]", 3, 4, FOR_DEMO, run_detector_demo,
+     "Find objects in a video, a stream, a folder of frames, or the camera's pictures"},
     {"detect", "CFG WEIGHTS [IMAGE...]", 2, 3, FOR_DETECT, run_detect,
      "`detector test` with the classes of cfg/coco.data"},
     {"partial", "CFG WEIGHTS OUT N", 4, 4, FOR_PARTIAL, run_partial, "Write the first N layers of WEIGHTS to OUT"},
@@ -29,7 +31,7 @@ static const Command COMMAND_ROWS[] = {
 };
 const Table<Command> COMMANDS = {COMMAND_ROWS, COUNT_OF(COMMAND_ROWS)};
 
-static const char *const ABSENT_ROWS[] = {"detector demo", "classifier"};
+static const char *const ABSENT_ROWS[] = {"classifier"};
 const Table<const char *> ABSENT_COMMANDS = {ABSENT_ROWS, COUNT_OF(ABSENT_ROWS)};
 
 // How many of the words make up `name`; 0 if they do not.

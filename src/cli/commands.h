@@ -10,6 +10,7 @@ bool run_detector_valid(const Arguments *arguments, Error *err);
 bool run_detector_map(const Arguments *arguments, Error *err);
 bool run_detector_recall(const Arguments *arguments, Error *err);
 bool run_detector_calc_anchors(const Arguments *arguments, Error *err);
+bool run_detector_demo(const Arguments *arguments, Error *err);
 bool run_detect(const Arguments *arguments, Error *err);
 bool run_partial(const Arguments *arguments, Error *err);
 bool run_export(const Arguments *arguments, Error *err);

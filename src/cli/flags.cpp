@@ -10,7 +10,7 @@
 #define FIELD(name) offsetof(Arguments, name)
 
 constexpr unsigned FOR_IMAGES = FOR_TEST | FOR_DETECT;
-constexpr unsigned FOR_INFERENCE = FOR_IMAGES | FOR_VALID | FOR_MAP | FOR_RECALL;
+constexpr unsigned FOR_INFERENCE = FOR_IMAGES | FOR_VALID | FOR_MAP | FOR_RECALL | FOR_DEMO;
 constexpr unsigned FOR_NETWORKS = FOR_INFERENCE | FOR_TRAIN;
 constexpr unsigned FOR_LISTS = FOR_TRAIN | FOR_CHECK | FOR_VALID | FOR_MAP | FOR_RECALL | FOR_ANCHORS;
 
@@ -32,7 +32,7 @@ static const Flag FLAG_ROWS[] = {
      "IoU above which a detection matches a label", FIELD(map_rule_given)},
     {"-thresh", "X", FOR_TRAIN | FOR_MAP, FLAG_FLOAT, FIELD(thresh), "0.25", 0, 1,
      "score above which detections count for TP, FP and F1", FIELD(map_rule_given)},
-    {"-thresh", "X", FOR_TEST, FLAG_FLOAT, FIELD(thresh), "0.25", 0, 1,
+    {"-thresh", "X", FOR_TEST | FOR_DEMO, FLAG_FLOAT, FIELD(thresh), "0.25", 0, 1,
      "score above which an object is reported"},
     {"-thresh", "X", FOR_DETECT, FLAG_FLOAT, FIELD(thresh), "0.24", 0, 1,
      "score above which an object is reported"},
@@ -40,7 +40,7 @@ static const Flag FLAG_ROWS[] = {
      "recalls sampled: 11 as in VOC 2007, 101 as in COCO, 0 for the whole curve", FIELD(map_rule_given)},
     {"-coco", nullptr, FOR_MAP, FLAG_SWITCH, FIELD(coco), nullptr, 0, 0,
      "print COCO's twelve figures instead"},
-    {"-ext_output", nullptr, FOR_IMAGES, FLAG_SWITCH, FIELD(ext_output), nullptr, 0, 0,
+    {"-ext_output", nullptr, FOR_IMAGES | FOR_DEMO, FLAG_SWITCH, FIELD(ext_output), nullptr, 0, 0,
      "print each box in pixels"},
     {"-out", "FILE", FOR_IMAGES, FLAG_TEXT, FIELD(out), nullptr, 0, 0,
      "write the objects to FILE as JSON"},
@@ -50,6 +50,26 @@ static const Flag FLAG_ROWS[] = {
      "the class names; by default X.names beside X.cfg"},
     {"-save_labels", nullptr, FOR_IMAGES, FLAG_SWITCH, FIELD(save_labels), nullptr, 0, 0,
      "write the boxes to each image's label file, keeping the old one as .bak"},
+    {"-c", "N", FOR_DEMO, FLAG_INT, FIELD(camera), "0", 0, 99,
+     "without VIDEO, use camera number N"},
+    {"-out_filename", "VIDEO", FOR_DEMO, FLAG_TEXT, FIELD(out_filename), nullptr, 0, 0,
+     "write the frames to a .mp4, .mov, .mkv, .avi or .webm file"},
+    {"-prefix", "P", FOR_DEMO, FLAG_TEXT, FIELD(prefix), nullptr, 0, 0,
+     "write the frames as P_00000001.jpg and so on"},
+    {"-json_file_output", "FILE", FOR_DEMO, FLAG_TEXT, FIELD(out), nullptr, 0, 0,
+     "write the objects to FILE as JSON"},
+    {"-dontdraw_bbox", nullptr, FOR_DEMO, FLAG_SWITCH, FIELD(dont_draw), nullptr, 0, 0,
+     "leave the boxes out of the frames"},
+    {"-dont_show", nullptr, FOR_DEMO, FLAG_SWITCH, FIELD(dont_show), nullptr, 0, 0,
+     "open no window"},
+    {"-s", "N", FOR_DEMO, FLAG_INT, FIELD(frame_skip), "0", 0, 1000000,
+     "pass over N frames after each one"},
+    {"-time_limit_sec", "X", FOR_DEMO, FLAG_FLOAT, FIELD(time_limit), "0", 0, 1e9,
+     "stop after this many seconds; 0 for no limit"},
+    {"-benchmark", nullptr, FOR_DEMO, FLAG_SWITCH, FIELD(benchmark), nullptr, 0, 0,
+     "measure FPS on the first frame alone, for 10 seconds or the time limit"},
+    {"-avgframes", "N", FOR_DEMO, FLAG_INT, FIELD(average_frames), nullptr, 0, INT_MAX,
+     "accepted for Darknet's sake; it has no effect there either"},
     {"-letter_box", nullptr, FOR_INFERENCE | FOR_ANCHORS, FLAG_SWITCH, FIELD(letter_box), nullptr, 0, 0,
      "keep the images' aspect ratio, as letter_box=1 in the cfg does"},
     {"-num_of_clusters", "N", FOR_ANCHORS, FLAG_INT, FIELD(clusters), "5", 1, MAX_ANCHORS,
@@ -80,17 +100,15 @@ static const Flag FLAG_ROWS[] = {
      "host threads; by default one per core"},
     {"-gpu_memory", "MB", FOR_NETWORKS | FOR_DOCTOR, FLAG_INT, FIELD(gpu_memory), nullptr, 1, INT_MAX,
      "take at most this much GPU memory"},
-    {"-dont_show", nullptr, FOR_NETWORKS, FLAG_SWITCH, FIELD(dont_show), nullptr, 0, 0,
-     "accepted for Darknet's sake; no window is ever opened"},
+    {"-dont_show", nullptr, FOR_NETWORKS & ~FOR_DEMO, FLAG_SWITCH, FIELD(dont_show), nullptr, 0, 0,
+     "accepted for Darknet's sake; this command opens no window"},
 };
 
 static const AbsentFlag ABSENT_ROWS[] = {
-    {"-avgframes", true},       {"-benchmark", false},     {"-c", true},                {"-chart", true},
-    {"-check_mistakes", false}, {"-dontdraw_bbox", false}, {"-hier", true},
-    {"-http_post_host", true},  {"-json_port", true},      {"-json_file_output", true}, {"-mjpeg_port", true},
-    {"-out_filename", true},   {"-prefix", true},           {"-s", true},
-    {"-show", false},           {"-show_imgs", false},     {"-t", true},                {"-time_limit_sec", true},
-    {"-topk", false},
+    {"-chart", true}, {"-check_mistakes", false}, {"-hier", true}, {"-show", false},
+    {"-http_post_host", true}, {"-json_port", true}, {"-mjpeg_port", true},  // no command opens a port
+    {"-show_imgs", false},
+    {"-t", true}, {"-topk", false},
 };
 // clang-format on
 

@@ -57,8 +57,11 @@ bool frames_open(FrameFile *frames, const char *path, Error *err)
 void frames_add(FrameFile *frames, int frame_id, const char *filename, const Objects *objects)
 {
     FILE *stream = frames->file.stream;
-    fprintf(stream, "%s\n{\n \"frame_id\":%d, \n \"filename\":", frames->count++ ? ", " : "", frame_id);
-    write_string(frames, filename);
+    fprintf(stream, "%s\n{\n \"frame_id\":%d", frames->count++ ? ", " : "", frame_id);
+    if (filename) {
+        fputs(", \n \"filename\":", stream);
+        write_string(frames, filename);
+    }
     fputs(", \n \"objects\": [ \n", stream);
     for (int i = 0; i < objects->count; i++) {
         if (i) fputs(", \n", stream);

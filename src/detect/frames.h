@@ -1,4 +1,4 @@
-// The JSON file of `detector test -out`: an array with one frame per image.
+// The JSON file of `detector test -out` and `demo -json_file_output`: an array with one frame per image.
 #pragma once
 
 #include "base/file.h"
@@ -12,6 +12,6 @@ struct FrameFile {
 
 // After a success, end with frames_commit or frames_abandon.
 bool frames_open(FrameFile *frames, const char *path, Error *err);
-void frames_add(FrameFile *frames, int frame_id, const char *filename, const Objects *objects);
+void frames_add(FrameFile *frames, int frame_id, const char *filename, const Objects *objects);  // or a null name
 bool frames_commit(FrameFile *frames, Error *err);
 void frames_abandon(FrameFile *frames);

@@ -13,6 +13,7 @@ COMMANDS = [
     "detector map",
     "detector recall",
     "detector calc_anchors",
+    "detector demo",
     "detect",
     "partial",
     "export",

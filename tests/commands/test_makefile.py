@@ -11,7 +11,7 @@ import pytest
 ROOT = Path(__file__).resolve().parents[2]
 ALWAYS = {"api/detect.cpp", "base/error.cpp", "cli/main.cpp", "gpu/diagnosis.cpp", "layers/conv.cpp"}
 GPU = {"gpu/probe.cpp", "gpu/stream.cpp", "layers/conv.cu"}
-CHOICES = {"gpu/cudnn.cpp", "image/jpeg_turbo.cpp", "image/webp.cpp", "layers/gemm_openblas.cpp"}
+CHOICES = {"gpu/cudnn.cpp", "image/opencv.cpp", "image/jpeg_turbo.cpp", "image/webp.cpp", "layers/gemm_openblas.cpp"}
 FALLBACKS = {
     "gpu/none.cpp",
     "gpu/cudnn_none.cpp",
@@ -42,6 +42,8 @@ FILES = {
     "cuda/lib64/libcublas.so.13": "",
     "cudnn/include/cudnn_version.h": "#define CUDNN_MAJOR 9\n",
     "cudnn/lib/libcudnn.so.9": "",
+    "opencv/include/opencv4/opencv2/highgui.hpp": "",
+    **{f"opencv/lib/libopencv_{name}.so": EMPTY_ARCHIVE for name in ("core", "imgproc", "videoio", "highgui")},
     "cudnn8/include/cudnn_version.h": "#define CUDNN_MAJOR 8\n",
     **{f"system/{name}": "" for name in ("stb/stb_image.h", "jpeglib.h", "webp/decode.h", "cblas.h")},
     **{f"system/{name}": EMPTY_ARCHIVE for name in ("libjpeg.a", "libwebp.a", "libopenblas.a")},
@@ -61,7 +63,7 @@ def tree(tmp_path):
 
 def make(tree, *arguments, cards="", status=0):
     environment = {"PATH": f"{tree}/cuda/bin:{os.environ['PATH']}", "CARDS": cards}
-    command = ["make", "STB_DIR=system", "LDFLAGS=-Lsystem", "CUDNN_DIR=cudnn", *arguments]
+    command = ["make", "STB_DIR=system", "LDFLAGS=-Lsystem", "CUDNN_DIR=cudnn", "OPENCV_DIR=opencv", *arguments]
     result = subprocess.run(command, cwd=tree, env=environment, capture_output=True, text=True)
     assert result.returncode == status, result.stderr
     return result.stdout + result.stderr
@@ -111,6 +113,7 @@ def test_architectures(tree, arch, cards, expected):
         (["GPU=yes"], "", "use GPU=0 or GPU=1"),
         (["GPU=1", "NVCC=absent"], "", "nvcc was not found"),
         (["GPU=0", "CUDNN=1"], "", "CUDNN=1 needs GPU=1"),
+        (["OPENCV=1", "OPENCV_DIR=absent"], "", "Install libopencv-videoio-dev and libopencv-highgui-dev, or"),
         (["CUDNN_DIR=cudnn8"], "", "of cuDNN 9"),
     ],
 )
@@ -126,8 +129,8 @@ def test_missing_stb_names_its_package(tree):
 def test_missing_libraries_give_the_fallbacks(tree):
     for header in ("jpeglib.h", "webp/decode.h", "cblas.h"):
         (tree / "system" / header).write_text("#error absent\n")
-    output = make(tree, "NVCC=absent", "OPENCV=1")
-    assert "GPU=0 CUDNN=0 JPEG=0 (stb_image) WEBP=0 OPENBLAS=0 OPENCV=1 (no effect" in output
+    output = make(tree, "NVCC=absent", "OPENCV_DIR=absent")
+    assert "GPU=0 CUDNN=0 JPEG=0 (stb_image) WEBP=0 OPENBLAS=0 OPENCV=0 (no video)" in output
     assert compiled(output) == ALWAYS | FALLBACKS - {"gpu/cudnn_none.cpp"}
     assert "libjpeg-dev" in make(tree, "JPEG=1", status=2)
 
@@ -186,6 +189,13 @@ def test_the_library_lies_beside_the_program_and_shares_its_objects(tree):
     program, library = (line_with(output, f"-o build/obj/{name}") for name in ("darknet", "libdarknet.so"))
     assert ("cli/main" in program, "api/detect" in program, "conv.cu.o" in program) == (True, False, True)
     assert ("cli/main" in library, "api/detect" in library, "conv.cu.o" in library) == (False, True, True)
+
+
+def test_only_the_video_library_links_opencv(tree):
+    assert "-o build/obj/libdarknet_video.so" in line_with(make(tree, "V=1"), "-lopencv_videoio")
+    assert (tree / "libdarknet_video.so").exists()
+    assert "link" not in make(tree, "OPENCV=0")
+    assert not (tree / "libdarknet_video.so").exists()
 
 
 def test_unit_tests_have_exceptions_and_their_own_main(tree):

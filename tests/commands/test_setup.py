@@ -25,10 +25,10 @@ def set_up(tmp_path):
     calls = tmp_path / "calls"
     calls.touch()
 
-    def run(user_id, absent, stdin=subprocess.DEVNULL):
+    def run(user_id, absent, stdin=subprocess.DEVNULL, task="build"):
         environment = {"PATH": f"{tmp_path}:{os.environ['PATH']}", "CXX": "compiler", "CALLS": str(calls)}
         environment |= {"USER_ID": str(user_id), "ABSENT": absent}
-        output = subprocess.check_output([SETUP, tmp_path / "tools", "build"], env=environment, stdin=stdin, text=True)
+        output = subprocess.check_output([SETUP, tmp_path / "tools", task], env=environment, stdin=stdin, text=True)
         return output, calls.read_text()
 
     return run
@@ -42,6 +42,11 @@ def test_root_installs_only_what_is_missing(set_up):
     output, calls = set_up(0, "stb|openblas")
     assert output == "Installing libstb-dev libopenblas-dev\n"
     assert calls == "apt-get update\napt-get install -y --no-install-recommends libstb-dev libopenblas-dev\n"
+
+
+def test_only_the_video_task_installs_opencv(set_up):
+    assert set_up(0, "opencv") == ("", "")
+    assert set_up(0, "opencv", task="video")[0] == "Installing libopencv-videoio-dev libopencv-highgui-dev\n"
 
 
 def test_without_a_terminal_sudo_is_shown_but_not_run(set_up):

@@ -1,0 +1,202 @@
+// Decoding, inference and output are three stages of a pipeline, so the slowest alone sets the frame rate.
+#include <string.h>
+#include <sys/stat.h>
+
+#include "base/pipeline.h"
+#include "base/system.h"
+#include "base/text.h"
+#include "cli/commands.h"
+#include "cli/model.h"
+#include "cli/signals.h"
+#include "data/footage.h"
+#include "detect/frames.h"
+
+constexpr float DEMO_OVERLAP = 0.45f;
+constexpr int SLOTS = 4;  // one for each stage, and one to even out their times
+constexpr float BENCHMARK_SECONDS = 10;
+
+struct Frame {
+    int number;  // in the source, from 1
+    const char *path;
+    Image colour, grey;
+    Arena arena;
+    Objects objects;
+};
+
+struct Demo {
+    const Arguments *arguments;
+    Model model;
+    Frame frames[SLOTS];
+    StopFlag *stop;
+    double start;
+
+    Footage footage;  // the first stage's
+
+    // The last stage's:
+    FrameFile json;
+    VideoWriter video;
+    VideoWindow window;
+    int64_t done;
+    double last_done, seconds_each;
+};
+
+// ---------------------------------------------------------------- the stages
+
+static bool time_is_up(const Demo *demo)
+{
+    const Arguments *a = demo->arguments;
+    float limit = a->time_limit > 0 ? a->time_limit : a->benchmark ? BENCHMARK_SECONDS : INFINITY;
+    return demo->stop->raised || (demo->footage.frames > 0 && seconds_now() - demo->start > limit);
+}
+
+static bool copy_frame(const Image *colour, int channels, Image *copy, Error *err)
+{
+    return rows_copy({colour->pixels, colour->w, colour->h, (size_t)3 * colour->w, PIXELS_RGB}, channels, copy, err);
+}
+
+// A benchmark fills each slot once, with the first frame.
+static bool decode(void *context, int slot, Error *err)
+{
+    Demo *demo = (Demo *)context;
+    Frame *frame = &demo->frames[slot];
+    Footage *footage = &demo->footage;
+    bool first = footage->frames == 0, repeats = demo->arguments->benchmark && !first;
+    if (time_is_up(demo)) return false;
+    if (repeats && frame->colour.pixels) return true;
+    if (repeats ? !copy_frame(&demo->frames[0].colour, 3, &frame->colour, err)
+                : !footage_next(footage, first ? 0 : demo->arguments->frame_skip, &frame->colour, &frame->path, err))
+        return false;
+    frame->number = footage->frames;
+    return demo->model.net.settings.channels == 3 || copy_frame(&frame->colour, 1, &frame->grey, err);
+}
+
+static bool infer(void *context, int slot, Error *err)
+{
+    Demo *demo = (Demo *)context;
+    Frame *frame = &demo->frames[slot];
+    const Image *input = frame->grey.pixels ? &frame->grey : &frame->colour;
+    Detections found;
+    arena_free(&frame->arena);
+    return detector_detect(demo->model.detector, input, {demo->arguments->thresh, DEMO_OVERLAP}, &found, err) &&
+           objects_list(&found, demo->model.names, &frame->arena, &frame->objects, err);
+}
+
+// FPS follows about the last ten frames.
+static void print_frame(Demo *demo, const Frame *frame)
+{
+    double now = seconds_now();
+    demo->done++;
+    demo->seconds_each += (now - demo->last_done - demo->seconds_each) / fmin((double)demo->done, 10);
+    demo->last_done = now;
+    printf("Objects:\n\n");
+    objects_print(&frame->objects, demo->arguments->ext_output, frame->colour.w, frame->colour.h);
+    printf("\nFPS:%.1f \t AVG_FPS:%.1f\n", 1 / demo->seconds_each, (double)demo->done / (now - demo->start));
+    fflush(stdout);
+}
+
+static void try_window(Demo *demo, const Frame *frame)
+{
+    const Arguments *a = demo->arguments;
+    Error why = {};
+    if (window_open(&demo->window, frame->colour.w, frame->colour.h, &why)) return;
+    note("No window: %s%s", why.message,
+         a->out_filename || a->prefix ? "" : ". -out_filename or -prefix would save the frames");
+}
+
+static bool save_frame(const char *prefix, Frame *frame, Error *err)
+{
+    const char *path = arena_printf(&frame->arena, err, "%s_%08d.jpg", prefix, frame->number);
+    return path && image_save(path, &frame->colour, err);
+}
+
+static bool output(void *context, int slot, Error *err)
+{
+    Demo *demo = (Demo *)context;
+    const Arguments *a = demo->arguments;
+    Frame *frame = &demo->frames[slot];
+    print_frame(demo, frame);
+    if (a->benchmark) return true;
+    if (demo->done == 1 && !a->dont_show) try_window(demo, frame);
+    if (a->out) frames_add(&demo->json, frame->number, frame->path, &frame->objects);
+    if (!a->dont_draw && (a->prefix || a->out_filename || demo->window.cv))
+        objects_draw(&frame->objects, &frame->colour);
+    return (!a->prefix || save_frame(a->prefix, frame, err)) &&
+           (!a->out_filename || video_add(&demo->video, &frame->colour, err)) &&
+           (!demo->window.cv || window_show(&demo->window, &frame->colour));
+}
+
+// ---------------------------------------------------------------- the command
+
+static bool same_file(const char *a, const char *b)
+{
+    struct stat one, other;
+    return stat(a, &one) == 0 && stat(b, &other) == 0 && one.st_dev == other.st_dev && one.st_ino == other.st_ino;
+}
+
+static bool spares_input(const Demo *demo, const char *flag, const char *value, const char *written, Error *err)
+{
+    const char *source = demo->footage.source;
+    return !source || !same_file(source, written) ||
+           fail(err, "%s %s would write over the input; choose another place", flag, text_show(value).text);
+}
+
+static bool prepare_prefix(Demo *demo, const char *prefix, Error *err)
+{
+    const char *folder = arena_printf(&demo->model.arena, err, "%.*s.", (int)(path_name(prefix) - prefix), prefix);
+    return folder && spares_input(demo, "-prefix", prefix, folder, err) && folder_prepare(folder, err);
+}
+
+static bool open_outputs(Demo *demo, Error *err)
+{
+    const Arguments *a = demo->arguments;
+    if (a->benchmark && (a->prefix || a->out || a->out_filename))
+        return fail(err, "-benchmark writes no files; leave out -out_filename, -prefix and -json_file_output");
+    if (a->prefix) prepare_prefix(demo, a->prefix, err);
+    if (a->out && spares_input(demo, "-json_file_output", a->out, a->out, err)) frames_open(&demo->json, a->out, err);
+    if (a->out_filename && spares_input(demo, "-out_filename", a->out_filename, a->out_filename, err))
+        video_begin(&demo->video, a->out_filename, demo->footage.fps / (a->frame_skip + 1), err);
+    return !failed(err);
+}
+
+static void commit_outputs(Demo *demo, Error *err)
+{
+    const Arguments *a = demo->arguments;
+    long long done = demo->done;
+    if (a->out && frames_commit(&demo->json, err)) note("Wrote the objects of %lld frames to %s", done, a->out);
+    if (a->out_filename && video_commit(&demo->video, err)) note("Wrote %lld frames to %s", done, a->out_filename);
+    if (a->prefix) note("Wrote %lld frames to %s_*.jpg", done, a->prefix);
+}
+
+// A signal is the usual end of a camera's recording, so the files are completed.
+static bool play(Demo *demo, Error *err)
+{
+    static const Stage STAGES[] = {decode, infer, output};
+    demo->stop = signals_catch();
+    demo->stop->heeded = true;
+    demo->start = demo->last_done = seconds_now();
+    if (!pipeline_run(STAGES, COUNT_OF(STAGES), SLOTS, demo, err)) return false;
+    if (demo->done > 0) commit_outputs(demo, err);
+    if (demo->footage.unreadable)
+        fail(err, "%d of %d frames could not be read", demo->footage.unreadable, demo->footage.frames);
+    return !failed(err);
+}
+
+bool run_detector_demo(const Arguments *arguments, Error *err)
+{
+    Demo demo = {};
+    demo.arguments = arguments;
+    bool ok = model_read(&demo.model, arguments, err) &&
+              footage_open(&demo.footage, arguments->operands[3], arguments->camera, &demo.model.arena, err) &&
+              open_outputs(&demo, err) && model_start_single(&demo.model, arguments, err) && play(&demo, err);
+    window_close(&demo.window);
+    video_abandon(&demo.video);
+    frames_abandon(&demo.json);
+    footage_close(&demo.footage);
+    for (Frame &frame : demo.frames) {
+        image_free(&frame.colour);
+        image_free(&frame.grey);
+        arena_free(&frame.arena);
+    }
+    model_close(&demo.model);
+    return ok;
+}

@@ -1,0 +1,200 @@
+#include "image/video.h"
+
+#include <dlfcn.h>
+#include <errno.h>
+#include <limits.h>
+#include <math.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "base/text.h"
+#include "gpu/library.h"
+
+#define SYMBOL_TEXT(name) LIBRARY_TEXT(name)
+
+// `purpose` completes "... needs OpenCV". The library lies beside the program, or where the loader finds it.
+static const OpenCv *opencv_load(const char *purpose, Error *err)
+{
+    char path[PATH_MAX + sizeof OPENCV_LIBRARY] = "";
+    if (readlink("/proc/self/exe", path, PATH_MAX - 1) < 0) *path = 0;
+    strcpy((char *)path_name(path), OPENCV_LIBRARY);
+    bool beside = file_exists(path);
+    void *library = dlopen(beside ? path : OPENCV_LIBRARY, RTLD_NOW | RTLD_LOCAL);
+    if (const void *table = library ? dlsym(library, SYMBOL_TEXT(OPENCV_SYMBOL)) : nullptr)
+        return (const OpenCv *)table;
+    if (beside || library)
+        fail(err, "%s needs OpenCV, which does not load (%s); run make again", purpose, dlerror());
+    else
+        fail(err,
+             "%s needs OpenCV, and there is no %s; install libopencv-videoio-dev and libopencv-highgui-dev, and run "
+             "make again",
+             purpose, path);
+    return nullptr;
+}
+
+// ---------------------------------------------------------------- reading
+
+static bool fail_undecodable(const char *source, bool is_local, int camera, Error *err)
+{
+    if (!source) return fail(err, "camera %d gives no frames; is another program using it?", camera);
+    if (is_local)
+        return fail(err, "%s: no video that OpenCV can decode; is it damaged, or incomplete?", text_show(source).text);
+    return fail(err, "%s: no such file, nor a stream that gives frames", text_show(source).text);
+}
+
+bool video_open(VideoReader *reader, const char *source, int camera, Error *err)
+{
+    char device[32], whole[PATH_MAX];
+    snprintf(device, sizeof device, "/dev/video%d", camera);
+    if (!source && access(device, R_OK) != 0)
+        return fail(err, "camera %d: %s: %s; choose another with -c, or name a video", camera, device, strerror(errno));
+    bool is_local = source && (file_exists(source) || !(strstr(source, "://") || strpbrk(source, "!%")));
+    if (is_local && access(source, R_OK) != 0)
+        return fail(err, "%s: cannot read: %s", text_show(source).text, strerror(errno));
+    reader->cv = opencv_load("video", err);
+    if (!reader->cv) return fail(err, "  a folder of frames works without it");
+
+    // FFmpeg would take a name such as 10:30.mp4 for a URL.
+    struct stat status;
+    reader->is_file = is_local && stat(source, &status) == 0 && S_ISREG(status.st_mode) && realpath(source, whole);
+    reader->capture = reader->cv->capture_open(reader->is_file ? whole : source, camera, &reader->info);
+    reader->grabbed = reader->capture && reader->cv->capture_grab(reader->capture);
+    return reader->grabbed || fail_undecodable(source, is_local, camera, err);
+}
+
+bool video_next(VideoReader *reader, Image *frame, Error *err)
+{
+    if (!reader->grabbed && !reader->cv->capture_grab(reader->capture)) return false;
+    reader->grabbed = false;
+    if (!frame) return true;
+    Rows rows;
+    if (!reader->cv->capture_rows(reader->capture, &rows))
+        return fail(err, "OpenCV cannot decode a frame into 8-bit pixels");
+    return rows_copy(rows, 3, frame, err);
+}
+
+void video_close(VideoReader *reader)
+{
+    if (reader->capture) reader->cv->capture_close(reader->capture);
+    *reader = {};
+}
+
+// ---------------------------------------------------------------- writing
+
+// H.264 plays everywhere, but not every OpenCV can write it.
+struct VideoFormat {
+    const char *extension;
+    const char *codec, *fallback;
+};
+
+static const VideoFormat FORMATS[] = {{".mp4", "avc1", "mp4v"},
+                                      {".mov", "avc1", "mp4v"},
+                                      {".mkv", "H264", "mp4v"},
+                                      {".avi", "DIVX", "MJPG"},
+                                      {".webm", "VP80", "VP90"}};
+
+// OpenCV writes by name, and takes the format from it. So the file aside gets the extension too.
+static bool rename_aside(AtomicFile *file, const char *extension, Error *err)
+{
+    char renamed[sizeof file->aside];
+    errno = ENAMETOOLONG;
+    if (snprintf(renamed, sizeof renamed, "%s%s%s", *file->aside == '/' ? "" : "./", file->aside, extension) >=
+            (int)sizeof renamed ||
+        rename(file->aside, renamed) != 0)
+        return fail(err, "%s: cannot write: %s", text_show(file->path).text, strerror(errno));
+    strcpy(file->aside, renamed);
+    return true;
+}
+
+bool video_begin(VideoWriter *writer, const char *path, double fps, Error *err)
+{
+    for (const VideoFormat &format : FORMATS)
+        if (strcasecmp(path_extension(path), format.extension) == 0) writer->format = &format;
+    if (!writer->format)
+        return fail(err, "%s: cannot write a video in this format; end the name with .mp4, .mov, .mkv, .avi or .webm",
+                    text_show(path).text);
+    writer->fps = fps;
+    writer->cv = opencv_load("writing a video", err);
+    return writer->cv && atomic_open(&writer->file, path, err) &&
+           (!*writer->file.aside || rename_aside(&writer->file, writer->format->extension, err));
+}
+
+bool video_add(VideoWriter *writer, const Image *frame, Error *err)
+{
+    const char *path = *writer->file.aside ? writer->file.aside : writer->file.path;
+    int w = max_int(frame->w / 2 * 2, 2), h = max_int(frame->h / 2 * 2, 2);  // the codecs halve the colour planes
+    if (!writer->encoder) writer->encoder = writer->cv->encoder_open(path, writer->format->codec, writer->fps, w, h);
+    if (!writer->encoder) writer->encoder = writer->cv->encoder_open(path, writer->format->fallback, writer->fps, w, h);
+    return (writer->encoder && writer->cv->encoder_add(writer->encoder, frame)) ||
+           fail(err, "%s: OpenCV cannot encode %d x %d pixels in this format; try .avi",
+                text_show(writer->file.path).text, w, h);
+}
+
+static void close_encoder(VideoWriter *writer)
+{
+    if (writer->encoder) writer->cv->encoder_close(writer->encoder);
+    writer->encoder = nullptr;
+}
+
+// OpenCV reports no failed write. But a file that has met a full disk or a limit cannot grow any further.
+static bool check_room(const AtomicFile *file, Error *err)
+{
+    static const char BLOCK[64 << 10] = {};
+    int descriptor = fileno(file->stream);
+    off_t size = lseek(descriptor, 0, SEEK_END);
+    errno = ENOSPC;
+    return (write(descriptor, BLOCK, sizeof BLOCK) == sizeof BLOCK && ftruncate(descriptor, size) == 0) ||
+           fail(err, "%s: cannot write: %s", text_show(file->path).text, strerror(errno));
+}
+
+bool video_commit(VideoWriter *writer, Error *err)
+{
+    close_encoder(writer);
+    return (!*writer->file.aside || check_room(&writer->file, err)) && atomic_commit(&writer->file, err);
+}
+
+void video_abandon(VideoWriter *writer)
+{
+    close_encoder(writer);
+    atomic_abandon(&writer->file);
+}
+
+// ---------------------------------------------------------------- the window
+
+// Qt, on which OpenCV may be built, ends the process if the display does not answer.
+static bool check_display(Error *err)
+{
+    const char *name = getenv("DISPLAY");
+    if (!name || !*name) return fail(err, "there is no display");
+    void *(*open_display)(const char *);
+    int (*close_display)(void *);
+    const Symbol symbols[] = {{"XOpenDisplay", (void *)&open_display}, {"XCloseDisplay", (void *)&close_display}};
+    if (!library_open("libX11.so.6", symbols, COUNT_OF(symbols), err)) return false;
+    void *display = open_display(name);
+    if (display) close_display(display);
+    return display || fail(err, "the display %s does not answer", text_show(name).text);
+}
+
+bool window_open(VideoWindow *window, int w, int h, Error *err)
+{
+    constexpr double WIDEST = 1280, HIGHEST = 720;
+    const OpenCv *cv = check_display(err) ? opencv_load("a window", err) : nullptr;
+    if (!cv) return false;
+    double scale = fmin(1, fmin(WIDEST / w, HIGHEST / h));
+    if (!cv->window_open((int)ceil(w * scale), (int)ceil(h * scale))) return fail(err, "this OpenCV cannot open one");
+    window->cv = cv;
+    return true;
+}
+
+bool window_show(const VideoWindow *window, const Image *frame)
+{
+    return window->cv->window_show(frame);
+}
+
+void window_close(VideoWindow *window)
+{
+    if (window->cv) window->cv->window_close();
+    window->cv = nullptr;
+}

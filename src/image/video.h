@@ -1,0 +1,47 @@
+// Reading and writing video, and a window. All three need OpenCV, and say what to install if it is missing.
+// Each struct starts from zeros, and may be closed in any state.
+#pragma once
+
+#include "base/file.h"
+#include "image/opencv.h"
+
+struct VideoReader {
+    const OpenCv *cv;
+    Capture *capture;
+    ClipInfo info;
+    bool is_file;
+    bool grabbed;  // the next frame, by video_open
+};
+
+// A file, a URL, a GStreamer pipeline or a pattern such as %04d.png; if `source` is null, the camera. It succeeds only
+// once a frame has arrived.
+bool video_open(VideoReader *reader, const char *source, int camera, Error *err);
+
+// Decodes the next frame into RGB, or passes over it if `frame` is null. False at the end, and after a fault.
+bool video_next(VideoReader *reader, Image *frame, Error *err);
+void video_close(VideoReader *reader);
+
+struct VideoWriter {
+    const OpenCv *cv;
+    const struct VideoFormat *format;
+    AtomicFile file;
+    Encoder *encoder;
+    double fps;
+};
+
+// The extension chooses the format, and the first frame the size.
+bool video_begin(VideoWriter *writer, const char *path, double fps, Error *err);
+bool video_add(VideoWriter *writer, const Image *frame, Error *err);
+bool video_commit(VideoWriter *writer, Error *err);
+void video_abandon(VideoWriter *writer);
+
+struct VideoWindow {
+    const OpenCv *cv;  // null if there is no window
+};
+
+// For frames of w x h pixels. The fault is the reason why there can be none.
+bool window_open(VideoWindow *window, int w, int h, Error *err);
+
+// False once the user has had enough.
+bool window_show(const VideoWindow *window, const Image *frame);
+void window_close(VideoWindow *window);

@@ -21,29 +21,40 @@ judge() {
     else
         echo "FAILED: $name"
         head -n 60 "$log"
-    fi >"$work/$name.result"
+    fi | tee "$work/$name.result"
 }
 
 # sanitize NAME TOOL COMMAND...
 sanitize() {
     local options=(--tool "$2" --target-processes all --error-exitcode 1 --report-api-errors no --print-limit 5)
-    # Races inside the libraries are not ours to judge. Our kernels' names all end in _kernel.
-    [[ $2 != racecheck ]] || options+=(--kernel-name 'regex=^_Z[A-Z]?[0-9]+[a-z_]+_kernel')
+    # Races and unset values inside the libraries are not ours to judge. Our kernels' names all end in _kernel.
+    [[ $2 == memcheck ]] || options+=(--kernel-name 'regex=^_Z[A-Z]?[0-9]+[a-z_]+_kernel')
+    # A tensor's padding is copied to the host along with its values.
+    [[ $2 != initcheck ]] || options+=(--check-api-memory-access no)
     "$sanitizer" "${options[@]}" "${@:3}" >"$work/$1.log" 2>&1
     judge "$1" $?
 }
 
+# with_each_tool NAME COMMAND...: a plain run comes first, so that no tool has to sit through the trial of cuDNN's
+# engines.
+with_each_tool() {
+    local tool
+    export XDG_CACHE_HOME=$work/$1-engines
+    DARKNET_DEBUG=0 "${@:2}" &>/dev/null
+    for tool in memcheck racecheck initcheck; do
+        mkdir "$work/$1-$tool"
+        TMPDIR=$work/$1-$tool sanitize "$1-$tool" $tool "${@:2}" &
+    done
+    wait
+}
+
 cd "$root" || exit
-for tool in memcheck racecheck initcheck; do
-    for target in fp32 fp32_cublas bf16 bf16_cublas; do
-        sanitize "$tool-layers-$target" $tool "$units" --gtest_brief=1 --gtest_filter="*_gpu_$target" &
-    done
-    for binary in "${binaries[@]}"; do
-        name=$tool-training-$(basename "$binary")
-        DARKNET=$binary sanitize "$name" $tool python3 -m pytest -q -p no:cacheprovider --basetemp "$work/$name" \
-            tests/commands/test_edges.py -k gpu &
-    done
+for target in fp32 fp32_cublas bf16 bf16_cublas; do
+    with_each_tool "layers-$target" "$units" --gtest_brief=1 --gtest_filter="*_gpu_$target" &
+done
+for binary in "${binaries[@]}"; do
+    DARKNET=$binary with_each_tool "training-$(basename "$binary")" \
+        python3 -m pytest -q -p no:cacheprovider tests/commands/test_edges.py -k gpu &
 done
 wait
-cat "$work"/*.result
 ! grep -q FAILED "$work"/*.result

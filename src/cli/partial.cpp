@@ -1,6 +1,15 @@
+#include <sys/stat.h>
+
 #include "base/text.h"
 #include "cli/commands.h"
 #include "net/weights.h"
+
+// Of a file that has been loaded. A header takes 16 or 20 bytes.
+static bool is_bare_header(const char *weights)
+{
+    struct stat status;
+    return stat(weights, &status) == 0 && status.st_size <= 20;
+}
 
 static bool cut(Network *net, const Arguments *arguments, Error *err)
 {
@@ -10,8 +19,12 @@ static bool cut(Network *net, const Arguments *arguments, Error *err)
         return fail(err, "cannot keep %s layers; %s has %d, so use a number from 1 to %d", text_show(count).text,
                     net->cfg, net->layer_count, net->layer_count);
     if (!weights_load(net, weights, WEIGHTS_WHOLE_LAYERS, err)) return false;
-    if (net->layers_loaded == 0) return fail(err, "%s does not hold even the first layer of %s", weights, net->cfg);
-    if (net->layers_loaded < layers) {
+    if (is_bare_header(weights)) {
+        warn("%s holds no layer; writing random starting weights", weights);
+        if (!network_init_params(net, 0, err)) return false;
+    } else if (net->layers_loaded == 0) {
+        return fail(err, "%s does not hold even the first layer of %s", weights, net->cfg);
+    } else if (net->layers_loaded < layers) {
         warn("%s holds only %d of the %d layers asked for; writing those", weights, net->layers_loaded, layers);
         layers = net->layers_loaded;
     }

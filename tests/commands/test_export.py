@@ -3,13 +3,12 @@
 import json
 import os
 import shutil
-import struct
 from pathlib import Path
 
 import numpy as np
 import pytest
-from cfg_file import read_cfg
 from PIL import Image
+from random_weights import write_random_weights
 from training import conv, head, section
 
 ROOT = Path(__file__).resolve().parents[2]
@@ -68,27 +67,6 @@ LAYERS = {
     "region": head("region", classes=3, num=2, anchors="2,3, 5,4", softmax=1),
     "region without softmax": head("region", classes=3, num=1, anchors="2,3"),
 }
-
-
-def write_random_weights(cfg, path, rng):
-    """Scaled so that the image still matters at the heads of a deep network, and nothing overflows."""
-    net, *layers = read_cfg(cfg)
-    channels, arrays = [], []
-    for layer, after in zip(layers, [*layers[1:], net], strict=True):
-        count, groups = channels[-1] if channels else int(net["channels"]), int(layer.get("groups", 1))
-        if layer["type"] == "convolutional":
-            inputs, count = count // groups * int(layer["size"]) ** 2, int(layer["filters"])
-            arrays.append(rng.normal(0, 0.2, count))
-            if "batch_normalize" in layer:
-                arrays += [rng.uniform(0.8, 1.2, count), rng.normal(0, 0.2, count), rng.uniform(0.8, 1.2, count)]
-            gain = {"shortcut": 0.4, "yolo": 0.5, "region": 0.5}.get(after["type"], 1.3) if channels else 6
-            arrays.append(rng.standard_normal(count * inputs, np.float32) * gain / inputs**0.5)
-        elif layer["type"] == "route":
-            count = sum(channels[int(i)] for i in layer["layers"].split(",")) // groups
-        elif layer["type"].startswith("reorg"):
-            count = int(count * int(layer["stride"]) ** (-2 if "reverse" in layer else 2))
-        channels.append(int(layer.get("out_channels", count)))
-    path.write_bytes(struct.pack("<3iQ", 0, 2, 5, 0) + b"".join(array.astype("<f4").tobytes() for array in arrays))
 
 
 def load(path):

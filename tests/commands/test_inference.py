@@ -210,6 +210,14 @@ def test_partial_takes_the_whole_layers_of_a_file_cut_short(darknet, case):
     assert "even the first layer" in darknet("partial", "net.cfg", "short", "out", 4, status=1).stderr
 
 
+def test_partial_of_a_bare_header_gives_random_starting_weights(darknet, case):
+    whole = (case / "net.weights").read_bytes()
+    (case / "bare").write_bytes(whole[:20])
+    assert "random starting weights" in darknet("partial", "net.cfg", "bare", "out", 5).stderr
+    written = (case / "out").read_bytes()
+    assert len(written) == len(whole) and all(struct.unpack("<8f", written[-32:]))
+
+
 @pytest.mark.parametrize("layers", ["0", "6", "two"])
 def test_partial_refuses_a_count_outside_the_network(darknet, case, layers):
     assert "from 1 to 5" in darknet("partial", "net.cfg", "net.weights", "out", layers, status=1).stderr

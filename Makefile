@@ -17,6 +17,9 @@ NVCC =
 JPEG =
 WEBP =
 OPENBLAS =
+YAML =
+XML =
+JSON =
 STB_DIR =
 OPENCV =
 OPENCV_DIR =
@@ -41,7 +44,8 @@ endif
 # What scripts/setup.sh fetches without installing it on the system. All builds share it.
 TOOLS = build/tools
 HEADER_FLAGS := $(addprefix -isystem ,$(STB_DIR) $(wildcard $(TOOLS)/usr/include))
-SETUP = CXX='$(CXX) $(HEADER_FLAGS)' JPEG=$(JPEG) WEBP=$(WEBP) OPENBLAS=$(OPENBLAS) scripts/setup.sh $(TOOLS)
+SETUP = CXX='$(CXX) $(HEADER_FLAGS)' JPEG=$(JPEG) WEBP=$(WEBP) OPENBLAS=$(OPENBLAS) YAML=$(YAML) XML=$(XML) \
+    JSON=$(JSON) scripts/setup.sh $(TOOLS)
 WITH_TOOLS = PATH="$(abspath $(TOOLS))/$1/bin:$$PATH"
 
 # A task builds through a second make, which therefore sees the packages that the task has just installed.

@@ -1,7 +1,7 @@
 # Settles the options that were left empty, checks those that were given, and prints the outcome.
 
-$(foreach option,GPU CUDNN JPEG WEBP OPENBLAS OPENCV WERROR SANITIZE,$(if $(filter-out 0 1,$($(option))), \
-    $(error $(option)=$($(option)): use $(option)=0 or $(option)=1)))
+$(foreach option,GPU CUDNN JPEG WEBP OPENBLAS YAML XML JSON OPENCV WERROR SANITIZE, \
+    $(if $(filter-out 0 1,$($(option))),$(error $(option)=$($(option)): use $(option)=0 or $(option)=1)))
 
 comma := ,
 hash := \#
@@ -41,6 +41,18 @@ OPENCV_ROOT := $(patsubst %/include/opencv4/opencv2,%,$(call folder_of,opencv2/h
 OPENCV_LIB := $(call folder_of,libopencv_videoio.so,$(foreach lib,lib64 lib lib/$(MULTIARCH),$(OPENCV_ROOT:%=%/$(lib))))
 $(call settle,OPENCV,$(OPENCV_LIB),OpenCV 4 was not found. Install libopencv-videoio-dev and \
     libopencv-highgui-dev$(comma) or give OPENCV_DIR=<its folder>)
+endif
+
+ifneq ($(YAML),0)
+$(call settle,YAML,$(call has_library,yaml.h,-lyaml),libyaml is missing. Install libyaml-dev)
+endif
+
+ifneq ($(XML),0)
+$(call settle,XML,$(call has_library,expat.h,-lexpat),expat is missing. Install libexpat1-dev)
+endif
+
+ifneq ($(JSON),0)
+$(call settle,JSON,$(call has_library,yajl/yajl_parse.h,-lyajl),yajl is missing. Install libyajl-dev)
 endif
 
 ifneq ($(GPU),0)
@@ -89,5 +101,5 @@ endif
 $(info $(strip Building with GPU=$(GPU) $(call on,GPU,(CUDA $(CUDA_VERSION): $(ARCHS))) \
     CUDNN=$(CUDNN) $(call on,CUDNN,($(abspath $(CUDNN_ROOT)))) \
     JPEG=$(JPEG) $(call pick,JPEG,(libjpeg),(stb_image)) WEBP=$(WEBP) OPENBLAS=$(OPENBLAS) \
-    OPENCV=$(OPENCV) $(call pick,OPENCV,($(OPENCV_ROOT)),(no video)) \
+    YAML=$(YAML) XML=$(XML) JSON=$(JSON) OPENCV=$(OPENCV) $(call pick,OPENCV,($(OPENCV_ROOT)),(no video)) \
     $(call on,WERROR,WERROR=1) $(call on,SANITIZE,SANITIZE=1)))

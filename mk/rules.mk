@@ -10,6 +10,8 @@ UNUSED := $(call pick,OPENCV,,$(VIDEO_SOURCE)) \
     $(call pick,CUDNN,src/gpu/cudnn_none.cpp,$(CUDNN_SOURCES)) \
     $(call pick,JPEG,src/image/jpeg_stb.cpp,src/image/jpeg_turbo.cpp) \
     $(call pick,WEBP,src/image/webp_none.cpp,src/image/webp.cpp) \
+    $(call pick,YAML,,src/init/parse_yaml.cpp) $(call pick,XML,,src/init/parse_xml.cpp) \
+    $(call pick,JSON,,src/init/parse_json.cpp) \
     $(call pick,OPENBLAS,src/layers/gemm_portable.cpp,src/layers/gemm_openblas.cpp)
 # CUDA files take longest, so they start first.
 ALL_SOURCES := $(filter-out $(UNUSED),$(wildcard src/*/*.cu src/*/*.cpp))
@@ -56,6 +58,8 @@ $(foreach kind,test host gpu cudnn probe opencv,$(eval COMMAND_$(kind) := $$(CXX
 # Objects are linked directly: out of an archive, the linker would not take the kernels that .cpp files refer to
 # weakly. cuBLAS and cuDNN are opened at run time, so they appear only in the run path.
 LINK_ALL_BUT_MAIN := $(CXX) $(SANITIZERS) $(LDFLAGS) $(call objects,$(filter-out src/cli/main.cpp,$(SOURCES)))
+# Only `detector init` needs these, so libdarknet.so does without them.
+LINK_ALL_BUT_MAIN += $(call on,YAML,-lyaml) $(call on,XML,-lexpat) $(call on,JSON,-lyajl)
 LIBRARIES := $(call on,JPEG,-ljpeg) $(call on,WEBP,-lwebp) $(call on,OPENBLAS,-lopenblas) \
     $(call on,GPU,$(CUDA_LIB)/libcudart_static.a -lrt -Xlinker --enable-new-dtags $(RUNPATH)) -ldl -pthread
 COMMAND_darknet := $(LINK_ALL_BUT_MAIN) $(call objects,src/cli/main.cpp) $(LIBRARIES)

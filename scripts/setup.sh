@@ -2,7 +2,8 @@
 # setup.sh TOOLS build|bench|test|fuzz|lint|video
 # Gets what a task needs and this machine lacks, and says what. System packages come from apt. Python packages, and
 # system packages that may not be installed, go into the folder TOOLS. The Makefile passes its options
-# CXX, JPEG, WEBP, OPENBLAS and LLVM in the environment. OpenCV is large, so only the task `video` gets it.
+# CXX, JPEG, WEBP, OPENBLAS, YAML, XML, JSON and LLVM in the environment.
+# OpenCV is large, so only the task `video` gets it.
 set -euo pipefail
 
 tools=$1 task=$2
@@ -81,6 +82,9 @@ has_header stb/stb_image.h || missing+=(libstb-dev)
 [[ ${JPEG-} == 0 ]] || has_header jpeglib.h || missing+=(libjpeg-dev)
 [[ ${WEBP-} == 0 ]] || has_header webp/decode.h || missing+=(libwebp-dev)
 [[ ${OPENBLAS-} == 0 ]] || has_header openblas_config.h || missing+=(libopenblas-dev)  # cblas.h may be another BLAS's
+[[ ${YAML-} == 0 ]] || has_header yaml.h || missing+=(libyaml-dev)
+[[ ${XML-} == 0 ]] || has_header expat.h || missing+=(libexpat1-dev)
+[[ ${JSON-} == 0 ]] || has_header yajl/yajl_parse.h || missing+=(libyajl-dev)
 has_command python3 || missing+=(python3)
 python_suffices || python_runs "import ensurepip, venv" || missing+=(python3-venv)
 if [[ $task == test || $task == lint ]]; then
@@ -107,6 +111,8 @@ if ((${#missing[@]})) && ! install "${missing[@]}"; then
             libstb-dev | libgtest-dev) unpack "$package" || give_up "$package" ;;
             libjpeg-dev | libopenblas-dev) echo "Going on without $package, which makes darknet slower." ;;
             libwebp-dev) echo "Going on without $package, and so without WebP images." ;;
+            libyaml-dev | libexpat1-dev | libyajl-dev)
+                echo "Going on without $package, and so with fewer layouts of data set for detector init." ;;
             python3-venv) echo "Going on without $package." ;;
             *) give_up "$package" ;;
         esac

@@ -5,7 +5,15 @@
 #include "base/common.h"
 
 // The values are part of what a seed means: append, never reorder.
-enum RandomPurpose { RANDOM_WEIGHTS, RANDOM_ORDER, RANDOM_AUGMENT, RANDOM_SIZE, RANDOM_RATE, RANDOM_DROPOUT };
+enum RandomPurpose {
+    RANDOM_WEIGHTS,
+    RANDOM_ORDER,
+    RANDOM_AUGMENT,
+    RANDOM_SIZE,
+    RANDOM_RATE,
+    RANDOM_DROPOUT,
+    RANDOM_SPLIT
+};
 
 struct Random {
     uint64_t state;

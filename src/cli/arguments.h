@@ -30,6 +30,7 @@ struct Arguments {
     bool skip_bad, letter_box, ext_output, save_labels, dont_show;
 
     int clusters, width, height;
+    const char *model, *size, *weights;
 
     int camera, frame_skip, average_frames;
     float time_limit;
@@ -52,6 +53,7 @@ enum CommandBit {
     FOR_ANCHORS = 1 << 10,
     FOR_EXPORT = 1 << 11,
     FOR_DEMO = 1 << 12,
+    FOR_INIT = 1 << 13,
 };
 
 struct Command {

@@ -3,6 +3,7 @@
 
 #include "cli/arguments.h"
 
+bool run_detector_init(const Arguments *arguments, Error *err);
 bool run_detector_train(const Arguments *arguments, Error *err);
 bool run_detector_check(const Arguments *arguments, Error *err);
 bool run_detector_test(const Arguments *arguments, Error *err);

@@ -1,8 +1,6 @@
-#include <limits.h>
-#include <unistd.h>
-
 #include "base/file.h"
 #include "cli/commands.h"
+#include "cli/shipped.h"
 
 constexpr char COCO_DATA[] = "cfg/coco.data";
 
@@ -10,11 +8,8 @@ static bool find_coco_data(Arguments *test, Arena *arena, Error *err)
 {
     test->operands[0] = COCO_DATA;
     if (file_exists(COCO_DATA)) return true;
-    char program[PATH_MAX] = "";
-    if (readlink("/proc/self/exe", program, sizeof program - 1) < 0) *program = 0;
-    int folder_length = (int)(path_name(program) - program);
-    test->program_folder = arena_printf(arena, err, "%.*s", folder_length, program);
-    test->operands[0] = arena_printf(arena, err, "%.*s%s", folder_length, program, COCO_DATA);
+    if (!(test->program_folder = shipped_folder(COCO_DATA, arena, err))) return false;
+    test->operands[0] = arena_printf(arena, err, "%s%s", test->program_folder, COCO_DATA);
     if (failed(err)) return false;
     return file_exists(test->operands[0]) ||
            fail(err, "%s is not in the working folder, nor is there %s; use `darknet detector test` with a .data file",

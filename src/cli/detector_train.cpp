@@ -4,23 +4,12 @@
 #include "base/text.h"
 #include "cli/commands.h"
 #include "cli/model.h"
+#include "cli/shell.h"
 #include "cli/signals.h"
 
 static void require_file(const char *path, const char *role, Error *err)
 {
     if (path && !file_exists(path)) fail(err, "%s: there is no such %s file", text_show(path).text, role);
-}
-
-static void print_shell_word(const char *word)
-{
-    const char *harmless = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_-+.,/:";
-    if (*word && !word[strspn(word, harmless)]) {
-        fprintf(stderr, " %s", word);
-        return;
-    }
-    fputs(" '", stderr);
-    for (; *word; word++) *word == '\'' ? fputs("'\\''", stderr) : fputc(*word, stderr);
-    fputc('\'', stderr);
 }
 
 // The user's own, with the checkpoint for WEIGHTS and without -clear.

@@ -135,6 +135,7 @@ bool datafile_read(const char *path, Arena *arena, DataFile *data, Error *err)
         {"valid", VALUE_INPUT, &data->valid},
         {"difficult", VALUE_INPUT, &data->difficult},
         {"names", VALUE_INPUT, &data->names},
+        {"weights", VALUE_INPUT, &data->weights},
         {"backup", VALUE_OUTPUT, &data->backup},
         {"results", VALUE_OUTPUT, &data->results},
         {"eval", VALUE_WORD, &data->eval},

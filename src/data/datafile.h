@@ -12,6 +12,7 @@ struct DataEntry {
 struct DataFile {
     const char *path;
     DataEntry train, valid, difficult, names;
+    DataEntry weights;                // to start training from, if the command names none
     DataEntry backup, results, eval;  // with their defaults: "backup", "results", "voc"
     DataEntry hint;                   // shown when a list is missing: how to get the data
     int classes;                      // 0 if absent, as are the next two

@@ -33,8 +33,7 @@ static bool read_lines(Dataset *dataset, Arena *arena, Error *err)
     return ok && !reader.broken;
 }
 
-// Formats that we cannot decode are among these, so that such images are reported and not passed over.
-static bool named_like_image(const char *name)
+bool named_like_image(const char *name)
 {
     static const char *const extensions[] = {".jpg", ".jpeg", ".jfif", ".png", ".bmp",  ".ppm",  ".pgm",
                                              ".gif", ".tga",  ".webp", ".tif", ".tiff", ".heic", ".avif"};

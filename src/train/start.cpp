@@ -100,12 +100,25 @@ static bool keeps_momentum(const Start *s, const Network *net)
     return s->path && (s->stored.arrays[ARRAY_SQUARES] != nullptr) == net->settings.adam.on;
 }
 
+// Those of the .data file only ever start a run, so what they have seen does not count.
+static bool read_first_weights(Inputs *in, Error *err)
+{
+    const DataEntry &weights = in->data.weights;
+    if (!weights.value) return true;
+    if (!datafile_require(&in->data, "weights", weights, err)) return false;
+    note("Starting from %s", weights.value);
+    bool ok = weights_load(&in->net, weights.value, WEIGHTS_SOME, err);
+    in->net.seen = 0;
+    return ok;
+}
+
 bool start_read(Start *s, const TrainOptions *options, Inputs *in, Error *err)
 {
     Network *net = &in->net;
     uint64_t seed = options->seed_given ? options->seed : fresh_seed();
     if (!network_init_params(net, seed, err)) return false;
     if (options->weights && !weights_load(net, options->weights, WEIGHTS_SOME, err)) return false;
+    if (!options->weights && !read_first_weights(in, err)) return false;
     if (options->weights && !options->clear && !read_state(s, options->weights, in, err)) return false;
 
     Recipe recipe = recipe_of(in);

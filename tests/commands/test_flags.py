@@ -6,6 +6,7 @@ from pathlib import Path
 import pytest
 
 COMMANDS = [
+    "detector init",
     "detector train",
     "detector check",
     "detector test",

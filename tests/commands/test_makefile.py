@@ -12,6 +12,8 @@ ROOT = Path(__file__).resolve().parents[2]
 ALWAYS = {"api/detect.cpp", "base/error.cpp", "cli/main.cpp", "gpu/diagnosis.cpp", "layers/conv.cpp"}
 GPU = {"gpu/probe.cpp", "gpu/stream.cpp", "layers/conv.cu"}
 CHOICES = {"gpu/cudnn.cpp", "image/opencv.cpp", "image/jpeg_turbo.cpp", "image/webp.cpp", "layers/gemm_openblas.cpp"}
+CHOICES |= {"init/parse_yaml.cpp", "init/parse_xml.cpp", "init/parse_json.cpp"}
+HEADERS = ("jpeglib.h", "webp/decode.h", "cblas.h", "yaml.h", "expat.h", "yajl/yajl_parse.h")
 FALLBACKS = {
     "gpu/none.cpp",
     "gpu/cudnn_none.cpp",
@@ -45,8 +47,8 @@ FILES = {
     "opencv/include/opencv4/opencv2/highgui.hpp": "",
     **{f"opencv/lib/libopencv_{name}.so": EMPTY_ARCHIVE for name in ("core", "imgproc", "videoio", "highgui")},
     "cudnn8/include/cudnn_version.h": "#define CUDNN_MAJOR 8\n",
-    **{f"system/{name}": "" for name in ("stb/stb_image.h", "jpeglib.h", "webp/decode.h", "cblas.h")},
-    **{f"system/{name}": EMPTY_ARCHIVE for name in ("libjpeg.a", "libwebp.a", "libopenblas.a")},
+    **{f"system/{name}": "" for name in ("stb/stb_image.h", *HEADERS)},
+    **{f"system/lib{name}.a": EMPTY_ARCHIVE for name in ("jpeg", "webp", "openblas", "yaml", "expat", "yajl")},
 }
 
 
@@ -127,10 +129,10 @@ def test_missing_stb_names_its_package(tree):
 
 
 def test_missing_libraries_give_the_fallbacks(tree):
-    for header in ("jpeglib.h", "webp/decode.h", "cblas.h"):
+    for header in HEADERS:
         (tree / "system" / header).write_text("#error absent\n")
     output = make(tree, "NVCC=absent", "OPENCV_DIR=absent")
-    assert "GPU=0 CUDNN=0 JPEG=0 (stb_image) WEBP=0 OPENBLAS=0 OPENCV=0 (no video)" in output
+    assert "GPU=0 CUDNN=0 JPEG=0 (stb_image) WEBP=0 OPENBLAS=0 YAML=0 XML=0 JSON=0 OPENCV=0 (no video)" in output
     assert compiled(output) == ALWAYS | FALLBACKS - {"gpu/cudnn_none.cpp"}
     assert "libjpeg-dev" in make(tree, "JPEG=1", status=2)
 
@@ -178,7 +180,7 @@ def test_the_binary_comes_from_the_folder_built_last(tree):
 def test_gpu_libraries_are_on_the_run_path_but_not_linked(tree):
     link = line_with(make(tree, "-n"), "-o build/obj/darknet")
     assert re.findall(r"-rpath,(\S+)", link) == [f"{tree}/cudnn/lib", f"{tree}/cuda/lib64"]
-    assert set(re.findall(r" -l(\w+)", link)) == {"jpeg", "webp", "openblas", "rt", "dl"}
+    assert set(re.findall(r" -l(\w+)", link)) == {"jpeg", "webp", "openblas", "yaml", "expat", "yajl", "rt", "dl"}
     assert "libcudart_static.a" in link
 
 

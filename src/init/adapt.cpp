@@ -1,0 +1,133 @@
+#include "init/adapt.h"
+
+#include <stdio.h>
+
+#include <algorithm>
+
+#include "data/anchors.h"
+
+constexpr double MOST_ASPECT = 4;
+
+// The geometric mean, in which upright and sideways photos cancel out.
+static double mean_aspect(const Dataset *train)
+{
+    double sum = 0;
+    for (int i = 0; i < train->count; i++) sum += log((double)train->samples[i].w / train->samples[i].h);
+    return std::clamp(exp(sum / max_int(train->count, 1)), 1 / MOST_ASPECT, MOST_ASPECT);
+}
+
+// The sides are multiples of the network's largest stride, and of 32 as is the custom.
+static void fit_input(Draft *d, const Dataset *train, int *w, int *h)
+{
+    const Network *model = d->model;
+    int own_w = model->settings.width, own_h = model->settings.height, step = 32;
+    for (const Layer *l = model->layers; l < model->layers + model->layer_count; l++)
+        if (l->head) step = max_int(step, own_w / l->out.w);
+    double side = sqrt((double)own_w * own_h), stretch = sqrt(mean_aspect(train));
+    *w = step * max_int((int)lround(side * stretch / step), 1);
+    *h = step * max_int((int)lround(side / stretch / step), 1);
+    Error ignored = {};
+    if (!network_shapes(model, *w, *h, d->shapes, &ignored)) *w = own_w, *h = own_h;
+}
+
+bool adapt_input(Draft *d, const Dataset *train, int *w, int *h)
+{
+    bool given = *w > 0;
+    if (!given) fit_input(d, train, w, h);
+    Error cause = {};
+    if (!network_shapes(d->model, *w, *h, d->shapes, &cause))
+        return fail(d->err, "-size %dx%d does not suit this model; most need multiples of 32\n  %s", *w, *h,
+                    cause.message);
+    draft_set(d, d->net,
+              given ? "The input." : "The input: the shape of the images, with the model's number of pixels.", "width",
+              "%d", *w);
+    draft_set(d, d->net, nullptr, "height", "%d", *h);
+    draft_set(d, d->net, nullptr, "channels", "%d", d->model->settings.channels);
+    return true;
+}
+
+static bool set_classes(Draft *d, const Layer *l, int classes)
+{
+    const Section *before = l->index > 0 ? l[-1].section : nullptr;
+    if (!before || !section_option(before, "filters"))
+        return layer_fail(l, d->err, "the layer before it has no `filters` to suit to the classes");
+    int anchors = l->head->anchors, entries = l->head->box_entries, filters = anchors * (classes + entries);
+    const char *sum = arena_printf(&d->arena, d->err, "%d anchors x (%d classes + %d).", anchors, classes, entries);
+    draft_set(d, before, sum, "filters", "%d", filters);
+    d->shapes[l->index - 1].c = d->shapes[l->index].c = filters;
+    draft_set(d, l->section, nullptr, "classes", "%d", classes);
+    for (const char *of_other_classes : {"counters_per_class", "map", "tree"})
+        draft_remove(d, l->section, of_other_classes);
+    return true;
+}
+
+struct NumberList {
+    char text[32 * MAX_ANCHORS];
+    size_t used;
+};
+
+// Whole pixels, which Darknet cuts its anchors to; cells need decimals.
+static NumberList list_anchors(const Anchor *anchors, int count, Anchor unit, bool whole)
+{
+    NumberList list = {};
+    for (int i = 0; i < count; i++) {
+        float w = anchors[i].w / unit.w, h = anchors[i].h / unit.h, least = whole ? 1 : 0.001f;
+        list.used +=
+            snprintf(list.text + list.used, sizeof list.text - list.used, whole ? "%s%.0f,%.0f" : "%s%.3f,%.3f",
+                     i ? ", " : "", max_float(w, least), max_float(h, least));
+    }
+    return list;
+}
+
+// The head takes the anchors from `first` on.
+static void set_anchors(Draft *d, const Layer *l, const AnchorOptions *options, const AnchorFit *fit, int first)
+{
+    const Section *s = l->section;
+    int own = l->head->anchors;
+    if (l->head->cell_anchors) {
+        Shape grid = d->shapes[l->index];
+        Anchor cell = {(float)options->w / (float)grid.w, (float)options->h / (float)grid.h};
+        draft_set(d, s, "Typical widths and heights of the training boxes, in cells.", "num", "%d", own);
+        draft_set(d, s, nullptr, "anchors", "%s", list_anchors(fit->anchors + first, own, cell, false).text);
+        return;
+    }
+    draft_set(d, s, "Typical widths and heights of the training boxes, in input pixels; mask picks this head's.", "num",
+              "%d", options->count);
+    draft_set(d, s, nullptr, "anchors", "%s", list_anchors(fit->anchors, options->count, {1, 1}, true).text);
+    NumberList mask = {};
+    for (int i = 0; i < own; i++)
+        mask.used += snprintf(mask.text + mask.used, sizeof mask.text - mask.used, "%s%d", i ? "," : "", first + i);
+    draft_set(d, s, nullptr, "mask", "%s", mask.text);
+}
+
+// Each slot of each head gets an anchor of its own, and finer grids get the smaller ones.
+static bool fit_anchors(Draft *d, const Layer **heads, const Dataset *train, AnchorOptions options, Pool *pool)
+{
+    const Layer **end = heads + d->model->head_count;
+    for (const Layer **l = heads; l < end; l++) options.count += (*l)->head->anchors;
+    if (options.count > MAX_ANCHORS)
+        return fail(d->err, "%s: its heads have %d anchors in all; the limit is %d", d->model->cfg, options.count,
+                    MAX_ANCHORS);
+    AnchorFit fit;
+    if (!anchors_fit(train, &options, pool, &fit, d->err)) return false;
+    std::stable_sort(heads, end, [](const Layer *a, const Layer *b) { return a->out.w > b->out.w; });
+    int first = 0;
+    for (const Layer **l = heads; l < end; first += (*l++)->head->anchors) set_anchors(d, *l, &options, &fit, first);
+    return true;
+}
+
+bool adapt_heads(Draft *d, const Dataset *train, int classes, int w, int h, uint64_t seed, Pool *pool)
+{
+    const Network *model = d->model;
+    const Layer **heads = ARENA_NEW(&d->arena, const Layer *, model->head_count, d->err);
+    if (!heads) return false;
+    int count = 0, most_boxes = 0;
+    for (const Layer *l = model->layers; l < model->layers + model->layer_count; l++)
+        if (l->head && !set_classes(d, heads[count++] = l, classes)) return false;
+    for (int i = 0; i < train->count; i++) most_boxes = max_int(most_boxes, train->samples[i].truth_count);
+    for (int i = 0; i < count && most_boxes > model->settings.augmentation.max_truths; i++)
+        draft_set(d, heads[i]->section, "The most boxes in an image.", "max", "%d", most_boxes);
+    // Without any box the model's anchors stay, and the check says where the labels were looked for.
+    return most_boxes == 0 ||
+           fit_anchors(d, heads, train, {0, w, h, model->settings.augmentation.letter_box, seed}, pool);
+}

@@ -1,0 +1,11 @@
+// Suits a model's input and heads to a data set.
+#pragma once
+
+#include "data/dataset.h"
+#include "init/draft.h"
+
+// Sets the input to `*w` x `*h`. If these are 0, they become the images' shape with the area of the model's input.
+bool adapt_input(Draft *d, const Dataset *train, int *w, int *h);
+
+// Sets the classes, the filters before the heads, the anchors and the masks. Call adapt_input first.
+bool adapt_heads(Draft *d, const Dataset *train, int classes, int w, int h, uint64_t seed, Pool *pool);

@@ -1,0 +1,70 @@
+#include "init/document.h"
+
+#include <errno.h>
+
+#include <algorithm>
+
+#include "base/text.h"
+
+const Syntax SYNTAX_YAML = {"YAML", "libyaml-dev", parse_yaml};
+const Syntax SYNTAX_XML = {"XML", "libexpat1-dev", parse_xml};
+const Syntax SYNTAX_JSON = {"JSON", "libyajl-dev", parse_json};
+
+bool document_readable(const Syntax *syntax, const char *file, Error *err)
+{
+    return syntax->parse ||
+           fail(err, "%s: this darknet was built without a parser for %s; install %s and build it again",
+                text_show(file).text, syntax->name, syntax->package);
+}
+
+bool document_read(const Syntax *syntax, const char *file, NodeSink sink, void *context, Error *err)
+{
+    if (!document_readable(syntax, file, err)) return false;
+    ShownText shown = text_show(file);
+    FILE *stream = fopen(file, "rb");
+    if (!stream) return fail(err, "%s: cannot open: %s", shown.text, strerror(errno));
+    Document d = {shown.text, err, sink, context, "", {}, 0, "", false};
+    bool ok = syntax->parse(&d, stream);
+    if (ferror(stream)) ok = fail(err, "%s: reading failed", shown.text);
+    fclose(stream);
+    return ok;
+}
+
+// No reader looks for a key that long, so it may be cut.
+void document_key(Document *d, const char *key, size_t length)
+{
+    length = std::min<size_t>(length, DOCUMENT_MAX_KEY);
+    memcpy(d->key, key, length);
+    d->key[length] = 0;
+    d->has_key = true;
+}
+
+bool document_open(Document *d, int line, bool is_map)
+{
+    if (d->depth == DOCUMENT_MAX_DEPTH)
+        return fail(d->err, "%s:%d: nested deeper than the limit of %d levels", d->file, line, DOCUMENT_MAX_DEPTH);
+    int length = (int)strlen(d->path);
+    const char *key = d->has_key ? d->key : d->depth > 0 ? "*" : "";
+    d->open[d->depth++] = {length, line, is_map};
+    if (length > 0) d->path[length++] = '/';
+    memcpy(d->path + length, key, strlen(key) + 1);
+    d->has_key = false;
+    return true;
+}
+
+bool document_close(Document *d, const char *text)
+{
+    bool ok = d->sink(d->context, d, text);
+    d->path[d->open[--d->depth].parent_length] = 0;
+    return ok;
+}
+
+bool document_damaged(const Document *d, const char *syntax, size_t line, size_t column, const char *cause)
+{
+    return fail(d->err, "%s:%zu: damaged %s at column %zu: %s", d->file, line, syntax, column, cause);
+}
+
+bool document_out_of_memory(const Document *d)
+{
+    return fail(d->err, "%s: out of host memory", d->file);
+}

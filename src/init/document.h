@@ -1,0 +1,78 @@
+// YAML, XML and JSON files, each read by a packaged parser, as one kind of stream: nodes that are known by their paths.
+// No tree is built, so a file may be of any size.
+#pragma once
+
+#include <stdio.h>
+#include <string.h>
+
+#include "base/error.h"
+
+constexpr int DOCUMENT_MAX_DEPTH = 64, DOCUMENT_MAX_KEY = 63;
+
+struct Document;
+
+// Called at the end of each node, so children come first. `text` is a scalar, or what an XML element holds after its
+// last child; it is null for a list, a map or a null. After recording a fault it returns false, which ends the reading.
+typedef bool (*NodeSink)(void *context, const Document *document, const char *text);
+
+struct Document {
+    const char *file;
+    Error *err;
+    NodeSink sink;
+    void *context;
+
+    // Of the current node: "annotation/size/width", or "images/*/id", where * is any item of a list. The outermost node
+    // of YAML and JSON has an empty path.
+    char path[DOCUMENT_MAX_DEPTH * (DOCUMENT_MAX_KEY + 1) + 1];
+    struct OpenNode {
+        int parent_length;  // of the path
+        int line;
+        bool is_map;
+    } open[DOCUMENT_MAX_DEPTH];
+    int depth;
+    char key[DOCUMENT_MAX_KEY + 1];  // of the next node
+    bool has_key;
+};
+
+struct Syntax {
+    const char *name, *package;
+    bool (*parse)(Document *, FILE *);  // null in a build without the package
+};
+extern const Syntax SYNTAX_YAML, SYNTAX_XML, SYNTAX_JSON;
+
+// Fails, naming the package, if this build cannot read the file.
+bool document_readable(const Syntax *syntax, const char *file, Error *err);
+
+bool document_read(const Syntax *syntax, const char *file, NodeSink sink, void *context, Error *err);
+
+inline bool document_at(const Document *d, const char *path)
+{
+    return strcmp(d->path, path) == 0;
+}
+
+// The rest of the path if it starts with `prefix`, else null.
+inline const char *document_below(const Document *d, const char *prefix)
+{
+    return strncmp(d->path, prefix, strlen(prefix)) == 0 ? d->path + strlen(prefix) : nullptr;
+}
+
+// Where the current node starts.
+inline int document_line(const Document *d)
+{
+    return d->open[d->depth - 1].line;
+}
+
+// ---------------------------------------------------------------- for the parsers
+
+void document_key(Document *d, const char *key, size_t length);
+bool document_open(Document *d, int line, bool is_map);
+bool document_close(Document *d, const char *text);
+
+// These record a fault and return false.
+bool document_damaged(const Document *d, const char *syntax, size_t line, size_t column, const char *cause);
+bool document_out_of_memory(const Document *d);
+
+// The Makefile leaves out those whose library is missing.
+bool parse_yaml(Document *d, FILE *stream) __attribute__((weak));
+bool parse_xml(Document *d, FILE *stream) __attribute__((weak));
+bool parse_json(Document *d, FILE *stream) __attribute__((weak));

@@ -1,0 +1,24 @@
+// A cfg in the making: a model's sections, and the changes to them.
+#pragma once
+
+#include "net/network.h"
+
+struct Draft {
+    Arena arena;
+    Error *err;
+    const Network *model;
+    const Section *net;  // the model's [net]
+    Shape *shapes;       // of the new network's layers, for the comments
+    struct Change *changes;
+    int change_count;
+};
+
+// Free `arena` whatever the outcome. After a fault the other functions do nothing, up to draft_write, which fails.
+bool draft_begin(Draft *d, const Network *model, Error *err);
+
+// Changed keys stand first in their section, in the order of the calls. `comment` may be null.
+void draft_set(Draft *d, const Section *s, const char *comment, const char *key, const char *format, ...)
+    PRINTF_LIKE(5);
+void draft_remove(Draft *d, const Section *s, const char *key);
+
+bool draft_write(const Draft *d, const char *path);

@@ -1,0 +1,16 @@
+// From a data set in any known layout to a folder that is ready for training.
+#pragma once
+
+#include "base/threads.h"
+
+struct InitOptions {
+    const char *dataset, *out;
+    const char *cfg;
+    const char *weights;  // may be null
+    int w, h;             // of the input; 0 to fit them to the images
+    uint64_t seed;
+    bool skip_bad;
+};
+
+// `out` must be new or empty, and is so again after a failure.
+bool init_detector(const InitOptions *options, Pool *pool, Error *err);

@@ -1,0 +1,83 @@
+// Darknet's layouts: a .data file, or only images with a label file each.
+#include <string.h>
+
+#include <algorithm>
+
+#include "base/file.h"
+#include "data/paths.h"
+#include "init/collection.h"
+
+static bool take_names(Collection *c, const DataFile *data)
+{
+    ClassCount classes;
+    const char **names;
+    return names_read_alone(data, &c->arena, &classes, &names, c->err) &&
+           std::all_of(names, names + classes.count, [&](const char *name) { return collection_add_class(c, name); });
+}
+
+Paths names_files(const Tree *tree)
+{
+    return tree_select_top(tree, {"*.names", "classes.txt", "labels.txt", "_darknet.labels"});
+}
+
+bool read_names_file(Collection *c)
+{
+    Paths files = names_files(&c->tree);
+    if (files.count == 0) return true;
+    DataFile data = {};
+    data.path = data.names.value = files.items[0];
+    note("The class names are those of %s", text_show(data.path).text);
+    return take_names(c, &data);
+}
+
+bool read_darknet_data(Collection *c, const char *file)
+{
+    c->layout = "a Darknet data set";
+    DataFile data;
+    if (!datafile_read(file, &c->arena, &data, c->err)) return false;
+    if (!data.train.value && !data.valid.value) return datafile_require(&data, "train", data.train, c->err);
+    for (DataEntry *entry : {&data.names, &data.difficult})
+        if (const char *path = entry->value ? tree_locate(&c->tree, entry->value, file) : nullptr) entry->value = path;
+    c->difficult_list = data.difficult.value;
+    auto add = [&](DataEntry list, Split split) {
+        return !list.value || collection_add_list(c, list.value, file, list.line, split);
+    };
+    return ((!data.names.value && !data.classes) || take_names(c, &data)) && add(data.train, SPLIT_TRAIN) &&
+           add(data.valid, SPLIT_VALID);
+}
+
+static bool has_label_file(const char *image, Error *err)
+{
+    Arena scratch = {};
+    Candidates labels;
+    bool found = label_candidates(image, &scratch, &labels, err) && candidates_find(&labels) >= 0;
+    arena_free(&scratch);
+    return found;
+}
+
+// VOC's lists have these names too, but hold no paths.
+static Paths image_lists(const Tree *tree)
+{
+    Paths lists = tree_select_top(tree, {"train.txt", "val.txt", "valid.txt", "test.txt"});
+    bool trains = std::any_of(lists.items, lists.items + lists.count, [&](const char *list) {
+        return strcasecmp(path_name(list), "train.txt") == 0 && !strstr(list + strlen(tree->root), "/ImageSets/");
+    });
+    return trains ? lists : Paths{};
+}
+
+bool read_darknet_folder(Collection *c)
+{
+    Paths images = c->tree.images, lists = image_lists(&c->tree);
+    if (std::none_of(images.items, images.items + images.count, [&](auto i) { return has_label_file(i, c->err); }))
+        return !failed(c->err);
+    c->layout = "images with Darknet's label files";
+    for (const char **list = lists.items; list != lists.items + lists.count; list++)
+        if (!collection_add_list(c, *list, *list, 1, tree_split(&c->tree, *list, false))) return false;
+    for (int i = 0; lists.count == 0 && i < images.count; i++) {
+        Item item = {};
+        item.image = images.items[i];
+        item.split = tree_split(&c->tree, item.image, true);
+        if (!collection_add(c, item)) return false;
+    }
+    return true;
+}

@@ -1,0 +1,110 @@
+// The data.yaml of Ultralytics, which Roboflow writes too. Its labels are Darknet's.
+#include <algorithm>
+
+#include "base/text.h"
+#include "init/collection.h"
+#include "init/document.h"
+#include "layers/layer.h"
+
+// A class's name or a split's path, with the class's number or the Split.
+struct Entry {
+    const char *text;
+    int number, line;
+};
+
+struct Entries {
+    Entry *items;
+    int count;
+};
+
+struct DataYaml {
+    Collection *collection;
+    const char *base;
+    Entry stated;  // nc
+    Entries names, lists;
+};
+
+static bool add_entry(Collection *c, Entries *entries, const char *text, int number, int line)
+{
+    if (!(entries->items = ARENA_GROW(&c->arena, Entry, entries->items, entries->count, c->err))) return false;
+    entries->items[entries->count] = {arena_printf(&c->arena, c->err, "%s", text), number, line};
+    return entries->items[entries->count++].text != nullptr;
+}
+
+static bool take_name(DataYaml *y, const Document *d, const char *key, const char *text)
+{
+    int number = y->names.count;
+    if (text && (strcmp(key, "*") == 0 || text_int(key, &number)))
+        return add_entry(y->collection, &y->names, text, number, document_line(d));
+    return fail(d->err, "%s:%d: write `names` as a list, or as lines such as 0: cat", d->file, document_line(d));
+}
+
+static bool take_node(void *context, const Document *d, const char *text)
+{
+    static const struct {
+        const char *one, *several;
+        Split split;
+    } LISTS[] = {{"train", "train/*", SPLIT_TRAIN},
+                 {"val", "val/*", SPLIT_VALID},
+                 {"valid", "valid/*", SPLIT_VALID},
+                 {"validation", "validation/*", SPLIT_VALID},
+                 {"test", "test/*", SPLIT_TEST}};
+    DataYaml *y = (DataYaml *)context;
+    Collection *c = y->collection;
+    if (const char *key = document_below(d, "names/")) return take_name(y, d, key, text);
+    if (!text || !*text) return true;
+    if (document_at(d, "names")) return take_name(y, d, "", nullptr);
+    if (document_at(d, "path")) return (y->base = arena_printf(&c->arena, c->err, "%s", text)) != nullptr;
+    if (document_at(d, "nc")) {
+        y->stated.line = document_line(d);
+        return (text_int(text, &y->stated.number) && y->stated.number >= 1 && y->stated.number <= MAX_CLASSES) ||
+               fail(d->err, "%s:%d: nc: %s: use a number from 1 to %d", d->file, y->stated.line, text_show(text).text,
+                    MAX_CLASSES);
+    }
+    for (const auto &list : LISTS)
+        if (document_at(d, list.one) || document_at(d, list.several))
+            return add_entry(c, &y->lists, text, list.split, document_line(d));
+    return true;
+}
+
+static bool take_names(Collection *c, DataYaml *y, const char *file)
+{
+    Entry *names = y->names.items;
+    int count = y->names.count;
+    if (count && y->stated.line && y->stated.number != count)
+        return fail(c->err, "%s:%d: nc is %d, but `names` has %d", text_show(file).text, y->stated.line,
+                    y->stated.number, count);
+    std::stable_sort(names, names + count, [](const Entry &a, const Entry &b) { return a.number < b.number; });
+    for (int i = 0; i < count; i++) {
+        if (names[i].number != i)
+            return fail(c->err, "%s:%d: class %d stands where %d is due; number the classes from 0, without gaps",
+                        text_show(file).text, names[i].line, names[i].number, i);
+        if (!collection_add_class(c, names[i].text)) return false;
+    }
+    return true;
+}
+
+// `test` is seldom there, and matters only in the absence of `val`.
+static bool take_list(Collection *c, const DataYaml *y, const Entry *list, const char *file)
+{
+    bool relative = y->base && *list->text != '/';
+    const char *written = relative ? arena_printf(&c->arena, c->err, "%s/%s", y->base, list->text) : list->text;
+    if (!written) return false;
+    bool unneeded =
+        list->number == SPLIT_TEST && (!tree_locate(&c->tree, written, file) ||
+                                       std::any_of(y->lists.items, y->lists.items + y->lists.count,
+                                                   [](const Entry &other) { return other.number == SPLIT_VALID; }));
+    return unneeded || collection_add_list(c, written, file, list->line, (Split)list->number);
+}
+
+bool read_ultralytics(Collection *c, const char *file)
+{
+    DataYaml y = {c, nullptr, {}, {}, {}};
+    if (!document_read(&SYNTAX_YAML, file, take_node, &y, c->err)) return false;
+    if (y.names.count == 0 && y.lists.count == 0) return true;
+    if (!take_names(c, &y, file)) return false;
+    if (y.lists.count == 0) return read_darknet_folder(c);
+    c->layout = "an Ultralytics or Roboflow data set";
+    return std::all_of(y.lists.items, y.lists.items + y.lists.count,
+                       [&](const Entry &list) { return take_list(c, &y, &list, file); });
+}

@@ -1,0 +1,340 @@
+"""`detector init`: the layouts that it reads, the faults that it names, and the files that it writes."""
+
+import json
+import os
+import random
+import re
+import shutil
+from pathlib import Path
+from xml.sax.saxutils import escape
+
+import pytest
+from cfg_file import read_cfg
+from PIL import Image
+from training import BODY, NET, conv, head, log_lines, section, seen
+
+ROOT = Path(__file__).resolve().parents[2]
+NAMES = ['=a "b" <c> & d', "ant", "蜂"]  # sorted, as VOC's have no other order
+SIZE = (96, 48)
+LIBRARIES = {"ultralytics": b"libyaml-0.so", "voc": b"libexpat.so", "coco": b"libyajl.so"}
+MODEL = section("net", **NET) + BODY + head(mask="1") + section("route", layers=0) + head(mask="1")
+
+
+def make_photos():
+    """Each is (split, stem, boxes), and a box (class, left, top, width, height) in pixels. One photo has none."""
+    rng = random.Random(1)
+
+    def box(number):
+        return (number % 3, rng.randint(0, 60), rng.randint(0, 20), rng.randint(4, 36), rng.randint(4, 28))
+
+    stems = ['=q "é" <蜂>', *(f"photo.{i}" for i in range(9))]
+    return [
+        ("val" if i % 3 == 0 else "train", stem, [box(i + k) for k in range((i + 1) % 4)])
+        for i, stem in enumerate(stems)
+    ]
+
+
+PHOTOS = make_photos()
+
+
+def put(path, text):
+    path.parent.mkdir(parents=True, exist_ok=True)
+    path.write_text(text)
+
+
+def put_image(path):
+    path.parent.mkdir(parents=True, exist_ok=True)
+    Image.frombytes("RGB", SIZE, random.Random(path.name).randbytes(SIZE[0] * SIZE[1] * 3)).save(path)
+
+
+def fractions(box):
+    class_id, x, y, w, h = box
+    return [class_id, (x + w / 2) / SIZE[0], (y + h / 2) / SIZE[1], w / SIZE[0], h / SIZE[1]]
+
+
+def put_labels(path, boxes):
+    put(path, "".join(" ".join(map(str, fractions(box))) + "\n" for box in boxes))
+
+
+def write_darknet(folder, splits=True):
+    put(folder / "obj.names", "".join(f"{name}\n" for name in NAMES))
+    for split, stem, boxes in PHOTOS:
+        put_image(folder / (split if splits else "") / f"{stem}.png")
+        put_labels(folder / (split if splits else "") / f"{stem}.txt", boxes)
+
+
+def write_ultralytics(folder):
+    names = "".join(f"  {i}: '{name}'\n" for i, name in enumerate(NAMES))
+    put(folder / "data.yaml", f"path: C:\\Users\\kim\\set\ntrain: images/train\nval: images/val\nnames:\n{names}")
+    for split, stem, boxes in PHOTOS:
+        put_image(folder / f"images/{split}/{stem}.png")
+        put_labels(folder / f"labels/{split}/{stem}.txt", boxes)
+
+
+def write_roboflow(folder):
+    names = json.dumps(NAMES, ensure_ascii=False)
+    put(
+        folder / "data.yaml", f"train: ../train/images\nval: ../val/images\ntest: ../test/images\nnc: 3\nnames: {names}"
+    )
+    for split, stem, boxes in PHOTOS:
+        put_image(folder / f"{split}/images/{stem}.png")
+        put_labels(folder / f"{split}/labels/{stem}.txt", boxes)
+
+
+def write_voc(folder):
+    for _, stem, boxes in PHOTOS:
+        put_image(folder / f"JPEGImages/{stem}.png")
+        objects = "".join(
+            f"<object><name>{escape(NAMES[c])}</name><difficult>0</difficult>\n<bndbox><xmin>{x + 1}</xmin>"
+            f"<ymin>{y + 1}</ymin><xmax>{x + w}</xmax><ymax>{y + h}</ymax></bndbox></object>\n"
+            for c, x, y, w, h in boxes
+        )
+        size = "<size><width>{}</width><height>{}</height></size>".format(*SIZE)
+        put(folder / f"Annotations/{stem}.xml", f"<annotation>\n{size}\n{objects}</annotation>\n")
+    for name in ("train", "val"):
+        put(folder / f"ImageSets/Main/{name}.txt", "".join(f"{stem}\n" for split, stem, _ in PHOTOS if split == name))
+
+
+def write_coco(folder):
+    for name in ("train", "val"):
+        images, annotations = [], []
+        for number, (split, stem, boxes) in enumerate(PHOTOS):
+            if split == name:
+                put_image(folder / f"{name}2017/{stem}.png")
+                images.append({"id": number, "file_name": f"{stem}.png", "width": SIZE[0], "height": SIZE[1]})
+                annotations += [
+                    {"image_id": number, "category_id": 4 * c + 3, "bbox": b, "iscrowd": 0} for c, *b in boxes
+                ]
+        lists = {
+            "images": images,
+            "annotations": annotations,
+            "categories": [{"id": 4 * i + 3, "name": name} for i, name in enumerate(NAMES)][::-1],
+        }
+        rows = (f'"{key}": [\n' + ",\n".join(map(json.dumps, items)) + "]" for key, items in lists.items())
+        put(folder / f"annotations/instances_{name}2017.json", "{" + ",\n".join(rows) + "}\n")
+
+
+WRITERS = {
+    "darknet": write_darknet,
+    "ultralytics": write_ultralytics,
+    "roboflow": write_roboflow,
+    "voc": write_voc,
+    "coco": write_coco,
+}
+
+
+@pytest.fixture
+def write(tmp_path, binary):
+    """Writes the photos into the folder `set`, in a layout that the binary can read."""
+
+    def run(layout):
+        if LIBRARIES.get(layout.replace("roboflow", "ultralytics"), b"") not in binary.read_bytes():
+            pytest.skip(f"built without the parser for {layout}")
+        WRITERS[layout](tmp_path / "set")
+        return tmp_path / "set"
+
+    return run
+
+
+@pytest.fixture
+def init(tmp_path, darknet):
+    (tmp_path / "small.cfg").write_text(MODEL)
+
+    def run(*flags, dataset="set", out="out", model="small.cfg", **options):
+        return darknet("detector", "init", dataset, out, "-model", model, *flags, **options)
+
+    return run
+
+
+def replace(path, old, new):
+    text = path.read_text()
+    assert old in text
+    path.write_text(text.replace(old, new, 1))
+
+
+def contents(folder):
+    return {path: path.is_file() and path.read_bytes() for path in folder.rglob("*")}
+
+
+def listed(out, name):
+    return [Path(line) for line in (out / f"{name}.txt").read_text().splitlines()]
+
+
+def boxes_of(image):
+    labels = Path(str(image).replace("/images/", "/labels/")).with_suffix(".txt")
+    return [float(number) for number in labels.read_text().split()]
+
+
+@pytest.mark.parametrize("layout", WRITERS)
+def test_every_layout_gives_the_same_boxes_split_and_cfg(write, init, tmp_path, layout):
+    before = contents(write(layout))
+    init()
+    assert contents(tmp_path / "set") == before
+    out = tmp_path / "out"
+    assert (out / "model.names").read_text().splitlines() == NAMES
+    for split, name in (("train", "train"), ("val", "valid")):
+        assert {image.stem: boxes_of(image) for image in listed(out, name)} == {
+            stem: pytest.approx([number for box in boxes for number in fractions(box)], abs=1e-7)
+            for own, stem, boxes in PHOTOS
+            if own == split
+        }
+    write_darknet(tmp_path / "plain")
+    init(dataset="plain", out="plain_out")
+    assert (out / "model.cfg").read_text() == (tmp_path / "plain_out/model.cfg").read_text()
+
+
+XML, JSON = "Annotations/photo.0.xml", "annotations/instances_train2017.json"
+
+
+@pytest.mark.parametrize(
+    ("layout", "file", "old", "new", "message"),
+    [
+        ("ultralytics", "data.yaml", "val: images/val", "val: images: val", ":3: damaged YAML at column 12"),
+        ("ultralytics", "data.yaml", "1: 'ant'", "5: 'ant'", ":7: class 2 stands where 1 is due"),
+        ("ultralytics", "data.yaml", "images/val", "images/gone", ":3: C:"),
+        ("roboflow", "data.yaml", "nc: 3", "nc: 4", ":4: nc is 4, but `names` has 3"),
+        ("voc", XML, "</bndbox>", "</box>", ":4: damaged XML at column"),
+        ("voc", XML, "</annotation>\n", "", ":7: damaged XML"),
+        ("voc", XML, "<xmin>", "<xmin>x", ":4: <xmin> holds"),
+        ("voc", XML, "<xmax>", "<xmax>99", ":3: a box of"),
+        ("coco", JSON, '"id": 2,', '"id": 2', ":3: damaged JSON at column"),
+        ("coco", JSON, "]}\n", "", ":21: damaged JSON"),
+        ("coco", JSON, '"id": 2,', '"id": 1,', ":3: a second image with the id 1"),
+        ("coco", JSON, '"bbox": [', '"bbox": [1, ', ":9: an annotation of photo.0.png has no bbox of four"),
+        ("coco", JSON, "photo.1.png", "gone.png", ":3: there is no image gone.png"),
+    ],
+)
+def test_faults_name_file_and_line(write, init, tmp_path, layout, file, old, new, message):
+    replace(write(layout) / file, old, new)
+    assert file + message in init(status=1).stderr
+    assert not (tmp_path / "out").exists()
+
+
+def test_skip_bad_leaves_out_the_image_of_a_damaged_file(write, init, tmp_path):
+    replace(write("voc") / XML, "</bndbox>", "</box>")
+    assert "-map -skip_bad" in init("-skip_bad").stderr
+    assert {image.stem for image in listed(tmp_path / "out", "train")} == {f"photo.{i}" for i in (1, 3, 4, 6, 7)}
+
+
+def test_difficult_boxes_count_neither_way(write, init, tmp_path):
+    replace(write("voc") / "Annotations/photo.5.xml", "<difficult>0", "<difficult>1")
+    init()
+    first, *others = map(fractions, PHOTOS[6][2])
+    images = dict(zip(listed(tmp_path / "out", "valid"), listed(tmp_path / "out", "difficult"), strict=True))
+    image = tmp_path / "out/data/photo.5.png"
+    assert boxes_of(images[image]) == pytest.approx(first, abs=1e-7)
+    assert boxes_of(image) == pytest.approx(sum(others, []), abs=1e-7)
+
+
+def test_a_failed_check_keeps_nothing(write, init, tmp_path):
+    (write("darknet") / "val/photo.2.txt").write_text("7 0.5 0.5 0.1 0.1\n")
+    assert "photo.2.txt:1" in init(status=1).stderr
+    assert not (tmp_path / "out").exists()
+
+
+def test_a_drawn_split_follows_the_seed(init, tmp_path):
+    write_darknet(tmp_path / "set", splits=False)
+    for out, seed in (("a", 1), ("b", 1), ("c", 2)):
+        init("-seed", seed, out=out)
+    a, b, c = (listed(tmp_path / out, "valid") for out in "abc")
+    assert len(a) == 2
+    assert a == b != c
+    assert sorted(a + listed(tmp_path / "a", "train")) == sorted((tmp_path / "set").glob("*.png"))
+
+
+@pytest.mark.parametrize(
+    ("flags", "options", "message"),
+    [
+        ([], {"out": "set/new"}, "lies within the data set"),
+        ([], {"out": "."}, "is not an empty folder"),
+        ([], {"dataset": "absent"}, "there is no such folder or file"),
+        ([], {"model": "absent"}, "-model absent: there is no such file"),
+        (["-size", "32x"], {}, "-size 32x: use a side"),
+        (["-size", "48"], {"model": ROOT / "cfg/yolov3-tiny.cfg"}, "-size 48x48 does not suit this model"),
+        (["-weights", "small.cfg"], {}, "is not a .weights file"),
+    ],
+)
+def test_refusals_change_nothing(write, init, tmp_path, flags, options, message):
+    write("darknet")
+    before = contents(tmp_path)
+    assert message in init(*flags, **options, status=1).stderr
+    assert contents(tmp_path) == before
+
+
+def test_the_cfg_suits_the_data(write, init, tmp_path):
+    write("darknet")
+    (tmp_path / "small.cfg").write_text(
+        MODEL.replace("=32", "=128").replace("classes=3", "classes=1").replace("=8", "=6")
+    )
+    init()
+    net, *layers = read_cfg(tmp_path / "out/model.cfg")
+    assert (net["width"], net["height"]) == ("192", "96")
+    coarse, fine = (layer for layer in layers if layer["type"] == "yolo")
+    assert (fine["mask"], coarse["mask"], fine["classes"], layers[-2]["filters"]) == ("0", "1", "3", "8")
+    small_w, small_h, large_w, large_h = map(int, fine["anchors"].split(","))
+    assert 8 * 8 < small_w * small_h < large_w * large_h < 72 * 56
+    init("-size", "64x40", out="sized")
+    assert "width=64\nheight=40\n" in (tmp_path / "sized/model.cfg").read_text()
+
+
+def test_shipped_models_are_found_from_an_installation(write, darknet, binary, tmp_path):
+    write("darknet")
+    (tmp_path / "bin").mkdir()
+    program = shutil.copy(binary, tmp_path / "bin")
+    shutil.copytree(ROOT / "cfg", tmp_path / "share/darknet/cfg")
+    for out, flags in (("yolov4-tiny", []), *((name, ["-model", name]) for name in ("yolov7-tiny", "tiny-yolo-voc"))):
+        darknet("detector", "init", "set", out, *flags, program=program)
+        assert f"from the model {out}.cfg" in (tmp_path / out / "model.cfg").read_text()
+    assert "yolov3-tiny, " in darknet("detector", "init", "set", "x", "-model", "v9", program=program, status=1).stderr
+
+
+def test_the_three_commands_work_from_another_folder(write, init, darknet, tmp_path):
+    write("coco")
+    out = tmp_path / "my #1 run"
+    init(out=out.name)
+    cfg = out / "model.cfg"
+    cfg.write_text(re.sub(r"max_batches=\d+", "max_batches=2", cfg.read_text()))
+    elsewhere = tmp_path / "set/annotations"
+    done = darknet("detector", "train", out / "model.data", cfg, "-map", "-nogpu", cwd=elsewhere)
+    assert f"name = {NAMES[0]}, ap" in done.stdout
+    darknet("export", cfg, out / "backup/model_final.weights", "model.onnx", cwd=elsewhere)
+    assert "\n".join(NAMES).encode() in (elsewhere / "model.onnx").read_bytes()
+
+
+@pytest.mark.parametrize("start", ["backup/net_final.weights", "backbone.weights"])
+def test_weights_of_other_classes_start_the_run(write, init, project, darknet, tmp_path, start):
+    write("darknet")
+    project.cfg(conv(8, stride=2) + head().replace("classes=3", "classes=5").replace("=16", "=20"), max_batches=2)
+    project.data(names="five.names")
+    (tmp_path / "five.names").write_text("a\nb\nc\nd\ne\n")
+    trained = project.trained("-nogpu")
+    darknet("partial", "net.cfg", "backup/net_final.weights", "backbone.weights", 1)
+    init("-weights", start, model="net.cfg")
+    first_layer = slice(20, 20 + 4 * 8 * (4 + 27))
+    written = (tmp_path / "out/start.weights").read_bytes()
+    assert (written[first_layer], seen(written)) == (trained[first_layer], 0)
+
+    cfg = tmp_path / "out/model.cfg"
+    cfg.write_text(re.sub(r"max_batches=\d+", "max_batches=2", cfg.read_text()))
+    train = ("detector", "train", "out/model.data", cfg, "-nogpu", "-seed", 1)
+    implied, named = (log_lines(darknet(*train, *weights).stdout) for weights in ([], ["out/start.weights"]))
+    replace(tmp_path / "out/model.data", "weights =", "# weights =")
+    assert implied == named != log_lines(darknet(*train).stdout)
+
+
+def test_a_build_without_parsers_reads_darknet_and_names_the_packages(init, tmp_path):
+    if not os.environ.get("DARKNET_STB"):
+        pytest.skip("DARKNET_STB does not name a binary built without the optional libraries")
+    program = Path(os.environ["DARKNET_STB"]).resolve()
+    for layout, package in {"ultralytics": "libyaml-dev", "voc": "libexpat1-dev", "coco": "libyajl-dev"}.items():
+        WRITERS[layout](tmp_path / layout)
+        assert f"install {package}" in init(dataset=layout, program=program, status=1).stderr
+    write_darknet(tmp_path / "set")
+    (tmp_path / "set/data.yaml").write_text("train: train\n")
+    assert "data.yaml is passed over" in init(program=program).stderr
+
+
+@pytest.mark.parametrize(("name", "counts"), [("aquarium", (448, 190)), ("bccd", (292, 72))])
+def test_real_data_sets_keep_their_split(init, shared, tmp_path, name, counts):
+    init(dataset=shared / "data" / name)
+    assert (len(listed(tmp_path / "out", "train")), len(listed(tmp_path / "out", "valid"))) == counts

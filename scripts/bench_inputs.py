@@ -1,12 +1,12 @@
 """The cfgs and pictures that scripts/bench.py trains on."""
 
 import random
-import re
 from pathlib import Path
 from typing import NamedTuple
 
 import shapes
 from cfg_file import Section
+from data_file import listed
 from labels import Box, write_labels
 from PIL import Image
 
@@ -33,20 +33,6 @@ def vary(sections: list[Section], settings: list[str]) -> None:
 
 def class_count(sections: list[Section]) -> int:
     return int(next(section["classes"] for section in sections if section["type"] in HEADS))
-
-
-def locate(path: str, named_in: Path) -> Path:
-    """As darknet does: from the working folder, else from the folder of the file that names it."""
-    return (Path(path) if Path(path).exists() else named_in.parent / path).absolute()
-
-
-def listed(data: Path, key: str) -> tuple[Path, ...]:
-    entry = re.search(rf"^\s*{key}\s*=(.*)", data.read_text(encoding="utf-8-sig"), re.MULTILINE)
-    if not entry:
-        return ()
-    listing = locate(entry[1].strip(), data)
-    lines = listing.read_text(encoding="utf-8-sig").splitlines()
-    return tuple(locate(line.strip(), listing) for line in lines if line.strip())
 
 
 def read_pictures(data: Path) -> Pictures:

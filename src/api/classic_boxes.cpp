@@ -144,8 +144,9 @@ static metadata read_metadata(const char *path, Arena *arena, Error *err)
     ClassCount classes;
     const char **names;
     if (!path) fail(err, "the .data file's path is null");
-    if (!path || !datafile_read(path, arena, &data, err) || !names_read_alone(&data, arena, &classes, &names, err))
-        return {};
+    if (!path || !datafile_read(path, arena, &data, err)) return {};
+    if (!data.names.value) data.names = data.labels;
+    if (!names_read_alone(&data, arena, &classes, &names, err)) return {};
     char **copies = CLASSIC_NEW(char *, classes.count, err);
     for (int i = 0; i < classes.count && !failed(err); i++)
         if ((copies[i] = CLASSIC_NEW(char, strlen(names[i]) + 1, err))) strcpy(copies[i], names[i]);

@@ -21,10 +21,10 @@ struct Arguments {
 
     int64_t seed;
     int cache, map_epochs;
-    bool seed_given, cache_given, clear, map, benchmark_layers;
+    bool seed_given, cache_given, clear, map, show_images, benchmark_layers;
 
     float thresh, iou_thresh;
-    int points;
+    int points, top;
     bool coco, map_rule_given;
     const char *out, *names;
     bool skip_bad, letter_box, ext_output, save_labels, dont_show;
@@ -54,6 +54,9 @@ enum CommandBit {
     FOR_EXPORT = 1 << 11,
     FOR_DEMO = 1 << 12,
     FOR_INIT = 1 << 13,
+    FOR_CLASS_TRAIN = 1 << 14,
+    FOR_CLASS_VALID = 1 << 15,
+    FOR_PREDICT = 1 << 16,
 };
 
 struct Command {
@@ -103,10 +106,12 @@ struct Table {
 extern const Table<Command> COMMANDS;
 extern const Table<Flag> FLAGS;
 extern const Table<AbsentFlag> ABSENT_FLAGS;
-extern const Table<const char *> ABSENT_COMMANDS;
 
 // The command that the first one or two words name; `used` gets their number.
 const Command *command_find(const char *const *words, int count, int *used, Error *err);
+
+// Whether it is the first word of several commands.
+bool command_is_group(const char *word);
 
 // Checks a value and stores it. `text` is null for a switch.
 bool flag_set(const Flag *flag, const char *text, Arguments *arguments, Error *err);

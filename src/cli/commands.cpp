@@ -8,7 +8,7 @@
 static const Command COMMAND_ROWS[] = {
     {"detector init", "DATASET OUT", 2, 2, FOR_INIT, run_detector_init,
      "Make the folder OUT ready for training on a Darknet, Ultralytics, VOC or COCO data set"},
-    {"detector train", "DATA CFG [WEIGHTS]", 2, 3, FOR_TRAIN, run_detector_train,
+    {"detector train", "DATA CFG [WEIGHTS]", 2, 3, FOR_TRAIN, run_train,
      "Train a detector, from scratch or from WEIGHTS"},
     {"detector check", "DATA CFG", 2, 2, FOR_CHECK, run_detector_check,
      "Check the cfg, the images and the labels as training does, and sum them up"},
@@ -26,15 +26,18 @@ static const Command COMMAND_ROWS[] = {
      "Find objects in a video, a stream, a folder of frames, or the camera's pictures"},
     {"detect", "CFG WEIGHTS [IMAGE...]", 2, 3, FOR_DETECT, run_detect,
      "`detector test` with the classes of cfg/coco.data"},
+    {"classifier train", "DATA CFG [WEIGHTS]", 2, 3, FOR_CLASS_TRAIN, run_train,
+     "Train a classifier, such as a backbone for a detector"},
+    {"classifier valid", "DATA CFG WEIGHTS", 3, 3, FOR_CLASS_VALID, run_classifier_valid,
+     "Measure top-1 and top-k accuracy on the `valid` list"},
+    {"classifier predict", "DATA CFG WEIGHTS [IMAGE]", 3, 4, FOR_PREDICT, run_classifier_predict,
+     "Print the likeliest classes of IMAGE, or of each path on standard input"},
     {"partial", "CFG WEIGHTS OUT N", 4, 4, FOR_PARTIAL, run_partial, "Write the first N layers of WEIGHTS to OUT"},
     {"export", "CFG WEIGHTS OUT.onnx", 3, 3, FOR_EXPORT, run_export, "Write a detector as an ONNX model"},
     {"doctor", "[CFG]", 0, 1, FOR_DOCTOR, run_doctor, "Check the GPU, its driver and libraries, and whether CFG fits"},
     {"help", "[COMMAND]", 0, MAX_OPERANDS, FOR_HELP, run_help, "List the commands, or the flags of one"},
 };
 const Table<Command> COMMANDS = {COMMAND_ROWS, COUNT_OF(COMMAND_ROWS)};
-
-static const char *const ABSENT_ROWS[] = {"classifier"};
-const Table<const char *> ABSENT_COMMANDS = {ABSENT_ROWS, COUNT_OF(ABSENT_ROWS)};
 
 // How many of the words make up `name`; 0 if they do not.
 static int words_matched(const char *name, const char *const *words, int count)
@@ -48,6 +51,11 @@ static int words_matched(const char *name, const char *const *words, int count)
     return 0;
 }
 
+bool command_is_group(const char *word)
+{
+    return strcmp(word, "detector") == 0 || strcmp(word, "classifier") == 0;
+}
+
 static void fail_unknown(const char *const *words, int count, Error *err)
 {
     const char *names[COUNT_OF(COMMAND_ROWS)];
@@ -56,12 +64,12 @@ static void fail_unknown(const char *const *words, int count, Error *err)
     snprintf(one, sizeof one, "%s", words[0]);
     snprintf(two, sizeof two, "%s%s%.127s", one, count > 1 ? " " : "", count > 1 ? words[1] : "");
     snprintf(prefixed, sizeof prefixed, "detector %s", one);
-    bool grouped = strcmp(one, "detector") == 0;
+    bool grouped = command_is_group(one);
     const char *nearest = text_nearest(two, names, COMMANDS.count);
     if (!nearest && !grouped) nearest = text_nearest(one, names, COMMANDS.count);
     if (!nearest && !grouped) nearest = text_nearest(prefixed, names, COMMANDS.count);
     if (grouped && count == 1)
-        fail(err, "`detector` needs a second word; `darknet help` lists the commands");
+        fail(err, "`%s` needs a second word; `darknet help` lists the commands", one);
     else if (nearest)
         fail(err, "unknown command `%s`; did you mean `%s`?", text_show(grouped ? two : one).text, nearest);
     else
@@ -73,11 +81,6 @@ const Command *command_find(const char *const *words, int count, int *used, Erro
     for (int i = 0; i < COMMANDS.count; i++) {
         *used = words_matched(COMMANDS.rows[i].name, words, count);
         if (*used) return &COMMANDS.rows[i];
-    }
-    for (int i = 0; i < ABSENT_COMMANDS.count; i++) {
-        if (!words_matched(ABSENT_COMMANDS.rows[i], words, count)) continue;
-        fail(err, "Darknet's `%s` is not supported; `darknet help` lists the commands", ABSENT_COMMANDS.rows[i]);
-        return nullptr;
     }
     fail_unknown(words, count, err);
     return nullptr;

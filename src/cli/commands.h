@@ -4,7 +4,7 @@
 #include "cli/arguments.h"
 
 bool run_detector_init(const Arguments *arguments, Error *err);
-bool run_detector_train(const Arguments *arguments, Error *err);
+bool run_train(const Arguments *arguments, Error *err);  // a detector or a classifier
 bool run_detector_check(const Arguments *arguments, Error *err);
 bool run_detector_test(const Arguments *arguments, Error *err);
 bool run_detector_valid(const Arguments *arguments, Error *err);
@@ -13,6 +13,8 @@ bool run_detector_recall(const Arguments *arguments, Error *err);
 bool run_detector_calc_anchors(const Arguments *arguments, Error *err);
 bool run_detector_demo(const Arguments *arguments, Error *err);
 bool run_detect(const Arguments *arguments, Error *err);
+bool run_classifier_valid(const Arguments *arguments, Error *err);
+bool run_classifier_predict(const Arguments *arguments, Error *err);
 bool run_partial(const Arguments *arguments, Error *err);
 bool run_export(const Arguments *arguments, Error *err);
 bool run_doctor(const Arguments *arguments, Error *err);

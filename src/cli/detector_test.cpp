@@ -7,6 +7,7 @@
 #include "base/text.h"
 #include "cli/commands.h"
 #include "cli/model.h"
+#include "cli/prompt.h"
 #include "data/list.h"
 #include "data/paths.h"
 #include "detect/frames.h"
@@ -14,7 +15,7 @@
 #include "detect/relabel.h"
 
 constexpr float TEST_OVERLAP = 0.45f;
-constexpr char PICTURE[] = "predictions.jpg", PROMPT[] = "Enter Image Path: ", INPUT[] = "standard input";
+constexpr char PICTURE[] = "predictions.jpg";
 
 struct Test {
     const Arguments *arguments;
@@ -60,14 +61,6 @@ static bool report_objects(Test *test, const Sample *image, double seconds, cons
     return !arguments->save_labels || save_labels(image->path, found, arena, err);
 }
 
-// A path from Windows is tried with its backslashes turned too.
-static const char *locate_image(const char *written, Arena *arena, Error *err)
-{
-    Candidates candidates;
-    if (!path_candidates(written, "", arena, &candidates, err)) return nullptr;
-    return candidates.paths[max_int(candidates_find(&candidates), 0)];
-}
-
 // ---------------------------------------------------------------- one image at a time
 
 static bool detect_image(Test *test, const char *path, Image *image, Arena *arena, Error *err)
@@ -94,16 +87,6 @@ static bool test_image(Test *test, const char *written, Error *unreadable, Error
     image_free(&image);
     arena_free(&arena);
     return ok;
-}
-
-// A program on the other end of a pipe takes the prompt as the sign that an image is done, so it is flushed.
-static char *prompt(TextReader *reader, Error *err)
-{
-    fputs(PROMPT, stdout);
-    fflush(stdout);
-    char *line = text_next(reader, err);
-    if (!line || !isatty(STDIN_FILENO) || !isatty(STDOUT_FILENO)) putchar('\n');
-    return line ? text_unquote(line) : nullptr;
 }
 
 static bool test_dialogue(Test *test, TextReader *reader, Error *err)

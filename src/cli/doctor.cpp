@@ -127,7 +127,7 @@ static void examine_cfg(const Facts *usable, const DeviceChoice *choice, const A
 {
     Network net = {};
     Error faults = {};
-    if (network_read(&net, arguments->operands[0], true, &faults) && network_need_head(&net, &faults)) {
+    if (network_read(&net, arguments->operands[0], true, &faults) && network_need_task(&net, net.classifies, &faults)) {
         Device *device = usable ? cuda_open(usable, choice, &faults) : cpu_open(choice->threads, &faults);
         if (device) examine_memory(&net, device, arguments, &faults);
         if (device) device->close(device);

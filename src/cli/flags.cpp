@@ -11,21 +11,27 @@
 
 constexpr unsigned FOR_IMAGES = FOR_TEST | FOR_DETECT;
 constexpr unsigned FOR_INFERENCE = FOR_IMAGES | FOR_VALID | FOR_MAP | FOR_RECALL | FOR_DEMO;
-constexpr unsigned FOR_NETWORKS = FOR_INFERENCE | FOR_TRAIN;
-constexpr unsigned FOR_LISTS = FOR_TRAIN | FOR_CHECK | FOR_VALID | FOR_MAP | FOR_RECALL | FOR_ANCHORS;
+constexpr unsigned FOR_TRAINING = FOR_TRAIN | FOR_CLASS_TRAIN;
+constexpr unsigned FOR_NETWORKS = FOR_INFERENCE | FOR_TRAINING | FOR_CLASS_VALID | FOR_PREDICT;
+constexpr unsigned FOR_LISTS =
+    FOR_TRAINING | FOR_CLASS_VALID | FOR_CHECK | FOR_VALID | FOR_MAP | FOR_RECALL | FOR_ANCHORS;
 
 static_assert(PRECISION_FP32 == 1 && PRECISION_FP16 == 2 && PRECISION_BF16 == 3, "the order of -precision's words");
 
 // clang-format off
 static const Flag FLAG_ROWS[] = {
-    {"-clear", nullptr, FOR_TRAIN, FLAG_SWITCH, FIELD(clear), nullptr, 0, 0,
+    {"-clear", nullptr, FOR_TRAINING, FLAG_SWITCH, FIELD(clear), nullptr, 0, 0,
      "count iterations from 0, whatever WEIGHTS has seen"},
-    {"-seed", "N", FOR_TRAIN, FLAG_INT64, FIELD(seed), nullptr, 0, (double)INT64_MAX,
+    {"-seed", "N", FOR_TRAINING, FLAG_INT64, FIELD(seed), nullptr, 0, (double)INT64_MAX,
      "seed of the initial weights, the order of images and the augmentation", FIELD(seed_given)},
     {"-map", nullptr, FOR_TRAIN, FLAG_SWITCH, FIELD(map), nullptr, 0, 0,
      "measure mAP while training, and keep the best weights"},
     {"-map", nullptr, FOR_DOCTOR, FLAG_SWITCH, FIELD(map), nullptr, 0, 0,
      "plan for training with -map"},
+    {"-topk", nullptr, FOR_CLASS_TRAIN, FLAG_SWITCH, FIELD(map), nullptr, 0, 0,
+     "measure accuracy while training, and keep the best weights"},
+    {"-t", "N", FOR_CLASS_VALID | FOR_PREDICT, FLAG_INT, FIELD(top), nullptr, 0, INT_MAX,
+     "take the N likeliest classes; by default the .data file's `top`, or 1"},
     {"-mAP_epochs", "N", FOR_TRAIN, FLAG_INT, FIELD(map_epochs), nullptr, 1, INT_MAX,
      "epochs between two measurements; otherwise 4, or more if they would slow training"},
     {"-iou_thresh", "X", FOR_TRAIN | FOR_MAP, FLAG_FLOAT, FIELD(iou_thresh), "0.5", 0, 1,
@@ -90,9 +96,11 @@ static const Flag FLAG_ROWS[] = {
      "seed of the split, the anchors and any new head"},
     {"-skip_bad", nullptr, FOR_LISTS | FOR_INIT, FLAG_SWITCH, FIELD(skip_bad), nullptr, 0, 0,
      "leave out faulty images instead of stopping"},
-    {"-cache", "MB", FOR_TRAIN, FLAG_INT, FIELD(cache), nullptr, 0, INT_MAX,
+    {"-cache", "MB", FOR_TRAINING, FLAG_INT, FIELD(cache), nullptr, 0, INT_MAX,
      "keep at most this much of decoded images, on the GPU and the host together", FIELD(cache_given)},
-    {"-benchmark_layers", nullptr, FOR_TRAIN, FLAG_SWITCH, FIELD(benchmark_layers), nullptr, 0, 0,
+    {"-show_imgs", nullptr, FOR_TRAINING, FLAG_SWITCH, FIELD(show_images), nullptr, 0, 0,
+     "save the first 100 augmented pictures, with their labels, as aug_*.jpg"},
+    {"-benchmark_layers", nullptr, FOR_TRAINING, FLAG_SWITCH, FIELD(benchmark_layers), nullptr, 0, 0,
      "print each layer's time instead of training"},
     {"-i", "N", FOR_NETWORKS, FLAG_INT, FIELD(gpu), nullptr, -1, INT_MAX,
      "use GPU number N; -1 is the CPU", FIELD(gpu_given)},
@@ -115,8 +123,6 @@ static const Flag FLAG_ROWS[] = {
 static const AbsentFlag ABSENT_ROWS[] = {
     {"-chart", true}, {"-check_mistakes", false}, {"-hier", true}, {"-show", false},
     {"-http_post_host", true}, {"-json_port", true}, {"-mjpeg_port", true},  // no command opens a port
-    {"-show_imgs", false},
-    {"-t", true}, {"-topk", false},
 };
 // clang-format on
 

@@ -1,9 +1,8 @@
 #include <stdio.h>
-#include <string.h>
 
 #include "cli/commands.h"
 
-constexpr int COMMAND_COLUMN = 44, FLAG_COLUMN = 29;
+constexpr int COMMAND_COLUMN = 46, FLAG_COLUMN = 29;
 
 static void print_commands()
 {
@@ -35,7 +34,7 @@ bool run_help(const Arguments *arguments, Error *err)
 {
     int count = 0, used;
     while (count < MAX_OPERANDS && arguments->operands[count]) count++;
-    if (count == 0 || (count == 1 && strcmp(arguments->operands[0], "detector") == 0)) {
+    if (count == 0 || (count == 1 && command_is_group(arguments->operands[0]))) {
         print_commands();
         return true;
     }

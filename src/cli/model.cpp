@@ -4,6 +4,7 @@
 
 #include "base/file.h"
 #include "base/system.h"
+#include "data/classes.h"
 #include "net/weights.h"
 
 constexpr int PIXEL_SHARE = 4;  // images on their way to the network may take a quarter of the free memory
@@ -32,6 +33,8 @@ static ClassCount class_count(const Network *net)
 // The paths in the program's own .data file start from the program's folder.
 static bool read_names(Model *model, const char *program_folder, Error *err)
 {
+    if (model->classifier)
+        return classes_read(&model->data, class_count(&model->net), &model->arena, &model->labels, &model->names, err);
     DataEntry *names = &model->data.names;
     if (program_folder && names->value && *names->value != '/' && !file_exists(names->value)) {
         names->value = arena_printf(&model->arena, err, "%s%s", program_folder, names->value);
@@ -43,7 +46,7 @@ static bool read_names(Model *model, const char *program_folder, Error *err)
 bool model_read(Model *model, const Arguments *arguments, Error *err)
 {
     const char *data = arguments->operands[0], *cfg = arguments->operands[1], *weights = arguments->operands[2];
-    bool has_net = network_read(&model->net, cfg, false, err) && network_need_head(&model->net, err);
+    bool has_net = network_read(&model->net, cfg, false, err) && network_need_task(&model->net, model->classifier, err);
     bool has_data = datafile_read(data, &model->arena, &model->data, err);
     if (has_net && has_data) read_names(model, arguments->program_folder, err);
     if (has_net) weights_load(&model->net, weights, WEIGHTS_ALL, err);
@@ -55,13 +58,14 @@ bool model_read_valid(Model *model, const Arguments *arguments, bool labelled, E
     DatasetRules rules = {};
     rules.classes = class_count(&model->net);
     rules.names = model->names;
+    rules.labels = model->labels;
     rules.labelled = labelled;
     rules.skip_bad = arguments->skip_bad;
     Pool *pool = pool_open(arguments->threads, err);
     if (!pool) return false;
     const DataFile *data = &model->data;
     bool ok = dataset_read(data, "valid", data->valid, &rules, pool, &model->arena, &model->valid, err);
-    if (ok && labelled)
+    if (ok && labelled && !model->classifier)
         ok = dataset_read_difficult(data, &model->valid, &rules, pool, &model->arena, &model->difficult, err);
     pool_close(pool);
     return ok;

@@ -11,7 +11,8 @@ struct Model {
     Arena arena;
     DataFile data;
     Network net;
-    const char **names;
+    bool classifier;               // set by a classifier's commands before model_read
+    const char **names, **labels;  // only a classifier has labels
     Dataset valid, difficult;
     Device *device;
     Detector *detector;

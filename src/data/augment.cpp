@@ -2,7 +2,6 @@
 #include "data/augment.h"
 
 constexpr int X = 0, Y = 1;
-constexpr int BACKGROUND_BLUR = 8;  // a radius
 
 // How an image lies on the canvas along one axis.
 struct Axis {
@@ -65,14 +64,19 @@ static void set_sampling(const Axis *axis, float *first, float *step)
     *step = axis->mirrored ? -scale : scale;
 }
 
+void augment_draw_colour(const Augmentation *a, Random *random, Tile *tile)
+{
+    tile->hue = random_float(random, -a->hue, a->hue);
+    tile->saturation = random_scale(random, a->saturation);
+    tile->exposure = random_scale(random, a->exposure);
+}
+
 static Tile draw_tile(const Augmentation *a, Random *random, Source source, const Axis axes[2])
 {
     Tile tile = {source, axes[X].from, axes[Y].from, axes[X].to, axes[Y].to, 0, 0, 0, 0, 0, 0, 0, 0, 0};
     set_sampling(&axes[X], &tile.x0, &tile.dx);
     set_sampling(&axes[Y], &tile.y0, &tile.dy);
-    tile.hue = random_float(random, -a->hue, a->hue);
-    tile.saturation = random_scale(random, a->saturation);
-    tile.exposure = random_scale(random, a->exposure);
+    augment_draw_colour(a, random, &tile);
     return tile;
 }
 
@@ -126,7 +130,7 @@ static int place_truths(const LabelledSource *image, const BoxRule rules[2], int
     return min_int(placed, room);
 }
 
-static int draw_cut(int side, Random *random)
+int augment_draw_cut(int side, Random *random)
 {
     return random_int(random, side / 5, side * 4 / 5);
 }
@@ -145,9 +149,9 @@ static void draw_blur(int blur, Random *random, const Truth *truths, int truth_c
     effects->blur = effects->spares_boxes ? BACKGROUND_BLUR : size / 2;
 }
 
-static void draw_noise(float grey_levels, Random *random, Effects *effects)
+void augment_draw_noise(const Augmentation *a, Random *random, Effects *effects)
 {
-    effects->noise = random_coin(random) ? grey_levels / 255 : 0;
+    effects->noise = random_coin(random) ? a->noise / 255 : 0;
     effects->seed = (uint32_t)random_bits(random);
 }
 
@@ -168,7 +172,7 @@ int augment(const Augmentation *a, Random random, const LabelledSource *images, 
             Picture *picture, Truth *truths)
 {
     bool mosaic = image_count == MOSAIC_IMAGES, bound = mosaic && a->mosaic_bound;
-    int cut_x = draw_cut(w, &random), cut_y = draw_cut(h, &random), truth_count = 0;
+    int cut_x = augment_draw_cut(w, &random), cut_y = augment_draw_cut(h, &random), truth_count = 0;
     *picture = {};
     picture->tile_count = image_count;
     for (int i = 0; i < image_count; i++) {
@@ -187,7 +191,7 @@ int augment(const Augmentation *a, Random random, const LabelledSource *images, 
     }
     Random whole = random_fork(random, MOSAIC_IMAGES);
     picture->effects.blended = image_count == MIXUP_IMAGES;
-    draw_noise(a->noise, &whole, &picture->effects);
+    augment_draw_noise(a, &whole, &picture->effects);
     draw_blur(a->blur, &whole, truths, truth_count, w, h, &picture->effects);
     return truth_count;
 }

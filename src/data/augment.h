@@ -5,7 +5,7 @@
 #include "image/picture.h"
 #include "net/settings.h"
 
-constexpr int MIXUP_IMAGES = 2, MOSAIC_IMAGES = 4;
+constexpr int BACKGROUND_BLUR = 8;  // the radius that blur=1 stands for
 
 struct LabelledSource {
     Source source;
@@ -13,7 +13,7 @@ struct LabelledSource {
     int truth_count;
 };
 
-// The images that a picture is made of: 1, MIXUP_IMAGES, which is also for cutmix, or MOSAIC_IMAGES.
+// The images that a picture is made of: 1, MIXUP_IMAGES or MOSAIC_IMAGES.
 int augment_most_images(const Augmentation *augmentation);
 int augment_draw_images(const Augmentation *augmentation, Random *random);
 
@@ -21,3 +21,8 @@ int augment_draw_images(const Augmentation *augmentation, Random *random);
 // Each lies within the picture and is at least one pixel wide and high.
 int augment(const Augmentation *augmentation, Random random, const LabelledSource *images, int image_count, int w,
             int h, Picture *picture, Truth *truths);
+
+// What that shares with `crop`: where a mosaic is cut, a tile's colour, and the picture's noise.
+int augment_draw_cut(int side, Random *random);
+void augment_draw_colour(const Augmentation *augmentation, Random *random, Tile *tile);
+void augment_draw_noise(const Augmentation *augmentation, Random *random, Effects *effects);

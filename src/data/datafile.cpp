@@ -100,7 +100,7 @@ static bool take_line(const DataReader *reader, char *text, int line)
                     *text == '[' ? "this looks like a cfg, where a .data file is expected"
                                  : "a .data file has lines such as train = train.txt");
     const DataKey *key = find_key(reader, text_trim(text_plain_spaces(text)), line);
-    if (!key || !key->entry) return true;
+    if (!key) return true;
     const char *value = read_value(reader, key->kind, written, line);
     if (!value) return false;
     if (!*value)
@@ -129,7 +129,7 @@ bool datafile_read(const char *path, Arena *arena, DataFile *data, Error *err)
     data->backup.value = "backup";
     data->results.value = "results";
     data->eval.value = "voc";
-    DataEntry classes = {}, save_weights = {}, save_last = {};
+    DataEntry classes = {}, save_weights = {}, save_last = {}, top = {};
     const DataKey keys[] = {
         {"train", VALUE_INPUT, &data->train},
         {"valid", VALUE_INPUT, &data->valid},
@@ -143,8 +143,8 @@ bool datafile_read(const char *path, Arena *arena, DataFile *data, Error *err)
         {"classes", VALUE_WORD, &classes},
         {"saveweights", VALUE_WORD, &save_weights},
         {"savelast", VALUE_WORD, &save_last},
-        {"labels", VALUE_TEXT, nullptr},  // this and the next are for Darknet's classifiers
-        {"top", VALUE_TEXT, nullptr},
+        {"labels", VALUE_INPUT, &data->labels},
+        {"top", VALUE_WORD, &top},
     };
     static_assert(COUNT_OF(keys) <= MAX_KEYS, "find_key lists their names");
     DataReader reader = {path, keys, COUNT_OF(keys), arena, err};
@@ -159,6 +159,7 @@ bool datafile_read(const char *path, Arena *arena, DataFile *data, Error *err)
     data->classes_line = classes.line;
     data->save_weights = positive_number(&reader, "saveweights", save_weights);
     data->save_last = positive_number(&reader, "savelast", save_last);
+    data->top = positive_number(&reader, "top", top);
     return err->count == earlier_faults;
 }
 

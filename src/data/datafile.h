@@ -13,10 +13,12 @@ struct DataFile {
     const char *path;
     DataEntry train, valid, difficult, names;
     DataEntry weights;                // to start training from, if the command names none
+    DataEntry labels;                 // a classifier's: the words by which a path tells its class
     DataEntry backup, results, eval;  // with their defaults: "backup", "results", "voc"
     DataEntry hint;                   // shown when a list is missing: how to get the data
-    int classes;                      // 0 if absent, as are the next two
+    int classes;                      // 0 if absent, as are the next three
     int save_weights, save_last;      // intervals, in iterations
+    int top;                          // how many of a classifier's best classes count
     int classes_line;
 };
 

@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "base/file.h"
+#include "data/classes.h"
 #include "data/labels.h"
 #include "data/list.h"
 #include "data/paths.h"
@@ -71,9 +72,10 @@ static void check_image(const ListCheck *check, Sample *sample, Arena *scratch, 
 {
     const DatasetRules *rules = check->rules;
     int64_t earlier_faults = findings->faults;
+    if (rules->labels) classes_assign(sample, listed_at(check->dataset, sample).text, rules, scratch, findings);
     if (find_image(check->dataset, sample, scratch, findings)) {
         probe_image(check->dataset, sample, findings);
-        if (rules->labelled) labels_read(sample, rules->classes.count, scratch, findings);
+        if (rules->labelled && !rules->labels) labels_read(sample, rules->classes.count, scratch, findings);
     }
     if (findings->faults > earlier_faults) {
         sample->path = nullptr;
@@ -151,7 +153,8 @@ static bool warn_of_unused_classes(const Dataset *dataset, const DatasetRules *r
         snprintf(place, sizeof place, "class %d: %s", id, rules->names ? text_show(rules->names[id]).text : "unnamed");
         tally_add(&unused, place, arena, err);
     }
-    tally_report(&unused, dataset->list, "classes without a box", "they can be neither learnt nor scored", nullptr);
+    tally_report(&unused, dataset->list, rules->labels ? "classes without an image" : "classes without a box",
+                 "they can be neither learnt nor scored", nullptr);
     return true;
 }
 
@@ -200,7 +203,7 @@ bool dataset_read(const DataFile *data, const char *key, DataEntry entry, const 
     for (int i = 0; i < dataset->count; i++) boxes += dataset->samples[i].truth_count;
     if (rules->labelled && boxes == 0) return fail_without_boxes(dataset, arena, err);
     if (rules->labelled && !warn_of_unused_classes(dataset, rules, arena, err)) return false;
-    print_summary(dataset, boxes, &findings);
+    print_summary(dataset, rules->labels ? 0 : boxes, &findings);
     return true;
 }
 

@@ -24,9 +24,10 @@ struct Dataset {
 struct DatasetRules {
     ClassCount classes;
     const char *const *names;
-    bool labelled;   // false: label files are not read
-    bool skip_bad;   // leave out faulty images with a warning, instead of failing
-    int max_truths;  // warn of images with more boxes; 0 for no limit
+    bool labelled;                        // false: label files are not read
+    bool skip_bad;                        // leave out faulty images with a warning, instead of failing
+    int max_truths;                       // warn of images with more boxes; 0 for no limit
+    const char *const *labels = nullptr;  // a classifier's, which take the place of label files
 };
 
 // Reads the list that `entry` of the .data file names (`key` is its name there), each image's header and each label

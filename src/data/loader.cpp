@@ -1,6 +1,6 @@
 #include "data/loader.h"
 
-#include "data/augment.h"
+#include "data/crop.h"
 #include "data/store.h"
 
 struct Loader {
@@ -59,7 +59,7 @@ static bool open_store(Loader *loader, Device *device, Dataset *dataset, Error *
     if (dataset->count == 0) return fail(err, "%s: no images to train on; list at least one", dataset->list);
     StoreOptions store = {};
     store.channels = options->channels;
-    store.max_side = 2 * options->largest_side;
+    store.max_side = 2 * max_int(options->largest_side, options->augmentation.cropping.most);
     store.request_size = options->pictures * augment_most_images(&options->augmentation);
     store.device_room = options->device_room;
     store.host_room = options->host_room;
@@ -98,6 +98,7 @@ void loader_close(Loader *loader)
 bool loader_next(Loader *loader, int w, int h, Picture *pictures, int *first_truth, Truth *truths, Error *err)
 {
     if (!store_take(loader->store, loader->samples, loader->sources, err)) return false;
+    auto compose = loader->options.augmentation.crops ? crop : augment;
     first_truth[0] = 0;
     for (int i = 0, used = 0; i < loader->options.pictures; i++) {
         int64_t picture = loader->next_taken++;
@@ -108,7 +109,7 @@ bool loader_next(Loader *loader, int w, int h, Picture *pictures, int *first_tru
             const Sample *sample = &loader->dataset->samples[loader->samples[used]];
             images[k] = {loader->sources[used], sample->truths, sample->truth_count};
         }
-        int placed = augment(&loader->options.augmentation, picture_random(loader, picture, DRAW_LAYOUT), images, count,
+        int placed = compose(&loader->options.augmentation, picture_random(loader, picture, DRAW_LAYOUT), images, count,
                              w, h, &pictures[i], truths + first_truth[i]);
         first_truth[i + 1] = first_truth[i] + placed;
     }

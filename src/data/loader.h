@@ -13,7 +13,7 @@ struct LoaderOptions {
     int64_t first_picture;  // where the stream starts
     int pictures;           // taken at once
     int channels;
-    int largest_side;               // of the network; images are reduced to twice that
+    int largest_side;               // of the network; images are reduced to twice that, or twice the largest crop
     size_t device_room, host_room;  // as for a Store
     bool skip_bad;
 };

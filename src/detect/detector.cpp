@@ -26,13 +26,17 @@ struct Detector {
     FeedLayout layout;
     Engine engine;
     Plan plan;
-    Tensor candidates;
-    char *staging;  // the feed, then the first fetch
+    Tensor results;  // the candidates, or a classifier's scores
+    char *staging;   // the feed, then the first fetch
     CandidateSorter sorter;
     Batch batches[2];   // one is on the device while the other's boxes are sorted out
     Detections *found;  // per image of a batch
     uint8_t *pixels;    // on the device, for detector_detect_batch
     size_t pixel_room;
+
+    // Of a classifier only: what `found` points to.
+    float *scores, certain;
+    Box whole;
 
     // With planar input only:
     Tensor output;
@@ -50,7 +54,7 @@ static bool plan_pass(Detector *d, int images, EngineSizes *sizes, Error *err)
         plan_keep(&d->plan, d->output);
     }
     if (!plan_end(&d->plan)) return false;
-    d->candidates = lw.candidates;
+    d->results = d->net->classifies ? lw.scores : lw.candidates;
     d->layout = feed_layout(d->net, &d->spec);
     *sizes = engine_param_sizes(d->net, d->spec.type);
     sizes->blocks[BLOCK_FEED] = d->layout.bytes;
@@ -101,13 +105,17 @@ static bool open_host_memory(Detector *d, Error *err)
         d->output_staging =
             (float *)d->device->allocate(d->device, MEMORY_STAGING, tensor_bytes(d->output), "the output", err);
     }
-    return sorter_open(&d->sorter, d->net->classes, images, tensor_bytes(d->candidates), &d->arena, err);
+    if (!d->net->classifies)
+        return sorter_open(&d->sorter, d->net->classes, images, tensor_bytes(d->results), &d->arena, err);
+    d->scores = (float *)arena_push(&d->arena, tensor_bytes(d->results), 1, err);
+    return !failed(err);
 }
 
 Detector *detector_open(const Network *net, Device *device, const DetectorOptions *options, Error *err)
 {
     Arena arena = {};
-    Detector *d = options->planar || network_need_head(net, err) ? ARENA_NEW(&arena, Detector, 1, err) : nullptr;
+    Detector *d =
+        options->planar || network_need_task(net, net->classifies, err) ? ARENA_NEW(&arena, Detector, 1, err) : nullptr;
     if (!d) return nullptr;
     d->arena = arena;
     d->net = net;
@@ -144,7 +152,7 @@ int detector_batch(const Detector *d)
 
 static size_t first_fetch_bytes(const Detector *d)
 {
-    return std::min(FIRST_FETCH_BYTES, tensor_bytes(d->candidates));
+    return std::min(FIRST_FETCH_BYTES, tensor_bytes(d->results));
 }
 
 static bool start_feed(Detector *d, float threshold, Error *err)
@@ -155,7 +163,7 @@ static bool start_feed(Detector *d, float threshold, Error *err)
     Device *device = d->device;
     return device->copy(device, QUEUE_COMPUTE, d->engine.blocks[BLOCK_FEED], d->staging, d->layout.first_truth, err) &&
            device->run(device, &d->plan, err) &&
-           device->copy(device, QUEUE_COMPUTE, d->staging + d->layout.bytes, plan_address(&d->plan, d->candidates),
+           device->copy(device, QUEUE_COMPUTE, d->staging + d->layout.bytes, plan_address(&d->plan, d->results),
                         first_fetch_bytes(d), err);
 }
 
@@ -164,7 +172,9 @@ static bool start_pass(Detector *d, const Batch *batch, float threshold, Error *
     Picture *pictures = (Picture *)(d->staging + d->layout.input);
     for (int i = 0; i < d->spec.images; i++) {
         bool present = i < batch->count && batch->sources[i].pixels;
-        pictures[i] = present ? picture_fit(batch->sources[i], d->spec.w, d->spec.h, d->letter_box) : Picture{};
+        pictures[i] = !present             ? Picture{}
+                      : d->net->classifies ? picture_centre(batch->sources[i], d->spec.w, d->spec.h)
+                                           : picture_fit(batch->sources[i], d->spec.w, d->spec.h, d->letter_box);
     }
     return start_feed(d, threshold, err);
 }
@@ -174,17 +184,30 @@ static bool fetch_candidates(Detector *d, Error *err)
     Device *device = d->device;
     if (!device->finish(device, QUEUE_COMPUTE, err)) return false;
     const CandidateList *start = (const CandidateList *)(d->staging + d->layout.bytes);
-    size_t bytes = sizeof *start + start->count * candidate_bytes(d->net->classes), fetched = first_fetch_bytes(d);
-    memcpy(d->sorter.list, start, std::min(bytes, fetched));
+    size_t bytes =
+        d->scores ? tensor_bytes(d->results) : sizeof *start + start->count * candidate_bytes(d->net->classes);
+    size_t fetched = first_fetch_bytes(d);
+    char *to = d->scores ? (char *)d->scores : (char *)d->sorter.list;
+    memcpy(to, start, std::min(bytes, fetched));
     if (bytes <= fetched) return true;
-    const char *list = (const char *)plan_address(&d->plan, d->candidates);
-    return device->copy(device, QUEUE_COMPUTE, (char *)d->sorter.list + fetched, list + fetched, bytes - fetched,
-                        err) &&
+    const char *from = (const char *)plan_address(&d->plan, d->results);
+    return device->copy(device, QUEUE_COMPUTE, to + fetched, from + fetched, bytes - fetched, err) &&
            device->finish(device, QUEUE_COMPUTE, err);
+}
+
+// Darknet's interface, for which the planes are, gets no boxes from a classifier.
+static void find_classes(Detector *d, const Batch *batch)
+{
+    d->whole = {0.5f, 0.5f, 1, 1};
+    d->certain = 1;
+    for (int image = 0; image < batch->count; image++)
+        d->found[image] = {!d->spec.planar, d->net->classes, &d->whole, &d->certain,
+                           d->scores + (size_t)image * d->results.stride};
 }
 
 static void find_boxes(Detector *d, const Batch *batch, float overlap)
 {
+    if (d->scores) return find_classes(d, batch);
     sorter_group(&d->sorter);
     pool_for(d->device->pool, batch->count, [&](int image, int) {
         int *scratch;

@@ -1,4 +1,4 @@
-// A network ready to find boxes in images.
+// A network ready to find boxes in images. A classifier finds one in each, the whole image, with every class's score.
 #pragma once
 
 #include "data/store.h"

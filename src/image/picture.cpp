@@ -27,8 +27,8 @@ Picture picture_fit(Source source, int w, int h, bool letter_box)
 
 Picture picture_centre(Source source, int w, int h)
 {
-    int short_side = min_int(source.w, source.h);
-    Content content = {(int)((int64_t)source.w * w / short_side), (int)((int64_t)source.h * w / short_side)};
+    int short_side = min_int(source.w, source.h), side = max_int(w, h);
+    Content content = {(int)((int64_t)source.w * side / short_side), (int)((int64_t)source.h * side / short_side)};
     float dx = corner_aligned_step(source.w, content.w), dy = corner_aligned_step(source.h, content.h);
     int left = (content.w - w) / 2, top = (content.h - h) / 2;
     return {1, {{source, 0, 0, w, h, (float)left * dx, dx, (float)top * dy, dy, 0, 1, 1, 0, 0}}, {}};

@@ -51,7 +51,7 @@ struct PaintNeeds {
 // A whole image on a w x h canvas as Darknet's inference fits it: corners aligned, stretched or letterboxed.
 Picture picture_fit(Source source, int w, int h, bool letter_box);
 
-// The centre of an image whose short side has been scaled to w, as Darknet's classifiers see it.
+// The centre of an image whose short side has been scaled to the canvas's long one, as Darknet's classifiers see it.
 Picture picture_centre(Source source, int w, int h);
 
 // Takes a box from the canvas of picture_fit with `letter_box` back to the image.

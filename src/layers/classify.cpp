@@ -62,7 +62,12 @@ static void yield_scores(const Layer *l, Lowering *lw, bool logarithmic)
     static const Kernel LOSS = {"class loss", head_loss_cpu<class_loss>, class_loss_gpu, nullptr};
     flow_yield(lw, flow_of(l, lw));
     Tensor scores = flow_wide(lw, flow_of(l, lw));
-    ClassLoss loss = {{scores.c, scores.c, 0, 1}, logarithmic, ((const Classify *)l->state)->scale};
+    float smoothing = lw->label_smoothing;
+    ClassLoss loss = {{scores.c, scores.c, 0, 1},
+                      logarithmic,
+                      ((const Classify *)l->state)->scale,
+                      1 - smoothing,
+                      smoothing / (float)max_int(scores.c - 1, 1)};
     if (lw->training)
         head_lower_loss(l, lw, &LOSS, &loss, sizeof loss, scores);
     else

@@ -40,17 +40,20 @@ struct ClassLoss {
     Grid grid;
     bool logarithmic;  // the logged loss is the cross-entropy, not the sum of squares
     float scale;
+    float own_target, other_target;  // of an image's class and of each other; 1 and 0 without label smoothing
 };
 
 // The gradient is target - score for both layers. A Tally's other_squares takes the logged loss.
 HD Tally class_loss(const Operands &o, const ClassLoss &loss, Slot s)
 {
     Truths truths = truths_of(o, s.image);
-    bool named = truths.begin < truths.end && truths.begin->class_id == s.anchor;
-    float score = *slot_input(o, s), target = named ? 1 : 0, error = target - score;
+    float share = 0;
+    for (const Truth *t = truths.begin; t < truths.end; t++) share += t->class_id == s.anchor ? t->box.w * t->box.h : 0;
+    float score = *slot_input(o, s), target = share * loss.own_target + (1 - share) * loss.other_target,
+          error = target - score;
     *slot_gradient(o, s) = loss.scale * head_loss_scale(o) * error;
-    float logged = !loss.logarithmic ? error * error : target > 0 ? -logf(max_float(FLT_MIN, score)) : 0;
-    return {0, logged, named ? score : 0, 0, named ? 1.f : 0.f};
+    float logged = !loss.logarithmic ? error * error : target > 0 ? -target * logf(max_float(FLT_MIN, score)) : 0;
+    return {0, logged, share * score, 0, share};
 }
 
 void softmax_totals_gpu(const Step *step, Gpu *gpu) GPU_FUNCTION;

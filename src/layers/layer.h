@@ -27,9 +27,9 @@ inline int64_t shape_values(Shape shape)
 // What a layer with a loss tells the rest of the program. All heads of a network detect boxes, or all classify.
 //
 // A head that classifies ([softmax], [cost]) has no anchors, and as many classes as its input has values. It trains by
-// the same route as the others: an image's class arrives as its one Truth, whose box is not read, and the loss comes
-// back in Tallies. There `assigned` counts the images, and `iou` adds up the scores of their true classes. In
-// inference it lists no candidates, but leaves the scores in Lowering::scores.
+// the same route as the others: a picture has a Truth for each image in it, the area of whose box is that image's
+// share, and the loss comes back in Tallies. There `assigned` counts the pictures, and `iou` adds up the scores of
+// their true classes. In inference it lists no candidates, but leaves the scores in Lowering::scores.
 struct Head {
     int classes;
     int anchors;  // per cell

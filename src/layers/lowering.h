@@ -48,6 +48,7 @@ struct Lowering {
     int mini_batch;  // consecutive images that share statistics
     int mini_batches_per_update;
     int iterations;  // of the whole run
+    float label_smoothing;
     Shape input;
 
     Tensor pass, guard;

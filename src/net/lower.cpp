@@ -123,6 +123,7 @@ bool network_lower(const Network *net, const PassSpec *spec, Hardware hardware, 
     lw->mini_batch = spec->training ? spec->mini_batch : spec->images;
     lw->mini_batches_per_update = settings_batch(&net->settings) / lw->mini_batch;
     lw->iterations = net->settings.schedule.max_batches;
+    lw->label_smoothing = net->settings.label_smoothing;
     lw->input = {spec->h, spec->w, net->settings.channels};
     if (!spec->planar && lw->input.c != 1 && lw->input.c != 3)
         return fail(err, "%s: channels=%d; images can be given to a network with 1 (grey) or 3 (colour)", net->cfg,

@@ -104,7 +104,6 @@ static void count_head(Network *net, const Layer *l)
     if (mixed)
         section_fail(l->section, nullptr, "a network either detects boxes or classifies; this one has heads for both");
     net->classifies = classifies;
-    if (classifies) net->settings.augmentation.max_truths = 1;
     net->nms = l->head->nms;
     if (mixed || !l->head->classes || section_faulty(l->section, "classes")) return;
     if (net->classes && l->head->classes != net->classes)
@@ -167,7 +166,9 @@ static bool read_sections(Network *net, Section *sections, int count, bool train
     if (count == 1) return section_fail(sections, nullptr, "no layers follow it");
     settings_read(&net->settings, sections, training);
     section_warn_unknown(sections);
-    if (!read_layers(net, sections, count, err)) return false;
+    read_layers(net, sections, count, err);
+    settings_read_task(&net->settings, sections, net->classifies);
+    if (failed(err)) return false;
     params_place(&net->layout);
     return net->layout.size <= INT32_MAX || fail_params(net, "the limit is", INT32_MAX * sizeof(float), err);
 }
@@ -186,6 +187,14 @@ bool network_need_head(const Network *net, Error *err)
 {
     if (net->classifies) return fail(err, "%s is a classifier, not a detector; use `darknet classifier`", net->cfg);
     return net->head_count > 0 || fail(err, "%s has no [yolo] layer or other head, so it is not a detector", net->cfg);
+}
+
+bool network_need_task(const Network *net, bool classifier, Error *err)
+{
+    if (!classifier) return network_need_head(net, err);
+    if (net->head_count == 0)
+        return fail(err, "%s has no [softmax] or [cost] layer, so it is not a classifier", net->cfg);
+    return net->classifies || fail(err, "%s is a detector, not a classifier; use `darknet detector`", net->cfg);
 }
 
 bool network_allocate_params(Network *net, Error *err)

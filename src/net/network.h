@@ -32,6 +32,9 @@ bool network_read(Network *net, const char *cfg, bool training, Error *err);
 // Fails for a network that detects nothing.
 bool network_need_head(const Network *net, Error *err);
 
+// The same, or if `classifier`, fails for one that does not classify.
+bool network_need_task(const Network *net, bool classifier, Error *err);
+
 // The shape of each layer's output for a w x h input.
 bool network_shapes(const Network *net, int w, int h, Shape *shapes, Error *err);
 

@@ -2,6 +2,7 @@
 
 #include <float.h>
 #include <limits.h>
+#include <math.h>
 
 #include <algorithm>
 
@@ -144,6 +145,20 @@ void settings_read_head(Settings *settings, Section *head)
     a->random = random == 1 ? 1.4f : random > 0 && random < 1 ? 1 / random : random;
 }
 
+void settings_read_task(Settings *settings, Section *net, bool classifies)
+{
+    if (!classifies) return layer_disregard(net, "cutmix label_smooth_eps");
+    Augmentation *a = &settings->augmentation;
+    int least = section_int(net, "min_crop", settings->width, 1, 2 * MAX_SIDE);
+    int most = section_int(net, "max_crop", 2 * settings->width, 1, 2 * MAX_SIDE);
+    a->crops = true;
+    a->cropping = {min_int(least, most), max_int(least, most), section_float(net, "aspect", 1, 0.01f, 100),
+                   fabsf(section_float(net, "angle", 0, -360, 360))};
+    a->cutmix = section_flag(net, "cutmix", false);
+    a->max_truths = MOSAIC_IMAGES;
+    settings->label_smoothing = section_float(net, "label_smooth_eps", 0, 0, 1);
+}
+
 void settings_read(Settings *settings, Section *net, bool training)
 {
     settings->width = required_int(net, "width", 416, MAX_SIDE);
@@ -157,10 +172,12 @@ void settings_read(Settings *settings, Section *net, bool training)
     settings->averaging = read_averaging(net, settings->schedule.max_batches, training);
     read_augmentation(&settings->augmentation, net);
 
-    // Keys for classifiers and tracking, and Darknet's own tuning knobs.
-    section_ignore(net, "angle aspect min_crop max_crop max_epochs seen time_steps augment_speed contrastive_jit_flip "
+    section_ignore(net, "min_crop max_crop aspect angle cutmix label_smooth_eps");  // until settings_read_task
+
+    // Keys for tracking, and Darknet's own tuning knobs.
+    section_ignore(net, "max_epochs seen time_steps augment_speed contrastive_jit_flip "
                         "contrastive_color optimized_memory workspace_size_limit_MB use_cuda_graph loss_scale "
                         "max_chart_loss show_receptive_field");
-    layer_disregard(net, "cutmix label_smooth_eps track contrastive adversarial_lr "
+    layer_disregard(net, "track contrastive adversarial_lr "
                          "dynamic_minibatch equidistant_point badlabels_rejection_percentage");
 }

@@ -43,6 +43,8 @@ struct Cropping {
     float angle;  // degrees
 };
 
+constexpr int MIXUP_IMAGES = 2, MOSAIC_IMAGES = 4;  // in one picture; cutmix is as mixup
+
 struct Augmentation {
     float jitter, resize;
     float hue, saturation, exposure;
@@ -79,5 +81,8 @@ inline int settings_batch(const Settings *s)
 // Faults go to the section's Error. A faulty width, height or channels is left 0.
 void settings_read(Settings *settings, Section *net, bool training);
 
-// Call it for each head in turn: the last one counts.
+// Call it for each head of a detector in turn: the last one counts.
 void settings_read_head(Settings *settings, Section *head);
+
+// Reads the keys of [net] that only a classifier has, once the layers have told whether it is one.
+void settings_read_task(Settings *settings, Section *net, bool classifies);

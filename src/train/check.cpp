@@ -61,7 +61,7 @@ static void check_images(Inputs *in, bool skip_bad, Pool *pool, Error *err)
 bool check_detector(const char *data, const char *cfg, bool skip_bad, Pool *pool, Error *err)
 {
     Inputs in = {};
-    InputOptions options = {data, cfg, VALID_IF_NAMED, skip_bad};
+    InputOptions options = {data, cfg, VALID_IF_NAMED, skip_bad, false};
     inputs_read(&in, &options, pool, err);
     if (in.has_net) {
         check_sizes(&in.net, &in.arena, err);

@@ -31,9 +31,9 @@ bool checkpoints_open(Checkpoints *c, const Network *net, const DataFile *data, 
     c->backup = backup;
     c->device = device;
     c->newest = newest;
-    c->number_every = data->save_weights                           ? data->save_weights
-                      : net->settings.schedule.max_batches < 10000 ? 1000
-                                                                   : 10000;
+    c->number_every = data->save_weights                                              ? data->save_weights
+                      : net->classifies || net->settings.schedule.max_batches < 10000 ? 1000
+                                                                                      : 10000;
     c->last_every = data->save_last ? data->save_last : 100;
     c->least_seconds_between_last = data->save_last ? 0 : DEFAULT_SECONDS_BETWEEN_LAST;
     c->last_time = seconds_now();

@@ -7,6 +7,7 @@
 
 #include "base/system.h"
 #include "base/text.h"
+#include "data/classes.h"
 #include "data/masks.h"
 #include "data/tally.h"
 #include "image/image.h"
@@ -17,10 +18,12 @@ static void read_valid(Inputs *in, ValidUse use, DatasetRules rules, Pool *pool,
     const DataFile *data = &in->data;
     bool named = data->valid.value != nullptr;
     if (use == VALID_UNUSED || (!named && (use == VALID_IF_NAMED || in->lists_faulty))) return;
-    if (!named) warn("%s has no `valid` list, so -map scores the training images", data->path);
+    if (!named)
+        warn("%s has no `valid` list, so %s scores the training images", data->path, in->labels ? "-topk" : "-map");
     rules.max_truths = 0;
     if (dataset_read(data, named ? "valid" : "train", named ? data->valid : data->train, &rules, pool, &in->arena,
-                     &in->valid, err))
+                     &in->valid, err) &&
+        !in->labels)
         dataset_read_difficult(data, &in->valid, &rules, pool, &in->arena, &in->difficult, err);
 }
 
@@ -29,8 +32,14 @@ static void read_lists(Inputs *in, const InputOptions *options, Pool *pool, Erro
 {
     Error names = {}, train = {}, valid = {};
     ClassCount classes = {in->net.classes, in->net.cfg, in->net.classes_line};
-    if (!names_read(&in->data, classes, &in->arena, &in->names, &names)) in->names = nullptr;
-    DatasetRules rules = {classes, in->names, true, options->skip_bad, in->net.settings.augmentation.max_truths};
+    if (options->classifier && !classes_read(&in->data, classes, &in->arena, &in->labels, &in->names, &names)) {
+        in->lists_faulty = true;  // without labels no list can be read
+        fail_with(err, &names);
+        return;
+    }
+    if (!options->classifier && !names_read(&in->data, classes, &in->arena, &in->names, &names)) in->names = nullptr;
+    DatasetRules rules = {classes,   in->names, true, options->skip_bad, in->net.settings.augmentation.max_truths,
+                          in->labels};
     in->lists_faulty = !dataset_read(&in->data, "train", in->data.train, &rules, pool, &in->arena, &in->train, &train);
     masks_check(&in->net, &in->train);
     read_valid(in, options->valid, rules, pool, &valid);
@@ -41,7 +50,8 @@ static void read_lists(Inputs *in, const InputOptions *options, Pool *pool, Erro
 bool inputs_read(Inputs *in, const InputOptions *options, Pool *pool, Error *err)
 {
     Error data = {};
-    in->has_net = network_read(&in->net, options->cfg, true, err) && network_need_head(&in->net, err);
+    in->has_net =
+        network_read(&in->net, options->cfg, true, err) && network_need_task(&in->net, options->classifier, err);
     if (datafile_read(options->data, &in->arena, &in->data, &data)) {
         if (in->has_net) read_lists(in, options, pool, err);
         backup_check(&in->data, &data);

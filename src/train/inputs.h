@@ -11,7 +11,7 @@ struct Inputs {
     Network net;
     bool has_net;
     DataFile data;
-    const char **names;
+    const char **names, **labels;  // only a classifier has labels
     Dataset train, valid, difficult;
     bool lists_faulty;
 };
@@ -25,7 +25,7 @@ enum ValidUse {
 struct InputOptions {
     const char *data, *cfg;
     ValidUse valid;
-    bool skip_bad;
+    bool skip_bad, classifier;
 };
 
 // Whatever can be checked is, so that all faults are reported in one go. Only pixels are left to the next function, or

@@ -67,8 +67,8 @@ static void print_lines(TrainLog *log, const Outcome *o, const Progress *progres
     if (!same_size(size, log->size)) printf("Resizing to %d x %d\n", size.w, size.h);
     log->size = size;
     for (const HeadOutcome *head = o->heads; head < o->heads + net->head_count; head++)
-        note("Region %d Avg (IOU: %f), count: %.0f, loss = %f", head->layer,
-             head->assigned > 0 ? head->iou_sum / head->assigned : 0, head->assigned,
+        note("%s %d Avg (%s: %f), count: %.0f, loss = %f", net->classifies ? "Class" : "Region", head->layer,
+             net->classifies ? "score" : "IOU", head->assigned > 0 ? head->iou_sum / head->assigned : 0, head->assigned,
              head->loss / settings_batch(settings));
     printf("Loaded: %f seconds\n %d: %f, %f avg loss, %f rate, %f seconds, %lld images, %f hours left\n",
            log->load_seconds, o->iteration, o->loss, max_float(progress->average_loss, 0), o->rate, seconds,

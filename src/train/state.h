@@ -16,7 +16,7 @@ constexpr uint32_t STATE_VERSION = 1;
 struct Progress {
     uint64_t seed;
     uint64_t seen;       // images
-    double best_map;     // 0 before the first score
+    double best_map;     // or a classifier's best top-1 accuracy; 0 before the first score
     int iteration;       // the last one done
     int scored_at;       // the iteration of the last score, or the one that the run started from
     float average_loss;  // negative before the first finite loss

@@ -7,6 +7,7 @@
 #include "train/checkpoint.h"
 #include "train/log.h"
 #include "train/profile.h"
+#include "train/show.h"
 #include "train/start.h"
 #include "train/validation.h"
 
@@ -22,6 +23,7 @@ struct Run {
     Validation validation;
     Checkpoints checkpoints;
     TrainLog log;
+    int shown;  // pictures
     bool begun;
 };
 
@@ -30,7 +32,7 @@ struct Run {
 static bool read_inputs(Run *r, Error *err)
 {
     const TrainOptions *o = r->options;
-    InputOptions options = {o->data, o->cfg, o->map ? VALID_NEEDED : VALID_UNUSED, o->skip_bad};
+    InputOptions options = {o->data, o->cfg, o->map ? VALID_NEEDED : VALID_UNUSED, o->skip_bad, o->classifier};
     Error weights = {};
     inputs_read(&r->in, &options, r->device->pool, err);
     if (r->in.lists_faulty)  // otherwise the stores will decode them
@@ -138,6 +140,7 @@ static bool submit_pass(Run *r, int iteration, Error *err)
         return fail_with(err, &rescue);
     }
     r->log.load_seconds += seconds_now() - start;
+    if (r->options->show_images) show_pictures(&r->trainer, size, r->in.names, &r->shown);
     return trainer_submit(&r->trainer, iteration, seen, size, err) && loader_release(r->loader, err);
 }
 
@@ -208,7 +211,7 @@ static void say_how_it_ended(const Run *r, ResumePoint *newest, Error *err)
         note("As asked, %s", text);
 }
 
-bool train_detector(const TrainOptions *options, Device *device, ResumePoint *resume, Error *err)
+bool train_network(const TrainOptions *options, Device *device, ResumePoint *resume, Error *err)
 {
     Run r = {};
     r.options = options;

@@ -1,4 +1,4 @@
-// Training a detector, from the checks before the first iteration to the final weights.
+// Training a detector or a classifier, from the checks before the first iteration to the final weights.
 #pragma once
 
 #include <limits.h>
@@ -22,6 +22,7 @@ struct ResumePoint {
 };
 
 struct TrainOptions {
+    bool classifier;  // the command's, which the cfg must suit
     const char *data, *cfg;
     const char *weights;  // null starts from random weights
     bool clear;           // count iterations from 0 whatever the weights have seen
@@ -32,13 +33,14 @@ struct TrainOptions {
     bool cache_limited;
     size_t cache_limit;  // bytes of decoded images to keep, on the GPU and the host together
 
-    bool map;        // evaluate while training
+    bool map;        // evaluate while training: mAP, or a classifier's accuracy
     int map_epochs;  // between evaluations; 0 for 4, or longer if they would take over a tenth of the time
     float iou_thresh, thresh;
 
+    bool show_images;       // save the first pictures as the network gets them
     bool benchmark_layers;  // print each layer's time instead of training
     StopFlag *stop;
 };
 
 // `resume` is set if training has begun and not reached its end, whether it was stopped or has failed.
-bool train_detector(const TrainOptions *options, Device *device, ResumePoint *resume, Error *err);
+bool train_network(const TrainOptions *options, Device *device, ResumePoint *resume, Error *err);

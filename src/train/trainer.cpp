@@ -97,8 +97,7 @@ bool trainer_open(Trainer *t, const Network *net, Device *device, const TrainerO
     t->device = device;
     t->options = *options;
     Fit fit;
-    if ((!net->classifies && !network_need_head(net, err)) || !trainer_fit(net, device, options, &fit, err))
-        return false;
+    if (!network_need_task(net, net->classifies, err) || !trainer_fit(net, device, options, &fit, err)) return false;
     t->spec = fit.spec;
     t->layout = feed_layout(net, &t->spec);
     if (!make_plans(t, &fit.sizes, err) ||

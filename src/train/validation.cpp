@@ -4,9 +4,10 @@
 
 #include "base/file.h"
 #include "base/system.h"
+#include "detect/accuracy.h"
 #include "net/weights.h"
 
-constexpr int DEFAULT_EPOCHS = 4, LEAST_ITERATIONS = 100;
+constexpr int DEFAULT_EPOCHS = 4, LEAST_ITERATIONS = 100, DEFAULT_TOP = 5;
 constexpr double MOST_SHARE_OF_TIME = 0.1;
 
 size_t validation_reserve(const Network *net)
@@ -49,13 +50,42 @@ void validation_close(Validation *v)
     detector_close(v->detector);
 }
 
-static bool score(Validation *v, const float *params, Arena *arena, MapResult *result, Error *err)
+static const char *measure_name(const Validation *v)
 {
-    Dataset *valid = &v->inputs->valid;
-    if (!v->store && !(v->store = store_open(v->device, valid, &v->rooms, err))) return false;
-    if (detector_set_params(v->detector, params, err) &&
-        evaluate_map(v->detector, v->store, valid, v->inputs->net.classes, &v->options, arena, result, err))
-        return true;
+    return v->inputs->net.classifies ? "top-1 accuracy" : "mAP";
+}
+
+static bool measure_accuracy(Validation *v, bool print, double *value, Error *err)
+{
+    const Inputs *in = v->inputs;
+    int top = min_int(in->data.top ? in->data.top : DEFAULT_TOP, in->net.classes);
+    Accuracy accuracy;
+    if (!evaluate_accuracy(v->detector, v->store, &in->valid, top, &accuracy, err)) return false;
+    if (print) accuracy_print(&accuracy);
+    *value = (double)accuracy.first / accuracy.images;
+    return true;
+}
+
+static bool measure_map(Validation *v, bool print, double *value, Error *err)
+{
+    const Inputs *in = v->inputs;
+    Arena arena = {};
+    MapResult result = {};
+    bool ok = evaluate_map(v->detector, v->store, &in->valid, in->net.classes, &v->options, &arena, &result, err);
+    if (ok && print) {
+        map_print(&result, &v->options, in->names);
+        printf(" mean_average_precision (mAP@%.2f) = %f \n", v->options.iou_thresh, result.map);
+    }
+    *value = result.map;
+    arena_free(&arena);
+    return ok;
+}
+
+static bool score(Validation *v, const float *params, bool print, double *value, Error *err)
+{
+    if (!v->store && !(v->store = store_open(v->device, &v->inputs->valid, &v->rooms, err))) return false;
+    auto measure = v->inputs->net.classifies ? measure_accuracy : measure_map;
+    if (detector_set_params(v->detector, params, err) && measure(v, print, value, err)) return true;
     store_close(v->store);  // it is left with open requests
     v->store = nullptr;
     return false;
@@ -65,17 +95,16 @@ void validation_recall(Validation *v, const char *best_weights, Progress *progre
 {
     if (!file_exists(best_weights)) return;
     Network *net = &v->inputs->net;
-    Arena arena = {};
     Error fault = {};
-    MapResult result;
-    if (weights_load(net, best_weights, WEIGHTS_ALL, &fault) && score(v, net->params, &arena, &result, &fault)) {
-        progress->best_map = result.map;
-        note("%s has an mAP of %.2f %%, and only gives way to one as good", best_weights, 100 * result.map);
+    double value;
+    if (weights_load(net, best_weights, WEIGHTS_ALL, &fault) && score(v, net->params, false, &value, &fault)) {
+        progress->best_map = value;
+        note("The %s of %s is %.2f %%, and it only gives way to one as good", measure_name(v), best_weights,
+             100 * value);
     } else {
-        warn("%s\n  %s could not be scored; the mAP to beat is %.2f %%", fault.message, best_weights,
+        warn("%s\n  %s could not be scored; the %s to beat is %.2f %%", fault.message, best_weights, measure_name(v),
              100 * progress->best_map);
     }
-    arena_free(&arena);
 }
 
 bool validation_due(const Validation *v, int iteration, int scored_at)
@@ -88,24 +117,19 @@ bool validation_due(const Validation *v, int iteration, int scored_at)
 
 bool validation_run(Validation *v, const float *params, Progress *progress)
 {
-    double start = seconds_now();
-    Arena arena = {};
+    double start = seconds_now(), value = 0;
     Error fault = {};
-    MapResult result;
-    bool ok = score(v, params, &arena, &result, &fault), best = ok && result.map >= progress->best_map;
+    bool ok = score(v, params, true, &value, &fault), best = ok && value >= progress->best_map;
     double end = seconds_now();
     v->not_before = v->paced ? start + (end - start) / MOST_SHARE_OF_TIME : 0;
     progress->scored_at = progress->iteration;
-    if (best) progress->best_map = result.map;
-    if (ok) {
-        map_print(&result, &v->options, v->inputs->names);
-        printf(" mean_average_precision (mAP@%.2f) = %f \n", v->options.iou_thresh, result.map);
-        fflush(stdout);
-        note("Scored %d images in %.3f seconds; the best mAP so far is %.2f %%", v->inputs->valid.count, end - start,
-             100 * progress->best_map);
-    } else {
-        warn("no mAP after iteration %d; training goes on without it\n  %s", progress->iteration, fault.message);
-    }
-    arena_free(&arena);
+    if (best) progress->best_map = value;
+    fflush(stdout);
+    if (ok)
+        note("Scored %d images in %.3f seconds; the best %s so far is %.2f %%", v->inputs->valid.count, end - start,
+             measure_name(v), 100 * progress->best_map);
+    else
+        warn("no %s after iteration %d; training goes on without it\n  %s", measure_name(v), progress->iteration,
+             fault.message);
     return best;
 }

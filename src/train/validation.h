@@ -1,4 +1,4 @@
-// `-map`: scoring the network on the validation images while it trains.
+// `-map` and `-topk`: scoring the network on the validation images while it trains.
 #pragma once
 
 #include "detect/evaluate.h"

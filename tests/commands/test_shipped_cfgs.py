@@ -7,7 +7,7 @@ import pytest
 from cfg_file import read_cfg
 
 ROOT = Path(__file__).resolve().parents[2]
-NAMES = sorted(path.stem for path in (ROOT / "cfg").glob("*.cfg") if path.stem != "demo")
+NAMES = sorted(path.stem for path in (ROOT / "cfg").glob("*.cfg") if not path.stem.startswith("demo"))
 
 
 def by_value(section):
@@ -49,7 +49,7 @@ def test_the_download_script_expects_the_size_of_each_cfg():
     assert dict(expected) == {name: str(weights_size(read_cfg(ROOT / "cfg" / f"{name}.cfg"))) for name in NAMES}
 
 
-@pytest.mark.parametrize("name", [*NAMES, "demo"])
+@pytest.mark.parametrize("name", [*NAMES, "demo", "demo-classifier"])
 def test_comments_number_the_layers(name):
     cfg = ROOT / "cfg" / f"{name}.cfg"
     numbers = re.findall(r"^# (\d+): .*\n\[", cfg.read_text(), re.MULTILINE)

@@ -192,3 +192,18 @@ def test_opencv_finds_the_same_objects_with_our_weights(project, device, layers)
         theirs += sorted(opencv_objects(cv2, project.folder, frame["filename"], 0.05))
     assert len(ours) >= 8
     np.testing.assert_allclose(ours, theirs, atol=5e-4)
+
+
+def test_show_imgs_saves_the_first_pictures_with_their_boxes_and_changes_nothing(project, hardware):
+    image = pytest.importorskip("PIL.Image")
+    project.pictures("train", 1, side=96)
+    (project.folder / "train/000.txt").write_text("0 .75 .75 .4 .4")
+    project.cfg(conv(8, stride=8) + head(jitter=0), 30, width=96, height=96, flip=0, gaussian_noise=40)
+    assert project.trained(*hardware, "-show_imgs") == project.trained(*hardware)
+    paths = sorted(project.folder.glob("aug_*.jpg"))
+    assert [path.name for path in paths] == [f"aug_{i:03}.jpg" for i in range(100)]
+    original = np.asarray(image.open(project.folder / "train/000.png"), float)
+    changes = np.abs(np.array([np.asarray(image.open(path)) for path in paths]) - original).mean(axis=3)
+    clean = changes[:, :30].mean(axis=(1, 2)) < 5
+    assert 30 <= clean.sum() <= 70 and (changes[~clean, :30].mean(axis=(1, 2)) > 15).all()
+    assert (changes[clean, 88:93, 55:90].max(axis=1).mean(axis=1) > 40).all(), "the box's lower edge"

@@ -37,7 +37,7 @@ struct LostDevice : testing::Test {
         options.seed_given = true, options.map = map, options.iou_thresh = 0.5f, options.stop = &stop;
         bool ok = false;
         testing::internal::CaptureStdout();
-        capture_stderr([&] { ok = train_detector(&options, device, &resume, &err); });
+        capture_stderr([&] { ok = train_network(&options, device, &resume, &err); });
         testing::internal::GetCapturedStdout();
         device->close(device);
         return ok;

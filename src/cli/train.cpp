@@ -24,9 +24,10 @@ static void print_resume_command(const Arguments *arguments, const char *checkpo
     fputc('\n', stderr);
 }
 
-bool run_detector_train(const Arguments *arguments, Error *err)
+bool run_train(const Arguments *arguments, Error *err)
 {
     TrainOptions options = {};
+    options.classifier = arguments->command->bit == FOR_CLASS_TRAIN;
     options.data = arguments->operands[0];
     options.cfg = arguments->operands[1];
     options.weights = arguments->operands[2];
@@ -41,6 +42,7 @@ bool run_detector_train(const Arguments *arguments, Error *err)
     options.map_epochs = arguments->map_epochs;
     options.iou_thresh = arguments->iou_thresh;
     options.thresh = arguments->thresh;
+    options.show_images = arguments->show_images;
     options.benchmark_layers = arguments->benchmark_layers;
     options.stop = signals_catch();
 
@@ -50,7 +52,7 @@ bool run_detector_train(const Arguments *arguments, Error *err)
     Device *device = failed(err) ? nullptr : device_from_flags(arguments, err);
     if (!device) return false;
     ResumePoint resume;
-    bool ok = train_detector(&options, device, &resume, err);
+    bool ok = train_network(&options, device, &resume, err);
     if (resume.iteration) print_resume_command(arguments, resume.weights);
     device->close(device);
     return ok;

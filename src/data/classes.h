@@ -1,0 +1,13 @@
+// A classifier's labels: an image has the class whose label occurs in its path.
+#pragma once
+
+#include "data/dataset.h"
+
+struct Findings;
+
+// One label and one name per class, from the entries `labels` and `names`. Either stands in for the other.
+bool classes_read(const DataFile *data, ClassCount classes, Arena *arena, const char ***labels, const char ***names,
+                  Error *err);
+
+// Gives `sample` its one truth, in the arena of `findings`. `place` is where it is listed.
+void classes_assign(Sample *sample, const char *place, const DatasetRules *rules, Arena *scratch, Findings *findings);

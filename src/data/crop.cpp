@@ -1,0 +1,87 @@
+#include "data/crop.h"
+
+// The canvas pixels [left, right) x [top, bottom).
+struct Region {
+    int left, top, right, bottom;
+};
+
+// How far the canvas's centre lies from the scaled image's. An image that is too small stays in the middle.
+static float draw_offset(float length, int side, Random *random)
+{
+    float slack = max_float(0, length - (float)side) / 2;
+    return random_float(random, -slack, slack);
+}
+
+// The image is scaled and turned to lie under the whole canvas, and shows in `region`.
+static Tile draw_tile(const Augmentation *a, Random random, Source source, int w, int h, Region region)
+{
+    const Cropping &c = a->cropping;
+    float aspect = random_scale(&random, c.aspect), width = (float)source.w, height = (float)source.h;
+    float scale_y = (float)random_int(&random, c.least, c.most) / min_float(height, width * aspect),
+          scale_x = scale_y * aspect;
+    float offset_x = draw_offset(width * scale_x, w, &random), offset_y = draw_offset(height * scale_y, h, &random);
+    float angle = random_float(&random, -c.angle, c.angle) * (PI / 180), cosine = cosf(angle), sine = sinf(angle);
+    float mirror = a->flip && random_coin(&random) ? -1 : 1;
+
+    Tile t = {source,
+              region.left,
+              region.top,
+              region.right,
+              region.bottom,
+              0,
+              mirror * cosine / scale_x,
+              0,
+              cosine / scale_y,
+              0,
+              0,
+              0,
+              -sine / scale_x,
+              mirror * sine / scale_y};
+    float across = (float)region.left - (float)(w - 1) / 2,
+          down = (float)region.top - (float)(h - 1) / 2;  // from the centre
+    t.x0 = (width - 1) / 2 + offset_x / scale_x + across * t.dx + down * t.x_down;
+    t.y0 = (height - 1) / 2 + offset_y / scale_y + across * t.y_across + down * t.dy;
+    augment_draw_colour(a, &random, &t);
+    return t;
+}
+
+static Region draw_patch(Random *random, int w, int h)
+{
+    int patch_w = random_int(random, w * 3 / 10, w * 4 / 5), patch_h = random_int(random, h * 3 / 10, h * 4 / 5);
+    int left = random_int(random, 0, w - patch_w), top = random_int(random, 0, h - patch_h);
+    return {left, top, left + patch_w, top + patch_h};
+}
+
+// Returns whether the regions are blended. Otherwise an earlier one hides a later one.
+static bool draw_regions(const Augmentation *a, Random *random, int count, int w, int h, Region *regions)
+{
+    regions[0] = regions[1] = {0, 0, w, h};
+    if (count == MIXUP_IMAGES && a->mixup && (!a->cutmix || random_coin(random))) return true;
+    if (count == MIXUP_IMAGES) regions[0] = draw_patch(random, w, h);
+    if (count != MOSAIC_IMAGES) return false;
+    int x = augment_draw_cut(w, random), y = augment_draw_cut(h, random);
+    for (int i = 0; i < count; i++) regions[i] = {i % 2 ? x : 0, i / 2 ? y : 0, i % 2 ? w : x, i / 2 ? h : y};
+    return false;
+}
+
+int crop(const Augmentation *a, Random random, const LabelledSource *images, int image_count, int w, int h,
+         Picture *picture, Truth *truths)
+{
+    Region regions[MOSAIC_IMAGES];
+    *picture = {};
+    picture->tile_count = image_count;
+    Effects *effects = &picture->effects;
+    effects->blended = draw_regions(a, &random, image_count, w, h, regions);
+    if (a->blur && random_coin(&random)) effects->blur = a->blur == 1 ? BACKGROUND_BLUR : a->blur / 2;
+    augment_draw_noise(a, &random, effects);
+    float rest = 1;
+    for (int i = 0; i < image_count; i++) {
+        Region r = regions[i];
+        picture->tiles[i] = draw_tile(a, random_fork(random, i), images[i].source, w, h, r);
+        float area = (float)(r.right - r.left) * (float)(r.bottom - r.top) / ((float)w * (float)h);
+        float share = i == image_count - 1 ? rest : effects->blended ? 0.5f : area;
+        truths[i] = {{0.5f, 0.5f, share, 1}, images[i].truths[0].class_id};
+        rest -= share;
+    }
+    return image_count;
+}

@@ -1,0 +1,103 @@
+#include "train/show.h"
+
+#include <stdio.h>
+#include <string.h>
+
+#include "image/draw.h"
+#include "image/effects.h"
+
+constexpr int MOST_SHOWN = 100;
+
+// Paints one picture at a time by the steps of training, in memory of its own.
+struct Easel {
+    Arena arena;
+    Engine engine;
+    Plan plan;
+    FeedLayout layout;
+    Tensor canvas;
+    char *feed;
+    float *colours;
+    Image image;
+};
+
+static bool easel_open(Easel *e, const Network *net, Device *device, Size size, Error *err)
+{
+    PassSpec spec = {TYPE_F32, true, 1, 1, size.w, size.h, false};
+    e->layout = feed_layout(net, &spec);
+    plan_begin(&e->plan, device->hardware, err);
+    auto part = [&](size_t offset) { return plan_block(&e->plan, BLOCK_FEED, offset, 1, TYPE_BYTE); };
+    PaintOperands from = {part(e->layout.input), part(e->layout.first_truth), part(e->layout.truths)};
+    e->canvas = plan_tensor(&e->plan, 1, {size.h, size.w, net->settings.channels}, TYPE_F32);
+    plan_keep(&e->plan, e->canvas);
+    plan_paint(&e->plan, paint_needs(&net->settings.augmentation), &from, e->canvas);
+    if (!plan_end(&e->plan)) return false;
+    EngineSizes sizes = {{}, e->plan.arena_bytes};
+    sizes.blocks[BLOCK_FEED] = e->layout.bytes;
+    e->feed = ARENA_NEW(&e->arena, char, e->layout.bytes, err);
+    e->colours = (float *)arena_push(&e->arena, tensor_bytes(e->canvas), 1, err);
+    return !failed(err) && image_allocate(size.w, size.h, 3, &e->image, err) &&
+           engine_open(&e->engine, device, net, TYPE_F32, &sizes, nullptr, err) &&
+           engine_load(&e->engine, &e->plan, err);
+}
+
+static void easel_close(Easel *e)
+{
+    engine_unload(&e->engine, &e->plan);
+    engine_close(&e->engine);
+    image_free(&e->image);
+    arena_free(&e->arena);
+}
+
+static bool easel_paint(Easel *e, const Picture *picture, const Truth *truths, int truth_count, Error *err)
+{
+    const int first_truth[] = {0, truth_count};
+    memcpy(e->feed + e->layout.input, picture, sizeof *picture);
+    memcpy(e->feed + e->layout.first_truth, first_truth, sizeof first_truth);
+    memcpy(e->feed + e->layout.truths, truths, truth_count * sizeof *truths);
+    Device *d = e->engine.device;
+    if (!engine_write(&e->engine, BLOCK_FEED, e->feed, e->layout.bytes, err) || !d->run(d, &e->plan, err) ||
+        !d->copy(d, QUEUE_COMPUTE, e->colours, plan_address(&e->plan, e->canvas), tensor_bytes(e->canvas), err) ||
+        !d->finish(d, QUEUE_COMPUTE, err))
+        return false;
+    for (size_t i = 0; i < image_bytes(&e->image); i++)
+        e->image.pixels[i] = (uint8_t)lroundf(255 * e->colours[element(e->canvas, i / 3, (int)(i % 3) % e->canvas.c)]);
+    return true;
+}
+
+// A classifier's truths are shares, not places, and go into one label.
+static void draw_truths(Image *image, bool classifies, const Truth *truths, int count, const char *const *names)
+{
+    char shares[256] = "";
+    for (const Truth *t = truths; t < truths + count; t++) {
+        size_t used = strlen(shares);
+        if (classifies)
+            snprintf(shares + used, sizeof shares - used, "%s%s %.2f", used ? ", " : "", names[t->class_id],
+                     t->box.w * t->box.h);
+        else
+            draw_labelled_box(image, t->box, t->class_id, names[t->class_id]);
+    }
+    if (classifies) draw_labelled_box(image, {0.5f, 0.5f, 1, 1}, truths->class_id, shares);
+}
+
+void show_pictures(Trainer *trainer, Size size, const char *const *names, int *shown)
+{
+    if (*shown == MOST_SHOWN) return;
+    if (*shown == 0) note("Saving up to %d pictures as aug_000.jpg, aug_001.jpg and so on", MOST_SHOWN);
+    Feed feed = trainer_feed(trainer);
+    Easel easel = {};
+    Error fault = {};
+    bool ok = easel_open(&easel, trainer->net, trainer->device, size, &fault);
+    for (int i = 0; ok && i < trainer->spec.images && *shown < MOST_SHOWN; i++) {
+        const Truth *truths = feed.truths + feed.first_truth[i];
+        int count = feed.first_truth[i + 1] - feed.first_truth[i];
+        char path[32];
+        snprintf(path, sizeof path, "aug_%03d.jpg", (*shown)++);
+        if (!easel_paint(&easel, (const Picture *)feed.input + i, truths, count, &fault)) break;
+        draw_truths(&easel.image, trainer->net->classifies, truths, count, names);
+        ok = image_save(path, &easel.image, &fault);
+    }
+    easel_close(&easel);
+    if (!failed(&fault)) return;
+    warn("%s\n  training goes on without -show_imgs", fault.message);
+    *shown = MOST_SHOWN;
+}

@@ -1,0 +1,164 @@
+// What a classifier has of its own: labels from paths, crops, and mixed and smoothed targets.
+#include "data/crop.h"
+#include "dataset_fixture.h"
+#include "image/paint.h"
+#include "single_pass.h"
+
+namespace
+{
+
+struct PathLabels : DatasetFixture {
+    const char *labels[4] = {"cat", "dog", "catfish", "7"};
+
+    // The class of an image at this path, or -1 after a fault.
+    int class_of(const std::string &path)
+    {
+        rules = {{4, "a.cfg", 9}, labels, true, false, 0, labels};
+        add_image(path);
+        return read_list(path) ? dataset.samples[0].truths[0].class_id : -1;
+    }
+};
+
+TEST_F(PathLabels, OneLabelAnywhereInThePathOrTheFoldersNameDecides)
+{
+    const std::pair<const char *, int> cases[] = {
+        {"dog.jpg", 1},       {"set/12_cat.jpg", 0}, {"my_dogs/a/1.jpg", 1},       {"a_catfish.jpg", 2},
+        {"catfish/1.jpg", 2}, {"cat/17.jpg", 0},     {"cats_and_dogs/7/1.jpg", 3},
+    };
+    for (auto [path, expected] : cases) {
+        EXPECT_EQ(class_of(path), expected) << path << err.message;
+        EXPECT_FALSE(contains(messages, "two labels")) << path;
+    }
+}
+
+TEST_F(PathLabels, OfLabelsInSeveralPartsOfThePathTheLastCountsWithAWarning)
+{
+    EXPECT_EQ(class_of("cats_and_dogs/cat.1.jpg"), 0);
+    EXPECT_TRUE(contains(messages, "list.lst:1: cats_and_dogs/cat.1.jpg has \"dog\" and \"cat\""));
+}
+
+TEST_F(PathLabels, NoLabelOrTwoInOneNameIsAFault)
+{
+    EXPECT_EQ(class_of("birds/1.jpg"), -1);
+    EXPECT_TRUE(contains(err.message, "has no line of `labels` in it (1)"));
+    EXPECT_EQ(class_of("a/catdog.jpg"), -1);
+    EXPECT_TRUE(contains(err.message, "list.lst:1: a/catdog.jpg has \"cat\" and \"dog\""));
+}
+
+constexpr int W = 40, H = 30;
+
+struct Crops : testing::Test {
+    Augmentation a = {};
+    Picture picture;
+    Truth classes[MOSAIC_IMAGES] = {{{}, 0}, {{}, 1}, {{}, 2}, {{}, 3}}, truths[MOSAIC_IMAGES];
+
+    // Of images of 300 x 200.
+    const Tile &draw(int seed, int count)
+    {
+        LabelledSource images[MOSAIC_IMAGES];
+        for (int i = 0; i < count; i++) images[i] = {{nullptr, 300, 200, {}}, &classes[i], 1};
+        a.saturation = a.exposure = 1;
+        EXPECT_EQ(crop(&a, random_start(1, RANDOM_AUGMENT, seed), images, count, W, H, &picture, truths), count);
+        return picture.tiles[0];
+    }
+};
+
+TEST_F(Crops, ScaleTheShortSideWithinItsRangeAndReachEveryPartOfTheImageButNoFurther)
+{
+    a.cropping = {50, 100, 1, 0};
+    a.flip = true;
+    std::vector<float> sides, xs, ys;
+    int mirrored = 0;
+    for (int seed = 0; seed < 1000; seed++) {
+        const Tile &t = draw(seed, 1);
+        ASSERT_FLOAT_EQ(std::abs(t.dx), t.dy);
+        sides.push_back(200 / t.dy);
+        xs.insert(xs.end(), {t.x0 + 0.5f - t.dx / 2, t.x0 + 0.5f + (W - 0.5f) * t.dx});
+        ys.insert(ys.end(), {t.y0 + 0.5f - t.dy / 2, t.y0 + 0.5f + (H - 0.5f) * t.dy});
+        mirrored += t.dx < 0;
+    }
+    auto expect_range = [](const std::vector<float> &values, float low, float high) {
+        auto [least, most] = std::minmax_element(values.begin(), values.end());
+        EXPECT_NEAR(*least, low + 1, 1.001);
+        EXPECT_NEAR(*most, high - 1, 1.001);
+    };
+    expect_range(sides, 50, 100);
+    expect_range(xs, 0, 300);
+    expect_range(ys, 0, 200);
+    EXPECT_NEAR(mirrored, 500, 64);  // four standard deviations
+}
+
+TEST_F(Crops, TurnRigidlyAboutTheCentre)
+{
+    a.cropping = {20, 20, 1, 30};  // smaller than the canvas, so it stays in the middle
+    a.flip = true;
+    float widest = 0;
+    for (int seed = 0; seed < 200; seed++) {
+        const Tile &t = draw(seed, 1);
+        EXPECT_NEAR(std::hypot(t.dx, t.y_across), 10, 1e-4);
+        EXPECT_NEAR(std::hypot(t.x_down, t.dy), 10, 1e-4);
+        EXPECT_NEAR(t.dx * t.x_down + t.y_across * t.dy, 0, 1e-4);
+        EXPECT_NEAR(t.x0 + (W - 1) / 2.f * t.dx + (H - 1) / 2.f * t.x_down, 149.5, 1e-3);
+        EXPECT_NEAR(t.y0 + (W - 1) / 2.f * t.y_across + (H - 1) / 2.f * t.dy, 99.5, 1e-3);
+        widest = std::max(widest, std::abs(std::atan2(t.x_down, t.dy)) * 180 / PI);
+    }
+    EXPECT_NEAR(widest, 29, 1);
+}
+
+TEST_F(Crops, EachImagesShareIsWhatItHasOfThePixels)
+{
+    a.cropping = {50, 100, 1.3f, 7};
+    a.mixup = a.cutmix = true;
+    int blended = 0;
+    for (int seed = 0; seed < 90; seed++) {
+        int count = 1 << seed % 3, pixels[MOSAIC_IMAGES + 1] = {};
+        draw(seed, count);
+        blended += picture.effects.blended;
+        for (int i = 0; i < W * H; i++)
+            pixels[std::find_if(picture.tiles, picture.tiles + count,
+                                [=](const Tile &t) { return tile_covers(t, i % W, i / W); }) -
+                   picture.tiles]++;
+        for (int i = 0; i < count; i++) {
+            EXPECT_EQ(truths[i].class_id, i);
+            EXPECT_NEAR(truths[i].box.w * truths[i].box.h, picture.effects.blended ? 0.5 : pixels[i] / (1.0 * W * H),
+                        1e-6);
+        }
+    }
+    EXPECT_NEAR(blended, 15, 11);
+}
+
+TEST(Centre, IsCutFromTheImageWithItsShortSideAtTheNetworks)
+{
+    Tile t = picture_centre({nullptr, 201, 101, {}}, 51, 51).tiles[0];  // scaled to 101 x 51
+    EXPECT_EQ(std::vector({t.x0, t.dx, t.y0, t.dy}), std::vector<float>({50, 2, 0, 2}));
+}
+
+struct Targets : testing::TestWithParam<Target> {
+};
+
+TEST_P(Targets, AreMixedByShareAndSmoothed)
+{
+    NEED_TARGET(GetParam());
+    TempFolder folder;
+    TestNetwork net(
+        folder.write("net.cfg", "[net]\nwidth=1\nheight=1\nchannels=4\nlabel_smooth_eps=0.3\n[maxpool]\n[softmax]\n"));
+    SinglePass pass(net, GetParam(), true);
+    Tensor gradient = pass.keep(*(const Tensor *)pass.lw.flows[1].saved);
+    pass.load();
+    const float rows[60] = {0.5f, 0.5f, 0.25f, 1, 2, 0.5f, 0.5f, 0.5f, 1, 0, 0.5f, 0.5f, 0.25f, 1, 0};
+    pass.run({std::log(1.f), std::log(2.f), std::log(3.f), std::log(4.f)}, rows);
+    const float scores[] = {0.1f, 0.2f, 0.3f, 0.4f}, targets[] = {0.55f, 0.1f, 0.25f, 0.1f};
+    std::vector<float> expected;
+    float entropy = 0;
+    for (int i = 0; i < 4; i++) expected.push_back(targets[i] - scores[i]), entropy -= targets[i] * std::log(scores[i]);
+    EXPECT_TRUE(all_close(pass.read(gradient), expected));
+    Tally sum = {};
+    for (const Tally &t : pass.fetch<Tally>((const Guard *)pass.engine.blocks[BLOCK_REPORT] + 1, TALLY_PARTS))
+        tally_add(&sum, t);
+    EXPECT_TRUE(all_close({sum.other_squares, sum.assigned}, {entropy, 1}));
+}
+
+INSTANTIATE_TEST_SUITE_P(Classifier, Targets, testing::Values(CPU, GPU_FP32),
+                         [](const auto &test) { return test.param.name; });
+
+}  // namespace

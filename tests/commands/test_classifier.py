@@ -122,3 +122,24 @@ def test_the_boxes_of_a_detection_set_become_a_classifiers(project, darknet):
     (project.folder / "short.cfg").write_text(re.sub(r"max_batches=\d+", "max_batches=1", cfg))
     done = darknet("classifier", "train", "crops/crops.data", "short.cfg", "-nogpu", "-topk")
     assert ACCURACY.search(done.stdout) and "warning" not in done.stderr
+
+
+@pytest.mark.parametrize("hardware", ["gpu"], indirect=True)
+def test_blood_cells_are_told_apart_and_the_backbone_starts_a_detector(darknet, shared, tmp_path, hardware):
+    pytest.importorskip("PIL.Image")
+    data, cfg = shared / "data/bccd/bccd.data", ROOT / "cfg/demo-classifier.cfg"
+    weights = "crops/backup/demo-classifier_final.weights"
+    subprocess.run([sys.executable, ROOT / "scripts/crop_boxes.py", data, tmp_path / "crops"], check=True)
+    darknet("classifier", "train", "crops/crops.data", cfg, *hardware, "-seed", 1)
+    assert (
+        float(ACCURACY.search(darknet("classifier", "valid", "crops/crops.data", cfg, weights, *hardware).stdout)[2])
+        > 0.95
+    )
+
+    darknet("partial", cfg, weights, "demo.conv.5", 5)
+    (tmp_path / "short.cfg").write_text(
+        re.sub(r"max_batches=\d+", "max_batches=20", (ROOT / "cfg/demo.cfg").read_text())
+    )
+    done = darknet("detector", "train", data, "short.cfg", "demo.conv.5", *hardware, "-seed", 1)
+    assert "demo.conv.5 holds layers 0 to 4" in done.stderr
+    assert np.isfinite([line.loss for line in log_lines(done.stdout)]).sum() == 20

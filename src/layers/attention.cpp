@@ -3,6 +3,7 @@
 #include <stdio.h>
 
 #include "layers/finish.h"
+#include "layers/onnx.h"
 #include "layers/product.h"
 
 enum { FACTORS, SOURCE, INPUT_COUNT };  // the layer's inputs
@@ -66,5 +67,12 @@ static void describe(const Layer *l, char *text, size_t size)
     snprintf(text, size, "%s", activation_name(((const Attention *)l->state)->finish.activation));
 }
 
-extern const LayerKind SAM = {"sam", nullptr, parse_sam, shape, forward, backward, describe};
-extern const LayerKind SCALE_CHANNELS = {"scale_channels", nullptr, parse_scale, shape, forward, backward, describe};
+static OnnxValue to_onnx(const Layer *l, const OnnxTensor *in, Onnx *g)
+{
+    OnnxValue product = onnx_node(g, "Mul", {in[SOURCE].value, in[FACTORS].value});
+    return onnx_activation(g, product, &((const Attention *)l->state)->finish);
+}
+
+extern const LayerKind SAM = {"sam", nullptr, parse_sam, shape, forward, backward, describe, to_onnx};
+extern const LayerKind SCALE_CHANNELS = {"scale_channels", nullptr,  parse_scale, shape,
+                                         forward,          backward, describe,    to_onnx};

@@ -19,9 +19,14 @@ static void global_backward(const Layer *l, Lowering *lw)
     average_flow_back(lw, {{in->shape.h, in->shape.w, 1, 1, 0, 0}, WEIGH_MEAN}, in, flow_of(l, lw));
 }
 
-extern const LayerKind AVGPOOL = {"avgpool",       "avg",          [](Layer *, Section *, Parser *) {},
-                                  global_shape,    global_forward, global_backward,
-                                  layer_no_details};
+static OnnxValue global_to_onnx(const Layer *, const OnnxTensor *in, Onnx *g)
+{
+    return onnx_node(g, "GlobalAveragePool", {in->value});
+}
+
+extern const LayerKind AVGPOOL = {"avgpool",        "avg",          [](Layer *, Section *, Parser *) {},
+                                  global_shape,     global_forward, global_backward,
+                                  layer_no_details, global_to_onnx};
 
 static void parse(Layer *l, Section *s, Parser *)
 {
@@ -49,4 +54,10 @@ static void describe(const Layer *l, char *text, size_t size)
     pooling_describe((const Pooling *)l->state, text, size);
 }
 
-extern const LayerKind LOCAL_AVGPOOL = {"local_avgpool", "local_avg", parse, shape, forward, backward, describe};
+static OnnxValue to_onnx(const Layer *l, const OnnxTensor *in, Onnx *g)
+{
+    return pooling_to_onnx(l, (const Pooling *)l->state, "AveragePool", in->value, g);
+}
+
+extern const LayerKind LOCAL_AVGPOOL = {"local_avgpool", "local_avg", parse,    shape,
+                                        forward,         backward,    describe, to_onnx};

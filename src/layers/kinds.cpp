@@ -19,7 +19,6 @@ static const char *const UNSUPPORTED[] = {
     "activation", "contrastive", "conv_lstm",     "crnn",         "deconv", "deconvolutional", "empty",
     "gru",        "history",     "implicit_add",  "implicit_mul", "iseg",   "l2norm",          "logistic",
     "lrn",        "lstm",        "normalization", "reorg_old",    "rnn",    "silence",
-
 };
 
 bool is_net_section(const Section *s)

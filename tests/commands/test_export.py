@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import shutil
 from pathlib import Path
 
@@ -59,6 +60,20 @@ LAYERS = {
     + section("route", layers=-1, groups=2, group_id=1)
     + section("reorg", stride=2, reverse=1)
     + section("reorg3d", stride=2, reverse=1)
+    + head(),
+    "attention": section("avgpool")
+    + plain(activation="logistic")
+    + section("scale_channels", **{"from": 0})
+    + plain(activation="logistic")
+    + section("sam", **{"from": -2}, activation="leaky")
+    + plain(filters=1, activation="logistic")
+    + section("scale_channels", **{"from": -2}, scale_wh=1)
+    + section("local_avgpool", size=3, stride=2)
+    + head(),
+    "weighted and shared": conv(8)
+    + section("shortcut", **{"from": -2}, weights_type="per_channel", weights_normalization="softmax")
+    + conv(8).replace("pad=1", "pad=1\ndilation=2\nshare_index=1")
+    + section("shortcut", **{"from": "-2,-3"}, weights_type="per_feature", weights_normalization="relu")
     + head(),
     "two heads": head(mask=1, scale_x_y=1.2)
     + section("route", layers=0)
@@ -178,7 +193,7 @@ def test_names_come_from_the_flag_or_from_beside_the_cfg(darknet, case):
     ("more_layers", "arguments", "message"),
     [
         ("", "net.weights net.weights", "must end in .onnx"),
-        ("[route]\nlayers=0\n[avgpool]", "net.weights net.onnx", "layer 6 [avgpool]: this kind of layer cannot be"),
+        ("[route]\nlayers=0\n[crop]", "net.weights net.onnx", "layer 6 [crop]: this kind of layer cannot be"),
         ("", "absent.weights net.onnx", "cannot open the weights"),
         ("", "net.weights net.onnx -names absent", "-names absent: there is no such file"),
         ("[maxpool]\n", "net.weights net.onnx", "layer 5 [maxpool]: reads layer 4, a head"),
@@ -190,3 +205,19 @@ def test_a_failed_export_keeps_the_old_file(darknet, case, more_layers, argument
     (case / "net.onnx").write_text("old")
     assert message in darknet("export", "net.cfg", *arguments.split(), status=1).stderr
     assert (case / "net.onnx").read_text() == "old"
+
+
+@pytest.mark.parametrize(
+    ("layers", "refused"),
+    [
+        (section("local", filters=2) + section("batchnorm") + head(), ["local", "batchnorm"]),
+        (section("connected", output=6) + section("detection", side=1, coords=4), ["connected", "detection"]),
+        (plain(filters=10) + section("Gaussian_yolo", classes=1, anchors="4,4"), ["Gaussian_yolo"]),
+    ],
+    ids=["local", "YOLOv1", "Gaussian"],
+)
+def test_layers_without_an_onnx_form_are_refused_by_name(darknet, tmp_path, layers, refused):
+    (tmp_path / "net.cfg").write_text(section("net", width=4, height=4, channels=3) + layers)
+    write_random_weights(tmp_path / "net.cfg", tmp_path / "net.weights", np.random.default_rng(1))
+    errors = darknet("export", "net.cfg", "net.weights", "net.onnx", status=1).stderr
+    assert re.findall(r"net.cfg:\d+: layer \d \[(\w+)\]: this kind of layer cannot be exported", errors) == refused

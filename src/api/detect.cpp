@@ -46,7 +46,7 @@ static bool open_detector(darknet_detector *d, const char *cfg, const char *weig
     choice.threads = given->threads;
     DetectorOptions options = {};
     options.batch = max_int(given->batch, 1);
-    options.letter_box = given->letter_box || session->net.settings.augmentation.letter_box;
+    options.letter_box = given->letter_box;
     d->detector = session_start(session, &choice, options, err);
     d->batch = ARENA_NEW(&session->arena, Image, options.batch, err);
     d->copies = ARENA_NEW(&session->arena, Image, options.batch, err);

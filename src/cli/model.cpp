@@ -76,7 +76,7 @@ static bool open_detector(Model *model, const Arguments *arguments, int batch, E
     DetectorOptions options = {};
     options.precision = (Precision)arguments->precision;
     options.batch = batch;
-    options.letter_box = arguments->letter_box || model->net.settings.augmentation.letter_box;
+    options.letter_box = arguments->letter_box;
     model->detector = detector_open(&model->net, model->device, &options, err);
     return model->detector != nullptr;
 }

@@ -120,7 +120,7 @@ Detector *detector_open(const Network *net, Device *device, const DetectorOption
     d->arena = arena;
     d->net = net;
     d->device = device;
-    d->letter_box = options->letter_box;
+    d->letter_box = options->letter_box || net->settings.augmentation.letter_box;
     d->spec = {TYPE_F32, false, 0, 0, net->settings.width, net->settings.height, options->planar};
     if (precision_type(options->precision, device->hardware, false, &d->spec.type, err) &&
         open_engine(d, options, err) && open_host_memory(d, err) && detector_set_params(d, net->params, err))

@@ -8,8 +8,8 @@
 
 struct DetectorOptions {
     Precision precision;
-    int batch;  // the most images at once; fewer if memory is short
-    bool letter_box;
+    int batch;             // the most images at once; fewer if memory is short
+    bool letter_box;       // even if the cfg does not say so
     const Engine *lender;  // not null: run in this engine's arena, between its own runs, if an image fits there
     bool planar = false;   // for the last three functions below, instead of the three before them; needs no head
 };

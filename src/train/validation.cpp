@@ -36,7 +36,7 @@ bool validation_open(Validation *v, Inputs *inputs, const TrainOptions *options,
 
     // bf16 is for gradients; `detector map` would score these weights in fp16.
     DetectorOptions detector = {options->precision == PRECISION_BF16 ? PRECISION_DEFAULT : options->precision, fitting,
-                                settings->augmentation.letter_box, trainer};
+                                false, trainer};
     if (!(v->detector = detector_open(net, device, &detector, err))) return false;
     rooms.request_size = detector_batch(v->detector);
     v->rooms = rooms;

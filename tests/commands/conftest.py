@@ -60,6 +60,18 @@ def case(tmp_path):
 
 
 @pytest.fixture
+def library(binary, case, monkeypatch):
+    """$DARKNET_LIBRARY, else the library beside the binary. The test runs in fp32, in the folder of `case`."""
+    path = Path(os.environ.get("DARKNET_LIBRARY", binary.with_name("libdarknet.so"))).resolve()
+    assert path.is_file(), f"{path} does not exist; run make, or set DARKNET_LIBRARY"
+    if b"__asan_init" in path.read_bytes():
+        pytest.skip("a program without AddressSanitizer cannot load a library with it")
+    monkeypatch.chdir(case)
+    monkeypatch.setenv("DARKNET_PRECISION", "fp32")
+    return path
+
+
+@pytest.fixture
 def project(tmp_path, darknet, binary):
     """The test's own folder, filled with all that training needs."""
     return Project(tmp_path, darknet, binary)

@@ -62,31 +62,32 @@ def weights(rng, outputs, inputs, gain):
         yield noise()[rng.integers(400_000) :][: min(left, 500_009)] * np.float32(gain / inputs**0.5)
 
 
-def statistics(rng, count):
-    return [rng.uniform(0.8, 1.2, count), rng.normal(0, 0.2, count), rng.uniform(0.8, 1.2, count)]
+def statistics(rng, count, scale):
+    return [scale * rng.uniform(0.8, 1.2, count), rng.normal(0, 0.2, count), scale**2 * rng.uniform(0.8, 1.2, count)]
 
 
-def arrays(layer, before, shape, gain, rng):
+def arrays(layer, before, shape, gain, scale, rng):
     kind, count, taps = layer["type"], shape[0], number(layer, "size") ** 2
     normalized = number(layer, "batch_normalize", 0)
     if kind == "convolutional" and "share_index" not in layer:
-        yield from [rng.normal(0, 0.2, count), *(statistics(rng, count) if normalized else [])]
+        yield from [rng.normal(0, 0.2, count), *(statistics(rng, count, scale) if normalized else [])]
         yield from weights(rng, count, before[0] // number(layer, "groups") * taps, gain)
     elif kind == "connected":
         yield rng.normal(0, 0.2, count)
         yield from weights(rng, count, math.prod(before), gain)
-        yield from statistics(rng, count) if normalized else []
+        yield from statistics(rng, count, scale) if normalized else []
     elif kind == "local":
         yield rng.normal(0, 0.2, math.prod(shape))
         yield from weights(rng, math.prod(shape), before[0] * taps, gain)
     elif kind == "batchnorm":
-        yield from [rng.normal(0, 0.2, count), *statistics(rng, count)]
+        yield from [rng.normal(0, 0.2, count), *statistics(rng, count, scale)]
     elif "weights_type" in layer:
         terms = 1 + len(layer["from"].split(","))
         yield rng.uniform(0.5, 1.5, terms * (count if layer["weights_type"] == "per_channel" else 1))
 
 
-def write_random_weights(cfg, path, rng):
+def write_random_weights(cfg, path, rng, scale=1):
+    """`scale` multiplies batch norm's scales and deviations alike."""
     net, *layers = read_cfg(cfg)
     shape, shapes = [number(net, key) for key in ("channels", "height", "width")], []
     with path.open("wb") as file:
@@ -94,5 +95,5 @@ def write_random_weights(cfg, path, rng):
         for layer, after in zip(layers, [*layers[1:], net], strict=True):
             before, shape = shape, output_shape(layer, shape, shapes)
             gain = GAIN_BEFORE.get(after["type"], 1.3) if shapes else 6
-            file.writelines(array.astype("<f4", copy=False) for array in arrays(layer, before, shape, gain, rng))
+            file.writelines(array.astype("<f4", copy=False) for array in arrays(layer, before, shape, gain, scale, rng))
             shapes.append(shape)

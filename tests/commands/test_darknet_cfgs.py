@@ -1,4 +1,4 @@
-"""The cfgs that Darknet ships. With a GPU each also detects and trains; DARKNET_ALL_CFGS=1 does that on the CPU.
+"""The cfgs that Darknet ships. With a GPU each also predicts and trains; DARKNET_ALL_CFGS=1 does that on the CPU.
 
 DARKNET_CFGS=REGEX narrows the cfgs that run, and DARKNET_JOBS=N sets how many run at once.
 """
@@ -30,8 +30,7 @@ REFUSED = {
     "yolov3-tiny_occlusion_track": "crnn",
     "yolov4-tiny_contrastive": "contrastive",
 }
-# A comma is missing in its anchors.
-NOT_TRAINED = {"cspx-p7-mish_hp": "anchors"}
+NOT_TRAINED = {"cspx-p7-mish_hp": "is a comma missing?"}
 # Darknet aborts on the shortcuts of resnet18, so sizes.tsv has no size for it.
 OWN_SIZES = {"resnet18": 46094004}
 SIDE, GIB = 128, 2**30
@@ -102,9 +101,9 @@ def test_the_others_load_with_the_layers_and_the_size_that_darknet_gives_them(da
 
     def check(cfg, folder):
         assert f"has {cfg.layers}, so" in darknet("partial", cfg.path, "header", folder / "out", 0, status=1).stderr
-        if not cfg.classifies:
-            errors = darknet("detector", "test", "empty.data", cfg.path, "header", "-nogpu", status=1).stderr
-            assert f"needs {cfg.size}\n" in errors, errors
+        command = ("classifier", "predict") if cfg.classifies else ("detector", "test")
+        errors = darknet(*command, "empty.data", cfg.path, "header", "-nogpu", status=1).stderr
+        assert f"needs {cfg.size}\n" in errors, errors
 
     each(check, usable(cfgs))
 
@@ -125,34 +124,48 @@ def write_small_copy(cfg, path):
     write_cfg(path, sections)
 
 
-def test_each_detects_and_trains(darknet, cfgs, each, tmp_path):
-    if why_no_gpu() and not ALL_CFGS:
-        pytest.skip(why_no_gpu())
-    flags = ["-nogpu", "-threads", 1] if why_no_gpu() else ["-i", 0, "-threads", 2]
-    pictures = [tmp_path / f"{number}.png" for number in range(4)]
+def write_data(folder):
+    """Four pictures whose boxes, and whose folder, are of class 0."""
+    pictures = [folder / f"class0000/{number}.png" for number in range(4)]
     for number, picture in enumerate(pictures):
         shapes.generate(random.Random(number), picture, SIDE, SIDE)
         labels = picture.with_suffix(".txt")
         labels.write_text(re.sub(r"(?m)^\d", "0", labels.read_text()))
-    (tmp_path / "train.txt").write_text("".join(f"{picture}\n" for picture in pictures))
+    (folder / "train.txt").write_text("".join(f"{picture}\n" for picture in pictures))
+    (folder / "labels.txt").write_text("".join(f"class{number:04}\n" for number in range(1000)))
+    return pictures
+
+
+def test_each_predicts_and_trains(darknet, cfgs, each, tmp_path):
+    if why_no_gpu() and not ALL_CFGS:
+        pytest.skip(why_no_gpu())
+    flags = ["-nogpu", "-threads", 1] if why_no_gpu() else ["-i", 0, "-threads", 2]
+    picture = write_data(tmp_path)[0]
+
+    def class_scores(model, _):
+        printed = darknet("classifier", "predict", *model, picture, *flags).stdout
+        return [float(score) for score in re.findall(r"(?m)^class\d+: (\S+)$", printed)]
+
+    def box_scores(model, folder):
+        (folder / "data").symlink_to(tmp_path / "data")
+        least = 0.005 if "[region]" in model[1].read_text() else 0.2  # its classes share one unit of probability
+        darknet("detector", "test", *model, picture, "-thresh", least, "-out", "found.json", *flags, cwd=folder)
+        return [found["confidence"] for found in json.loads((folder / "found.json").read_text())[0]["objects"]]
 
     def check(cfg, folder):
         model = data, copy, weights = [folder / f"net.{ending}" for ending in ("data", "cfg", "weights")]
         write_small_copy(cfg, copy)
         write_random_weights(copy, weights, np.random.default_rng(1))
-        data.write_text(f"train = train.txt\nbackup = {folder}\n")
+        data.write_text(f"train = train.txt\nbackup = {folder}\n" + "labels = labels.txt\n" * cfg.classifies)
+        scores = (class_scores if cfg.classifies else box_scores)(model, folder)
+        assert scores and all(0 < score < math.inf for score in scores)
 
-        (folder / "data").symlink_to(tmp_path / "data")
-        least = 0.005 if "[region]" in copy.read_text() else 0.2  # its classes share one unit of probability
-        darknet("detector", "test", *model, pictures[0], "-thresh", least, "-out", "found.json", *flags, cwd=folder)
-        objects = json.loads((folder / "found.json").read_text())[0]["objects"]
-        assert objects and all(math.isfinite(found["confidence"]) for found in objects)
-
-        done = darknet("detector", "train", *model, "-seed", 1, *flags, status=int(cfg.name in NOT_TRAINED))
+        task = "classifier" if cfg.classifies else "detector"
+        done = darknet(task, "train", *model, "-seed", 1, *flags, status=int(cfg.name in NOT_TRAINED))
         if cfg.name in NOT_TRAINED:
             assert NOT_TRAINED[cfg.name] in done.stderr, done.stderr
         else:
             losses = [line.loss for line in log_lines(done.stdout)]
             assert len(losses) == 3 and all(0 < loss < math.inf for loss in losses), done.stdout + done.stderr
 
-    each(check, [cfg for cfg in chosen(cfgs) if not cfg.classifies])
+    each(check, chosen(cfgs))

@@ -1,4 +1,4 @@
-"""libdarknet.so, through ctypes and the examples. It is $DARKNET_LIBRARY, else the one beside the binary."""
+"""libdarknet.so, through ctypes and the examples."""
 
 import ctypes
 import functools
@@ -40,18 +40,6 @@ def isolated(test):
         assert child.exitcode == RETURNED, "see the captured stderr"
 
     return run
-
-
-@pytest.fixture
-def library(binary, case, monkeypatch):
-    """The library's path. The test runs in fp32, in a copy of the golden case `cli`."""
-    path = Path(os.environ.get("DARKNET_LIBRARY", binary.with_name("libdarknet.so"))).resolve()
-    assert path.is_file(), f"{path} does not exist; run make, or set DARKNET_LIBRARY"
-    if b"__asan_init" in path.read_bytes():
-        pytest.skip("a program without AddressSanitizer cannot load a library with it")
-    monkeypatch.chdir(case)
-    monkeypatch.setenv("DARKNET_PRECISION", "fp32")
-    return path
 
 
 def load(library, device=("-nogpu",)):
@@ -196,7 +184,7 @@ def test_real_weights_get_the_boxes_of_detector_test(library, darknet, shared, d
     assert_same([by_classic(lib, net, path) for path in images], expected)
 
 
-@pytest.mark.parametrize("name", ["head_yolo_mse", "head_region_late"])
+@pytest.mark.parametrize("name", ["head_yolo_mse", "head_region_late", "head_gaussian_mse"])
 @isolated
 def test_outputs_and_boxes_are_darknets(library, device, name):
     lib, count = load(library, device), c_int()

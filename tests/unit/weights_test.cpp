@@ -97,6 +97,16 @@ TEST_F(Weights, AFlippedLayerIsTransposedOnLoadingAndBackOnSaving)
     EXPECT_EQ(saved(), header() + counting(ALL));
 }
 
+// The header that is saved has an ordinary version, so the weights must not stay transposed.
+TEST_F(Weights, AConnectedLayerOfTheOldestFilesIsSavedTheUsualWay)
+{
+    folder.write("old.cfg", "[net]\nwidth=1\nheight=1\nchannels=3\n[connected]\noutput=2\n");
+    folder.write("old.weights", bytes_of<int32_t>({1001, 0, 0, 0}) + counting(2) + bytes_of<float>({3, 6, 4, 7, 5, 8}));
+    ASSERT_TRUE(network_read(&net, "old.cfg", false, &err) && weights_load(&net, "old.weights", WEIGHTS_ALL, &err))
+        << err.message;
+    EXPECT_EQ(saved(), header() + counting(8));
+}
+
 TEST_F(Weights, AFileCutShortNamesBothSizesAndTheLayer)
 {
     for (WeightsNeed need : {WEIGHTS_ALL, WEIGHTS_SOME}) {

@@ -30,9 +30,11 @@ struct Sweep {
     int first, end, step;
 };
 
+// NOLINTBEGIN(bugprone-macro-parentheses): the first arguments are names
 #define FOR_QUADS(quad, sweep)                                                                                         \
     for (int quad = (sweep).first; (sweep).step > 0 ? quad < (sweep).end : quad > (sweep).end; quad += (sweep).step)
 #define FOR_CORNERS(k) UNROLL for (int k = 0; k < 4; k++)
+// NOLINTEND(bugprone-macro-parentheses)
 
 HD int quad_count(const FinishArgs &a)
 {

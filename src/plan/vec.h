@@ -25,7 +25,7 @@
 #define CPU_CLONES
 #endif
 
-#define FOR_LANES(i) UNROLL for (int i = 0; i < LANES; i++)
+#define FOR_LANES(i) UNROLL for (int i = 0; i < LANES; i++)  // NOLINT(bugprone-macro-parentheses): a name
 
 struct Vec {
     float v[LANES];

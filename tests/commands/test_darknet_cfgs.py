@@ -118,7 +118,9 @@ def test_partial_writes_that_size(darknet, cfgs, each):
 
 def write_small_copy(cfg, path):
     net, *layers = sections = read_cfg(cfg.path)
-    net.update(width=SIDE, height=SIDE, batch=2, subdivisions=1, max_batches=3)
+    # At SIDE its deepest layers have one pixel, and batch norm over two values makes their gradients overflow.
+    side = 3 * SIDE if cfg.name == "cspx-p7-mish" else SIDE
+    net.update(width=side, height=side, batch=2, subdivisions=1, max_batches=3)
     for layer in layers:
         layer.update({key: SIDE for key in ("crop_width", "crop_height") if key in layer})
     write_cfg(path, sections)

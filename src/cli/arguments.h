@@ -20,7 +20,7 @@ struct Arguments {
     int threads, gpu_memory;
 
     int64_t seed;
-    int cache, map_epochs;
+    int cache, map_epochs, patience;
     bool seed_given, cache_given, clear, map, show_images, benchmark_layers;
 
     float thresh, iou_thresh;

@@ -38,7 +38,9 @@ bool run_train(const Arguments *arguments, Error *err)
     options.skip_bad = arguments->skip_bad;
     options.cache_limited = arguments->cache_given;
     options.cache_limit = arguments->cache * MIB;
-    options.map = arguments->map;
+    options.map = arguments->map || arguments->patience > 0;
+    options.patience = arguments->patience;
+    options.time_limit = arguments->time_limit;
     options.map_epochs = arguments->map_epochs;
     options.iou_thresh = arguments->iou_thresh;
     options.thresh = arguments->thresh;

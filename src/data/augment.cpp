@@ -28,6 +28,14 @@ static float draw_inset(float jitter, float zoom, float length, Random *random)
     return (float)random_int(random, -reach, reach) + truncf(zoom * length);
 }
 
+// Makes the image `factor` times larger. The window then lies anywhere within the old one, or around it.
+static void zoom_window(Axis *axis, float factor, Random *random)
+{
+    float size = axis->size / factor;
+    axis->start += random_float(random, 0, axis->size - size);
+    axis->size = size;
+}
+
 static void draw_window(const Augmentation *a, Random *random, Source source, int w, int h, Axis axes[2])
 {
     const float lengths[] = {(float)source.w, (float)source.h};
@@ -39,9 +47,12 @@ static void draw_window(const Augmentation *a, Random *random, Source source, in
         float near = draw_inset(a->jitter, near_zoom, length, random) - margin;
         float far = draw_inset(a->jitter, far_zoom, length, random) - margin;
         float size = max_float(1, length - near - far);  // with much jitter the sides can cross
-        bool mirrored = i == X && a->flip && random_coin(random);
+        bool mirrored = (i == X ? a->flip : a->flip_vertical) && random_coin(random);
         axes[i] = {length, mirrored ? length - near - size : near, size, mirrored, sides[i], 0, 0, sides[i]};
     }
+    if (a->zoom == 0) return;
+    float factor = powf(a->zoom, random_float(random, -1, 1));
+    for (int i = X; i <= Y; i++) zoom_window(&axes[i], factor, random);
 }
 
 // Shows the window's far end before the cut, or its near end after it, slid past any fill as far as it fits.
@@ -80,6 +91,38 @@ static Tile draw_tile(const Augmentation *a, Random *random, Source source, cons
     return tile;
 }
 
+// The image is turned under its tile, in its own pixels, so that a stretch to the network's shape comes afterwards.
+struct Turn {
+    float cosine, sine;
+    float x, y;  // the point that stays, which is under the tile's centre
+};
+
+// A sine of 0 stands for none.
+static Turn draw_turn(float degrees, Random *random, Tile *t)
+{
+    if (degrees == 0) return {};
+    float angle = random_float(random, -degrees, degrees) * (PI / 180), cosine = cosf(angle), sine = sinf(angle);
+    float across = t->dx * (float)(t->right - t->left - 1) / 2, down = t->dy * (float)(t->bottom - t->top - 1) / 2;
+    float x = t->x0 + across, y = t->y0 + down;
+    t->x0 = x - cosine * across + sine * down;
+    t->y0 = y - sine * across - cosine * down;
+    t->x_down = -sine * t->dy;
+    t->y_across = sine * t->dx;
+    t->dx *= cosine;
+    t->dy *= cosine;
+    return {cosine, sine, x + 0.5f, y + 0.5f};
+}
+
+// The new box is that of the ellipse within the old one. One around the old corners would be loose for most objects.
+static Box turn_box(const Turn &t, Source source, Box box)
+{
+    if (t.sine == 0) return box;
+    float width = (float)source.w, height = (float)source.h;
+    float x = box.x * width - t.x, y = box.y * height - t.y, w = box.w * width, h = box.h * height;
+    return {(t.x + t.cosine * x + t.sine * y) / width, (t.y - t.sine * x + t.cosine * y) / height,
+            hypotf(t.cosine * w, t.sine * h) / width, hypotf(t.sine * w, t.cosine * h) / height};
+}
+
 // Takes boxes along one axis from fractions of the image to canvas pixels.
 struct BoxRule {
     float scale, shift;
@@ -108,9 +151,26 @@ static bool move_span(const BoxRule *rule, float *centre, float *size)
     return rule->mosaic ? pixels > 1 && pixels < rule->side : pixels >= 1;
 }
 
+// How the boxes of one image get onto the canvas.
+struct Placing {
+    Turn turn;
+    BoxRule rules[2];
+    float min_visible;
+};
+
+// False if too little of it is left.
+static bool move_box(const Placing *p, Source source, Box *box)
+{
+    *box = turn_box(p->turn, source, *box);
+    const BoxRule &x = p->rules[X], &y = p->rules[Y];
+    float whole = fabsf(box->w * x.scale / x.side * box->h * y.scale / y.side);
+    return move_span(&x, &box->x, &box->w) && move_span(&y, &box->y, &box->h) &&
+           box->w * box->h >= p->min_visible * whole;
+}
+
 // The effect of shuffling the image's truths, moving the first `limit` and keeping at most `room`, in one pass without
 // a copy: selection sampling chooses them, and an inside-out shuffle orders them.
-static int place_truths(const LabelledSource *image, const BoxRule rules[2], int limit, int room, Random *random,
+static int place_truths(const LabelledSource *image, const Placing *placing, int limit, int room, Random *random,
                         Truth *truths)
 {
     int placed = 0;
@@ -119,9 +179,7 @@ static int place_truths(const LabelledSource *image, const BoxRule rules[2], int
         if (left > limit && random_int(random, 0, left - 1) >= limit) continue;
         limit--;
         Truth truth = image->truths[i];
-        bool wide = move_span(&rules[X], &truth.box.x, &truth.box.w);
-        bool high = move_span(&rules[Y], &truth.box.y, &truth.box.h);
-        if (!wide || !high) continue;
+        if (!move_box(placing, image->source, &truth.box)) continue;
         int place = random_int(random, 0, placed);
         if (place < placed && placed < room) truths[placed] = truths[place];
         if (place < room) truths[place] = truth;
@@ -160,10 +218,15 @@ int augment_most_images(const Augmentation *a)
     return a->mosaic ? MOSAIC_IMAGES : a->mixup || a->cutmix ? MIXUP_IMAGES : 1;
 }
 
-// Half the pictures are mixed, in one of the ways that are switched on.
+// Half the pictures are mixed, in one of the ways that are switched on. Where mosaics have a share of their own, pairs
+// get half of the rest.
 int augment_draw_images(const Augmentation *a, Random *random)
 {
     int pairings = a->mixup + a->cutmix;
+    if (a->mosaic && a->mosaic_share > 0) {
+        if (random_float(random, 0, 1) < a->mosaic_share) return MOSAIC_IMAGES;
+        return pairings && random_coin(random) ? MIXUP_IMAGES : 1;
+    }
     if (augment_most_images(a) == 1 || !random_coin(random)) return 1;
     return a->mosaic && (pairings == 0 || random_int(random, 0, pairings) == 0) ? MOSAIC_IMAGES : MIXUP_IMAGES;
 }
@@ -185,9 +248,11 @@ int augment(const Augmentation *a, Random random, const LabelledSource *images, 
             fit_to_quadrant(&axes[Y], cut_y, i / 2 == 0, align_corner);
         }
         picture->tiles[i] = draw_tile(a, &own, images[i].source, axes);
-        const BoxRule rules[] = {box_rule(&axes[X], mosaic, bound), box_rule(&axes[Y], mosaic, bound)};
+        Placing placing = {draw_turn(a->rotate, &own, &picture->tiles[i]),
+                           {box_rule(&axes[X], mosaic, bound), box_rule(&axes[Y], mosaic, bound)},
+                           a->min_visible};
         truth_count +=
-            place_truths(&images[i], rules, a->max_truths, a->max_truths - truth_count, &own, truths + truth_count);
+            place_truths(&images[i], &placing, a->max_truths, a->max_truths - truth_count, &own, truths + truth_count);
     }
     Random whole = random_fork(random, MOSAIC_IMAGES);
     picture->effects.blended = image_count == MIXUP_IMAGES;

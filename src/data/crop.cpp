@@ -22,6 +22,7 @@ static Tile draw_tile(const Augmentation *a, Random random, Source source, int w
     float offset_x = draw_offset(width * scale_x, w, &random), offset_y = draw_offset(height * scale_y, h, &random);
     float angle = random_float(&random, -c.angle, c.angle) * (PI / 180), cosine = cosf(angle), sine = sinf(angle);
     float mirror = a->flip && random_coin(&random) ? -1 : 1;
+    float upend = a->flip_vertical && random_coin(&random) ? -1 : 1;
 
     Tile t = {source,
               region.left,
@@ -31,11 +32,11 @@ static Tile draw_tile(const Augmentation *a, Random random, Source source, int w
               0,
               mirror * cosine / scale_x,
               0,
-              cosine / scale_y,
+              upend * cosine / scale_y,
               0,
               0,
               0,
-              -sine / scale_x,
+              -upend * sine / scale_x,
               mirror * sine / scale_y};
     float across = (float)region.left - (float)(w - 1) / 2,
           down = (float)region.top - (float)(h - 1) / 2;  // from the centre

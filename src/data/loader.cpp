@@ -39,6 +39,11 @@ static Random picture_random(const Loader *loader, int64_t picture, Draw draw)
     return random_fork(random_start(loader->options.seed, RANDOM_AUGMENT, picture), draw);
 }
 
+static int draw_image_count(const Loader *loader, int64_t picture, Random *random)
+{
+    return picture < loader->options.mixed_until ? augment_draw_images(&loader->options.augmentation, random) : 1;
+}
+
 static void request_pictures(Loader *loader)
 {
     int size = loader->dataset->count, count = 0;
@@ -47,7 +52,7 @@ static void request_pictures(Loader *loader)
         Random epoch = random_start(loader->options.seed, RANDOM_ORDER, picture / size);
         loader->samples[count++] = permute(epoch, (int)(picture % size), size);
         Random random = picture_random(loader, picture, DRAW_IMAGES);
-        for (int others = augment_draw_images(&loader->options.augmentation, &random) - 1; others > 0; others--)
+        for (int others = draw_image_count(loader, picture, &random) - 1; others > 0; others--)
             loader->samples[count++] = random_int(&random, 0, size - 1);
     }
     store_request(loader->store, loader->samples, count);
@@ -104,7 +109,7 @@ bool loader_next(Loader *loader, int w, int h, Picture *pictures, int *first_tru
         int64_t picture = loader->next_taken++;
         Random random = picture_random(loader, picture, DRAW_IMAGES);
         LabelledSource images[MOSAIC_IMAGES];
-        int count = augment_draw_images(&loader->options.augmentation, &random);
+        int count = draw_image_count(loader, picture, &random);
         for (int k = 0; k < count; k++, used++) {
             const Sample *sample = &loader->dataset->samples[loader->samples[used]];
             images[k] = {loader->sources[used], sample->truths, sample->truth_count};

@@ -16,6 +16,7 @@ struct LoaderOptions {
     int largest_side;               // of the network; images are reduced to twice that, or twice the largest crop
     size_t device_room, host_room;  // as for a Store
     bool skip_bad;
+    int64_t mixed_until = INT64_MAX;  // from this picture on, each is of one image
 };
 
 struct Loader;

@@ -4,7 +4,7 @@
 #include "layers/detection.h"
 #include "layers/gaussian.h"
 #include "layers/region.h"
-#include "layers/yolo.h"
+#include "layers/yolo_exact.h"
 
 // Each block makes one of an image's tallies, added up in a fixed order.
 template <auto loss, typename Args>
@@ -66,6 +66,11 @@ GPU_HEAD(detection)
 GPU_HEAD(gaussian)
 GPU_HEAD(region)
 GPU_HEAD(yolo)
+
+void yolo_exact_loss_gpu(const Step *step, Gpu *gpu)
+{
+    head_loss_gpu<yolo_exact_loss>(step, gpu);
+}
 
 GPU_FORMULA(softmax_totals_gpu, softmax_totals)
 GPU_FORMULA(softmax_output_gpu, softmax_output)

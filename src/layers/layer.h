@@ -45,6 +45,8 @@ struct Head {
     int box_entries;        // of a slot, before its class scores
     int filters_per_class;  // that the layer before it needs
     int map;                // the parameter array that turns the class of a label into the head's, or NO_PARAM
+
+    float objectness_bias = 0;  // with which the layer before it starts
 };
 
 // What parsing a layer may use.

@@ -6,6 +6,7 @@
 #include "layers/gaussian.h"
 #include "layers/head.h"
 #include "layers/onnx.h"
+#include "layers/yolo_exact.h"
 
 struct YoloLayer {
     Head head;
@@ -53,6 +54,40 @@ static void read_loss(Section *s, Yolo *y)
     y->objectness_smooth = section_flag(s, "objectness_smooth", false);
 }
 
+static void read_exact_loss(Section *s, Yolo *y)
+{
+    y->exact_loss = section_flag(s, "exact_loss", false);
+    y->adjacent_cells = section_flag(s, "adjacent_cells", false);
+    y->anchor_ratio = section_float(s, "anchor_ratio", 1, 1, FLT_MAX);
+    if (!s->strict || section_faulty(s, nullptr)) return;
+    const struct {
+        bool wrong;
+        const char *key, *text;
+    } rules[] = {
+        {y->exact_loss && y->mse, "exact_loss", "needs an `iou_loss` other than mse, such as iou_loss=ciou"},
+        {y->exact_loss && y->focal_loss, "focal_loss", "is not part of exact_loss=1; remove one of the two"},
+        {y->exact_loss && y->truth_thresh < 1, "truth_thresh", "is not part of exact_loss=1; use truth_thresh=1"},
+        {!y->exact_loss && y->anchor_ratio > 1, "anchor_ratio", "needs exact_loss=1"},
+        {!y->exact_loss && y->adjacent_cells, "adjacent_cells", "needs exact_loss=1"},
+        {y->adjacent_cells && y->scale_x_y < 2, "adjacent_cells",
+         "needs scale_x_y=2 or more, so that a box's centre can reach the middle of the next cell"},
+    };
+    for (const auto &rule : rules)
+        if (rule.wrong) section_report(s, rule.key, true, "%s", rule.text);
+}
+
+// Returns the bias that gives an objectness of `objectness_prior`.
+static float read_prior(const Layer *l, Section *s, const Parser *parser)
+{
+    constexpr float NONE = 0.5f;
+    float prior = section_float(s, "objectness_prior", NONE, 1e-9f, NONE);
+    const Param *params = parser->layout->params;
+    auto feeds = [=](const Param &p) { return p.layer == l->index - 1 && p.role == PARAM_BIASES; };
+    if (prior < NONE && s->strict && !failed(s->err) && std::none_of(params, params + parser->layout->count, feeds))
+        section_fail(s, "objectness_prior", "needs a [convolutional] just before it, whose biases it sets");
+    return logf(prior / (1 - prior));
+}
+
 static int read_class_weights(Layer *l, Section *s, Parser *parser, int classes, float limit)
 {
     float *counts;
@@ -89,6 +124,7 @@ static YoloLayer *read_keys(Layer *l, Section *s, Parser *parser)
     state->class_weights = read_class_weights(l, s, parser, classes, y->max_delta);
     state->head = head_plain(classes, slots);
     state->head.nms = read_nms(s);
+    state->head.objectness_bias = read_prior(l, s, parser);
     return state;
 }
 
@@ -99,7 +135,8 @@ static void parse(Layer *l, Section *s, Parser *parser)
     Yolo *y = &state->yolo;
     y->new_coords = section_flag(s, "new_coords", false);
     y->focal_loss = section_flag(s, "focal_loss", false);
-    state->head.logs_squares = !section_flag(s, "show_details", true) || y->mse;
+    read_exact_loss(s, y);
+    state->head.logs_squares = !section_flag(s, "show_details", true) || y->mse || y->exact_loss;
     state->head.other_weight = y->obj_normalizer;
     state->head.box_weight = y->iou_normalizer;
     section_ignore(s, "uc_normalizer beta1 track_history_size sim_thresh dets_for_track dets_for_show track_ciou_norm");
@@ -138,7 +175,10 @@ static void forward(const Layer *l, Lowering *lw)
     static const HeadKernels KERNELS = {{"yolo output", formula_cpu<yolo_output>, yolo_output_gpu, nullptr},
                                         {"yolo loss", head_loss_cpu<yolo_loss>, yolo_loss_gpu, nullptr},
                                         {"yolo boxes", head_decode_cpu<yolo_decode>, yolo_decode_gpu, nullptr}};
-    lower_head(l, lw, &KERNELS);
+    static const HeadKernels EXACT = {KERNELS.output,
+                                      {"exact yolo loss", head_loss_cpu<yolo_exact_loss>, yolo_exact_loss_gpu, nullptr},
+                                      KERNELS.decode};
+    lower_head(l, lw, yolo_of(l)->exact_loss ? &EXACT : &KERNELS);
 }
 
 static void forward_gaussian(const Layer *l, Lowering *lw)

@@ -21,6 +21,9 @@ struct Yolo {
     float label_smooth_eps;
     float uc_normalizer;  // of [Gaussian_yolo]
     bool objectness_smooth, focal_loss;
+
+    bool exact_loss, adjacent_cells;  // see yolo_exact.h
+    float anchor_ratio;               // an anchor also takes the boxes whose sides are within this factor of its own
 };
 
 // Null for a layer that is neither [yolo] nor [Gaussian_yolo].
@@ -148,9 +151,17 @@ HD int yolo_best_anchor(const Yolo &y, Box size)
     return best;
 }
 
+HD bool within_ratio(float a, float b, float ratio)
+{
+    return a < ratio * b && b < ratio * a;
+}
+
 HD bool yolo_anchor_takes(const Yolo &y, int anchor, Box truth)
 {
     Box size = {0, 0, truth.w, truth.h}, own = {0, 0, y.anchors[anchor].w, y.anchors[anchor].h};
+    if (y.anchor_ratio > 1 && within_ratio(own.w, size.w, y.anchor_ratio) &&
+        within_ratio(own.h, size.h, y.anchor_ratio))
+        return true;
     return (y.iou_thresh < 1 && box_measure(y.iou_thresh_kind, own, size) > y.iou_thresh) ||
            yolo_best_anchor(y, size) == anchor;
 }

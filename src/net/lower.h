@@ -23,7 +23,7 @@ FeedLayout feed_layout(const Network *net, const PassSpec *spec);
 
 inline PaintNeeds paint_needs(const Augmentation *a)
 {
-    return {a->mixup || a->cropping.angle > 0, a->blur > 0, a->noise > 0};
+    return {a->mixup || a->cropping.angle > 0 || a->rotate > 0, a->blur > 0, a->noise > 0};
 }
 
 // The size of BLOCK_REPORT, which only training uses.

@@ -219,6 +219,14 @@ static float random_normal(Random *random)
     return radius * cosf(random_float(random, 0, 2 * PI));
 }
 
+static void set_objectness_biases(Network *net, const Param *p)
+{
+    const Head *head = p->layer + 1 < net->layer_count ? net->layers[p->layer + 1].head : nullptr;
+    if (p->role != PARAM_BIASES || !head || head->objectness_bias == 0) return;
+    for (int filter = head->box_entries - 1; filter < p->filters; filter += head->box_entries + head->classes)
+        net->params[p->offset + filter] = head->objectness_bias;
+}
+
 bool network_init_params(Network *net, uint64_t seed, Error *err)
 {
     // Drawing billions of values takes seconds, which a run that cannot start should not have to wait for. A checkpoint
@@ -228,6 +236,7 @@ bool network_init_params(Network *net, uint64_t seed, Error *err)
         return fail_params(net, "training needs three copies, and a third of the free host memory is", room, err);
     if (!network_allocate_params(net, err)) return false;
     for (const Param *p = net->layout.params; p < net->layout.params + net->layout.count; p++) {
+        set_objectness_biases(net, p);
         bool uniform = p->role == PARAM_WEIGHTS;
         if (!uniform && p->mean == 0 && p->deviation == 0) continue;
         Random random = random_start(seed, RANDOM_WEIGHTS, p->layer);

@@ -100,14 +100,20 @@ static void read_schedule(Schedule *schedule, Section *s, bool training)
 static Adam read_adam(Section *s)
 {
     constexpr float MOST_KEPT = 0.9999999f;
-    return {section_flag(s, "adam", false), section_float(s, "B1", 0.9f, 0, MOST_KEPT),
-            section_float(s, "B2", 0.999f, 0, MOST_KEPT), section_float(s, "eps", 1e-6f, FLT_MIN, FLT_MAX)};
+    bool adam = section_flag(s, "adam", false), adamw = section_flag(s, "adamw", false);
+    return {adam || adamw, section_float(s, "B1", 0.9f, 0, MOST_KEPT), section_float(s, "B2", 0.999f, 0, MOST_KEPT),
+            section_float(s, "eps", 1e-6f, FLT_MIN, FLT_MAX), adamw};
 }
 
 static Averaging read_averaging(Section *s, int max_batches, bool training)
 {
     constexpr int ITERATIONS_AFTER = 1000;  // in which batch norm's statistics settle on the averaged weights
-    Averaging a = {section_float(s, "ema_alpha", 0, 0, 1), max_batches / 2, max_batches - ITERATIONS_AFTER};
+    Averaging a = {section_float(s, "ema_alpha", 0, 0, 1), max_batches / 2, max_batches - ITERATIONS_AFTER, false};
+    if (section_flag(s, "ema_final", false)) {
+        if (a.keep > 0) return {a.keep, 0, INT_MAX, true};
+        if (training && !section_faulty(s, "ema_alpha"))
+            section_fail(s, "ema_final", "needs `ema_alpha`, such as ema_alpha=0.998");
+    }
     if (a.keep > 0 && a.last > a.first) return a;
     if (a.keep > 0 && training && max_batches > 0)
         section_warn(s, "ema_alpha",
@@ -117,14 +123,24 @@ static Averaging read_averaging(Section *s, int max_batches, bool training)
     return {};
 }
 
-static void read_augmentation(Augmentation *a, Section *net)
+static void read_mosaic(Augmentation *a, Section *net, bool training)
+{
+    a->mosaic = section_flag(net, "mosaic", false);
+    a->mosaic_bound = section_flag(net, "mosaic_bound", false);
+    a->mosaic_share = section_float(net, "mosaic_share", 0, 0.01f, 1);
+    a->mosaic_until = section_int(net, "mosaic_until", 0, 1, INT_MAX);
+    if (training && !a->mosaic && a->mosaic_share > 0)
+        section_warn(net, "mosaic_share", "has no effect without mosaic=1");
+}
+
+static void read_augmentation(Augmentation *a, Section *net, bool training)
 {
     a->hue = section_float(net, "hue", 0, 0, 1);
     a->saturation = section_float(net, "saturation", 1, 0.01f, 100);
     a->exposure = section_float(net, "exposure", 1, 0.01f, 100);
     a->flip = section_flag(net, "flip", true);
-    a->mosaic = section_flag(net, "mosaic", false);
-    a->mosaic_bound = section_flag(net, "mosaic_bound", false);
+    a->flip_vertical = section_flag(net, "flip_vertical", false);
+    read_mosaic(a, net, training);
     a->mixup = section_flag(net, "mixup", false);
     a->blur = section_int(net, "blur", 0, 0, MAX_BLUR);
     a->noise = min_float(section_float(net, "gaussian_noise", 0, 0, FLT_MAX), MAX_NOISE);
@@ -145,10 +161,20 @@ void settings_read_head(Settings *settings, Section *head)
     a->random = random == 1 ? 1.4f : random > 0 && random < 1 ? 1 / random : random;
 }
 
+static void read_detector_task(Augmentation *a, Section *net)
+{
+    float zoom = section_float(net, "zoom", 1, 1, 16);
+    a->zoom = zoom > 1 ? zoom : 0;
+    a->rotate = section_float(net, "rotate", 0, 0, 180);
+    a->min_visible = section_float(net, "min_visible", 0, 0, 0.99f);
+    layer_disregard(net, "cutmix label_smooth_eps");
+}
+
 void settings_read_task(Settings *settings, Section *net, bool classifies)
 {
-    if (!classifies) return layer_disregard(net, "cutmix label_smooth_eps");
     Augmentation *a = &settings->augmentation;
+    if (!classifies) return read_detector_task(a, net);
+    layer_disregard(net, "zoom rotate min_visible");
     int least = section_int(net, "min_crop", settings->width, 1, 2 * MAX_SIDE);
     int most = section_int(net, "max_crop", 2 * settings->width, 1, 2 * MAX_SIDE);
     a->crops = true;
@@ -170,9 +196,10 @@ void settings_read(Settings *settings, Section *net, bool training)
     read_schedule(&settings->schedule, net, training);
     settings->adam = read_adam(net);
     settings->averaging = read_averaging(net, settings->schedule.max_batches, training);
-    read_augmentation(&settings->augmentation, net);
+    read_augmentation(&settings->augmentation, net, training);
 
-    section_ignore(net, "min_crop max_crop aspect angle cutmix label_smooth_eps");  // until settings_read_task
+    // Until settings_read_task.
+    section_ignore(net, "min_crop max_crop aspect angle cutmix label_smooth_eps zoom rotate min_visible");
 
     // Keys for tracking, and Darknet's own tuning knobs.
     section_ignore(net, "max_epochs seen time_steps augment_speed contrastive_jit_flip "

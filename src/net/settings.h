@@ -28,12 +28,14 @@ struct Schedule {
 struct Adam {
     bool on;
     float keep, squares_keep, epsilon;  // B1, B2 and eps
+    bool decoupled;                     // AdamW
 };
 
 // The running average of the parameters.
 struct Averaging {
     float keep;       // of itself, each iteration; 0 for no average
     int first, last;  // the iterations at which it starts as a copy of the parameters, and at which it replaces them
+    bool is_result;   // it is what is saved and scored, from the first iteration on, and never replaces them
 };
 
 // How a classifier's pictures are cut out of its images.
@@ -58,6 +60,14 @@ struct Augmentation {
     float noise;  // the deviation, in grey levels
     bool crops;   // as for a classifier, in place of `jitter` and `resize`
     Cropping cropping;
+
+    // Darknet has none of these, and 0 switches each off.
+    bool flip_vertical;
+    float rotate;        // degrees
+    float zoom;          // the largest factor on an image's size
+    float min_visible;   // the share of a box's area that must show
+    float mosaic_share;  // of the pictures
+    int mosaic_until;    // the last iteration with mixed pictures
 };
 
 struct Settings {
@@ -84,5 +94,5 @@ void settings_read(Settings *settings, Section *net, bool training);
 // Call it for each head of a detector in turn: the last one counts.
 void settings_read_head(Settings *settings, Section *head);
 
-// Reads the keys of [net] that only a classifier has, once the layers have told whether it is one.
+// Reads the keys of [net] that only a classifier or only a detector has, once the layers have told which it is.
 void settings_read_task(Settings *settings, Section *net, bool classifies);

@@ -41,7 +41,8 @@ void checkpoints_expect(const Checkpoints *c, const RunState *state, bool best);
 // The tags, but for TAG_BEST, that are due after an iteration.
 int checkpoints_due(const Checkpoints *c, int iteration);
 
-// Copies the parameters and their arrays from the trainer, which has no pass in flight.
+// Copies the parameters and their arrays from the trainer, which has no pass in flight. With `ema_final`, `params` gets
+// the average.
 bool checkpoints_snapshot(Checkpoints *c, Trainer *trainer, Error *err);
 
 // Starts to write the snapshot with this state. If that fails, training goes on with a warning, and the next snapshot

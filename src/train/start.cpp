@@ -19,6 +19,7 @@ static uint32_t checksum_of(uint32_t sum, Numbers... numbers)
     return checksum_add(sum, values, sizeof values);
 }
 
+// Keys that Darknet lacks count only when they are on, so that a new one leaves old states valid.
 static uint32_t schedule_checksum(const Network *net)
 {
     const Settings *settings = &net->settings;
@@ -29,6 +30,8 @@ static uint32_t schedule_checksum(const Network *net)
     for (int i = 0; i < s.step_count; i++) sum = checksum_of(sum, s.steps[i], s.scales[i]);
     sum = checksum_of(sum, adam.on, adam.keep, adam.squares_keep, adam.epsilon, settings->averaging.keep,
                       settings->label_smoothing);
+    if (adam.decoupled || settings->averaging.is_result)
+        sum = checksum_of(sum, adam.decoupled, settings->averaging.is_result);
     for (const Layer *l = net->layers; l < net->layers + net->layer_count; l++) {
         const Learning &own = l->learning;
         sum = checksum_of(sum, l->stop_backward, l->only_forward, own.rate, own.clip, own.dont_update,
@@ -40,10 +43,15 @@ static uint32_t schedule_checksum(const Network *net)
 static uint32_t pictures_checksum(const Settings *settings)
 {
     const Augmentation &a = settings->augmentation;
-    return checksum_of(0, settings->width, settings->height, a.jitter, a.resize, a.hue, a.saturation, a.exposure,
-                       a.flip, a.mosaic, a.mosaic_bound, a.letter_box, a.max_truths, a.random, a.resize_step, a.mixup,
-                       a.cutmix, a.blur, a.noise, a.cropping.least, a.cropping.most, a.cropping.aspect,
-                       a.cropping.angle);
+    uint32_t sum =
+        checksum_of(0, settings->width, settings->height, a.jitter, a.resize, a.hue, a.saturation, a.exposure, a.flip,
+                    a.mosaic, a.mosaic_bound, a.letter_box, a.max_truths, a.random, a.resize_step, a.mixup, a.cutmix,
+                    a.blur, a.noise, a.cropping.least, a.cropping.most, a.cropping.aspect, a.cropping.angle);
+    const float extras[] = {(float)a.flip_vertical, a.rotate,       a.zoom,
+                            a.min_visible,          a.mosaic_share, (float)a.mosaic_until};
+    for (int i = 0; i < COUNT_OF(extras); i++)
+        if (extras[i] != 0) sum = checksum_of(sum, i, extras[i]);
+    return sum;
 }
 
 // Without folders, so that a data set may move.
@@ -216,9 +224,11 @@ static bool restore_array(const Start *s, StateArray array, float factor, Traine
     Arena arena = {};
     float *block = ARENA_NEW(&arena, float, t->net->layout.size, err);
     if (!block) return false;
+    if (array == ARRAY_AVERAGE || array == ARRAY_LIVE) memcpy(block, t->net->params, bytes);  // for the constants
     unpack_values(t->net, s->stored.arrays[array], block);
     for (size_t i = 0; i < t->net->layout.size; i++) block[i] *= factor;
-    bool ok = engine_write(&t->engine, ARRAY_BLOCKS[array], block, bytes, err);
+    bool ok = array == ARRAY_LIVE ? engine_set_params(&t->engine, block, err)
+                                  : engine_write(&t->engine, ARRAY_BLOCKS[array], block, bytes, err);
     arena_free(&arena);
     return ok;
 }
@@ -229,7 +239,7 @@ static bool restore(const Start *s, Trainer *t, Error *err)
     float factor = (float)batch_of(s->state.recipe) / (float)batch_of(s->stored.recipe);
     return (!keeps_momentum(s, t->net) || (restore_array(s, ARRAY_MOMENTUM, factor, t, err) &&
                                            restore_array(s, ARRAY_SQUARES, factor * factor, t, err))) &&
-           restore_array(s, ARRAY_AVERAGE, 1, t, err) &&
+           restore_array(s, ARRAY_AVERAGE, 1, t, err) && restore_array(s, ARRAY_LIVE, 1, t, err) &&
            engine_write(&t->engine, BLOCK_REPORT, &s->state.progress.guard, sizeof(Guard), err);
 }
 

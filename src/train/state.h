@@ -38,10 +38,11 @@ struct PlanRecord {
     char device[64];
 };
 
-// What the update remembers of each parameter. Only the momentum is always there.
-enum StateArray { ARRAY_MOMENTUM, ARRAY_SQUARES, ARRAY_AVERAGE, ARRAY_COUNT };
+// What the update remembers of each parameter. Only the momentum is always there. With `ema_final` the .weights file
+// holds the average, and ARRAY_LIVE the parameters that the update moves.
+enum StateArray { ARRAY_MOMENTUM, ARRAY_SQUARES, ARRAY_AVERAGE, ARRAY_LIVE, ARRAY_COUNT };
 
-constexpr Block ARRAY_BLOCKS[ARRAY_COUNT] = {BLOCK_MOMENTUM, BLOCK_SQUARES, BLOCK_AVERAGE};
+constexpr Block ARRAY_BLOCKS[ARRAY_COUNT] = {BLOCK_MOMENTUM, BLOCK_SQUARES, BLOCK_AVERAGE, BLOCK_PARAMS};
 
 struct StateHeader {
     char magic[8];

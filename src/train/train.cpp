@@ -23,8 +23,9 @@ struct Run {
     Validation validation;
     Checkpoints checkpoints;
     TrainLog log;
-    int shown;  // pictures
-    bool begun;
+    int shown;        // pictures
+    double deadline;  // seconds_now
+    bool begun, over;
 };
 
 // ---------------------------------------------------------------- before the first iteration
@@ -65,6 +66,9 @@ static bool open_images(Run *r, Error *err)
     LoaderOptions options = {settings->augmentation, r->state.progress.seed, (int64_t)r->state.progress.seen,
                              spec->images,           settings->channels,     max_int(spec->w, spec->h),
                              rooms.device_room,      rooms.host_room,        r->options->skip_bad};
+    if (int until = settings->augmentation.mosaic_until)
+        options.mixed_until =
+            options.first_picture + (int64_t)(until - r->state.progress.iteration) * settings_batch(settings);
     r->loader = loader_open(r->device, &r->in.train, &options, err);
     return r->loader != nullptr;
 }
@@ -144,11 +148,26 @@ static bool submit_pass(Run *r, int iteration, Error *err)
     return trainer_submit(&r->trainer, iteration, seen, size, err) && loader_release(r->loader, err);
 }
 
-// While there is more to train, a save goes on in the background and may fail.
-static bool save(Run *r, int tags, bool over, Error *err)
+// While there is more to train, a save goes on in the background and may fail. The save that ends a run is `final`.
+static bool save(Run *r, int tags, Error *err)
 {
-    if (over) return checkpoints_save_now(&r->checkpoints, &r->state, tags, err);
+    if (r->over) return checkpoints_save_now(&r->checkpoints, &r->state, tags | TAG_FINAL | TAG_LAST, err);
     if (tags) checkpoints_save(&r->checkpoints, &r->state, tags);
+    return true;
+}
+
+static bool out_of_time(const Run *r, int iteration)
+{
+    if (iteration == r->start.state.progress.iteration || seconds_now() < r->deadline) return false;
+    note("The time limit of %g seconds has passed", r->options->time_limit);
+    return true;
+}
+
+static bool out_of_patience(const Run *r, int iteration)
+{
+    int best_at = r->validation.best_at, patience = r->options->patience;
+    if (!patience || !best_at || iteration - best_at < patience) return false;
+    note("No score since iteration %d has been as good, and -patience is %d", best_at, patience);
     return true;
 }
 
@@ -156,29 +175,32 @@ static bool save(Run *r, int tags, bool over, Error *err)
 static bool save_and_score(Run *r, int iteration, int tags, Error *err)
 {
     Progress *progress = &r->state.progress;
-    bool score = validation_due(&r->validation, iteration, progress->scored_at);
-    bool over = iteration == r->in.net.settings.schedule.max_batches;
-    if (!tags && !score) return true;
+    bool complete = iteration == r->in.net.settings.schedule.max_batches;
+    r->over = complete || out_of_time(r, iteration);
+    bool score = validation_due(&r->validation, iteration, progress->scored_at, r->over);
+    if (!tags && !score && !r->over) return true;
     if (!collect(r, 0, err)) return false;
-    if (!over && log_is_alarmed(&r->log, progress)) return true;
-    if (!checkpoints_snapshot(&r->checkpoints, &r->trainer, err) || !save(r, score ? tags | TAG_LAST : tags, over, err))
+    if (!complete && log_is_alarmed(&r->log, progress))
+        return !r->over || fail(err, "the time limit came while the loss or the gradient was NaN or infinite");
+    if (!checkpoints_snapshot(&r->checkpoints, &r->trainer, err) || !save(r, score ? tags | TAG_LAST : tags, err))
         return false;
     if (!score) return true;
     bool best = validation_run(&r->validation, r->checkpoints.params, progress);
-    return save(r, (best ? TAG_BEST : 0) | (over ? TAG_FINAL | TAG_LAST : 0), over, err);
+    r->over = r->over || out_of_patience(r, iteration);
+    return save(r, best ? TAG_BEST : 0, err);
 }
 
 static bool train(Run *r, Error *err)
 {
     // The CPU has finished a pass when it has been submitted, so its line need not wait.
     int ahead = r->device->hardware.backend == BACKEND_GPU ? PASSES_IN_FLIGHT - 1 : 0;
-    int first = r->state.progress.iteration + 1, last = r->in.net.settings.schedule.max_batches;
+    int first = r->state.progress.iteration + 1;
     if (!save_and_score(r, first - 1, 0, err)) return false;  // the run that is resumed may have owed a score
-    for (int iteration = first; iteration <= last; iteration++) {
+    for (int iteration = first; !r->over; iteration++) {
         for (int pass = 0; pass < trainer_passes(&r->trainer); pass++)
             if (!submit_pass(r, iteration, err) || !collect(r, iteration == first ? 0 : ahead, err)) return false;
         if (!save_and_score(r, iteration, checkpoints_due(&r->checkpoints, iteration), err)) return false;
-        if (r->options->stop->raised && iteration < last) return save_last(r, err);
+        if (r->options->stop->raised && !r->over) return save_last(r, err);
     }
     return true;
 }
@@ -216,6 +238,7 @@ bool train_network(const TrainOptions *options, Device *device, ResumePoint *res
     Run r = {};
     r.options = options;
     r.device = device;
+    r.deadline = options->time_limit > 0 ? seconds_now() + options->time_limit : INFINITY;
     *resume = {};
     bool ok = read_inputs(&r, err);
     if (ok && r.start.finished)

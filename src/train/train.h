@@ -37,10 +37,14 @@ struct TrainOptions {
     int map_epochs;  // between evaluations; 0 for 4, or longer if they would take over a tenth of the time
     float iou_thresh, thresh;
 
+    // These end a run before max_batches; 0 for never.
+    int patience;      // iterations after the best score
+    float time_limit;  // seconds
+
     bool show_images;       // save the first pictures as the network gets them
     bool benchmark_layers;  // print each layer's time instead of training
     StopFlag *stop;
 };
 
-// `resume` is set if training has begun and not reached its end, whether it was stopped or has failed.
+// `resume` is set if training has begun and not reached its end, whether it was stopped, has ended early or has failed.
 bool train_network(const TrainOptions *options, Device *device, ResumePoint *resume, Error *err);

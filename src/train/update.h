@@ -97,16 +97,19 @@ HD Vec sgd_step(const Operands &o, const UpdateArgs &a, Entry e, ParamRole role,
     return e.value;
 }
 
-// Step `number`, from 1, on gradient - decay * images * value. As in Darknet, biases and scales decay too.
-HD Vec adam_step(const Operands &o, const UpdateArgs &a, Entry e, int number, float rate)
+// Step `number`, from 1, on gradient - decay * images * value. As in Darknet, biases and scales decay too. AdamW steps
+// on the gradient alone, and shrinks only weights, by rate * decay.
+HD Vec adam_step(const Operands &o, const UpdateArgs &a, Entry e, ParamRole role, int number, float rate)
 {
     Vec mean = vec_load(o.out[APPLY_MOMENTUM], e.at), squares = vec_load(o.out[APPLY_SQUARES], e.at);
     const Adam &adam = a.adam;
     float step = rate / (1 - powf(adam.keep, (float)number)),
           root_share = sqrtf(1 - powf(adam.squares_keep, (float)number));
+    float coupled = adam.decoupled ? 0 : a.decay;
+    if (adam.decoupled && role == PARAM_WEIGHTS) vec_add(&e.value, vec_scaled(e.value, -rate * a.decay));
     FOR_LANES(k)
     {
-        float g = e.gradient.v[k] - a.decay * a.images * e.value.v[k];
+        float g = e.gradient.v[k] - coupled * a.images * e.value.v[k];
         mean.v[k] = adam.keep * mean.v[k] + (1 - adam.keep) * g;
         squares.v[k] = min_float(adam.squares_keep * squares.v[k] + (1 - adam.squares_keep) * g * g, FLT_MAX);
         e.value.v[k] += step * mean.v[k] / (sqrtf(squares.v[k]) / root_share + adam.epsilon);
@@ -121,26 +124,34 @@ HD Vec ruled_step(const Operands &o, const UpdateArgs &a, const Entry &e, const 
     LayerRule layer = ((const LayerRule *)o.in[APPLY_LAYER_RULES].data)[rule.layer];
     if (pass.iteration <= layer.held_until) return e.value;
     float rate = pass.rate * layer.rate;
-    Vec value =
-        a.adam.on ? adam_step(o, a, e, pass.iteration - layer.adam_since, rate) : sgd_step(o, a, e, rule.role, rate);
+    Vec value = a.adam.on ? adam_step(o, a, e, rule.role, pass.iteration - layer.adam_since, rate)
+                          : sgd_step(o, a, e, rule.role, rate);
     if (rule.role == PARAM_WEIGHTS && layer.clip > 0)
         FOR_LANES(k) value.v[k] = clamp_float(value.v[k], -layer.clip, layer.clip);
     return value;
 }
 
-// Returns the parameters, which at one iteration become the average. Statistics are copied, not averaged, so that the
-// block is a whole model.
+// An average that is the run's result reaches back over about a tenth of the iterations so far, and less once `keep`
+// bounds that. So it forgets the random start.
+HD float average_keep(const Averaging &a, int iteration)
+{
+    return a.is_result ? min_float(a.keep, (float)iteration / ((float)iteration + 9)) : a.keep;
+}
+
+// Returns the parameters, which at one iteration become the average. Darknet's average copies the statistics, so that
+// the block is a whole model. One that is the result averages them, so that they suit its weights.
 HD Vec average_step(const Operands &o, const Averaging &a, const Entry &e, ParamRole role, int iteration)
 {
     if (a.keep == 0 || iteration < a.first) return e.value;
-    if (iteration == a.first || is_statistic(role)) {
+    if (iteration == a.first || (is_statistic(role) && !a.is_result)) {
         vec_store(o.out[APPLY_AVERAGE], e.at, e.value);
         return e.value;
     }
     if (iteration > a.last) return e.value;
     Vec average = vec_load(o.out[APPLY_AVERAGE], e.at);
     if (iteration == a.last) return average;
-    FOR_LANES(k) average.v[k] += (1 - a.keep) * (e.value.v[k] - average.v[k]);
+    float share = 1 - average_keep(a, iteration);
+    FOR_LANES(k) average.v[k] += share * (e.value.v[k] - average.v[k]);
     vec_store(o.out[APPLY_AVERAGE], e.at, average);
     return e.value;
 }

@@ -2,6 +2,8 @@
 
 #include <stdio.h>
 
+#include <algorithm>
+
 #include "base/file.h"
 #include "base/system.h"
 #include "detect/accuracy.h"
@@ -25,7 +27,7 @@ bool validation_open(Validation *v, Inputs *inputs, const TrainOptions *options,
     v->inputs = inputs;
     v->options = {options->iou_thresh, options->thresh, 0, &inputs->difficult};
     v->every = clamp_int((int64_t)epochs * inputs->train.count / batch, LEAST_ITERATIONS, INT32_MAX / 2);
-    v->paced = !options->map_epochs;
+    v->paced = !options->map_epochs && !options->patience;  // where a run stops must not depend on the clock
 
     Device *device = v->device = trainer->device;
     rooms.channels = settings->channels;
@@ -93,12 +95,14 @@ static bool score(Validation *v, const float *params, bool print, double *value,
 
 void validation_recall(Validation *v, const char *best_weights, Progress *progress)
 {
+    if (progress->best_map > 0) v->best_at = progress->iteration;  // unless the file tells
     if (!file_exists(best_weights)) return;
     Network *net = &v->inputs->net;
     Error fault = {};
     double value;
     if (weights_load(net, best_weights, WEIGHTS_ALL, &fault) && score(v, net->params, false, &value, &fault)) {
         progress->best_map = value;
+        v->best_at = (int)std::min<uint64_t>(net->seen / settings_batch(&net->settings), INT32_MAX);
         note("The %s of %s is %.2f %%, and it only gives way to one as good", measure_name(v), best_weights,
              100 * value);
     } else {
@@ -107,11 +111,11 @@ void validation_recall(Validation *v, const char *best_weights, Progress *progre
     }
 }
 
-bool validation_due(const Validation *v, int iteration, int scored_at)
+bool validation_due(const Validation *v, int iteration, int scored_at, bool over)
 {
     if (!v->detector || iteration == scored_at) return false;
     const Schedule *schedule = &v->inputs->net.settings.schedule;
-    return iteration == schedule->max_batches ||
+    return over ||
            (iteration - scored_at >= v->every && iteration >= schedule->burn_in && seconds_now() >= v->not_before);
 }
 
@@ -123,7 +127,7 @@ bool validation_run(Validation *v, const float *params, Progress *progress)
     double end = seconds_now();
     v->not_before = v->paced ? start + (end - start) / MOST_SHARE_OF_TIME : 0;
     progress->scored_at = progress->iteration;
-    if (best) progress->best_map = value;
+    if (best) progress->best_map = value, v->best_at = progress->iteration;
     fflush(stdout);
     if (ok)
         note("Scored %d images in %.3f seconds; the best %s so far is %.2f %%", v->inputs->valid.count, end - start,

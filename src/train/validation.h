@@ -16,6 +16,7 @@ struct Validation {
     int every;          // iterations
     bool paced;         // also kept to a share of the time
     double not_before;  // seconds_now
+    int best_at;        // the iteration of the best weights; 0 while there are none
 };
 
 // The device memory that validation_open needs beside the trainer's arena and the images.
@@ -30,7 +31,8 @@ void validation_close(Validation *v);
 // state or have been scored on another list. They are read into the network's host parameters.
 void validation_recall(Validation *v, const char *best_weights, Progress *progress);
 
-bool validation_due(const Validation *v, int iteration, int scored_at);
+// `over` says that the run ends with this iteration.
+bool validation_due(const Validation *v, int iteration, int scored_at, bool over);
 
 // Scores `params` and prints the result. Returns whether no earlier score was higher. A failure is only a warning.
 bool validation_run(Validation *v, const float *params, Progress *progress);

@@ -153,6 +153,8 @@ TEST(Augment, BoxesLandOnThePixelsTheyLabel)
         a.letter_box = seed & 1;
         a.mosaic_bound = seed & 2;
         a.resize = seed & 4 ? 1.5f : 1;
+        a.flip_vertical = seed & 16;
+        a.zoom = seed & 32 ? 2 : 0;
         std::vector<Truth> truths[MOSAIC_IMAGES];
         std::vector<LabelledSource> images(seed & 8 ? MOSAIC_IMAGES : 1);
         for (size_t i = 0; i < images.size(); i++) {
@@ -165,6 +167,73 @@ TEST(Augment, BoxesLandOnThePixelsTheyLabel)
             for (Truth truth : truths[i])
                 expect_on_its_pixels(out.picture.tiles[i], truth, out.truths, images.size() > 1 && !a.mosaic_bound);
     }
+}
+
+TEST(Augment, ZoomsBothAxesAlikeEvenlyInTheLogarithmAndFlipsHalf)
+{
+    Augmentation a = plain();
+    a.zoom = 2;
+    a.flip_vertical = true;
+    Range octaves;
+    int larger = 0, upended = 0;
+    for (int seed = 0; seed < 1000; seed++) {
+        Tile t = augmented(a, seed, {labelled(W, H)}).picture.tiles[0];
+        ASSERT_NEAR(t.dx, std::abs(t.dy), 1e-6);
+        octaves.add(std::log2(t.dx));
+        larger += t.dx < 1;
+        upended += t.dy < 0;
+        Span window = mapping(t, 0).window();
+        ASSERT_TRUE(t.dx < 1 ? window.low > -CLOSE && window.high < W + CLOSE
+                             : window.low < CLOSE && window.high > W - CLOSE);
+    }
+    octaves.expect_fills(-1, 1, 0.02f);
+    EXPECT_NEAR(larger, 500, 64);  // four standard deviations
+    EXPECT_NEAR(upended, 500, 64);
+}
+
+// The canvas pixels that sample the ellipse within a box must just fill the placed box.
+TEST(Augment, ATurnedBoxHugsItsEllipse)
+{
+    Augmentation a = plain();
+    a.flip = a.flip_vertical = a.mosaic_bound = true;
+    a.rotate = 40;
+    a.min_visible = 0.999f;
+    const std::vector<Truth> truths = {{{0.7f, 0.75f, 0.25f, 0.2f}, 0}};
+    Range degrees;
+    int placed = 0;
+    for (int seed = 0; seed < 200; seed++) {
+        std::vector<LabelledSource> images(seed % 2 ? MOSAIC_IMAGES : 1, labelled(150, 200));
+        images[0] = labelled(150, 200, truths);
+        Augmented out = augmented(a, seed, images);
+        const Tile &t = out.picture.tiles[0];
+        ASSERT_NEAR(t.dx * t.x_down + t.y_across * t.dy, 0, 1e-5) << "the image is sheared";
+        degrees.add(std::atan(t.y_across / t.dx) * 180 / PI);
+        if (out.truths.empty()) continue;
+        placed++;
+        Range columns, rows;
+        for (int row = -8; row < 4 * (t.bottom + 2); row++)
+            for (int column = -8; column < 4 * (t.right + 2); column++) {
+                float u = (float)column / 4, v = (float)row / 4;
+                float x = (t.x0 + u * t.dx + v * t.x_down + 0.5f) / 150,
+                      y = (t.y0 + u * t.y_across + v * t.dy + 0.5f) / 200;
+                if (std::hypot((x - 0.7f) / 0.125f, (y - 0.75f) / 0.1f) < 1) columns.add(u + 0.5f), rows.add(v + 0.5f);
+            }
+        Box b = out.truths[0].box;
+        columns.expect_fills((b.x - b.w / 2) * W, (b.x + b.w / 2) * W, 0.3f);
+        rows.expect_fills((b.y - b.h / 2) * H, (b.y + b.h / 2) * H, 0.3f);
+    }
+    degrees.expect_fills(-40, 40, 2);
+    EXPECT_GT(placed, 80);
+}
+
+TEST(Augment, DropsBoxesOfWhichTooLittleShows)
+{
+    Augmentation a = plain();
+    a.min_visible = 0.3f;
+    const std::vector<Truth> truths = {{{0, 0.5f, 0.5f, 0.5f}, 0}, {{0, 1, 0.5f, 0.5f}, 1}};  // a half, and a quarter
+    Augmented out = augmented(a, 0, {labelled(W, H, truths)});
+    ASSERT_EQ(out.truths.size(), 1u);
+    EXPECT_EQ(out.truths[0].class_id, 0);
 }
 
 TEST(Augment, MovesEachSideByWholePixelsWithinItsRange)

@@ -173,6 +173,39 @@ TEST_F(Cfg, TheAverageRunsFromHalfWayUntilAThousandBeforeTheEndOrWarns)
     EXPECT_EQ(a.keep, 0);
 }
 
+TEST_F(Cfg, KeysThatNeedAnotherSaySo)
+{
+    auto head = [&](const std::string &keys) { return faults({{"mask=2,3", "mask=2,3\n" + keys}}); };
+    const std::string exact = "exact_loss=1\niou_loss=ciou\n";
+    EXPECT_TRUE(contains(head("exact_loss=1"), "a.cfg:26: exact_loss=1: needs an `iou_loss`"));
+    EXPECT_TRUE(contains(head("anchor_ratio=4"), "a.cfg:26: anchor_ratio=4: needs exact_loss=1"));
+    EXPECT_TRUE(contains(head("adjacent_cells=1\nscale_x_y=2"), "a.cfg:26: adjacent_cells=1: needs exact_loss=1"));
+    EXPECT_TRUE(contains(head(exact + "adjacent_cells=1"), "a.cfg:28: adjacent_cells=1: needs scale_x_y=2"));
+    EXPECT_TRUE(contains(head(exact + "focal_loss=1"), "a.cfg:28: focal_loss=1: is not part of"));
+    EXPECT_TRUE(contains(head(exact + "truth_thresh=.9"), "a.cfg:28: truth_thresh=.9: is not part of"));
+    EXPECT_TRUE(contains(faults({{"[yolo]", "[route]\nlayers=-1\n[yolo]\nobjectness_prior=.01"}}),
+                         "a.cfg:27: objectness_prior=.01: needs a [convolutional]"));
+    EXPECT_TRUE(contains(faults({{"batch=8", "batch=8\nema_final=1"}}), "a.cfg:3: ema_final=1: needs `ema_alpha`"));
+    EXPECT_TRUE(contains(remarks({{"batch=8", "batch=8\nmosaic_share=1"}}), "no effect without mosaic=1"));
+}
+
+TEST_F(Cfg, ThePriorSetsTheFirstObjectnessBiasesOfItsOwnHeadAndNothingElse)
+{
+    auto first_params = [&](const Changes &changes) {
+        EXPECT_TRUE(read(changes) && network_init_params(&net, 1, &err)) << err.message;
+        return std::vector<float>(net.params, net.params + net.layout.size);
+    };
+    std::vector<float> expected = first_params({}),
+                       result = first_params({{"mask=2,3", "mask=2,3\nobjectness_prior=.01"}});
+    const Param *biases = net.layout.params;
+    while (biases->layer != 2) biases++;
+    for (int filter : {4, 11}) {
+        EXPECT_NEAR(result[biases->offset + filter], -4.59512, 1e-5);
+        result[biases->offset + filter] = 0;
+    }
+    EXPECT_EQ(result, expected);
+}
+
 TEST_F(Cfg, DecimalCommasStopTraining)
 {
     EXPECT_EQ(faults({{"0.01", "0,001"}}), "a.cfg:7: learning_rate=0,001: \"0,001\" is not a number; write 0.001");

@@ -91,8 +91,9 @@ TEST_F(Crops, ScaleTheShortSideWithinItsRangeAndReachEveryPartOfTheImageButNoFur
 TEST_F(Crops, TurnRigidlyAboutTheCentre)
 {
     a.cropping = {20, 20, 1, 30};  // smaller than the canvas, so it stays in the middle
-    a.flip = true;
+    a.flip = a.flip_vertical = true;
     float widest = 0;
+    int upended = 0;
     for (int seed = 0; seed < 200; seed++) {
         const Tile &t = draw(seed, 1);
         EXPECT_NEAR(std::hypot(t.dx, t.y_across), 10, 1e-4);
@@ -100,9 +101,11 @@ TEST_F(Crops, TurnRigidlyAboutTheCentre)
         EXPECT_NEAR(t.dx * t.x_down + t.y_across * t.dy, 0, 1e-4);
         EXPECT_NEAR(t.x0 + (W - 1) / 2.f * t.dx + (H - 1) / 2.f * t.x_down, 149.5, 1e-3);
         EXPECT_NEAR(t.y0 + (W - 1) / 2.f * t.y_across + (H - 1) / 2.f * t.dy, 99.5, 1e-3);
-        widest = std::max(widest, std::abs(std::atan2(t.x_down, t.dy)) * 180 / PI);
+        widest = std::max(widest, std::abs(std::atan(t.x_down / t.dy)) * 180 / PI);
+        upended += t.dy < 0;
     }
     EXPECT_NEAR(widest, 29, 1);
+    EXPECT_NEAR(upended, 100, 29);
 }
 
 TEST_F(Crops, EachImagesShareIsWhatItHasOfThePixels)

@@ -149,3 +149,21 @@ TEST(Loader, MakesHalfThePicturesMosaicsOfEvenlyDrawnImagesWithTheirOwnBoxes)
     EXPECT_NEAR(mosaics, PICTURES / 2.0, 70);  // four standard deviations, as below
     for (int count : drawn) EXPECT_NEAR(count, 3.0 * mosaics / SAMPLES, 70);
 }
+
+TEST(Loader, GivesMosaicsTheirShareAndEndsThemAtTheirLastPicture)
+{
+    NoiseDataset data(5);
+    LoaderOptions options = usual_options();
+    options.augmentation.mosaic_share = 0.8f;
+    options.augmentation.mixup = true;
+    int counts[MOSAIC_IMAGES + 1] = {};
+    for (const Recorded &picture : stream(&data, options, 600)) counts[picture.sources.size()]++;
+    EXPECT_NEAR(counts[MOSAIC_IMAGES], 480, 40);
+    EXPECT_NEAR(counts[MIXUP_IMAGES], 60, 30);
+
+    options.augmentation.mosaic_share = 1;
+    options.mixed_until = 9;
+    std::string images;
+    for (const Recorded &picture : stream(&data, options, 12)) images += std::to_string(picture.sources.size());
+    EXPECT_EQ(images, "444444444111");
+}

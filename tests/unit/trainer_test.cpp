@@ -32,6 +32,7 @@ enum {
 struct Updates : testing::TestWithParam<Target> {
     TempFolder folder;
     std::vector<Guard> guards;
+    std::vector<float> average;  // at the end, if there is one
     std::vector<std::vector<float>> gradients,
         history;  // of each iteration; the parameters before the first, and after each
 
@@ -76,6 +77,7 @@ struct Updates : testing::TestWithParam<Target> {
             gradients.push_back(read(BLOCK_GRADIENT));
             history.push_back(read(BLOCK_PARAMS));
         }
+        if (net.settings.averaging.keep > 0) average = read(BLOCK_AVERAGE);
         trainer_close(&trainer);
         return history.back();
     }
@@ -196,6 +198,33 @@ TEST_P(Updates, AdamIsTheTextbooks)
     }
 }
 
+// Adam's first step is the rate times the gradient's sign.
+TEST_P(Updates, AdamWShrinksOnlyWeightsAndKeepsThatOutOfItsMeans)
+{
+    TestNetwork net(folder.write("net.cfg", small_cfg("", "adamw=1\neps=0.01")));
+    net.settings.decay = 2;
+    train(net, 1, 32);
+    for (const Param *p = net.layout.params; p < net.layout.params + net.layout.count; p++)
+        for (size_t i = p->offset; !is_statistic(p->role) && i < p->offset + p->size; i++) {
+            double g = gradients[0][i], kept = p->role == PARAM_WEIGHTS ? 0.98 : 1;
+            ASSERT_NEAR(history[1][i], kept * history[0][i] + 0.01 * g / (std::abs(g) + 0.01), 1e-6) << p->layer;
+        }
+}
+
+TEST_P(Updates, AnAverageThatIsTheResultWarmsUpTakesInTheStatisticsAndLeavesTrainingAlone)
+{
+    TestNetwork plain(folder.write("plain.cfg", small_cfg("learning_rate=2"))),
+        net(folder.write("net.cfg", small_cfg("learning_rate=2", "ema_alpha=0.2\nema_final=1")));
+    std::vector<float> without = train(plain, 4, 32);
+    EXPECT_EQ(train(net, 4, 32), without);
+    const float keeps[] = {0.1f, 2.f / 11, 0.2f, 0.2f};
+    std::vector<float> expected = history[0];
+    for (int k = 0; k < 4; k++)
+        for (size_t i = 0; i < expected.size(); i++)
+            expected[i] = keeps[k] * expected[i] + (1 - keeps[k]) * history[k + 1][i];
+    EXPECT_LE(relative_error(movement(net, average), movement(net, expected)), 1e-4);
+}
+
 TEST_P(Updates, TheAverageReplacesTheWeightsAtItsLastIterationButNotTheStatistics)
 {
     TestNetwork net(folder.write("net.cfg", small_cfg("")));
@@ -203,7 +232,7 @@ TEST_P(Updates, TheAverageReplacesTheWeightsAtItsLastIterationButNotTheStatistic
     for (const Param *p = net.layout.params; p < net.layout.params + net.layout.count; p++)
         for (size_t i = p->offset; !is_statistic(p->role) && i < p->offset + p->size; i++)
             expected[i] = 0.75f * (0.75f * history[2][i] + 0.25f * history[3][i]) + 0.25f * history[4][i];
-    net.settings.averaging = {0.75f, 2, 5};
+    net.settings.averaging = {0.75f, 2, 5, false};
     train(net, 6, 32);
     EXPECT_LE(relative_error(movement(net, history[5]), movement(net, expected)), output_bound(GetParam()));
     EXPECT_EQ(moves(net, FIRST_WEIGHTS), "111111");

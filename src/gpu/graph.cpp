@@ -110,11 +110,12 @@ void graph_unload(Device *device, Plan *plan)
 }
 
 // A checker of initialisation does not see the bulk stores of the libraries' kernels, and would blame whoever reads
-// their results. Filled with NaN, those count as written, and a value that a library leaves out still shows.
-static bool poison_library_results(Gpu *gpu, const Step *step)
+// their results. Filled with NaN, those count as written, and a value that a library leaves out still shows. The blocks
+// start as zeros, and must keep those in their padding.
+static bool poison_library_results(Gpu *gpu, const Plan *plan, const Step *step)
 {
     for (const Tensor &t : step->operands.out)
-        if (step->kernel->gpu_prepare && t.buffer &&
+        if (step->kernel->gpu_prepare && t.buffer && !plan->buffers[t.buffer].block &&
             !CHECK((Caller{gpu->caller.err, step}),
                    cudaMemsetAsync(t.data, 0xff, tensor_bytes(t), gpu->queues[QUEUE_COMPUTE])))
             return false;
@@ -124,7 +125,7 @@ static bool poison_library_results(Gpu *gpu, const Step *step)
 static bool run_step_by_step(Gpu *gpu, const Plan *plan)
 {
     for (const Step *step = plan->steps; step < plan->steps + plan->step_count; step++)
-        if (!poison_library_results(gpu, step) || !launch_step(gpu, step, gpu->queues[QUEUE_COMPUTE]) ||
+        if (!poison_library_results(gpu, plan, step) || !launch_step(gpu, step, gpu->queues[QUEUE_COMPUTE]) ||
             !CHECK((Caller{gpu->caller.err, step}), cudaStreamSynchronize(gpu->stream)))
             return false;
     return true;

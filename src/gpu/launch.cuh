@@ -1,8 +1,6 @@
 // Launching our own kernels.
 #pragma once
 
-#include <stdlib.h>
-
 #include "gpu/context.h"
 #include "plan/vec.h"
 
@@ -36,11 +34,6 @@ struct BlockShape {
     int shared_bytes;  // dynamic
     bool early;
 };
-
-inline bool x_early(int bit)
-{
-    return (getenv("X_EARLY") ? atoi(getenv("X_EARLY")) : 8) & bit;
-}
 
 template <typename... Parameters, typename... Arguments>
 bool launch_kernel(Gpu *gpu, const char *file, int line, void (*kernel)(Parameters...), dim3 blocks, BlockShape block,

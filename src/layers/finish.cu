@@ -10,28 +10,24 @@
 template <typename T>
 SWEEP_KERNEL moments_kernel(BY_REFERENCE Operands o, BY_REFERENCE FinishArgs a)
 {
-    await_previous_kernel();
     store_partials(o, a, sweep_moments<T>(o, a, thread_sweep(o, a, DOWN)));
 }
 
 template <typename T, bool LEAKY, bool POOLS>
 SWEEP_KERNEL activate_kernel(BY_REFERENCE Operands o, BY_REFERENCE FinishArgs a)
 {
-    await_previous_kernel();
     sweep_activate<T, LEAKY, POOLS>(o, a, thread_sweep(o, a, UP));
 }
 
 template <typename T, bool LEAKY, bool POOLS>
 SWEEP_KERNEL gradient_sums_kernel(BY_REFERENCE Operands o, BY_REFERENCE FinishArgs a)
 {
-    await_previous_kernel();
     store_partials(o, a, sweep_gradient_sums<T, LEAKY, POOLS>(o, a, thread_sweep(o, a, DOWN)));
 }
 
 template <typename T, bool LEAKY, bool POOLS>
 SWEEP_KERNEL input_gradient_kernel(BY_REFERENCE Operands o, BY_REFERENCE FinishArgs a)
 {
-    await_previous_kernel();
     sweep_gradient<T, LEAKY, POOLS>(o, a, thread_sweep(o, a, UP));
 }
 
@@ -40,7 +36,6 @@ template <auto settle>
 static __global__ void settle_kernel(BY_REFERENCE Operands o, BY_REFERENCE FinishArgs a)
 {
     __shared__ Shares warps[WARP];
-    await_previous_kernel();
     int c = blockIdx.x, lane = threadIdx.x, warp = threadIdx.y;
     Shares total = {};
     for (int group = warp; group < a.groups; group += blockDim.y) {
@@ -66,8 +61,7 @@ static __global__ void settle_kernel(BY_REFERENCE Operands o, BY_REFERENCE Finis
 static void launch_settle(const Step *step, Gpu *gpu, FinishKernel kernel)
 {
     const FinishArgs &a = *(const FinishArgs *)step->args;
-    LAUNCH(gpu, kernel, padded(step->operands.c), BlockShape{dim3(WARP, min_int(a.groups, 16)), 0, x_early(1)},
-           step->operands, a);
+    LAUNCH(gpu, kernel, padded(step->operands.c), dim3(WARP, min_int(a.groups, 16)), step->operands, a);
 }
 
 #define MOMENTS(T) moments_kernel<T>

@@ -26,8 +26,7 @@ inline void launch_sweep(const Step *step, Gpu *gpu, FinishKernel kernel)
 {
     const Operands &o = step->operands;
     const FinishArgs &a = *(const FinishArgs *)step->args;
-    LAUNCH(gpu, kernel, dim3(ceil_div(o.c, finish_width(o.c) * LANES), a.parts, a.groups),
-           BlockShape{FINISH_THREADS, 0, x_early(strstr(step->kernel->name, "sums") ? 4 : 2)}, o, a);
+    LAUNCH(gpu, kernel, dim3(ceil_div(o.c, finish_width(o.c) * LANES), a.parts, a.groups), dim3(FINISH_THREADS), o, a);
 }
 
 inline Type sweep_type(const Step *step)

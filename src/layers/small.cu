@@ -7,7 +7,7 @@
 #include "layers/small.h"
 
 constexpr int QUADS = 8, VECTORS = 4;  // of a block's result
-constexpr int MOST_WARPS = 12, WARPS_PER_PROCESSOR = 16;
+constexpr int MOST_WARPS = 6, WARPS_PER_PROCESSOR = 16;
 constexpr int IN_FLIGHT = 2;  // vectors of each operand that a lane has asked for in advance
 
 // Positions count vectors.
@@ -125,8 +125,7 @@ void small_activate_gpu(const Step *step, Gpu *gpu)
     const FinishArgs &a = *(const FinishArgs *)step->args;
     dim3 blocks(ceil_div(quad_count(a), QUADS), ceil_div(o.c, VECTORS * LANES));
     int resident = gpu->device.hardware.processors * WARPS_PER_PROCESSOR / (blocks.x * blocks.y);
-    int warps = clamp_int(ceil_div(filter_vectors(o, a), 4 * IN_FLIGHT), 1,
-                          clamp_int(resident, 1, getenv("X_WARPS") ? atoi(getenv("X_WARPS")) : MOST_WARPS));
-    BlockShape block = {dim3(WARP, warps), (warps - 1) * WARP * (int)sizeof(Products), x_early(8)};
+    int warps = clamp_int(ceil_div(filter_vectors(o, a), 4 * IN_FLIGHT), 1, clamp_int(resident, 1, MOST_WARPS));
+    BlockShape block = {dim3(WARP, warps), (warps - 1) * WARP * (int)sizeof(Products), true};
     LAUNCH(gpu, FOR_HALF_TYPE(o.in[FINISH_X].type, SMALL), blocks, block, o, a);
 }

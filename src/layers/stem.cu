@@ -149,7 +149,6 @@ template <typename T, int SETS>
 STEM_KERNEL(2)
 moments_kernel(BY_REFERENCE Operands o, BY_REFERENCE FinishArgs a)
 {
-    await_previous_kernel();
     StemWarp<T, SETS> w = stem_start<T, SETS>(o);
     Sums sums = {};
     FOR_WARP_QUADS(first, w, a)
@@ -165,7 +164,6 @@ template <typename T, int SETS, bool LEAKY, bool POOLS>
 STEM_KERNEL(2)
 activate_kernel(BY_REFERENCE Operands o, BY_REFERENCE FinishArgs a)
 {
-    await_previous_kernel();
     StemWarp<T, SETS> w = stem_start<T, SETS>(o);
     Affine f = affine_at(o, blockIdx.z, w.c);
     FOR_WARP_QUADS(first, w, a)
@@ -181,7 +179,6 @@ template <typename T, int SETS, bool LEAKY, bool POOLS>
 STEM_KERNEL(1)
 gradient_sums_kernel(BY_REFERENCE Operands o, BY_REFERENCE FinishArgs a)
 {
-    await_previous_kernel();
     StemWarp<T, SETS> w = stem_start<T, SETS>(o);
     Affine f = affine_at(o, blockIdx.z, w.c);
     Vec mean = row_or(o.in[FINISH_MEANS], blockIdx.z, w.c, 0);
@@ -252,7 +249,6 @@ template <typename T, int SETS, bool LEAKY, bool POOLS>
 STEM_KERNEL(1)
 weight_gradient_kernel(BY_REFERENCE Operands o, BY_REFERENCE FinishArgs a)
 {
-    await_previous_kernel();
     StemWarp<T, SETS> w = stem_start<T, SETS>(o);
     Affine f = affine_at(o, blockIdx.z, w.c), correction = correction_at(o, blockIdx.z, w.c);
     WeightSums sums = {};
@@ -300,5 +296,5 @@ void stem_weight_gradient_gpu(const Step *step, Gpu *gpu)
     const Operands &o = step->operands;
     const FinishArgs &a = *(const FinishArgs *)step->args;
     LAUNCH(gpu, FOR_HALF_TYPE(sweep_type(step), WEIGHT_GRADIENT), dim3(1, o.out[0].n / a.groups, a.groups),
-           BlockShape{FINISH_THREADS, 0, x_early(2)}, o, a);
+           dim3(FINISH_THREADS), o, a);
 }

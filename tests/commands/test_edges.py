@@ -34,8 +34,9 @@ def test_one_class_odd_sizes_and_boxes_that_are_absent_too_many_or_on_the_border
             (project.folder / split / f"{i:03}.txt").write_text(LABELS[i % len(LABELS)])
     (project.folder / "shapes.names").write_text("shape\n")
     project.cfg(BODY + PREDICTIONS + HEADS[kind], max_batches=4, batch=6, subdivisions=2, **keys)
-    printed = project.train("-map", *hardware).stdout
-    losses = [line.loss for line in log_lines(printed)]
+    done = project.train("-map", *hardware)
+    losses = [line.loss for line in log_lines(done.stdout)]
+    assert "NaN or infinite" not in done.stderr
     assert len(losses) == 4
     assert all(0 < loss < math.inf for loss in losses)
-    assert 0 <= scores(printed)[-1] <= 1
+    assert 0 <= scores(done.stdout)[-1] <= 1

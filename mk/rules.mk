@@ -12,7 +12,7 @@ UNUSED := $(call pick,OPENCV,,$(VIDEO_SOURCE)) \
     $(call pick,WEBP,src/image/webp_none.cpp,src/image/webp.cpp) \
     $(call pick,YAML,,src/init/parse_yaml.cpp) $(call pick,XML,,src/init/parse_xml.cpp) \
     $(call pick,JSON,,src/init/parse_json.cpp) \
-    $(call pick,OPENBLAS,src/layers/gemm_portable.cpp,src/layers/gemm_openblas.cpp)
+    $(call pick,OPENBLAS,src/layers/gemm_simd.cpp,src/layers/gemm_openblas.cpp)
 # CUDA files take longest, so they start first.
 ALL_SOURCES := $(filter-out $(UNUSED),$(wildcard src/*/*.cu src/*/*.cpp))
 SOURCES := $(filter-out src/api/% $(VIDEO_SOURCE),$(ALL_SOURCES))

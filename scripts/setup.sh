@@ -81,7 +81,7 @@ missing=()
 has_header stb/stb_image.h || missing+=(libstb-dev)
 [[ ${JPEG-} == 0 ]] || has_header jpeglib.h || missing+=(libjpeg-dev)
 [[ ${WEBP-} == 0 ]] || has_header webp/decode.h || missing+=(libwebp-dev)
-[[ ${OPENBLAS-} == 0 ]] || has_header openblas_config.h || missing+=(libopenblas-dev)  # cblas.h may be another BLAS's
+[[ ${OPENBLAS-} != 1 ]] || has_header openblas_config.h || missing+=(libopenblas-dev)  # cblas.h may be another BLAS's
 [[ ${YAML-} == 0 ]] || has_header yaml.h || missing+=(libyaml-dev)
 [[ ${XML-} == 0 ]] || has_header expat.h || missing+=(libexpat1-dev)
 [[ ${JSON-} == 0 ]] || has_header yajl/yajl_parse.h || missing+=(libyajl-dev)
@@ -109,7 +109,7 @@ if ((${#missing[@]})) && ! install "${missing[@]}"; then
     for package in "${missing[@]}"; do
         case $package in
             libstb-dev | libgtest-dev) unpack "$package" || give_up "$package" ;;
-            libjpeg-dev | libopenblas-dev) echo "Going on without $package, which makes darknet slower." ;;
+            libjpeg-dev) echo "Going on without $package, which makes darknet slower." ;;
             libwebp-dev) echo "Going on without $package, and so without WebP images." ;;
             libyaml-dev | libexpat1-dev | libyajl-dev)
                 echo "Going on without $package, and so with fewer layouts of data set for detector init." ;;

@@ -1,6 +1,6 @@
 #include "image/paint.h"
 
-CPU_CLONES static void paint_row(const Tensor &out, const Picture &picture, int n, int v)
+static HD void paint_row(const Tensor &out, const Picture &picture, int n, int v)
 {
     for (int u = 0; u < out.w; u++) paint_pixel(out, picture, n, v, u);
 }
@@ -10,7 +10,7 @@ static void paint_cpu(const Step *step, Pool *pool)
     const Tensor &out = step->operands.out[0];
     const Picture *pictures = (const Picture *)step->operands.in[0].data;
     pool_for(pool, out.n * out.h,
-             [&](int row, int) { paint_row(out, pictures[row / out.h], row / out.h, row % out.h); });
+             [&](int row, int) { lanes_run<paint_row>(out, pictures[row / out.h], row / out.h, row % out.h); });
 }
 
 static void unplane_cpu(const Step *step, Pool *pool)

@@ -6,6 +6,8 @@
 
 #include "layers/conv.h"
 #include "layers/gemm.h"
+#include "layers/winograd.h"
+#include "plan/vec.h"
 
 constexpr int ENOUGH_TASKS = 16;
 constexpr int TILE_FLOATS = 128 << 10;
@@ -68,6 +70,7 @@ static Division divide(const Convolution &v)
 size_t conv_cpu_scratch(const Convolution &v, int threads)
 {
     if ((double)v.n * v.out_h * v.out_w * v.out_stride > INT32_MAX) return 0;  // the plan is oversized, and never runs
+    if (winograd_suits(v)) return winograd_scratch(v);
     Division d = divide(v);
     size_t sums = v.pass == CONV_WEIGHT_GRADIENT ? (d.pixel_parts - 1) * conv_weight_count(v) : 0;
     return (threads * d.tile_floats + sums) * sizeof(float);
@@ -81,20 +84,25 @@ struct Task {
     int pixel_part, other_part;
 };
 
-// Calls visit(input offset or -1, patch offset) for each of some taps of some output pixels, in rows of `in_rows`.
+// Calls visit(input offset or -1, patch offset, length) for some taps of some output pixels, in rows of `in_rows`. A
+// row of taps that lies in one piece in the input is one visit.
 template <typename Visit>
-static inline void walk_patches(const Convolution &v, Range pixels, Range taps, Range in_rows, Visit visit)
+HD void walk_patches(const Convolution &v, Range pixels, Range taps, Range in_rows, Visit visit)
 {
     int out_x = pixels.first % v.out_w, out_y = pixels.first / v.out_w % v.out_h, n = pixels.first / v.out_w / v.out_h;
     int first_ky = taps.first / v.size, first_kx = taps.first % v.size;
+    bool adjacent = v.dilation == 1 && v.channels == v.in_stride;
     size_t patch = 0;
     for (int p = 0; p < pixels.count; p++) {
-        for (int t = 0, ky = first_ky, kx = first_kx; t < taps.count; t++, patch += v.channels) {
-            int y = out_y * v.stride_y + ky * v.dilation - v.border,
-                x = out_x * v.stride_x + kx * v.dilation - v.border;
+        int top = out_y * v.stride_y - v.border, left = out_x * v.stride_x - v.border;
+        bool in_one_piece = adjacent && left >= 0 && left + v.size <= v.in_w;
+        for (int remaining = taps.count, ky = first_ky, kx = first_kx; remaining > 0;) {
+            int y = top + ky * v.dilation, x = left + kx * v.dilation;
+            int run = in_one_piece ? min_int(v.size - kx, remaining) : 1, length = run * v.channels;
             bool inside = y >= in_rows.first && y < in_rows.first + in_rows.count && x >= 0 && x < v.in_w;
-            visit(inside ? (((ptrdiff_t)n * v.in_h + y) * v.in_w + x) * v.in_stride : -1, patch);
-            if (++kx == v.size) kx = 0, ky++;
+            visit(inside ? (((ptrdiff_t)n * v.in_h + y) * v.in_w + x) * v.in_stride : -1, patch, length);
+            patch += length, remaining -= run, kx += run;
+            if (kx == v.size) kx = 0, ky++;
         }
         if (++out_x < v.out_w) continue;
         out_x = 0;
@@ -104,22 +112,26 @@ static inline void walk_patches(const Convolution &v, Range pixels, Range taps, 
 
 static Matrix patches(const Task &t, Range pixels, Range taps)
 {
-    const Convolution &v = t.v;
+    const Convolution v = t.v;  // a copy, which the writes below cannot change
     if (conv_is_pointwise(v)) return {t.x + (size_t)pixels.first * v.in_stride, v.in_stride, false};
-    // A constant length lets the compiler move a picture's pixel in one instruction.
-    auto copy = [&](auto length) {
-        walk_patches(v, pixels, taps, {0, v.in_h}, [&](ptrdiff_t from, size_t to) {
-            if (from < 0)
-                memset(t.tile + to, 0, length * sizeof(float));
-            else
-                memcpy(t.tile + to, t.x + from, length * sizeof(float));
-        });
-    };
-    if (v.channels == LANES / 2)
-        copy(std::integral_constant<size_t, LANES / 2>());
-    else
-        copy((size_t)v.channels);
+    walk_patches(v, pixels, taps, {0, v.in_h}, [x = t.x, tile = t.tile](ptrdiff_t from, size_t to, int length) {
+        constexpr int PICTURE_ROW = 3 * LANES / 2;  // the first layer's, too short to be worth a call
+        if (from < 0)
+            memset(tile + to, 0, length * sizeof(float));
+        else if (length == PICTURE_ROW)
+            memcpy(tile + to, x + from, PICTURE_ROW * sizeof(float));
+        else
+            memcpy(tile + to, x + from, length * sizeof(float));
+    });
     return {t.tile, taps.count * v.channels, false};
+}
+
+static HD void add_patches(const Task &t, Range pixels, Range band)
+{
+    walk_patches(t.v, pixels, {0, t.v.size * t.v.size}, band, [&](ptrdiff_t to, size_t from, int length) {
+        if (to < 0) return;
+        for (int i = 0; i < length; i++) t.x[to + i] += t.tile[from + i];
+    });
 }
 
 static void forward_task(const Task &t)
@@ -154,9 +166,7 @@ static void data_gradient_task(const Task &t)
         pixels.first += first;
         gemm(pixels.count, depth, v.filters, {t.y + (size_t)pixels.first * v.out_stride, v.out_stride, false}, w,
              t.tile, depth, false);
-        walk_patches(v, pixels, {0, v.size * v.size}, band, [&](ptrdiff_t to, size_t from) {
-            for (int c = 0; to >= 0 && c < v.channels; c++) t.x[to + c] += t.tile[from + c];
-        });
+        lanes_run<add_patches>(t, pixels, band);
     }
 }
 
@@ -189,6 +199,7 @@ void conv_cpu(const Step *step, Pool *pool)
 {
     const Convolution &v = *(const Convolution *)step->args;
     ConvOperands o = conv_operands(step);
+    if (winograd_suits(v)) return winograd_cpu(v, o, pool);
     Division d = divide(v);
     float *tiles = (float *)o.scratch, *sums = tiles + pool_size(pool) * d.tile_floats;
     size_t weight_count = conv_weight_count(v);

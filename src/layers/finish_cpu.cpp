@@ -1,5 +1,11 @@
 // The sweeps of finish_math.h on the CPU. A task takes one part: a run of quads, small enough to stay in the cache
 // while it is swept once for each vector of channels.
+
+// This optimisation turns the product with a leaky slope into a branch, and the lanes then stay scalar.
+#ifndef __clang__
+#pragma GCC optimize("no-tree-pre")
+#endif
+
 #include "layers/finish.h"
 
 typedef void (*PartSweep)(const Operands &, const FinishArgs &, Sweep, int part);
@@ -14,27 +20,41 @@ static void store_partials(const Operands &o, const FinishArgs &a, Sweep s, int 
     }
 }
 
-CPU_CLONES static void moments_part(const Operands &o, const FinishArgs &a, Sweep s, int part)
+enum SweepKind { MOMENTS, ACTIVATE, GRADIENT_SUMS, INPUT_GRADIENT };
+
+// The lanes vectorise only if the activation is a constant, so each of the usual ones has its own loop.
+constexpr int ANY_ACTIVATION = -1;
+
+template <SweepKind KIND, int ACTIVATION, bool LEAKY, bool POOLS>
+static HD void sweep_loop(const Operands &o, FinishArgs a, Sweep s, int part)
 {
-    store_partials(o, a, s, part, sweep_moments<float>(o, a, s));
+    if constexpr (ACTIVATION != ANY_ACTIVATION) a.activation = (Activation)ACTIVATION;
+    if constexpr (KIND == MOMENTS) store_partials(o, a, s, part, sweep_moments<float>(o, a, s));
+    if constexpr (KIND == ACTIVATE) sweep_activate<float, LEAKY, POOLS>(o, a, s);
+    if constexpr (KIND == GRADIENT_SUMS)
+        store_partials(o, a, s, part, sweep_gradient_sums<float, LEAKY, POOLS>(o, a, s));
+    if constexpr (KIND == INPUT_GRADIENT) sweep_gradient<float, LEAKY, POOLS>(o, a, s);
 }
 
-template <typename T, bool LEAKY, bool POOLS>
-CPU_CLONES static void activate_part(const Operands &o, const FinishArgs &a, Sweep s, int)
+template <SweepKind KIND, int ACTIVATION, bool LEAKY, bool POOLS>
+static void sweep_part(const Operands &o, const FinishArgs &a, Sweep s, int part)
 {
-    sweep_activate<T, LEAKY, POOLS>(o, a, s);
+    lanes_run<sweep_loop<KIND, ACTIVATION, LEAKY, POOLS>>(o, a, s, part);
 }
 
-template <typename T, bool LEAKY, bool POOLS>
-CPU_CLONES static void gradient_sums_part(const Operands &o, const FinishArgs &a, Sweep s, int part)
+template <SweepKind KIND>
+static PartSweep sweep_for(const Step *step)
 {
-    store_partials(o, a, s, part, sweep_gradient_sums<T, LEAKY, POOLS>(o, a, s));
-}
-
-template <typename T, bool LEAKY, bool POOLS>
-CPU_CLONES static void input_gradient_part(const Operands &o, const FinishArgs &a, Sweep s, int)
-{
-    sweep_gradient<T, LEAKY, POOLS>(o, a, s);
+    Activation activation = ((const FinishArgs *)step->args)->activation;
+    bool pools = any_pooled(step->operands);
+    if (activation == ACT_MISH) return sweep_part<KIND, ACT_MISH, false, false>;
+    if (activation == ACT_SWISH) return sweep_part<KIND, ACT_SWISH, false, false>;
+    if (!activation_is_leaky(activation)) return sweep_part<KIND, ANY_ACTIVATION, false, false>;
+    if (pools && activation == ACT_LEAKY) return sweep_part<KIND, ACT_LEAKY, true, true>;
+    if (pools) return sweep_part<KIND, ANY_ACTIVATION, true, true>;
+    if (activation == ACT_LEAKY) return sweep_part<KIND, ACT_LEAKY, true, false>;
+    if (activation == ACT_LINEAR) return sweep_part<KIND, ACT_LINEAR, true, false>;
+    return sweep_part<KIND, ANY_ACTIVATION, true, false>;
 }
 
 static void sweep_all(const Step *step, Pool *pool, PartSweep sweep)
@@ -70,7 +90,7 @@ static void settle_all(const Step *step)
 
 void moments_cpu(const Step *step, Pool *pool)
 {
-    sweep_all(step, pool, moments_part);
+    sweep_all(step, pool, sweep_part<MOMENTS, ANY_ACTIVATION, true, false>);
 }
 
 void settle_moments_cpu(const Step *step, Pool *)
@@ -80,12 +100,12 @@ void settle_moments_cpu(const Step *step, Pool *)
 
 void activate_cpu(const Step *step, Pool *pool)
 {
-    sweep_all(step, pool, FINISH_VARIANT(step, activate_part, float));
+    sweep_all(step, pool, sweep_for<ACTIVATE>(step));
 }
 
 void gradient_sums_cpu(const Step *step, Pool *pool)
 {
-    sweep_all(step, pool, FINISH_VARIANT(step, gradient_sums_part, float));
+    sweep_all(step, pool, sweep_for<GRADIENT_SUMS>(step));
 }
 
 void settle_gradient_cpu(const Step *step, Pool *)
@@ -95,5 +115,5 @@ void settle_gradient_cpu(const Step *step, Pool *)
 
 void input_gradient_cpu(const Step *step, Pool *pool)
 {
-    sweep_all(step, pool, FINISH_VARIANT(step, input_gradient_part, float));
+    sweep_all(step, pool, sweep_for<INPUT_GRADIENT>(step));
 }

@@ -153,10 +153,20 @@ template <bool LEAKY, typename X>
 HD Vec activated(const FinishArgs &a, const Affine &f, const Packed<X> &x)
 {
     Vec z;
+#ifdef __CUDA_ARCH__
     Curve curves[LANES];
     FOR_LANES(i) z.v[i] = affine_lane(f, i, lane(x, i));
     activate<LEAKY>(a.activation, z.v, curves);
     FOR_LANES(i) z.v[i] = curves[i].value;
+#else
+    // Lane by lane, since the CPU would pass an array of curves through memory.
+    FOR_LANES(i)
+    {
+        Curve curve[1];
+        activate<LEAKY>(a.activation, {affine_lane(f, i, lane(x, i))}, curve);
+        z.v[i] = curve[0].value;
+    }
+#endif
     return z;
 }
 

@@ -1,4 +1,4 @@
-// The CPU's matrix product. The Makefile picks OpenBLAS or a portable loop.
+// The CPU's matrix product. The Makefile picks our own or OpenBLAS's.
 #pragma once
 
 // Row-major; `transposed` says that the memory holds the transpose of the matrix meant.
@@ -7,6 +7,9 @@ struct Matrix {
     int stride;
     bool transposed;
 };
+
+// A product is quickest if m is a multiple of this.
+constexpr int GEMM_ROWS = 6;
 
 // c (m x n) = a (m x k) * b (k x n), added to c if `accumulate`. Runs on the calling thread alone.
 void gemm(int m, int n, int k, Matrix a, Matrix b, float *c, int c_stride, bool accumulate);

@@ -1,16 +1,20 @@
 // The CPU as a Device: queued work is done at once, so there is never anything to wait for.
 #include <stdlib.h>
 #include <string.h>
+#include <sys/mman.h>
 
 #include "base/system.h"
 #include "plan/device.h"
 #include "plan/plan.h"
 
-constexpr size_t ALIGNMENT = 256;
+constexpr size_t ALIGNMENT = 256, HUGE_PAGE = 2 * MIB;
 
 static void *cpu_allocate(Device *, Memory, size_t bytes, const char *purpose, Error *err)
 {
-    void *memory = aligned_alloc(ALIGNMENT, round_up((int64_t)bytes + 1, ALIGNMENT));
+    size_t alignment = bytes >= 4 * HUGE_PAGE ? HUGE_PAGE : ALIGNMENT;
+    void *memory = aligned_alloc(alignment, round_up((int64_t)bytes + 1, (int64_t)alignment));
+    // Matrix products stride over more small pages than the processor can keep track of.
+    if (memory && alignment == HUGE_PAGE) madvise(memory, bytes, MADV_HUGEPAGE);
     if (!memory) fail(err, "out of host memory: cannot get %zu MiB for %s", bytes / MIB + 1, purpose);
     return memory;
 }

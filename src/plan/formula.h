@@ -32,7 +32,7 @@ HD void results_store(const Operands &o, Place at, Vec value)
 }
 
 template <auto formula, typename Args>
-CPU_CLONES static void formula_rows(const Operands &o, const Args &args, int first, int end)
+HD void formula_rows(const Operands &o, const Args &args, int first, int end)
 {
     for (int row = first; row < end; row++) {
         Place at = {row / o.h, row % o.h, 0, 0, (size_t)row * o.w};
@@ -46,9 +46,11 @@ void formula_cpu(const Step *step, Pool *pool)
 {
     constexpr int64_t ELEMENTS_PER_TASK = 16384;
     const Operands &o = step->operands;
-    const auto &args = *(const decltype(args_of(formula)) *)step->args;
+    using Args = decltype(args_of(formula));
+    const Args &args = *(const Args *)step->args;
     int rows = o.n * o.h, rows_per_task = (int)ceil_div(ELEMENTS_PER_TASK, (int64_t)o.w * o.c);
     pool_for(pool, (int)ceil_div(rows, rows_per_task), [&](int task, int) {
-        formula_rows<formula>(o, args, task * rows_per_task, min_int(rows, (task + 1) * rows_per_task));
+        lanes_run<formula_rows<formula, Args>>(o, args, task * rows_per_task,
+                                               min_int(rows, (task + 1) * rows_per_task));
     });
 }

@@ -6,6 +6,7 @@
 #include <string.h>
 
 #include "plan/plan.h"
+#include "plan/processor.h"
 
 #ifdef __CUDACC__
 #include <cuda_bf16.h>
@@ -14,16 +15,13 @@
 
 #ifdef __CUDA_ARCH__
 #define UNROLL _Pragma("unroll")
-#else
+#elif defined(__CUDACC__) || defined(__clang__)
 #define UNROLL
+#else
+// Enough for the corners of a quad, but not for the lanes: GCC vectorises those only while they are still a loop.
+#define UNROLL _Pragma("GCC unroll 4")
 #endif
 
-// Compiles a CPU loop a second time for AVX2, chosen when the program starts.
-#if defined(__x86_64__) && !defined(__clang__) && !defined(__SANITIZE_THREAD__)
-#define CPU_CLONES __attribute__((target_clones("avx2", "default")))
-#else
-#define CPU_CLONES
-#endif
 
 #define FOR_LANES(i) UNROLL for (int i = 0; i < LANES; i++)  // NOLINT(bugprone-macro-parentheses): a name
 
@@ -237,7 +235,17 @@ HD float quick_exp(float x)
     asm("ex2.approx.ftz.f32 %0, %1;" : "=f"(x) : "f"(x * (float)M_LOG2E));
     return x;
 #else
-    return expf(x);
+    // Unlike expf, this vectorises: 2^n * e^r with |r| <= ln(2) / 2. Adding ROUND leaves n + 127 in the lowest bits.
+    // The ends of the range give 0 and infinity.
+    constexpr float ROUND = 0x1.8p23f + 127, LN2_HIGH = 0.693359375f, LN2_LOW = -2.12194440e-4f;
+    x = clamp_float(x, -88, 89);
+    float rounded = x * (float)M_LOG2E + ROUND, n = rounded - ROUND, r = x - n * LN2_HIGH - n * LN2_LOW, power;
+    uint32_t bits;
+    memcpy(&bits, &rounded, sizeof bits);
+    bits <<= 23;
+    memcpy(&power, &bits, sizeof power);
+    float tail = 1.f / 24 + r * (1.f / 120 + r * (1.f / 720 + r * (1.f / 5040)));
+    return power * (1 + (r + r * r * (0.5f + r * (1.f / 6 + r * tail))));
 #endif
 }
 

@@ -10,17 +10,12 @@ import pytest
 
 ROOT = Path(__file__).resolve().parents[2]
 ALWAYS = {"api/detect.cpp", "base/error.cpp", "cli/main.cpp", "gpu/diagnosis.cpp", "layers/conv.cpp"}
+ALWAYS |= {"layers/gemm_simd.cpp"}  # unless OPENBLAS=1
 GPU = {"gpu/probe.cpp", "gpu/stream.cpp", "layers/conv.cu"}
-CHOICES = {"gpu/cudnn.cpp", "image/opencv.cpp", "image/jpeg_turbo.cpp", "image/webp.cpp", "layers/gemm_openblas.cpp"}
+CHOICES = {"gpu/cudnn.cpp", "image/opencv.cpp", "image/jpeg_turbo.cpp", "image/webp.cpp"}
 CHOICES |= {"init/parse_yaml.cpp", "init/parse_xml.cpp", "init/parse_json.cpp"}
 HEADERS = ("jpeglib.h", "webp/decode.h", "cblas.h", "yaml.h", "expat.h", "yajl/yajl_parse.h")
-FALLBACKS = {
-    "gpu/none.cpp",
-    "gpu/cudnn_none.cpp",
-    "image/jpeg_stb.cpp",
-    "image/webp_none.cpp",
-    "layers/gemm_portable.cpp",
-}
+FALLBACKS = {"gpu/none.cpp", "gpu/cudnn_none.cpp", "image/jpeg_stb.cpp", "image/webp_none.cpp"}
 EMPTY_ARCHIVE = "!<arch>\n"
 NVCC = """#!/bin/sh
 case $1 in
@@ -32,6 +27,7 @@ esac
 """
 FILES = {
     **{f"src/{name}": "" for name in ALWAYS | GPU | CHOICES | FALLBACKS},
+    "src/layers/gemm_openblas.cpp": "",
     "src/cli/main.cpp": "int main() {}\n",
     "src/base/error.cpp": '#include "base/error.h"\n',
     "src/base/error.h": "",
@@ -145,7 +141,7 @@ def test_an_option_rebuilds_what_it_affects(tree):
         "GPU=0": {"gpu/none.cpp"},
         "JPEG=0": {"image/jpeg_stb.cpp"},
         "WEBP=0": {"image/webp_none.cpp"},
-        "OPENBLAS=0": {"layers/gemm_portable.cpp"},
+        "OPENBLAS=1": {"layers/gemm_openblas.cpp"},
         "WERROR=1": ALWAYS | GPU | CHOICES,
         "SANITIZE=1": (ALWAYS | GPU | CHOICES) - {"layers/conv.cu"},
     }.items():
@@ -180,7 +176,7 @@ def test_the_binary_comes_from_the_folder_built_last(tree):
 def test_gpu_libraries_are_on_the_run_path_but_not_linked(tree):
     link = line_with(make(tree, "-n"), "-o build/obj/darknet")
     assert re.findall(r"-rpath,(\S+)", link) == [f"{tree}/cudnn/lib", f"{tree}/cuda/lib64"]
-    assert set(re.findall(r" -l(\w+)", link)) == {"jpeg", "webp", "openblas", "yaml", "expat", "yajl", "rt", "dl"}
+    assert set(re.findall(r" -l(\w+)", link)) == {"jpeg", "webp", "yaml", "expat", "yajl", "rt", "dl"}
     assert "libcudart_static.a" in link
 
 

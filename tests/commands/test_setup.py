@@ -39,9 +39,9 @@ def test_a_complete_machine_is_left_alone(set_up):
 
 
 def test_root_installs_only_what_is_missing(set_up):
-    output, calls = set_up(0, "stb|openblas")
-    assert output == "Installing libstb-dev libopenblas-dev\n"
-    assert calls == "apt-get update\napt-get install -y --no-install-recommends libstb-dev libopenblas-dev\n"
+    output, calls = set_up(0, "stb|webp")
+    assert output == "Installing libstb-dev libwebp-dev\n"
+    assert calls == "apt-get update\napt-get install -y --no-install-recommends libstb-dev libwebp-dev\n"
 
 
 def test_only_the_video_task_installs_opencv(set_up):
@@ -50,9 +50,9 @@ def test_only_the_video_task_installs_opencv(set_up):
 
 
 def test_without_a_terminal_sudo_is_shown_but_not_run(set_up):
-    output, calls = set_up(1000, "stb|openblas")
+    output, calls = set_up(1000, "stb|webp")
     assert "sudo sh -c" in output
-    assert "Going on without libopenblas-dev" in output
+    assert "Going on without libwebp-dev" in output
     assert "download libstb-dev" in calls
     assert "sudo sh" not in calls
 

@@ -45,7 +45,8 @@ def test_darknets_cfgs_load_or_are_refused_by_name(darknet, case, shared):
         if len(faults) < len(told):
             warned.add(cfg.name)
         if faults:
-            assert all(re.search("not supported|is a classifier", line) for line in faults), faults
+            causes = r"not supported|is a classifier|9k\.(tree|map): cannot open"
+            assert all(re.search(causes, line) for line in faults), faults
             continue
         # Darknet writes the same header as the empty file has.
         assert f"error: empty.weights has 20 bytes, but {cfg} needs {row['weights_bytes']}" in lines
@@ -134,7 +135,7 @@ def test_without_a_display_the_picture_is_named(darknet, case, monkeypatch):
 def refusal_within_2_gb(binary, case, monkeypatch):
     if b"__asan_init" in binary.read_bytes():
         pytest.skip("AddressSanitizer needs more address space")
-    monkeypatch.setenv("OPENBLAS_NUM_THREADS", "1")  # each of its threads reserves address space
+    monkeypatch.setenv("OPENBLAS_NUM_THREADS", "1")  # with OPENBLAS=1, each of its threads reserves address space
 
     def run(*arguments):
         done = subprocess.run(

@@ -3,6 +3,8 @@
 #include <stdarg.h>
 #include <stdio.h>
 #include <string.h>
+#include <sys/ioctl.h>
+#include <unistd.h>
 
 static void append_line(Error *err, const char *line, int faults)
 {
@@ -36,12 +38,42 @@ bool fail_with(Error *err, const Error *from)
     return false;
 }
 
+// There is one terminal, which any thread may write to. The lock of stderr guards this too.
+static char status[160];
+
+// A line that wrapped could not be replaced.
+static void draw_status(const char *text, const char *end)
+{
+    winsize window = {};
+    int room = ioctl(STDOUT_FILENO, TIOCGWINSZ, &window) == 0 && window.ws_col > 0 ? window.ws_col - 1 : 79;
+    printf("\r%.*s\x1b[K%s", room, text, end);
+    fflush(stdout);
+}
+
+void status_show(const char *text)
+{
+    flockfile(stderr);
+    snprintf(status, sizeof status, "%s", text);
+    draw_status(status, "");
+    funlockfile(stderr);
+}
+
+void status_end()
+{
+    flockfile(stderr);
+    if (*status) draw_status(status, "\n");
+    *status = 0;
+    funlockfile(stderr);
+}
+
 static void print_line(const char *prefix, const char *format, va_list args)
 {
     flockfile(stderr);
+    if (*status) draw_status("", "");
     fputs(prefix, stderr);
     vfprintf(stderr, format, args);
     fputc('\n', stderr);
+    if (*status) draw_status(status, "");
     funlockfile(stderr);
 }
 
@@ -58,5 +90,15 @@ void note(const char *format, ...)
     va_list args;
     va_start(args, format);
     print_line("", format, args);
+    va_end(args);
+}
+
+void remark(const char *format, ...)
+{
+    va_list args;
+    va_start(args, format);
+    flockfile(stderr);
+    if (!*status) print_line("", format, args);
+    funlockfile(stderr);
     va_end(args);
 }

@@ -24,3 +24,11 @@ inline bool failed(const Error *err)
 // One line on stderr each: something the user should fix, and something merely worth knowing.
 void warn(const char *format, ...) PRINTF_LIKE(1);
 void note(const char *format, ...) PRINTF_LIKE(1);
+
+// A line on stdout, which must be a terminal. Each call replaces it, and warnings and notes appear above it, until
+// status_end leaves it standing. Nothing else may be printed meanwhile.
+void status_show(const char *text);
+void status_end();
+
+// A routine note, for which a status line stands in.
+void remark(const char *format, ...) PRINTF_LIKE(1);

@@ -62,8 +62,7 @@ static bool record(MapTally *tally, int class_id, Claim claim, bool hit, Error *
     return true;
 }
 
-// The truth of this class with the highest IoU above `*iou`, which is raised to it; -1 if there is none.
-static int candidate(const Sample *sample, Box box, int class_id, float *iou)
+int map_candidate(const Sample *sample, Box box, int class_id, float *iou)
 {
     int best = -1;
     for (int t = 0; t < sample->truth_count; t++) {
@@ -82,8 +81,8 @@ static bool judge(MapTally *tally, Box box, int class_id, float score, const Sam
                   Error *err)
 {
     Claim claim = {score, tally->options->iou_thresh};
-    int truth = candidate(sample, box, class_id, &claim.iou);
-    if (truth < 0 && difficult && candidate(difficult, box, class_id, &claim.iou) >= 0) return true;
+    int truth = map_candidate(sample, box, class_id, &claim.iou);
+    if (truth < 0 && difficult && map_candidate(difficult, box, class_id, &claim.iou) >= 0) return true;
     if (truth >= 0 && score > tally->claims[truth].score) std::swap(claim, tally->claims[truth]);
     return claim.score == 0 || record(tally, class_id, claim, false, err);
 }
@@ -134,6 +133,13 @@ static void precision_envelope(Verdicts *verdicts, double *precision)
     for (size_t k = count; k > 0; k--) precision[k - 1] = std::max(precision[k - 1], precision[k]);
 }
 
+// At the recall point / (points - 1).
+static double precision_at(const double *envelope, int64_t hits, int truths, int point, int points)
+{
+    int64_t needed = ceil_div((int64_t)point * truths, points - 1);
+    return envelope[std::clamp<int64_t>(needed - 1, 0, hits)];
+}
+
 static double average_precision(const double *envelope, int64_t hits, int truths, int points)
 {
     double sum = 0;
@@ -141,10 +147,7 @@ static double average_precision(const double *envelope, int64_t hits, int truths
         for (int64_t k = 0; k < hits; k++) sum += envelope[k];
         return truths ? sum / truths : 0;
     }
-    for (int point = 0; point < points; point++) {
-        int64_t needed = ceil_div((int64_t)point * truths, points - 1);
-        sum += envelope[std::clamp<int64_t>(needed - 1, 0, hits)];
-    }
+    for (int point = 0; point < points; point++) sum += precision_at(envelope, hits, truths, point, points);
     return sum / points;
 }
 
@@ -157,8 +160,10 @@ bool map_finish(MapTally *tally, MapResult *result, Error *err)
         if (!envelope) return false;
         precision_envelope(verdicts, envelope);
         ClassScore *figures = &result->per_class[c];
-        figures->ap =
-            average_precision(envelope, (int64_t)verdicts->hits.count, figures->truths, tally->options->points);
+        int64_t hits = (int64_t)verdicts->hits.count;
+        figures->ap = average_precision(envelope, hits, figures->truths, tally->options->points);
+        for (int point = 0; point < CURVE_POINTS; point++)
+            figures->precision[point] = (float)precision_at(envelope, hits, figures->truths, point, CURVE_POINTS);
         result->map += figures->ap / result->classes;
     }
     return true;

@@ -11,10 +11,13 @@ struct MapOptions {
     const Dataset *difficult;  // null or empty, or the boxes that count neither way: see dataset_read_difficult
 };
 
+constexpr int CURVE_POINTS = 101;
+
 struct ClassScore {
     double ap;
     int truths;
     int true_positives, false_positives;
+    float precision[CURVE_POINTS];  // the highest with at least a recall of 0, 0.01, ... 1
 };
 
 // The detections of all classes whose scores lie above one hundredth, up to the next.
@@ -44,6 +47,9 @@ struct MapTally {
 
 // The result's arrays are taken from `arena`. Call map_free whatever the outcome.
 bool map_begin(MapTally *tally, int classes, const MapOptions *options, Arena *arena, Error *err);
+
+// The truth of this class with the highest IoU above `*iou`, which is raised to it; -1 if there is none.
+int map_candidate(const Sample *sample, Box box, int class_id, float *iou);
 
 // `difficult` may be null.
 bool map_add(MapTally *tally, const Detections *found, const Sample *sample, const Sample *difficult, Error *err);

@@ -5,16 +5,7 @@
 // In dots of the font.
 constexpr int TAB_HEIGHT = 13, TAB_MARGIN = 2;
 
-struct Colour {
-    uint8_t rgb[3];
-};
-
-// The pixels [left, right) x [top, bottom).
-struct Rectangle {
-    int left, top, right, bottom;
-};
-
-static void fill(Image *image, Rectangle r, Colour colour)
+void draw_fill(Image *image, PixelRange r, Ink colour)
 {
     for (int y = max_int(r.top, 0); y < min_int(r.bottom, image->h); y++)
         for (int x = max_int(r.left, 0); x < min_int(r.right, image->w); x++)
@@ -22,11 +13,11 @@ static void fill(Image *image, Rectangle r, Colour colour)
 }
 
 // Steps of the golden angle keep the hues of any number of classes apart; three brightnesses part those that get close.
-static Colour class_colour(int class_id)
+static Ink class_colour(int class_id)
 {
     constexpr double GOLDEN_TURN = 0.381966011, FIRST_HUE = 0.6, SATURATION = 0.85;
     double hue = FIRST_HUE + class_id * GOLDEN_TURN, value = 1 - 0.18 * ((unsigned)class_id / 5 % 3);
-    Colour colour;
+    Ink colour;
     for (int c = 0; c < 3; c++) {
         double from_primary = fabs(remainder(hue - c / 3.0, 1));
         double absent = clamp_float((float)(6 * from_primary - 1), 0, 1);
@@ -35,11 +26,11 @@ static Colour class_colour(int class_id)
     return colour;
 }
 
-static Colour ink_on(Colour background)
+static Ink ink_on(Ink background)
 {
     uint8_t grey;
     put_colour(&grey, 1, background.rgb);
-    return grey > 140 ? Colour{{0, 0, 0}} : Colour{{255, 255, 255}};
+    return grey > 140 ? Ink{{0, 0, 0}} : Ink{{255, 255, 255}};
 }
 
 // The font indexes its tables with whatever it is given, so it gets printable ASCII only: one '?' for any other letter.
@@ -53,7 +44,12 @@ static void printable(const char *label, char *text, int size)
     text[length] = 0;
 }
 
-static void draw_text(Image *image, int left, int top, int dot, const char *text, Colour ink)
+int draw_text_width(const char *text)
+{
+    return stb_easy_font_width((char *)text);
+}
+
+void draw_text(Image *image, int left, int top, int dot, const char *text, Ink ink)
 {
     struct Vertex {
         float x, y, z;
@@ -64,16 +60,17 @@ static void draw_text(Image *image, int left, int top, int dot, const char *text
         int count = stb_easy_font_print(0, 0, letter, nullptr, strokes, sizeof strokes);
         for (int i = 0; i < count; i++) {
             Vertex from = strokes[i][0], to = strokes[i][2];
-            fill(image,
-                 {left + (int)from.x * dot, top + (int)from.y * dot, left + (int)to.x * dot, top + (int)to.y * dot},
-                 ink);
+            draw_fill(
+                image,
+                {left + (int)from.x * dot, top + (int)from.y * dot, left + (int)to.x * dot, top + (int)to.y * dot},
+                ink);
         }
         left += stb_easy_font_width(letter) * dot;
     }
 }
 
 // The tab stands on the box, or hangs inside it where there is no room above.
-static void draw_tab(Image *image, Rectangle box, int dot, const char *label, Colour colour)
+static void draw_tab(Image *image, PixelRange box, int dot, const char *label, Ink colour)
 {
     char text[128];
     printable(label, text, sizeof text);
@@ -82,7 +79,7 @@ static void draw_tab(Image *image, Rectangle box, int dot, const char *label, Co
     int w = length * dot, h = TAB_HEIGHT * dot;
     int left = max_int(0, min_int(box.left, image->w - w));
     int top = max_int(0, min_int(box.top >= h ? box.top - h : box.top, image->h - h));
-    fill(image, {left, top, left + w, top + h}, colour);
+    draw_fill(image, {left, top, left + w, top + h}, colour);
     draw_text(image, left + TAB_MARGIN * dot, top + TAB_MARGIN * dot, dot, text, ink_on(colour));
 }
 
@@ -96,13 +93,13 @@ void draw_labelled_box(Image *image, Box box, int class_id, const char *label)
     float left = box.x - box.w / 2, right = box.x + box.w / 2, top = box.y - box.h / 2, bottom = box.y + box.h / 2;
     bool visible = left < 1 && right > 0 && top < 1 && bottom > 0;  // false for NaN too
     if (!visible) return;
-    Rectangle r = {to_pixel(left, image->w), to_pixel(top, image->h), to_pixel(right, image->w),
-                   to_pixel(bottom, image->h)};
+    PixelRange r = {to_pixel(left, image->w), to_pixel(top, image->h), to_pixel(right, image->w),
+                    to_pixel(bottom, image->h)};
     int dot = max_int(1, (image->w + image->h + 400) / 750), line = dot + 1;
-    Colour colour = class_colour(class_id);
-    fill(image, {r.left, r.top, r.right, r.top + line}, colour);
-    fill(image, {r.left, r.bottom - line, r.right, r.bottom}, colour);
-    fill(image, {r.left, r.top, r.left + line, r.bottom}, colour);
-    fill(image, {r.right - line, r.top, r.right, r.bottom}, colour);
+    Ink colour = class_colour(class_id);
+    draw_fill(image, {r.left, r.top, r.right, r.top + line}, colour);
+    draw_fill(image, {r.left, r.bottom - line, r.right, r.bottom}, colour);
+    draw_fill(image, {r.left, r.top, r.left + line, r.bottom}, colour);
+    draw_fill(image, {r.right - line, r.top, r.right, r.bottom}, colour);
     if (*label) draw_tab(image, r, dot, label, colour);
 }

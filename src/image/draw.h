@@ -1,8 +1,23 @@
-// Detections drawn onto a picture.
+// Detections and text drawn onto a picture.
 #pragma once
 
 #include "base/box.h"
 #include "image/image.h"
+
+struct Ink {
+    uint8_t rgb[3];
+};
+
+// The pixels [left, right) x [top, bottom).
+struct PixelRange {
+    int left, top, right, bottom;
+};
+
+void draw_fill(Image *image, PixelRange r, Ink colour);
+
+// Printable ASCII in a font whose capitals are 7 dots high, each of `dot` pixels. The width is in dots.
+void draw_text(Image *image, int left, int top, int dot, const char *text, Ink ink);
+int draw_text_width(const char *text);
 
 // Draws the box in its class's colour, with `label` on a tab. Lines and letters grow with the picture, and all stays
 // inside it. Letters outside ASCII show as '?'. An empty label gets no tab, and a box outside the picture nothing.

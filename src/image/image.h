@@ -2,6 +2,8 @@
 // binary PGM and PPM. Any number of threads may call it at once.
 #pragma once
 
+#include <stdio.h>
+
 #include "base/error.h"
 
 // Larger pictures are refused from their header alone.
@@ -52,3 +54,6 @@ void image_mean(const Image *image, float mean[3]);
 
 // Writes a JPEG or a PNG, as the extension says. After a failure an earlier file of that name is intact.
 bool image_save(const char *path, const Image *image, Error *err);
+
+// The caller looks for errors in the stream.
+bool image_write_jpeg(FILE *stream, const Image *image, int quality);

@@ -19,6 +19,11 @@ static void write_bytes(void *stream, void *data, int size)
     fwrite(data, 1, size, (FILE *)stream);
 }
 
+bool image_write_jpeg(FILE *stream, const Image *image, int quality)
+{
+    return stbi_write_jpg_to_func(write_bytes, stream, image->w, image->h, image->c, image->pixels, quality);
+}
+
 bool image_save(const char *path, const Image *image, Error *err)
 {
     bool png = has_extension(path, ".png");
@@ -28,7 +33,7 @@ bool image_save(const char *path, const Image *image, Error *err)
     if (!atomic_open(&file, path, err)) return false;
     int w = image->w, h = image->h, c = image->c;
     if (png ? stbi_write_png_to_func(write_bytes, file.stream, w, h, c, image->pixels, w * c)
-            : stbi_write_jpg_to_func(write_bytes, file.stream, w, h, c, image->pixels, JPEG_QUALITY))
+            : image_write_jpeg(file.stream, image, JPEG_QUALITY))
         return atomic_commit(&file, err);
     atomic_abandon(&file);
     return fail(err, "%s: out of host memory while encoding %d x %d pixels", path, w, h);

@@ -13,3 +13,6 @@
 #pragma GCC optimize("wrapv")
 #define STB_IMAGE_WRITE_IMPLEMENTATION
 #include <stb/stb_image_write.h>
+
+// The only PNGs written are charts, whose flat colours gain little from filters; trying them takes 40% of the time.
+[[maybe_unused]] static const int png_filter = stbi_write_force_png_filter = 0;

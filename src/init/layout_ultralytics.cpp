@@ -7,26 +7,26 @@
 #include "layers/layer.h"
 
 // A class's name or a split's path, with the class's number or the Split.
-struct Entry {
+struct YamlEntry {
     const char *text;
     int number, line;
 };
 
-struct Entries {
-    Entry *items;
+struct YamlEntries {
+    YamlEntry *items;
     int count;
 };
 
 struct DataYaml {
     Collection *collection;
     const char *base;
-    Entry stated;  // nc
-    Entries names, lists;
+    YamlEntry stated;  // nc
+    YamlEntries names, lists;
 };
 
-static bool add_entry(Collection *c, Entries *entries, const char *text, int number, int line)
+static bool add_entry(Collection *c, YamlEntries *entries, const char *text, int number, int line)
 {
-    if (!(entries->items = ARENA_GROW(&c->arena, Entry, entries->items, entries->count, c->err))) return false;
+    if (!(entries->items = ARENA_GROW(&c->arena, YamlEntry, entries->items, entries->count, c->err))) return false;
     entries->items[entries->count] = {arena_printf(&c->arena, c->err, "%s", text), number, line};
     return entries->items[entries->count++].text != nullptr;
 }
@@ -69,12 +69,12 @@ static bool take_node(void *context, const Document *d, const char *text)
 
 static bool take_names(Collection *c, DataYaml *y, const char *file)
 {
-    Entry *names = y->names.items;
+    YamlEntry *names = y->names.items;
     int count = y->names.count;
     if (count && y->stated.line && y->stated.number != count)
         return fail(c->err, "%s:%d: nc is %d, but `names` has %d", text_show(file).text, y->stated.line,
                     y->stated.number, count);
-    std::stable_sort(names, names + count, [](const Entry &a, const Entry &b) { return a.number < b.number; });
+    std::stable_sort(names, names + count, [](const YamlEntry &a, const YamlEntry &b) { return a.number < b.number; });
     for (int i = 0; i < count; i++) {
         if (names[i].number != i)
             return fail(c->err, "%s:%d: class %d stands where %d is due; number the classes from 0, without gaps",
@@ -85,7 +85,7 @@ static bool take_names(Collection *c, DataYaml *y, const char *file)
 }
 
 // `test` is seldom there, and matters only in the absence of `val`.
-static bool take_list(Collection *c, const DataYaml *y, const Entry *list, const char *file)
+static bool take_list(Collection *c, const DataYaml *y, const YamlEntry *list, const char *file)
 {
     bool relative = y->base && *list->text != '/';
     const char *written = relative ? arena_printf(&c->arena, c->err, "%s/%s", y->base, list->text) : list->text;
@@ -93,7 +93,7 @@ static bool take_list(Collection *c, const DataYaml *y, const Entry *list, const
     bool unneeded =
         list->number == SPLIT_TEST && (!tree_locate(&c->tree, written, file) ||
                                        std::any_of(y->lists.items, y->lists.items + y->lists.count,
-                                                   [](const Entry &other) { return other.number == SPLIT_VALID; }));
+                                                   [](const YamlEntry &other) { return other.number == SPLIT_VALID; }));
     return unneeded || collection_add_list(c, written, file, list->line, (Split)list->number);
 }
 
@@ -106,5 +106,5 @@ bool read_ultralytics(Collection *c, const char *file)
     if (y.lists.count == 0) return read_darknet_folder(c);
     c->layout = "an Ultralytics or Roboflow data set";
     return std::all_of(y.lists.items, y.lists.items + y.lists.count,
-                       [&](const Entry &list) { return take_list(c, &y, &list, file); });
+                       [&](const YamlEntry &list) { return take_list(c, &y, &list, file); });
 }

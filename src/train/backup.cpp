@@ -14,6 +14,7 @@
 
 #include "base/file.h"
 #include "base/text.h"
+#include "report/report.h"
 #include "train/pair.h"
 
 static bool fail_entry(const DataFile *data, const Error *cause, Error *err)
@@ -147,20 +148,48 @@ static bool duplicate_file(const char *from, const char *to, Error *err)
     return ok && atomic_commit(&file, err);
 }
 
-// The starting weights keep their name as well, so that the same command works again.
-static bool set_aside(const Backup *b, const Found *f, bool is_start, const char **subfolder, Arena *arena, Error *err)
+// Moves a file, if it is there. With `stays` it keeps its place as well.
+static void set_file_aside(const Backup *b, const char *name, bool stays, const char **subfolder, Arena *arena,
+                           Error *err)
 {
-    for (const char *extension : {"weights", "state"}) {
-        const char *from = arena_printf(arena, err, "%s/%s_%s.%s", b->folder, b->stem, f->tag, extension);
-        if (!from || !file_exists(from)) continue;
-        if (!*subfolder && !(*subfolder = make_subfolder(b, arena, err))) return false;
-        const char *to = arena_printf(arena, err, "%s/%s", *subfolder, path_name(from));
-        if (to && is_start)
-            duplicate_file(from, to, err);
-        else if (to && rename(from, to) != 0)
-            fail(err, "%s: cannot move it to %s: %s", text_show(from).text, text_show(to).text, strerror(errno));
+    const char *from = name ? arena_printf(arena, err, "%s/%s", b->folder, name) : nullptr;
+    if (!from || !file_exists(from)) return;
+    if (!*subfolder && !(*subfolder = make_subfolder(b, arena, err))) return;
+    const char *to = arena_printf(arena, err, "%s/%s", *subfolder, name);
+    if (to && stays)
+        duplicate_file(from, to, err);
+    else if (to && rename(from, to) != 0)
+        fail(err, "%s: cannot move it to %s: %s", text_show(from).text, text_show(to).text, strerror(errno));
+}
+
+// The starting weights keep their name as well, so that the same command works again.
+static void set_aside(const Backup *b, const Found *f, bool is_start, const char **subfolder, Arena *arena, Error *err)
+{
+    for (const char *extension : {"weights", "state"})
+        set_file_aside(b, arena_printf(arena, err, "%s_%s.%s", b->stem, f->tag, extension), is_start, subfolder, arena,
+                       err);
+}
+
+// Whether `metrics` is the folder's only such file, so that the chart and the page cannot be another cfg's.
+static bool reports_alone(const Backup *b, const char *metrics)
+{
+    bool own = false, others = false;
+    DIR *folder = opendir(b->folder);
+    for (const dirent *entry; folder && (entry = readdir(folder));) {
+        const char *ending = strrchr(entry->d_name, '_');
+        if (ending && strcmp(ending, METRICS_ENDING) == 0) (strcmp(entry->d_name, metrics) == 0 ? own : others) = true;
     }
-    return !failed(err);
+    if (folder) closedir(folder);
+    return own && !others;
+}
+
+// A run that goes on needs the early rows of the metrics.
+static void set_reports_aside(const Backup *b, bool goes_on, const char **subfolder, Arena *arena, Error *err)
+{
+    const char *metrics = arena_printf(arena, err, "%s%s", b->stem, METRICS_ENDING);
+    if (metrics && reports_alone(b, metrics))
+        for (const char *name : {CHART_FILE, PAGE_FILE}) set_file_aside(b, name, false, subfolder, arena, err);
+    set_file_aside(b, metrics, goes_on, subfolder, arena, err);
 }
 
 bool backup_make_way(const Backup *b, const char *weights, int done, int max_batches, Error *err)
@@ -177,6 +206,7 @@ bool backup_make_way(const Backup *b, const char *weights, int done, int max_bat
         if (!goes_on || !is_own(&found[i], start, done, max_batches))
             set_aside(b, &found[i], is_start(found[i]), &subfolder, &arena, err);
     }
+    if (!goes_on || subfolder) set_reports_aside(b, goes_on, &subfolder, &arena, err);
     if (subfolder) note("Moved the old checkpoints of %s to %s", text_show(b->stem).text, text_show(subfolder).text);
     arena_free(&arena);
     return !failed(err);

@@ -1,4 +1,4 @@
-// The backup folder, in which a run owns the names <cfg's stem>_<tag>.weights and .state.
+// The backup folder, in which a run owns the names <cfg's stem>_<tag>.weights and .state, and <stem>_metrics.csv.
 #pragma once
 
 #include "data/datafile.h"
@@ -16,8 +16,8 @@ bool backup_check(const DataFile *data, Error *err);
 bool backup_open(Backup *backup, const DataFile *data, const char *cfg, Arena *arena, Error *err);
 void backup_close(Backup *backup);
 
-// Moves the checkpoints that this run could overwrite, and that are not its own, into a subfolder. The run starts from
-// `weights`, which may be null, after `done` of `max_batches` iterations.
+// Moves the checkpoints that this run could overwrite, and that are not its own, into a subfolder, and their metrics
+// and report with them. The run starts from `weights`, which may be null, after `done` of `max_batches` iterations.
 bool backup_make_way(const Backup *backup, const char *weights, int done, int max_batches, Error *err);
 
 // Warns if the disk cannot hold that many more checkpoints.

@@ -81,6 +81,7 @@ static bool write_unsaved(Checkpoints *c, Error *err)
     char number[16];
     snprintf(number, sizeof number, "%d", saved.iteration);
     const char *const names[] = {"final", "best", number, "ema", "last"};
+    report_write_metrics(c->report);  // first, so that a resume finds all its rows
     for (int array = 0; array < ARRAY_COUNT; array++)
         if (c->state.arrays[array]) pack_values(c->net, c->blocks[array], c->packed[array]);
     for (int i = 0; i < COUNT_OF(names); i++) {
@@ -92,7 +93,7 @@ static bool write_unsaved(Checkpoints *c, Error *err)
                  text_show(saved.weights).text, saved.iteration, cause.message);
             continue;
         }
-        note("Saved weights to %s", saved.weights);
+        remark("Saved weights to %s", saved.weights);
         c->unsaved &= ~(1 << i);
         if (1 << i == TAG_LAST) *c->newest = saved;
     }

@@ -3,6 +3,7 @@
 
 #include <pthread.h>
 
+#include "report/report.h"
 #include "train/backup.h"
 #include "train/state.h"
 #include "train/train.h"
@@ -16,6 +17,7 @@ struct Checkpoints {
     const Network *net;
     const Backup *backup;
     Device *device;
+    Report *report;                // set before the first save
     int number_every, last_every;  // iterations
     double least_seconds_between_last, last_time;
     std::atomic<bool> failing;  // the last save failed, so the next need not wait for its time

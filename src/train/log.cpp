@@ -1,6 +1,9 @@
 #include "train/log.h"
 
 #include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
 
 #include "base/system.h"
 #include "train/update.h"
@@ -11,9 +14,20 @@ constexpr int MOST_BAD_IN_A_ROW = 30;
 // An overflow or two is how fp16 finds its loss scale.
 constexpr int FP16_QUIET_SKIPS = 8;
 
-TrainLog log_start(const Trainer *trainer)
+constexpr double SECONDS_BETWEEN_SHOWINGS = 0.1;
+
+TrainLog log_start(const Trainer *trainer, Report *report, double deadline)
 {
-    return {trainer, seconds_now(), 0, 0, {trainer->net->settings.width, trainer->net->settings.height}};
+    const char *terminal = getenv("TERM");
+    TrainLog log = {};
+    log.trainer = trainer;
+    log.report = report;
+    log.last_time = seconds_now();
+    log.size = {trainer->net->settings.width, trainer->net->settings.height};
+    log.live = isatty(STDOUT_FILENO) && !(terminal && strcmp(terminal, "dumb") == 0);
+    log.deadline = deadline;
+    log.score = NAN;
+    return log;
 }
 
 static int alarming_count(const TrainLog *log)
@@ -77,6 +91,41 @@ static void print_lines(TrainLog *log, const Outcome *o, const Progress *progres
     log->load_seconds = 0;
 }
 
+// The pace is the mean since the first iteration, so that it takes in the time for scores and checkpoints.
+static void show_live_line(TrainLog *log, const Progress *progress)
+{
+    const Network *net = log->trainer->net;
+    int last = net->settings.schedule.max_batches;
+    char line[160];
+    size_t used = snprintf(line, sizeof line, "%d/%d  loss %.4g", progress->iteration, last,
+                           max_float(progress->average_loss, 0));
+    if (!isnan(log->score))
+        used += snprintf(line + used, sizeof line - used, "  %s %.1f%% (best %.1f%%)",
+                         net->classifies ? "top-1" : "mAP", 100 * log->score, 100 * progress->best_map);
+    double now = seconds_now();
+    if (log->iterations > 1) {
+        double pace = (now - log->first_time) / (log->iterations - 1), speed = settings_batch(&net->settings) / pace;
+        long left = lround(fmax(fmin(pace * (last - progress->iteration), log->deadline - now), 0));
+        snprintf(line + used, sizeof line - used, "  %.*f images/s  %ld:%02ld:%02ld left", speed < 100, speed,
+                 left / 3600, left / 60 % 60, left % 60);
+    }
+    status_show(line);
+    log->next_showing = now + SECONDS_BETWEEN_SHOWINGS;
+}
+
+void log_score(TrainLog *log, double score, const Progress *progress)
+{
+    log->score = score;
+    if (log->live) show_live_line(log, progress);
+}
+
+void log_end(TrainLog *log, const Progress *progress)
+{
+    if (log->live && log->iterations > 0) show_live_line(log, progress);
+    log->live = false;
+    status_end();
+}
+
 bool log_iteration(TrainLog *log, const Outcome *o, Progress *progress, Error *err)
 {
     progress->iteration = o->iteration;
@@ -84,6 +133,11 @@ bool log_iteration(TrainLog *log, const Outcome *o, Progress *progress, Error *e
     progress->guard = o->guard;
     float *average = &progress->average_loss;
     if (isfinite(o->loss)) *average = *average < 0 ? o->loss : 0.9f * *average + 0.1f * o->loss;
-    print_lines(log, o, progress);
-    return watch(log, o, progress, err);
+    if (log->iterations++ == 0) log->first_time = seconds_now();
+    if (!log->live)
+        print_lines(log, o, progress);
+    else if (seconds_now() >= log->next_showing)
+        show_live_line(log, progress);
+    HistoryRow row = {o->iteration, progress->seen, 0, o->rate, o->loss, *average < 0 ? NAN : *average};
+    return report_iteration(log->report, row, err) && watch(log, o, progress, err);
 }

@@ -23,6 +23,7 @@ struct Run {
     Validation validation;
     Checkpoints checkpoints;
     TrainLog log;
+    Report *report;
     int shown;        // pictures
     double deadline;  // seconds_now
     bool begun, over;
@@ -87,6 +88,22 @@ static bool open_run(Run *r, ResumePoint *newest, Error *err)
     return open_images(r, err) && (r->state.tuning = r->device->tuning(r->device, &in->arena, err));
 }
 
+static bool open_report(Run *r, Error *err)
+{
+    const Network *net = &r->in.net;
+    const char *score_name =
+        net->classifies ? "Top-1 accuracy" : arena_printf(&r->in.arena, err, "mAP@%.2f", r->options->iou_thresh);
+    RunFacts facts = {net->cfg,
+                      r->options->data,
+                      r->in.names,
+                      score_name,
+                      net->classifies,
+                      r->in.train.count,
+                      net->settings.schedule.max_batches};
+    if (score_name) r->report = report_open(r->backup.folder, r->backup.stem, &facts, r->state.progress.iteration, err);
+    return (r->validation.report = r->checkpoints.report = r->report) != nullptr;
+}
+
 // Only now that nothing else can keep the run from starting are the files of earlier ones touched.
 static bool begin(Run *r, ResumePoint *newest, Error *err)
 {
@@ -102,7 +119,8 @@ static bool begin(Run *r, ResumePoint *newest, Error *err)
         snprintf(newest->weights, sizeof newest->weights, "%s", options->weights);
         if (options->map) validation_recall(&r->validation, best, progress);
     }
-    r->log = log_start(&r->trainer);
+    if (!open_report(r, err)) return false;
+    r->log = log_start(&r->trainer, r->report, r->deadline);
     r->begun = options->stop->heeded = true;
     return true;
 }
@@ -125,6 +143,7 @@ static bool save_last(Run *r, Error *err)
 {
     const Progress *progress = &r->state.progress;
     if (!collect(r, 0, err)) return false;
+    log_end(&r->log, progress);
     if (progress->iteration == r->start.state.progress.iteration || log_is_alarmed(&r->log, progress)) return true;
     return checkpoints_snapshot(&r->checkpoints, &r->trainer, err) &&
            checkpoints_save_now(&r->checkpoints, &r->state, TAG_LAST, err);
@@ -182,11 +201,15 @@ static bool save_and_score(Run *r, int iteration, int tags, Error *err)
     if (!collect(r, 0, err)) return false;
     if (!complete && log_is_alarmed(&r->log, progress))
         return !r->over || fail(err, "the time limit came while the loss or the gradient was NaN or infinite");
+    if (r->over) log_end(&r->log, progress);
+    if (r->over && !score) report_start_drawing(r->report);
     if (!checkpoints_snapshot(&r->checkpoints, &r->trainer, err) || !save(r, score ? tags | TAG_LAST : tags, err))
         return false;
     if (!score) return true;
-    bool best = validation_run(&r->validation, r->checkpoints.params, progress);
+    bool best = validation_run(&r->validation, r->checkpoints.params, !r->log.live, progress);
+    log_score(&r->log, r->validation.latest, progress);
     r->over = r->over || out_of_patience(r, iteration);
+    if (r->over) log_end(&r->log, progress), report_start_drawing(r->report);
     return save(r, best ? TAG_BEST : 0, err);
 }
 
@@ -248,7 +271,9 @@ bool train_network(const TrainOptions *options, Device *device, ResumePoint *res
         ok = ok && open_run(&r, resume, err) &&
              (options->benchmark_layers ? benchmark(&r, err) : begin(&r, resume, err) && train(&r, err));
 
+    log_end(&r.log, &r.state.progress);
     checkpoints_close(&r.checkpoints);
+    report_close(r.report);
     if (r.begun) say_how_it_ended(&r, resume, err);
     backup_close(&r.backup);
     loader_close(r.loader);

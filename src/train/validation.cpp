@@ -68,26 +68,26 @@ static bool measure_accuracy(Validation *v, bool print, double *value, Error *er
     return true;
 }
 
-static bool measure_map(Validation *v, bool print, double *value, Error *err)
+static bool measure_map(Validation *v, bool print, double *value, Review *review, Error *err)
 {
     const Inputs *in = v->inputs;
-    Arena arena = {};
-    MapResult result = {};
-    bool ok = evaluate_map(v->detector, v->store, &in->valid, in->net.classes, &v->options, &arena, &result, err);
-    if (ok && print) {
-        map_print(&result, &v->options, in->names);
-        printf(" mean_average_precision (mAP@%.2f) = %f \n", v->options.iou_thresh, result.map);
+    if (!evaluate_review(v->detector, v->store, &in->valid, in->net.classes, &v->options, review, err)) return false;
+    *value = review->result.map;
+    if (print) {
+        map_print(&review->result, &v->options, in->names);
+        printf(" mean_average_precision (mAP@%.2f) = %f \n", v->options.iou_thresh, *value);
     }
-    *value = result.map;
-    arena_free(&arena);
-    return ok;
+    return true;
 }
 
-static bool score(Validation *v, const float *params, bool print, double *value, Error *err)
+// Free the review's arena whatever the outcome. A classifier leaves the review as it is.
+static bool score(Validation *v, const float *params, bool print, double *value, Review *review, Error *err)
 {
     if (!v->store && !(v->store = store_open(v->device, &v->inputs->valid, &v->rooms, err))) return false;
-    auto measure = v->inputs->net.classifies ? measure_accuracy : measure_map;
-    if (detector_set_params(v->detector, params, err) && measure(v, print, value, err)) return true;
+    bool classifies = v->inputs->net.classifies;
+    if (detector_set_params(v->detector, params, err) &&
+        (classifies ? measure_accuracy(v, print, value, err) : measure_map(v, print, value, review, err)))
+        return true;
     store_close(v->store);  // it is left with open requests
     v->store = nullptr;
     return false;
@@ -99,8 +99,9 @@ void validation_recall(Validation *v, const char *best_weights, Progress *progre
     if (!file_exists(best_weights)) return;
     Network *net = &v->inputs->net;
     Error fault = {};
+    Review unused = {};
     double value;
-    if (weights_load(net, best_weights, WEIGHTS_ALL, &fault) && score(v, net->params, false, &value, &fault)) {
+    if (weights_load(net, best_weights, WEIGHTS_ALL, &fault) && score(v, net->params, false, &value, &unused, &fault)) {
         progress->best_map = value;
         v->best_at = (int)std::min<uint64_t>(net->seen / settings_batch(&net->settings), INT32_MAX);
         note("The %s of %s is %.2f %%, and it only gives way to one as good", measure_name(v), best_weights,
@@ -109,6 +110,7 @@ void validation_recall(Validation *v, const char *best_weights, Progress *progre
         warn("%s\n  %s could not be scored; the %s to beat is %.2f %%", fault.message, best_weights, measure_name(v),
              100 * progress->best_map);
     }
+    arena_free(&unused.arena);
 }
 
 bool validation_due(const Validation *v, int iteration, int scored_at, bool over)
@@ -119,19 +121,24 @@ bool validation_due(const Validation *v, int iteration, int scored_at, bool over
            (iteration - scored_at >= v->every && iteration >= schedule->burn_in && seconds_now() >= v->not_before);
 }
 
-bool validation_run(Validation *v, const float *params, Progress *progress)
+bool validation_run(Validation *v, const float *params, bool print, Progress *progress)
 {
     double start = seconds_now(), value = 0;
     Error fault = {};
-    bool ok = score(v, params, true, &value, &fault), best = ok && value >= progress->best_map;
+    Review review = {};
+    bool ok = score(v, params, print, &value, &review, &fault) &&
+              report_score(v->report, {progress->iteration, value}, &review, &fault);
+    bool best = ok && value >= progress->best_map;
+    arena_free(&review.arena);
+    v->latest = ok ? value : NAN;
     double end = seconds_now();
     v->not_before = v->paced ? start + (end - start) / MOST_SHARE_OF_TIME : 0;
     progress->scored_at = progress->iteration;
     if (best) progress->best_map = value, v->best_at = progress->iteration;
     fflush(stdout);
     if (ok)
-        note("Scored %d images in %.3f seconds; the best %s so far is %.2f %%", v->inputs->valid.count, end - start,
-             measure_name(v), 100 * progress->best_map);
+        remark("Scored %d images in %.3f seconds; the best %s so far is %.2f %%", v->inputs->valid.count, end - start,
+               measure_name(v), 100 * progress->best_map);
     else
         warn("no %s after iteration %d; training goes on without it\n  %s", measure_name(v), progress->iteration,
              fault.message);

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "detect/evaluate.h"
+#include "report/report.h"
 #include "train/inputs.h"
 #include "train/state.h"
 #include "train/train.h"
@@ -17,6 +18,8 @@ struct Validation {
     bool paced;         // also kept to a share of the time
     double not_before;  // seconds_now
     int best_at;        // the iteration of the best weights; 0 while there are none
+    double latest;      // the last score; NaN if that failed
+    Report *report;     // gets each score
 };
 
 // The device memory that validation_open needs beside the trainer's arena and the images.
@@ -34,5 +37,5 @@ void validation_recall(Validation *v, const char *best_weights, Progress *progre
 // `over` says that the run ends with this iteration.
 bool validation_due(const Validation *v, int iteration, int scored_at, bool over);
 
-// Scores `params` and prints the result. Returns whether no earlier score was higher. A failure is only a warning.
-bool validation_run(Validation *v, const float *params, Progress *progress);
+// Scores `params`. Returns whether no earlier score was higher. A failure is only a warning.
+bool validation_run(Validation *v, const float *params, bool print, Progress *progress);

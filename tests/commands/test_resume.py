@@ -30,7 +30,9 @@ def plan(stderr):
 
 
 def files(folder):
-    return {path.relative_to(folder): path.read_bytes() for path in folder.rglob("*") if path.is_file()}
+    """All but the metrics and the report, which depend on the clock and on where a run began."""
+    paths = (path for path in folder.rglob("*") if path.is_file() and path.suffix not in (".csv", ".png", ".html"))
+    return {path.relative_to(folder): path.read_bytes() for path in paths}
 
 
 def resealed(state, offset, field):
@@ -137,7 +139,13 @@ def test_a_signal_saves_the_iteration_and_prints_the_command_that_resumes(projec
         "-seed",
         "1",
     ]
-    assert sorted(os.listdir(project.folder / "Ann's run")) == ["net_last.state", "net_last.weights"]
+    assert sorted(os.listdir(project.folder / "Ann's run")) == [
+        "chart.png",
+        "net_last.state",
+        "net_last.weights",
+        "net_metrics.csv",
+        "report.html",
+    ]
 
 
 def test_a_closed_pipe_saves_the_run(project):

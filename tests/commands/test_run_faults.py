@@ -55,12 +55,14 @@ def test_a_read_only_backup_folder_stops_before_training(on_small_disk):
 
 def test_a_disk_that_fills_up_keeps_the_checkpoints_that_it_has(project, on_small_disk):
     project.data(saveweights=2)
-    done = on_small_disk("size=64k", status=1)  # for four checkpoints
+    done = on_small_disk("size=68k", status=1)  # for four checkpoints and the metrics
     assert done.stderr.index("will not fit") < done.stderr.index("Region")
     assert re.search(r"warning: backup/net_\w+.weights was not saved.*\n.*No space left on device", done.stderr)
     assert "error: backup/net_final.weights was not saved" in done.stderr and len(log_lines(done.stdout)) == 10
     kept = files(project.folder / "kept")
-    assert set(kept) == {f"net_{tag}.{kind}" for tag in (2, 4, 6, "last") for kind in ("weights", "state")}
+    assert set(kept) - {"net_metrics.csv"} == {
+        f"net_{tag}.{kind}" for tag in (2, 4, 6, "last") for kind in ("weights", "state")
+    }
     assert "Resuming after iteration 4" in project.train("kept/net_last.weights", "-nogpu").stderr
 
 
@@ -75,7 +77,7 @@ def test_saving_is_tried_again_once_there_is_room(project):
         resource.prlimit(run.process.pid, resource.RLIMIT_FSIZE, (1000, before[1]))
         while b"will try again" not in run.process.stdout.readline():
             assert run.process.poll() is None
-        assert not list(project.backup.glob("net_*"))
+        assert {path.name for path in project.backup.glob("net_*")} <= {"net_metrics.csv"}
         resource.prlimit(run.process.pid, resource.RLIMIT_FSIZE, before)
         run.finish(0)
     assert (project.weights(), project.weights(100)) == expected
@@ -135,10 +137,13 @@ def test_a_run_that_cannot_start_moves_nothing(project):
     picture.write_bytes(picture.read_bytes()[:100])
     assert "train/003.png" in project.train("-nogpu", status=1).stderr
     assert sorted(os.listdir(project.backup)) == [
+        "chart.png",
         "net_final.state",
         "net_final.weights",
         "net_last.state",
         "net_last.weights",
+        "net_metrics.csv",
+        "report.html",
     ]
 
 

@@ -4,6 +4,7 @@
 #include <set>
 
 #include "base/random.h"
+#include "detect/review.h"
 #include "files.h"
 #include "found.h"
 
@@ -184,4 +185,64 @@ TEST_F(Map, PrintsZerosWhenNothingIsFound)
     EXPECT_TRUE(contains(text, "precision = 0.00, recall = 0.00, F1-score = 0.00"));
     EXPECT_TRUE(contains(text, "TP = 0, FP = 0, FN = 1, average IoU = 0.00 %"));
     EXPECT_TRUE(contains(text, "(mAP@0.50) = 0.000000, or 0.00 %"));
+}
+
+TEST_F(Map, TheCurveHasThePrecisionAtEachRecall)
+{
+    Photo photo = {{{LEFT, {0.9f}}, {MIDDLE, {0.8f}}, {RIGHT, {0.7f}}}, {{LEFT, 0}, {RIGHT, 0}}};
+    const float *precision = measure(1, {photo, {{}, {{LEFT, 0}, {RIGHT, 0}}}}).per_class[0].precision;
+    EXPECT_EQ(std::vector<float>({precision[0], precision[25], precision[26], precision[50], precision[51]}),
+              std::vector<float>({1, 1, 2.f / 3, 2.f / 3, 0}));
+}
+
+namespace
+{
+
+struct Reviewed : Map {
+    Review review = {};
+
+    void look_at(int classes, const std::vector<Photo> &photos)
+    {
+        Error err = {};
+        std::vector<Sample> samples(photos.size());
+        for (size_t i = 0; i < photos.size(); i++) samples[i] = sample_of(photos[i].truths);
+        Dataset dataset = {"", samples.data(), (int)samples.size(), 0};
+        EXPECT_TRUE(review_begin(&review, &dataset, classes, &options, &err));
+        for (size_t i = 0; i < photos.size(); i++) {
+            Found found(classes, photos[i].found);
+            Sample difficult = sample_of(photos[i].difficult);
+            EXPECT_TRUE(review_add(&review, &found.view, &samples[i], &difficult, &err));
+        }
+        arena_adopt(&arena, &review.arena);
+    }
+};
+
+}  // namespace
+
+TEST_F(Reviewed, EachLabelAndPredictionIsInTheMatrixOnce)
+{
+    Photo right_twice_and_as_other = {{{LEFT, {0.6f, 0.9f}}, {LEFT, {0.5f}}}, {{LEFT, 0}}};
+    Photo mistaken_and_faint = {{{LEFT, {0, 0.9f}}, {RIGHT, {0, 0.2f}}}, {{LEFT, 0}, {RIGHT, 1}}};
+    Photo difficult = {{{MIDDLE, {0.9f}}}, {}, {{MIDDLE, 0}}};
+    look_at(2, {right_twice_and_as_other, mistaken_and_faint, difficult});
+    EXPECT_EQ(std::vector<int64_t>(review.confusion, review.confusion + 9),
+              std::vector<int64_t>({1, 1, 0, 0, 0, 1, 1, 1, 0}));
+    ASSERT_EQ(review.worst_count, 2);
+    EXPECT_EQ(std::vector<int>(
+                  {review.worst[0].missed, review.worst[0].wrong, review.worst[1].missed, review.worst[1].wrong}),
+              std::vector<int>({2, 1, 0, 2}));
+}
+
+TEST_F(Reviewed, KeepsTheWorstImagesAndTheCommonestClasses)
+{
+    constexpr int PHOTOS = REVIEW_CLASSES + 3;
+    std::vector<Photo> photos(PHOTOS);
+    for (int c = 0; c < PHOTOS; c++) photos[c * 7 % PHOTOS].truths.assign(c + 1, {LEFT, c});
+    look_at(PHOTOS, photos);
+    ASSERT_EQ(review.worst_count, REVIEW_IMAGES);
+    for (int i = 0; i < REVIEW_IMAGES; i++) EXPECT_EQ(review.worst[i].missed, PHOTOS - i);
+    int background = review.places - 1;
+    EXPECT_EQ(review.class_at[0], 3);
+    EXPECT_EQ(review.confusion[background], 4);
+    EXPECT_EQ(review.confusion[REVIEW_CLASSES * review.places + background], 1 + 2 + 3);
 }

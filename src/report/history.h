@@ -1,0 +1,43 @@
+// The figures of a run, iteration by iteration, and the CSV file that keeps them. docs/report.md has the format.
+#pragma once
+
+#include <stdio.h>
+
+#include "base/arena.h"
+
+struct HistoryRow {
+    int iteration;
+    uint64_t images;
+    double seconds;
+    float rate, loss, average_loss;  // a loss is NaN where there is none
+};
+
+struct HistoryScore {
+    int iteration;
+    double value;
+};
+
+// Both arrays are in the order of the iterations. They only grow, in an arena, so a copy of this struct can be read by
+// one thread while another adds to the original.
+struct RunHistory {
+    HistoryRow *rows;
+    HistoryScore *scores;
+    int row_count, score_count;
+};
+
+bool history_add_row(RunHistory *h, HistoryRow row, Arena *arena, Error *err);
+bool history_add_score(RunHistory *h, HistoryScore score, Arena *arena, Error *err);
+
+// Reads the file's rows up to iteration `last`. After a fault `h` holds those before it.
+bool history_read(RunHistory *h, const char *path, int last, Arena *arena, Error *err);
+
+// Start from zeros and the path.
+struct HistoryFile {
+    const char *path;
+    int rows;            // that it holds
+    long last_position;  // where the last of them starts
+};
+
+// Brings the file up to date. The first call replaces it; later ones write from its last row on, which may have got a
+// score since. A call after a failure makes up for it.
+bool history_write(const RunHistory *h, HistoryFile *file, Error *err);

@@ -1,0 +1,276 @@
+#include "report/page.h"
+
+#include <algorithm>
+
+#include "base/file.h"
+#include "report/html.h"
+
+constexpr int PHOTO_SIDE = 560;
+
+// The policy forbids scripts and requests, whatever a name holds.
+constexpr char HEAD[] = R"(<!DOCTYPE html>
+<html lang=en>
+<meta charset=utf-8>
+<meta name=viewport content='width=device-width, initial-scale=1'>
+<meta http-equiv=Content-Security-Policy content="default-src 'none'; img-src data:; style-src 'unsafe-inline'">
+<style>
+body { font: 15px/1.45 system-ui, sans-serif; color: #141c28; background: #fff; max-width: 1140px; margin: 2em auto;
+       padding: 0 1em }
+h1 { font-size: 1.6em; margin-bottom: 0 }
+h2 { font-size: 1.2em; margin: 2em 0 0; border-bottom: 1px solid #e2e6ec }
+h1, p, figcaption { overflow-wrap: anywhere }
+p, small { color: #556070 }
+figure { margin: 0 }
+svg { display: block; width: 100% }
+.grid { display: grid; gap: 1.2em; margin-top: 1em; grid-template-columns: repeat(auto-fit, minmax(300px, 1fr)) }
+.classes { grid-template-columns: repeat(auto-fill, minmax(250px, 1fr)); align-items: end }
+.plot path { stroke: #e2e6ec }
+.plot polyline { fill: none; stroke: currentColor; stroke-width: 2; stroke-linejoin: round }
+.plot circle { fill: currentColor }
+.plot text { font-size: 12px; fill: #556070; text-anchor: middle }
+.plot .y { text-anchor: end }
+.scroll { overflow-x: auto }
+table { border-collapse: collapse; font-size: 13px }
+td { border: 1px solid #e2e6ec; text-align: center; min-width: 2.6em; height: 2.4em }
+th { font-weight: normal; white-space: nowrap; text-align: right; padding: .4em }
+tr > :first-child { position: sticky; left: 0; background: #fff }
+.dense { font-size: 10px; line-height: 1 }
+.dense td { min-width: 1.4em; height: 1.4em }
+.dense th { padding: 0 .2em }
+thead th { vertical-align: bottom; text-align: center }
+thead span { display: inline-block; writing-mode: sideways-lr }
+.photos { margin: 1.4em 0 }
+.photos .grid { margin-top: .3em; gap: .6em }
+.photo { max-height: 560px }
+.photo rect { fill: none; stroke: currentColor; stroke-width: 2; vector-effect: non-scaling-stroke }
+.photo text { font-size: 12px; fill: currentColor; stroke: #000; stroke-width: 3; stroke-linejoin: round;
+              paint-order: stroke }
+.right { color: #4ade80 }
+.missed { color: #fde047 }
+.wrong { color: #ff7b8a }
+p span { background: #141c28; padding: 0 .4em; border-radius: 3px }
+</style>
+)";
+
+// Isolated, so that a name which runs from right to left does not reorder its neighbours.
+static void write_name(FILE *out, const char *name)
+{
+    fputs("<bdi>", out);
+    html_text(out, name);
+    fputs("</bdi>", out);
+}
+
+static void write_summary(FILE *out, const RunFacts *run, const RunHistory *history)
+{
+    fputs("<title>", out);
+    html_text(out, path_name(run->cfg));
+    fputs(": training report</title>\n<h1>Training report</h1>\n<p>", out);
+    write_name(out, run->cfg);
+    fputs(" on ", out);
+    write_name(out, run->data);
+    fprintf(out, ", with %d training images.", run->training_images);
+    if (history->row_count) {
+        const HistoryRow *last = &history->rows[history->row_count - 1];
+        fprintf(out, " Iteration %d of %d, after %llu images and %.1f seconds.", last->iteration, run->max_batches,
+                (unsigned long long)last->images, last->seconds);
+    }
+    fputs("</p>\n", out);
+}
+
+static void write_curves(FILE *out, const RunFacts *run, const RunHistory *history)
+{
+    fputs("<div class=grid>\n", out);
+    for (const Plot &plot : {plot_loss(history), plot_scores(history, run->score_name)}) {
+        if (plot.count == 0) continue;
+        fprintf(out, "<figure><figcaption>%s</figcaption>\n", plot.title);
+        html_plot(out, &plot, history->score_count ? 560 : 1120, 300, "iteration", "");
+        fputs("</figure>\n", out);
+    }
+    fputs("</div>\n", out);
+}
+
+static void write_class(FILE *out, const char *name, const ClassScore *score)
+{
+    int predictions = score->true_positives + score->false_positives;
+    fputs("<figure><figcaption><b>", out);
+    write_name(out, name);
+    fprintf(out, "</b> AP %.2f%%<br><small>%d labels, precision %.2f, recall %.2f</small></figcaption>\n",
+            100 * score->ap, score->truths, (double)score->true_positives / max_int(predictions, 1),
+            (double)score->true_positives / max_int(score->truths, 1));
+    Plot plot = plot_precision(score->precision, CURVE_POINTS);
+    html_plot(out, &plot, 260, 220, "recall", "precision");
+    fputs("</figure>\n", out);
+}
+
+static void write_classes(FILE *out, const RunFacts *run, const Review *review)
+{
+    const ClassScore *scores = review->result.per_class;
+    int classes = review->result.classes;
+    fprintf(out,
+            "<h2>Precision and recall</h2>\n<p>From the latest score, on %d images. A prediction matches a label above "
+            "an IoU of %g. The curves cover all scores; the figures, and all below, those above %g.",
+            review->images, review->options.iou_thresh, review->options.thresh);
+    int unlabelled = (int)std::count_if(scores, scores + classes, [](const ClassScore &s) { return s.truths == 0; });
+    if (unlabelled) fprintf(out, " Classes without labels (%d) have no curve.", unlabelled);
+    fputs("</p>\n<div class='grid classes'>\n", out);
+    for (int c = 0; c < classes; c++)
+        if (scores[c].truths) write_class(out, run->names[c], &scores[c]);
+    fputs("</div>\n", out);
+}
+
+static void write_place(FILE *out, const RunFacts *run, const Review *review, int place)
+{
+    if (place < review->named)
+        write_name(out, run->names[review->class_at[place]]);
+    else
+        fprintf(out, "<i>%s</i>", place == review->places - 1 ? "background" : "other classes");
+}
+
+// The places that are shown: the background's, and those with any count in their row or column.
+struct UsedPlaces {
+    int places[REVIEW_CLASSES + 2];
+    int count;
+};
+
+static UsedPlaces used_places(const Review *review)
+{
+    UsedPlaces used = {};
+    for (int place = 0, n = review->places; place < n; place++) {
+        bool any = place == n - 1;
+        for (int other = 0; other < n; other++)
+            any = any || review->confusion[place * n + other] || review->confusion[other * n + place];
+        if (any) used.places[used.count++] = place;
+    }
+    return used;
+}
+
+static void write_confusion_row(FILE *out, const Review *review, const UsedPlaces *used, int row)
+{
+    const int64_t *counts = review->confusion + (size_t)row * review->places;
+    double sum = 0;
+    for (int column = 0; column < review->places; column++) sum += (double)counts[column];
+    for (int i = 0; i < used->count; i++) {
+        int column = used->places[i];
+        if (counts[column] == 0)
+            fputs("<td></td>", out);
+        else
+            fprintf(out, "<td style='background:rgba(%s,%.2f)'>%lld</td>", row == column ? "34,197,94" : "244,63,94",
+                    0.06 + 0.64 * (double)counts[column] / sum, (long long)counts[column]);
+    }
+}
+
+static void write_confusion(FILE *out, const RunFacts *run, const Review *review)
+{
+    constexpr int MOST_AT_FULL_SIZE = 24;
+    UsedPlaces used = used_places(review);
+    fprintf(
+        out,
+        "<h2>Confusion matrix</h2>\n<p>Rows are labels and columns predictions, shaded by their share of the row. "
+        "The last column holds the labels that got no prediction, and the last row the predictions that had no label "
+        "left.</p>\n<div class=scroll><table%s>\n<thead><tr><th></th>",
+        used.count > MOST_AT_FULL_SIZE ? " class=dense" : "");
+    for (int i = 0; i < used.count; i++) {
+        fputs("<th><span>", out);
+        write_place(out, run, review, used.places[i]);
+        fputs("</span></th>", out);
+    }
+    fputs("</tr></thead>\n", out);
+    for (int i = 0; i < used.count; i++) {
+        fputs("<tr><th>", out);
+        write_place(out, run, review, used.places[i]);
+        fputs("</th>", out);
+        write_confusion_row(out, review, &used, used.places[i]);
+        fputs("</tr>\n", out);
+    }
+    fputs("</table></div>\n", out);
+}
+
+// Boxes that are right show their text only under the pointer, to leave room for the others.
+static void write_box(FILE *out, const RunFacts *run, const JudgedBox *b, bool predicted, float w, float h)
+{
+    float left = w * clamp_float(b->box.x - b->box.w / 2, 0, 1), right = w * clamp_float(b->box.x + b->box.w / 2, 0, 1);
+    float top = h * clamp_float(b->box.y - b->box.h / 2, 0, 1), bottom = h * clamp_float(b->box.y + b->box.h / 2, 0, 1);
+    if (!(left < right && top < bottom)) return;
+    fprintf(out, "<g class=%s><rect x=%.1f y=%.1f width=%.1f height=%.1f pointer-events=all />",
+            b->right    ? "right"
+            : predicted ? "wrong"
+                        : "missed",
+            left, top, right - left, bottom - top);
+    bool from_right = left > 0.8f * w;
+    if (b->right)
+        fputs("<title>", out);
+    else
+        fprintf(out, "<text x=%.1f y=%.1f text-anchor=%s>", from_right ? right : left, max_float(top - 4, 12),
+                from_right ? "end" : "start");
+    html_text(out, run->names[b->class_id]);
+    if (predicted) fprintf(out, " %.0f%%", 100 * b->score);
+    fprintf(out, "</%s></g>\n", b->right ? "title" : "text");
+}
+
+// The photo is stored with the labels' drawing, and that of the predictions refers to it.
+static bool write_photos(FILE *out, const RunFacts *run, const JudgedImage *judged, int number, const Image *photo,
+                         Error *err)
+{
+    float scale = (float)PHOTO_SIDE / (float)max_int(photo->w, photo->h);
+    float w = scale * (float)photo->w, h = scale * (float)photo->h;
+    fprintf(out, "<div class=grid><svg class=photo viewBox='0 0 %g %g'><image id=photo%d width=%g height=%g href='", w,
+            h, number, w, h);
+    if (!html_picture_url(out, photo, err)) return false;
+    fputs("'/>\n", out);
+    for (int i = 0; i < judged->label_count; i++) write_box(out, run, &judged->labels[i], false, w, h);
+    fprintf(out, "</svg><svg class=photo viewBox='0 0 %g %g'><use href='#photo%d'/>\n", w, h, number);
+    for (int i = judged->prediction_count - 1; i >= 0; i--) write_box(out, run, &judged->predictions[i], true, w, h);
+    fputs("</svg></div>", out);
+    return true;
+}
+
+static bool write_worst(FILE *out, const RunFacts *run, const Review *review, Error *err)
+{
+    fputs("<h2>The images with the most mistakes</h2>\n", out);
+    if (review->worst_count == 0)
+        fputs("<p>No image has a mistake.</p>\n", out);
+    else
+        fprintf(out,
+                "<p>First the labels, <span class=right>found</span> or <span class=missed>missed</span>. Then the "
+                "predictions, up to %d, <span class=right>right</span> or <span class=wrong>wrong</span>.</p>\n",
+                REVIEW_PREDICTIONS);
+    bool ok = true;
+    for (int i = 0; ok && i < review->worst_count; i++) {
+        const JudgedImage *judged = &review->worst[i];
+        fputs("<figure class=photos><figcaption>", out);
+        write_name(out, judged->path);
+        fprintf(out, "<br><small>%d of %d labels missed, %d wrong predictions</small></figcaption>\n", judged->missed,
+                judged->label_count, judged->wrong);
+        Image photo;
+        Error unreadable = {};
+        if (image_load(judged->path, 3, PHOTO_SIDE, &photo, &unreadable)) {
+            ok = write_photos(out, run, judged, i, &photo, err);
+            image_free(&photo);
+        } else {
+            fputs("<p>The image can no longer be read.</p>", out);
+        }
+        fputs("</figure>\n", out);
+    }
+    return ok;
+}
+
+bool page_save(const char *path, const RunFacts *run, const RunHistory *history, const Review *review, Error *err)
+{
+    AtomicFile file;
+    if (!atomic_open(&file, path, err)) return false;
+    FILE *out = file.stream;
+    fputs(HEAD, out);
+    write_summary(out, run, history);
+    write_curves(out, run, history);
+    if (review) {
+        write_classes(out, run, review);
+        write_confusion(out, run, review);
+        if (!write_worst(out, run, review, err)) return atomic_abandon(&file), false;
+    } else if (!run->classifies) {
+        fputs("<p>With <code>-map</code>, each score adds precision and recall by class, the confusion matrix and the "
+              "worst images.</p>\n",
+              out);
+    }
+    fputs("</html>\n", out);
+    return atomic_commit(&file, err);
+}

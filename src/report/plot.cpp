@@ -1,0 +1,99 @@
+#include "report/plot.h"
+
+#include <math.h>
+
+#include <algorithm>
+#include <initializer_list>
+
+static void add_tick(PlotAxis *axis, double place, const char *format, double value)
+{
+    if (axis->count == PLOT_TICKS) return;
+    Tick *tick = &axis->ticks[axis->count++];
+    tick->place = (float)place;
+    snprintf(tick->text, sizeof tick->text, format, value);
+}
+
+// From 0 to `end`, in steps of 1, 2 or 5 times a power of ten.
+static PlotAxis linear_axis(double end, const char *format)
+{
+    constexpr int MOST_STEPS = 8;
+    double step = 1;
+    for (int i = 0; end / step > MOST_STEPS; i++) step *= i % 3 == 1 ? 2.5 : 2;
+    PlotAxis axis = {};
+    for (int i = 0; i * step <= end; i++) add_tick(&axis, i * step / end, format, i * step);
+    return axis;
+}
+
+// Between two powers of ten.
+static PlotAxis logarithmic_axis(int low, int high)
+{
+    PlotAxis axis = {};
+    int decades = high - low;
+    for (int power = low; power <= high; power += (int)ceil_div(decades, 8))
+        for (int factor : {1, 2, 5})
+            if (factor == 1 || (decades <= 3 && power < high))
+                add_tick(&axis, (power + log10(factor) - low) / decades, "%g", factor * pow(10, power));
+    return axis;
+}
+
+// `point(i)` gives the i-th of `count` points, whose y is not finite if it is to be left out.
+template <typename Point>
+static void add_points(Plot *plot, int count, Point point)
+{
+    int groups = min_int(count, PLOT_POINTS);
+    for (int64_t group = 0; group < groups; group++) {
+        double x = 0, y = 0, used = 0;
+        for (int64_t i = group * count / groups; i < (group + 1) * count / groups; i++)
+            if (PlotPoint p = point((int)i); isfinite(p.y)) x += p.x, y += p.y, used++;
+        if (used > 0) plot->points[plot->count++] = {(float)(x / used), (float)(y / used)};
+    }
+}
+
+static float last_iteration(const RunHistory *h)
+{
+    return (float)max_int(h->row_count ? h->rows[h->row_count - 1].iteration : 1,
+                          h->score_count ? h->scores[h->score_count - 1].iteration : 1);
+}
+
+Plot plot_loss(const RunHistory *h)
+{
+    float end = last_iteration(h), least = INFINITY, most = -INFINITY;
+    Plot plot = {"Average loss", {0x25, 0x63, 0xeb}, linear_axis(end, "%.0f"), {}, {}, 0};
+    add_points(&plot, h->row_count, [=](int i) {
+        return PlotPoint{(float)h->rows[i].iteration / end, log10f(h->rows[i].average_loss)};
+    });
+    if (plot.count == 0) return plot;
+    for (int i = 0; i < plot.count; i++)
+        least = min_float(least, plot.points[i].y), most = max_float(most, plot.points[i].y);
+    int low = (int)floorf(least), high = max_int((int)ceilf(most), low + 1);
+    plot.y = logarithmic_axis(low, high);
+    for (int i = 0; i < plot.count; i++) plot.points[i].y = (plot.points[i].y - (float)low) / (float)(high - low);
+    const HistoryRow *last = &h->rows[h->row_count - 1];
+    snprintf(plot.title, sizeof plot.title, "Average loss: %.4g at iteration %d", last->average_loss, last->iteration);
+    return plot;
+}
+
+Plot plot_scores(const RunHistory *h, const char *score_name)
+{
+    float end = last_iteration(h);
+    Plot plot = {"", {0xc2, 0x41, 0x0c}, linear_axis(end, "%.0f"), linear_axis(100, "%.0f%%"), {}, 0};
+    add_points(&plot, h->score_count, [=](int i) {
+        return PlotPoint{(float)h->scores[i].iteration / end, (float)h->scores[i].value};
+    });
+    if (plot.count == 0) return plot;
+    const HistoryScore *last = &h->scores[h->score_count - 1], *best = h->scores;
+    for (const HistoryScore *s = h->scores; s <= last; s++)
+        if (s->value >= best->value) best = s;
+    snprintf(plot.title, sizeof plot.title, "%s: %.2f%% at iteration %d; best %.2f%% at %d", score_name,
+             100 * last->value, last->iteration, 100 * best->value, best->iteration);
+    return plot;
+}
+
+Plot plot_precision(const float *precision, int count)
+{
+    Plot plot = {"Precision against recall", {0x25, 0x63, 0xeb}, {}, {}, {}, 0};
+    for (double place : {0.0, 0.25, 0.5, 0.75, 1.0}) add_tick(&plot.x, place, "%g", place);
+    plot.y = plot.x;
+    add_points(&plot, count, [=](int i) { return PlotPoint{(float)i / (float)(count - 1), precision[i]}; });
+    return plot;
+}

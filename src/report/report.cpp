@@ -1,0 +1,186 @@
+#include "report/report.h"
+
+#include <errno.h>
+#include <pthread.h>
+#include <string.h>
+
+#include <algorithm>
+#include <atomic>
+
+#include "base/file.h"
+#include "base/system.h"
+#include "base/text.h"
+#include "report/chart.h"
+
+constexpr double SECONDS_BETWEEN_WRITES = 1, SECONDS_BETWEEN_DRAWINGS = 10;
+constexpr double DRAWING_SHARE = 0.01;  // of one core's time, at most
+
+struct Report {
+    Arena arena;
+    RunFacts run;
+    const char *chart_path, *page_path;
+    double start_time;  // of a run that had never been interrupted
+    std::atomic<bool> warned;
+
+    pthread_mutex_t history_lock;  // never held across a write
+    RunHistory history;
+    pthread_mutex_t file_lock;
+    HistoryFile file;
+
+    // The training thread's.
+    Review newest;  // empty once the writer has it
+    bool undrawn, joinable;
+    double next_write;
+    pthread_t writer;
+
+    // The writer has all below while it is `busy`.
+    std::atomic<bool> busy;
+    bool draws;
+    Review shown;
+    double next_drawing;
+};
+
+// A file that cannot be carried on is kept, since it is about to be replaced.
+static void read_metrics(Report *r, int done, Error *err)
+{
+    Error fault = {};
+    if (done == 0 || !file_exists(r->file.path) || history_read(&r->history, r->file.path, done, &r->arena, &fault))
+        return;
+    const char *aside = nullptr;
+    for (int number = 1; !aside || file_exists(aside); number++)
+        if (!(aside = arena_printf(&r->arena, err, "%s.bak%.0d", r->file.path, number > 1 ? number : 0))) return;
+    if (rename(r->file.path, aside) != 0)
+        fail(err, "%s\n  nor can it be renamed: %s", fault.message, strerror(errno));
+    else
+        warn("%s\n  the rows before that go on, and the old file is kept as %s", fault.message, text_show(aside).text);
+}
+
+Report *report_open(const char *folder, const char *stem, const RunFacts *run, int done, Error *err)
+{
+    Arena arena = {};
+    Report *r = ARENA_NEW(&arena, Report, 1, err);
+    if (!r) return nullptr;
+    r->arena = arena;
+    r->run = *run;
+    r->history_lock = r->file_lock = PTHREAD_MUTEX_INITIALIZER;
+    r->chart_path = arena_printf(&r->arena, err, "%s/%s", folder, CHART_FILE);
+    r->page_path = arena_printf(&r->arena, err, "%s/%s", folder, PAGE_FILE);
+    r->file.path = arena_printf(&r->arena, err, "%s/%s%s", folder, stem, METRICS_ENDING);
+    if (!failed(err)) read_metrics(r, done, err);
+    if (failed(err)) return report_close(r), nullptr;
+    double now = seconds_now();
+    r->start_time = now - (r->history.row_count ? r->history.rows[r->history.row_count - 1].seconds : 0);
+    r->next_write = now + SECONDS_BETWEEN_WRITES;
+    r->next_drawing = now + SECONDS_BETWEEN_DRAWINGS;
+    return r;
+}
+
+// ---------------------------------------------------------------- on other threads
+
+static RunHistory history_now(Report *r)
+{
+    pthread_mutex_lock(&r->history_lock);
+    RunHistory history = r->history;
+    pthread_mutex_unlock(&r->history_lock);
+    return history;
+}
+
+static void warn_once(Report *r, const Error *fault)
+{
+    if (failed(fault) && !r->warned.exchange(true))
+        warn("%s\n  the run's metrics and report may be out of date; training is not affected", fault->message);
+}
+
+void report_write_metrics(Report *r)
+{
+    Error fault = {};
+    pthread_mutex_lock(&r->file_lock);
+    RunHistory history = history_now(r);
+    history_write(&history, &r->file, &fault);
+    pthread_mutex_unlock(&r->file_lock);
+    warn_once(r, &fault);
+}
+
+static void draw(Report *r)
+{
+    Error fault = {};
+    double start = seconds_now();
+    RunHistory history = history_now(r);
+    Plot plots[] = {plot_loss(&history), plot_scores(&history, r->run.score_name)};
+    chart_save(r->chart_path, plots, history.score_count ? 2 : 1, &fault);
+    page_save(r->page_path, &r->run, &history, r->shown.images ? &r->shown : nullptr, &fault);
+    warn_once(r, &fault);
+    r->next_drawing = start + std::max(SECONDS_BETWEEN_DRAWINGS, (seconds_now() - start) / DRAWING_SHARE);
+}
+
+static void *write_files(void *report)
+{
+    Report *r = (Report *)report;
+    report_write_metrics(r);
+    if (r->draws) draw(r);
+    r->busy = false;
+    return nullptr;
+}
+
+// ---------------------------------------------------------------- on the training thread
+
+static void wait_for_writer(Report *r)
+{
+    if (r->joinable) pthread_join(r->writer, nullptr);
+    r->joinable = false;
+}
+
+static void move_review(Review *from, Review *to)
+{
+    arena_free(&to->arena);
+    *to = *from;
+    *from = {};
+}
+
+static void start_writer(Report *r, bool draws)
+{
+    wait_for_writer(r);
+    if (r->newest.images) move_review(&r->newest, &r->shown);
+    if ((r->draws = draws)) r->undrawn = false;
+    r->next_write = seconds_now() + SECONDS_BETWEEN_WRITES;
+    r->busy = true;
+    r->joinable = pthread_create(&r->writer, nullptr, write_files, r) == 0;
+    if (!r->joinable) write_files(r);
+}
+
+bool report_iteration(Report *r, HistoryRow row, Error *err)
+{
+    double now = seconds_now();
+    row.seconds = now - r->start_time;
+    pthread_mutex_lock(&r->history_lock);
+    bool ok = history_add_row(&r->history, row, &r->arena, err);
+    pthread_mutex_unlock(&r->history_lock);
+    r->undrawn = true;
+    if (now >= r->next_write && !r->busy) start_writer(r, now >= r->next_drawing);
+    return ok;
+}
+
+bool report_score(Report *r, HistoryScore score, Review *review, Error *err)
+{
+    move_review(review, &r->newest);
+    pthread_mutex_lock(&r->history_lock);
+    bool ok = history_add_score(&r->history, score, &r->arena, err);
+    pthread_mutex_unlock(&r->history_lock);
+    r->undrawn = true;
+    return ok;
+}
+
+void report_start_drawing(Report *r)
+{
+    if (r->undrawn) start_writer(r, true);
+}
+
+void report_close(Report *r)
+{
+    if (!r) return;
+    report_start_drawing(r);
+    wait_for_writer(r);
+    arena_free(&r->shown.arena);
+    Arena arena = r->arena;
+    arena_free(&arena);
+}

@@ -2,6 +2,8 @@
 
 #include <stb/stb_easy_font.h>
 
+#include "image/font.h"
+
 // In dots of the font.
 constexpr int TAB_HEIGHT = 13, TAB_MARGIN = 2;
 
@@ -70,17 +72,44 @@ void draw_text(Image *image, int left, int top, int dot, const char *text, Ink i
 }
 
 // The tab stands on the box, or hangs inside it where there is no room above.
-static void draw_tab(Image *image, PixelRange box, int dot, const char *label, Ink colour)
+static PixelRange draw_tab(Image *image, PixelRange box, int w, int h, Ink colour)
+{
+    int left = max_int(0, min_int(box.left, image->w - w));
+    int top = max_int(0, min_int(box.top >= h ? box.top - h : box.top, image->h - h));
+    PixelRange tab = {left, top, left + w, top + h};
+    draw_fill(image, tab, colour);
+    return tab;
+}
+
+static void draw_ascii_label(Image *image, PixelRange box, int dot, const char *label, Ink colour)
 {
     char text[128];
     printable(label, text, sizeof text);
     int length = stb_easy_font_width(text) + 2 * TAB_MARGIN - 1;  // the last letter's width includes a gap
     dot = clamp_int(min_int(image->w / length, image->h / TAB_HEIGHT), 1, dot);
-    int w = length * dot, h = TAB_HEIGHT * dot;
-    int left = max_int(0, min_int(box.left, image->w - w));
-    int top = max_int(0, min_int(box.top >= h ? box.top - h : box.top, image->h - h));
-    draw_fill(image, {left, top, left + w, top + h}, colour);
-    draw_text(image, left + TAB_MARGIN * dot, top + TAB_MARGIN * dot, dot, text, ink_on(colour));
+    PixelRange tab = draw_tab(image, box, length * dot, TAB_HEIGHT * dot, colour);
+    draw_text(image, tab.left + TAB_MARGIN * dot, tab.top + TAB_MARGIN * dot, dot, text, ink_on(colour));
+}
+
+static void draw_label(Image *image, PixelRange box, int dot, const char *label, Ink colour)
+{
+    constexpr int LEAST_HEIGHT = 17;  // at which Chinese can be read
+    Image text;
+    if (!font_render(label, max_int(TAB_HEIGHT * dot, LEAST_HEIGHT), &text))
+        return draw_ascii_label(image, box, dot, label, colour);
+    Image smaller;
+    int fitting = max_int(text.h * (image->w - 2 * TAB_MARGIN * dot) / text.w, LEAST_HEIGHT);
+    if (fitting < text.h && font_render(label, fitting, &smaller)) image_free(&text), text = smaller;
+    PixelRange tab = draw_tab(image, box, text.w + 2 * TAB_MARGIN * dot, text.h, colour);
+    Ink ink = ink_on(colour), mixed;
+    for (int y = 0; y < text.h; y++) {
+        for (int x = 0; x < text.w; x++) {
+            int share = text.pixels[(size_t)y * text.w + x], left = tab.left + TAB_MARGIN * dot + x;
+            for (int c = 0; c < 3; c++) mixed.rgb[c] = (share * ink.rgb[c] + (255 - share) * colour.rgb[c]) / 255;
+            draw_fill(image, {left, tab.top + y, left + 1, tab.top + y + 1}, mixed);
+        }
+    }
+    image_free(&text);
 }
 
 static int to_pixel(float fraction, int side)
@@ -101,5 +130,5 @@ void draw_labelled_box(Image *image, Box box, int class_id, const char *label)
     draw_fill(image, {r.left, r.bottom - line, r.right, r.bottom}, colour);
     draw_fill(image, {r.left, r.top, r.left + line, r.bottom}, colour);
     draw_fill(image, {r.right - line, r.top, r.right, r.bottom}, colour);
-    if (*label) draw_tab(image, r, dot, label, colour);
+    if (*label) draw_label(image, r, dot, label, colour);
 }

@@ -20,5 +20,6 @@ void draw_text(Image *image, int left, int top, int dot, const char *text, Ink i
 int draw_text_width(const char *text);
 
 // Draws the box in its class's colour, with `label` on a tab. Lines and letters grow with the picture, and all stays
-// inside it. Letters outside ASCII show as '?'. An empty label gets no tab, and a box outside the picture nothing.
+// inside it. Letters outside ASCII are as font.h says. An empty label gets no tab, and a box outside the picture
+// nothing.
 void draw_labelled_box(Image *image, Box box, int class_id, const char *label);

@@ -1,4 +1,4 @@
-// The one place where stb's headers are compiled into code.
+// stb's image readers and writers, compiled into code.
 #define STBI_ONLY_JPEG
 #define STBI_ONLY_PNG
 #define STBI_ONLY_BMP

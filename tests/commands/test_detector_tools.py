@@ -3,6 +3,7 @@
 import json
 import re
 import shutil
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -100,3 +101,24 @@ def test_calc_anchors_stops_for_bad_input(darknet, case):
     (case / "obj.data").write_text("train = list.txt\n")
     assert "classes = 3" in darknet(*command, "-height", 416, status=1).stderr
     assert not (case / "anchors.txt").exists()
+
+
+def test_letters_beyond_ascii_are_drawn_if_a_font_has_them(darknet, case, monkeypatch):
+    font = Path("/usr/share/fonts/truetype/dejavu/DejaVuSans.ttf")
+    if not font.exists():
+        pytest.skip("needs fonts-dejavu-core")
+
+    def picture(name):
+        (case / "obj.names").write_text(f"{name}\n" * 3)
+        darknet("detector", "test", "obj.data", "net.cfg", "net.weights", "images/000010.png", "-nogpu")
+        return (case / "predictions.jpg").read_bytes()
+
+    for variable in ("HOME", "XDG_DATA_DIRS"):
+        monkeypatch.setenv(variable, str(case))
+    (case / "fonts").mkdir()
+    (case / "fonts/CutSans.ttf").write_bytes(font.read_bytes()[:5000])
+    (case / "fonts/EmptySans.ttf").touch()
+    assert picture("кот") == picture("???")
+    (case / "fonts/Whole.ttf").symlink_to(font)
+    assert len({picture(name) for name in ("кот", "кит", "???")}) == 3
+    assert picture("я猫") == picture("я?")

@@ -415,7 +415,7 @@ TEST(Draw, GivesEachClassItsOwnColour)
 TEST(Draw, TakesAnyLabelAndBox)
 {
     Box box = {0.5f, 0.5f, 0.5f, 0.5f};
-    EXPECT_EQ(drawn(99, 99, box, 0, "Größe\t猫\x7f"), drawn(99, 99, box, 0, "Gr??e???"));
+    EXPECT_EQ(drawn(99, 99, box, 0, "Gr\xf6n\tא\x7f"), drawn(99, 99, box, 0, "Gr?n???"));
     EXPECT_EQ(count_of(drawn(3, 2, {0, 0, 1e30f, 1e30f}, 0, std::string(999, 'W').c_str(), 1), PAPER), 0);
     for (Box unseen : {Box{NAN, 0.5f, 1, 1}, Box{2, 0.5f, 1, 1}})
         EXPECT_EQ(drawn(50, 50, unseen, 0, "a"), Pixels(50, 50, 3, PAPER));

@@ -24,6 +24,13 @@ bool file_still_named(int descriptor, const char *path)
     return fstat(descriptor, &opened) == 0 && stat(path, &named) == 0 && opened.st_ino == named.st_ino;
 }
 
+bool file_same(const char *a, const char *b)
+{
+    struct stat first, second;
+    return stat(a, &first) == 0 && stat(b, &second) == 0 && (S_ISREG(first.st_mode) || S_ISDIR(first.st_mode)) &&
+           first.st_dev == second.st_dev && first.st_ino == second.st_ino;
+}
+
 // The name aside is fixed, so the next save reuses what a killed one left. The lock keeps two writers apart, where the
 // file system has locks; the one that waited finds the file renamed and starts over.
 static FILE *open_aside(const char *aside)

@@ -30,6 +30,9 @@ bool file_read(const char *path, size_t limit, Arena *arena, char **data, size_t
 bool file_exists(const char *path);  // a folder counts too
 bool folder_exists(const char *path);
 
+// Whether both name one file or folder, through whatever links. Devices and pipes never count.
+bool file_same(const char *a, const char *b);
+
 // Creates the folder and its parents, and proves that a file can be written into it.
 bool folder_prepare(const char *path, Error *err);
 

@@ -167,6 +167,12 @@ char *text_unquote(char *text)
     return text + 1;
 }
 
+char *text_drop_empty_cells(char *text)
+{
+    for (char *end = text + strlen(text); end > text && strchr(",;", end[-1]);) *--end = 0;
+    return text_trim(text);
+}
+
 char *text_field(char **rest)
 {
     char *field = *rest;

@@ -37,6 +37,9 @@ char *text_trim(char *text);
 char *
 text_unquote(char *text);  // drops the double quotes that file managers and spreadsheets put around a path or a cell
 
+// Drops the commas and semicolons that a spreadsheet saves for the empty cells at the end of a row.
+char *text_drop_empty_cells(char *text);
+
 // Turns the spaces that word processors and web pages leave, no-break and zero-width ones among them, into blanks. Not
 // for paths, which may hold them.
 char *text_plain_spaces(char *text);

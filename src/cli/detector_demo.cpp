@@ -1,7 +1,7 @@
 // Decoding, inference and output are three stages of a pipeline, so the slowest alone sets the frame rate.
 #include <string.h>
-#include <sys/stat.h>
 
+#include "base/file.h"
 #include "base/pipeline.h"
 #include "base/system.h"
 #include "base/text.h"
@@ -127,17 +127,11 @@ static bool output(void *context, int slot, Error *err)
 
 // ---------------------------------------------------------------- the command
 
-static bool same_file(const char *a, const char *b)
-{
-    struct stat one, other;
-    return stat(a, &one) == 0 && stat(b, &other) == 0 && one.st_dev == other.st_dev && one.st_ino == other.st_ino;
-}
-
 static bool spares_input(const Demo *demo, const char *flag, const char *value, const char *written, Error *err)
 {
     const char *source = demo->footage.source;
-    return !source || !same_file(source, written) ||
-           fail(err, "%s %s would write over the input; choose another place", flag, text_show(value).text);
+    bool read = (source && file_same(source, written)) || model_reads(&demo->model, demo->arguments, written);
+    return !read || fail(err, "%s %s would write over the input; choose another place", flag, text_show(value).text);
 }
 
 static bool prepare_prefix(Demo *demo, const char *prefix, Error *err)

@@ -3,6 +3,7 @@
 
 #include <algorithm>
 
+#include "base/file.h"
 #include "base/system.h"
 #include "base/text.h"
 #include "cli/commands.h"
@@ -129,7 +130,7 @@ static bool read_list(ListPass *pass, TextReader *reader, Error *err)
 {
     Arena *arena = &pass->test->model.arena;
     while (char *line = text_next(reader, err)) {
-        const char *written = arena_printf(arena, err, "%s", text_unquote(line));
+        const char *written = arena_printf(arena, err, "%s", text_unquote(text_drop_empty_cells(line)));
         const char *path = written ? locate_image(written, arena, err) : nullptr;
         if (!path || !add_to_list(pass, path, reader->line, err)) return false;
     }
@@ -283,6 +284,11 @@ static bool test_all(Test *test, Error *err)
     bool several = image && (test->arguments->repeated_count > 1 || folder_exists(image));
     ImageInfo info;
     if (image && !several && !image_probe(image, &info, err)) return false;
+    if (out && model_reads(&test->model, test->arguments, out))
+        return fail(err, "-out %s would write over the input; choose another place", text_show(out).text);
+    if (image && !several && file_same(image, PICTURE))
+        return fail(err, "%s: the boxes are drawn in %s, which would replace it; rename it", text_show(image).text,
+                    PICTURE);
     if (out && !frames_open(&test->frames, out, err)) return false;
     bool complete = several ? test_operands(test, err) : image ? test_operand(test, image, err) : test_input(test, err);
     if (complete && test->unreadable) fail(err, "%d of %d images could not be read", test->unreadable, test->images);

@@ -53,6 +53,17 @@ bool model_read(Model *model, const Arguments *arguments, Error *err)
     return !failed(err);
 }
 
+bool model_reads(const Model *model, const Arguments *arguments, const char *path)
+{
+    const DataFile &d = model->data;
+    const char *const others[] = {"/dev/stdin", d.names.value, d.train.value, d.valid.value, d.difficult.value};
+    auto among = [=](const char *const *inputs, int count) {
+        return std::any_of(inputs, inputs + count, [=](const char *input) { return input && file_same(input, path); });
+    };
+    return among(arguments->operands, MAX_OPERANDS) || among(arguments->repeated, arguments->repeated_count) ||
+           among(others, COUNT_OF(others));
+}
+
 bool model_read_valid(Model *model, const Arguments *arguments, bool labelled, Error *err)
 {
     DatasetRules rules = {};

@@ -26,6 +26,9 @@ Device *device_from_flags(const Arguments *arguments, Error *err);
 // Reads the operands DATA CFG WEIGHTS.
 bool model_read(Model *model, const Arguments *arguments, Error *err);
 
+// Whether `path` is an operand, standard input, or a file that the .data file names.
+bool model_reads(const Model *model, const Arguments *arguments, const char *path);
+
 // Reads the `valid` list and, if `labelled`, its labels and the difficult ones.
 bool model_read_valid(Model *model, const Arguments *arguments, bool labelled, Error *err);
 

@@ -1,5 +1,6 @@
 #include <sys/stat.h>
 
+#include "base/file.h"
 #include "base/text.h"
 #include "cli/commands.h"
 #include "net/weights.h"
@@ -18,6 +19,8 @@ static bool cut(Network *net, const Arguments *arguments, Error *err)
     if (!text_int(count, &layers) || layers < 1 || layers > net->layer_count)
         return fail(err, "cannot keep %s layers; %s has %d, so use a number from 1 to %d", text_show(count).text,
                     net->cfg, net->layer_count, net->layer_count);
+    if (file_same(out, weights) || file_same(out, net->cfg))
+        return fail(err, "%s would write over the input; choose another name", text_show(out).text);
     if (!weights_load(net, weights, WEIGHTS_WHOLE_LAYERS, err)) return false;
     if (is_bare_header(weights)) {
         warn("%s holds no layer; writing random starting weights", weights);

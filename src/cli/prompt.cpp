@@ -11,7 +11,7 @@ char *prompt(TextReader *reader, Error *err)
     fflush(stdout);
     char *line = text_next(reader, err);
     if (!line || !isatty(STDIN_FILENO) || !isatty(STDOUT_FILENO)) putchar('\n');
-    return line ? text_unquote(line) : nullptr;
+    return line ? text_unquote(text_drop_empty_cells(line)) : nullptr;
 }
 
 const char *locate_image(const char *written, Arena *arena, Error *err)

@@ -49,10 +49,10 @@ static bool is_row(const char *line, char separator)
     return fields == BOX_FIELDS;
 }
 
-// A spreadsheet that holds a whole line in one cell saves it in quotes, and adds a separator for each empty cell.
+// A spreadsheet that holds a whole line in one cell saves it in quotes.
 static char *without_cell_marks(char *line)
 {
-    for (char *end = line + strlen(line); end > line && strchr(",;", end[-1]);) *--end = 0;
+    line = text_drop_empty_cells(line);
     return std::count(line, line + strlen(line), '"') == 2 ? text_unquote(line) : line;
 }
 

@@ -27,8 +27,10 @@ static bool read_lines(Dataset *dataset, Arena *arena, Error *err)
     TextReader reader;
     if (!text_open(&reader, dataset->list, err)) return false;
     bool ok = true;
-    for (char *line; ok && (line = text_next(&reader, err));)
-        ok = add_image(dataset, text_unquote(line), reader.line, arena, err);
+    for (char *line; ok && (line = text_next(&reader, err));) {
+        line = text_drop_empty_cells(line);
+        if (*line) ok = add_image(dataset, text_unquote(line), reader.line, arena, err);
+    }
     text_close(&reader);
     return ok && !reader.broken;
 }

@@ -1,3 +1,5 @@
+#include <string.h>
+
 #include "base/text.h"
 #include "data/datafile.h"
 #include "layers/layer.h"
@@ -14,7 +16,8 @@ static bool read_names(const char *path, int wanted, Arena *arena, const char **
     if (!text_open(&reader, path, err)) return false;
     bool ok = true;
     for (char *name; ok && (name = text_next(&reader, err)); found->count++) {
-        name = text_unquote(name);
+        // A detector of characters may have a class named "," or ";".
+        name = text_unquote(name[strspn(name, ",;")] ? text_drop_empty_cells(name) : name);
         if (found->count == wanted) found->first_unused = text_show(name);
         if (found->count >= wanted) continue;
         if (!found->blank_line && reader.line != found->count + 1) found->blank_line = found->count + 1;

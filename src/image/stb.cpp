@@ -10,7 +10,9 @@
 #include <stb/stb_image.h>
 
 // The JPEG writer shifts bits out of a signed integer, which is defined only with wrapping.
+#ifndef __clang__
 #pragma GCC optimize("wrapv")
+#endif
 #define STB_IMAGE_WRITE_IMPLEMENTATION
 #include <stb/stb_image_write.h>
 

@@ -128,6 +128,26 @@ static YoloLayer *read_keys(Layer *l, Section *s, Parser *parser)
     return state;
 }
 
+// Darknet trains such heads without a word, and they learn little.
+static void warn_of_slips(const Layer *l, Section *s, const Parser *parser, const Yolo *y)
+{
+    if (!s->strict || failed(s->err)) return;
+    if (!section_option(s, "anchors"))
+        section_report(s, "anchors", false,
+                       "has no `anchors`, so each is half a pixel wide; `detector calc_anchors` fits some");
+    else if (std::all_of(y->anchors, y->anchors + y->anchor_count, [](Anchor a) { return a.w < 1 && a.h < 1; }))
+        section_report(s, "anchors", false,
+                       "all are under one pixel; if they are fractions, multiply them by width and height");
+
+    const Section *before = l->index > 0 ? parser->layers[l->index - 1].section : nullptr;
+    if (!before || !section_option(before, "filters")) return;
+    const Option *given = section_option(before, "activation");
+    const char *wanted = y->new_coords ? "logistic" : "linear";
+    if (strcmp(given ? given->value : "logistic", wanted) != 0)
+        section_warn(before, "activation", "the [%s] after it, with new_coords=%d, expects activation=%s", s->name,
+                     y->new_coords, wanted);
+}
+
 static void parse(Layer *l, Section *s, Parser *parser)
 {
     YoloLayer *state = read_keys(l, s, parser);
@@ -142,6 +162,7 @@ static void parse(Layer *l, Section *s, Parser *parser)
     section_ignore(s, "uc_normalizer beta1 track_history_size sim_thresh dets_for_track dets_for_show track_ciou_norm");
     layer_refuse(s, "embedding_layer");
     head_attach(l, s, parser, &state->head);
+    warn_of_slips(l, s, parser, y);
 }
 
 static void parse_gaussian(Layer *l, Section *s, Parser *parser)

@@ -94,6 +94,11 @@ static void read_schedule(Schedule *schedule, Section *s, bool training)
     schedule->sgdr_mult = section_int(s, "sgdr_mult", 2, 1, 1000);
     if (training && schedule->max_batches == 0 && !section_faulty(s, "max_batches"))
         section_fail(s, "max_batches", "give the number of iterations to train for, such as max_batches=6000");
+    if (training && schedule->learning_rate == 0)
+        section_warn(s, "learning_rate", "no weight will change; use e.g. 0.001");
+    if (training && schedule->max_batches > 0 && schedule->burn_in > schedule->max_batches)
+        section_warn(s, "burn_in", "lies beyond max_batches=%d (%s), so the rate never reaches learning_rate",
+                     schedule->max_batches, section_place(s, "max_batches").text);
     read_steps(schedule, s, training);
 }
 

@@ -112,6 +112,18 @@ static bool find_extent(const Network *net, const char *path, size_t header, siz
     return fail(err, "  it ends within layer %d: it is cut short, or was made for another cfg", missing);
 }
 
+static const char *likely_content(const Header &h)
+{
+    static const char *const KINDS[][2] = {
+        {"DNSTATE", "it is a checkpoint's state; name the .weights file beside it, and both are read"},
+        {"PK\3\4", "it is a zip archive, as PyTorch's .pt files are; unpack an archive, but a .pt file cannot be used"},
+        {"version http", "it is a pointer of Git LFS; run `git lfs pull`"},
+    };
+    for (const auto &[start, advice] : KINDS)
+        if (strncmp((const char *)&h, start, strlen(start)) == 0) return advice;
+    return "it does not start with a version number; if it was downloaded, see whether it is an error page";
+}
+
 // `transposed` is how the oldest files hold the weights of connected layers.
 static bool read_header(FILE *file, const char *path, uint64_t *seen, bool *transposed, Error *err)
 {
@@ -120,10 +132,7 @@ static bool read_header(FILE *file, const char *path, uint64_t *seen, bool *tran
     bool read = fread(&h, sizeof h, 1, file) == 1;
     if (read &&
         (h.major < 0 || h.minor < 0 || h.revision < 0 || h.revision > 100000 || h.major > 100000 || h.minor > 100000))
-        return fail(err,
-                    "%s is not a .weights file: it starts with version %d.%d.%d; if it was downloaded, see whether it "
-                    "is an error page",
-                    path, h.major, h.minor, h.revision);
+        return fail(err, "%s is not a .weights file: %s", path, likely_content(h));
     *transposed = h.major > 1000 || h.minor > 1000;
     bool wide = read && 10 * h.major + h.minor >= 2 && !*transposed;
     if (read && fread(seen, wide ? 8 : 4, 1, file) == 1) return true;

@@ -111,13 +111,6 @@ static int find_checkpoints(const Backup *b, Arena *arena, Found **found, Error 
     return *found && !failed(err) ? count : 0;
 }
 
-static bool same_file(const char *a, const char *b)
-{
-    struct stat first, second;
-    return stat(a, &first) == 0 && stat(b, &second) == 0 && first.st_dev == second.st_dev &&
-           first.st_ino == second.st_ino;
-}
-
 // For a run that goes on from one of the folder's checkpoints: whether this one may stay. Those from further on belong
 // to a course that the run need not take again. `best` only ever gives way to a better one.
 static bool is_own(const Found *f, const Found *start, int done, int max_batches)
@@ -197,7 +190,7 @@ bool backup_make_way(const Backup *b, const char *weights, int done, int max_bat
     Arena arena = {};
     Found *found = nullptr;
     int count = find_checkpoints(b, &arena, &found, err);
-    auto is_start = [=](const Found &f) { return weights && same_file(f.weights, weights); };
+    auto is_start = [=](const Found &f) { return weights && file_same(f.weights, weights); };
     const Found *start = std::find_if(found, found + count, is_start);
     bool goes_on = done > 0 && start != found + count;
     const char *subfolder = nullptr;

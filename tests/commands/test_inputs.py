@@ -125,6 +125,21 @@ def test_map_tells_of_all_damaged_images_at_once(darknet, case):
     assert "left out 8 of 20 images" in skipped
 
 
+def test_no_output_replaces_an_input(darknet, binary, case):
+    (case / "link").symlink_to("net.weights")
+    Image.open(case / IMAGE).convert("RGB").save(case / "predictions.jpg")
+    (case / "input.txt").write_text(IMAGE)
+    before = {path: path.read_bytes() for path in case.rglob("*") if path.is_file()}
+    for out in ("link", "./net.cfg", "obj.names", "list.txt", IMAGE):
+        assert f"-out {out} would write over the input" in darknet(*TEST, IMAGE, "-out", out, status=1).stderr
+    with (case / "input.txt").open() as file:
+        done = subprocess.run([binary, *TEST, "-out", "input.txt"], cwd=case, stdin=file, capture_output=True)
+    assert b"would write over the input" in done.stderr
+    assert "would write over the input" in darknet("partial", "net.cfg", "net.weights", "link", 1, status=1).stderr
+    assert "would replace it" in darknet(*TEST, "predictions.jpg", status=1).stderr
+    assert {path: path.read_bytes() for path in before} == before
+
+
 def test_without_a_display_the_picture_is_named(darknet, case, monkeypatch):
     monkeypatch.delenv("DISPLAY", raising=False)
     assert "predictions.jpg" in darknet(*TEST, IMAGE).stderr

@@ -27,7 +27,7 @@ def outcome(binary, case, lines, flags, piped):
 @pytest.mark.parametrize("flags", [[], ["-letter_box"]])
 def test_a_file_gives_what_a_pipe_gives(binary, case, flags):
     images = (case / "list.txt").read_text().split()
-    lines = ["absent.png", *images * 2, "", BROKEN, '"images\\000003.png"', "obj.names", *images * 2, BROKEN]
+    lines = ["absent.png", *images * 2, "", BROKEN, '"images\\000003.png";', "obj.names", *images * 2, BROKEN]
     batched = outcome(binary, case, lines, ["-nogpu", *flags], piped=False)
     assert batched == outcome(binary, case, lines, ["-nogpu", *flags], piped=True)
     status, printed, complaints, files = batched

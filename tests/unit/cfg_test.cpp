@@ -236,6 +236,24 @@ TEST_F(Cfg, StepsNeedScalesAndTimeToHappen)
     EXPECT_EQ(remarks({{"80,90", "-1,90"}}), "");
 }
 
+TEST_F(Cfg, SettingsThatLearnNothingWarnOnlyInTraining)
+{
+    const std::pair<Changes, const char *> slips[] = {
+        {{{"0.01", "0"}}, "a.cfg:7: learning_rate=0: no weight will change"},
+        {{{"policy", "burn_in=101\npolicy"}}, "a.cfg:9: burn_in=101: lies beyond max_batches=100 (line 8)"},
+        {{{"anchors=", "#"}}, "a.cfg:24: [yolo]: has no `anchors`"},
+        {{{"2,2, 8,8, 20,20, 40,40", ".1,.1,.2,.2,.4,.4,.9,.9"}}, "all are under one pixel"},
+        {{{"activation=linear", ""}},
+         "a.cfg:21: [convolutional]: the [yolo] after it, with new_coords=0, expects activation=linear"},
+        {{{"mask=2,3", "mask=2,3\nnew_coords=1"}},
+         "a.cfg:23: activation=linear: the [yolo] after it, with new_coords=1, expects activation=logistic"},
+    };
+    for (const auto &[changes, warning] : slips) {
+        EXPECT_TRUE(contains(remarks(changes), warning));
+        EXPECT_EQ(remarks(changes, DETECTING), "");
+    }
+}
+
 TEST_F(Cfg, AbsurdValuesGetTheirRange)
 {
     EXPECT_EQ(faults({{"width=64", "width=65536"}}), "a.cfg:4: width=65536: out of range; use 1 to 32768");

@@ -143,6 +143,12 @@ TEST_F(DataFiles, EverySavedFormOfTheNamesReadsTheSame)
     }
 }
 
+TEST_F(DataFiles, ASpreadsheetsEmptyCellsAreNoPartOfAName)
+{
+    ASSERT_TRUE(read_names("cat;;\n\"dog,\",\n,\n", 3)) << err.message;
+    EXPECT_EQ(names, (std::vector<std::string>{"cat", "dog,", ","}));
+}
+
 TEST_F(DataFiles, FewerNamesThanClassesStop)
 {
     EXPECT_FALSE(read_names("cat\ndog\n", 3));

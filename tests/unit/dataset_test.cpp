@@ -27,6 +27,14 @@ TEST_F(Lists, EverySavedFormReadsTheSameAndBlankLinesAreNoImages)
     }
 }
 
+TEST_F(Lists, ASpreadsheetsEmptyCellsChangeNothing)
+{
+    add_sample("a");
+    add_sample("b, c");
+    ASSERT_TRUE(read_list("a.jpg;\n;;\n\"b, c.jpg\",,\n")) << err.message;
+    EXPECT_EQ(paths(), "a.jpg|b, c.jpg|");
+}
+
 TEST_F(Lists, AnEmptyListStops)
 {
     EXPECT_FALSE(read_list("\n \n"));

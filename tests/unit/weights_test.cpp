@@ -5,6 +5,7 @@
 #include <numeric>
 
 #include "network_fixture.h"
+#include "train/state.h"
 
 namespace
 {
@@ -161,6 +162,9 @@ TEST_F(Weights, WhatIsNoWeightsFileIsCalledSo)
 {
     EXPECT_TRUE(contains(refusal("<!DOCTYPE html><html>Not Found</html>"), "a.weights is not a .weights file"));
     EXPECT_TRUE(contains(refusal(CFG), "a.weights is not a .weights file"));
+    EXPECT_TRUE(contains(refusal(std::string(STATE_MAGIC, sizeof STATE_MAGIC) + CFG), "a checkpoint's state"));
+    EXPECT_TRUE(contains(refusal(std::string("PK\3\4") + CFG), "PyTorch's .pt"));
+    EXPECT_TRUE(contains(refusal("version https://git-lfs.github.com/spec/v1\n"), "git lfs pull"));
     EXPECT_FALSE(weights_load(&net, ".", WEIGHTS_ALL, &err));
     EXPECT_TRUE(contains(err.message, "nor any plain file"));
     EXPECT_FALSE(weights_load(&net, "a.weights\r", WEIGHTS_ALL, &err));

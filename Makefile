@@ -12,6 +12,8 @@
 GPU =
 CUDNN =
 CUDNN_DIR =
+NCCL =
+MPI =
 ARCH =
 NVCC =
 JPEG =
@@ -45,7 +47,7 @@ endif
 TOOLS = build/tools
 HEADER_FLAGS := $(addprefix -isystem ,$(STB_DIR) $(wildcard $(TOOLS)/usr/include))
 SETUP = CXX='$(CXX) $(HEADER_FLAGS)' JPEG=$(JPEG) WEBP=$(WEBP) OPENBLAS=$(OPENBLAS) YAML=$(YAML) XML=$(XML) \
-    JSON=$(JSON) scripts/setup.sh $(TOOLS)
+    JSON=$(JSON) MPI=$(MPI) scripts/setup.sh $(TOOLS)
 WITH_TOOLS = PATH="$(abspath $(TOOLS))/$1/bin:$$PATH"
 
 # A task builds through a second make, which therefore sees the packages that the task has just installed.

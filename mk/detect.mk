@@ -1,6 +1,6 @@
 # Settles the options that were left empty, checks those that were given, and prints the outcome.
 
-$(foreach option,GPU CUDNN JPEG WEBP OPENBLAS YAML XML JSON OPENCV WERROR SANITIZE, \
+$(foreach option,GPU CUDNN NCCL MPI JPEG WEBP OPENBLAS YAML XML JSON OPENCV WERROR SANITIZE, \
     $(if $(filter-out 0 1,$($(option))),$(error $(option)=$($(option)): use $(option)=0 or $(option)=1)))
 
 comma := ,
@@ -55,6 +55,14 @@ ifneq ($(JSON),0)
 $(call settle,JSON,$(call has_library,yajl/yajl_parse.h,-lyajl),yajl is missing. Install libyajl-dev)
 endif
 
+# Open MPI's wrapper and MPICH's both show their flags this way.
+ifneq ($(MPI),0)
+MPI_FLAGS := $(shell mpicc -show 2>/dev/null)
+MPI_INCLUDE := $(patsubst -I%,%,$(filter -I%,$(MPI_FLAGS)))
+MPI_LIBRARIES := $(filter -L% -l% -Wl$(comma)%,$(MPI_FLAGS))
+$(call settle,MPI,$(call folder_of,mpi.h,$(MPI_INCLUDE)),mpicc was not found. Install libopenmpi-dev)
+endif
+
 ifneq ($(GPU),0)
 override NVCC := $(firstword $(foreach nvcc,$(or $(NVCC),$(CUDA_HOME:%=%/bin/nvcc) nvcc /usr/local/cuda/bin/nvcc), \
     $(shell command -v $(nvcc))))
@@ -73,10 +81,21 @@ ARCHS := $(shell mk/architectures.sh '$(NVCC)' '$(CUDA_VERSION)' '$(ARCH)')
 ifeq ($(ARCHS),)
 $(error There is no GPU architecture to build for. GPU=0 builds for the CPU)
 endif
-else ifeq ($(CUDNN),1)
-$(error CUDNN=1 needs GPU=1 and a CUDA toolkit)
+else ifneq ($(filter 1,$(CUDNN) $(NCCL)),)
+$(error $(call pick,CUDNN,CUDNN,NCCL)=1 needs GPU=1 and a CUDA toolkit)
 else
 override CUDNN := 0
+override NCCL := 0
+endif
+
+ifneq ($(NCCL),0)
+NCCL_INCLUDE := $(call folder_of,nccl.h,$(CUDA_INCLUDE) /usr/include /usr/local/include)
+ifeq ($(NCCL_INCLUDE),)
+NCCL_INCLUDE := $(call folder_of,nccl.h, \
+    $(addsuffix /include,$(shell python3 -c 'import nvidia.nccl as package; print(*package.__path__)' 2>/dev/null)))
+endif
+NCCL_LIB := $(call folder_of,libnccl.so.2,$(NCCL_INCLUDE:%=%/../lib) $(CUDA_FOLDERS))
+$(call settle,NCCL,$(NCCL_INCLUDE),NCCL was not found. Install libnccl-dev)
 endif
 
 ifneq ($(CUDNN),0)
@@ -99,7 +118,7 @@ CUDNN_LIB := $(call folder_of,libcudnn.so.9,$(addprefix $(CUDNN_ROOT)/,lib64 lib
 endif
 
 $(info $(strip Building with GPU=$(GPU) $(call on,GPU,(CUDA $(CUDA_VERSION): $(ARCHS))) \
-    CUDNN=$(CUDNN) $(call on,CUDNN,($(abspath $(CUDNN_ROOT)))) \
+    CUDNN=$(CUDNN) $(call on,CUDNN,($(abspath $(CUDNN_ROOT)))) NCCL=$(NCCL) MPI=$(MPI) \
     JPEG=$(JPEG) $(call pick,JPEG,(libjpeg),(stb_image)) WEBP=$(WEBP) OPENBLAS=$(OPENBLAS) \
     YAML=$(YAML) XML=$(XML) JSON=$(JSON) OPENCV=$(OPENCV) $(call pick,OPENCV,($(OPENCV_ROOT)),(no video)) \
     $(call on,WERROR,WERROR=1) $(call on,SANITIZE,SANITIZE=1)))

@@ -2,12 +2,14 @@
 
 CUDNN_SOURCES := $(filter-out %/cudnn_none.cpp,$(wildcard src/gpu/cudnn*.cpp))
 # The rest of src/gpu needs no CUDA header and is in every build.
-CUDA_SOURCES := $(filter-out $(patsubst %,src/gpu/%.cpp,diagnosis facts fault library none nvml open), \
+CUDA_SOURCES := $(filter-out $(patsubst %,src/gpu/%.cpp,diagnosis facts fault library nccl_none none nvml open), \
     $(wildcard src/gpu/*.cpp))
 VIDEO_SOURCE := src/image/opencv.cpp
 UNUSED := $(call pick,OPENCV,,$(VIDEO_SOURCE)) \
     $(call pick,GPU,src/gpu/none.cpp,$(CUDA_SOURCES) $(wildcard src/*/*.cu)) \
     $(call pick,CUDNN,src/gpu/cudnn_none.cpp,$(CUDNN_SOURCES)) \
+    $(call pick,NCCL,src/gpu/nccl_none.cpp,src/gpu/nccl.cpp) \
+    $(call pick,MPI,src/ranks/link_mpi_none.cpp,src/ranks/link_mpi.cpp) \
     $(call pick,JPEG,src/image/jpeg_stb.cpp,src/image/jpeg_turbo.cpp) \
     $(call pick,WEBP,src/image/webp_none.cpp,src/image/webp.cpp) \
     $(call pick,YAML,,src/init/parse_yaml.cpp) $(call pick,XML,,src/init/parse_xml.cpp) \
@@ -36,30 +38,40 @@ SANITIZERS := $(call on,SANITIZE,-g -fsanitize=address -fsanitize=undefined -fno
 FLAGS := -std=c++17 $(MATH) $(WARNINGS) $(call on,WERROR,-Werror) $(SANITIZERS) -pthread -Isrc \
     $(HEADER_FLAGS) $(CPPFLAGS) $(CXXFLAGS)
 GENCODE := $(foreach code,$(ARCHS),-gencode arch=$(code:sm_%=compute_%),code=$(code))
-RUNPATH := $(addprefix -Wl$(comma)-rpath$(comma),$(CUDNN_LIB) $(filter-out $(CUDNN_LIB),$(CUBLAS_LIB)))
+RUNPATH := $(addprefix -Wl$(comma)-rpath$(comma),$(CUDNN_LIB) $(filter-out $(CUDNN_LIB),$(sort $(CUBLAS_LIB) $(NCCL_LIB))))
 
-# Every source belongs to one kind, and each kind has its flags.
-kind = $(strip $(if $(filter %.cu,$1),cuda,$(if $(filter tests/%,$1),test, \
-    $(if $(filter src/gpu/probe.cpp,$1),probe,$(if $(filter $(CUDNN_SOURCES),$1),cudnn, \
-    $(if $(filter $(CUDA_SOURCES),$1),gpu,$(if $(filter $(VIDEO_SOURCE),$1),opencv,host)))))))
+# Every source belongs to the first kind that lists it, and each kind has its flags.
+CXX_KINDS := test probe cudnn nccl gpu mpi opencv host
+SOURCES_cuda := %.cu
+SOURCES_test := tests/%
+SOURCES_probe := src/gpu/probe.cpp
+SOURCES_cudnn := $(CUDNN_SOURCES)
+SOURCES_nccl := src/gpu/nccl.cpp
+SOURCES_gpu := $(CUDA_SOURCES)
+SOURCES_mpi := src/ranks/link_mpi.cpp
+SOURCES_opencv := $(VIDEO_SOURCE)
+SOURCES_host := %
+kind = $(firstword $(foreach name,cuda $(CXX_KINDS),$(if $(filter $(SOURCES_$(name)),$1),$(name))))
 # Optimising GoogleTest's macros takes far longer than running them.
 FLAGS_test := -Og $(FLAGS)
 FLAGS_host := -O3 $(FLAGS) $(SHAREABLE) -fno-exceptions
 FLAGS_gpu := $(FLAGS_host) $(call include_flags,$(CUDA_INCLUDE) $(CUDA_INCLUDE:%=%/cccl))
 FLAGS_cudnn := $(call include_flags,$(CUDNN_INCLUDE)) $(FLAGS_gpu)
+FLAGS_nccl := $(FLAGS_gpu) $(call include_flags,$(NCCL_INCLUDE))
+FLAGS_mpi := $(FLAGS_host) $(call include_flags,$(MPI_INCLUDE))
 FLAGS_probe := $(FLAGS_gpu) -DBUILT_ARCHS='"$(ARCHS)"'
 FLAGS_opencv := -O1 $(FLAGS) $(SHAREABLE) $(call include_flags,$(OPENCV_ROOT:%=%/include/opencv4))
 
 COMMAND_cuda := $(NVCC) -ccbin $(lastword $(CXX)) -std=c++17 -O3 --expt-relaxed-constexpr -lineinfo $(GENCODE) \
     $(addprefix -Xcompiler ,-fno-exceptions $(SHAREABLE) $(MATH) $(WARNINGS)) $(call on,WERROR,-Werror all-warnings) \
     -Isrc -Wno-deprecated-gpu-targets $(NVCCFLAGS)
-$(foreach kind,test host gpu cudnn probe opencv,$(eval COMMAND_$(kind) := $$(CXX) $$(FLAGS_$(kind))))
+$(foreach kind,$(CXX_KINDS),$(eval COMMAND_$(kind) := $$(CXX) $$(FLAGS_$(kind))))
 
 # Objects are linked directly: out of an archive, the linker would not take the kernels that .cpp files refer to
-# weakly. cuBLAS and cuDNN are opened at run time, so they appear only in the run path.
+# weakly. cuBLAS, cuDNN and NCCL are opened at run time, so they appear only in the run path.
 LINK_ALL_BUT_MAIN := $(CXX) $(SANITIZERS) $(LDFLAGS) $(call objects,$(filter-out src/cli/main.cpp,$(SOURCES)))
-# Only `detector init` needs these, so libdarknet.so does without them.
-LINK_ALL_BUT_MAIN += $(call on,YAML,-lyaml) $(call on,XML,-lexpat) $(call on,JSON,-lyajl)
+# Only `init` and `train` need these, so libdarknet.so does without them.
+LINK_ALL_BUT_MAIN += $(call on,YAML,-lyaml) $(call on,XML,-lexpat) $(call on,JSON,-lyajl) $(call on,MPI,$(MPI_LIBRARIES))
 LIBRARIES := $(call on,JPEG,-ljpeg) $(call on,WEBP,-lwebp) $(call on,OPENBLAS,-lopenblas) \
     $(call on,GPU,$(CUDA_LIB)/libcudart_static.a -lrt -Xlinker --enable-new-dtags $(RUNPATH)) -ldl -pthread
 COMMAND_darknet := $(LINK_ALL_BUT_MAIN) $(call objects,src/cli/main.cpp) $(LIBRARIES)
@@ -79,7 +91,7 @@ ifneq ($$(strip $$(file <$(BUILD)/commands/$1)),$$(strip $$(COMMAND_$1)))
 $(BUILD)/commands/$1: FORCE
 endif
 endef
-$(foreach name,cuda test host gpu cudnn probe opencv darknet library video unit_tests fuzzer speed, \
+$(foreach name,cuda $(CXX_KINDS) darknet library video unit_tests fuzzer speed, \
     $(eval $(call keep_command,$(name))))
 $(foreach source,$(ALL_SOURCES) $(TEST_SOURCES) $(FUZZ_SOURCES) $(BENCH_SOURCES), \
     $(eval $(call objects,$(source)): $(BUILD)/commands/$(call kind,$(source))))

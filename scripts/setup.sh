@@ -2,7 +2,7 @@
 # setup.sh TOOLS build|bench|test|fuzz|lint|video
 # Gets what a task needs and this machine lacks, and says what. System packages come from apt. Python packages, and
 # system packages that may not be installed, go into the folder TOOLS. The Makefile passes its options
-# CXX, JPEG, WEBP, OPENBLAS, YAML, XML, JSON and LLVM in the environment.
+# CXX, JPEG, WEBP, OPENBLAS, YAML, XML, JSON, MPI and LLVM in the environment.
 # OpenCV is large, so only the task `video` gets it.
 set -euo pipefail
 
@@ -90,6 +90,9 @@ python_suffices || python_runs "import ensurepip, venv" || missing+=(python3-ven
 if [[ $task == test || $task == lint ]]; then
     has_header gtest/gtest.h || missing+=(libgtest-dev)
 fi
+if [[ $task == test && ${MPI-} != 0 ]]; then
+    has_command mpicc && has_command mpirun || missing+=(libopenmpi-dev openmpi-bin)
+fi
 if [[ $task == fuzz ]]; then
     has_command "clang++-$LLVM" || missing+=("clang-$LLVM")
     "clang++-$LLVM" -fsanitize=fuzzer -x c++ - -o /dev/null <<<'extern "C" void LLVMFuzzerTestOneInput() {}' \
@@ -113,6 +116,7 @@ if ((${#missing[@]})) && ! install "${missing[@]}"; then
             libwebp-dev) echo "Going on without $package, and so without WebP images." ;;
             libyaml-dev | libexpat1-dev | libyajl-dev)
                 echo "Going on without $package, and so with fewer layouts of data set for detector init." ;;
+            libopenmpi-dev | openmpi-bin) echo "Going on without $package, and so without the tests of several ranks." ;;
             python3-venv) echo "Going on without $package." ;;
             *) give_up "$package" ;;
         esac

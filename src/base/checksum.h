@@ -12,3 +12,11 @@ struct FileChecksum {
 };
 
 bool checksum_file(const char *path, FileChecksum *sum, Error *err);
+
+// Of numbers, one by one, so that no padding gets in.
+template <typename... Numbers>
+uint32_t checksum_of(uint32_t before, Numbers... numbers)
+{
+    const double values[] = {(double)numbers...};
+    return checksum_add(before, values, sizeof values);
+}

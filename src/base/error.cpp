@@ -66,11 +66,31 @@ void status_end()
     funlockfile(stderr);
 }
 
+static Voice own_voice = {true, true, ""};
+
+void messages_restrict(Voice voice)
+{
+    own_voice = voice;
+}
+
+void error_print(const Error *err, const char *prefix)
+{
+    status_end();
+    for (const char *line = err->message; *line;) {
+        int length = (int)strcspn(line, "\n");
+        bool continues = *line == ' ';  // the fault above it
+        fprintf(stderr, "%s%s%.*s\n", continues ? "" : "error: ", continues ? "" : prefix, length, line);
+        line += length + (line[length] == '\n');
+    }
+    if (err->omitted) fprintf(stderr, "error: and %d more, not shown\n", err->omitted);
+}
+
 static void print_line(const char *prefix, const char *format, va_list args)
 {
     flockfile(stderr);
     if (*status) draw_status("", "");
     fputs(prefix, stderr);
+    fputs(own_voice.prefix, stderr);
     vfprintf(stderr, format, args);
     fputc('\n', stderr);
     if (*status) draw_status(status, "");
@@ -81,7 +101,7 @@ void warn(const char *format, ...)
 {
     va_list args;
     va_start(args, format);
-    print_line("warning: ", format, args);
+    if (own_voice.warnings) print_line("warning: ", format, args);
     va_end(args);
 }
 
@@ -89,7 +109,7 @@ void note(const char *format, ...)
 {
     va_list args;
     va_start(args, format);
-    print_line("", format, args);
+    if (own_voice.notes) print_line("", format, args);
     va_end(args);
 }
 
@@ -98,7 +118,7 @@ void remark(const char *format, ...)
     va_list args;
     va_start(args, format);
     flockfile(stderr);
-    if (!*status) print_line("", format, args);
+    if (!*status && own_voice.notes) print_line("", format, args);
     funlockfile(stderr);
     va_end(args);
 }

@@ -32,3 +32,15 @@ void status_end();
 
 // A routine note, for which a status line stands in.
 void remark(const char *format, ...) PRINTF_LIKE(1);
+
+// Which of those this process prints. Of many that do the same work, most keep quiet.
+struct Voice {
+    bool notes, warnings;
+    const char *prefix;
+};
+
+// Call it while no other thread prints.
+void messages_restrict(Voice voice);
+
+// For the end of a process. `prefix` says which process, where there are several.
+void error_print(const Error *err, const char *prefix);

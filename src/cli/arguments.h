@@ -3,7 +3,12 @@
 
 #include "base/arena.h"
 
-constexpr int MAX_OPERANDS = 4;
+constexpr int MAX_OPERANDS = 4, MAX_GPUS = 64;
+
+struct GpuList {
+    int count;
+    int numbers[MAX_GPUS];
+};
 
 // Flags that a command does not take, and those without a default that were not given, are zero or null.
 struct Arguments {
@@ -14,7 +19,9 @@ struct Arguments {
     int repeated_count;
     const char *program_folder;  // with its slash, if the .data file is the one beside the program
 
-    int gpu;  // -1 for the CPU, as in Darknet
+    int gpu;  // -1 for the CPU, as in Darknet; the first of `gpus`
+    GpuList gpus;
+    float rank_timeout;
     bool gpu_given, nogpu;
     int precision;
     int threads, gpu_memory;
@@ -75,7 +82,7 @@ enum FlagKind {
     FLAG_FLOAT,
     FLAG_TEXT,
     FLAG_CHOICE,  // int: the position, from 1, among the words of `value`
-    FLAG_GPUS,    // int: a list that must have one element
+    FLAG_GPUS,    // int: the first of a list of at most `high`, all of which goes to `gpus`
 };
 
 // A name has several rows where its default or meaning depends on the command.

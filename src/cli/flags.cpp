@@ -1,5 +1,6 @@
 // The table of flags, and how their values are read.
 #include <limits.h>
+#include <stdio.h>
 #include <string.h>
 
 #include "base/text.h"
@@ -108,8 +109,12 @@ static const Flag FLAG_ROWS[] = {
      "use GPU number N; -1 is the CPU", FIELD(gpu_given)},
     {"-i", "N", FOR_DOCTOR, FLAG_INT, FIELD(gpu), nullptr, 0, INT_MAX,
      "examine GPU number N", FIELD(gpu_given)},
-    {"-gpus", "N", FOR_NETWORKS, FLAG_GPUS, FIELD(gpu), nullptr, 0, INT_MAX,
-     "the same as -i; one GPU is supported", FIELD(gpu_given)},
+    {"-gpus", "N,N,...", FOR_TRAINING, FLAG_GPUS, FIELD(gpu), nullptr, 0, MAX_GPUS,
+     "train on these GPUs, which share the cfg's batch", FIELD(gpu_given)},
+    {"-gpus", "N", FOR_NETWORKS & ~FOR_TRAINING, FLAG_GPUS, FIELD(gpu), nullptr, 0, 1,
+     "the same as -i", FIELD(gpu_given)},
+    {"-rank_timeout", "SECONDS", FOR_TRAINING, FLAG_FLOAT, FIELD(rank_timeout), "300", 1, 1e9,
+     "end the job once a rank has kept the others waiting this long"},
     {"-nogpu", nullptr, FOR_NETWORKS, FLAG_SWITCH, FIELD(nogpu), nullptr, 0, 0,
      "run on the CPU"},
     {"-precision", "fp32|fp16|bf16", FOR_NETWORKS | FOR_DOCTOR, FLAG_CHOICE, FIELD(precision), nullptr, 0, 0,
@@ -167,6 +172,23 @@ static bool set_choice(const Flag *flag, const char *text, int *field, Error *er
     return fail(err, "%s %s: use one of %s", flag->name, text_show(text).text, flag->value);
 }
 
+static bool set_gpus(const Flag *flag, const char *text, GpuList *list, Error *err)
+{
+    *list = {};
+    for (const char *word = text;; word++) {
+        char number[16];
+        int length = (int)strcspn(word, ","), gpu;
+        if (snprintf(number, sizeof number, "%.*s", length, word) >= (int)sizeof number || !text_int(number, &gpu) ||
+            gpu < 0)
+            return fail(err, "%s %s: use the numbers of GPUs, as in -gpus 0%s", flag->name, text_show(text).text,
+                        flag->high > 1 ? ",1" : "");
+        if (list->count == flag->high)
+            return fail(err, "%s %s: this command uses at most %.0f", flag->name, text_show(text).text, flag->high);
+        list->numbers[list->count++] = gpu;
+        if (!*(word += length)) return true;
+    }
+}
+
 bool flag_set(const Flag *flag, const char *text, Arguments *arguments, Error *err)
 {
     void *field = (char *)arguments + flag->field;
@@ -176,10 +198,9 @@ bool flag_set(const Flag *flag, const char *text, Arguments *arguments, Error *e
     case FLAG_FLOAT: return set_float(flag, text, (float *)field, err);
     case FLAG_CHOICE: return set_choice(flag, text, (int *)field, err);
     case FLAG_GPUS:
-        if (strchr(text, ','))
-            return fail(err, "%s %s: only one GPU is supported; name one, as in -gpus 0", flag->name,
-                        text_show(text).text);
-        return set_whole(flag, text, field, err);
+        if (!set_gpus(flag, text, &arguments->gpus, err)) return false;
+        *(int *)field = arguments->gpus.numbers[0];
+        return true;
     default: return set_whole(flag, text, field, err);
     }
 }

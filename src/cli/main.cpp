@@ -1,5 +1,4 @@
 #include <stdio.h>
-#include <string.h>
 
 #include "cli/arguments.h"
 #include "cli/signals.h"
@@ -9,13 +8,7 @@ constexpr int EXIT_FAULT = 1, EXIT_USAGE = 2;
 static int report(const Error *err, int status)
 {
     fflush(stdout);
-    for (const char *line = err->message; *line;) {
-        int length = (int)strcspn(line, "\n");
-        // An indented line continues the fault above it.
-        fprintf(stderr, "%s%.*s\n", *line == ' ' ? "" : "error: ", length, line);
-        line += length + (line[length] == '\n');
-    }
-    if (err->omitted) fprintf(stderr, "error: and %d more, not shown\n", err->omitted);
+    error_print(err, "");
     return status;
 }
 

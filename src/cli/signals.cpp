@@ -14,17 +14,16 @@ constexpr double SECONDS_OF_ECHO = 0.1;
 
 // A handler can reach nothing but globals.
 static StopFlag flag;
-static std::atomic<int> first_signal;
 static std::atomic<double> first_time;
 
 static void handle(int number)
 {
     double now = seconds_now(), never = 0;
-    if (first_time.compare_exchange_strong(never, now)) first_signal = number;
+    bool first = first_time.compare_exchange_strong(never, now);
     // A closed terminal or pipe, such as that of a `tee` that got the same Ctrl-C, is not the user insisting.
     bool insists = (number == SIGINT || number == SIGTERM) && now - first_time > SECONDS_OF_ECHO;
     if (insists || !flag.heeded) _exit(SIGNAL_STATUS + number);
-    flag.raised = true;
+    if (first) flag.raised = number;
 }
 
 StopFlag *signals_catch()
@@ -40,7 +39,12 @@ StopFlag *signals_catch()
     return &flag;
 }
 
+void signals_forget()
+{
+    flag.raised = 0;
+}
+
 int signals_exit_status()
 {
-    return first_signal ? SIGNAL_STATUS + first_signal : 0;
+    return flag.raised ? SIGNAL_STATUS + flag.raised : 0;
 }

@@ -1,9 +1,11 @@
 #include <string.h>
+#include <sys/random.h>
 
 #include "base/file.h"
+#include "base/system.h"
 #include "base/text.h"
 #include "cli/commands.h"
-#include "cli/model.h"
+#include "cli/launch.h"
 #include "cli/shell.h"
 #include "cli/signals.h"
 
@@ -24,8 +26,17 @@ static void print_resume_command(const Arguments *arguments, const char *checkpo
     fputc('\n', stderr);
 }
 
-bool run_train(const Arguments *arguments, Error *err)
+static uint64_t fresh_seed(Ranks *ranks)
 {
+    uint32_t seed = 0;  // short enough to type
+    if (getrandom(&seed, sizeof seed, 0) != sizeof seed) seed = (uint32_t)(seconds_now() * 1e3);
+    ranks_broadcast(ranks, 0, &seed, sizeof seed);
+    return seed;
+}
+
+static bool train_as_rank(const Arguments *arguments, Ranks *ranks, Error *err)
+{
+    uint64_t seed = fresh_seed(ranks);
     TrainOptions options = {};
     options.classifier = arguments->command->bit == FOR_CLASS_TRAIN;
     options.data = arguments->operands[0];
@@ -33,7 +44,7 @@ bool run_train(const Arguments *arguments, Error *err)
     options.weights = arguments->operands[2];
     options.clear = arguments->clear;
     options.seed_given = arguments->seed_given;
-    options.seed = (uint64_t)arguments->seed;
+    options.seed = arguments->seed_given ? (uint64_t)arguments->seed : seed;
     options.precision = (Precision)arguments->precision;
     options.skip_bad = arguments->skip_bad;
     options.cache_limited = arguments->cache_given;
@@ -47,15 +58,27 @@ bool run_train(const Arguments *arguments, Error *err)
     options.show_images = arguments->show_images;
     options.benchmark_layers = arguments->benchmark_layers;
     options.stop = signals_catch();
+    options.ranks = ranks;
 
     require_file(options.data, ".data", err);
     require_file(options.cfg, "cfg", err);
     require_file(options.weights, "weights", err);
-    Device *device = failed(err) ? nullptr : device_from_flags(arguments, err);
-    if (!device) return false;
-    ResumePoint resume;
-    bool ok = train_network(&options, device, &resume, err);
+    Device *device = failed(err) ? nullptr : launch_device(arguments, ranks, err);
+    ResumePoint resume = {};
+    bool ok = ranks_pool_faults(ranks, err) && train_network(&options, device, &resume, err);
     if (resume.iteration) print_resume_command(arguments, resume.weights);
-    device->close(device);
+    if (device) device->close(device);
     return ok;
+}
+
+// Rank 0 alone gives the job's status, since a launcher kills all ranks as soon as one fails.
+bool run_train(const Arguments *arguments, Error *err)
+{
+    Ranks job = {};
+    if (!launch_ranks(arguments, &job, err)) return false;
+    Ranks *ranks = job.link ? &job : nullptr;
+    bool leads = ranks_leads(ranks), ok = train_as_rank(arguments, ranks, err);
+    ranks_close(ranks);
+    if (!leads) signals_forget();
+    return ok || !leads;
 }

@@ -55,6 +55,7 @@ static void request_pictures(Loader *loader)
         for (int others = draw_image_count(loader, picture, &random) - 1; others > 0; others--)
             loader->samples[count++] = random_int(&random, 0, size - 1);
     }
+    loader->next_requested += loader->options.gap;
     store_request(loader->store, loader->samples, count);
 }
 
@@ -118,6 +119,7 @@ bool loader_next(Loader *loader, int w, int h, Picture *pictures, int *first_tru
                              w, h, &pictures[i], truths + first_truth[i]);
         first_truth[i + 1] = first_truth[i] + placed;
     }
+    loader->next_taken += loader->options.gap;
     return true;
 }
 

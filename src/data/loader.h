@@ -17,6 +17,7 @@ struct LoaderOptions {
     size_t device_room, host_room;  // as for a Store
     bool skip_bad;
     int64_t mixed_until = INT64_MAX;  // from this picture on, each is of one image
+    int gap = 0;                      // pictures to pass over after each taking; they are other ranks'
 };
 
 struct Loader;

@@ -8,7 +8,7 @@ constexpr Thresholds MAP_THRESHOLDS = {0.005f, 0.45f};
 struct Evaluation {
     const Dataset *dataset, *difficult;
     Review *review;  // may be null
-    MapTally tally;
+    MapTally *tally;
 };
 
 // By position in the list, not by index: a store may have dropped images from the set since both lists were read.
@@ -24,32 +24,25 @@ static bool add_image(void *context, int index, const Detections *found, Error *
 {
     Evaluation *e = (Evaluation *)context;
     const Sample *sample = &e->dataset->samples[index], *difficult = find_difficult(e->difficult, sample->position);
-    return map_add(&e->tally, found, sample, difficult, err) &&
+    return map_add(e->tally, found, sample, difficult, err) &&
            (!e->review || review_add(e->review, found, sample, difficult, err));
 }
 
-static bool evaluate(Detector *detector, Store *store, const Dataset *dataset, int classes, const MapOptions *options,
-                     Review *review, Arena *arena, MapResult *result, Error *err)
+bool evaluate_into(Detector *detector, Store *store, const Dataset *dataset, MapTally *tally, Review *review,
+                   Error *err)
 {
-    Evaluation e = {dataset, options->difficult, review, {}};
-    bool ok = map_begin(&e.tally, classes, options, arena, err) &&
-              detector_scan(detector, store, dataset->count, MAP_THRESHOLDS, add_image, &e, err) &&
-              map_finish(&e.tally, result, err);
-    map_free(&e.tally);
-    return ok;
+    Evaluation e = {dataset, tally->options->difficult, review, tally};
+    return detector_scan(detector, store, dataset->count, MAP_THRESHOLDS, add_image, &e, err);
 }
 
 bool evaluate_map(Detector *detector, Store *store, const Dataset *dataset, int classes, const MapOptions *options,
                   Arena *arena, MapResult *result, Error *err)
 {
-    return evaluate(detector, store, dataset, classes, options, nullptr, arena, result, err);
-}
-
-bool evaluate_review(Detector *detector, Store *store, const Dataset *dataset, int classes, const MapOptions *options,
-                     Review *review, Error *err)
-{
-    return review_begin(review, dataset, classes, options, err) &&
-           evaluate(detector, store, dataset, classes, options, review, &review->arena, &review->result, err);
+    MapTally tally;
+    bool ok = map_begin(&tally, classes, options, arena, err) &&
+              evaluate_into(detector, store, dataset, &tally, nullptr, err) && map_finish(&tally, result, err);
+    map_free(&tally);
+    return ok;
 }
 
 struct CocoEvaluation {

@@ -8,13 +8,13 @@
 // Those of result files, and of COCO's figures. They are Darknet's, so that scores compare.
 constexpr Thresholds VALID_THRESHOLDS = {0.001f, 0.6f};
 
-// `store` holds the images of `dataset`. Only the result's per-class figures are taken from `arena`.
+// `store` holds the images of `dataset`. `review` may be null.
+bool evaluate_into(Detector *detector, Store *store, const Dataset *dataset, MapTally *tally, Review *review,
+                   Error *err);
+
+// The same from start to end. Only the result's per-class figures are taken from `arena`.
 bool evaluate_map(Detector *detector, Store *store, const Dataset *dataset, int classes, const MapOptions *options,
                   Arena *arena, MapResult *result, Error *err);
-
-// The same result, within a review. Free its arena whatever the outcome.
-bool evaluate_review(Detector *detector, Store *store, const Dataset *dataset, int classes, const MapOptions *options,
-                     Review *review, Error *err);
 
 // `difficult` is as in MapOptions; its boxes stand for COCO's crowds.
 bool evaluate_coco(Detector *detector, Store *store, const Dataset *dataset, const Dataset *difficult, int classes,

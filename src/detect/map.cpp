@@ -4,15 +4,6 @@
 
 #include <algorithm>
 
-struct Scores {
-    float *values;
-    size_t count;
-};
-
-struct Verdicts {
-    Scores hits, misses;
-};
-
 // The best detection so far that has a truth as its candidate.
 struct Claim {
     float score, iou;
@@ -45,12 +36,17 @@ static int band_of(float score)
     return band - (score <= band_floor(band));
 }
 
+static bool add_score(MapTally *tally, Scores *scores, float score, Error *err)
+{
+    scores->values = ARENA_GROW(&tally->scratch, float, scores->values, scores->count, err);
+    if (scores->values) scores->values[scores->count++] = score;
+    return scores->values != nullptr;
+}
+
 static bool record(MapTally *tally, int class_id, Claim claim, bool hit, Error *err)
 {
     Scores *scores = hit ? &tally->verdicts[class_id].hits : &tally->verdicts[class_id].misses;
-    scores->values = ARENA_GROW(&tally->scratch, float, scores->values, scores->count, err);
-    if (!scores->values) return false;
-    scores->values[scores->count++] = claim.score;
+    if (!add_score(tally, scores, claim.score, err)) return false;
     tally->result.detections++;
     ScoreBand *band = &tally->result.bands[band_of(claim.score)];
     (hit ? band->hits : band->misses)++;
@@ -110,6 +106,33 @@ bool map_add(MapTally *tally, const Detections *found, const Sample *sample, con
         int class_id = sample->truths[t].class_id;
         tally->result.per_class[class_id].truths++;
         if (tally->claims[t].score > 0 && !record(tally, class_id, tally->claims[t], true, err)) return false;
+    }
+    return true;
+}
+
+static bool add_scores(MapTally *tally, Scores *scores, const Scores &more, Error *err)
+{
+    return std::all_of(more.values, more.values + more.count,
+                       [&](float x) { return add_score(tally, scores, x, err); });
+}
+
+bool map_merge(MapTally *tally, const MapTally *other, Error *err)
+{
+    MapResult *sum = &tally->result;
+    const MapResult *more = &other->result;
+    sum->detections += more->detections;
+    sum->iou_sum += more->iou_sum;
+    for (int band = 0; band < SCORE_BANDS; band++) {
+        sum->bands[band].hits += more->bands[band].hits;
+        sum->bands[band].misses += more->bands[band].misses;
+    }
+    for (int c = 0; c < sum->classes; c++) {
+        sum->per_class[c].truths += more->per_class[c].truths;
+        sum->per_class[c].true_positives += more->per_class[c].true_positives;
+        sum->per_class[c].false_positives += more->per_class[c].false_positives;
+        if (!add_scores(tally, &tally->verdicts[c].hits, other->verdicts[c].hits, err) ||
+            !add_scores(tally, &tally->verdicts[c].misses, other->verdicts[c].misses, err))
+            return false;
     }
     return true;
 }

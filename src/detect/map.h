@@ -35,13 +35,22 @@ struct MapResult {
     ScoreBand bands[SCORE_BANDS];
 };
 
+struct Scores {
+    float *values;
+    size_t count;
+};
+
+struct Verdicts {
+    Scores hits, misses;
+};
+
 // The verdicts so far on the images of a set.
 struct MapTally {
     const MapOptions *options;
     MapResult result;
     Arena scratch;
-    struct Verdicts *verdicts;  // per class
-    struct Claim *claims;       // per truth of the current image
+    Verdicts *verdicts;    // per class
+    struct Claim *claims;  // per truth of the current image
     int claim_room;
 };
 
@@ -53,6 +62,9 @@ int map_candidate(const Sample *sample, Box box, int class_id, float *iou);
 
 // `difficult` may be null.
 bool map_add(MapTally *tally, const Detections *found, const Sample *sample, const Sample *difficult, Error *err);
+
+// Adds the images of another tally.
+bool map_merge(MapTally *tally, const MapTally *other, Error *err);
 
 // Detections of equal score count as one step of the curve, so the result does not depend on their order.
 bool map_finish(MapTally *tally, MapResult *result, Error *err);

@@ -127,3 +127,11 @@ bool review_add(Review *r, const Detections *found, const Sample *sample, const 
     arena_free(&scratch);
     return ok;
 }
+
+bool review_merge(Review *r, const Review *other, Error *err)
+{
+    r->images += other->images;
+    for (int i = 0; i < r->places * r->places; i++) r->confusion[i] += other->confusion[i];
+    return std::all_of(other->worst, other->worst + other->worst_count,
+                       [&](const JudgedImage &image) { return keep_if_bad(r, image, err); });
+}

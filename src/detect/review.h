@@ -40,5 +40,8 @@ struct Review {
 // Free `arena` whatever the outcome.
 bool review_begin(Review *review, const Dataset *dataset, int classes, const MapOptions *options, Error *err);
 
+// Adds the images of another review that was begun alike.
+bool review_merge(Review *review, const Review *other, Error *err);
+
 // `difficult` may be null. The sample's path must outlive the review.
 bool review_add(Review *review, const Detections *found, const Sample *sample, const Sample *difficult, Error *err);

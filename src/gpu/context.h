@@ -18,9 +18,10 @@ struct Gpu {
     size_t memory_limit, free_at_start;
     bool no_cudnn;
     cudaStream_t queues[2];  // by Queue
-    cudaStream_t aside;
+    cudaStream_t aside, exchange;
     struct Cublas *cublas;  // each opened at its first use
     struct Cudnn *cudnn;
+    struct Nccl *nccl;
 
     // While a plan is being loaded or timed:
     Caller caller;
@@ -34,6 +35,7 @@ Device *gpu_start(const Card *card, const DeviceChoice *choice, Error *err);
 bool gpu_library_failed(Gpu *gpu, LibraryFacts (*library)(Error *));
 
 // The Device functions for plans, in graph.cpp.
+bool graph_tune(Device *device, Plan *plan, Error *err);
 bool graph_load(Device *device, Plan *plan, Error *err);
 void graph_unload(Device *device, Plan *plan);
 bool graph_run(Device *device, const Plan *plan, Error *err);

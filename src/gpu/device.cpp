@@ -8,6 +8,7 @@
 #include "gpu/cublas.h"
 #include "gpu/cudnn.h"
 #include "gpu/diagnosis.h"
+#include "gpu/nccl.h"
 
 #define CHECK_ON(device, err, call) (gpu_enter(device, err) && CHECK((Caller{err, nullptr}), call))
 
@@ -111,9 +112,10 @@ static void gpu_close(Device *device)
     Gpu *gpu = (Gpu *)device;
     (void)CHECK_ON(device, &ignored, cudaDeviceSynchronize());
     gpu->caller = {&ignored, nullptr};
+    nccl_close(gpu);
     cudnn_close(gpu);
     cublas_close(gpu);
-    for (cudaStream_t stream : {gpu->queues[0], gpu->queues[1], gpu->aside})
+    for (cudaStream_t stream : {gpu->queues[0], gpu->queues[1], gpu->aside, gpu->exchange})
         if (stream) CHECK(gpu->caller, cudaStreamDestroy(stream));
     pool_close(device->pool);
     free(gpu);
@@ -127,7 +129,8 @@ static bool open_streams(Gpu *gpu, Error *err)
     return CHECK(caller, cudaDeviceGetStreamPriorityRange(&least, &greatest)) &&
            CHECK(caller, cudaStreamCreateWithPriority(&gpu->queues[QUEUE_COMPUTE], cudaStreamNonBlocking, greatest)) &&
            CHECK(caller, cudaStreamCreateWithPriority(&gpu->queues[QUEUE_TRANSFER], cudaStreamNonBlocking, least)) &&
-           CHECK(caller, cudaStreamCreateWithPriority(&gpu->aside, cudaStreamNonBlocking, least));
+           CHECK(caller, cudaStreamCreateWithPriority(&gpu->aside, cudaStreamNonBlocking, least)) &&
+           CHECK(caller, cudaStreamCreateWithPriority(&gpu->exchange, cudaStreamNonBlocking, greatest));
 }
 
 Device *gpu_start(const Card *card, const DeviceChoice *choice, Error *err)
@@ -154,6 +157,7 @@ Device *gpu_start(const Card *card, const DeviceChoice *choice, Error *err)
     d->fence_set = gpu_fence_set;
     d->fence_wait = gpu_fence_wait;
     d->fence_order = gpu_fence_order;
+    d->tune = graph_tune;
     d->load = graph_load;
     d->unload = graph_unload;
     d->run = graph_run;

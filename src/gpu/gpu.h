@@ -14,5 +14,8 @@ struct DeviceChoice {
     bool no_cudnn;        // convolutions go through cuBLAS, as in a build with CUDNN=0
 };
 
+// The NVIDIA cards that this process could choose from.
+int device_gpu_count();
+
 // Says on stderr which device it took.
 Device *device_open(const DeviceChoice *choice, Error *err);

@@ -13,25 +13,39 @@ static bool launch_step(Gpu *gpu, const Step *step, cudaStream_t stream)
     return !failed(gpu->caller.err);
 }
 
+// Step `i` starts in `stream` once the main one has come this far.
+static bool launch_beside(Gpu *gpu, const Plan *plan, int i, cudaStream_t stream, const cudaEvent_t *events)
+{
+    cudaEvent_t fork = events[plan->step_count];
+    return CHECK(gpu->caller, cudaEventRecord(fork, gpu->queues[QUEUE_COMPUTE])) &&
+           CHECK(gpu->caller, cudaStreamWaitEvent(stream, fork)) && launch_step(gpu, &plan->steps[i], stream) &&
+           CHECK(gpu->caller, cudaEventRecord(events[i], stream));
+}
+
+static bool launch_exchange(Gpu *gpu, const Plan *plan, int i, const cudaEvent_t *events)
+{
+    int aside = i - 1;
+    while (aside >= 0 && !plan->steps[aside].aside) aside--;
+    return (aside < 0 || CHECK(gpu->caller, cudaStreamWaitEvent(gpu->exchange, events[aside]))) &&
+           launch_beside(gpu, plan, i, gpu->exchange, events);
+}
+
 // `events` has one for each step, and one more.
-static bool launch_in_two_streams(Gpu *gpu, const Plan *plan, const cudaEvent_t *events)
+static bool launch_in_streams(Gpu *gpu, const Plan *plan, const cudaEvent_t *events)
 {
     cudaStream_t main = gpu->queues[QUEUE_COMPUTE];
-    cudaEvent_t fork = events[plan->step_count];
-    for (int i = 0, oldest = 0; i <= plan->step_count; i++) {
-        for (; oldest < i && (!plan->steps[oldest].aside || plan->steps[oldest].joined_at <= i); oldest++)
-            if (plan->steps[oldest].aside && !CHECK(gpu->caller, cudaStreamWaitEvent(main, events[oldest])))
+    for (int i = 0;; i++) {
+        for (int k = 0; k < i; k++)
+            if (step_leaves_main_stream(&plan->steps[k]) && plan->steps[k].joined_at == i &&
+                !CHECK(gpu->caller, cudaStreamWaitEvent(main, events[k])))
                 return false;
-        if (i == plan->step_count) break;
+        if (i == plan->step_count) return true;
         const Step *step = &plan->steps[i];
-        bool ok = !step->aside ? launch_step(gpu, step, main)
-                               : CHECK(gpu->caller, cudaEventRecord(fork, main)) &&
-                                     CHECK(gpu->caller, cudaStreamWaitEvent(gpu->aside, fork)) &&
-                                     launch_step(gpu, step, gpu->aside) &&
-                                     CHECK(gpu->caller, cudaEventRecord(events[i], gpu->aside));
+        bool ok = step->exchanges ? launch_exchange(gpu, plan, i, events)
+                  : step->aside   ? launch_beside(gpu, plan, i, gpu->aside, events)
+                                  : launch_step(gpu, step, main);
         if (!ok) return false;
     }
-    return true;
 }
 
 static bool launch_between_events(Gpu *gpu, const Plan *plan, const cudaEvent_t *events)
@@ -80,7 +94,7 @@ static cudaGraphExec_t capture(Gpu *gpu, const Plan *plan, const cudaEvent_t *ev
     return executable;
 }
 
-bool graph_load(Device *device, Plan *plan, Error *err)
+bool graph_tune(Device *device, Plan *plan, Error *err)
 {
     Gpu *gpu = gpu_enter(device, err);
     if (!gpu) return false;
@@ -90,12 +104,18 @@ bool graph_load(Device *device, Plan *plan, Error *err)
         if (step->kernel->gpu_prepare) step->kernel->gpu_prepare(step, gpu);
     }
     gpu->caller = {err, nullptr};
-    if (failed(err)) return false;
-    cudnn_remember(gpu);
+    if (!failed(err)) cudnn_remember(gpu);
+    return !failed(err);
+}
+
+bool graph_load(Device *device, Plan *plan, Error *err)
+{
+    if (!graph_tune(device, plan, err)) return false;
     if (plan->debug) return true;
 
+    Gpu *gpu = (Gpu *)device;
     cudaEvent_t *events = open_events(gpu, plan, cudaEventDisableTiming);
-    plan->loaded = capture(gpu, plan, events, launch_in_two_streams);
+    plan->loaded = capture(gpu, plan, events, launch_in_streams);
     close_events(gpu, plan, events);
     return !failed(err) &&
            CHECK(gpu->caller, cudaGraphUpload((cudaGraphExec_t)plan->loaded, gpu->queues[QUEUE_COMPUTE]));

@@ -24,6 +24,13 @@ Device *device_open_as_found(const Facts *facts, const DeviceChoice *choice, Err
     return device;
 }
 
+int device_gpu_count()
+{
+    Facts facts = {};
+    cuda_count_cards(&facts);
+    return facts.card_count;
+}
+
 Device *device_open(const DeviceChoice *choice, Error *err)
 {
     if (choice->cpu) return use_cpu(choice, "", err);

@@ -26,7 +26,7 @@ struct Pass {
     uint64_t seen;         // images trained on before this pass
     int iteration;         // from 1
     int first_mini_batch;  // of this pass, within the iteration
-    bool last;             // of the iteration: the update follows
+    bool first, last;      // of the iteration; the update follows the last
     float rate;
     float threshold;  // in inference, of objectness and scores
 };

@@ -75,14 +75,25 @@ void engine_close(Engine *engine)
     *engine = {};
 }
 
-bool engine_load(Engine *engine, Plan *plan, Error *err)
+static bool bind(Engine *engine, Plan *plan, Error *err)
 {
     Device *d = engine->device;
     for (Buffer *b = plan->buffers; plan->debug && b < plan->buffers + plan->buffer_count; b++)
-        if (buffer_in_arena(b) && !(b->data = d->allocate(d, MEMORY_DEVICE, b->bytes, "a tensor of its own", err)))
+        if (buffer_in_arena(b) && !b->data &&
+            !(b->data = d->allocate(d, MEMORY_DEVICE, b->bytes, "a tensor of its own", err)))
             return false;
     plan_bind(plan, engine->arena, engine->blocks);
-    return d->load(d, plan, err);
+    return true;
+}
+
+bool engine_tune(Engine *engine, Plan *plan, Error *err)
+{
+    return bind(engine, plan, err) && engine->device->tune(engine->device, plan, err);
+}
+
+bool engine_load(Engine *engine, Plan *plan, Error *err)
+{
+    return bind(engine, plan, err) && engine->device->load(engine->device, plan, err);
 }
 
 void engine_unload(Engine *engine, Plan *plan)

@@ -36,6 +36,9 @@ void engine_close(Engine *engine);
 bool engine_load(Engine *engine, Plan *plan, Error *err);
 void engine_unload(Engine *engine, Plan *plan);
 
+// Binds a plan and tunes it, ahead of engine_load.
+bool engine_tune(Engine *engine, Plan *plan, Error *err);
+
 // These wait until the copy is done.
 bool engine_set_params(Engine *engine, const float *params, Error *err);
 bool engine_write(Engine *engine, Block block, const void *from, size_t bytes, Error *err);

@@ -69,7 +69,8 @@ static void lower_input(const Network *net, const PassSpec *spec, Lowering *lw)
     lw->first_truth = block_bytes(plan, BLOCK_FEED, feed.first_truth);
     lw->truths = block_bytes(plan, BLOCK_FEED, feed.truths);
     lw->guard = block_bytes(plan, BLOCK_REPORT, 0);
-    lw->tallies = block_bytes(plan, BLOCK_REPORT, sizeof(Guard));
+    size_t rank_bytes = tally_floats(net, spec) * sizeof(float) / ranks_count(spec->ranks);
+    lw->tallies = block_bytes(plan, BLOCK_REPORT, sizeof(Guard) + ranks_own(spec->ranks) * rank_bytes);
 
     int stride = net->layers[0].input_stride ? net->layers[0].input_stride : padded(lw->input.c);
     Tensor input = plan_tensor_strided(plan, lw->images, lw->input, stride, lw->type);

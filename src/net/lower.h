@@ -4,6 +4,7 @@
 #include "image/picture.h"
 #include "layers/lowering.h"
 #include "net/network.h"
+#include "ranks/ranks.h"
 
 struct PassSpec {
     Type type;
@@ -11,7 +12,8 @@ struct PassSpec {
     int images;      // at once
     int mini_batch;  // in training; it divides `images` and the batch
     int w, h;
-    bool planar;  // the input is given as NCHW floats, not as Pictures
+    bool planar;             // the input is given as NCHW floats, not as Pictures
+    Ranks *ranks = nullptr;  // that share the batch, each with `images` at once
 };
 
 // Byte offsets in BLOCK_FEED, which starts with the Pass. The truths come last, so that only those in use are copied.
@@ -26,10 +28,16 @@ inline PaintNeeds paint_needs(const Augmentation *a)
     return {a->mixup || a->cropping.angle > 0 || a->rotate > 0, a->blur > 0, a->noise > 0};
 }
 
-// The size of BLOCK_REPORT, which only training uses.
+// BLOCK_REPORT, which only training uses, holds a Guard and then tallies by rank, head, image and part.
+inline size_t tally_floats(const Network *net, const PassSpec *spec)
+{
+    return (size_t)ranks_count(spec->ranks) * net->head_count * spec->images * TALLY_PARTS * sizeof(Tally) /
+           sizeof(float);
+}
+
 inline size_t report_bytes(const Network *net, const PassSpec *spec)
 {
-    return sizeof(Guard) + (size_t)net->head_count * spec->images * TALLY_PARTS * sizeof(Tally);
+    return sizeof(Guard) + tally_floats(net, spec) * sizeof(float);
 }
 
 // The type of activations for a choice of precision. It fails for one that the hardware lacks.

@@ -76,7 +76,7 @@ Device *cpu_open(int threads, Error *err)
     d->fence_set = [](Device *, Fence, Queue, Error *) { return true; };
     d->fence_wait = [](Device *, Fence, Error *) { return true; };
     d->fence_order = [](Device *, Fence, Queue, Error *) { return true; };
-    d->load = [](Device *, Plan *, Error *) { return true; };
+    d->tune = d->load = [](Device *, Plan *, Error *) { return true; };
     d->unload = [](Device *, Plan *) {};
     d->run = cpu_run;
     d->time = cpu_time;

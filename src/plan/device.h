@@ -28,7 +28,7 @@ struct Fence {
 
 struct Plan;
 
-// The functions before `load` may be called from any thread.
+// The functions before `tune` may be called from any thread.
 struct Device {
     Hardware hardware;
     char name[256];
@@ -51,7 +51,9 @@ struct Device {
     bool (*fence_wait)(Device *, Fence, Error *);          // the host waits
     bool (*fence_order)(Device *, Fence, Queue, Error *);  // later work in the queue waits
 
-    // `load` readies a plan whose tensors have their addresses, and may scribble on what its steps write.
+    // `load` readies a plan whose tensors have their addresses, and may scribble on what its steps write. `tune` is
+    // the first part of that alone: it decides how to run each step.
+    bool (*tune)(Device *, Plan *, Error *);
     bool (*load)(Device *, Plan *, Error *);
     void (*unload)(Device *, Plan *);
     bool (*run)(Device *, const Plan *, Error *);  // in QUEUE_COMPUTE
@@ -59,7 +61,7 @@ struct Device {
     // Runs the steps one after another and gives the seconds that each took.
     bool (*time)(Device *, const Plan *, float *seconds, Error *);
 
-    // What `load` has decided by timing, on which results depend in their last bits. Adopted before loading, it makes
+    // What `tune` has decided by timing, on which results depend in their last bits. Adopted before loading, it makes
     // another process decide the same; that returns false if it came from another model of card or library.
     const char *(*tuning)(Device *, Arena *, Error *);
     bool (*adopt_tuning)(Device *, const char *tuning, Error *);

@@ -35,14 +35,20 @@ static bool drop_dead_steps(Plan *plan)
     return true;
 }
 
-// Only other steps aside and the update read what a step aside writes.
+static bool updates(const Step *step)
+{
+    return step->phase == PHASE_UPDATE && !step->exchanges;
+}
+
+// Only exchanges, other steps aside and the update read what a step aside writes; only the update what an exchange
+// does.
 static void join_streams(Plan *plan)
 {
     for (int i = 0; i < plan->step_count; i++) {
-        if (!plan->steps[i].aside) continue;
+        if (!step_leaves_main_stream(&plan->steps[i])) continue;
         int join = i + 1;
-        for (int later = 0; join < plan->step_count && plan->steps[join].phase != PHASE_UPDATE; join++)
-            if (plan->steps[join].aside && ++later == ASIDE_DEPTH) break;
+        for (int later = 0; join < plan->step_count && !updates(&plan->steps[join]); join++)
+            if (plan->steps[i].aside && plan->steps[join].aside && ++later == ASIDE_DEPTH) break;
         plan->steps[i].joined_at = join;
     }
 }

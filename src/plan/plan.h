@@ -52,12 +52,18 @@ struct Step {
     Operands operands;
     int layer;  // -1 outside the layers
     Phase phase;
-    bool pools;     // the kernel can write pooled results
-    bool aside;     // runs on a second stream, beside the steps that follow
-    int joined_at;  // for a step aside: the first later step that waits for it
-    double flops;   // of matrix products, for the floor of its time
+    bool pools;      // the kernel can write pooled results
+    bool aside;      // runs on a second stream, beside the steps that follow
+    bool exchanges;  // talks to other ranks, on a third stream, once all steps before it are done
+    int joined_at;   // for either of those: the first later step that waits for it
+    double flops;    // of matrix products, for the floor of its time
     void *prepared;
 };
+
+inline bool step_leaves_main_stream(const Step *step)
+{
+    return step->aside || step->exchanges;
+}
 
 struct Buffer {
     size_t bytes;

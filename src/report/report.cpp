@@ -172,7 +172,7 @@ bool report_score(Report *r, HistoryScore score, Review *review, Error *err)
 
 void report_start_drawing(Report *r)
 {
-    if (r->undrawn) start_writer(r, true);
+    if (r && r->undrawn) start_writer(r, true);
 }
 
 void report_close(Report *r)

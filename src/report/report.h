@@ -21,7 +21,7 @@ bool report_iteration(Report *report, HistoryRow row, Error *err);
 // The report takes the review's memory, and leaves it empty. A classifier's is empty already.
 bool report_score(Report *report, HistoryScore score, Review *review, Error *err);
 
-// Starts on the files now, so that there is less to wait for in report_close.
+// Starts on the files now, so that there is less to wait for in report_close. It takes null.
 void report_start_drawing(Report *report);
 
 // Brings the CSV up to date, on the caller's thread, which may be any.

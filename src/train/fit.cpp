@@ -1,12 +1,14 @@
 #include "train/fit.h"
 
+#include "train/exchange.h"
 #include "train/update.h"
 
 bool plan_training(const Network *net, const PassSpec *spec, Hardware hardware, Plan *plan, Error *err)
 {
     Lowering lw;
     if (!network_lower(net, spec, hardware, plan, &lw, err)) return false;
-    update_lower(net, &lw);
+    if (spec->ranks && !plan->oversized) exchange_lower(net, spec, plan);
+    update_lower(net, spec, &lw);
     return plan_end(plan);
 }
 
@@ -39,7 +41,8 @@ bool fit_measure(const Network *net, const PassSpec *spec, Hardware hardware, Fi
 bool fit_choose(const Network *net, PassSpec spec, Hardware hardware, size_t room, int most_images, Fit *fit,
                 Error *err)
 {
-    int batch = settings_batch(&net->settings), mini_batch = net->settings.mini_batch;
+    int batch = settings_batch(&net->settings) / ranks_count(spec.ranks), mini_batch = net->settings.mini_batch;
+    while (batch % mini_batch) mini_batch--;
     for (spec.images = clamp_int(most_images, 1, batch);; spec.images--) {
         spec.mini_batch = min_int(mini_batch, spec.images);
         if (batch % spec.images || spec.images % spec.mini_batch) continue;

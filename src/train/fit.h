@@ -18,8 +18,8 @@ EngineSizes fit_blocks(const Network *net, const PassSpec *spec);
 bool fit_measure(const Network *net, const PassSpec *spec, Hardware hardware, Fit *fit, Error *err);
 
 // Chooses `images` and `mini_batch` for the rest of `spec`: as many whole mini-batches as fit into `room`, up to
-// `most_images`, which changes no mathematics. If not even one fits, it splits them. If that does not help either,
-// the result is that for one image, and does not pass fit_within.
+// `most_images`, which changes no mathematics. If not even one fits, or the ranks cannot share them evenly, it splits
+// them. If that does not help either, the result is that for one image, and does not pass fit_within.
 bool fit_choose(const Network *net, PassSpec spec, Hardware hardware, size_t room, int most_images, Fit *fit,
                 Error *err);
 

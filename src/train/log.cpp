@@ -24,7 +24,8 @@ TrainLog log_start(const Trainer *trainer, Report *report, double deadline)
     log.report = report;
     log.last_time = seconds_now();
     log.size = {trainer->net->settings.width, trainer->net->settings.height};
-    log.live = isatty(STDOUT_FILENO) && !(terminal && strcmp(terminal, "dumb") == 0);
+    log.live =
+        ranks_leads(trainer->spec.ranks) && isatty(STDOUT_FILENO) && !(terminal && strcmp(terminal, "dumb") == 0);
     log.deadline = deadline;
     log.score = NAN;
     return log;
@@ -57,6 +58,7 @@ static bool watch(const TrainLog *log, const Outcome *o, Progress *progress, Err
 {
     const Network *net = log->trainer->net;
     int bad = progress->bad_in_a_row = o->guard.skipped ? progress->bad_in_a_row + 1 : 0;
+    if (!ranks_leads(log->trainer->spec.ranks)) return true;
     if (bad == alarming_count(log))
         warn("iteration %d: the %s of layer %d is NaN or infinite, so this update is skipped; no checkpoint is saved "
              "while that lasts",
@@ -133,6 +135,7 @@ bool log_iteration(TrainLog *log, const Outcome *o, Progress *progress, Error *e
     progress->guard = o->guard;
     float *average = &progress->average_loss;
     if (isfinite(o->loss)) *average = *average < 0 ? o->loss : 0.9f * *average + 0.1f * o->loss;
+    if (!ranks_leads(log->trainer->spec.ranks)) return watch(log, o, progress, err);
     if (log->iterations++ == 0) log->first_time = seconds_now();
     if (!log->live)
         print_lines(log, o, progress);

@@ -1,23 +1,13 @@
 #include "train/start.h"
 
 #include <string.h>
-#include <sys/random.h>
 
 #include "base/file.h"
-#include "base/system.h"
 #include "net/weights.h"
 #include "train/pair.h"
 #include "train/update.h"
 
 // ---------------------------------------------------------------- the recipe
-
-// Of numbers, one by one, so that no padding gets in.
-template <typename... Numbers>
-static uint32_t checksum_of(uint32_t sum, Numbers... numbers)
-{
-    const double values[] = {(double)numbers...};
-    return checksum_add(sum, values, sizeof values);
-}
 
 // Keys that Darknet lacks count only when they are on, so that a new one leaves old states valid.
 static uint32_t schedule_checksum(const Network *net)
@@ -55,7 +45,7 @@ static uint32_t pictures_checksum(const Settings *settings)
 }
 
 // Without folders, so that a data set may move.
-static uint32_t list_checksum(const Dataset *dataset)
+uint32_t list_checksum(const Dataset *dataset)
 {
     uint32_t sum = 0;
     for (const Sample *s = dataset->samples; s != dataset->samples + dataset->count; s++) {
@@ -85,12 +75,6 @@ static bool same_batch(const Recipe &a, const Recipe &b)
 }
 
 // ---------------------------------------------------------------- weights and state
-
-static uint64_t fresh_seed()
-{
-    uint32_t seed = 0;  // short enough to type
-    return getrandom(&seed, sizeof seed, 0) == sizeof seed ? seed : (uint32_t)(seconds_now() * 1e3);
-}
 
 static bool read_state(Start *s, const char *weights, Inputs *in, Error *err)
 {
@@ -123,7 +107,7 @@ static bool read_first_weights(Inputs *in, Error *err)
 bool start_read(Start *s, const TrainOptions *options, Inputs *in, Error *err)
 {
     Network *net = &in->net;
-    uint64_t seed = options->seed_given ? options->seed : fresh_seed();
+    uint64_t seed = options->seed;
     if (!network_init_params(net, seed, err)) return false;
     if (options->weights && !weights_load(net, options->weights, WEIGHTS_SOME, err)) return false;
     if (!options->weights && !read_first_weights(in, err)) return false;
@@ -250,7 +234,8 @@ bool start_trainer(Start *s, const TrainOptions *options, Inputs *in, Device *de
     Progress *progress = &s->state.progress;
     Size *sizes;
     int count = schedule_sizes(&in->net.settings, progress->seed, progress->iteration + 1, &in->arena, &sizes, err);
-    TrainerOptions wish = {options->precision, progress->seed, sizes, count, 0, reserve, false, s->state.adam_since};
+    TrainerOptions wish = {options->precision,  progress->seed, sizes, count, 0, reserve, false,
+                           s->state.adam_since, options->ranks};
     bool adopted = s->path && ask_for_plan(s, device, &wish, err);
     if (failed(err) || !trainer_open(t, &in->net, device, &wish, err)) return false;
     const char *tuning = device->tuning(device, &in->arena, err);

@@ -4,6 +4,8 @@
 
 #include "base/system.h"
 #include "data/loader.h"
+#include "ranks/sum.h"
+#include "train/agreement.h"
 #include "train/checkpoint.h"
 #include "train/log.h"
 #include "train/profile.h"
@@ -14,6 +16,8 @@
 struct Run {
     const TrainOptions *options;
     Device *device;
+    Ranks *ranks;
+    bool leads;  // it alone writes files
     Inputs in;
     Start start;
     RunState state;  // after the last iteration that has been collected
@@ -41,7 +45,7 @@ static bool read_inputs(Run *r, Error *err)
         for (const Dataset *dataset : {&r->in.train, &r->in.valid})
             inputs_decode(&r->in.net, dataset, o->skip_bad, r->device->pool, nullptr, err);
     if (r->in.has_net && !start_read(&r->start, o, &r->in, &weights)) fail_with(err, &weights);
-    return !failed(err);
+    return agreement_reach(o, &r->in, &r->start, r->device->hardware, err);
 }
 
 // A share of what is free now, on the device and on the host, within the user's limit.
@@ -51,7 +55,8 @@ static StoreOptions image_rooms(const Run *r, double share_of_free, double share
     bool gpu = r->device->hardware.backend == BACKEND_GPU;
     StoreOptions rooms = {};
     rooms.device_room = gpu ? std::min(limit, (size_t)((double)engine_room(r->device) * share_of_free)) : 0;
-    rooms.host_room = std::min(limit - rooms.device_room, (size_t)((double)host_memory_available() * share_of_free));
+    size_t host = host_memory_available() / (r->ranks ? r->ranks->locals : 1);
+    rooms.host_room = std::min(limit - rooms.device_room, (size_t)((double)host * share_of_free));
     return rooms;
 }
 
@@ -64,12 +69,13 @@ static bool open_images(Run *r, Error *err)
                                             image_rooms(r, valid_share, valid_share), err))
         return false;
     StoreOptions rooms = image_rooms(r, 0.5, 1 - valid_share);
-    LoaderOptions options = {settings->augmentation, r->state.progress.seed, (int64_t)r->state.progress.seen,
+    int64_t seen = (int64_t)r->state.progress.seen, first = seen + (int64_t)ranks_own(r->ranks) * spec->images;
+    LoaderOptions options = {settings->augmentation, r->state.progress.seed, first,
                              spec->images,           settings->channels,     max_int(spec->w, spec->h),
                              rooms.device_room,      rooms.host_room,        r->options->skip_bad};
     if (int until = settings->augmentation.mosaic_until)
-        options.mixed_until =
-            options.first_picture + (int64_t)(until - r->state.progress.iteration) * settings_batch(settings);
+        options.mixed_until = seen + (int64_t)(until - r->state.progress.iteration) * settings_batch(settings);
+    options.gap = (ranks_count(r->ranks) - 1) * spec->images;
     r->loader = loader_open(r->device, &r->in.train, &options, err);
     return r->loader != nullptr;
 }
@@ -79,9 +85,10 @@ static bool open_run(Run *r, ResumePoint *newest, Error *err)
     Inputs *in = &r->in;
     network_print(&in->net);
     if (!r->options->benchmark_layers &&
-        !(backup_open(&r->backup, &in->data, in->net.cfg, &in->arena, err) &&
+        !((!r->leads || backup_open(&r->backup, &in->data, in->net.cfg, &in->arena, err)) &&
           checkpoints_open(&r->checkpoints, &in->net, &in->data, &r->backup, r->device, newest, &in->arena, err)))
         return false;
+    if (!sum_connect(r->ranks, r->device, err)) return false;
     size_t reserve = r->options->map ? validation_reserve(&in->net) : 0;
     if (!start_trainer(&r->start, r->options, in, r->device, reserve, &r->trainer, err)) return false;
     r->state = r->start.state;
@@ -109,17 +116,23 @@ static bool begin(Run *r, ResumePoint *newest, Error *err)
 {
     const TrainOptions *options = r->options;
     Progress *progress = &r->state.progress;
-    const char *best = arena_printf(&r->in.arena, err, "%s/%s_best.weights", r->backup.folder, r->backup.stem);
-    if (!best || !backup_make_way(&r->backup, options->weights, progress->iteration,
-                                  r->in.net.settings.schedule.max_batches, err))
-        return false;
-    checkpoints_expect(&r->checkpoints, &r->state, options->map);
+    const char *best = nullptr;
+    ranks_most(r->ranks, 0);  // no other rank has failed to start either
+    if (r->leads) {
+        best = arena_printf(&r->in.arena, err, "%s/%s_best.weights", r->backup.folder, r->backup.stem);
+        if (!best || !backup_make_way(&r->backup, options->weights, progress->iteration,
+                                      r->in.net.settings.schedule.max_batches, err))
+            return false;
+        checkpoints_expect(&r->checkpoints, &r->state, options->map);
+    } else {
+        messages_restrict({false, true, r->ranks->prefix});  // from here on a warning is this rank's own
+    }
     if (progress->iteration > 0) {
         newest->iteration = progress->iteration;
         snprintf(newest->weights, sizeof newest->weights, "%s", options->weights);
         if (options->map) validation_recall(&r->validation, best, progress);
     }
-    if (!open_report(r, err)) return false;
+    if (r->leads && !open_report(r, err)) return false;
     r->log = log_start(&r->trainer, r->report, r->deadline);
     r->begun = options->stop->heeded = true;
     return true;
@@ -144,7 +157,8 @@ static bool save_last(Run *r, Error *err)
     const Progress *progress = &r->state.progress;
     if (!collect(r, 0, err)) return false;
     log_end(&r->log, progress);
-    if (progress->iteration == r->start.state.progress.iteration || log_is_alarmed(&r->log, progress)) return true;
+    if (!r->leads || progress->iteration == r->start.state.progress.iteration || log_is_alarmed(&r->log, progress))
+        return true;
     return checkpoints_snapshot(&r->checkpoints, &r->trainer, err) &&
            checkpoints_save_now(&r->checkpoints, &r->state, TAG_LAST, err);
 }
@@ -163,13 +177,14 @@ static bool submit_pass(Run *r, int iteration, Error *err)
         return fail_with(err, &rescue);
     }
     r->log.load_seconds += seconds_now() - start;
-    if (r->options->show_images) show_pictures(&r->trainer, size, r->in.names, &r->shown);
+    if (r->options->show_images && r->leads) show_pictures(&r->trainer, size, r->in.names, &r->shown);
     return trainer_submit(&r->trainer, iteration, seen, size, err) && loader_release(r->loader, err);
 }
 
 // While there is more to train, a save goes on in the background and may fail. The save that ends a run is `final`.
 static bool save(Run *r, int tags, Error *err)
 {
+    if (!r->leads) return true;
     if (r->over) return checkpoints_save_now(&r->checkpoints, &r->state, tags | TAG_FINAL | TAG_LAST, err);
     if (tags) checkpoints_save(&r->checkpoints, &r->state, tags);
     return true;
@@ -177,7 +192,8 @@ static bool save(Run *r, int tags, Error *err)
 
 static bool out_of_time(const Run *r, int iteration)
 {
-    if (iteration == r->start.state.progress.iteration || seconds_now() < r->deadline) return false;
+    if (iteration == r->start.state.progress.iteration || !ranks_most(r->ranks, seconds_now() >= r->deadline))
+        return false;
     note("The time limit of %g seconds has passed", r->options->time_limit);
     return true;
 }
@@ -200,17 +216,26 @@ static bool save_and_score(Run *r, int iteration, int tags, Error *err)
     if (!tags && !score && !r->over) return true;
     if (!collect(r, 0, err)) return false;
     if (!complete && log_is_alarmed(&r->log, progress))
-        return !r->over || fail(err, "the time limit came while the loss or the gradient was NaN or infinite");
+        return !r->over || !r->leads ||
+               fail(err, "the time limit came while the loss or the gradient was NaN or infinite");
     if (r->over) log_end(&r->log, progress);
     if (r->over && !score) report_start_drawing(r->report);
     if (!checkpoints_snapshot(&r->checkpoints, &r->trainer, err) || !save(r, score ? tags | TAG_LAST : tags, err))
         return false;
     if (!score) return true;
-    bool best = validation_run(&r->validation, r->checkpoints.params, !r->log.live, progress);
+    bool best = validation_run(&r->validation, r->checkpoints.params, r->leads && !r->log.live, progress);
     log_score(&r->log, r->validation.latest, progress);
     r->over = r->over || out_of_patience(r, iteration);
     if (r->over) log_end(&r->log, progress), report_start_drawing(r->report);
     return save(r, best ? TAG_BEST : 0, err);
+}
+
+// A signal to any rank stops all.
+static bool told_to_stop(Run *r)
+{
+    int signal = ranks_most(r->ranks, r->options->stop->raised);
+    if (signal) r->options->stop->raised = signal;
+    return signal != 0;
 }
 
 static bool train(Run *r, Error *err)
@@ -222,10 +247,11 @@ static bool train(Run *r, Error *err)
     for (int iteration = first; !r->over; iteration++) {
         for (int pass = 0; pass < trainer_passes(&r->trainer); pass++)
             if (!submit_pass(r, iteration, err) || !collect(r, iteration == first ? 0 : ahead, err)) return false;
-        if (!save_and_score(r, iteration, checkpoints_due(&r->checkpoints, iteration), err)) return false;
-        if (r->options->stop->raised && !r->over) return save_last(r, err);
+        if (!save_and_score(r, iteration, r->leads ? checkpoints_due(&r->checkpoints, iteration) : 0, err))
+            return false;
+        if (told_to_stop(r) && !r->over) return save_last(r, err);
     }
-    return true;
+    return collect(r, 0, err);
 }
 
 static bool benchmark(Run *r, Error *err)
@@ -262,8 +288,10 @@ bool train_network(const TrainOptions *options, Device *device, ResumePoint *res
     r.options = options;
     r.device = device;
     r.deadline = options->time_limit > 0 ? seconds_now() + options->time_limit : INFINITY;
+    r.ranks = options->ranks;
+    r.leads = ranks_leads(r.ranks);
     *resume = {};
-    bool ok = read_inputs(&r, err);
+    bool agreed = read_inputs(&r, err), ok = agreed;
     if (ok && r.start.finished)
         note("%s is the end of this run, which has finished its max_batches=%d iterations; to train on, raise that",
              options->weights, r.start.state.progress.iteration);
@@ -274,8 +302,10 @@ bool train_network(const TrainOptions *options, Device *device, ResumePoint *res
     log_end(&r.log, &r.state.progress);
     checkpoints_close(&r.checkpoints);
     report_close(r.report);
-    if (r.begun) say_how_it_ended(&r, resume, err);
+    if (!r.leads) *resume = {};
+    if (r.begun && r.leads) say_how_it_ended(&r, resume, err);
     backup_close(&r.backup);
+    if (agreed && !ok) ranks_abort(r.ranks, err);
     loader_close(r.loader);
     validation_close(&r.validation);
     trainer_close(&r.trainer);

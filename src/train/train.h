@@ -8,11 +8,12 @@
 #include "data/datafile.h"
 #include "net/network.h"
 #include "plan/device.h"
+#include "ranks/ranks.h"
 
 // How another thread, or a signal handler, ends a run early.
 struct StopFlag {
     std::atomic<bool> heeded;  // set by the run when its first iteration begins; before that there is nothing to lose
-    std::atomic<bool> raised;  // the run finishes its iteration, saves and returns
+    std::atomic<int> raised;   // to a signal's number: the run finishes its iteration, saves and returns
 };
 
 // The checkpoint from which an unfinished run can go on.
@@ -27,7 +28,7 @@ struct TrainOptions {
     const char *weights;  // null starts from random weights
     bool clear;           // count iterations from 0 whatever the weights have seen
     bool seed_given;
-    uint64_t seed;
+    uint64_t seed;  // unless it was given, that of a resumed state comes first
     Precision precision;
     bool skip_bad;
     bool cache_limited;
@@ -44,7 +45,9 @@ struct TrainOptions {
     bool show_images;       // save the first pictures as the network gets them
     bool benchmark_layers;  // print each layer's time instead of training
     StopFlag *stop;
+    Ranks *ranks;
 };
 
 // `resume` is set if training has begun and not reached its end, whether it was stopped, has ended early or has failed.
+// Of several ranks, only the first reports a fault in the inputs. Any later fault ends the job without a return.
 bool train_network(const TrainOptions *options, Device *device, ResumePoint *resume, Error *err);

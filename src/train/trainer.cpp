@@ -1,9 +1,12 @@
 #include "train/trainer.h"
 
+#include <string.h>
+
 #include <algorithm>
 
 #include "layers/head.h"
 #include "net/shortage.h"
+#include "ranks/watch.h"
 #include "train/update.h"
 
 // `fit` is that of one image.
@@ -25,10 +28,25 @@ static bool fail_to_fit(const Network *net, const Device *device, const Fit *fit
     return fail_for_shortage(net, device, {fit->spec.w, fit->spec.h, needed, room}, fitting, err);
 }
 
+static void warn_of_split(const Network *net, const Device *device, const PassSpec *spec, size_t room)
+{
+    const Settings *settings = &net->settings;
+    int ranks = ranks_count(spec->ranks), subdivisions = settings_batch(settings) / spec->mini_batch;
+    if (settings->subdivisions % ranks)
+        warn("%s: %d ranks cannot share subdivisions=%d; training with subdivisions=%d, so that batch norm sees %d "
+             "images at a time",
+             net->cfg, ranks, settings->subdivisions, subdivisions, spec->mini_batch);
+    else
+        warn("%s: a mini-batch of %d images does not fit into the %zu MiB that are free on the %s; training with "
+             "subdivisions=%d, so that batch norm sees %d images at a time",
+             net->cfg, settings->mini_batch, room / MIB, device->name, subdivisions, spec->mini_batch);
+}
+
+// All ranks run as many images at once as the one with the least room.
 bool trainer_fit(const Network *net, Device *device, const TrainerOptions *options, Fit *fit, Error *err)
 {
     Hardware hardware = device->hardware;
-    PassSpec spec = {TYPE_F32, true, 0, 0, options->sizes[0].w, options->sizes[0].h, options->planar};
+    PassSpec spec = {TYPE_F32, true, 0, 0, options->sizes[0].w, options->sizes[0].h, options->planar, options->ranks};
     size_t room = engine_room(device);
     room -= std::min(room, options->reserve);
 
@@ -40,11 +58,10 @@ bool trainer_fit(const Network *net, Device *device, const TrainerOptions *optio
         !fit_choose(net, spec, hardware, room, most, fit, err))
         return false;
     if (!fit_within(fit, room)) return fail_to_fit(net, device, fit, room, err);
-    if (fit->spec.mini_batch < net->settings.mini_batch)
-        warn("%s: a mini-batch of %d images does not fit into the %zu MiB that are free on the %s; training with "
-             "subdivisions=%d, so that batch norm sees %d images at a time",
-             net->cfg, net->settings.mini_batch, room / MIB, device->name,
-             settings_batch(&net->settings) / fit->spec.mini_batch, fit->spec.mini_batch);
+    int least = ranks_least(spec.ranks, fit->spec.images);
+    room = ranks_least(spec.ranks, clamp_int((int64_t)(room / MIB), 0, INT32_MAX)) * MIB;
+    if (least < fit->spec.images && !fit_choose(net, spec, hardware, SIZE_MAX, least, fit, err)) return false;
+    if (fit->spec.mini_batch < net->settings.mini_batch) warn_of_split(net, device, &fit->spec, room);
     return true;
 }
 
@@ -90,6 +107,24 @@ static bool write_start(Trainer *t, Error *err)
            engine_set_params(engine, t->net->params, err);
 }
 
+// Rank 0 tunes for all, so that its state is enough to repeat the run. A rank with another model of card tunes anew.
+static bool share_tuning(Trainer *t, Error *err)
+{
+    Ranks *ranks = t->spec.ranks;
+    Device *d = t->device;
+    for (int i = 0; ranks_leads(ranks) && i < t->options.size_count; i++)
+        if (!engine_tune(&t->engine, &t->plans[i], err)) return false;
+    const char *own = d->tuning(d, &t->arena, err);
+    size_t length = own ? strlen(own) : 0;
+    ranks_broadcast(ranks, 0, &length, sizeof length);
+    char *text = ARENA_NEW(&t->arena, char, length + 1, err);
+    if (!own || !text) return false;
+    if (ranks_leads(ranks)) memcpy(text, own, length + 1);
+    ranks_broadcast(ranks, 0, text, length);
+    if (!ranks_leads(ranks) && length) d->adopt_tuning(d, text, err);
+    return !failed(err);
+}
+
 bool trainer_open(Trainer *t, const Network *net, Device *device, const TrainerOptions *options, Error *err)
 {
     *t = {};
@@ -103,6 +138,7 @@ bool trainer_open(Trainer *t, const Network *net, Device *device, const TrainerO
     if (!make_plans(t, &fit.sizes, err) ||
         !engine_open(&t->engine, device, net, t->spec.type, &fit.sizes, nullptr, err))
         return false;
+    if (options->ranks && !share_tuning(t, err)) return false;
     for (int i = 0; i < options->size_count; i++)
         if (!engine_load(&t->engine, &t->plans[i], err)) return false;
     return open_slots(t, err) && write_start(t, err);
@@ -134,15 +170,11 @@ bool trainer_submit(Trainer *t, int iteration, uint64_t seen, Size size, Error *
 {
     Device *d = t->device;
     PassSlot *slot = &t->slots[t->submitted % PASSES_IN_FLIGHT];
-    int passes = trainer_passes(t), number = (int)(t->submitted % passes), images_before = number * t->spec.images;
+    int passes = trainer_passes(t), number = (int)(t->submitted % passes);
+    int images_before = (number * ranks_count(t->spec.ranks) + ranks_own(t->spec.ranks)) * t->spec.images;
     float rate = schedule_rate(&t->net->settings.schedule, t->options.seed, iteration);
-    *(Pass *)slot->feed = {t->options.seed,
-                           seen + images_before,
-                           iteration,
-                           images_before / t->spec.mini_batch,
-                           number == passes - 1,
-                           rate,
-                           0};
+    *(Pass *)slot->feed = {t->options.seed, seen + images_before, iteration, images_before / t->spec.mini_batch,
+                           number == 0,     number == passes - 1, rate,      0};
     size_t used = t->layout.truths + trainer_feed(t).first_truth[t->spec.images] * sizeof(Truth);
     t->submitted++;
 
@@ -173,19 +205,24 @@ bool trainer_collect(Trainer *t, const Outcome **outcome, Error *err)
 {
     const PassSlot *slot = &t->slots[t->collected++ % PASSES_IN_FLIGHT];
     *outcome = nullptr;
-    if (!t->device->fence_wait(t->device, slot->done, err)) return false;
+    watch_waiting(t->spec.ranks, true);
+    bool done = t->device->fence_wait(t->device, slot->done, err);
+    watch_waiting(t->spec.ranks, false);
+    if (!done) return false;
     const Pass *pass = (const Pass *)slot->feed;
     const Guard *guard = (const Guard *)slot->report;
     const Tally *tallies = (const Tally *)(guard + 1);
     const Network *net = t->net;
-    HeadOutcome *head = t->outcome.heads;
-    double loss = 0;
-    for (const Layer *l = net->layers; l < net->layers + net->layer_count; l++) {
-        if (!l->head) continue;
-        if (pass->first_mini_batch == 0) *head = {l->index, 0, 0, 0};
-        tallies = add_head(t, l->head, tallies, head);
-        loss += head++->loss;
+    for (int rank = 0; rank < ranks_count(t->spec.ranks); rank++) {
+        HeadOutcome *head = t->outcome.heads;
+        for (const Layer *l = net->layers; l < net->layers + net->layer_count; l++) {
+            if (!l->head) continue;
+            if (pass->first && rank == 0) *head = {l->index, 0, 0, 0};
+            tallies = add_head(t, l->head, tallies, head++);
+        }
     }
+    double loss = 0;
+    for (int i = 0; i < net->head_count; i++) loss += t->outcome.heads[i].loss;
     t->outcome = {pass->iteration, pass->rate, (float)(loss / net->head_count / settings_batch(&net->settings)), *guard,
                   t->outcome.heads};
     if (pass->last) *outcome = &t->outcome;

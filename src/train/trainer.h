@@ -16,6 +16,7 @@ struct TrainerOptions {
     size_t reserve;      // device memory to leave for others
     bool planar;         // see PassSpec
     int adam_since = 0;  // the iteration after which Adam's means were last zero
+    Ranks *ranks = nullptr;
 };
 
 // Host memory to fill before a pass is submitted.
@@ -67,7 +68,7 @@ void trainer_close(Trainer *t);
 
 inline int trainer_passes(const Trainer *t)
 {
-    return settings_batch(&t->net->settings) / t->spec.images;
+    return settings_batch(&t->net->settings) / (t->spec.images * ranks_count(t->spec.ranks));
 }
 
 inline int trainer_in_flight(const Trainer *t)

@@ -82,7 +82,7 @@ static void lower_apply(const Network *net, Lowering *lw, const UpdateArgs *args
         results->item[results->count++] = {param_lines(plan, &net->layout, BLOCK_WEIGHTS, lw->type), 0, false};
 }
 
-void update_lower(const Network *net, Lowering *lw)
+void update_lower(const Network *net, const PassSpec *spec, Lowering *lw)
 {
     static const Kernel COLLECT = {"collect gradients", formula_cpu<collect_formula>, collect_gpu, nullptr};
     static const Kernel GUARD = {"guard", formula_cpu<guard_formula>, guard_gpu, nullptr};
@@ -93,7 +93,7 @@ void update_lower(const Network *net, Lowering *lw)
                        (float)settings_batch(&net->settings),
                        (float)pow(ROLLING_KEEP, lw->mini_batches_per_update),
                        (int)(layout->vectors_end / PARAM_LINE),
-                       (int)((lw->tallies.offset - sizeof(Guard)) / sizeof(float)),
+                       (int)tally_floats(net, spec),
                        lw->type == TYPE_F16,
                        net->settings.adam,
                        net->settings.averaging};

@@ -71,7 +71,7 @@ HD Vec collect_formula(const Operands &o, const UpdateArgs &a, Place at)
     size_t i = at.pixel * PARAM_LINE + at.c;
     Vec g = at.y < a.vector_lines ? vec_load(o.in[COLLECT_VECTORS], i) : vec_load(o.in[COLLECT_WEIGHTS], i);
     if (!is_statistic(rule.role)) g = pass.iteration <= rule.blind_until ? Vec{} : vec_scaled(g, 1 / guard->loss_scale);
-    if (pass.first_mini_batch > 0) vec_add(&g, vec_load(o.in[UPDATE_GRADIENT], i));
+    if (!pass.first) vec_add(&g, vec_load(o.in[UPDATE_GRADIENT], i));
     bool finite = true;
     FOR_LANES(k) finite &= isfinite(g.v[k]);
     if (!finite) atomic_raise(&guard->overflow, rule.layer + 1);
@@ -213,7 +213,7 @@ LayerRule *update_layer_rules(const Network *net, int adam_since, Arena *arena, 
 Guard update_first_guard(Type type);
 
 // Appends the three steps.
-void update_lower(const Network *net, Lowering *lw);
+void update_lower(const Network *net, const PassSpec *spec, Lowering *lw);
 
 void collect_gpu(const Step *step, Gpu *gpu) GPU_FUNCTION;
 void apply_plain_gpu(const Step *step, Gpu *gpu) GPU_FUNCTION;

@@ -8,6 +8,7 @@
 #include "base/system.h"
 #include "detect/accuracy.h"
 #include "net/weights.h"
+#include "train/shared_score.h"
 
 constexpr int DEFAULT_EPOCHS = 4, LEAST_ITERATIONS = 100, DEFAULT_TOP = 5;
 constexpr double MOST_SHARE_OF_TIME = 0.1;
@@ -18,6 +19,11 @@ size_t validation_reserve(const Network *net)
     return engine_bytes(&sizes);
 }
 
+static bool open_store(Validation *v, Error *err)
+{
+    return v->store || v->share.count == 0 || (v->store = store_open(v->device, &v->share, &v->rooms, err));
+}
+
 bool validation_open(Validation *v, Inputs *inputs, const TrainOptions *options, const Engine *trainer,
                      StoreOptions rooms, Error *err)
 {
@@ -25,6 +31,8 @@ bool validation_open(Validation *v, Inputs *inputs, const TrainOptions *options,
     const Settings *settings = &net->settings;
     int epochs = options->map_epochs ? options->map_epochs : DEFAULT_EPOCHS, batch = settings_batch(settings);
     v->inputs = inputs;
+    v->ranks = options->ranks;
+    if (!share_take(&inputs->valid, v->ranks, &inputs->arena, &v->share, err)) return false;
     v->options = {options->iou_thresh, options->thresh, 0, &inputs->difficult};
     v->every = clamp_int((int64_t)epochs * inputs->train.count / batch, LEAST_ITERATIONS, INT32_MAX / 2);
     v->paced = !options->map_epochs && !options->patience;  // where a run stops must not depend on the clock
@@ -32,7 +40,7 @@ bool validation_open(Validation *v, Inputs *inputs, const TrainOptions *options,
     Device *device = v->device = trainer->device;
     rooms.channels = settings->channels;
     rooms.skip_bad = options->skip_bad;
-    rooms.request_size = min_int(detector_usual_batch(device), inputs->valid.count);
+    rooms.request_size = clamp_int(v->share.count, 1, detector_usual_batch(device));
     int fitting = store_fitting_request_size(
         &inputs->valid, &rooms, device->hardware.backend == BACKEND_GPU ? rooms.device_room : rooms.host_room);
 
@@ -42,8 +50,7 @@ bool validation_open(Validation *v, Inputs *inputs, const TrainOptions *options,
     if (!(v->detector = detector_open(net, device, &detector, err))) return false;
     rooms.request_size = detector_batch(v->detector);
     v->rooms = rooms;
-    v->store = store_open(device, &inputs->valid, &rooms, err);
-    return v->store != nullptr;
+    return open_store(v, err);
 }
 
 void validation_close(Validation *v)
@@ -61,8 +68,10 @@ static bool measure_accuracy(Validation *v, bool print, double *value, Error *er
 {
     const Inputs *in = v->inputs;
     int top = min_int(in->data.top ? in->data.top : DEFAULT_TOP, in->net.classes);
-    Accuracy accuracy;
-    if (!evaluate_accuracy(v->detector, v->store, &in->valid, top, &accuracy, err)) return false;
+    Accuracy accuracy = {top, 0, 0, 0};
+    if (v->store) evaluate_accuracy(v->detector, v->store, &v->share, top, &accuracy, err);
+    if (!ranks_pool_faults(v->ranks, err)) return false;
+    share_add_accuracy(v->ranks, &accuracy);
     if (print) accuracy_print(&accuracy);
     *value = (double)accuracy.first / accuracy.images;
     return true;
@@ -71,7 +80,14 @@ static bool measure_accuracy(Validation *v, bool print, double *value, Error *er
 static bool measure_map(Validation *v, bool print, double *value, Review *review, Error *err)
 {
     const Inputs *in = v->inputs;
-    if (!evaluate_review(v->detector, v->store, &in->valid, in->net.classes, &v->options, review, err)) return false;
+    MapTally tally = {};
+    if (review_begin(review, &in->valid, in->net.classes, &v->options, err) &&
+        map_begin(&tally, in->net.classes, &v->options, &review->arena, err) && v->store)
+        evaluate_into(v->detector, v->store, &v->share, &tally, review, err);
+    bool ok = ranks_pool_faults(v->ranks, err) && share_add_map(v->ranks, &in->valid, &tally, review, err) &&
+              map_finish(&tally, &review->result, err);
+    map_free(&tally);
+    if (!ok) return false;
     *value = review->result.map;
     if (print) {
         map_print(&review->result, &v->options, in->names);
@@ -83,9 +99,9 @@ static bool measure_map(Validation *v, bool print, double *value, Review *review
 // Free the review's arena whatever the outcome. A classifier leaves the review as it is.
 static bool score(Validation *v, const float *params, bool print, double *value, Review *review, Error *err)
 {
-    if (!v->store && !(v->store = store_open(v->device, &v->inputs->valid, &v->rooms, err))) return false;
+    if (open_store(v, err)) detector_set_params(v->detector, params, err);
     bool classifies = v->inputs->net.classifies;
-    if (detector_set_params(v->detector, params, err) &&
+    if (ranks_pool_faults(v->ranks, err) &&
         (classifies ? measure_accuracy(v, print, value, err) : measure_map(v, print, value, review, err)))
         return true;
     store_close(v->store);  // it is left with open requests
@@ -96,17 +112,20 @@ static bool score(Validation *v, const float *params, bool print, double *value,
 void validation_recall(Validation *v, const char *best_weights, Progress *progress)
 {
     if (progress->best_map > 0) v->best_at = progress->iteration;  // unless the file tells
-    if (!file_exists(best_weights)) return;
+    if (!ranks_most(v->ranks, ranks_leads(v->ranks) && file_exists(best_weights))) return;
     Network *net = &v->inputs->net;
     Error fault = {};
     Review unused = {};
     double value;
-    if (weights_load(net, best_weights, WEIGHTS_ALL, &fault) && score(v, net->params, false, &value, &unused, &fault)) {
+    if (ranks_leads(v->ranks)) weights_load(net, best_weights, WEIGHTS_ALL, &fault);
+    ranks_broadcast(v->ranks, 0, net->params, net->layout.size * sizeof(float));
+    ranks_broadcast(v->ranks, 0, &net->seen, sizeof net->seen);
+    if (ranks_pool_faults(v->ranks, &fault) && score(v, net->params, false, &value, &unused, &fault)) {
         progress->best_map = value;
         v->best_at = (int)std::min<uint64_t>(net->seen / settings_batch(&net->settings), INT32_MAX);
         note("The %s of %s is %.2f %%, and it only gives way to one as good", measure_name(v), best_weights,
              100 * value);
-    } else {
+    } else if (ranks_leads(v->ranks)) {
         warn("%s\n  %s could not be scored; the %s to beat is %.2f %%", fault.message, best_weights, measure_name(v),
              100 * progress->best_map);
     }
@@ -117,8 +136,8 @@ bool validation_due(const Validation *v, int iteration, int scored_at, bool over
 {
     if (!v->detector || iteration == scored_at) return false;
     const Schedule *schedule = &v->inputs->net.settings.schedule;
-    return over ||
-           (iteration - scored_at >= v->every && iteration >= schedule->burn_in && seconds_now() >= v->not_before);
+    return over || (iteration - scored_at >= v->every && iteration >= schedule->burn_in &&
+                    ranks_least(v->ranks, seconds_now() >= v->not_before));
 }
 
 bool validation_run(Validation *v, const float *params, bool print, Progress *progress)
@@ -126,8 +145,9 @@ bool validation_run(Validation *v, const float *params, bool print, Progress *pr
     double start = seconds_now(), value = 0;
     Error fault = {};
     Review review = {};
-    bool ok = score(v, params, print, &value, &review, &fault) &&
-              report_score(v->report, {progress->iteration, value}, &review, &fault);
+    bool ok = score(v, params, print, &value, &review, &fault);
+    if (ok && v->report) report_score(v->report, {progress->iteration, value}, &review, &fault);
+    ok = ranks_pool_faults(v->ranks, &fault) && ok;
     bool best = ok && value >= progress->best_map;
     arena_free(&review.arena);
     v->latest = ok ? value : NAN;
@@ -136,10 +156,11 @@ bool validation_run(Validation *v, const float *params, bool print, Progress *pr
     progress->scored_at = progress->iteration;
     if (best) progress->best_map = value, v->best_at = progress->iteration;
     fflush(stdout);
+    int images = ranks_total(v->ranks, v->share.count);
     if (ok)
-        remark("Scored %d images in %.3f seconds; the best %s so far is %.2f %%", v->inputs->valid.count, end - start,
-               measure_name(v), 100 * progress->best_map);
-    else
+        remark("Scored %d images in %.3f seconds; the best %s so far is %.2f %%", images, end - start, measure_name(v),
+               100 * progress->best_map);
+    else if (ranks_leads(v->ranks))
         warn("no %s after iteration %d; training goes on without it\n  %s", measure_name(v), progress->iteration,
              fault.message);
     return best;

@@ -9,11 +9,13 @@
 
 struct Validation {
     Inputs *inputs;
+    Ranks *ranks;
+    Dataset share;  // the images that this rank scores
     MapOptions options;
     Detector *detector;
     Device *device;
     StoreOptions rooms;
-    Store *store;       // null after a failure
+    Store *store;       // null after a failure, and for a share of no images
     int every;          // iterations
     bool paced;         // also kept to a share of the time
     double not_before;  // seconds_now
@@ -29,6 +31,8 @@ size_t validation_reserve(const Network *net);
 bool validation_open(Validation *v, Inputs *inputs, const TrainOptions *options, const Engine *trainer,
                      StoreOptions rooms, Error *err);
 void validation_close(Validation *v);
+
+// All ranks call the functions below together, and get the same answers.
 
 // For a resumed run: the score to beat is that of the best weights as they are on disk, which may be later than the
 // state or have been scored on another list. They are read into the network's host parameters.

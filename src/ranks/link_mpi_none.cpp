@@ -1,0 +1,9 @@
+// A build without MPI cannot join a launcher's job.
+#include "ranks/link.h"
+
+Link *link_mpi(Error *err)
+{
+    fail(err, "a launcher has started several ranks, but this darknet was built without MPI\n"
+              "  fix: install libopenmpi-dev and run make again; on one machine, -gpus 0,1 needs no launcher");
+    return nullptr;
+}

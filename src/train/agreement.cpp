@@ -1,0 +1,67 @@
+#include "train/agreement.h"
+
+#include "base/checksum.h"
+#include "base/file.h"
+#include "gpu/nccl.h"
+#include "net/lower.h"
+
+static uint32_t file_checksum(const char *path, Error *err)
+{
+    Arena arena = {};
+    char *bytes;
+    size_t size;
+    uint32_t sum = file_read(path, 1024 * MIB, &arena, &bytes, &size, err) ? checksum_add(0, bytes, size) : 0;
+    arena_free(&arena);
+    return sum;
+}
+
+static uint32_t flags_checksum(const TrainOptions *o)
+{
+    return checksum_of(0, o->classifier, o->clear, o->seed_given, o->seed, o->skip_bad, o->map, o->map_epochs,
+                       o->iou_thresh, o->thresh, o->patience, o->time_limit);
+}
+
+static uint32_t start_checksum(const Network *net, const Start *start)
+{
+    const Progress *progress = &start->state.progress;
+    uint32_t sum = checksum_add(0, net->params, net->layout.size * sizeof(float));
+    return checksum_of(sum, start->path != nullptr, progress->iteration, progress->seed);
+}
+
+static void check_batch(const Network *net, int ranks, Error *err)
+{
+    int batch = settings_batch(&net->settings);
+    if (batch % ranks)
+        fail(err,
+             "%s: batch=%d is the images of one update on all ranks together, and %d cannot share it; use batch=%d",
+             net->cfg, batch, ranks, (int)round_up(batch, ranks * net->settings.subdivisions));
+}
+
+bool agreement_reach(const TrainOptions *options, const Inputs *in, const Start *start, Hardware hardware, Error *err)
+{
+    Ranks *ranks = options->ranks;
+    if (!ranks) return !failed(err);
+    Type type = TYPE_F32;
+    precision_type(options->precision, hardware, true, &type, err);
+    if (hardware.backend == BACKEND_GPU) nccl_present(err);
+    if (in->has_net) check_batch(&in->net, ranks_count(ranks), err);
+    uint32_t build = file_checksum("/proc/self/exe", err), cfg = in->has_net ? file_checksum(options->cfg, err) : 0;
+    if (!ranks_pool_faults(ranks, err)) return false;
+
+    const Term terms[] = {
+        {"the build of darknet", build},
+        {"the flags", flags_checksum(options)},
+        {"the use of a GPU", hardware.backend},
+        {"the precision that its card takes by default, which -precision overrides", type},
+        {"the cfg", cfg},
+        {"the training images or their labels", list_checksum(&in->train)},
+        {"the validation images or their labels", list_checksum(&in->valid)},
+    };
+    // Weights that are drawn at random differ whenever the cfg does.
+    const Term weights = {"the weights or their state", start_checksum(&in->net, start)};
+    if (!ranks_agree(ranks, terms, COUNT_OF(terms), err) || !ranks_agree(ranks, &weights, 1, err)) return false;
+    int batch = settings_batch(&in->net.settings);
+    note("%d ranks share batch=%d, with %d images each; unlike in Darknet, more GPUs do not multiply the batch",
+         ranks_count(ranks), batch, batch / ranks_count(ranks));
+    return true;
+}

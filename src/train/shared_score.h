@@ -1,0 +1,12 @@
+// Each rank scores a share of the validation images. These add the shares up, on every rank; all ranks call them.
+#pragma once
+
+#include "detect/accuracy.h"
+#include "detect/review.h"
+#include "ranks/ranks.h"
+
+// This rank's images, which may be none. They are copied, since a store drops those that it cannot decode.
+bool share_take(const Dataset *whole, const Ranks *ranks, Arena *arena, Dataset *share, Error *err);
+
+bool share_add_map(Ranks *ranks, const Dataset *whole, MapTally *tally, Review *review, Error *err);
+void share_add_accuracy(Ranks *ranks, Accuracy *accuracy);

@@ -36,9 +36,9 @@ def binary():
 def darknet(binary, tmp_path):
     """Runs the binary, by default in the test's own folder, and checks its exit status unless `status` is None."""
 
-    def run(*arguments, status=0, stdin="", cwd=tmp_path, program=binary):
+    def run(*arguments, status=0, stdin="", cwd=tmp_path, program=binary, launcher=()):
         done = subprocess.run(
-            [program, *map(str, arguments)],
+            [*launcher, program, *map(str, arguments)],
             input=stdin.encode() if isinstance(stdin, str) else stdin,
             cwd=cwd,
             capture_output=True,
@@ -86,14 +86,18 @@ def shared():
     return folder
 
 
-@pytest.fixture(params=["cpu", "gpu"])
-def hardware(request, binary):
-    """The flags that choose each device, at its default precision."""
-    if request.param == "cpu":
-        return ["-nogpu"]
+@pytest.fixture
+def gpu(binary):
+    """The flags that choose the GPU."""
     if reason := why_no_gpu():
         pytest.skip(reason)
     return ["-i", "0"]
+
+
+@pytest.fixture(params=["cpu", "gpu"])
+def hardware(request, binary):
+    """The flags that choose each device, at its default precision."""
+    return ["-nogpu"] if request.param == "cpu" else request.getfixturevalue("gpu")
 
 
 @pytest.fixture

@@ -61,7 +61,8 @@ class Running:
     """A run in the background. Its output is a pipe of one page, so it cannot get far ahead of what has been read."""
 
     def __init__(self, project, arguments, options):
-        command = [project.binary, "detector", "train", "shapes.data", "net.cfg", *map(str, arguments), "-seed", "1"]
+        command = [*options.pop("launcher", ()), project.binary, "detector", "train", "shapes.data", "net.cfg"]
+        command += [*map(str, arguments), "-seed", "1"]
         self.log, self.stdout = project.folder / "stderr.log", ""
         with self.log.open("w") as log:
             options = {"stdout": subprocess.PIPE, "stderr": log, "bufsize": 0, "pipesize": PAGE} | options

@@ -42,7 +42,9 @@ def values(weights):
 
 def rank_pids(launcher):
     """By rank, of the children of mpirun."""
-    children = [pid for task in Path(f"/proc/{launcher}/task").iterdir() for pid in (task / "children").read_text().split()]
+    children = [
+        pid for task in Path(f"/proc/{launcher}/task").iterdir() for pid in (task / "children").read_text().split()
+    ]
     rank = re.compile(rb"\0(?:OMPI_COMM_WORLD_RANK|PMI_RANK)=(\d+)")
     return {int(rank.search(Path(f"/proc/{pid}/environ").read_bytes())[1]): int(pid) for pid in children}
 
@@ -59,14 +61,14 @@ def test_ranks_give_the_weights_and_the_score_of_one(project, mpirun, count):
     project.pictures("valid", 3)
     layers = BODY + section("dropout", probability=0.2) + conv(16) + conv(16) + "share_index=-1\n" + head()
     project.cfg(layers, 5, batch=16, subdivisions=8, mosaic=1)
-    alone = project.train("-nogpu", "-map")
+    flags = ["-nogpu", "-map", "-iou_thresh", 0.1]
+    alone = project.train(*flags)
     expected = project.weights()
     shutil.rmtree(project.backup)
-    shared = project.train("-nogpu", "-map", launcher=mpirun(count))
+    shared = project.train(*flags, launcher=mpirun(count))
     assert_same_run(project.weights(), shared.stdout, expected, alone.stdout)
-    assert scores(shared.stdout) == pytest.approx(scores(alone.stdout), abs=1e-4) and scores(alone.stdout)[0] > 0
-    counts = re.compile(r"detections_count = .*")
-    assert counts.findall(shared.stdout) == counts.findall(alone.stdout)
+    score, expected_score = (done.stdout.partition(" detections_count")[2] for done in (shared, alone))
+    assert score == expected_score and re.search(r"TP = [1-9]", score)
     assert shared.stderr.count(f"{count} ranks share batch=16, with {16 // count} images each") == 1
     assert shared.stderr.count("Seed 1, ") == 1 and "warning" not in shared.stderr
 

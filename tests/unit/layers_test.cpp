@@ -140,7 +140,11 @@ static const std::map<std::string, Case> CASES = {
                  "conv bn filters=16 size=3 stride=2 antialiasing=1 activation=mish | conv filters=9 size=3 pad=1 "
                  "stride_x=2 antialiasing=2 activation=tanh" +
                  TAIL}},
-    {"maxpool_antialiased", {true, ODD + "maxpool size=2 stride=2 antialiasing=1" + TAIL}},
+    // After ODD, two neighbours are one rounding apart, and either may win.
+    {"maxpool_antialiased",
+     {true, "batch=4 subdivisions=2 width=13 height=7 | conv filters=5 size=3 pad=1 activation=tanh | "
+            "maxpool size=2 stride=2 antialiasing=1" +
+                TAIL}},
     {"batchnorm", {false, ODD + "batchnorm | route layers=-1,0 | batchnorm" + TAIL}},
     {"connected",
      {false, "batch=16 subdivisions=2 width=5 height=3 | conv filters=3 activation=tanh | connected output=13 "

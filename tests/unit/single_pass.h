@@ -87,7 +87,7 @@ struct SinglePass {
     {
         const Settings &s = net->settings;
         spec = {TYPE_F32, training, settings_batch(&s), s.mini_batch, s.width, s.height, true};
-        pass = {1, net->seen, 1, 0, true, 0, 0.25f};
+        pass = {1, net->seen, 1, 0, true, true, 0, 0.25f};
         require(precision_type(target.precision, device->hardware, training, &spec.type, &err) &&
                     network_lower(net, &spec, device->hardware, &plan, &lw, &err),
                 err);

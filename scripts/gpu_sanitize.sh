@@ -20,15 +20,19 @@ judge() {
         echo "clean: $name, $(grep -hoE '[0-9]+ (tests\.|passed)' "$log" | tail -1) ($SECONDS s)"
     else
         echo "FAILED: $name"
-        head -n 60 "$log"
+        grep -v 'Host Frame' "$log" | head -n 60
+        tail -n 20 "$log"
     fi | tee "$work/$name.result"
 }
 
 # sanitize NAME TOOL COMMAND...
 sanitize() {
     local options=(--tool "$2" --target-processes all --error-exitcode 1 --report-api-errors no --print-limit 5)
-    # Races and unset values inside the libraries are not ours to judge. Our kernels' names all end in _kernel.
-    [[ $2 == memcheck ]] || options+=(--kernel-name 'regex=^_Z[A-Z]?[0-9]+[a-z_]+_kernel')
+    # Races and unset values inside the libraries are not ours to judge. Our kernels' names all end in _kernel. But
+    # CUDA 13.0's racecheck crashes the libraries' 16-bit kernels if it is told to skip them.
+    if [[ $2 == initcheck || ($2 == racecheck && $1 == *fp32*) ]]; then
+        options+=(--kernel-name 'regex=^_Z[A-Z]?[0-9]+[a-z_]+_kernel')
+    fi
     # A tensor's padding is copied to the host along with its values.
     [[ $2 != initcheck ]] || options+=(--check-api-memory-access no)
     "$sanitizer" "${options[@]}" "${@:3}" >"$work/$1.log" 2>&1

@@ -82,8 +82,16 @@ void augment_draw_colour(const Augmentation *a, Random *random, Tile *tile)
     tile->exposure = random_scale(random, a->exposure);
 }
 
+// Darknet fills with the mean colour if it has OpenCV, and otherwise with the edge pixels. The narrow margins of plain
+// jitter train better the second way; wide ones would be all streaks.
+static bool extends_edges(const Augmentation *a)
+{
+    return !a->letter_box && !a->mosaic && a->resize <= 1 && a->zoom == 0 && a->rotate == 0;
+}
+
 static Tile draw_tile(const Augmentation *a, Random *random, Source source, const Axis axes[2])
 {
+    source.extends = extends_edges(a);
     Tile tile = {source, axes[X].from, axes[Y].from, axes[X].to, axes[Y].to, 0, 0, 0, 0, 0, 0, 0, 0, 0};
     set_sampling(&axes[X], &tile.x0, &tile.dx);
     set_sampling(&axes[Y], &tile.y0, &tile.dy);

@@ -23,7 +23,8 @@ HD Colour colour_read(const uint8_t *pixel, int channels)
 HD Colour source_sample(const Source &s, int channels, float x, float y)
 {
     float last_x = (float)(s.w - 1), last_y = (float)(s.h - 1);
-    if (x < -0.5f || y < -0.5f || x > last_x + 0.5f || y > last_y + 0.5f) return {s.mean[0], s.mean[1], s.mean[2]};
+    bool outside = x < -0.5f || y < -0.5f || x > last_x + 0.5f || y > last_y + 0.5f;
+    if (outside && !s.extends) return {s.mean[0], s.mean[1], s.mean[2]};
     x = clamp_float(x, 0, last_x);
     y = clamp_float(y, 0, last_y);
     int column = (int)x, row = (int)y;

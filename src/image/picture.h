@@ -8,7 +8,8 @@
 struct Source {
     const uint8_t *pixels;
     int w, h;
-    float mean[3];  // colour, from 0 to 1; painted where a window reaches outside the image
+    float mean[3];         // colour, from 0 to 1; painted where a window reaches outside the image
+    bool extends = false;  // the edge pixels are painted there instead
 };
 
 struct Tile {
@@ -17,7 +18,7 @@ struct Tile {
 
     // Canvas pixel (u, v) is sampled bilinearly at (x0 + (u - left) * dx, y0 + (v - top) * dy), where whole numbers
     // are the centres of source pixels. A negative dx mirrors. Samples up to half a pixel beyond the outermost
-    // centres take the edge's colour, and those further out the mean.
+    // centres take the edge's colour, and those further out as the source says.
     float x0, dx, y0, dy;
 
     float hue;                   // added, in turns

@@ -298,6 +298,19 @@ TEST(Augment, DrawsColourAndFlipOverTheirRanges)
     EXPECT_NEAR(darker, 2000, 130);
 }
 
+TEST(Augment, OnlyPlainJitterRepeatsTheEdges)
+{
+    Augmentation boxed = plain(), resized = plain();
+    boxed.letter_box = true;
+    resized.resize = 1.5f;
+    auto extends = [](const Augmentation &a) {
+        return augmented(a, 1, {labelled(50, 50)}).picture.tiles[0].source.extends;
+    };
+    EXPECT_TRUE(extends(plain()));
+    EXPECT_FALSE(extends(boxed));
+    EXPECT_FALSE(extends(resized));
+}
+
 TEST(Augment, MosaicFillsEachQuadrantFromTheOppositeCorner)
 {
     Range cut_x, cut_y;

@@ -164,12 +164,13 @@ TEST_P(ExactLossOn, WithNewCoordsAConfidentMistakeKeepsItsWholeGradient)
     net.params[biases + SLOT_OBJECT] = 9;
     net.params[biases + SLOT_CLASSES] = -14;
     SinglePass pass(net, GetParam(), true);
+    pass.loss_scale = 1.f / 32;  // to which training in fp16 would lower it: e^14 is beyond that type
     pass.load();
     const float rows[60] = {0.4f, 0.4f, 1.f / W, 1.f / H, 0};
     pass.run(std::vector<float>((size_t)3 * CELLS), rows);
     std::vector<float> gradient = pass.fetch<float>((float *)pass.engine.blocks[BLOCK_PASS_VECTORS] + biases, ENTRIES);
-    EXPECT_NEAR(gradient[SLOT_OBJECT], 1 - CELLS, 0.1);
-    EXPECT_NEAR(gradient[SLOT_CLASSES], 1, 0.01);
+    EXPECT_NEAR(32 * gradient[SLOT_OBJECT], 1 - CELLS, 0.1);
+    EXPECT_NEAR(32 * gradient[SLOT_CLASSES], 1, 0.01);
 }
 
 INSTANTIATE_TEST_SUITE_P(Targets, ExactLossOn, testing::ValuesIn(ALL_TARGETS),

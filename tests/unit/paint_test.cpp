@@ -90,7 +90,7 @@ TEST_P(Paint, ShiftsHueAndScalesSaturationAndValue)
     }
 }
 
-TEST_P(Paint, MirrorsTilesAndFillsWithTheMeanAndLeavesTheRestGrey)
+TEST_P(Paint, MirrorsTilesAndFillsWithTheMeanOrTheEdgeAndLeavesTheRestGrey)
 {
     Source source = {nullptr, 3, 1, {0.25f}};
     Picture picture = {
@@ -98,6 +98,9 @@ TEST_P(Paint, MirrorsTilesAndFillsWithTheMeanAndLeavesTheRestGrey)
     std::vector<float> row = paint(picture, {51, 102, 204}, 16, 8, 1);
     row.resize(8);
     EXPECT_TRUE(all_close(row, {0.25f, 0.2f, 0.4f, 0.8f, 1, 0.8f, 0.4f, 0.5f}));
+
+    picture.tiles[0].source.extends = true;
+    EXPECT_NEAR(paint(picture, {51, 102, 204}, 16, 8, 1)[0], 0.2f, 1e-4);
 }
 
 INSTANTIATE_TEST_SUITE_P(Targets, Paint, testing::Values(CPU, GPU_FP32),

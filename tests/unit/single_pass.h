@@ -81,6 +81,7 @@ struct SinglePass {
     Lowering lw = {};
     Engine engine = {};
     Pass pass = {};
+    float loss_scale = 1;
 
     SinglePass(const Network &network, const Target &target, bool training)
         : net(&network), device(target_device(target))
@@ -131,7 +132,7 @@ struct SinglePass {
         memcpy(&feed[layout.input], planes.data(), planes.size() * sizeof(float));
         if (truth_rows)
             fill_truths(truth_rows, spec.images, (int *)&feed[layout.first_truth], (Truth *)&feed[layout.truths]);
-        Guard guard = {1, 0, 0, 0};
+        Guard guard = {loss_scale, 0, 0, 0};
         require(device->copy(device, QUEUE_COMPUTE, engine.arena, poison.data(), poison.size(), &err) &&
                     engine_write(&engine, BLOCK_FEED, feed.data(), feed.size(), &err) &&
                     engine_write(&engine, BLOCK_REPORT, &guard, sizeof guard, &err) &&

@@ -16,16 +16,21 @@ constexpr int FP16_QUIET_SKIPS = 8;
 
 constexpr double SECONDS_BETWEEN_SHOWINGS = 0.1;
 
-TrainLog log_start(const Trainer *trainer, Report *report, double deadline)
+// Open MPI gives its ranks a terminal even when its own output is a file.
+static bool shows_on_terminal()
 {
     const char *terminal = getenv("TERM");
+    return isatty(STDOUT_FILENO) && !(terminal && strcmp(terminal, "dumb") == 0) && !getenv("OMPI_COMM_WORLD_SIZE");
+}
+
+TrainLog log_start(const Trainer *trainer, Report *report, double deadline)
+{
     TrainLog log = {};
     log.trainer = trainer;
     log.report = report;
     log.last_time = seconds_now();
     log.size = {trainer->net->settings.width, trainer->net->settings.height};
-    log.live =
-        ranks_leads(trainer->spec.ranks) && isatty(STDOUT_FILENO) && !(terminal && strcmp(terminal, "dumb") == 0);
+    log.live = ranks_leads(trainer->spec.ranks) && shows_on_terminal();
     log.deadline = deadline;
     log.score = NAN;
     return log;

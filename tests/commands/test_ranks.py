@@ -50,7 +50,7 @@ def rank_pids(launcher):
 
 
 def assert_same_run(weights, printed, expected, expected_printed):
-    assert weights[:20] == expected[:20]
+    assert weights[:20] == expected[:20] and len(log_lines(printed)) >= 5
     np.testing.assert_allclose(values(weights), values(expected), rtol=0, atol=1e-5)
     np.testing.assert_allclose(log_lines(printed), log_lines(expected_printed), rtol=1e-4)
 
@@ -84,7 +84,7 @@ def test_too_few_mini_batches_are_split_with_one_warning(project, mpirun):
 
 
 def test_a_signal_to_any_rank_saves_once_and_one_rank_resumes(project, mpirun):
-    project.cfg(max_batches=10**6, batch=4, subdivisions=2, learning_rate=1e-5)
+    project.cfg(max_batches=10**5, batch=4, subdivisions=2, learning_rate=1e-5)
     with project.start("-nogpu", launcher=mpirun(2)) as run:
         run.reach(3)
         os.kill(rank_pids(run.process.pid)[1], signal.SIGTERM)
@@ -111,7 +111,7 @@ def test_a_signal_to_any_rank_saves_once_and_one_rank_resumes(project, mpirun):
 )
 def test_a_lost_rank_is_named_and_the_checkpoint_is_whole(project, mpirun, blow, message):
     project.data(savelast=2)
-    project.cfg(max_batches=10**6, batch=4, subdivisions=2, learning_rate=1e-5)
+    project.cfg(max_batches=10**5, batch=4, subdivisions=2, learning_rate=1e-5)
     with project.start("-nogpu", "-rank_timeout", 2, launcher=mpirun(2)) as run:
         run.reach(6)
         os.kill(rank_pids(run.process.pid)[1], blow)

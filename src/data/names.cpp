@@ -14,10 +14,12 @@ static bool read_names(const char *path, int wanted, Arena *arena, const char **
 {
     TextReader reader;
     if (!text_open(&reader, path, err)) return false;
-    bool ok = true;
+    bool ok = true, padded = false;
     for (char *name; ok && (name = text_next(&reader, err)); found->count++) {
-        // A detector of characters may have a class named "," or ";".
-        name = text_unquote(name[strspn(name, ",;")] ? text_drop_empty_cells(name) : name);
+        // A spreadsheet pads the first row too. A detector of characters may have a class named "," or ";".
+        bool has_word = name[strspn(name, ",;")];
+        if (found->count == 0) padded = has_word && strchr(",;", name[strlen(name) - 1]);
+        name = text_unquote(padded && has_word ? text_drop_empty_cells(name) : name);
         if (found->count == wanted) found->first_unused = text_show(name);
         if (found->count >= wanted) continue;
         if (!found->blank_line && reader.line != found->count + 1) found->blank_line = found->count + 1;

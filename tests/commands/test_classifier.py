@@ -119,7 +119,7 @@ def test_the_boxes_of_a_detection_set_become_a_classifiers(project, darknet):
     assert "is not empty" in subprocess.run(command, capture_output=True, text=True).stderr
 
     cfg = (ROOT / "cfg/demo-classifier.cfg").read_text()
-    (project.folder / "short.cfg").write_text(re.sub(r"max_batches=\d+", "max_batches=1", cfg))
+    (project.folder / "short.cfg").write_text(re.sub(r"(max_batches|burn_in)=\d+", r"\1=1", cfg))
     done = darknet("classifier", "train", "crops/crops.data", "short.cfg", "-nogpu", "-topk")
     assert ACCURACY.search(done.stdout) and "warning" not in done.stderr
 

@@ -14,8 +14,10 @@ ALWAYS |= {"layers/gemm_simd.cpp"}  # unless OPENBLAS=1
 GPU = {"gpu/probe.cpp", "gpu/stream.cpp", "layers/conv.cu"}
 CHOICES = {"gpu/cudnn.cpp", "image/opencv.cpp", "image/jpeg_turbo.cpp", "image/webp.cpp"}
 CHOICES |= {"init/parse_yaml.cpp", "init/parse_xml.cpp", "init/parse_json.cpp"}
+CHOICES |= {"gpu/nccl.cpp", "ranks/link_mpi.cpp"}
 HEADERS = ("jpeglib.h", "webp/decode.h", "cblas.h", "yaml.h", "expat.h", "yajl/yajl_parse.h")
 FALLBACKS = {"gpu/none.cpp", "gpu/cudnn_none.cpp", "image/jpeg_stb.cpp", "image/webp_none.cpp"}
+FALLBACKS |= {"gpu/nccl_none.cpp", "ranks/link_mpi_none.cpp"}
 EMPTY_ARCHIVE = "!<arch>\n"
 NVCC = """#!/bin/sh
 case $1 in
@@ -37,6 +39,10 @@ FILES = {
     "cuda/bin/nvidia-smi": '#!/bin/sh\n[ -n "$CARDS" ] && printf "%s\\n" $CARDS\n',
     "cuda/include/cuda_runtime.h": "",
     "cuda/lib64/libcudart_static.a": EMPTY_ARCHIVE,
+    "cuda/include/nccl.h": "",
+    "cuda/lib64/libnccl.so.2": "",
+    "cuda/bin/mpicc": '#!/bin/sh\necho "gcc -I$PWD/mpi -lmpi"\n',
+    "mpi/mpi.h": "",
     "cuda/lib64/libcublas.so.13": "",
     "cudnn/include/cudnn_version.h": "#define CUDNN_MAJOR 9\n",
     "cudnn/lib/libcudnn.so.9": "",
@@ -44,7 +50,7 @@ FILES = {
     **{f"opencv/lib/libopencv_{name}.so": EMPTY_ARCHIVE for name in ("core", "imgproc", "videoio", "highgui")},
     "cudnn8/include/cudnn_version.h": "#define CUDNN_MAJOR 8\n",
     **{f"system/{name}": "" for name in ("stb/stb_image.h", *HEADERS)},
-    **{f"system/lib{name}.a": EMPTY_ARCHIVE for name in ("jpeg", "webp", "openblas", "yaml", "expat", "yajl")},
+    **{f"system/lib{name}.a": EMPTY_ARCHIVE for name in ("jpeg", "webp", "openblas", "yaml", "expat", "yajl", "mpi")},
 }
 
 
@@ -127,8 +133,12 @@ def test_missing_stb_names_its_package(tree):
 def test_missing_libraries_give_the_fallbacks(tree):
     for header in HEADERS:
         (tree / "system" / header).write_text("#error absent\n")
+    (tree / "mpi/mpi.h").unlink()
     output = make(tree, "NVCC=absent", "OPENCV_DIR=absent")
-    assert "GPU=0 CUDNN=0 JPEG=0 (stb_image) WEBP=0 OPENBLAS=0 YAML=0 XML=0 JSON=0 OPENCV=0 (no video)" in output
+    assert (
+        "GPU=0 CUDNN=0 NCCL=0 MPI=0 JPEG=0 (stb_image) WEBP=0 OPENBLAS=0 YAML=0 XML=0 JSON=0 OPENCV=0 (no video)"
+        in output
+    )
     assert compiled(output) == ALWAYS | FALLBACKS - {"gpu/cudnn_none.cpp"}
     assert "libjpeg-dev" in make(tree, "JPEG=1", status=2)
 
@@ -138,7 +148,9 @@ def test_an_option_rebuilds_what_it_affects(tree):
     for option, expected in {
         "ARCH=86": {"layers/conv.cu", "gpu/probe.cpp"},
         "CUDNN=0": {"gpu/cudnn_none.cpp"},
-        "GPU=0": {"gpu/none.cpp"},
+        "NCCL=0": {"gpu/nccl_none.cpp"},
+        "MPI=0": {"ranks/link_mpi_none.cpp"},
+        "GPU=0": {"gpu/none.cpp", "gpu/nccl_none.cpp"},
         "JPEG=0": {"image/jpeg_stb.cpp"},
         "WEBP=0": {"image/webp_none.cpp"},
         "OPENBLAS=1": {"layers/gemm_openblas.cpp"},
@@ -176,7 +188,7 @@ def test_the_binary_comes_from_the_folder_built_last(tree):
 def test_gpu_libraries_are_on_the_run_path_but_not_linked(tree):
     link = line_with(make(tree, "-n"), "-o build/obj/darknet")
     assert re.findall(r"-rpath,(\S+)", link) == [f"{tree}/cudnn/lib", f"{tree}/cuda/lib64"]
-    assert set(re.findall(r" -l(\w+)", link)) == {"jpeg", "webp", "yaml", "expat", "yajl", "rt", "dl"}
+    assert set(re.findall(r" -l(\w+)", link)) == {"jpeg", "webp", "yaml", "expat", "yajl", "mpi", "rt", "dl"}
     assert "libcudart_static.a" in link
 
 

@@ -147,6 +147,8 @@ TEST_F(DataFiles, ASpreadsheetsEmptyCellsAreNoPartOfAName)
 {
     ASSERT_TRUE(read_names("cat;;\n\"dog,\",\n,\n", 3)) << err.message;
     EXPECT_EQ(names, (std::vector<std::string>{"cat", "dog,", ","}));
+    ASSERT_TRUE(read_names("cat\n&amp;\n", 2)) << err.message;
+    EXPECT_EQ(names, (std::vector<std::string>{"cat", "&amp;"}));
 }
 
 TEST_F(DataFiles, FewerNamesThanClassesStop)

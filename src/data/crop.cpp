@@ -37,7 +37,8 @@ static Tile draw_tile(const Augmentation *a, Random random, Source source, int w
               0,
               0,
               -upend * sine / scale_x,
-              mirror * sine / scale_y};
+              mirror * sine / scale_y,
+              false};
     float across = (float)region.left - (float)(w - 1) / 2,
           down = (float)region.top - (float)(h - 1) / 2;  // from the centre
     t.x0 = (width - 1) / 2 + offset_x / scale_x + across * t.dx + down * t.x_down;

@@ -20,11 +20,12 @@ HD Colour colour_read(const uint8_t *pixel, int channels)
     return channels == 3 ? Colour{(float)pixel[0], (float)pixel[1], (float)pixel[2]} : Colour{(float)pixel[0], 0, 0};
 }
 
-HD Colour source_sample(const Source &s, int channels, float x, float y)
+HD Colour tile_sample(const Tile &t, int channels, float x, float y)
 {
+    const Source &s = t.source;
     float last_x = (float)(s.w - 1), last_y = (float)(s.h - 1);
     bool outside = x < -0.5f || y < -0.5f || x > last_x + 0.5f || y > last_y + 0.5f;
-    if (outside && !s.extends) return {s.mean[0], s.mean[1], s.mean[2]};
+    if (outside && !t.extends) return {s.mean[0], s.mean[1], s.mean[2]};
     x = clamp_float(x, 0, last_x);
     y = clamp_float(y, 0, last_y);
     int column = (int)x, row = (int)y;
@@ -72,7 +73,7 @@ HD Colour tile_colour(const Tile &t, int channels, int u, int v, bool general)
 {
     float across = (float)(u - t.left), down = (float)(v - t.top), x = t.x0 + across * t.dx, y = t.y0 + down * t.dy;
     if (general) x += down * t.x_down, y += across * t.y_across;
-    Colour c = source_sample(t.source, channels, x, y);
+    Colour c = tile_sample(t, channels, x, y);
     if (channels == 1) return {min_float(c.r * t.exposure, 1), 0, 0};
     return t.hue == 0 && t.saturation == 1 && t.exposure == 1 ? c : colour_adjust(c, t);
 }

@@ -21,7 +21,7 @@ Picture picture_fit(Source source, int w, int h, bool letter_box)
     int left = (w - content.w) / 2, top = (h - content.h) / 2;
     return {1,
             {{source, left, top, left + content.w, top + content.h, 0, corner_aligned_step(source.w, content.w), 0,
-              corner_aligned_step(source.h, content.h), 0, 1, 1, 0, 0}},
+              corner_aligned_step(source.h, content.h), 0, 1, 1, 0, 0, false}},
             {}};
 }
 
@@ -31,7 +31,7 @@ Picture picture_centre(Source source, int w, int h)
     Content content = {(int)((int64_t)source.w * side / short_side), (int)((int64_t)source.h * side / short_side)};
     float dx = corner_aligned_step(source.w, content.w), dy = corner_aligned_step(source.h, content.h);
     int left = (content.w - w) / 2, top = (content.h - h) / 2;
-    return {1, {{source, 0, 0, w, h, (float)left * dx, dx, (float)top * dy, dy, 0, 1, 1, 0, 0}}, {}};
+    return {1, {{source, 0, 0, w, h, (float)left * dx, dx, (float)top * dy, dy, 0, 1, 1, 0, 0, false}}, {}};
 }
 
 // As in Darknet, the margin is not rounded here although the content was placed on a whole pixel.

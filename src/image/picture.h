@@ -8,8 +8,7 @@
 struct Source {
     const uint8_t *pixels;
     int w, h;
-    float mean[3];         // colour, from 0 to 1; painted where a window reaches outside the image
-    bool extends = false;  // the edge pixels are painted there instead
+    float mean[3];  // colour, from 0 to 1; painted where a window reaches outside the image
 };
 
 struct Tile {
@@ -18,13 +17,14 @@ struct Tile {
 
     // Canvas pixel (u, v) is sampled bilinearly at (x0 + (u - left) * dx, y0 + (v - top) * dy), where whole numbers
     // are the centres of source pixels. A negative dx mirrors. Samples up to half a pixel beyond the outermost
-    // centres take the edge's colour, and those further out as the source says.
+    // centres take the edge's colour, and those further out the mean.
     float x0, dx, y0, dy;
 
     float hue;                   // added, in turns
     float saturation, exposure;  // factors
 
     float x_down, y_across;  // turn the image: x gains the first with each row, and y the second with each column
+    bool extends;            // the edge's colour goes on for ever, in place of the mean
 };
 
 // What is done to a picture as a whole.

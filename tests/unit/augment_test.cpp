@@ -303,9 +303,7 @@ TEST(Augment, OnlyPlainJitterRepeatsTheEdges)
     Augmentation boxed = plain(), resized = plain();
     boxed.letter_box = true;
     resized.resize = 1.5f;
-    auto extends = [](const Augmentation &a) {
-        return augmented(a, 1, {labelled(50, 50)}).picture.tiles[0].source.extends;
-    };
+    auto extends = [](const Augmentation &a) { return augmented(a, 1, {labelled(50, 50)}).picture.tiles[0].extends; };
     EXPECT_TRUE(extends(plain()));
     EXPECT_FALSE(extends(boxed));
     EXPECT_FALSE(extends(resized));

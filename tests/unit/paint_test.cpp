@@ -93,13 +93,15 @@ TEST_P(Paint, ShiftsHueAndScalesSaturationAndValue)
 TEST_P(Paint, MirrorsTilesAndFillsWithTheMeanOrTheEdgeAndLeavesTheRestGrey)
 {
     Source source = {nullptr, 3, 1, {0.25f}};
-    Picture picture = {
-        2, {{source, 0, 0, 4, 1, -1, 1, 0, 0, 0, 1, 1, 0, 0}, {source, 4, 0, 7, 1, 2, -1, 0, 0, 0, 1, 2, 0, 0}}, {}};
+    Picture picture = {2,
+                       {{source, 0, 0, 4, 1, -1, 1, 0, 0, 0, 1, 1, 0, 0, false},
+                        {source, 4, 0, 7, 1, 2, -1, 0, 0, 0, 1, 2, 0, 0, false}},
+                       {}};
     std::vector<float> row = paint(picture, {51, 102, 204}, 16, 8, 1);
     row.resize(8);
     EXPECT_TRUE(all_close(row, {0.25f, 0.2f, 0.4f, 0.8f, 1, 0.8f, 0.4f, 0.5f}));
 
-    picture.tiles[0].source.extends = true;
+    picture.tiles[0].extends = true;
     EXPECT_NEAR(paint(picture, {51, 102, 204}, 16, 8, 1)[0], 0.2f, 1e-4);
 }
 

@@ -73,6 +73,11 @@ void messages_restrict(Voice voice)
     own_voice = voice;
 }
 
+bool notes_are_shown()
+{
+    return own_voice.notes;
+}
+
 void error_print(const Error *err, const char *prefix)
 {
     status_end();

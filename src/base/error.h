@@ -41,6 +41,7 @@ struct Voice {
 
 // Call it while no other thread prints.
 void messages_restrict(Voice voice);
+bool notes_are_shown();
 
 // For the end of a process. `prefix` says which process, where there are several.
 void error_print(const Error *err, const char *prefix);

@@ -23,7 +23,8 @@ bool launch_ranks(const Arguments *arguments, Ranks *ranks, Error *err)
     link->close(link);
     return launched == 0 || fail(err,
                                  "%d ranks were started, but MPI connects none of them\n  fix: use the mpirun of the "
-                                 "MPI that darknet was built with, or srun --mpi=pmix",
+                                 "MPI that darknet was built with, or srun --mpi=pmix; to train alone within a "
+                                 "step of Slurm's, unset SLURM_STEP_NUM_TASKS",
                                  launched);
 }
 

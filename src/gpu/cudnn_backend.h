@@ -12,7 +12,8 @@
     X(cudnnGetErrorString)                                                                                             \
     X(cudnnCreate)                                                                                                     \
     X(cudnnDestroy)                                                                                                    \
-    X(cudnnSetStream) X(cudnnBackendCreateDescriptor) X(cudnnBackendDestroyDescriptor) X(cudnnBackendSetAttribute)     \
+    X(cudnnSetStream)                                                                                                  \
+    X(cudnnBackendCreateDescriptor) X(cudnnBackendDestroyDescriptor) X(cudnnBackendSetAttribute)                       \
         X(cudnnBackendGetAttribute) X(cudnnBackendFinalize) X(cudnnBackendExecute)
 
 typedef cudnnBackendDescriptor_t Descriptor;

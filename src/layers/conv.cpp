@@ -243,7 +243,7 @@ static void forward(const Layer *l, Lowering *lw)
     const Conv *conv = (const Conv *)l->state;
     Flow *in = input_flow(l, lw, 0);
     ConvSaved *saved = LOWER_SAVED(ConvSaved, l, lw);
-    Shape sharp;
+    Shape sharp = {};
     if (!saved || !sharp_shape(l, &in->shape, &sharp, lw->plan->err)) return;
     Flow *flow = blur_sharp_flow(l, lw, &conv->blur, sharp);
     if (!flow) return;
@@ -275,7 +275,7 @@ static void describe(const Layer *l, char *text, size_t size)
 static OnnxValue to_onnx(const Layer *l, const OnnxTensor *in, Onnx *g)
 {
     const Conv *conv = (const Conv *)l->state;
-    Shape sharp;
+    Shape sharp = {};
     if (!sharp_shape(l, &in->shape, &sharp, g->err)) return nullptr;
     int lead = conv->padding * conv->dilation, reach = (conv->size - 1) * conv->dilation + 1;
     int trail = max_int(2 * conv->padding - conv->size + reach - lead, 0);

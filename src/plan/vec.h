@@ -22,7 +22,6 @@
 #define UNROLL _Pragma("GCC unroll 4")
 #endif
 
-
 #define FOR_LANES(i) UNROLL for (int i = 0; i < LANES; i++)  // NOLINT(bugprone-macro-parentheses): a name
 
 struct Vec {

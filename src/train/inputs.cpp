@@ -54,7 +54,7 @@ bool inputs_read(Inputs *in, const InputOptions *options, Pool *pool, Error *err
         network_read(&in->net, options->cfg, true, err) && network_need_task(&in->net, options->classifier, err);
     if (datafile_read(options->data, &in->arena, &in->data, &data)) {
         if (in->has_net) read_lists(in, options, pool, err);
-        backup_check(&in->data, &data);
+        if (options->saves) backup_check(&in->data, &data);
     }
     fail_with(err, &data);
     return !failed(err);
@@ -120,7 +120,7 @@ bool inputs_decode(const Network *net, const Dataset *dataset, bool skip_bad, Po
     Arena arena = {};
     bool *damaged = ARENA_NEW(&arena, bool, dataset->count, err);
     if (!damaged) return false;
-    Bar bar = {dataset, isatty(STDERR_FILENO) == 1, {0}, {0}};
+    Bar bar = {dataset, isatty(STDERR_FILENO) == 1 && notes_are_shown(), {0}, {0}};
     pool_for(pool, dataset->count, [&](int i, int) {
         Error cause = {};
         damaged[i] = !decode_sample(net, &dataset->samples[i], sums ? &sums[i] : nullptr, &cause);

@@ -26,6 +26,7 @@ struct InputOptions {
     const char *data, *cfg;
     ValidUse valid;
     bool skip_bad, classifier;
+    bool saves = true;  // the backup folder must be writable
 };
 
 // Whatever can be checked is, so that all faults are reported in one go. Only pixels are left to the next function, or

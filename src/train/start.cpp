@@ -164,7 +164,7 @@ static void announce(const Start *s, const TrainOptions *options, const Inputs *
 // The lines of the tuning count in any order, which depends on what else the user's cache holds.
 static PlanRecord plan_record(const Trainer *t, const char *tuning)
 {
-    PlanRecord plan = {0, t->spec.type, t->spec.images, t->spec.mini_batch, ""};
+    PlanRecord plan = {0, t->spec.type, t->spec.images, t->spec.mini_batch, "", ranks_count(t->spec.ranks) - 1};
     snprintf(plan.device, sizeof plan.device, "%.*s", (int)sizeof plan.device - 1, t->device->name);
     plan.hash = checksum_add(0, &plan, sizeof plan);
     while (*tuning) {
@@ -183,6 +183,7 @@ static bool ask_for_plan(const Start *s, Device *device, TrainerOptions *options
     if (strncmp(plan.device, device->name, sizeof plan.device - 1) != 0) return false;
     if (options->precision == PRECISION_DEFAULT) options->precision = PRECISIONS[plan.type];
     if (options->precision != PRECISIONS[plan.type] || !same_batch(s->stored.recipe, s->state.recipe)) return false;
+    if (plan.other_ranks != ranks_count(options->ranks) - 1) return false;
     if (s->stored.recipe.pictures == s->state.recipe.pictures) options->most_images = plan.images;
     return !*s->stored.tuning || device->adopt_tuning(device, s->stored.tuning, err);
 }
@@ -196,7 +197,8 @@ static void compare_plans(Start *s, bool adopted)
         s->stored.recipe.pictures == s->state.recipe.pictures)
         now->hash = then.hash;
     else if (now->hash != then.hash)
-        warn("%s: its plan (%d images at once in %s on the %s, with the libraries of that run) cannot be reused; "
+        warn("%s: its plan (%d images at once in %s on the %s, with the ranks and libraries of that run) cannot be "
+             "reused; "
              "planning anew, so the weights may round differently from an uninterrupted run's",
              s->path, then.images, type_name((Type)then.type), then.device);
 }
@@ -237,6 +239,7 @@ bool start_trainer(Start *s, const TrainOptions *options, Inputs *in, Device *de
     TrainerOptions wish = {options->precision,  progress->seed, sizes, count, 0, reserve, false,
                            s->state.adam_since, options->ranks};
     bool adopted = s->path && ask_for_plan(s, device, &wish, err);
+    ranks_broadcast(options->ranks, 0, &wish.precision, sizeof wish.precision);  // their cards may differ
     if (failed(err) || !trainer_open(t, &in->net, device, &wish, err)) return false;
     const char *tuning = device->tuning(device, &in->arena, err);
     if (!tuning) return false;

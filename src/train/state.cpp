@@ -25,7 +25,7 @@ static bool plan_is_possible(const PlanRecord &plan, const Recipe &recipe)
     int64_t batch = (int64_t)recipe.mini_batch * recipe.subdivisions;
     return recipe.mini_batch > 0 && batch > 0 && batch <= INT32_MAX && plan.type >= TYPE_F32 &&
            plan.type <= TYPE_BF16 && plan.mini_batch > 0 && plan.images >= plan.mini_batch && plan.images <= batch &&
-           memchr(plan.device, 0, sizeof plan.device);
+           plan.other_ranks >= 0 && memchr(plan.device, 0, sizeof plan.device);
 }
 
 static bool arrays_are_possible(const RunState *state)

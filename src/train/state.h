@@ -35,7 +35,8 @@ struct PlanRecord {
     uint32_t hash;           // of the rest, and of the tuning
     int type;                // a Type
     int images, mini_batch;  // at once
-    char device[64];
+    char device[60];
+    int other_ranks;
 };
 
 // What the update remembers of each parameter. Only the momentum is always there. With `ema_final` the .weights file

@@ -31,21 +31,36 @@ struct Run {
     int shown;        // pictures
     double deadline;  // seconds_now
     bool begun, over;
+    bool together;  // all ranks know of the fault that ends the run, so none is left waiting
 };
 
 // ---------------------------------------------------------------- before the first iteration
+
+// All ranks.
+static bool all_are_well(Run *r, Error *err)
+{
+    r->together = !ranks_pool_faults(r->ranks, err);
+    return !r->together;
+}
+
+static void warn_of_own_troubles(const Run *r, bool on)
+{
+    if (!r->leads) messages_restrict({false, on, r->ranks->prefix});
+}
 
 static bool read_inputs(Run *r, Error *err)
 {
     const TrainOptions *o = r->options;
     InputOptions options = {o->data, o->cfg, o->map ? VALID_NEEDED : VALID_UNUSED, o->skip_bad, o->classifier};
+    options.saves = r->leads;
     Error weights = {};
     inputs_read(&r->in, &options, r->device->pool, err);
     if (r->in.lists_faulty)  // otherwise the stores will decode them
         for (const Dataset *dataset : {&r->in.train, &r->in.valid})
             inputs_decode(&r->in.net, dataset, o->skip_bad, r->device->pool, nullptr, err);
     if (r->in.has_net && !start_read(&r->start, o, &r->in, &weights)) fail_with(err, &weights);
-    return agreement_reach(o, &r->in, &r->start, r->device->hardware, err);
+    r->together = !agreement_reach(o, &r->in, &r->start, r->device->hardware, err);
+    return !r->together;
 }
 
 // A share of what is free now, on the device and on the host, within the user's limit.
@@ -65,9 +80,12 @@ static bool open_images(Run *r, Error *err)
     const Settings *settings = &r->in.net.settings;
     const PassSpec *spec = &r->trainer.spec;
     double valid_share = r->options->map ? 0.125 : 0;
-    if (r->options->map && !validation_open(&r->validation, &r->in, r->options, &r->trainer.engine,
-                                            image_rooms(r, valid_share, valid_share), err))
-        return false;
+    warn_of_own_troubles(r, true);  // no other rank decodes its share of the validation images
+    if (r->options->map)
+        validation_open(&r->validation, &r->in, r->options, &r->trainer.engine,
+                        image_rooms(r, valid_share, valid_share), err);
+    warn_of_own_troubles(r, false);
+    if (failed(err)) return false;
     StoreOptions rooms = image_rooms(r, 0.5, 1 - valid_share);
     int64_t seen = (int64_t)r->state.progress.seen, first = seen + (int64_t)ranks_own(r->ranks) * spec->images;
     LoaderOptions options = {settings->augmentation, r->state.progress.seed, first,
@@ -92,7 +110,8 @@ static bool open_run(Run *r, ResumePoint *newest, Error *err)
     size_t reserve = r->options->map ? validation_reserve(&in->net) : 0;
     if (!start_trainer(&r->start, r->options, in, r->device, reserve, &r->trainer, err)) return false;
     r->state = r->start.state;
-    return open_images(r, err) && (r->state.tuning = r->device->tuning(r->device, &in->arena, err));
+    if (open_images(r, err)) r->state.tuning = r->device->tuning(r->device, &in->arena, err);
+    return all_are_well(r, err);
 }
 
 static bool open_report(Run *r, Error *err)
@@ -117,16 +136,14 @@ static bool begin(Run *r, ResumePoint *newest, Error *err)
     const TrainOptions *options = r->options;
     Progress *progress = &r->state.progress;
     const char *best = nullptr;
-    ranks_most(r->ranks, 0);  // no other rank has failed to start either
     if (r->leads) {
         best = arena_printf(&r->in.arena, err, "%s/%s_best.weights", r->backup.folder, r->backup.stem);
         if (!best || !backup_make_way(&r->backup, options->weights, progress->iteration,
                                       r->in.net.settings.schedule.max_batches, err))
             return false;
         checkpoints_expect(&r->checkpoints, &r->state, options->map);
-    } else {
-        messages_restrict({false, true, r->ranks->prefix});  // from here on a warning is this rank's own
     }
+    warn_of_own_troubles(r, true);
     if (progress->iteration > 0) {
         newest->iteration = progress->iteration;
         snprintf(newest->weights, sizeof newest->weights, "%s", options->weights);
@@ -171,7 +188,8 @@ static bool submit_pass(Run *r, int iteration, Error *err)
     Size size = schedule_size(settings, first->seed, iteration);
     Feed feed = trainer_feed(&r->trainer);
     double start = seconds_now();
-    if (!loader_next(r->loader, size.w, size.h, (Picture *)feed.input, feed.first_truth, feed.truths, err)) {
+    loader_next(r->loader, size.w, size.h, (Picture *)feed.input, feed.first_truth, feed.truths, err);
+    if (!all_are_well(r, err)) {
         Error rescue = {};
         save_last(r, &rescue);
         return fail_with(err, &rescue);
@@ -291,7 +309,7 @@ bool train_network(const TrainOptions *options, Device *device, ResumePoint *res
     r.ranks = options->ranks;
     r.leads = ranks_leads(r.ranks);
     *resume = {};
-    bool agreed = read_inputs(&r, err), ok = agreed;
+    bool ok = read_inputs(&r, err);
     if (ok && r.start.finished)
         note("%s is the end of this run, which has finished its max_batches=%d iterations; to train on, raise that",
              options->weights, r.start.state.progress.iteration);
@@ -304,8 +322,10 @@ bool train_network(const TrainOptions *options, Device *device, ResumePoint *res
     report_close(r.report);
     if (!r.leads) *resume = {};
     if (r.begun && r.leads) say_how_it_ended(&r, resume, err);
+    if (r.begun && !r.leads && failed(err))
+        fail(err, "training stopped after iteration %d; rank 0's checkpoints are whole", r.state.progress.iteration);
     backup_close(&r.backup);
-    if (agreed && !ok) ranks_abort(r.ranks, err);
+    if (!ok && !r.together) ranks_abort(r.ranks, err);
     loader_close(r.loader);
     validation_close(&r.validation);
     trainer_close(&r.trainer);

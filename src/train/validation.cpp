@@ -147,7 +147,7 @@ bool validation_run(Validation *v, const float *params, bool print, Progress *pr
     Review review = {};
     bool ok = score(v, params, print, &value, &review, &fault);
     if (ok && v->report) report_score(v->report, {progress->iteration, value}, &review, &fault);
-    ok = ranks_pool_faults(v->ranks, &fault) && ok;
+    ok = ok && ranks_pool_faults(v->ranks, &fault);
     bool best = ok && value >= progress->best_map;
     arena_free(&review.arena);
     v->latest = ok ? value : NAN;

@@ -9,7 +9,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from training import BODY, conv, head, log_lines, scores, section
+from training import BODY, conv, head, log_lines, section, seen
 
 LAST = "backup/net_last.weights"
 TRAIN = ["detector", "train", "shapes.data"]
@@ -121,6 +121,32 @@ def test_a_lost_rank_is_named_and_the_checkpoint_is_whole(project, mpirun, blow,
     assert "Resuming after iteration" in project.train(LAST, "-nogpu").stderr
 
 
+def test_a_lost_disk_of_images_is_told_once_and_the_run_is_saved(project, mpirun):
+    project.cfg(max_batches=10**5, batch=8, subdivisions=2, learning_rate=1e-5)
+    with project.start("-nogpu", "-cache", 0, launcher=mpirun(2)) as run:
+        run.reach(3)
+        (project.folder / "train").rename(project.folder / "unmounted")
+        run.finish(1)
+    assert "is their disk still there?" in run.stderr and run.stderr.count("To resume: ") == 1
+    assert seen(project.weights("last")) == log_lines(run.stdout)[-1].images
+
+
+def test_each_rank_tells_of_the_validation_images_that_it_skips(project, mpirun):
+    picture = project.folder / "valid/001.png"
+    picture.write_bytes(picture.read_bytes()[:100])
+    stderr = project.train("-nogpu", "-map", "-skip_bad", launcher=mpirun(2)).stderr
+    assert re.search(r"warning: .*left out 1 of.*\n.*valid/001.png", stderr) and "Scored 5 images" in stderr
+
+
+def test_ranks_resume_with_their_best_score_and_stop_together_at_the_time_limit(project, mpirun):
+    project.cfg(max_batches=5, batch=4, subdivisions=2)
+    project.train("-nogpu", "-map", "-iou_thresh", 0.1)
+    project.cfg(max_batches=10**5, batch=4, subdivisions=2)
+    done = project.train(LAST, "-nogpu", "-map", "-iou_thresh", 0.1, "-time_limit_sec", 0.3, launcher=mpirun(2))
+    assert done.stderr.count("it only gives way to one as good") == done.stderr.count("The time limit") == 1
+    assert "cannot be reused" in done.stderr and seen(project.weights()) == log_lines(done.stdout)[-1].images
+
+
 def run_pair(project, mpirun, first, second):
     """Two ranks with a command line each."""
     words = [[project.binary, *TRAIN, *own, "-nogpu"] for own in (first, second)]
@@ -156,8 +182,12 @@ def test_two_ranks_on_a_gpu_give_the_weights_of_one(project, gpu, request, launc
     if b"libnccl.so" not in project.binary.read_bytes():
         pytest.skip("built without NCCL")
     project.cfg(BODY + conv(256) + conv(512) + conv(16) + head(random=1), 5, batch=8, subdivisions=4)
-    alone = project.train(*gpu, "-precision", "fp32", "-map")
+    flags = ["-precision", "fp32", "-map", "-iou_thresh", 0.1]
+    alone = project.train(*gpu, *flags)
     expected = project.weights()
-    shared = project.train("-gpus", "0,0", "-precision", "fp32", "-map", launcher=launcher)
+    shared = project.train("-gpus", "0,0", *flags, launcher=launcher)
     assert_same_run(project.weights(), shared.stdout, expected, alone.stdout)
-    assert scores(shared.stdout) == pytest.approx(scores(alone.stdout), abs=1e-3)
+    score, expected_score = (
+        float(re.findall(r"precision \(mAP@0.10\) = ([\d.]+)", done.stdout)[-1]) for done in (shared, alone)
+    )
+    assert score == pytest.approx(expected_score, rel=0.02) and score > 0

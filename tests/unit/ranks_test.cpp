@@ -26,7 +26,10 @@ static void run_job(Work work)
 
 // The job runs in a fresh process, since this one has threads.
 struct ForkedRanks : testing::Test {
-    void SetUp() override { GTEST_FLAG_SET(death_test_style, "threadsafe"); }
+    void SetUp() override
+    {
+        GTEST_FLAG_SET(death_test_style, "threadsafe");
+    }
 };
 
 static bool exchange_long_messages(Ranks *ranks)
@@ -60,7 +63,8 @@ static bool get_signal(Ranks *ranks)
 TEST_F(ForkedRanks, NameOneThatDies)
 {
     EXPECT_EXIT(run_job(get_signal<2, SIGKILL>), testing::ExitedWithCode(1), "^error: rank 2 has died of signal 9");
-    EXPECT_EXIT(run_job(get_signal<0, SIGKILL>), testing::KilledBySignal(SIGKILL), "");
+    // The test waits for the orphans, which hold its pipe open.
+    EXPECT_EXIT(run_job(get_signal<0, SIGKILL>), testing::KilledBySignal(SIGKILL), "^error: rank 0 has died\n$");
 }
 
 TEST_F(ForkedRanks, NameOneThatIsSuspendedOrStalls)

@@ -276,3 +276,25 @@ TEST_P(Updates, AnInfiniteLossSkipsTheUpdateAlthoughItsGradientIsFinite)
 
 INSTANTIATE_TEST_SUITE_P(Targets, Updates, testing::Values(CPU, GPU_FP32, GPU_FP16, GPU_BF16),
                          [](const auto &test) { return test.param.name; });
+
+TEST(Fit, WarnsOnceAMiniBatchHasToBeSplit)
+{
+    TempFolder folder;
+    TestNetwork net(folder.write("net.cfg", small_cfg("")));
+    const Size size = {512, 512};
+    const TrainerOptions options = {PRECISION_FP32, 1, &size, 1, 0, 0, false};
+    static size_t free_bytes = 1024 * MIB;
+    Device device = *target_device(CPU);
+    device.available = [](Device *) { return free_bytes; };
+    Error err = {};
+    Fit fit;
+    auto warnings = [&] {
+        testing::internal::CaptureStderr();
+        EXPECT_TRUE(trainer_fit(&net, &device, &options, &fit, &err)) << err.message;
+        return testing::internal::GetCapturedStderr();
+    };
+    EXPECT_EQ(warnings(), "");
+    free_bytes = engine_bytes(&fit.sizes);
+    EXPECT_NE(warnings().find("training with subdivisions=32, so that batch norm sees 1 images"), std::string::npos);
+    EXPECT_EQ(fit.spec.mini_batch, 1);
+}

@@ -13,8 +13,9 @@
     X(cudnnCreate)                                                                                                     \
     X(cudnnDestroy)                                                                                                    \
     X(cudnnSetStream)                                                                                                  \
-    X(cudnnBackendCreateDescriptor) X(cudnnBackendDestroyDescriptor) X(cudnnBackendSetAttribute)                       \
-        X(cudnnBackendGetAttribute) X(cudnnBackendFinalize) X(cudnnBackendExecute)
+    X(cudnnBackendCreateDescriptor)                                                                                    \
+    X(cudnnBackendDestroyDescriptor)                                                                                   \
+    X(cudnnBackendSetAttribute) X(cudnnBackendGetAttribute) X(cudnnBackendFinalize) X(cudnnBackendExecute)
 
 typedef cudnnBackendDescriptor_t Descriptor;
 

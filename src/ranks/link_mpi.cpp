@@ -41,7 +41,7 @@ static void send_tag(Link *link, int to, int tag)
     MPI_Request request;
     MPI_Isend(nullptr, 0, MPI_BYTE, to, tag, ((MpiLink *)link)->watch, &request);
     MPI_Request_free(&request);
-}
+}  // NOLINT(clang-analyzer-optin.mpi.MPI-Checker): a request that is freed needs no wait
 
 static void mpi_ask(Link *link)
 {

@@ -31,7 +31,8 @@ def variants(bench: Bench) -> None:
     jobs = {" ".join(settings): base._replace(settings=tuple(settings)) for settings in bench.args.set} or {
         "subdivisions=16": base._replace(settings=("subdivisions=16",)),
         "mosaic=1": base._replace(settings=("mosaic=1",)),
-        "80 classes, 100 boxes": base._replace(settings=("classes=80",), pictures=crowded),
+        # At the usual rate, random labels can make the run diverge.
+        "80 classes, 100 boxes": base._replace(settings=("classes=80", "learning_rate=0.0001"), pictures=crowded),
         "random=1, from cold": base._replace(settings=("random=1",), iterations=bench.scaled(FULL_RUN), cache="random"),
     }
     print_header(f"Variants of {base.cfg.stem}", "variant", "iterations", "start, s", "ms", "Mpixels/s", "vs base")

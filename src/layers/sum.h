@@ -26,10 +26,11 @@ HD Vec sum_formula(const Operands &o, const NoArgs &, Place at)
     return sum;
 }
 
-// in[0] times a factor, plus in[1] if there is one, which may be the result itself.
+// in[0] times a factor, plus in[1] if there is one, which may be the result itself. The padding of in[0] is not read.
 HD Vec add_scaled(const Operands &o, const float &factor, Place at)
 {
-    Vec sum = vec_scaled(vec_load(o.in[0], element(o.in[0], at.pixel, at.c)), factor);
+    Vec sum;
+    FOR_LANES(i) sum.v[i] = factor * scalar_load(o.in[0], element(o.in[0], at.pixel, min_int(at.c + i, o.c - 1)));
     if (o.in[1].data) vec_add(&sum, vec_load(o.in[1], element(o.in[1], at.pixel, at.c)));
     return sum;
 }

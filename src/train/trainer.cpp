@@ -194,7 +194,7 @@ static const Tally *add_head(const Trainer *t, const Head *head, const Tally *ta
     for (int image = 0; image < t->spec.images; image += t->spec.mini_batch) {
         Tally sum = {};
         for (int i = 0; i < t->spec.mini_batch * TALLY_PARTS; i++) tally_add(&sum, *tallies++);
-        outcome->loss += head_loss(head, sum);
+        outcome->loss += sum.box_squares < LARGEST_TALLY ? head_loss(head, sum) : INFINITY;  // as the guard sees it
         outcome->iou_sum += sum.iou;
         outcome->assigned += sum.assigned;
     }

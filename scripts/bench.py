@@ -3,7 +3,7 @@
 
 Training is the real command on a shortened copy of a cfg, with loading, augmentation, logging and checkpoints. Its log
 lines are timed as they arrive, and the first fifth of them is left out as warm-up. One program runs at a time.
-docs/building.md describes the parts.
+docs/speed.md describes the parts.
 """
 
 import argparse
@@ -47,7 +47,7 @@ def parse_arguments() -> argparse.Namespace:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     add = parser.add_argument
     add("parts", type=part, nargs="*", metavar="PART", help=f"any of {', '.join(PARTS)}; default: all")
-    add("--cfg", type=Path, nargs="+", help="default: ../shared/bench/*-bccd.cfg on its data, else yolov4-tiny")
+    add("--cfg", type=Path, nargs="+", help="default: $DARKNET_SHARED/bench/*-bccd.cfg, else yolov4-tiny")
     add("--data", type=Path, help="a .data file; default: that of the cfgs above, else generated JPEG pictures")
     add("--weights", type=Path, help="for inference; default: the result of 1500 iterations")
     add("--iterations", type=int, default=250, help="of a timed run; default: %(default)s")

@@ -17,23 +17,20 @@ has_library = $(shell printf '$(hash)include <stdio.h>\n$(hash)include <$1>\nint
     $(CXX) $(HEADER_FLAGS) $(CPPFLAGS) -x c++ - $(LDFLAGS) $2 -o /dev/null 2>/dev/null && echo yes)
 # $(call settle,OPTION,what was found,advice): an empty option follows what was found; a 1 insists on it.
 settle = $(if $2,$(eval override $1 := 1),$(if $(filter 1,$($1)),$(error $1=1, but $3),$(eval override $1 := 0)))
+# $(call settle_library,OPTION,header,linker flags,name,package): the same for a library. A 0 does not look for it.
+settle_library = $(if $(filter 0,$($1)),,$(call settle,$1,$(call has_library,$2,$3),$4 is missing. Install $5))
 
 ifeq ($(call has_library,stb/stb_image.h),)
 $(error $(CXX) cannot find <stb/stb_image.h>. Run `sudo apt-get install g++ libstb-dev`, or `make demo`, which \
     sets everything up, or give STB_DIR=<the folder that holds stb/>)
 endif
 
-ifneq ($(JPEG),0)
-$(call settle,JPEG,$(call has_library,jpeglib.h,-ljpeg),libjpeg is missing. Install libjpeg-dev)
-endif
-
-ifneq ($(WEBP),0)
-$(call settle,WEBP,$(call has_library,webp/decode.h,-lwebp),libwebp is missing. Install libwebp-dev)
-endif
-
-ifneq ($(OPENBLAS),0)
-$(call settle,OPENBLAS,$(call has_library,cblas.h,-lopenblas),OpenBLAS is missing. Install libopenblas-dev)
-endif
+$(call settle_library,JPEG,jpeglib.h,-ljpeg,libjpeg,libjpeg-dev)
+$(call settle_library,WEBP,webp/decode.h,-lwebp,libwebp,libwebp-dev)
+$(call settle_library,OPENBLAS,cblas.h,-lopenblas,OpenBLAS,libopenblas-dev)
+$(call settle_library,YAML,yaml.h,-lyaml,libyaml,libyaml-dev)
+$(call settle_library,XML,expat.h,-lexpat,expat,libexpat1-dev)
+$(call settle_library,JSON,yajl/yajl_parse.h,-lyajl,yajl,libyajl-dev)
 
 ifneq ($(OPENCV),0)
 OPENCV_ROOT := $(patsubst %/include/opencv4/opencv2,%,$(call folder_of,opencv2/highgui.hpp, \
@@ -41,18 +38,6 @@ OPENCV_ROOT := $(patsubst %/include/opencv4/opencv2,%,$(call folder_of,opencv2/h
 OPENCV_LIB := $(call folder_of,libopencv_videoio.so,$(foreach lib,lib64 lib lib/$(MULTIARCH),$(OPENCV_ROOT:%=%/$(lib))))
 $(call settle,OPENCV,$(OPENCV_LIB),OpenCV 4 was not found. Install libopencv-videoio-dev and \
     libopencv-highgui-dev$(comma) or give OPENCV_DIR=<its folder>)
-endif
-
-ifneq ($(YAML),0)
-$(call settle,YAML,$(call has_library,yaml.h,-lyaml),libyaml is missing. Install libyaml-dev)
-endif
-
-ifneq ($(XML),0)
-$(call settle,XML,$(call has_library,expat.h,-lexpat),expat is missing. Install libexpat1-dev)
-endif
-
-ifneq ($(JSON),0)
-$(call settle,JSON,$(call has_library,yajl/yajl_parse.h,-lyajl),yajl is missing. Install libyajl-dev)
 endif
 
 # Open MPI's wrapper and MPICH's both show their flags this way.

@@ -1,19 +1,8 @@
 #include "train/agreement.h"
 
 #include "base/checksum.h"
-#include "base/file.h"
 #include "gpu/nccl.h"
 #include "net/lower.h"
-
-static uint32_t file_checksum(const char *path, Error *err)
-{
-    Arena arena = {};
-    char *bytes;
-    size_t size;
-    uint32_t sum = file_read(path, 1024 * MIB, &arena, &bytes, &size, err) ? checksum_add(0, bytes, size) : 0;
-    arena_free(&arena);
-    return sum;
-}
 
 static uint32_t flags_checksum(const TrainOptions *o)
 {
@@ -45,15 +34,17 @@ bool agreement_reach(const TrainOptions *options, const Inputs *in, const Start 
     precision_type(options->precision, hardware, true, &type, err);
     if (hardware.backend == BACKEND_GPU) nccl_present(err);
     if (in->has_net) check_batch(&in->net, ranks_count(ranks), err);
-    uint32_t build = file_checksum("/proc/self/exe", err), cfg = in->has_net ? file_checksum(options->cfg, err) : 0;
+    FileChecksum build = {}, cfg = {};
+    checksum_file("/proc/self/exe", &build, err);
+    if (in->has_net) checksum_file(options->cfg, &cfg, err);
     if (!ranks_pool_faults(ranks, err)) return false;
 
     const Term terms[] = {
-        {"the build of darknet", build},
+        {"the build of darknet", build.crc},
         {"the flags", flags_checksum(options)},
         {"the use of a GPU", hardware.backend},
         {"the precision that its card takes by default, which -precision overrides", type},
-        {"the cfg", cfg},
+        {"the cfg", cfg.crc},
         {"the training images or their labels", list_checksum(&in->train)},
         {"the validation images or their labels", list_checksum(&in->valid)},
     };

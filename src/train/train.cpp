@@ -210,8 +210,8 @@ static bool save(Run *r, int tags, Error *err)
 
 static bool out_of_time(const Run *r, int iteration)
 {
-    if (iteration == r->start.state.progress.iteration || !ranks_most(r->ranks, seconds_now() >= r->deadline))
-        return false;
+    if (r->options->time_limit == 0 || iteration == r->start.state.progress.iteration) return false;
+    if (!ranks_most(r->ranks, seconds_now() >= r->deadline)) return false;
     note("The time limit of %g seconds has passed", r->options->time_limit);
     return true;
 }
@@ -269,7 +269,7 @@ static bool train(Run *r, Error *err)
             return false;
         if (told_to_stop(r) && !r->over) return save_last(r, err);
     }
-    return collect(r, 0, err);
+    return true;
 }
 
 static bool benchmark(Run *r, Error *err)

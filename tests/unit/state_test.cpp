@@ -3,12 +3,15 @@
 #include <math.h>
 #include <string.h>
 
+#include "../fuzz/readers.h"
 #include "base/checksum.h"
 #include "base/random.h"
 #include "files.h"
 
 namespace
 {
+
+using readers::encoded;
 
 const float MOMENTUM[] = {1, -2, 0.5f}, SQUARES[] = {1, 4, 0}, AVERAGE[] = {7, 8, 9};
 
@@ -22,18 +25,6 @@ RunState example()
             2,
             3,
             {MOMENTUM, SQUARES, AVERAGE}};
-}
-
-std::string encoded(const RunState &state)
-{
-    char *bytes;
-    size_t size;
-    FILE *stream = open_memstream(&bytes, &size);
-    state_write(&state, stream);
-    fclose(stream);
-    std::string text(bytes, size);
-    free(bytes);
-    return text;
 }
 
 // Empty if the bytes are accepted.

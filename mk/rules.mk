@@ -14,12 +14,12 @@ UNUSED := $(call pick,OPENCV,,$(VIDEO_SOURCE)) \
     $(call pick,WEBP,src/image/webp_none.cpp,src/image/webp.cpp) \
     $(call pick,YAML,,src/init/parse_yaml.cpp) $(call pick,XML,,src/init/parse_xml.cpp) \
     $(call pick,JSON,,src/init/parse_json.cpp) \
-    $(call pick,OPENBLAS,src/layers/gemm_simd.cpp,src/layers/gemm_openblas.cpp)
+    $(call pick,OPENBLAS,src/conv/gemm_simd.cpp,src/conv/gemm_openblas.cpp)
 # CUDA files take longest, so they start first.
 ALL_SOURCES := $(filter-out $(UNUSED),$(wildcard src/*/*.cu src/*/*.cpp))
 SOURCES := $(filter-out src/api/% $(VIDEO_SOURCE),$(ALL_SOURCES))
-LIBRARY_SOURCES := $(filter src/base/% src/plan/% src/gpu/% src/image/% src/layers/% src/net/% \
-    src/data/% src/detect/% src/api/%,$(filter-out $(VIDEO_SOURCE),$(ALL_SOURCES)))
+LIBRARY_SOURCES := $(filter src/base/% src/plan/% src/gpu/% src/image/% src/kernels/% src/conv/% \
+    src/layers/% src/heads/% src/net/% src/data/% src/detect/% src/api/%,$(filter-out $(VIDEO_SOURCE),$(ALL_SOURCES)))
 TEST_SOURCES := $(wildcard $(UNIT:%=tests/unit/%_test.cpp))
 FUZZ_SOURCES := $(wildcard tests/fuzz/*.cpp)
 BENCH_SOURCES := $(wildcard tests/bench/*.cpp)

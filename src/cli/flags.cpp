@@ -5,7 +5,7 @@
 
 #include "base/text.h"
 #include "cli/arguments.h"
-#include "layers/head_math.h"
+#include "heads/slot.h"
 #include "net/network.h"
 
 #define FIELD(name) offsetof(Arguments, name)

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "data/dataset.h"
-#include "layers/head_math.h"
+#include "heads/slot.h"
 
 struct AnchorOptions {
     int count;  // 1 to MAX_ANCHORS

@@ -4,7 +4,7 @@
 
 #include <algorithm>
 
-#include "layers/yolo.h"
+#include "heads/yolo.h"
 
 Box input_size(const Settings *settings, const Sample *sample, Box box)
 {

@@ -3,7 +3,7 @@
 
 #include "base/arena.h"
 #include "detect/detections.h"
-#include "layers/head_math.h"
+#include "heads/slot.h"
 
 // Host memory for the most candidates that a pass can give. Only the part that is used is ever touched.
 struct CandidateSorter {

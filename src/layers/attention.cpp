@@ -4,7 +4,7 @@
 
 #include "layers/finish.h"
 #include "layers/onnx.h"
-#include "layers/product.h"
+#include "layers/ops.h"
 
 enum { FACTORS, SOURCE, INPUT_COUNT };  // the layer's inputs
 

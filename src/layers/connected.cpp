@@ -1,8 +1,8 @@
 // [connected]: a convolution of size 1 over the flattened input.
 #include <stdio.h>
 
-#include "layers/conv_layer.h"
-#include "layers/reshape.h"
+#include "layers/convolutional.h"
+#include "layers/ops.h"
 
 struct Connected {
     Conv conv;

@@ -1,8 +1,7 @@
 // [crop]: a window of the input, at its centre or in training at random. The truths do not move with it.
-#include "layers/crop.h"
-
 #include <float.h>
 
+#include "kernels/crop.h"
 #include "layers/lowering.h"
 
 struct CropLayer {

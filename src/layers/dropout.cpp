@@ -1,8 +1,7 @@
 // [dropout]
-#include "layers/dropout.h"
-
 #include <stdio.h>
 
+#include "kernels/dropout.h"
 #include "layers/lowering.h"
 #include "layers/onnx.h"
 

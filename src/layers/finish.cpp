@@ -1,6 +1,6 @@
 #include "layers/finish.h"
 
-#include "layers/channel_norm.h"
+#include "kernels/channel_norm.h"
 
 static const Sweeps SWEEPS = {{"batch-norm sums", moments_cpu, moments_gpu, nullptr},
                               {"activate", activate_cpu, activate_gpu, nullptr},

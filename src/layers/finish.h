@@ -1,7 +1,7 @@
 // What follows a convolution or a shortcut: batch norm or a bias, then the activation.
 #pragma once
 
-#include "layers/finish_math.h"
+#include "kernels/sweep.h"
 #include "layers/lowering.h"
 
 struct Finish {
@@ -9,12 +9,7 @@ struct Finish {
     int biases, scales, means, variances;  // parameter arrays, or NO_PARAM
 };
 
-// The kernels that pass over x. The last one's result is out[0].
-struct Sweeps {
-    Kernel moments, activate, gradient_sums, gradient;
-};
-
-// Where x comes from: from memory, with the usual sweeps, unless the sweeps convolve it (stem.h, small.h).
+// Where x comes from: from memory, with the usual sweeps, unless the sweeps convolve it (conv/stem.h, small.h).
 struct FinishInput {
     Tensor x;
     const Sweeps *sweeps;
@@ -49,10 +44,3 @@ Tensor finish_backward(const Finish *finish, Lowering *lw, Flow *flow, const Fin
 // The second returns the gradient of x.
 void finish_activate(const Finish *finish, Lowering *lw, Flow *flow, Tensor x, FinishSaved *saved);
 Tensor finish_activate_back(const Finish *finish, Lowering *lw, Flow *flow, const FinishSaved *saved);
-
-void moments_cpu(const Step *step, Pool *pool);
-void settle_moments_cpu(const Step *step, Pool *pool);
-void activate_cpu(const Step *step, Pool *pool);
-void gradient_sums_cpu(const Step *step, Pool *pool);
-void settle_gradient_cpu(const Step *step, Pool *pool);
-void input_gradient_cpu(const Step *step, Pool *pool);

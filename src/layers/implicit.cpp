@@ -1,8 +1,7 @@
 // [implicit]: a learned constant, the same for each image.
 #include <float.h>
 
-#include "layers/lowering.h"
-#include "layers/product.h"
+#include "layers/ops.h"
 
 struct Implicit {
     Shape shape;

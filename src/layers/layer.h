@@ -102,11 +102,6 @@ struct Layer {
     Learning learning;
 };
 
-bool is_net_section(const Section *s);
-
-// The kind that a section's name stands for. Null, with a fault that helps, for any other name.
-const LayerKind *layer_kind(Section *s);
-
 // Allocates the layer's state; null after a fault.
 #define LAYER_STATE(Type, layer, section)                                                                              \
     ((Type *)((layer)->state = ARENA_NEW((section)->arena, Type, 1, (section)->err)))

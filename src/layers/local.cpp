@@ -1,11 +1,10 @@
 // [local]: a convolution with weights and biases of its own at each output position. Over the patches of those
 // positions, side by side, that is a grouped convolution of size 1.
-#include "layers/local.h"
-
 #include <stdio.h>
 
-#include "layers/conv_layer.h"
-#include "layers/reshape.h"
+#include "kernels/patches.h"
+#include "layers/convolutional.h"
+#include "layers/ops.h"
 
 struct Local {
     int filters;

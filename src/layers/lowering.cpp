@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "layers/sum.h"
+#include "kernels/sum.h"
 
 Tensor lower_tensor(Lowering *lw, Shape shape)
 {

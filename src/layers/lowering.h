@@ -8,8 +8,8 @@
 // them. So no kernel accumulates into memory. As in Darknet, a "gradient" points downhill and is summed over images.
 #pragma once
 
+#include "kernels/pass.h"
 #include "layers/layer.h"
-#include "layers/pass.h"
 #include "plan/plan.h"
 
 struct Piece {

@@ -1,8 +1,7 @@
 // [maxpool]
-#include "layers/maxpool.h"
-
 #include <stdio.h>
 
+#include "kernels/maxpool.h"
 #include "layers/pooling.h"
 
 static const Kernel POOL = {"maxpool", formula_cpu<maxpool_forward>, maxpool_forward_gpu, nullptr};

@@ -86,18 +86,3 @@ OnnxValue onnx_resample(Onnx *g, const struct Resample &r, OnnxTensor x, Shape s
 // A convolution with the parameter array `weights`, into which batch norm is folded. The activation is left out.
 OnnxValue onnx_convolution(Onnx *g, OnnxValue x, int weights, const struct Finish *finish, OnnxAttributes attributes);
 OnnxValue onnx_activation(Onnx *g, OnnxValue x, const struct Finish *finish);
-
-// A head's input as [images][slots][entries], with the slots in the order of head_math.h.
-OnnxValue onnx_slots(Onnx *g, const Layer *head, OnnxValue x);
-OnnxValue onnx_entries(Onnx *g, OnnxValue slots, int first, int count);
-
-// What a head makes of each slot.
-struct OnnxSlots {
-    OnnxValue centre;  // x and y within the cell
-    OnnxValue size;    // w and h as multiples of the anchor
-    OnnxValue objectness, classes;
-};
-
-// Adds the head's boxes and scores to the model's. `anchors` are those of a cell, as fractions of the image.
-// The head itself has no output: its `to_onnx` returns null.
-void onnx_detections(Onnx *g, const Layer *head, const OnnxSlots &slots, const Anchor *anchors);

@@ -1,9 +1,8 @@
 // The cfg keys that pooling layers share, and `antialiasing`, which convolutions have too.
 #pragma once
 
-#include "layers/average.h"
-#include "layers/lowering.h"
 #include "layers/onnx.h"
+#include "layers/ops.h"
 
 struct Pooling {
     int size, stride_x, stride_y;

@@ -1,8 +1,7 @@
 // [reorg] and [reorg3d]
-#include "layers/reorg.h"
-
 #include <stdio.h>
 
+#include "kernels/reorg.h"
 #include "layers/lowering.h"
 #include "layers/onnx.h"
 

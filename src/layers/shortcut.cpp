@@ -4,11 +4,10 @@
 #include <float.h>
 #include <stdio.h>
 
-#include "layers/blend.h"
+#include "kernels/blend.h"
 #include "layers/finish.h"
 #include "layers/onnx.h"
-#include "layers/product.h"
-#include "layers/resample.h"
+#include "layers/ops.h"
 
 struct Shortcut {
     Finish finish;

@@ -3,9 +3,8 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-#include "layers/lowering.h"
 #include "layers/onnx.h"
-#include "layers/resample.h"
+#include "layers/ops.h"
 
 constexpr int MAX_FACTOR = 256;
 

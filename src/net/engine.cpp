@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "gpu/gpu.h"
-#include "layers/sum.h"
+#include "kernels/sum.h"
 
 EngineSizes engine_param_sizes(const Network *net, Type type)
 {

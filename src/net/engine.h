@@ -1,7 +1,7 @@
 // A network's memory on a device: the blocks that last, and one arena that all its plans share.
 #pragma once
 
-#include "layers/pass.h"
+#include "kernels/pass.h"
 #include "net/network.h"
 #include "plan/plan.h"
 

@@ -1,7 +1,7 @@
 #include "net/lower.h"
 
+#include "heads/slot.h"
 #include "image/effects.h"
-#include "layers/head_math.h"
 
 FeedLayout feed_layout(const Network *net, const PassSpec *spec)
 {

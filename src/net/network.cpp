@@ -8,6 +8,7 @@
 
 #include "base/random.h"
 #include "base/system.h"
+#include "net/kinds.h"
 
 // A side that any usual chain of strides divides.
 constexpr int SUITABLE_SIDE = 512 * 9;

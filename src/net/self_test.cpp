@@ -3,8 +3,8 @@
 #include <math.h>
 
 #include "base/random.h"
-#include "layers/conv.h"
-#include "layers/sum.h"
+#include "conv/conv.h"
+#include "kernels/sum.h"
 #include "net/engine.h"
 
 // So many images that the input has as many values as the weights, which lets a sum take the same two operands.
@@ -24,18 +24,12 @@ static Tensor third(Plan *plan, int number)
 
 static bool make_plan(Plan *plan, Hardware hardware, SelfTest test, Error *err)
 {
-    static const Kernel KERNEL = {"convolution", conv_cpu, conv_gpu, conv_gpu_prepare};
     plan_begin(plan, hardware, err);
     Tensor first = third(plan, 0), second = third(plan, 1), result = third(plan, 2);
-    if (test == SELF_TEST_KERNEL) {
+    if (test == SELF_TEST_KERNEL)
         plan_sum(plan, {2, {{first, 0, false}, {second, 0, false}}}, result);
-        return plan_end(plan);
-    }
-    Tensor scratch =
-        plan_bytes(plan, hardware.backend == BACKEND_CPU ? conv_cpu_scratch(CONVOLUTION, hardware.processors)
-                                                         : conv_gpu_scratch(CONVOLUTION));
-    Step *step = plan_step(plan, &KERNEL, &CONVOLUTION, sizeof CONVOLUTION);
-    step->operands = {0, 0, 0, 0, {first, second}, {result, scratch}, {}, {}};
+    else
+        plan_convolution(plan, CONVOLUTION, first, second, result);
     return plan_end(plan);
 }
 

@@ -7,7 +7,7 @@
 #include <stdio.h>
 
 #include "base/error.h"
-#include "layers/pass.h"
+#include "kernels/pass.h"
 
 constexpr char STATE_MAGIC[8] = {'D', 'N', 'S', 'T', 'A', 'T', 'E', '\n'};
 constexpr uint32_t STATE_VERSION = 1;

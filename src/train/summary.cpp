@@ -6,7 +6,7 @@
 
 #include "base/text.h"
 #include "data/masks.h"
-#include "layers/yolo.h"
+#include "heads/yolo.h"
 
 struct Count {
     long long boxes, images;

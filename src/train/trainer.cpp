@@ -4,7 +4,7 @@
 
 #include <algorithm>
 
-#include "layers/head.h"
+#include "heads/head.h"
 #include "net/shortage.h"
 #include "ranks/watch.h"
 #include "train/update.h"

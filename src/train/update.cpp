@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "layers/finish_math.h"
+#include "kernels/sweep.h"
 #include "net/engine.h"
 
 static int blind_until(const Network *net, int layer)

@@ -7,11 +7,11 @@
 
 #include "base/system.h"
 #include "base/text.h"
+#include "conv/gemm.h"
 #include "data/list.h"
 #include "detect/detector.h"
 #include "gpu/gpu.h"
 #include "image/paint.h"
-#include "layers/gemm.h"
 #include "net/lower.h"
 #include "net/weights.h"
 #include "train/profile.h"

@@ -9,9 +9,9 @@ from pathlib import Path
 import pytest
 
 ROOT = Path(__file__).resolve().parents[2]
-ALWAYS = {"api/detect.cpp", "base/error.cpp", "cli/main.cpp", "gpu/diagnosis.cpp", "layers/conv.cpp"}
-ALWAYS |= {"layers/gemm_simd.cpp"}  # unless OPENBLAS=1
-GPU = {"gpu/probe.cpp", "gpu/stream.cpp", "layers/conv.cu"}
+ALWAYS = {"api/detect.cpp", "base/error.cpp", "cli/main.cpp", "gpu/diagnosis.cpp", "conv/conv.cpp"}
+ALWAYS |= {"conv/gemm_simd.cpp"}  # unless OPENBLAS=1
+GPU = {"gpu/probe.cpp", "gpu/stream.cpp", "conv/conv.cu"}
 CHOICES = {"gpu/cudnn.cpp", "image/opencv.cpp", "image/jpeg_turbo.cpp", "image/webp.cpp"}
 CHOICES |= {"init/parse_yaml.cpp", "init/parse_xml.cpp", "init/parse_json.cpp"}
 CHOICES |= {"gpu/nccl.cpp", "ranks/link_mpi.cpp"}
@@ -29,7 +29,7 @@ esac
 """
 FILES = {
     **{f"src/{name}": "" for name in ALWAYS | GPU | CHOICES | FALLBACKS},
-    "src/layers/gemm_openblas.cpp": "",
+    "src/conv/gemm_openblas.cpp": "",
     "src/cli/main.cpp": "int main() {}\n",
     "src/base/error.cpp": '#include "base/error.h"\n',
     "src/base/error.h": "",
@@ -104,7 +104,7 @@ def line_with(output, text):
 def test_architectures(tree, arch, cards, expected):
     output = make(tree, "-n", f"ARCH={arch}", cards=cards)
     assert f"(CUDA 13.0: {expected})" in output
-    assert " ".join(re.findall(r",code=(\w+)", line_with(output, "-c src/layers/conv.cu"))) == expected
+    assert " ".join(re.findall(r",code=(\w+)", line_with(output, "-c src/conv/conv.cu"))) == expected
     assert f"""-DBUILT_ARCHS='"{expected}"'""" in line_with(output, "-c src/gpu/probe.cpp")
 
 
@@ -146,16 +146,16 @@ def test_missing_libraries_give_the_fallbacks(tree):
 def test_an_option_rebuilds_what_it_affects(tree):
     assert compiled(make(tree)) == ALWAYS | GPU | CHOICES
     for option, expected in {
-        "ARCH=86": {"layers/conv.cu", "gpu/probe.cpp"},
+        "ARCH=86": {"conv/conv.cu", "gpu/probe.cpp"},
         "CUDNN=0": {"gpu/cudnn_none.cpp"},
         "NCCL=0": {"gpu/nccl_none.cpp"},
         "MPI=0": {"ranks/link_mpi_none.cpp"},
         "GPU=0": {"gpu/none.cpp", "gpu/nccl_none.cpp"},
         "JPEG=0": {"image/jpeg_stb.cpp"},
         "WEBP=0": {"image/webp_none.cpp"},
-        "OPENBLAS=1": {"layers/gemm_openblas.cpp"},
+        "OPENBLAS=1": {"conv/gemm_openblas.cpp"},
         "WERROR=1": ALWAYS | GPU | CHOICES,
-        "SANITIZE=1": (ALWAYS | GPU | CHOICES) - {"layers/conv.cu"},
+        "SANITIZE=1": (ALWAYS | GPU | CHOICES) - {"conv/conv.cu"},
     }.items():
         output = make(tree, "-n", option)
         assert compiled(output) == expected, option
@@ -195,7 +195,7 @@ def test_gpu_libraries_are_on_the_run_path_but_not_linked(tree):
 def test_the_library_lies_beside_the_program_and_shares_its_objects(tree):
     output = make(tree, "BIN=other/darknet", "V=1")
     assert (tree / "other/libdarknet.so").exists()
-    assert output.count("-c src/layers/conv.cpp") == 1
+    assert output.count("-c src/conv/conv.cpp") == 1
     program, library = (line_with(output, f"-o build/obj/{name}") for name in ("darknet", "libdarknet.so"))
     assert ("cli/main" in program, "api/detect" in program, "conv.cu.o" in program) == (True, False, True)
     assert ("cli/main" in library, "api/detect" in library, "conv.cu.o" in library) == (False, True, True)

@@ -1,5 +1,5 @@
 // The layers, the heads and the optimiser against Darknet's own results; see tests/golden/README.md.
-#include "layers/head.h"
+#include "heads/head.h"
 #include "npy.h"
 #include "single_pass.h"
 #include "train/trainer.h"

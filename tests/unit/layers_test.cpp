@@ -4,7 +4,7 @@
 #include <map>
 #include <numeric>
 
-#include "layers/sum.h"
+#include "kernels/sum.h"
 #include "single_pass.h"
 
 // Sections are separated by "|" and keys by blanks; "bn" stands for batch_normalize=1 and a padded convolution.

@@ -1,8 +1,8 @@
 // The CPU's vector loops, at each width that this processor has.
-#include "layers/simd.h"
+#include "conv/simd.h"
 
-#include "layers/conv.h"
-#include "layers/winograd.h"
+#include "conv/conv.h"
+#include "conv/winograd.h"
 #include "single_pass.h"
 
 namespace

@@ -7,7 +7,7 @@
 #include "base/random.h"
 #include "detect/candidates.h"
 #include "files.h"
-#include "layers/head_math.h"
+#include "heads/slot.h"
 #include "net/engine.h"
 #include "net/weights.h"
 #include "targets.h"

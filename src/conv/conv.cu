@@ -1,0 +1,116 @@
+// Convolution on the GPU: through our own kernels for narrow layers, through cuDNN where it has an engine, otherwise as
+// cuBLAS products over patches, as many images at a time as the scratch memory holds.
+#include "conv/conv.h"
+#include "conv/narrow.cuh"
+#include "gpu/cublas.h"
+#include "gpu/cudnn.h"
+#include "gpu/launch.cuh"
+
+// Patches are [output pixel][group][tap][channel]. One thread copies one element: bandwidth bound, at size^2 times the
+// input.
+static __global__ void patches_kernel(BY_REFERENCE Convolution v, BY_REFERENCE Tensor x, BY_REFERENCE Tensor patches)
+{
+    size_t i = thread_number(), pixel = i / patches.stride;
+    if (pixel >= tensor_pixels(patches)) return;
+    int column = (int)(i % patches.stride), group = column / conv_depth(v), tap = column % conv_depth(v) / v.channels;
+    int row = (int)(pixel / v.out_w);
+    int in_y = row % v.out_h * v.stride_y + tap / v.size * v.dilation - v.border;
+    int in_x = (int)(pixel % v.out_w) * v.stride_x + tap % v.size * v.dilation - v.border;
+    bool inside = in_y >= 0 && in_y < v.in_h && in_x >= 0 && in_x < v.in_w;
+    scalar_store(
+        patches, i,
+        inside ? scalar_load(x, element(x, row / v.out_h, in_y, in_x, group * v.channels + column % v.channels)) : 0);
+}
+
+// The reverse: each element of the input's gradient gathers from the patches that it was part of.
+static __global__ void unpatch_kernel(BY_REFERENCE Convolution v, BY_REFERENCE Tensor dx, BY_REFERENCE Tensor patches)
+{
+    size_t i = thread_number(), pixel = i / dx.stride;
+    if (pixel >= tensor_pixels(dx)) return;
+    int c = (int)(i % dx.stride), group = c / v.channels, row = (int)(pixel / v.in_w);
+    float sum = 0;
+    for (int tap = 0; group < v.groups && tap < v.size * v.size; tap++) {
+        int y = conv_reader(v, row % v.in_h, tap / v.size, v.stride_y, v.out_h),
+            x = conv_reader(v, (int)(pixel % v.in_w), tap % v.size, v.stride_x, v.out_w);
+        if (y >= 0 && x >= 0)
+            sum += scalar_load(patches, element(patches, row / v.in_h, y, x,
+                                                group * conv_depth(v) + tap * v.channels + c % v.channels));
+    }
+    scalar_store(dx, i, sum);
+}
+
+static __global__ void round_kernel(BY_REFERENCE Tensor to, const float *from, size_t count)
+{
+    if (thread_number() < count) scalar_store(to, thread_number(), from[thread_number()]);
+}
+
+static Tensor images_of(void *data, const Convolution &v, int first, int count, Shape shape)
+{
+    Tensor t = {data, 0, 0, first, shape.h, shape.w, shape.c, shape.c, (Type)v.type};
+    t.data = (char *)data + tensor_bytes(t);
+    t.n = count;
+    return t;
+}
+
+// Runs the pass for `count` images from `first` on. The weight gradient is summed in fp32, in `sums`.
+static bool multiply_images(Gpu *gpu, const Convolution &v, const ConvOperands &o, float *sums, void *patch_memory,
+                            int first, int count)
+{
+    Type type = (Type)v.type;
+    int depth = conv_depth(v), pixels = count * v.out_h * v.out_w;
+    bool direct = conv_is_pointwise(v);
+    Tensor x = images_of(o.x, v, first, count, {v.in_h, v.in_w, v.in_stride}),
+           y = images_of(o.y, v, first, count, {v.out_h, v.out_w, v.out_stride});
+    Tensor patches = direct ? x : images_of(patch_memory, v, 0, count, {v.out_h, v.out_w, v.groups * depth});
+    GpuMatrix rows = {patches.data, type, patches.stride, false, (size_t)depth};
+    GpuMatrix outputs = {y.data, type, y.stride, v.pass == CONV_WEIGHT_GRADIENT, (size_t)v.filters};
+    GpuMatrix weights = {o.w, type, depth, v.pass == CONV_FORWARD, (size_t)v.filters * depth};
+
+    if (v.pass == CONV_DATA_GRADIENT)
+        return cublas_multiply(gpu, {pixels, depth, v.filters, v.groups, outputs, weights, rows, false, o.scratch,
+                                     CUBLAS_SCRATCH}) &&
+               (direct ||
+                LAUNCH(gpu, unpatch_kernel, blocks_for(tensor_pixels(x) * x.stride), BLOCK_THREADS, v, x, patches));
+    if (!direct &&
+        !LAUNCH(gpu, patches_kernel, blocks_for(tensor_pixels(patches) * patches.stride), BLOCK_THREADS, v, x, patches))
+        return false;
+    if (v.pass == CONV_FORWARD)
+        return cublas_multiply(
+            gpu, {pixels, v.filters, depth, v.groups, rows, weights, outputs, false, o.scratch, CUBLAS_SCRATCH});
+    GpuMatrix total = {sums, TYPE_F32, depth, false, weights.batch_stride};
+    return cublas_multiply(
+        gpu, {v.filters, depth, pixels, v.groups, outputs, rows, total, first > 0, o.scratch, CUBLAS_SCRATCH});
+}
+
+static void conv_cublas(const Step *step, Gpu *gpu, const Convolution &v, const ConvOperands &o)
+{
+    size_t weights = conv_weight_count(v), before_patches = CUBLAS_SCRATCH + round_up(weights * sizeof(float), MIB);
+    float *sums = (float *)((char *)o.scratch + CUBLAS_SCRATCH);
+    int at_once =
+        conv_is_pointwise(v) ? v.n : clamp_int((o.scratch_bytes - before_patches) / conv_image_patch_bytes(v), 1, v.n);
+    if (conv_leaves_padding(v)) clear_gpu(step, gpu);
+    for (int first = 0; first < v.n; first += at_once)
+        if (!multiply_images(gpu, v, o, sums, (char *)o.scratch + before_patches, first, min_int(at_once, v.n - first)))
+            return;
+    if (v.pass == CONV_WEIGHT_GRADIENT)
+        LAUNCH(gpu, round_kernel, blocks_for(weights), BLOCK_THREADS, step->operands.out[0], (const float *)sums,
+               weights);
+}
+
+void conv_gpu_prepare(Step *step, Gpu *gpu)
+{
+    if (narrow_kernel_for(gpu, *(const Convolution *)step->args)) return;
+    step->prepared = cudnn_choose(gpu, *(const Convolution *)step->args, conv_operands(step));
+    if (!step->prepared && !failed(gpu->caller.err)) cublas_open(gpu);
+}
+
+void conv_gpu(const Step *step, Gpu *gpu)
+{
+    const Convolution &v = *(const Convolution *)step->args;
+    if (NarrowKernel narrow = narrow_kernel_for(gpu, v))
+        narrow(gpu, v, conv_operands(step));
+    else if (step->prepared)
+        cudnn_run(gpu, (const CudnnConv *)step->prepared, conv_operands(step));
+    else
+        conv_cublas(step, gpu, v, conv_operands(step));
+}

@@ -1,0 +1,121 @@
+// The maths of [detection]. An image's input is one flat list (reshape.h): class scores [cell][class], confidences
+// [cell][slot], then boxes [cell][slot][4]. The step has a pixel per cell.
+#pragma once
+
+#include <float.h>
+
+#include "heads/slot.h"
+#include "kernels/reshape.h"
+
+struct FlatHead {
+    Grid grid;
+    bool softmax, roots, rescore;  // `roots`: a box has the square roots of its width and height
+    float object_scale, noobject_scale, class_scale, coord_scale;
+};
+
+// The numbers in the list of a slot's first class score, its confidence, and its x.
+struct FlatSlot {
+    int classes, confidence, box;
+};
+
+HD FlatSlot flat_slot(const Operands &o, const FlatHead &d, const Slot &s, int anchor)
+{
+    int cells = o.h * o.w, cell = s.row * o.w + s.column, slot = cell * d.grid.anchors + anchor;
+    return {cell * d.grid.classes, cells * d.grid.classes + slot, cells * (d.grid.classes + d.grid.anchors) + 4 * slot};
+}
+
+HD float flat_input(const Operands &o, int image, int number)
+{
+    return scalar_load(o.in[HEAD_INPUT], flat_element(o.in[HEAD_INPUT], BY_PLANE, image, number));
+}
+
+// The head's output, which is its input but for the softmax of each cell's class scores.
+HD float detection_value(const Operands &o, const FlatHead &d, int image, int number)
+{
+    float own = flat_input(o, image, number), sum = 0;
+    if (!d.softmax || number >= o.h * o.w * d.grid.classes) return own;
+    for (int c = 0; c < d.grid.classes; c++)
+        sum += expf(flat_input(o, image, number - number % d.grid.classes + c) - own);
+    return 1 / sum;
+}
+
+HD Vec detection_output(const Operands &o, const FlatHead &d, Place at)
+{
+    Vec v;
+    for (int i = 0; i < LANES; i++) v.v[i] = detection_value(o, d, at.n, flat_number(o, BY_PLANE, at, i));
+    return v;
+}
+
+// In fractions of the picture, with the centre counted from the corner of the cell.
+HD Box detection_box(const Operands &o, const FlatHead &d, const Slot &s, int anchor)
+{
+    int first = flat_slot(o, d, s, anchor).box;
+    float w = flat_input(o, s.image, first + SLOT_W), h = flat_input(o, s.image, first + SLOT_H);
+    return {flat_input(o, s.image, first + SLOT_X) / (float)o.w, flat_input(o, s.image, first + SLOT_Y) / (float)o.h,
+            d.roots ? w * w : w, d.roots ? h * h : h};
+}
+
+// Darknet lists every slot.
+HD void detection_decode(const Operands &o, const FlatHead &d, Slot s)
+{
+    FlatSlot at = flat_slot(o, d, s, s.anchor);
+    Box box = detection_box(o, d, s, s.anchor);
+    box.x += (float)s.column / (float)o.w;
+    box.y += (float)s.row / (float)o.h;
+    float confidence = flat_input(o, s.image, at.confidence), *scores = candidate_add(o, d.grid, s, box, confidence);
+    for (int c = 0; c < d.grid.classes; c++)
+        scores[c] = thresholded(confidence * detection_value(o, d, s.image, at.classes + c), head_pass(o).threshold);
+}
+
+// The slot of the cell that overlaps the box most, or if none does, the nearest.
+HD int detection_responsible(const Operands &o, const FlatHead &d, const Slot &s, Box truth)
+{
+    int best = 0;
+    float best_iou = 0, least_distance = FLT_MAX;
+    for (int anchor = 0; anchor < d.grid.anchors; anchor++) {
+        Box b = detection_box(o, d, s, anchor), off = {b.x - truth.x, b.y - truth.y, b.w - truth.w, b.h - truth.h};
+        float iou = box_iou(b, truth), distance = off.x * off.x + off.y * off.y + off.w * off.w + off.h * off.h;
+        if (iou > best_iou)
+            best = anchor, best_iou = iou;
+        else if (best_iou == 0 && distance < least_distance)
+            best = anchor, least_distance = distance;
+    }
+    return best;
+}
+
+// Stores one value's gradient, and returns its square.
+HD float detection_pull(const Operands &o, const FlatHead &d, int image, int number, float target, float weight)
+{
+    float delta = weight * (target - detection_value(o, d, image, number));
+    const Tensor &gradient = o.out[HEAD_GRADIENT];
+    scalar_store(gradient, flat_element(gradient, BY_PLANE, image, number), delta * head_loss_scale(o));
+    return delta * delta;
+}
+
+// A cell keeps its first truth. The responsible slot writes the gradient of the cell's classes too.
+HD Tally detection_loss(const Operands &o, const FlatHead &d, Slot s)
+{
+    FlatSlot at = flat_slot(o, d, s, s.anchor);
+    Truths truths = truths_of(o, s.image);
+    const Truth *t = truths.begin;
+    while (t < truths.end && !slot_holds_centre(o, s, t->box)) t++;
+    Box box = t < truths.end ? t->box : Box{};
+    float x = box.x * (float)o.w - (float)s.column, y = box.y * (float)o.h - (float)s.row;
+    box = {x / (float)o.w, y / (float)o.h, box.w, box.h};
+    if (t == truths.end || detection_responsible(o, d, s, box) != s.anchor)
+        return {0, detection_pull(o, d, s.image, at.confidence, 0, d.noobject_scale), 0, 0, 0};
+
+    float iou = box_iou(detection_box(o, d, s, s.anchor), box);
+    float targets[4] = {x, y, d.roots ? sqrtf(box.w) : box.w, d.roots ? sqrtf(box.h) : box.h};
+    Tally tally = {0, detection_pull(o, d, s.image, at.confidence, d.rescore ? iou : 1, d.object_scale), iou, 1 - iou,
+                   1};
+    UNROLL for (int k = 0; k < 4; k++) tally.box_squares +=
+        detection_pull(o, d, s.image, at.box + k, targets[k], d.coord_scale);
+    for (int c = 0; c < d.grid.classes; c++)
+        tally.other_squares += detection_pull(o, d, s.image, at.classes + c, (float)(c == t->class_id), d.class_scale);
+    return tally;
+}
+
+void detection_output_gpu(const Step *step, Gpu *gpu) GPU_FUNCTION;
+void detection_loss_gpu(const Step *step, Gpu *gpu) GPU_FUNCTION;
+void detection_decode_gpu(const Step *step, Gpu *gpu) GPU_FUNCTION;

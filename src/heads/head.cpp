@@ -1,0 +1,131 @@
+#include "heads/head.h"
+
+#include <stdio.h>
+
+#include <algorithm>
+
+#include "heads/hierarchy.h"
+#include "layers/ops.h"
+
+int head_read_classes(Section *s)
+{
+    return section_int(s, "classes", 20, 1, MAX_CLASSES);
+}
+
+static void take_anchors(Section *s, const float *values, int count, Anchor anchors[MAX_ANCHORS])
+{
+    for (int i = 0; i < count; i++) (i % 2 ? anchors[i / 2].h : anchors[i / 2].w) = values[i];
+    const float *wrong = std::find_if(values, values + count, [](float value) { return value <= 0; });
+    if (wrong < values + count)
+        section_report(s, "anchors", true, "value %d is %g; widths and heights must be positive",
+                       (int)(wrong - values) + 1, *wrong);
+}
+
+int head_read_anchors(Section *s, Anchor anchors[MAX_ANCHORS])
+{
+    float *values;
+    int stated = section_int(s, "num", 1, 1, MAX_ANCHORS), count = section_floats(s, "anchors", &values);
+    for (int i = 0; i < MAX_ANCHORS; i++) anchors[i] = {0.5f, 0.5f};  // Darknet's, for those not given
+    if (count > 2 * MAX_ANCHORS)
+        section_report(s, "anchors", true, "%d values; the limit is %d pairs", count, MAX_ANCHORS);
+    if (count == 0 || count > 2 * MAX_ANCHORS) return stated;
+    take_anchors(s, values, count, anchors);
+    if (count % 2) {
+        section_report(s, "anchors", s->strict,
+                       "%d values, but each anchor is a pair of width and height, and num=%d (%s); is a comma missing?",
+                       count, stated, section_place(s, "num").text);
+        return stated;
+    }
+    if (stated != count / 2 && section_has(s, "num") && !section_faulty(s, "num"))
+        section_report(s, "num", false, "`anchors` (%s) has %d pairs; using those", section_place(s, "anchors").text,
+                       count / 2);
+    return count / 2;
+}
+
+Head head_plain(int classes, int anchors)
+{
+    return {classes, anchors, {0}, true, 0, 0, nullptr, SLOT_CLASSES, anchors, NO_PARAM};
+}
+
+void head_attach(Layer *l, Section *s, Parser *parser, Head *head)
+{
+    l->head = head;
+    head->map = map_read(l, s, parser, head->classes);
+    int needed = head->anchors * (head->classes + head->box_entries), channels = layer_input_shape(l, parser).c;
+    if (channels == needed || channels == 0) return;
+    for (const char *key : {"classes", "num", "anchors", "mask", "coords"})
+        if (section_faulty(s, key)) return;
+    char sum[96];
+    snprintf(sum, sizeof sum, "%d %s x (%d classes + %d) = %d", head->anchors,
+             section_option(s, "mask") ? "masks" : "anchors", head->classes, head->box_entries, needed);
+    const Section *before = l->index > 0 ? parser->layers[l->index - 1].section : nullptr;
+    if (before && section_option(before, "filters"))
+        section_fail(before, "filters", "the [%s] after it needs %s; `classes` is from %s", s->name, sum,
+                     section_place(s, "classes").text);
+    else
+        section_fail(s, nullptr, "gets %d channels, but needs %s; put a [convolutional] with filters=%d before it",
+                     channels, sum, needed);
+}
+
+Grid head_grid(const Layer *l, const Lowering *lw)
+{
+    return {l->head->classes, l->head->anchors, lw->slots, l->head->box_entries + l->head->classes};
+}
+
+void head_lower_loss(const Layer *l, Lowering *lw, const Kernel *loss, const void *args, size_t args_bytes, Tensor x)
+{
+    Tensor *gradient = LOWER_SAVED(Tensor, l, lw);
+    if (!gradient) return;
+    *gradient = plan_tensor(lw->plan, lw->images, flow_of(l, lw)->shape, TYPE_F32);
+    plan_clear(lw->plan, *gradient);
+    Operands *o = &plan_step(lw->plan, loss, args, args_bytes)->operands;
+    *o = {x.n, x.h, x.w, x.c, {x, lw->pass, lw->guard, lw->first_truth, lw->truths}, {*gradient, lw->tallies}, {}, {}};
+    if (int map = l->head->map; map != NO_PARAM)
+        o->in[HEAD_MAP] = tensor_channels(lower_param(lw, map), 0, lw->layout->params[map].filters);
+    lw->tallies.offset += (size_t)lw->images * TALLY_PARTS * sizeof(Tally);
+}
+
+void head_forward(const Layer *l, Lowering *lw, const HeadKernels *kernels, const void *args, size_t args_bytes,
+                  int table)
+{
+    Flow *flow = flow_of(l, lw);
+    Tensor x = lower_reshape(lw, BY_PLANE, flow_wide(lw, input_flow(l, lw, 0)), flow->shape);
+    Tensor values = table == NO_PARAM ? Tensor{} : lower_param(lw, table);
+    if (lw->training) {
+        head_lower_loss(l, lw, &kernels->loss, args, args_bytes, x);
+    } else {
+        Step *step = plan_step(lw->plan, &kernels->decode, args, args_bytes);
+        step->operands = {x.n, x.h, x.w, x.c, {x, lw->pass}, {lw->candidates}, {}, {}};
+    }
+    lower_last_step(lw)->operands.in[HEAD_TABLE] = values;
+    lw->slots += x.h * x.w * l->head->anchors;
+
+    // Hardly ever read, and then dropped from the plan.
+    lower_formula(lw, &kernels->output, args, args_bytes, x, flow->shape);
+    lower_last_step(lw)->operands.in[HEAD_TABLE] = values;
+    flow_yield(lw, flow);
+}
+
+Tensor head_gradient(const Layer *l, Lowering *lw)
+{
+    return *(const Tensor *)flow_of(l, lw)->saved;
+}
+
+// A head's gradient comes from its loss alone, whoever else reads its output.
+void head_backward(const Layer *l, Lowering *lw)
+{
+    Flow *in = input_flow(l, lw, 0);
+    flow_add_term(lw, in, {lower_reshape(lw, BY_PLANE, head_gradient(l, lw), in->shape), 0, false});
+}
+
+void head_describe(const Layer *l, char *text, size_t size)
+{
+    snprintf(text, size, "%d anchors, %d classes", l->head->anchors, l->head->classes);
+}
+
+float head_loss(const Head *head, const Tally &tally)
+{
+    if (head->logs_squares) return tally.box_squares + tally.other_squares;
+    return head->other_weight * tally.other_squares +
+           (tally.assigned > 0 ? head->box_weight * tally.box_loss / tally.assigned : 0);
+}

@@ -1,0 +1,9 @@
+#include "kernels/sum.h"
+
+void plan_sum(Plan *plan, const Slices &terms, Tensor result)
+{
+    static const Kernel SUM = {"sum", formula_cpu<sum_formula>, sum_gpu, nullptr};
+    Step *step = plan_step(plan, &SUM, nullptr, 0);
+    step->operands.terms = terms;
+    step_yield(step, result);
+}

@@ -1,0 +1,9 @@
+// The table of layer kinds.
+#pragma once
+
+#include "layers/layer.h"
+
+bool is_net_section(const Section *s);
+
+// The kind that a section's name stands for. Null, with a fault that helps, for any other name.
+const LayerKind *layer_kind(Section *s);

@@ -4,9 +4,15 @@
 # make fuzz     fuzzes each file reader for FUZZ_SECONDS, under ASan and UBSan
 # make bench    measures speed and memory; BENCH="..." passes options to scripts/bench.py
 # make lint     checks format and style; make format mends what a tool can
+# make install  installs what was built last, under PREFIX; make uninstall removes it
+# make deb      makes a Debian package of what was built last
 # make clean    removes what was built
 #
-# All but plain `make` first install the packages that they lack. docs/building.md has the details.
+# Plain `make` fetches nothing; the others first get the packages that they lack. docs/building.md has the details.
+
+VERSION = 1.0.0
+# The first number goes up only if programs built with an earlier darknet.h would break.
+SONAME = libdarknet.so.$(firstword $(subst ., ,$(VERSION)))
 
 # Options are given on the command line: make GPU=0. Those left empty here are found by mk/detect.mk.
 GPU =
@@ -29,6 +35,8 @@ WERROR = 0
 SANITIZE = 0
 BUILD = build
 BIN = darknet
+PREFIX = /usr/local
+LIBDIR = $(PREFIX)/lib
 # `make test UNIT="image text"` runs only the unit tests of these topics.
 UNIT = *
 FUZZ_SECONDS = 300
@@ -50,8 +58,20 @@ SETUP = CXX='$(CXX) $(HEADER_FLAGS)' JPEG=$(JPEG) WEBP=$(WEBP) OPENBLAS=$(OPENBL
     JSON=$(JSON) MPI=$(MPI) scripts/setup.sh $(TOOLS)
 WITH_TOOLS = PATH="$(abspath $(TOOLS))/$1/bin:$$PATH"
 
+SWITCHES = GPU CUDNN NCCL MPI JPEG WEBP OPENBLAS YAML XML JSON OPENCV
+CHECKS = WERROR SANITIZE
+SETTINGS = ARCH NVCC CUDNN_DIR STB_DIR OPENCV_DIR CXX CPPFLAGS CXXFLAGS NVCCFLAGS LDFLAGS
+# $(call assignments,options): NAME=value for each, quoted for the shell.
+assignments = $(foreach option,$1,'$(subst ','\'',$(option)=$($(option)))')
+SETTINGS_AS_GIVEN := $(call assignments,$(SETTINGS))
+GIVEN = $(foreach option,$(SWITCHES) $(CHECKS) $(SETTINGS),$(if $(findstring command,$(origin $(option))),$(option)))
+# Every whole build leaves its options here.
+RECORD = $(BUILD)/built
+IS_BUILT = $(shell test -f $(RECORD) -a -f $(BIN) && echo yes)
+PACKAGING = env $(call assignments,VERSION SONAME PREFIX LIBDIR) packaging
+
 # A task builds through a second make, which therefore sees the packages that the task has just installed.
-TASKS = demo test fuzz bench lint format clean
+TASKS = demo test fuzz bench lint format last_build install uninstall deb clean
 .PHONY: $(TASKS)
 ifneq ($(filter $(TASKS),$(MAKECMDGOALS)),)
 .NOTPARALLEL:
@@ -92,5 +112,22 @@ format:
 	@$(SETUP) lint
 	@$(call WITH_TOOLS,lint) scripts/lint.sh --fix
 
+# This builds only if nothing has been built. Under sudo, with another PATH and without the user's options, building
+# again could give another program, such as one without the GPU.
+last_build:
+	@$(if $(IS_BUILT),mk/check_build.sh $(RECORD) $(call assignments,$(GIVEN)),$(SETUP) build)
+	@$(if $(IS_BUILT),,$(MAKE) all)
+
+install: last_build
+	@$(PACKAGING)/install.sh install $(BIN)
+
+uninstall:
+	@$(PACKAGING)/install.sh uninstall
+
+deb: last_build
+	@$(SETUP) deb
+	@$(PACKAGING)/deb.sh $(BIN) $(BUILD)
+
 clean:
-	rm -rf $(BIN) $(dir $(BIN))libdarknet*.so $(addprefix $(BUILD)/,obj tidy commands unit_tests speed results demo fuzz)
+	rm -rf $(BIN) $(dir $(BIN))libdarknet*.so* $(RECORD) $(BUILD)/darknet_*.deb \
+	    $(addprefix $(BUILD)/,obj tidy commands unit_tests speed results demo fuzz)

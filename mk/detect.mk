@@ -1,6 +1,6 @@
 # Settles the options that were left empty, checks those that were given, and prints the outcome.
 
-$(foreach option,GPU CUDNN NCCL MPI JPEG WEBP OPENBLAS YAML XML JSON OPENCV WERROR SANITIZE, \
+$(foreach option,$(SWITCHES) $(CHECKS), \
     $(if $(filter-out 0 1,$($(option))),$(error $(option)=$($(option)): use $(option)=0 or $(option)=1)))
 
 comma := ,

@@ -41,7 +41,7 @@ GENCODE := $(foreach code,$(ARCHS),-gencode arch=$(code:sm_%=compute_%),code=$(c
 RUNPATH := $(addprefix -Wl$(comma)-rpath$(comma),$(CUDNN_LIB) $(filter-out $(CUDNN_LIB),$(sort $(CUBLAS_LIB) $(NCCL_LIB))))
 
 # Every source belongs to the first kind that lists it, and each kind has its flags.
-CXX_KINDS := test probe cudnn nccl gpu mpi opencv host
+CXX_KINDS := test probe cudnn nccl gpu mpi opencv version host
 SOURCES_cuda := %.cu
 SOURCES_test := tests/%
 SOURCES_probe := src/gpu/probe.cpp
@@ -50,6 +50,7 @@ SOURCES_nccl := src/gpu/nccl.cpp
 SOURCES_gpu := $(CUDA_SOURCES)
 SOURCES_mpi := src/ranks/link_mpi.cpp
 SOURCES_opencv := $(VIDEO_SOURCE)
+SOURCES_version := src/cli/version.cpp
 SOURCES_host := %
 kind = $(firstword $(foreach name,cuda $(CXX_KINDS),$(if $(filter $(SOURCES_$(name)),$1),$(name))))
 # Optimising GoogleTest's macros takes far longer than running them.
@@ -61,6 +62,10 @@ FLAGS_nccl := $(FLAGS_gpu) $(call include_flags,$(NCCL_INCLUDE))
 FLAGS_mpi := $(FLAGS_host) $(call include_flags,$(MPI_INCLUDE))
 FLAGS_probe := $(FLAGS_gpu) -DBUILT_ARCHS='"$(ARCHS)"'
 FLAGS_opencv := -O1 $(FLAGS) $(SHAREABLE) $(call include_flags,$(OPENCV_ROOT:%=%/include/opencv4))
+BUILT_OPTIONS := $(strip GPU=$(GPU) $(call on,GPU,(CUDA $(CUDA_VERSION): $(ARCHS))) \
+    $(foreach option,$(filter-out GPU,$(SWITCHES)),$(option)=$($(option))) $(call on,SANITIZE,SANITIZE=1))
+FLAGS_version := $(FLAGS_host) -DBUILT_VERSION='"$(VERSION)"' -DBUILT_COMMIT='"$(shell mk/commit.sh)"' \
+    -DBUILT_OPTIONS='"$(BUILT_OPTIONS)"'
 
 COMMAND_cuda := $(NVCC) -ccbin $(lastword $(CXX)) -std=c++17 -O3 --expt-relaxed-constexpr -lineinfo $(GENCODE) \
     $(addprefix -Xcompiler ,-fno-exceptions $(SHAREABLE) $(MATH) $(WARNINGS)) $(call on,WERROR,-Werror all-warnings) \
@@ -78,11 +83,12 @@ COMMAND_darknet := $(LINK_ALL_BUT_MAIN) $(call objects,src/cli/main.cpp) $(LIBRA
 COMMAND_unit_tests := $(LINK_ALL_BUT_MAIN) $(call objects,$(TEST_SOURCES)) \
     $(addprefix -L,$(wildcard $(TOOLS)/usr/lib/$(MULTIARCH))) -lgtest_main -lgtest $(LIBRARIES)
 COMMAND_library := $(CXX) -shared $(SANITIZERS) $(LDFLAGS) $(call objects,$(LIBRARY_SOURCES)) $(LIBRARIES) \
-    -Wl,-soname,libdarknet.so,--version-script,src/api/exports.map,--exclude-libs,ALL,--gc-sections,--no-undefined
+    -Wl,-soname,$(SONAME),--version-script,src/api/exports.map,--exclude-libs,ALL,--gc-sections,--no-undefined
 COMMAND_video := $(CXX) -shared $(SANITIZERS) $(LDFLAGS) $(call objects,$(VIDEO_SOURCE)) $(OPENCV_LIB:%=-L%) \
     $(addprefix -lopencv_,highgui videoio imgproc core) $(OPENCV_LIB:%=-Wl,-rpath,%) -Wl,--no-undefined
 COMMAND_fuzzer := $(LINK_ALL_BUT_MAIN) $(call objects,$(FUZZ_SOURCES)) -fsanitize=fuzzer $(LIBRARIES)
 COMMAND_speed := $(LINK_ALL_BUT_MAIN) $(call objects,$(BENCH_SOURCES)) $(LIBRARIES)
+COMMAND_record := printf '%s\n' $(call assignments,$(SWITCHES) $(CHECKS)) $(SETTINGS_AS_GIVEN)
 
 # Each command is kept in a file, which is rewritten when the command changes, and what the command makes depends on
 # that file. So an option rebuilds what it affects and nothing else.
@@ -91,7 +97,7 @@ ifneq ($$(strip $$(file <$(BUILD)/commands/$1)),$$(strip $$(COMMAND_$1)))
 $(BUILD)/commands/$1: FORCE
 endif
 endef
-$(foreach name,cuda $(CXX_KINDS) darknet library video unit_tests fuzzer speed, \
+$(foreach name,cuda $(CXX_KINDS) darknet library video unit_tests fuzzer speed record, \
     $(eval $(call keep_command,$(name))))
 $(foreach source,$(ALL_SOURCES) $(TEST_SOURCES) $(FUZZ_SOURCES) $(BENCH_SOURCES), \
     $(eval $(call objects,$(source)): $(BUILD)/commands/$(call kind,$(source))))
@@ -102,14 +108,22 @@ show = $(if $(filter 1,$(V)),,@echo '  $1';)
 .PHONY: all tidy no_video FORCE
 LIBRARY := $(dir $(BIN))libdarknet.so
 VIDEO := $(dir $(BIN))libdarknet_video.so
-all: $(BIN) $(LIBRARY) $(call pick,OPENCV,$(VIDEO),$(if $(wildcard $(VIDEO)),no_video))
+PRODUCTS := $(BIN) $(LIBRARY) $(call pick,OPENCV,$(VIDEO),$(if $(wildcard $(VIDEO)),no_video))
+all: $(RECORD) $(dir $(BIN))$(SONAME)
+
+$(RECORD): $(PRODUCTS) $(wildcard src/*/*) $(BUILD)/commands/record
+	@$(COMMAND_record) >$@
+
+# Programs that were linked with the library look for it under this name.
+$(dir $(BIN))$(SONAME): | $(LIBRARY)
+	@ln -sf libdarknet.so $@
 
 # The program would find what an earlier build has left.
 no_video:
 	@rm $(VIDEO)
 
 $(BUILD)/commands/%:
-	@mkdir -p $(@D) && echo '$(subst ','\'',$(COMMAND_$*))' >$@
+	@mkdir -p $(@D) && printf '%s\n' '$(subst ','\'',$(COMMAND_$*))' >$@
 
 $(BUILD)/obj/%.o: %
 	@mkdir -p $(@D)

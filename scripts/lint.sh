@@ -15,6 +15,7 @@ else
     ruff check --quiet || status=1
     ruff format --quiet --check || status=1
     mypy --strict scripts || status=1
-    shellcheck --external-sources --source-path=SCRIPTDIR .ci/run mk/*.sh scripts/*.sh || status=1
+    shellcheck --shell=bash packaging/completion.bash || status=1
+    shellcheck --external-sources --source-path=SCRIPTDIR .ci/run mk/*.sh scripts/*.sh packaging/*.sh || status=1
 fi
 exit $status

@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# setup.sh TOOLS build|bench|test|fuzz|lint|video
+# setup.sh TOOLS build|bench|test|fuzz|lint|deb|video
 # Gets what a task needs and this machine lacks, and says what. System packages come from apt. Python packages, and
 # system packages that may not be installed, go into the folder TOOLS. The Makefile passes its options
 # CXX, JPEG, WEBP, OPENBLAS, YAML, XML, JSON, MPI and LLVM in the environment.
@@ -70,7 +70,7 @@ give_up() {
 # Whether the system's Python serves the task as it is. The linters never come from there, since they are pinned.
 python_suffices() {
     case $task in
-        build | fuzz | video) true ;;
+        build | fuzz | deb | video) true ;;
         bench) python_runs "import PIL" ;;
         test) python_runs "import pytest, numpy, PIL, cv2; cv2.dnn.readNetFromDarknet" ;;
         lint) false ;;
@@ -92,6 +92,14 @@ if [[ $task == test || $task == lint ]]; then
 fi
 if [[ $task == test && ${MPI-} != 0 ]]; then
     has_command mpicc && has_command mpirun || missing+=(libopenmpi-dev openmpi-bin)
+fi
+if [[ $task == test || $task == deb ]]; then
+    has_command dpkg-shlibdeps || missing+=(dpkg-dev)
+    has_command patchelf || missing+=(patchelf)
+fi
+if [[ $task == test ]]; then
+    has_command pkg-config || missing+=(pkg-config)
+    has_command groff || missing+=(groff-base)
 fi
 if [[ $task == fuzz ]]; then
     has_command "clang++-$LLVM" || missing+=("clang-$LLVM")
@@ -117,6 +125,9 @@ if ((${#missing[@]})) && ! install "${missing[@]}"; then
             libyaml-dev | libexpat1-dev | libyajl-dev)
                 echo "Going on without $package, and so with fewer layouts of data set for detector init." ;;
             libopenmpi-dev | openmpi-bin) echo "Going on without $package, and so without the tests of several ranks." ;;
+            dpkg-dev | patchelf | pkg-config | groff-base)
+                [[ $task == test ]] || give_up "$package"
+                echo "Going on without $package, and so without the tests that use it." ;;
             python3-venv) echo "Going on without $package." ;;
             *) give_up "$package" ;;
         esac

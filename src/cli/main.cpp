@@ -1,7 +1,9 @@
 #include <stdio.h>
+#include <string.h>
 
 #include "cli/arguments.h"
 #include "cli/signals.h"
+#include "cli/version.h"
 
 constexpr int EXIT_FAULT = 1, EXIT_USAGE = 2;
 
@@ -12,13 +14,23 @@ static int report(const Error *err, int status)
     return status;
 }
 
+static bool asks_version(int argc, char **argv)
+{
+    return argc == 2 && (strcmp(argv[1], "--version") == 0 || strcmp(argv[1], "-version") == 0);
+}
+
 static int run(int argc, char **argv, Arena *arena)
 {
     Error err = {};
-    Arguments arguments;
-    if (!arguments_parse(argc, argv, arena, &arguments, &err)) return report(&err, EXIT_USAGE);
-    arguments.words = argv;
-    bool ok = arguments.command->run(&arguments, &err);
+    bool ok = true;
+    if (asks_version(argc, argv)) {
+        version_print();
+    } else {
+        Arguments arguments;
+        if (!arguments_parse(argc, argv, arena, &arguments, &err)) return report(&err, EXIT_USAGE);
+        arguments.words = argv;
+        ok = arguments.command->run(&arguments, &err);
+    }
     if (fflush(stdout) != 0 || ferror(stdout)) ok = fail(&err, "cannot write to standard output; is the disk full?");
     return ok ? signals_exit_status() : report(&err, EXIT_FAULT);
 }

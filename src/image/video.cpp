@@ -9,28 +9,41 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include <initializer_list>
+
 #include "base/text.h"
 #include "gpu/library.h"
 
 #define SYMBOL_TEXT(name) LIBRARY_TEXT(name)
 
-// `purpose` completes "... needs OpenCV". The library lies beside the program, or where the loader finds it.
+// The library lies beside the program, or in lib/darknet of an installation.
+static bool opencv_find(char *path, size_t size)
+{
+    char program[PATH_MAX] = "";
+    if (readlink("/proc/self/exe", program, sizeof program - 1) < 0) *program = 0;
+    for (const char *place : {"", "../lib/darknet/"}) {
+        snprintf(path, size, "%.*s%s%s", (int)(path_name(program) - program), program, place, OPENCV_LIBRARY);
+        if (file_exists(path)) return true;
+    }
+    return false;
+}
+
+// `purpose` completes "... needs OpenCV". The loader's path is the last resort.
 static const OpenCv *opencv_load(const char *purpose, Error *err)
 {
-    char path[PATH_MAX + sizeof OPENCV_LIBRARY] = "";
-    if (readlink("/proc/self/exe", path, PATH_MAX - 1) < 0) *path = 0;
-    strcpy((char *)path_name(path), OPENCV_LIBRARY);
-    bool beside = file_exists(path);
-    void *library = dlopen(beside ? path : OPENCV_LIBRARY, RTLD_NOW | RTLD_LOCAL);
+    char path[2 * PATH_MAX];
+    bool found = opencv_find(path, sizeof path);
+    void *library = dlopen(found ? path : OPENCV_LIBRARY, RTLD_NOW | RTLD_LOCAL);
     if (const void *table = library ? dlsym(library, SYMBOL_TEXT(OPENCV_SYMBOL)) : nullptr)
         return (const OpenCv *)table;
-    if (beside || library)
-        fail(err, "%s needs OpenCV, which does not load (%s); run make again", purpose, dlerror());
+    if (found || library)
+        fail(err, "%s needs OpenCV, which does not load (%s); install what is missing, or run make again", purpose,
+             dlerror());
     else
         fail(err,
-             "%s needs OpenCV, and there is no %s; install libopencv-videoio-dev and libopencv-highgui-dev, and run "
-             "make again",
-             purpose, path);
+             "%s needs OpenCV, and there is no %s beside the program or in ../lib/darknet; install "
+             "libopencv-videoio-dev and libopencv-highgui-dev, and run make again",
+             purpose, OPENCV_LIBRARY);
     return nullptr;
 }
 

@@ -10,7 +10,8 @@ import pytest
 
 ROOT = Path(__file__).resolve().parents[2]
 ALWAYS = {"api/detect.cpp", "base/error.cpp", "cli/main.cpp", "gpu/diagnosis.cpp", "conv/conv.cpp"}
-ALWAYS |= {"conv/gemm_simd.cpp"}  # unless OPENBLAS=1
+VERSION = {"cli/version.cpp"}
+ALWAYS |= VERSION | {"conv/gemm_simd.cpp"}  # unless OPENBLAS=1
 GPU = {"gpu/probe.cpp", "gpu/stream.cpp", "conv/conv.cu"}
 CHOICES = {"gpu/cudnn.cpp", "image/opencv.cpp", "image/jpeg_turbo.cpp", "image/webp.cpp"}
 CHOICES |= {"init/parse_yaml.cpp", "init/parse_xml.cpp", "init/parse_json.cpp"}
@@ -35,6 +36,8 @@ FILES = {
     "src/base/error.h": "",
     "src/api/exports.map": "{ local: _Z*; };",
     "tests/unit/error_test.cpp": "",
+    "scripts/setup.sh": "#!/bin/sh\n",
+    "packaging/install.sh": '#!/bin/sh\necho "$* into $DESTDIR$PREFIX and $LIBDIR"\n',
     "cuda/bin/nvcc": NVCC,
     "cuda/bin/nvidia-smi": '#!/bin/sh\n[ -n "$CARDS" ] && printf "%s\\n" $CARDS\n',
     "cuda/include/cuda_runtime.h": "",
@@ -158,7 +161,7 @@ def test_an_option_rebuilds_what_it_affects(tree):
         "SANITIZE=1": (ALWAYS | GPU | CHOICES) - {"conv/conv.cu"},
     }.items():
         output = make(tree, "-n", option)
-        assert compiled(output) == expected, option
+        assert compiled(output) == expected | VERSION, option
         assert "link darknet" in output, option
     make(tree, "--question", "OPENCV=1")
 
@@ -167,7 +170,7 @@ def test_going_back_to_earlier_options_links_again(tree):
     make(tree)
     make(tree, "GPU=0")
     output = make(tree)
-    assert not compiled(output)
+    assert compiled(output) == VERSION
     assert "link darknet" in output
 
 
@@ -194,7 +197,7 @@ def test_gpu_libraries_are_on_the_run_path_but_not_linked(tree):
 
 def test_the_library_lies_beside_the_program_and_shares_its_objects(tree):
     output = make(tree, "BIN=other/darknet", "V=1")
-    assert (tree / "other/libdarknet.so").exists()
+    assert (tree / "other/libdarknet.so.1").samefile(tree / "other/libdarknet.so")
     assert output.count("-c src/conv/conv.cpp") == 1
     program, library = (line_with(output, f"-o build/obj/{name}") for name in ("darknet", "libdarknet.so"))
     assert ("cli/main" in program, "api/detect" in program, "conv.cu.o" in program) == (True, False, True)
@@ -204,7 +207,7 @@ def test_the_library_lies_beside_the_program_and_shares_its_objects(tree):
 def test_only_the_video_library_links_opencv(tree):
     assert "-o build/obj/libdarknet_video.so" in line_with(make(tree, "V=1"), "-lopencv_videoio")
     assert (tree / "libdarknet_video.so").exists()
-    assert "link" not in make(tree, "OPENCV=0")
+    assert compiled(make(tree, "OPENCV=0")) == VERSION
     assert not (tree / "libdarknet_video.so").exists()
 
 
@@ -213,3 +216,74 @@ def test_unit_tests_have_exceptions_and_their_own_main(tree):
     assert "cli/main.cpp" not in output
     assert "-fno-exceptions" in line_with(output, "-c src/base/error.cpp")
     assert "-fno-exceptions" not in line_with(output, "-c tests/unit/error_test.cpp")
+
+
+def git(tree, *arguments):
+    command = ["git", "-c", "user.name=test", "-c", "user.email=test@example.org", *arguments]
+    environment = {"PATH": os.environ["PATH"]}
+    return subprocess.check_output(command, cwd=tree, env=environment, text=True).strip()
+
+
+def built_commit(tree):
+    return re.search(r"""BUILT_COMMIT='"(.*?)"'""", make(tree, "-n", "--always-make"))[1]
+
+
+@pytest.fixture
+def repository(tree):
+    if not shutil.which("git"):
+        pytest.skip("needs git")
+    shutil.copy(ROOT / ".gitattributes", tree)
+    # This tree may itself have come out of an archive.
+    script = tree / "mk/commit.sh"
+    script.write_text(re.sub("archived='.*'", "archived='$Format:%H$'", script.read_text()))
+    git(tree, "init", "--quiet")
+    git(tree, "add", ".")
+    git(tree, "commit", "--message=first")
+    return tree
+
+
+def test_a_commit_rebuilds_one_file(repository):
+    make(repository)
+    git(repository, "commit", "--allow-empty", "--message=second")
+    output = make(repository)
+    assert compiled(output) == VERSION
+    assert "link libdarknet" not in output
+    commit = git(repository, "rev-parse", "--short=12", "HEAD")
+    assert built_commit(repository) == commit
+    (repository / "src/base/error.h").write_text("\n")
+    assert built_commit(repository) == f"{commit}-modified"
+
+
+def test_an_archive_knows_its_commit_and_a_bare_copy_takes_no_other(repository):
+    git(repository, "archive", "--prefix=release/", "--output=release.tar", "HEAD")
+    subprocess.check_call(["tar", "xf", "release.tar"], cwd=repository)
+    assert built_commit(repository / "release") == git(repository, "rev-parse", "--short=12", "HEAD")
+    shutil.copy(repository / "mk/commit.sh", repository / "release/mk")
+    assert built_commit(repository / "release") == "unknown"
+
+
+def test_install_builds_a_fresh_tree(tree):
+    output = make(tree, "install", "GPU=0", "PREFIX=/opt/it's here", "DESTDIR=/stage")
+    assert "gpu/none.cpp" in compiled(output)
+    assert "install darknet into /stage/opt/it's here and /opt/it's here/lib" in output
+
+
+def test_install_takes_the_last_build_whatever_the_machine_now_has(tree):
+    make(tree, "ARCH=75 86", "WEBP=0")
+    (tree / "cuda/bin/nvcc").unlink()
+    for options in ([], ["ARCH=75 86", "GPU=1", "WEBP=0"]):
+        assert make(tree, "install", *options) == "install darknet into /usr/local and /usr/local/lib\n"
+    assert "The last build had GPU=1, not GPU=0" in make(tree, "install", "GPU=0", status=2)
+    assert "The last build had ARCH=75 86, not ARCH=75" in make(tree, "install", "ARCH=75", status=2)
+
+
+def test_install_refuses_a_stale_build(tree):
+    make(tree, "GPU=0")
+    os.utime(tree / "build/built", ns=(0, (tree / "src/conv/conv.cu").stat().st_mtime_ns - 1))
+    assert "has changed since the last whole build" in make(tree, "install", status=2)
+    assert not compiled(make(tree, "GPU=0"))
+    assert "install darknet" in make(tree, "install")
+
+
+def test_uninstall_builds_nothing(tree):
+    assert make(tree, "uninstall", "LIBDIR=/usr/lib64") == "uninstall into /usr/local and /usr/lib64\n"

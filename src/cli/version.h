@@ -1,0 +1,4 @@
+#pragma once
+
+// Prints the version, the commit and the build's options. The Makefile gives these to version.cpp alone.
+void version_print();

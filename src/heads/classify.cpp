@@ -96,9 +96,8 @@ static void cost_forward(const Layer *l, Lowering *lw)
 static void backward(const Layer *l, Lowering *lw)
 {
     Flow *flow = flow_of(l, lw), *in = input_flow(l, lw, 0);
-    flow_add_term(lw, flow, {head_gradient(l, lw), 0, false});
-    if (flow->term_count)
-        flow_add_term(lw, in, {lower_reshape(lw, BY_PLANE, flow_gradient(lw, flow), in->shape), 0, false});
+    flow_add_gradient(lw, flow, head_gradient(l, lw));
+    if (flow->term_count) flow_add_gradient(lw, in, lower_reshape(lw, BY_PLANE, flow_gradient(lw, flow), in->shape));
 }
 
 static void describe(const Layer *l, char *text, size_t size)

@@ -115,7 +115,7 @@ Tensor head_gradient(const Layer *l, Lowering *lw)
 void head_backward(const Layer *l, Lowering *lw)
 {
     Flow *in = input_flow(l, lw, 0);
-    flow_add_term(lw, in, {lower_reshape(lw, BY_PLANE, head_gradient(l, lw), in->shape), 0, false});
+    flow_add_gradient(lw, in, lower_reshape(lw, BY_PLANE, head_gradient(l, lw), in->shape));
 }
 
 void head_describe(const Layer *l, char *text, size_t size)

@@ -58,8 +58,8 @@ static void backward(const Layer *l, Lowering *lw)
 {
     Flow *flow = flow_of(l, lw), *factors = input_flow(l, lw, FACTORS), *source = input_flow(l, lw, SOURCE);
     Tensor g = finish_activate_back(&((const Attention *)l->state)->finish, lw, flow, (const FinishSaved *)flow->saved);
-    flow_add_term(lw, source, {lower_product(lw, g, factors->whole, lower_tensor(lw, flow->shape)), 0, false});
-    flow_add_term(lw, factors, {lower_factor_gradient(lw, g, source->whole, factors->shape, lw->type), 0, false});
+    flow_add_gradient(lw, source, lower_product(lw, g, factors->whole, lower_tensor(lw, flow->shape)));
+    flow_add_gradient(lw, factors, lower_factor_gradient(lw, g, source->whole, factors->shape, lw->type));
 }
 
 static void describe(const Layer *l, char *text, size_t size)

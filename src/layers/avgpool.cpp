@@ -1,6 +1,11 @@
 // [avgpool]: the mean of each plane. [local_avgpool]: the mean of each of a maxpool's windows.
 #include "layers/pooling.h"
 
+// It has no keys.
+static void global_parse(Layer *, Section *, Parser *)
+{
+}
+
 static bool global_shape(const Layer *, const Shape *in, Shape *out, Error *)
 {
     *out = {1, 1, in->c};
@@ -24,9 +29,8 @@ static OnnxValue global_to_onnx(const Layer *, const OnnxTensor *in, Onnx *g)
     return onnx_node(g, "GlobalAveragePool", {in->value});
 }
 
-extern const LayerKind AVGPOOL = {"avgpool",        "avg",          [](Layer *, Section *, Parser *) {},
-                                  global_shape,     global_forward, global_backward,
-                                  layer_no_details, global_to_onnx};
+extern const LayerKind AVGPOOL = {"avgpool",      "avg",           global_parse, global_shape,
+                                  global_forward, global_backward, nullptr,      global_to_onnx};
 
 static void parse(Layer *l, Section *s, Parser *)
 {

@@ -23,7 +23,7 @@ static void backward(const Layer *l, Lowering *lw)
     Flow *flow = flow_of(l, lw);
     Tensor dx = finish_backward((const Finish *)l->state, lw, flow, (const FinishSaved *)flow->saved,
                                 lower_tensor(lw, flow->shape));
-    flow_add_term(lw, input_flow(l, lw, 0), {dx, 0, false});
+    flow_add_gradient(lw, input_flow(l, lw, 0), dx);
 }
 
-extern const LayerKind BATCHNORM = {"batchnorm", nullptr, parse, layer_same_shape, forward, backward, layer_no_details};
+extern const LayerKind BATCHNORM = {"batchnorm", nullptr, parse, layer_same_shape, forward, backward};

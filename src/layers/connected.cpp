@@ -41,7 +41,7 @@ static void backward(const Layer *l, Lowering *lw)
     const Connected *state = (const Connected *)l->state;
     Flow *in = input_flow(l, lw, 0);
     Tensor dx = conv_backward(&state->conv, lw, (const ConvSaved *)flow_of(l, lw)->saved, in->learns);
-    if (in->learns) flow_add_term(lw, in, {lower_reshape(lw, BY_PLANE, dx, in->shape), 0, false});
+    if (in->learns) flow_add_gradient(lw, in, lower_reshape(lw, BY_PLANE, dx, in->shape));
 }
 
 static void describe(const Layer *l, char *text, size_t size)

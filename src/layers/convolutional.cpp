@@ -8,7 +8,6 @@
 #include "conv/conv.h"
 #include "conv/small.h"
 #include "conv/stem.h"
-#include "kernels/sum.h"
 
 Conv conv_pointwise(int filters, int groups, Finish finish)
 {
@@ -155,17 +154,13 @@ static void add_pass(Lowering *lw, const Conv *conv, Convolution v, ConvPass pas
 static void fold_weight_gradient(Lowering *lw, const Conv *conv, Tensor shares)
 {
     constexpr int FAN_IN = 32;
-    static const Kernel FOLD = {"fold", formula_cpu<fold_images>, fold_images_gpu, nullptr};
-    Shape shape = {shares.h, shares.w, shares.c};
-    Tensor gradient = lower_param_gradient(lw, conv->weights);
-    gradient = {nullptr, gradient.offset, gradient.buffer, 1, shape.h, shape.w, shape.c, shares.stride, gradient.type};
+    Shape shape = tensor_shape(shares);
+    Tensor gradient = tensor_as(lower_param_gradient(lw, conv->weights), 1, shape);
     do {
         Tensor fewer =
             shares.n > FAN_IN ? plan_tensor(lw->plan, (int)ceil_div(shares.n, FAN_IN), shape, TYPE_F32) : gradient;
-        Step *step = plan_step(lw->plan, &FOLD, nullptr, 0);
-        step->operands.in[0] = shares;
-        step->aside = true;
-        step_yield(step, shares = fewer);
+        shares = lower_image_sum(lw, shares, fewer);
+        lower_last_step(lw)->aside = true;
     } while (shares.n > 1);
 }
 
@@ -196,7 +191,7 @@ Tensor conv_backward(const Conv *conv, Lowering *lw, const ConvSaved *saved, boo
         return {};
     }
     Tensor dy = finish_backward(&conv->finish, lw, flow, &saved->finish, lower_tensor(lw, flow->shape));
-    Tensor dx = to_input ? lower_tensor(lw, {saved->x.h, saved->x.w, saved->x.c}) : Tensor{};
+    Tensor dx = to_input ? lower_tensor(lw, tensor_shape(saved->x)) : Tensor{};
     if (to_input) add_pass(lw, conv, saved->geometry, CONV_DATA_GRADIENT, lower_param(lw, conv->weights), dy, dx);
     Tensor gradient = conv->depthwise ? plan_tensor(lw->plan, dy.n * dy.h, {conv->size, conv->size, dy.c}, TYPE_F32)
                                       : lower_param_gradient(lw, conv->weights);
@@ -224,7 +219,7 @@ static void backward(const Layer *l, Lowering *lw)
     const ConvSaved *saved = (const ConvSaved *)flow_of(l, lw)->saved;
     Flow *in = input_flow(l, lw, 0);
     blur_backward(l, lw, &conv->blur, saved->flow);
-    flow_add_term(lw, in, {conv_backward(conv, lw, saved, in->learns), 0, false});
+    flow_add_gradient(lw, in, conv_backward(conv, lw, saved, in->learns));
 }
 
 static void describe(const Layer *l, char *text, size_t size)

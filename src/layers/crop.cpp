@@ -52,7 +52,7 @@ static void backward(const Layer *l, Lowering *lw)
 {
     static const Kernel GRADIENT = {"crop gradient", formula_cpu<crop_backward>, crop_backward_gpu, nullptr};
     Flow *in = input_flow(l, lw, 0);
-    flow_add_term(lw, in, {add_step(l, lw, &GRADIENT, flow_gradient(lw, flow_of(l, lw)), in->shape), 0, false});
+    flow_add_gradient(lw, in, add_step(l, lw, &GRADIENT, flow_gradient(lw, flow_of(l, lw)), in->shape));
 }
 
-extern const LayerKind CROP = {"crop", nullptr, parse, shape, forward, backward, layer_no_details};
+extern const LayerKind CROP = {"crop", nullptr, parse, shape, forward, backward};

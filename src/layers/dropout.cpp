@@ -35,7 +35,7 @@ static Tensor drop_blocks(const DropoutLayer *state, Lowering *lw, Tensor in)
     Dropblock d = {state->dropout, size, in.h, in.w, in.c, max_int(lw->iterations, 1)};
     Tensor factors =
         lower_into(lw, &FACTOR, &d, sizeof d, {}, lw->pass, plan_tensor(lw->plan, in.n, {1, 1, 1}, TYPE_F32));
-    Tensor out = lower_into(lw, &DROP, &d, sizeof d, in, lw->pass, lower_tensor(lw, {in.h, in.w, in.c}));
+    Tensor out = lower_into(lw, &DROP, &d, sizeof d, in, lw->pass, lower_tensor(lw, tensor_shape(in)));
     lower_last_step(lw)->operands.in[2] = factors;
     return out;
 }
@@ -59,7 +59,7 @@ static void forward(const Layer *l, Lowering *lw)
 
 static void backward(const Layer *l, Lowering *lw)
 {
-    flow_add_term(lw, input_flow(l, lw, 0), {drop(l, lw, flow_gradient(lw, flow_of(l, lw))), 0, false});
+    flow_add_gradient(lw, input_flow(l, lw, 0), drop(l, lw, flow_gradient(lw, flow_of(l, lw))));
 }
 
 static void describe(const Layer *l, char *text, size_t size)

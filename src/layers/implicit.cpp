@@ -28,15 +28,10 @@ static bool shape(const Layer *l, const Shape *, Shape *out, Error *)
     return true;
 }
 
-static Tensor as_image(Tensor array, Shape shape)
-{
-    return {nullptr, array.offset, array.buffer, 1, shape.h, shape.w, shape.c, padded(shape.c), array.type};
-}
-
 static void forward(const Layer *l, Lowering *lw)
 {
     const Implicit *state = (const Implicit *)l->state;
-    lower_product(lw, {}, as_image(lower_param(lw, state->values), state->shape), lower_tensor(lw, state->shape));
+    lower_product(lw, {}, tensor_as(lower_param(lw, state->values), 1, state->shape), lower_tensor(lw, state->shape));
     flow_yield(lw, flow_of(l, lw));
 }
 
@@ -44,7 +39,7 @@ static void backward(const Layer *l, Lowering *lw)
 {
     const Implicit *state = (const Implicit *)l->state;
     Tensor gradient = flow_gradient(lw, flow_of(l, lw));
-    lower_image_sum(lw, gradient, as_image(lower_param_gradient(lw, state->values), state->shape));
+    lower_image_sum(lw, gradient, tensor_as(lower_param_gradient(lw, state->values), 1, state->shape));
 }
 
-extern const LayerKind IMPLICIT = {"implicit", nullptr, parse, shape, forward, backward, layer_no_details};
+extern const LayerKind IMPLICIT = {"implicit", nullptr, parse, shape, forward, backward};

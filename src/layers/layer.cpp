@@ -106,8 +106,3 @@ bool layer_same_shape(const Layer *, const Shape *inputs, Shape *out, Error *)
     *out = inputs[0];
     return true;
 }
-
-void layer_no_details(const Layer *, char *text, size_t)
-{
-    *text = 0;
-}

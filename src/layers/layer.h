@@ -69,7 +69,8 @@ struct LayerKind {
     void (*forward)(const Layer *, Lowering *);
     void (*backward)(const Layer *, Lowering *);
 
-    void (*describe)(const Layer *, char *text, size_t size);  // a few words for the table of layers
+    // A few words for the table of layers, if there is anything to say.
+    void (*describe)(const Layer *, char *text, size_t size) = nullptr;
 
     // Adds the layer to an ONNX graph and names its output; see onnx.h. It must express every key of the section, or
     // record a fault. Without it the kind is refused.
@@ -132,6 +133,3 @@ bool layer_fail(const Layer *l, Error *err, const char *format, ...) PRINTF_LIKE
 
 // For kinds whose output has the shape of their first input.
 bool layer_same_shape(const Layer *l, const Shape *inputs, Shape *out, Error *err);
-
-// For kinds with nothing to describe.
-void layer_no_details(const Layer *l, char *text, size_t size);

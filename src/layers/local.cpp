@@ -89,12 +89,10 @@ static void backward(const Layer *l, Lowering *lw)
     const Local *local = (const Local *)l->state;
     Flow *flow = flow_of(l, lw), *in = input_flow(l, lw, 0);
     const ConvSaved *saved = (const ConvSaved *)flow->saved;
-    flow_add_term(lw, saved->flow,
-                  {lower_reshape(lw, BY_PIXEL, flow_gradient(lw, flow), saved->flow->shape), 0, false});
+    flow_add_gradient(lw, saved->flow, lower_reshape(lw, BY_PIXEL, flow_gradient(lw, flow), saved->flow->shape));
     Tensor g = conv_backward(&local->conv, lw, saved, in->learns);
     if (in->learns)
-        flow_add_term(lw, in,
-                      {lower_formula(lw, &GRADIENT, &local->patches, sizeof local->patches, g, in->shape), 0, false});
+        flow_add_gradient(lw, in, lower_formula(lw, &GRADIENT, &local->patches, sizeof local->patches, g, in->shape));
 }
 
 static void describe(const Layer *l, char *text, size_t size)

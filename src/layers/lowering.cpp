@@ -211,6 +211,11 @@ void flow_add_term(Lowering *lw, Flow *flow, Slice term)
     terms[flow->term_count++] = term;
 }
 
+void flow_add_gradient(Lowering *lw, Flow *flow, Tensor gradient)
+{
+    flow_add_term(lw, flow, {gradient, 0, false});
+}
+
 void flow_pass_back(Lowering *lw, Flow *to, int to_first, const Flow *from, int first, int count)
 {
     for (int i = 0; i < from->term_count; i++) {
@@ -236,7 +241,7 @@ static void merge_terms(Lowering *lw, Flow *flow)
         if (flow->terms[i].pooled) std::swap(flow->terms[pooled++], flow->terms[i]);
     Tensor sum = lower_sum(lw, flow->terms + pooled, flow->term_count - pooled, flow->shape, lw->type);
     flow->term_count = pooled;
-    flow_add_term(lw, flow, {sum, 0, false});
+    flow_add_gradient(lw, flow, sum);
 }
 
 Slices flow_terms(Lowering *lw, Flow *flow)

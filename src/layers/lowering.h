@@ -122,6 +122,8 @@ bool flow_pool(Lowering *lw, const Flow *flow, Tensor pooled);
 
 // --- backward
 
+// Adds to the flow's gradient, if it needs one: from its first channel on, or any slice.
+void flow_add_gradient(Lowering *lw, Flow *flow, Tensor gradient);
 void flow_add_term(Lowering *lw, Flow *flow, Slice term);
 
 // Channels [first, first + count) of the gradient of `from` are a gradient of `to`, from its channel `to_first` on.

@@ -63,7 +63,7 @@ static Tensor add_stage(Lowering *lw, const Flow *flow, MaxpoolSaved *saved, Win
     Tensor winners = flow->learns ? plan_tensor(lw->plan, lw->images, out, TYPE_BYTE) : Tensor{};
     Tensor result = lower_formula(lw, &POOL, &window, sizeof window, in, out);
     lower_last_step(lw)->operands.out[0] = winners;
-    saved->stages[saved->stage_count++] = {window, {in.h, in.w, in.c}, winners};
+    saved->stages[saved->stage_count++] = {window, tensor_shape(in), winners};
     return result;
 }
 

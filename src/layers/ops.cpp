@@ -46,7 +46,7 @@ Tensor lower_factor_gradient(Lowering *lw, Tensor gradient, Tensor x, Shape shap
     if (shape.c < x.c) return lower_into(lw, &DOT, nullptr, 0, gradient, x, plan_tensor(lw->plan, x.n, shape, type));
     if (shape.h == x.h && shape.w == x.w)
         return lower_product(lw, gradient, x, plan_tensor(lw->plan, x.n, shape, type));
-    Tensor products = lower_product(lw, gradient, x, plan_tensor(lw->plan, x.n, {x.h, x.w, x.c}, TYPE_F32));
+    Tensor products = lower_product(lw, gradient, x, plan_tensor(lw->plan, x.n, tensor_shape(x), TYPE_F32));
     return lower_planes(lw, WEIGH_SUM, products, type);
 }
 
@@ -59,5 +59,5 @@ void average_flow(Lowering *lw, Average a, Flow *in, Flow *out)
 void average_flow_back(Lowering *lw, Average a, Flow *in, Flow *out)
 {
     static const Kernel GRADIENT = {"average gradient", formula_cpu<average_backward>, average_backward_gpu, nullptr};
-    flow_add_term(lw, in, {lower_formula(lw, &GRADIENT, &a, sizeof a, flow_gradient(lw, out), in->shape), 0, false});
+    flow_add_gradient(lw, in, lower_formula(lw, &GRADIENT, &a, sizeof a, flow_gradient(lw, out), in->shape));
 }

@@ -15,7 +15,7 @@ Tensor lower_resample(Lowering *lw, Resample r, Tensor in, Shape shape);
 // Reduces each plane of `in` to one value, in `type`.
 Tensor lower_planes(Lowering *lw, Weighting weighting, Tensor in, Type type);
 
-// Adds up the images of `t` into the one of `result`.
+// Adds up the images of `t` into the fewer of `result`.
 Tensor lower_image_sum(Lowering *lw, Tensor t, Tensor result);
 
 // As product_formula: `x` may be none.

@@ -1,5 +1,7 @@
 #include "layers/params.h"
 
+#include <string.h>
+
 Param param_packed(ParamRole role, int layer, int filters, int channels, int taps)
 {
     Param p = {};
@@ -50,4 +52,32 @@ void params_place(ParamLayout *layout)
     place(layout, false);
     layout->vectors_end = layout->size;
     place(layout, true);
+}
+
+size_t params_value_count(const ParamLayout *layout)
+{
+    size_t count = 0;
+    for (const Param *p = layout->params; p < layout->params + layout->count; p++)
+        if (p->role != PARAM_CONSTANTS) count += param_values(p);
+    return count;
+}
+
+template <typename Visit>
+static void walk_packed(const ParamLayout *layout, Visit visit)
+{
+    for (const Param *p = layout->params; p < layout->params + layout->count; p++)
+        if (p->role != PARAM_CONSTANTS) param_walk(p, false, visit);
+}
+
+void params_pack(const ParamLayout *layout, const float *block, float *packed)
+{
+    walk_packed(layout, [&](size_t position) { *packed++ = block[position]; });
+}
+
+void params_unpack(const ParamLayout *layout, const void *packed, float *block)
+{
+    size_t count = 0;
+    walk_packed(layout, [&](size_t position) {
+        memcpy(&block[position], (const char *)packed + count++ * sizeof(float), sizeof(float));
+    });
 }

@@ -44,6 +44,17 @@ inline size_t param_position(const Param *p, int filter, int channel, int tap)
     return p->offset + (size_t)filter * p->filter_stride + (size_t)tap * p->tap_stride + channel;
 }
 
+// Calls visit(position in the block) for each value, as [filters][channels][taps] or else `flipped`.
+template <typename Visit>
+void param_walk(const Param *p, bool flipped, Visit visit)
+{
+    for (int outer = 0; outer < (flipped ? 1 : p->filters); outer++)
+        for (int channel = 0; channel < p->channels; channel++)
+            for (int tap = 0; tap < p->taps; tap++)
+                for (int inner = 0; inner < (flipped ? p->filters : 1); inner++)
+                    visit(param_position(p, outer + inner, channel, tap));
+}
+
 // An array without padding, for its layer to adjust.
 Param param_packed(ParamRole role, int layer, int filters, int channels, int taps);
 
@@ -54,3 +65,10 @@ int params_add_constants(ParamLayout *layout, int layer, const float *values, in
 
 // Gives each array its offset, once all are known.
 void params_place(ParamLayout *layout);
+
+// The number of values in a .weights file.
+size_t params_value_count(const ParamLayout *layout);
+
+// Between a block and those values alone, array after array and none flipped. `packed` may be unaligned.
+void params_pack(const ParamLayout *layout, const float *block, float *packed);
+void params_unpack(const ParamLayout *layout, const void *packed, float *block);

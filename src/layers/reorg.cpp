@@ -50,7 +50,7 @@ static void forward(const Layer *l, Lowering *lw)
 static void backward(const Layer *l, Lowering *lw)
 {
     Flow *in = input_flow(l, lw, 0);
-    flow_add_term(lw, in, {permute(l, lw, flow_gradient(lw, flow_of(l, lw)), in->shape, true), 0, false});
+    flow_add_gradient(lw, in, permute(l, lw, flow_gradient(lw, flow_of(l, lw)), in->shape, true));
 }
 
 static void describe(const Layer *l, char *text, size_t size)

@@ -141,7 +141,7 @@ static void backward(const Layer *l, Lowering *lw)
         if (saved->terms) t = lower_product(lw, t, row_of(saved->factors, i), lower_tensor(lw, flow->shape));
         t = tensor_channels(t, 0, common.c);
         if (!same_size(common, flow->shape)) t = lower_resample(lw, between(common, flow->shape), t, common);
-        flow_add_term(lw, in, {t, 0, false});
+        flow_add_gradient(lw, in, t);
     }
 }
 

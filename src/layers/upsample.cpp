@@ -43,7 +43,7 @@ static void backward(const Layer *l, Lowering *lw)
     Flow *in = input_flow(l, lw, 0);
     Tensor dx =
         lower_resample(lw, ((const Upsample *)l->state)->resample, flow_gradient(lw, flow_of(l, lw)), in->shape);
-    flow_add_term(lw, in, {dx, 0, false});
+    flow_add_gradient(lw, in, dx);
 }
 
 static void describe(const Layer *l, char *text, size_t size)

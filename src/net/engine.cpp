@@ -29,10 +29,8 @@ size_t engine_room(Device *device)
 
 Tensor param_lines(Plan *plan, const ParamLayout *layout, Block block, Type type)
 {
-    Tensor t = plan_block(plan, block, 0, layout->size, type);
-    t.h = (int)(layout->size / PARAM_LINE);
-    t.c = t.stride = PARAM_LINE;
-    return t;
+    Shape lines = {(int)(layout->size / PARAM_LINE), 1, PARAM_LINE};
+    return tensor_as(plan_block(plan, block, 0, layout->size, type), 1, lines);
 }
 
 static bool take(Device *device, size_t bytes, const char *purpose, void **memory, Error *err)

@@ -56,25 +56,20 @@ static bool describe_flows(const Network *net, Lowering *lw, Error *err)
     return true;
 }
 
-static Tensor block_bytes(Plan *plan, Block block, size_t offset)
-{
-    return plan_block(plan, block, offset, 1, TYPE_BYTE);
-}
-
 static void lower_input(const Network *net, const PassSpec *spec, Lowering *lw)
 {
     Plan *plan = lw->plan;
     FeedLayout feed = feed_layout(net, spec);
-    lw->pass = block_bytes(plan, BLOCK_FEED, 0);
-    lw->first_truth = block_bytes(plan, BLOCK_FEED, feed.first_truth);
-    lw->truths = block_bytes(plan, BLOCK_FEED, feed.truths);
-    lw->guard = block_bytes(plan, BLOCK_REPORT, 0);
+    lw->pass = plan_block_at(plan, BLOCK_FEED, 0);
+    lw->first_truth = plan_block_at(plan, BLOCK_FEED, feed.first_truth);
+    lw->truths = plan_block_at(plan, BLOCK_FEED, feed.truths);
+    lw->guard = plan_block_at(plan, BLOCK_REPORT, 0);
     size_t rank_bytes = tally_floats(net, spec) * sizeof(float) / ranks_count(spec->ranks);
-    lw->tallies = block_bytes(plan, BLOCK_REPORT, sizeof(Guard) + ranks_own(spec->ranks) * rank_bytes);
+    lw->tallies = plan_block_at(plan, BLOCK_REPORT, sizeof(Guard) + ranks_own(spec->ranks) * rank_bytes);
 
     int stride = net->layers[0].input_stride ? net->layers[0].input_stride : padded(lw->input.c);
     Tensor input = plan_tensor_strided(plan, lw->images, lw->input, stride, lw->type);
-    PaintOperands from = {block_bytes(plan, BLOCK_FEED, feed.input), lw->first_truth, lw->truths};
+    PaintOperands from = {plan_block_at(plan, BLOCK_FEED, feed.input), lw->first_truth, lw->truths};
     if (spec->planar)
         plan_step(plan, &UNPLANE, nullptr, 0)->operands = {0, 0, 0, 0, {from.pictures}, {input}, {}, {}};
     else

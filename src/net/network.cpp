@@ -1,13 +1,9 @@
 #include "net/network.h"
 
 #include <float.h>
-#include <stdio.h>
-#include <string.h>
 
 #include <algorithm>
 
-#include "base/random.h"
-#include "base/system.h"
 #include "net/kinds.h"
 
 // A side that any usual chain of strides divides.
@@ -149,8 +145,7 @@ static bool read_layers(Network *net, Section *sections, int count, Error *err)
     return !failed(err);
 }
 
-// Names the layer with the most parameters, where a slip of the finger is most likely.
-static bool fail_params(const Network *net, const char *which_limit, size_t limit, Error *err)
+bool network_fail_params(const Network *net, const char *which_limit, size_t limit, Error *err)
 {
     const Param *params = net->layout.params;
     const Param *largest = std::max_element(params, params + net->layout.count,
@@ -171,7 +166,7 @@ static bool read_sections(Network *net, Section *sections, int count, bool train
     settings_read_task(&net->settings, sections, net->classifies);
     if (failed(err)) return false;
     params_place(&net->layout);
-    return net->layout.size <= INT32_MAX || fail_params(net, "the limit is", INT32_MAX * sizeof(float), err);
+    return net->layout.size <= INT32_MAX || network_fail_params(net, "the limit is", INT32_MAX * sizeof(float), err);
 }
 
 bool network_read(Network *net, const char *cfg, bool training, Error *err)
@@ -196,87 +191,6 @@ bool network_need_task(const Network *net, bool classifier, Error *err)
     if (net->head_count == 0)
         return fail(err, "%s has no [softmax] or [cost] layer, so it is not a classifier", net->cfg);
     return net->classifies || fail(err, "%s is a detector, not a classifier; use `darknet detector`", net->cfg);
-}
-
-bool network_allocate_params(Network *net, Error *err)
-{
-    if (net->params) return true;
-    size_t bytes = net->layout.size * sizeof(float), available = host_memory_available();
-    if (bytes > available)
-        fail_params(net, "the free host memory is", available, err);
-    else
-        net->params = ARENA_NEW(&net->arena, float, net->layout.size + 1, err);
-    if (!net->params) return false;
-    for (const Param *p = net->layout.params; p < net->layout.params + net->layout.count; p++)
-        for (int i = 0; i < p->filters && (p->role == PARAM_SCALES || p->constants); i++)
-            net->params[p->offset + i] = p->constants ? p->constants[i] : 1;
-    return true;
-}
-
-// By Box and Muller's transform.
-static float random_normal(Random *random)
-{
-    float radius = sqrtf(-2 * logf(1 - random_float(random, 0, 1)));
-    return radius * cosf(random_float(random, 0, 2 * PI));
-}
-
-static void set_objectness_biases(Network *net, const Param *p)
-{
-    const Head *head = p->layer + 1 < net->layer_count ? net->layers[p->layer + 1].head : nullptr;
-    if (p->role != PARAM_BIASES || !head || head->objectness_bias == 0) return;
-    for (int filter = head->box_entries - 1; filter < p->filters; filter += head->box_entries + head->classes)
-        net->params[p->offset + filter] = head->objectness_bias;
-}
-
-bool network_init_params(Network *net, uint64_t seed, Error *err)
-{
-    // Drawing billions of values takes seconds, which a run that cannot start should not have to wait for. A checkpoint
-    // takes two more copies.
-    size_t room = host_memory_available() / 3;
-    if (!net->params && net->layout.size * sizeof(float) > room)
-        return fail_params(net, "training needs three copies, and a third of the free host memory is", room, err);
-    if (!network_allocate_params(net, err)) return false;
-    for (const Param *p = net->layout.params; p < net->layout.params + net->layout.count; p++) {
-        set_objectness_biases(net, p);
-        bool uniform = p->role == PARAM_WEIGHTS;
-        if (!uniform && p->mean == 0 && p->deviation == 0) continue;
-        Random random = random_start(seed, RANDOM_WEIGHTS, p->layer);
-        float limit = sqrtf(2 / ((float)p->channels * (float)p->taps));
-        for (int filter = 0; filter < p->filters; filter++)
-            for (int tap = 0; tap < p->taps; tap++)
-                for (int channel = 0; channel < p->channels; channel++)
-                    net->params[param_position(p, filter, channel, tap)] =
-                        uniform ? random_float(&random, -limit, limit)
-                                : p->mean + p->deviation * random_normal(&random);
-    }
-    return true;
-}
-
-static void print_layer(const Layer *l)
-{
-    char details[96] = "", inputs[48] = "";
-    l->kind->describe(l, details, sizeof details);
-    bool plain = l->input_count == 1 && l->inputs[0] == l->index - 1;
-    for (int i = 0; !plain && i < l->input_count; i++) {
-        size_t used = strlen(inputs);
-        snprintf(inputs + used, sizeof inputs - used, "%s %d", i ? "," : "from", l->inputs[i]);
-    }
-    note("%4d %-14s %5d x %5d x %5d  %s%s%s", l->index, l->kind->section, l->out.w, l->out.h, l->out.c, inputs,
-         *inputs && *details ? ", " : "", details);
-}
-
-void network_print(const Network *net)
-{
-    double values = 0, flops = 0;
-    for (const Param *p = net->layout.params; p < net->layout.params + net->layout.count; p++) {
-        values += p->role == PARAM_CONSTANTS ? 0 : (double)param_values(p);
-        for (const Layer *l = net->layers; p->role == PARAM_WEIGHTS && l < net->layers + net->layer_count; l++)
-            if ((l->lender ? l->lender : l)->index == p->layer)
-                flops += 2.0 * p->channels * p->taps * (double)shape_values(l->out);
-    }
-    note("%4s %-14s %5d x %5d x %5d", "", "input", net->settings.width, net->settings.height, net->settings.channels);
-    for (int i = 0; i < net->layer_count; i++) print_layer(&net->layers[i]);
-    note("%.2f million parameters, %.3f BFLOPs per image", values / 1e6, flops / 1e9);
 }
 
 void network_free(Network *net)

@@ -26,6 +26,12 @@ struct Network {
     int layers_loaded;  // by weights_load
 };
 
+// The head that the array's layer feeds, or null.
+inline const Head *head_after(const Network *net, const Param *p)
+{
+    return p->layer + 1 < net->layer_count ? net->layers[p->layer + 1].head : nullptr;
+}
+
 // Finds every fault of the cfg. For `training` it also refuses what other commands only warn of.
 bool network_read(Network *net, const char *cfg, bool training, Error *err);
 
@@ -43,6 +49,10 @@ bool network_init_params(Network *net, uint64_t seed, Error *err);
 
 // The same without the drawing: weights are 0.
 bool network_allocate_params(Network *net, Error *err);
+
+// Records that the parameters pass a limit in bytes, and returns false. It names the layer with the most, where a slip
+// of the finger is most likely.
+bool network_fail_params(const Network *net, const char *which_limit, size_t limit, Error *err);
 
 // The table of layers, on stderr.
 void network_print(const Network *net);

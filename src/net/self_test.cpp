@@ -19,7 +19,7 @@ constexpr float TOLERANCE = 1e-3f;
 static Tensor third(Plan *plan, int number)
 {
     Tensor t = plan_block(plan, BLOCK_PARAMS, (size_t)number * VALUES, VALUES, TYPE_F32);
-    return {nullptr, t.offset, t.buffer, IMAGES, SIDE, SIDE, CHANNELS, CHANNELS, TYPE_F32};
+    return tensor_as(t, IMAGES, {SIDE, SIDE, CHANNELS});
 }
 
 static bool make_plan(Plan *plan, Hardware hardware, SelfTest test, Error *err)

@@ -17,17 +17,6 @@ struct Header {
 constexpr Header OUR_VERSION = {0, 2, 5};
 constexpr int BUFFER_VALUES = 16384;
 
-// Calls visit(position in the block) for each value of an array, in the file's order.
-template <typename Visit>
-static void walk_values(const Param *p, bool flipped, Visit visit)
-{
-    for (int outer = 0; outer < (flipped ? 1 : p->filters); outer++)
-        for (int channel = 0; channel < p->channels; channel++)
-            for (int tap = 0; tap < p->taps; tap++)
-                for (int inner = 0; inner < (flipped ? p->filters : 1); inner++)
-                    visit(param_position(p, outer + inner, channel, tap));
-}
-
 static size_t stored_bytes(const Param *p)
 {
     return p->role == PARAM_CONSTANTS ? 0 : param_values(p) * sizeof(float);
@@ -48,12 +37,6 @@ static int first_missing_layer(const Network *net, size_t bytes)
     for (const Param *p = net->layout.params; p < net->layout.params + net->layout.count; p++)
         if ((end += stored_bytes(p)) > bytes) return p->layer;
     return net->layer_count;
-}
-
-// The head that the array's layer feeds, or null.
-static const Head *head_after(const Network *net, const Param *p)
-{
-    return p->layer + 1 < net->layer_count ? net->layers[p->layer + 1].head : nullptr;
 }
 
 static size_t bytes_per_class(const Network *net, const Param *p)
@@ -144,7 +127,7 @@ static bool read_array(FILE *file, const char *path, const Param *p, bool flippe
     float buffer[BUFFER_VALUES];
     size_t left = param_values(p), next = 0, filled = 0;
     bool complete = true, finite = true;
-    walk_values(p, flipped, [&](size_t position) {
+    param_walk(p, flipped, [&](size_t position) {
         if (next == filled) {
             filled = left < BUFFER_VALUES ? left : BUFFER_VALUES;
             if (fread(buffer, sizeof(float), filled, file) != filled)
@@ -214,7 +197,7 @@ static bool write_array(FILE *file, const Param *p, const float *params)
     float buffer[BUFFER_VALUES];
     size_t filled = 0;
     bool finite = true;
-    walk_values(p, p->flipped, [&](size_t position) {
+    param_walk(p, p->flipped, [&](size_t position) {
         finite &= isfinite(params[position]);
         buffer[filled++] = params[position];
         if (filled == BUFFER_VALUES) fwrite(buffer, sizeof(float), filled, file), filled = 0;

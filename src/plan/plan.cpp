@@ -57,6 +57,11 @@ Tensor plan_block(Plan *plan, int block, size_t first, size_t count, Type type)
     return {nullptr, first * type_bytes(type), add_buffer(plan, 0, block), 1, 1, 1, (int)count, (int)count, type};
 }
 
+Tensor plan_block_at(Plan *plan, int block, size_t offset)
+{
+    return plan_block(plan, block, offset, 1, TYPE_BYTE);
+}
+
 Step *plan_step(Plan *plan, const Kernel *kernel, const void *args, size_t args_bytes)
 {
     Step *steps = ARENA_GROW(&plan->memory, Step, plan->steps, plan->step_count, plan->err);

@@ -114,6 +114,9 @@ Tensor plan_bytes(Plan *plan, size_t bytes);
 // `count` elements, starting at element `first` of a block.
 Tensor plan_block(Plan *plan, int block, size_t first, size_t count, Type type);
 
+// The place of a struct, or of an array of them, `offset` bytes into a block.
+Tensor plan_block_at(Plan *plan, int block, size_t offset);
+
 // Appends a step with a copy of `args`. The pointer is valid until the next step is added.
 Step *plan_step(Plan *plan, const Kernel *kernel, const void *args, size_t args_bytes);
 
@@ -124,7 +127,7 @@ void clear_gpu(const Step *step, Gpu *gpu) GPU_FUNCTION;
 // Makes `result` the step's result.
 void step_yield(Step *step, Tensor result);
 
-// Drops what nobody reads, orders the two streams and gives each buffer its offset.
+// Drops what nobody reads, orders the streams and gives each buffer its offset.
 bool plan_end(Plan *plan);
 
 // Gives every tensor its address. `blocks` is indexed by Buffer::block. A buffer that has an address keeps it.

@@ -54,6 +54,17 @@ inline size_t tensor_bytes(const Tensor &t)
     return tensor_pixels(t) * t.stride * type_bytes(t.type);
 }
 
+inline Shape tensor_shape(const Tensor &t)
+{
+    return {t.h, t.w, t.c};
+}
+
+// The same memory, seen as `n` images of that shape with their channels padded.
+inline Tensor tensor_as(const Tensor &t, int n, Shape shape)
+{
+    return {t.data, t.offset, t.buffer, n, shape.h, shape.w, shape.c, padded(shape.c), t.type};
+}
+
 inline Tensor tensor_channels(Tensor t, int first, int count)
 {
     t.offset += (size_t)first * type_bytes(t.type);

@@ -3,6 +3,7 @@
 #include "base/checksum.h"
 #include "gpu/nccl.h"
 #include "net/lower.h"
+#include "train/fingerprint.h"
 
 static uint32_t flags_checksum(const TrainOptions *o)
 {

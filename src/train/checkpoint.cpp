@@ -21,7 +21,7 @@ static bool open_snapshot(Checkpoints *c, Arena *arena, Error *err)
     for (int array = 0; c->params && array < ARRAY_COUNT; array++) {
         if (!used[array]) continue;
         c->blocks[array] = last += size;
-        c->packed[array] = ARENA_NEW(arena, float, packed_count(c->net), err);
+        c->packed[array] = ARENA_NEW(arena, float, params_value_count(&c->net->layout), err);
     }
     return !failed(err);
 }
@@ -58,7 +58,7 @@ void checkpoints_expect(const Checkpoints *c, const RunState *state, bool best)
     RunState largest = with_arrays(c, *state, c->net->settings.schedule.max_batches);
     backup_expect(c->backup,
                   clamp_int((int64_t)numbered + NAMED + best + (c->blocks[ARRAY_AVERAGE] != nullptr), 0, INT32_MAX),
-                  packed_count(c->net) * sizeof(float) + state_bytes(&largest));
+                  params_value_count(&c->net->layout) * sizeof(float) + state_bytes(&largest));
 }
 
 int checkpoints_due(const Checkpoints *c, int iteration)
@@ -83,7 +83,7 @@ static bool write_unsaved(Checkpoints *c, Error *err)
     const char *const names[] = {"final", "best", number, "ema", "last"};
     report_write_metrics(c->report);  // first, so that a resume finds all its rows
     for (int array = 0; array < ARRAY_COUNT; array++)
-        if (c->state.arrays[array]) pack_values(c->net, c->blocks[array], c->packed[array]);
+        if (c->state.arrays[array]) params_pack(&c->net->layout, c->blocks[array], c->packed[array]);
     for (int i = 0; i < COUNT_OF(names); i++) {
         if (!(c->unsaved & 1 << i)) continue;
         snprintf(saved.weights, sizeof saved.weights, "%s/%s_%s.weights", c->backup->folder, c->backup->stem, names[i]);

@@ -91,34 +91,3 @@ bool pair_read_state(const char *weights, Arena *arena, RunState *state, const c
     *path = arena_printf(arena, err, "%s", cut_off ? next.text : own.text);
     return *path != nullptr;
 }
-
-size_t packed_count(const Network *net)
-{
-    size_t count = 0;
-    for (const Param *p = net->layout.params; p < net->layout.params + net->layout.count; p++)
-        if (p->role != PARAM_CONSTANTS) count += param_values(p);
-    return count;
-}
-
-// Calls visit(place in the file's order, place in a block) for each value.
-template <typename Visit>
-static void walk_packed(const Network *net, Visit visit)
-{
-    size_t place = 0;
-    for (const Param *p = net->layout.params; p < net->layout.params + net->layout.count; p++)
-        for (int filter = 0; p->role != PARAM_CONSTANTS && filter < p->filters; filter++)
-            for (int channel = 0; channel < p->channels; channel++)
-                for (int tap = 0; tap < p->taps; tap++) visit(place++, param_position(p, filter, channel, tap));
-}
-
-void pack_values(const Network *net, const float *block, float *packed)
-{
-    walk_packed(net, [=](size_t to, size_t from) { packed[to] = block[from]; });
-}
-
-void unpack_values(const Network *net, const void *packed, float *block)
-{
-    walk_packed(net, [=](size_t from, size_t to) {
-        memcpy(&block[to], (const char *)packed + from * sizeof(float), sizeof(float));
-    });
-}

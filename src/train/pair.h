@@ -15,10 +15,3 @@ void pair_settle(const char *weights);
 
 // Reads the state that belongs to `weights`. `*path` is its file, or null if there is none, which is no fault.
 bool pair_read_state(const char *weights, Arena *arena, RunState *state, const char **path, Error *err);
-
-// The number of values in a .weights file.
-size_t packed_count(const Network *net);
-
-// Between a block laid out as the parameters are, and the order of a .weights file.
-void pack_values(const Network *net, const float *block, float *packed);
-void unpack_values(const Network *net, const void *packed, float *block);

@@ -25,7 +25,7 @@ static bool easel_open(Easel *e, const Network *net, Device *device, Size size, 
     PassSpec spec = {TYPE_F32, true, 1, 1, size.w, size.h, false};
     e->layout = feed_layout(net, &spec);
     plan_begin(&e->plan, device->hardware, err);
-    auto part = [&](size_t offset) { return plan_block(&e->plan, BLOCK_FEED, offset, 1, TYPE_BYTE); };
+    auto part = [&](size_t offset) { return plan_block_at(&e->plan, BLOCK_FEED, offset); };
     PaintOperands from = {part(e->layout.input), part(e->layout.first_truth), part(e->layout.truths)};
     e->canvas = plan_tensor(&e->plan, 1, {size.h, size.w, net->settings.channels}, TYPE_F32);
     plan_keep(&e->plan, e->canvas);

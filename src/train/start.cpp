@@ -2,74 +2,17 @@
 
 #include <string.h>
 
-#include "base/file.h"
 #include "net/weights.h"
+#include "train/fingerprint.h"
 #include "train/pair.h"
 #include "train/update.h"
 
-// ---------------------------------------------------------------- the recipe
-
-// Keys that Darknet lacks count only when they are on, so that a new one leaves old states valid.
-static uint32_t schedule_checksum(const Network *net)
+static int batch_of(const Fingerprint &asked)
 {
-    const Settings *settings = &net->settings;
-    const Adam &adam = settings->adam;
-    const Schedule &s = settings->schedule;
-    uint32_t sum = checksum_of(0, settings->momentum, settings->decay, s.policy, s.learning_rate, s.learning_rate_min,
-                               s.max_batches, s.burn_in, s.power, s.scale, s.gamma, s.step, s.sgdr_cycle, s.sgdr_mult);
-    for (int i = 0; i < s.step_count; i++) sum = checksum_of(sum, s.steps[i], s.scales[i]);
-    sum = checksum_of(sum, adam.on, adam.keep, adam.squares_keep, adam.epsilon, settings->averaging.keep,
-                      settings->label_smoothing);
-    if (adam.decoupled || settings->averaging.is_result)
-        sum = checksum_of(sum, adam.decoupled, settings->averaging.is_result);
-    for (const Layer *l = net->layers; l < net->layers + net->layer_count; l++) {
-        const Learning &own = l->learning;
-        sum = checksum_of(sum, l->stop_backward, l->only_forward, own.rate, own.clip, own.dont_update,
-                          own.burnin_update, own.only_statistics);
-    }
-    return sum;
+    return asked.mini_batch * asked.subdivisions;
 }
 
-static uint32_t pictures_checksum(const Settings *settings)
-{
-    const Augmentation &a = settings->augmentation;
-    uint32_t sum =
-        checksum_of(0, settings->width, settings->height, a.jitter, a.resize, a.hue, a.saturation, a.exposure, a.flip,
-                    a.mosaic, a.mosaic_bound, a.letter_box, a.max_truths, a.random, a.resize_step, a.mixup, a.cutmix,
-                    a.blur, a.noise, a.cropping.least, a.cropping.most, a.cropping.aspect, a.cropping.angle);
-    const float extras[] = {(float)a.flip_vertical, a.rotate,       a.zoom,
-                            a.min_visible,          a.mosaic_share, (float)a.mosaic_until};
-    for (int i = 0; i < COUNT_OF(extras); i++)
-        if (extras[i] != 0) sum = checksum_of(sum, i, extras[i]);
-    return sum;
-}
-
-// Without folders, so that a data set may move.
-uint32_t list_checksum(const Dataset *dataset)
-{
-    uint32_t sum = 0;
-    for (const Sample *s = dataset->samples; s != dataset->samples + dataset->count; s++) {
-        const char *name = path_name(s->path);
-        sum = checksum_of(checksum_add(sum, name, strlen(name)), s->w, s->h, s->truth_count);
-        for (const Truth *t = s->truths; t != s->truths + s->truth_count; t++)
-            sum = checksum_of(sum, t->class_id, t->box.x, t->box.y, t->box.w, t->box.h);
-    }
-    return sum;
-}
-
-static Recipe recipe_of(const Inputs *in)
-{
-    const Settings *s = &in->net.settings;
-    return {s->mini_batch, s->subdivisions, schedule_checksum(&in->net), pictures_checksum(s),
-            list_checksum(&in->train)};
-}
-
-static int batch_of(const Recipe &recipe)
-{
-    return recipe.mini_batch * recipe.subdivisions;
-}
-
-static bool same_batch(const Recipe &a, const Recipe &b)
+static bool same_batch(const Fingerprint &a, const Fingerprint &b)
 {
     return a.mini_batch == b.mini_batch && a.subdivisions == b.subdivisions;
 }
@@ -79,9 +22,9 @@ static bool same_batch(const Recipe &a, const Recipe &b)
 static bool read_state(Start *s, const char *weights, Inputs *in, Error *err)
 {
     if (!pair_read_state(weights, &in->arena, &s->stored, &s->path, err)) return false;
-    if (!s->path || s->stored.value_count == packed_count(&in->net)) return true;
+    if (!s->path || s->stored.value_count == params_value_count(&in->net.layout)) return true;
     warn("%s is not used: it belongs to a network of %zu values, and %s has %zu", s->path, s->stored.value_count,
-         in->net.cfg, packed_count(&in->net));
+         in->net.cfg, params_value_count(&in->net.layout));
     s->path = nullptr;
     return true;
 }
@@ -113,11 +56,11 @@ bool start_read(Start *s, const TrainOptions *options, Inputs *in, Error *err)
     if (!options->weights && !read_first_weights(in, err)) return false;
     if (options->weights && !options->clear && !read_state(s, options->weights, in, err)) return false;
 
-    Recipe recipe = recipe_of(in);
+    Fingerprint asked = fingerprint_of(net, &in->train);
     const Progress &stored = s->stored.progress;
-    uint64_t batch = batch_of(recipe), last = net->settings.schedule.max_batches;
+    uint64_t batch = batch_of(asked), last = net->settings.schedule.max_batches;
     uint64_t done = s->path ? stored.iteration : options->clear ? 0 : net->seen / batch;
-    bool own_end = s->path && done == last && (in->lists_faulty || recipe.list == s->stored.recipe.list);
+    bool own_end = s->path && done == last && (in->lists_faulty || asked.list == s->stored.asked.list);
     if (done >= last && !own_end)
         return fail(
             err,
@@ -127,14 +70,14 @@ bool start_read(Start *s, const TrainOptions *options, Inputs *in, Error *err)
     s->finished = own_end && (!options->map || stored.scored_at == stored.iteration);
     Progress progress = s->path ? stored : Progress{seed, done * batch, 0, (int)done, (int)done, -1, 0, {}};
     if (options->seed_given) progress.seed = seed;
-    s->state = {progress,          recipe, {}, 0, "", keeps_momentum(s, net) ? s->stored.adam_since : (int)done,
-                packed_count(net), {}};
+    int adam_since = keeps_momentum(s, net) ? s->stored.adam_since : (int)done;
+    s->state = {progress, asked, {}, 0, "", adam_since, params_value_count(&net->layout), {}};
     return true;
 }
 
 static void announce(const Start *s, const TrainOptions *options, const Inputs *in)
 {
-    const Recipe &then = s->stored.recipe, &now = s->state.recipe;
+    const Fingerprint &then = s->stored.asked, &now = s->state.asked;
     int done = s->state.progress.iteration;
     if (!s->path) {
         if (done)
@@ -182,9 +125,9 @@ static bool ask_for_plan(const Start *s, Device *device, TrainerOptions *options
     const PlanRecord &plan = s->stored.plan;
     if (strncmp(plan.device, device->name, sizeof plan.device - 1) != 0) return false;
     if (options->precision == PRECISION_DEFAULT) options->precision = PRECISIONS[plan.type];
-    if (options->precision != PRECISIONS[plan.type] || !same_batch(s->stored.recipe, s->state.recipe)) return false;
+    if (options->precision != PRECISIONS[plan.type] || !same_batch(s->stored.asked, s->state.asked)) return false;
     if (plan.other_ranks != ranks_count(options->ranks) - 1) return false;
-    if (s->stored.recipe.pictures == s->state.recipe.pictures) options->most_images = plan.images;
+    if (s->stored.asked.pictures == s->state.asked.pictures) options->most_images = plan.images;
     return !*s->stored.tuning || device->adopt_tuning(device, s->stored.tuning, err);
 }
 
@@ -194,12 +137,11 @@ static void compare_plans(Start *s, bool adopted)
     PlanRecord *now = &s->state.plan;
     const PlanRecord &then = s->stored.plan;
     if (adopted && now->images == then.images && now->mini_batch == then.mini_batch &&
-        s->stored.recipe.pictures == s->state.recipe.pictures)
+        s->stored.asked.pictures == s->state.asked.pictures)
         now->hash = then.hash;
     else if (now->hash != then.hash)
         warn("%s: its plan (%d images at once in %s on the %s, with the ranks and libraries of that run) cannot be "
-             "reused; "
-             "planning anew, so the weights may round differently from an uninterrupted run's",
+             "reused; planning anew, so the weights may round differently from an uninterrupted run's",
              s->path, then.images, type_name((Type)then.type), then.device);
 }
 
@@ -211,7 +153,7 @@ static bool restore_array(const Start *s, StateArray array, float factor, Traine
     float *block = ARENA_NEW(&arena, float, t->net->layout.size, err);
     if (!block) return false;
     if (array == ARRAY_AVERAGE || array == ARRAY_LIVE) memcpy(block, t->net->params, bytes);  // for the constants
-    unpack_values(t->net, s->stored.arrays[array], block);
+    params_unpack(&t->net->layout, s->stored.arrays[array], block);
     for (size_t i = 0; i < t->net->layout.size; i++) block[i] *= factor;
     bool ok = array == ARRAY_LIVE ? engine_set_params(&t->engine, block, err)
                                   : engine_write(&t->engine, ARRAY_BLOCKS[array], block, bytes, err);
@@ -222,7 +164,7 @@ static bool restore_array(const Start *s, StateArray array, float factor, Traine
 // A gradient is a sum over the batch, so what is made of gradients is scaled along with that.
 static bool restore(const Start *s, Trainer *t, Error *err)
 {
-    float factor = (float)batch_of(s->state.recipe) / (float)batch_of(s->stored.recipe);
+    float factor = (float)batch_of(s->state.asked) / (float)batch_of(s->stored.asked);
     return (!keeps_momentum(s, t->net) || (restore_array(s, ARRAY_MOMENTUM, factor, t, err) &&
                                            restore_array(s, ARRAY_SQUARES, factor * factor, t, err))) &&
            restore_array(s, ARRAY_AVERAGE, 1, t, err) && restore_array(s, ARRAY_LIVE, 1, t, err) &&

@@ -13,9 +13,6 @@ struct Start {
     bool finished;     // it is this run's own last checkpoint, and nothing is left to do
 };
 
-// Of the images' names and labels.
-uint32_t list_checksum(const Dataset *dataset);
-
 // Gives the network its parameters. It needs no device, and works although the lists had faults.
 bool start_read(Start *start, const TrainOptions *options, Inputs *inputs, Error *err);
 

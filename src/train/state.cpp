@@ -20,12 +20,12 @@ static bool progress_is_possible(const Progress &p)
            guard.overflow == 0 && guard.skipped >= 0;
 }
 
-static bool plan_is_possible(const PlanRecord &plan, const Recipe &recipe)
+static bool plan_is_possible(const PlanRecord &plan, const Fingerprint &asked)
 {
-    int64_t batch = (int64_t)recipe.mini_batch * recipe.subdivisions;
-    return recipe.mini_batch > 0 && batch > 0 && batch <= INT32_MAX && plan.type >= TYPE_F32 &&
-           plan.type <= TYPE_BF16 && plan.mini_batch > 0 && plan.images >= plan.mini_batch && plan.images <= batch &&
-           plan.other_ranks >= 0 && memchr(plan.device, 0, sizeof plan.device);
+    int64_t batch = (int64_t)asked.mini_batch * asked.subdivisions;
+    return asked.mini_batch > 0 && batch > 0 && batch <= INT32_MAX && plan.type >= TYPE_F32 && plan.type <= TYPE_BF16 &&
+           plan.mini_batch > 0 && plan.images >= plan.mini_batch && plan.images <= batch && plan.other_ranks >= 0 &&
+           memchr(plan.device, 0, sizeof plan.device);
 }
 
 static bool arrays_are_possible(const RunState *state)
@@ -72,11 +72,11 @@ bool state_decode(const void *bytes, size_t size, const char *name, RunState *st
         !(h.arrays & 1 << ARRAY_MOMENTUM) || h.arrays >> ARRAY_COUNT ||
         array_bytes(h.arrays, h.value_count) != rest - h.tuning_bytes || tuning[h.tuning_bytes - 1] != 0)
         return fail(err, "%s is damaged: its parts do not add up to its %zu bytes", name, size);
-    RunState read = {h.progress, h.recipe, h.plan, h.weights_checksum, tuning, h.adam_since, h.value_count, {}};
+    RunState read = {h.progress, h.asked, h.plan, h.weights_checksum, tuning, h.adam_since, h.value_count, {}};
     for (int array = 0; array < ARRAY_COUNT; array++)
         if (h.arrays & 1 << array)
             read.arrays[array] = tuning + h.tuning_bytes + array_bytes(array_bits(&read), h.value_count);
-    if (!progress_is_possible(h.progress) || !plan_is_possible(h.plan, h.recipe) || !arrays_are_possible(&read))
+    if (!progress_is_possible(h.progress) || !plan_is_possible(h.plan, h.asked) || !arrays_are_possible(&read))
         return fail(err, "%s is damaged: it holds values that no run can reach", name);
     *state = read;
     return true;
@@ -85,8 +85,8 @@ bool state_decode(const void *bytes, size_t size, const char *name, RunState *st
 void state_write(const RunState *s, FILE *stream)
 {
     uint32_t checksum = 0, tuning_bytes = (uint32_t)strlen(s->tuning) + 1;
-    StateHeader h = {{},        STATE_VERSION, s->weights_checksum, s->value_count, s->progress,
-                     s->recipe, s->plan,       tuning_bytes,        array_bits(s),  s->adam_since};
+    StateHeader h = {{},       STATE_VERSION, s->weights_checksum, s->value_count, s->progress,
+                     s->asked, s->plan,       tuning_bytes,        array_bits(s),  s->adam_since};
     memcpy(h.magic, STATE_MAGIC, sizeof h.magic);
     auto put = [&](const void *data, size_t size) {
         checksum = checksum_add(checksum, data, size);

@@ -25,7 +25,7 @@ struct Progress {
 };
 
 // What the run was asked to do, so that a resume can say what has changed.
-struct Recipe {
+struct Fingerprint {
     int mini_batch, subdivisions;
     uint32_t schedule, pictures, list;  // checksums
 };
@@ -51,7 +51,7 @@ struct StateHeader {
     uint32_t weights_checksum;  // of the whole .weights file
     uint64_t value_count;
     Progress progress;
-    Recipe recipe;
+    Fingerprint asked;
     PlanRecord plan;
     uint32_t tuning_bytes;  // with its NUL
     uint32_t arrays;        // a bit for each StateArray that is there
@@ -61,7 +61,7 @@ static_assert(sizeof(StateHeader) == 192, "the file has no padding");
 
 struct RunState {
     Progress progress;
-    Recipe recipe;
+    Fingerprint asked;
     PlanRecord plan;
     uint32_t weights_checksum;
     const char *tuning;               // see Device

@@ -70,7 +70,7 @@ static void lower_apply(const Network *net, Lowering *lw, const UpdateArgs *args
     bool plain = update_is_plain(net);
     o.in[APPLY_PARAMS] = lines(BLOCK_PARAMS);
     o.out[APPLY_MOMENTUM] = lines(BLOCK_MOMENTUM);
-    if (!plain) o.in[APPLY_LAYER_RULES] = plan_block(plan, BLOCK_LAYER_RULES, 0, 1, TYPE_BYTE);
+    if (!plain) o.in[APPLY_LAYER_RULES] = plan_block_at(plan, BLOCK_LAYER_RULES, 0);
     if (args->adam.on) o.out[APPLY_SQUARES] = lines(BLOCK_SQUARES);
     if (args->averaging.keep > 0) o.out[APPLY_AVERAGE] = lines(BLOCK_AVERAGE);
 
@@ -98,8 +98,7 @@ void update_lower(const Network *net, const PassSpec *spec, Lowering *lw)
                        net->settings.adam,
                        net->settings.averaging};
     Tensor gradient = param_lines(plan, layout, BLOCK_GRADIENT, TYPE_F32);
-    Operands shared = {1,  1,  1, 1, {lw->pass, plan_block(plan, BLOCK_RULES, 0, 1, TYPE_BYTE), gradient, lw->guard},
-                       {}, {}, {}};
+    Operands shared = {1, 1, 1, 1, {lw->pass, plan_block_at(plan, BLOCK_RULES, 0), gradient, lw->guard}, {}, {}, {}};
 
     Step *step = plan_step(plan, &COLLECT, &args, sizeof args);
     step->operands = shared;

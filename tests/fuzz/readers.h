@@ -237,7 +237,7 @@ inline std::vector<std::string> state_seeds()
     RunState state = {};
     state.progress.iteration = 3;
     state.progress.guard.loss_scale = 1;
-    state.recipe.mini_batch = state.recipe.subdivisions = state.plan.images = state.plan.mini_batch = 2;
+    state.asked.mini_batch = state.asked.subdivisions = state.plan.images = state.plan.mini_batch = 2;
     state.tuning = "engines";
     state.arrays[ARRAY_MOMENTUM] = state.arrays[ARRAY_AVERAGE] = momentum;
     state.value_count = COUNT_OF(momentum);

@@ -32,7 +32,7 @@ struct Painted : testing::TestWithParam<Target> {
         SinglePass pass(net, GetParam(), false);
         plan_free(&pass.plan);
         plan_begin(&pass.plan, pass.device->hardware, &pass.err);
-        auto field = [&](size_t offset) { return plan_block(&pass.plan, BLOCK_MOMENTUM, offset, 1, TYPE_BYTE); };
+        auto field = [&](size_t offset) { return plan_block_at(&pass.plan, BLOCK_MOMENTUM, offset); };
         PaintOperands from = {field(0), field(offsetof(Feed, first_truth)), field(offsetof(Feed, truth))};
         Tensor input = pass.keep(plan_tensor(&pass.plan, 2, {H, W, pixels.c}, TYPE_F32));
         plan_paint(&pass.plan, needs, &from, input);

@@ -215,9 +215,8 @@ struct ProbedNetwork : TestNetwork {
         Layer *last = &layers[layer_count - 1];
         probe = *last->kind;
         probe.backward = [](const Layer *l, Lowering *lw) {
-            Tensor t = plan_block(lw->plan, BLOCK_MOMENTUM, 0, 1, TYPE_F32);
-            t = {nullptr, 0, t.buffer, lw->images, l->out.h, l->out.w, l->out.c, padded(l->out.c), TYPE_F32};
-            flow_add_term(lw, input_flow(l, lw, 0), {t, 0, false});
+            Tensor t = tensor_as(plan_block(lw->plan, BLOCK_MOMENTUM, 0, 1, TYPE_F32), lw->images, l->out);
+            flow_add_gradient(lw, input_flow(l, lw, 0), t);
         };
         last->kind = &probe;
         last->head = &head;
@@ -234,7 +233,7 @@ struct Probe : SinglePass {
         gradients = param_lines(&plan, &net->layout, BLOCK_GRADIENT, TYPE_F32);
         Tensor vectors = plan_block(&plan, BLOCK_PASS_VECTORS, 0, 1, TYPE_F32), first_lines = gradients;
         first_lines.h = (int)(net->layout.vectors_end / PARAM_LINE);
-        vectors = {nullptr, 0, vectors.buffer, 1, first_lines.h, 1, PARAM_LINE, PARAM_LINE, TYPE_F32};
+        vectors = tensor_as(vectors, 1, tensor_shape(first_lines));
         plan_sum(&plan, {1, {{param_lines(&plan, &net->layout, BLOCK_PASS_WEIGHTS, spec.type), 0, false}}}, gradients);
         plan_sum(&plan, {1, {{vectors, 0, false}}}, first_lines);
         load(tensor_bytes(output));

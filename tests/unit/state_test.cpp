@@ -87,7 +87,7 @@ TEST(State, ImpossibleValuesAreRefusedDespiteTheirChecksum)
         [](RunState *s) { s->progress.iteration = -1; },
         [](RunState *s) { s->progress.best_map = NAN; },
         [](RunState *s) { s->progress.guard.loss_scale = 0; },
-        [](RunState *s) { s->recipe.subdivisions = 0; },
+        [](RunState *s) { s->asked.subdivisions = 0; },
         [](RunState *s) { s->adam_since = 11; },
         [](RunState *s) { s->arrays[ARRAY_SQUARES] = MOMENTUM; },
         [](RunState *s) { s->plan.type = 3; },

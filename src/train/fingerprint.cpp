@@ -1,0 +1,59 @@
+#include "train/fingerprint.h"
+
+#include <string.h>
+
+#include "base/checksum.h"
+#include "base/file.h"
+
+// Keys that Darknet lacks count only when they are on, so that a new one leaves old states valid.
+static uint32_t schedule_checksum(const Network *net)
+{
+    const Settings *settings = &net->settings;
+    const Adam &adam = settings->adam;
+    const Schedule &s = settings->schedule;
+    uint32_t sum = checksum_of(0, settings->momentum, settings->decay, s.policy, s.learning_rate, s.learning_rate_min,
+                               s.max_batches, s.burn_in, s.power, s.scale, s.gamma, s.step, s.sgdr_cycle, s.sgdr_mult);
+    for (int i = 0; i < s.step_count; i++) sum = checksum_of(sum, s.steps[i], s.scales[i]);
+    sum = checksum_of(sum, adam.on, adam.keep, adam.squares_keep, adam.epsilon, settings->averaging.keep,
+                      settings->label_smoothing);
+    if (adam.decoupled || settings->averaging.is_result)
+        sum = checksum_of(sum, adam.decoupled, settings->averaging.is_result);
+    for (const Layer *l = net->layers; l < net->layers + net->layer_count; l++) {
+        const Learning &own = l->learning;
+        sum = checksum_of(sum, l->stop_backward, l->only_forward, own.rate, own.clip, own.dont_update,
+                          own.burnin_update, own.only_statistics);
+    }
+    return sum;
+}
+
+static uint32_t pictures_checksum(const Settings *settings)
+{
+    const Augmentation &a = settings->augmentation;
+    uint32_t sum =
+        checksum_of(0, settings->width, settings->height, a.jitter, a.resize, a.hue, a.saturation, a.exposure, a.flip,
+                    a.mosaic, a.mosaic_bound, a.letter_box, a.max_truths, a.random, a.resize_step, a.mixup, a.cutmix,
+                    a.blur, a.noise, a.cropping.least, a.cropping.most, a.cropping.aspect, a.cropping.angle);
+    const float extras[] = {(float)a.flip_vertical, a.rotate,       a.zoom,
+                            a.min_visible,          a.mosaic_share, (float)a.mosaic_until};
+    for (int i = 0; i < COUNT_OF(extras); i++)
+        if (extras[i] != 0) sum = checksum_of(sum, i, extras[i]);
+    return sum;
+}
+
+uint32_t list_checksum(const Dataset *dataset)
+{
+    uint32_t sum = 0;
+    for (const Sample *s = dataset->samples; s != dataset->samples + dataset->count; s++) {
+        const char *name = path_name(s->path);
+        sum = checksum_of(checksum_add(sum, name, strlen(name)), s->w, s->h, s->truth_count);
+        for (const Truth *t = s->truths; t != s->truths + s->truth_count; t++)
+            sum = checksum_of(sum, t->class_id, t->box.x, t->box.y, t->box.w, t->box.h);
+    }
+    return sum;
+}
+
+Fingerprint fingerprint_of(const Network *net, const Dataset *train)
+{
+    const Settings *s = &net->settings;
+    return {s->mini_batch, s->subdivisions, schedule_checksum(net), pictures_checksum(s), list_checksum(train)};
+}

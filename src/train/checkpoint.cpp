@@ -13,8 +13,9 @@ constexpr double DEFAULT_SECONDS_BETWEEN_LAST = 30;
 static bool open_snapshot(Checkpoints *c, Arena *arena, Error *err)
 {
     const Averaging &average = c->net->settings.averaging;
-    const bool used[ARRAY_COUNT] = {true, c->net->settings.adam.on, average.keep > 0 && !average.is_result,
-                                    average.is_result};
+    bool used[ARRAY_COUNT] = {true, c->net->settings.adam.on, average.keep > 0 && !average.is_result,
+                              average.is_result};
+    if (!c->backup) std::fill_n(used, ARRAY_COUNT, false);
     size_t size = c->net->layout.size, blocks = 1 + std::count(used, used + ARRAY_COUNT, true);
     float *last = c->params =
         (float *)c->device->allocate(c->device, MEMORY_STAGING, blocks * size * sizeof(float), "checkpoints", err);
@@ -125,7 +126,8 @@ bool checkpoints_snapshot(Checkpoints *c, Trainer *trainer, Error *err)
     for (int array = 0; array < ARRAY_COUNT; array++)
         if (c->blocks[array] && !engine_read(&trainer->engine, ARRAY_BLOCKS[array], c->blocks[array], bytes, err))
             return false;
-    return engine_read(&trainer->engine, c->blocks[ARRAY_LIVE] ? BLOCK_AVERAGE : BLOCK_PARAMS, c->params, bytes, err);
+    Block result = c->net->settings.averaging.is_result ? BLOCK_AVERAGE : BLOCK_PARAMS;
+    return engine_read(&trainer->engine, result, c->params, bytes, err);
 }
 
 static void prepare(Checkpoints *c, const RunState *state, int tags)

@@ -26,13 +26,14 @@ struct Checkpoints {
     pthread_t writer;
     bool writing;
     int unsaved;                          // the tags that the snapshot has yet to get
-    float *params, *blocks[ARRAY_COUNT];  // the snapshot, in staging memory; null for an array that the cfg lacks
+    float *params, *blocks[ARRAY_COUNT];  // the snapshot, in staging memory; null for an array that is not saved
     float *packed[ARRAY_COUNT];           // those in the order of the file
     RunState state;
     ResumePoint *newest;
 };
 
-// Each save of `last` updates `newest`.
+// Each save of `last` updates `newest`. A rank that saves nothing has no `backup`, and its snapshots hold only
+// `params`, for scoring.
 bool checkpoints_open(Checkpoints *c, const Network *net, const DataFile *data, const Backup *backup, Device *device,
                       ResumePoint *newest, Arena *arena, Error *err);
 void checkpoints_close(Checkpoints *c);

@@ -98,14 +98,19 @@ static bool open_images(Run *r, Error *err)
     return r->loader != nullptr;
 }
 
+static bool open_checkpoints(Run *r, ResumePoint *newest, Error *err)
+{
+    Inputs *in = &r->in;
+    Backup *backup = r->leads ? &r->backup : nullptr;
+    if (backup && !backup_open(backup, &in->data, in->net.cfg, &in->arena, err)) return false;
+    return checkpoints_open(&r->checkpoints, &in->net, &in->data, backup, r->device, newest, &in->arena, err);
+}
+
 static bool open_run(Run *r, ResumePoint *newest, Error *err)
 {
     Inputs *in = &r->in;
     network_print(&in->net);
-    if (!r->options->benchmark_layers &&
-        !((!r->leads || backup_open(&r->backup, &in->data, in->net.cfg, &in->arena, err)) &&
-          checkpoints_open(&r->checkpoints, &in->net, &in->data, &r->backup, r->device, newest, &in->arena, err)))
-        return false;
+    if (!r->options->benchmark_layers && !open_checkpoints(r, newest, err)) return false;
     if (!sum_connect(r->ranks, r->device, err)) return false;
     size_t reserve = r->options->map ? validation_reserve(&in->net) : 0;
     if (!start_trainer(&r->start, r->options, in, r->device, reserve, &r->trainer, err)) return false;
@@ -278,6 +283,19 @@ static bool benchmark(Run *r, Error *err)
            profile_print(&r->in.net, r->device, &r->trainer.plans[0], err);
 }
 
+static bool run(Run *r, ResumePoint *newest, Error *err)
+{
+    if (!read_inputs(r, err)) return false;
+    if (r->start.finished) {
+        note("%s is the end of this run, which has finished its max_batches=%d iterations; to train on, raise that",
+             r->options->weights, r->start.state.progress.iteration);
+        return true;
+    }
+    if (!open_run(r, newest, err)) return false;
+    if (r->options->benchmark_layers) return benchmark(r, err);
+    return begin(r, newest, err) && train(r, err);
+}
+
 // ---------------------------------------------------------------- after it
 
 static void say_how_it_ended(const Run *r, ResumePoint *newest, Error *err)
@@ -309,13 +327,7 @@ bool train_network(const TrainOptions *options, Device *device, ResumePoint *res
     r.ranks = options->ranks;
     r.leads = ranks_leads(r.ranks);
     *resume = {};
-    bool ok = read_inputs(&r, err);
-    if (ok && r.start.finished)
-        note("%s is the end of this run, which has finished its max_batches=%d iterations; to train on, raise that",
-             options->weights, r.start.state.progress.iteration);
-    else
-        ok = ok && open_run(&r, resume, err) &&
-             (options->benchmark_layers ? benchmark(&r, err) : begin(&r, resume, err) && train(&r, err));
+    bool ok = run(&r, resume, err);
 
     log_end(&r.log, &r.state.progress);
     checkpoints_close(&r.checkpoints);

@@ -5,6 +5,7 @@
 #include <numeric>
 
 #include "single_pass.h"
+#include "train/checkpoint.h"
 #include "train/update.h"
 
 static std::string small_cfg(const std::string &second_layer_keys, const std::string &net_keys = "")
@@ -251,6 +252,27 @@ TEST(UpdateMemory, OnlyACfgThatAsksForThemPaysForAdamTheAverageOrLayerRules)
     EXPECT_EQ(extra_bytes(small_cfg("stopbackward=3")), (std::array{false, false, false}));
     EXPECT_EQ(extra_bytes(small_cfg("clip=1")), (std::array{false, false, true}));
     EXPECT_EQ(extra_bytes(small_cfg("", "adam=1")), (std::array{true, false, true}));
+}
+
+TEST(Snapshot, OfARankThatSavesNothingHoldsOnlyWhatIsScored)
+{
+    TempFolder folder;
+    TestNetwork net(folder.write("net.cfg", small_cfg("", "adam=1\nema_alpha=0.2\nema_final=1")));
+    Size size = {16, 12};
+    TrainerOptions options = {PRECISION_FP32, 1, &size, 1, 0, 0, true};
+    Trainer trainer;
+    Checkpoints checkpoints = {};
+    DataFile data = {};
+    std::vector<float> average = random_values(net.layout.size, 1, -1, 1);
+    require(trainer_open(&trainer, &net, target_device(CPU), &options, &net.err) &&
+                engine_write(&trainer.engine, BLOCK_AVERAGE, average.data(), average.size() * sizeof(float), &net.err),
+            net.err);
+    EXPECT_TRUE(checkpoints_open(&checkpoints, &net, &data, nullptr, trainer.device, nullptr, &net.arena, &net.err));
+    EXPECT_TRUE(checkpoints_snapshot(&checkpoints, &trainer, &net.err));
+    EXPECT_EQ(std::vector<float>(checkpoints.params, checkpoints.params + average.size()), average);
+    EXPECT_EQ(std::count(checkpoints.blocks, checkpoints.blocks + ARRAY_COUNT, nullptr), ARRAY_COUNT);
+    checkpoints_close(&checkpoints);
+    trainer_close(&trainer);
 }
 
 TEST_P(Updates, AnIterationThatOverflowsChangesNothingAndTheNextGoesOn)

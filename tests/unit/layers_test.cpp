@@ -350,6 +350,25 @@ TEST(Dropout, DropsItsShareAndKeepsTheMeanAndChangesWithTheImage)
     EXPECT_FALSE(std::equal(values.begin(), half, half));
 }
 
+// A GPU function that is declared but not defined links all the same, as null. This finds it without a card.
+TEST(CudaBuild, HasAGpuFunctionForEveryStep)
+{
+    if (!sum_gpu) GTEST_SKIP() << "needs a build with CUDA";
+    for (const auto &[name, tested] : CASES) {
+        ProbedNetwork net(tested.brief);
+        const Settings &s = net.settings;
+        for (bool training : {false, true}) {
+            PassSpec spec = {TYPE_BF16, training, settings_batch(&s), s.mini_batch, s.width, s.height, true};
+            Plan plan;
+            Lowering lw;
+            EXPECT_TRUE(network_lower(&net, &spec, {BACKEND_GPU, 90, 132}, &plan, &lw, &net.err)) << net.err.message;
+            for (const Step *step = plan.steps; step < plan.steps + plan.step_count; step++)
+                EXPECT_TRUE(step->kernel->gpu) << '"' << step->kernel->name << "\" of the case " << name;
+            plan_free(&plan);
+        }
+    }
+}
+
 struct GpuLayers : testing::TestWithParam<std::tuple<std::string, Target>> {
     const Target target = std::get<1>(GetParam());
     const Case &tested = CASES.at(std::get<0>(GetParam()));

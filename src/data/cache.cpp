@@ -18,7 +18,7 @@ static size_t less_or_zero(size_t room, size_t taken)
     return room > taken ? room - taken : 0;
 }
 
-static size_t bytes_in(const Cache *cache, Place place)
+static size_t bytes_in(const Cache *cache, CachePlace place)
 {
     size_t bytes = 0;
     for (int i = 0; i < cache->dataset->count; i++)
@@ -26,7 +26,7 @@ static size_t bytes_in(const Cache *cache, Place place)
     return bytes;
 }
 
-static int count_in(const Cache *cache, Place place)
+static int count_in(const Cache *cache, CachePlace place)
 {
     int count = 0;
     for (int i = 0; i < cache->dataset->count; i++) count += cache->entries[i].place == place;
@@ -53,7 +53,7 @@ static bool measure_request(Cache *cache, Error *err)
 }
 
 // Gives `place` to each image that has none yet and still fits.
-static void assign(Cache *cache, Place place, size_t room)
+static void assign(Cache *cache, CachePlace place, size_t room)
 {
     for (int i = 0; i < cache->dataset->count; i++) {
         CacheEntry *entry = &cache->entries[i];
@@ -76,7 +76,7 @@ static bool choose_places(Cache *cache, Error *err)
     return true;
 }
 
-static void hand_out(Cache *cache, Place place, uint8_t *memory)
+static void hand_out(Cache *cache, CachePlace place, uint8_t *memory)
 {
     for (int i = 0; i < cache->dataset->count; i++) {
         if (cache->entries[i].place != place) continue;
@@ -223,12 +223,12 @@ void cache_describe(const Cache *cache, char *text, size_t size)
     char line[256];  // enough for all three places with the longest numbers
     int length = snprintf(line, sizeof line, "%d image%s", total, total == 1 ? "" : "s");
     for (int place = 0; place < PLACE_COUNT; place++) {
-        int count = count_in(cache, (Place)place);
+        int count = count_in(cache, (CachePlace)place);
         if (count == 0) continue;
         char share[16] = "all";
         if (count < total) snprintf(share, sizeof share, "%d", count);
         length += snprintf(line + length, sizeof line - length, ", %s %s (%zu MiB)", share, phrases[place],
-                           (bytes_in(cache, (Place)place) + MIB - 1) / MIB);
+                           (bytes_in(cache, (CachePlace)place) + MIB - 1) / MIB);
     }
     snprintf(text, size, "%s", line);
 }

@@ -4,7 +4,7 @@
 #include "data/store.h"
 #include "image/image.h"
 
-enum Place {
+enum CachePlace {
     PLACE_DEVICE,  // where kernels read it; on the CPU back end that is host memory
     PLACE_HOST,
     PLACE_FILE,
@@ -13,7 +13,7 @@ enum Place {
 constexpr int PLACE_COUNT = 3;
 
 struct CacheEntry {
-    Place place;
+    CachePlace place;
     Image image;  // reduced; without pixels in PLACE_FILE
     float mean[3];
 };

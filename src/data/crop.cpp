@@ -1,7 +1,7 @@
 #include "data/crop.h"
 
 // The canvas pixels [left, right) x [top, bottom).
-struct Region {
+struct CanvasRegion {
     int left, top, right, bottom;
 };
 
@@ -13,7 +13,7 @@ static float draw_offset(float length, int side, Random *random)
 }
 
 // The image is scaled and turned to lie under the whole canvas, and shows in `region`.
-static Tile draw_tile(const Augmentation *a, Random random, Source source, int w, int h, Region region)
+static Tile draw_tile(const Augmentation *a, Random random, Source source, int w, int h, CanvasRegion region)
 {
     const Cropping &c = a->cropping;
     float aspect = random_scale(&random, c.aspect), width = (float)source.w, height = (float)source.h;
@@ -47,7 +47,7 @@ static Tile draw_tile(const Augmentation *a, Random random, Source source, int w
     return t;
 }
 
-static Region draw_patch(Random *random, int w, int h)
+static CanvasRegion draw_patch(Random *random, int w, int h)
 {
     int patch_w = random_int(random, w * 3 / 10, w * 4 / 5), patch_h = random_int(random, h * 3 / 10, h * 4 / 5);
     int left = random_int(random, 0, w - patch_w), top = random_int(random, 0, h - patch_h);
@@ -55,7 +55,7 @@ static Region draw_patch(Random *random, int w, int h)
 }
 
 // Returns whether the regions are blended. Otherwise an earlier one hides a later one.
-static bool draw_regions(const Augmentation *a, Random *random, int count, int w, int h, Region *regions)
+static bool draw_regions(const Augmentation *a, Random *random, int count, int w, int h, CanvasRegion *regions)
 {
     regions[0] = regions[1] = {0, 0, w, h};
     if (count == MIXUP_IMAGES && a->mixup && (!a->cutmix || random_coin(random))) return true;
@@ -69,7 +69,7 @@ static bool draw_regions(const Augmentation *a, Random *random, int count, int w
 int crop(const Augmentation *a, Random random, const LabelledSource *images, int image_count, int w, int h,
          Picture *picture, Truth *truths)
 {
-    Region regions[MOSAIC_IMAGES];
+    CanvasRegion regions[MOSAIC_IMAGES];
     *picture = {};
     picture->tile_count = image_count;
     Effects *effects = &picture->effects;
@@ -78,7 +78,7 @@ int crop(const Augmentation *a, Random random, const LabelledSource *images, int
     augment_draw_noise(a, &random, effects);
     float rest = 1;
     for (int i = 0; i < image_count; i++) {
-        Region r = regions[i];
+        CanvasRegion r = regions[i];
         picture->tiles[i] = draw_tile(a, random_fork(random, i), images[i].source, w, h, r);
         float area = (float)(r.right - r.left) * (float)(r.bottom - r.top) / ((float)w * (float)h);
         float share = i == image_count - 1 ? rest : effects->blended ? 0.5f : area;

@@ -146,7 +146,7 @@ static bool warn_of_unused_classes(const Dataset *dataset, const DatasetRules *r
     if (!used) return false;
     for (int i = 0; i < dataset->count; i++)
         for (int k = 0; k < dataset->samples[i].truth_count; k++) used[dataset->samples[i].truths[k].class_id] = true;
-    Tally unused = {};
+    FaultTally unused = {};
     for (int id = 0; id < rules->classes.count; id++) {
         if (used[id]) continue;
         char place[sizeof(ShownText) + 32];

@@ -9,7 +9,7 @@
 
 constexpr useconds_t RETRY_MICROSECONDS = 50000;
 
-struct Slot {
+struct FetchSlot {
     Batch batch;
     int unclaimed, unfinished;  // fetches
     Fence arrived;              // behind the batch's uploads
@@ -22,7 +22,7 @@ struct Fetcher {
     Arena arena;
     Uploader uploader;
     uint8_t *buffers;
-    Slot slots[STORE_AHEAD];
+    FetchSlot slots[STORE_AHEAD];
     Pool *pool;
     pthread_t thread;  // the pool's caller
     bool running;
@@ -34,7 +34,7 @@ struct Fetcher {
     Error device_fault;  // the first
 };
 
-static Slot *slot_of(Fetcher *f, int64_t number)
+static FetchSlot *slot_of(Fetcher *f, int64_t number)
 {
     return &f->slots[number % STORE_AHEAD];
 }
@@ -52,7 +52,7 @@ static bool decode(const Cache *cache, Fetch *fetch, Image *image)
     return false;
 }
 
-static bool send(Fetcher *f, Slot *slot, const Fetch *fetch, const Image *image, int worker, Error *err)
+static bool send(Fetcher *f, FetchSlot *slot, const Fetch *fetch, const Image *image, int worker, Error *err)
 {
     Device *device = f->cache->device;
     pthread_mutex_lock(&slot->gate);
@@ -63,7 +63,7 @@ static bool send(Fetcher *f, Slot *slot, const Fetch *fetch, const Image *image,
 }
 
 // `err` is for the device; a fault of the file stays in `fetch`.
-static void bring(Fetcher *f, Slot *slot, Fetch *fetch, int worker, Error *err)
+static void bring(Fetcher *f, FetchSlot *slot, Fetch *fetch, int worker, Error *err)
 {
     const CacheEntry *entry = &f->cache->entries[fetch->sample];
     Image image;
@@ -91,7 +91,7 @@ static void work(Fetcher *f, int worker)
             pthread_cond_wait(&f->work_added, &f->lock);
             continue;
         }
-        Slot *slot = slot_of(f, f->claimed);
+        FetchSlot *slot = slot_of(f, f->claimed);
         Fetch *fetch = &slot->batch.fetches[slot->batch.count - slot->unclaimed--];
         pass_claimed_batches(f);
         pthread_mutex_unlock(&f->lock);
@@ -124,7 +124,7 @@ static bool open_slots(Fetcher *f, Error *err)
     f->buffers = (uint8_t *)device->allocate(device, MEMORY_DEVICE, STORE_AHEAD * bytes, "the images in transfer", err);
     if (!f->buffers) return false;
     for (int i = 0; i < STORE_AHEAD; i++) {
-        Slot *slot = &f->slots[i];
+        FetchSlot *slot = &f->slots[i];
         slot->gate = PTHREAD_MUTEX_INITIALIZER;
         slot->batch = {ARENA_NEW(&f->arena, Fetch, f->cache->options.request_size, err), 0, f->buffers + i * bytes};
         if (!slot->batch.fetches || !device->fence_open(device, &slot->arrived, err) ||
@@ -169,7 +169,7 @@ void fetcher_close(Fetcher *f)
     pool_close(f->pool);
     uploader_close(&f->uploader);  // waits for the copies into the buffers
     Device *device = f->cache->device;
-    for (Slot &slot : f->slots) {
+    for (FetchSlot &slot : f->slots) {
         if (slot.arrived.event) device->fence_close(device, &slot.arrived);
         if (slot.consumed.event) device->fence_close(device, &slot.consumed);
     }
@@ -184,7 +184,7 @@ Batch *fetcher_batch(Fetcher *f, int64_t number)
 
 void fetcher_start(Fetcher *f, int64_t number)
 {
-    Slot *slot = slot_of(f, number);
+    FetchSlot *slot = slot_of(f, number);
     pthread_mutex_lock(&f->lock);
     slot->unclaimed = slot->unfinished = slot->batch.count;
     f->started = number + 1;
@@ -196,7 +196,7 @@ void fetcher_start(Fetcher *f, int64_t number)
 bool fetcher_wait(Fetcher *f, int64_t number, Error *err)
 {
     Device *device = f->cache->device;
-    Slot *slot = slot_of(f, number);
+    FetchSlot *slot = slot_of(f, number);
     pthread_mutex_lock(&f->lock);
     while (slot->unfinished > 0) pthread_cond_wait(&f->batch_finished, &f->lock);
     bool ok = !failed(&f->device_fault) || fail_with(err, &f->device_fault);

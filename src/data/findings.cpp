@@ -38,7 +38,7 @@ static bool is_fault(int kind)
     return kind <= FAULT_RANGE;
 }
 
-void findings_add(Findings *findings, Finding kind, const char *format, ...)
+void findings_add(Findings *findings, FindingKind kind, const char *format, ...)
 {
     char place[2048];
     place[0] = 0;

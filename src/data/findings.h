@@ -5,7 +5,7 @@
 #include "data/tally.h"
 
 // A FAULT stops the command, or costs the image under -skip_bad. An ODD thing is a warning.
-enum Finding {
+enum FindingKind {
     FAULT_IMAGE_MISSING,
     FAULT_IMAGE_UNREADABLE,
     FAULT_LABELS_UNREADABLE,
@@ -33,14 +33,14 @@ enum Finding {
 struct Findings {
     Arena arena;  // holds the places, and the paths and truths of the samples
     Error err;    // only for what is nobody's fault: a lack of memory
-    Tally tallies[FINDING_COUNT];
+    FaultTally tallies[FINDING_COUNT];
     int64_t faults;
     int turned, empty_label_files, most_truths;
     bool class_zero_seen;
     int highest_class;
 };
 
-void findings_add(Findings *findings, Finding kind, const char *format, ...) PRINTF_LIKE(3);
+void findings_add(Findings *findings, FindingKind kind, const char *format, ...) PRINTF_LIKE(3);
 
 // Appends `later` and takes over its memory.
 void findings_merge(Findings *findings, Findings *later);

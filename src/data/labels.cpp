@@ -28,7 +28,7 @@ struct LabelFile {
 };
 
 // Notes a finding in the current line and returns false.
-static bool found(const LabelFile *file, Finding kind, const char *detail = "")
+static bool found(const LabelFile *file, FindingKind kind, const char *detail = "")
 {
     findings_add(file->findings, kind, "%s:%d: \"%s\"%s%s", text_show(file->reader->name).text, file->reader->line,
                  text_show(file->excerpt).text, *detail ? ": " : "", detail);

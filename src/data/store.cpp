@@ -25,10 +25,10 @@ struct Store {
     Arena arena;
     Request requests[STORE_AHEAD];
     int64_t requested, taken, released;
-    bool misused;        // a request broke the rules in store.h
-    History *histories;  // per sample
-    int newly_broken;    // files that failed for the first time since one was last read
-    Tally failures;      // of this pass, under `single_use`
+    bool misused;         // a request broke the rules in store.h
+    History *histories;   // per sample
+    int newly_broken;     // files that failed for the first time since one was last read
+    FaultTally failures;  // of this pass, under `single_use`
 };
 
 int store_fitting_request_size(const Dataset *dataset, const StoreOptions *options, size_t room)

@@ -2,7 +2,7 @@
 
 #include <stdio.h>
 
-void tally_add(Tally *tally, const char *place, Arena *arena, Error *err)
+void tally_add(FaultTally *tally, const char *place, Arena *arena, Error *err)
 {
     if (tally_has_room(tally)) {
         tally->places[tally->count] = arena_printf(arena, err, "%s", place);
@@ -11,14 +11,14 @@ void tally_add(Tally *tally, const char *place, Arena *arena, Error *err)
     tally->count++;
 }
 
-void tally_merge(Tally *tally, const Tally *later)
+void tally_merge(FaultTally *tally, const FaultTally *later)
 {
     for (int i = 0; i < later->count && tally->count + i < TALLY_PLACES; i++)
         tally->places[tally->count + i] = later->places[i];
     tally->count += later->count;
 }
 
-void tally_report(const Tally *tally, const char *where, const char *what, const char *outcome, Error *err)
+void tally_report(const FaultTally *tally, const char *where, const char *what, const char *outcome, Error *err)
 {
     if (tally->count == 0) return;
     char text[sizeof err->message];

@@ -5,23 +5,23 @@
 
 constexpr int TALLY_PLACES = 3;
 
-struct Tally {
+struct FaultTally {
     int64_t count;
     const char *places[TALLY_PLACES];
 };
 
 // Whether the next place would still be shown.
-inline bool tally_has_room(const Tally *tally)
+inline bool tally_has_room(const FaultTally *tally)
 {
     return tally->count < TALLY_PLACES;
 }
 
 // `place` is copied, and read only if there is room.
-void tally_add(Tally *tally, const char *place, Arena *arena, Error *err);
+void tally_add(FaultTally *tally, const char *place, Arena *arena, Error *err);
 
 // Appends `later`, whose places must outlive `tally`.
-void tally_merge(Tally *tally, const Tally *later);
+void tally_merge(FaultTally *tally, const FaultTally *later);
 
 // Unless the tally is empty, gives "<where>: <what> (<count>); <outcome>" and a line per place: as a fault, or as a
 // warning if `err` is null.
-void tally_report(const Tally *tally, const char *where, const char *what, const char *outcome, Error *err);
+void tally_report(const FaultTally *tally, const char *where, const char *what, const char *outcome, Error *err);

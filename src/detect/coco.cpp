@@ -7,7 +7,7 @@
 constexpr int LEVELS = 10, RECALLS = 101, MOST_DETECTIONS = 100;
 constexpr int ALL_LEVELS = -1;
 
-enum Size { SIZE_ANY, SIZE_SMALL, SIZE_MEDIUM, SIZE_LARGE, SIZES };
+enum SizeClass { SIZE_ANY, SIZE_SMALL, SIZE_MEDIUM, SIZE_LARGE, SIZES };
 
 struct SizeRange {
     const char *name;
@@ -19,7 +19,7 @@ static const SizeRange SIZE_RANGES[SIZES] = {
 struct Figure {
     bool precision;  // else recall
     int level;
-    Size size;
+    SizeClass size;
     int most_detections;  // per image and class
 };
 static const Figure FIGURES[COCO_FIGURES] = {
@@ -38,14 +38,14 @@ static const Figure FIGURES[COCO_FIGURES] = {
 };
 
 // One detection. Each mask has a bit per level; a detection that is in neither counts neither way.
-struct Verdict {
+struct CocoVerdict {
     float score;
     int rank;  // within its image and class
     uint16_t hit[SIZES], miss[SIZES];
 };
 
 struct CocoClass {
-    Verdict *verdicts;
+    CocoVerdict *verdicts;
     size_t count;
     int truths[SIZES];
 };
@@ -116,7 +116,7 @@ static Target *best_free(Targets targets, int size, int level, bool counting)
     return best;
 }
 
-static void judge(Rectangle found, Targets targets, Verdict *verdict)
+static void judge(Rectangle found, Targets targets, CocoVerdict *verdict)
 {
     for (Target *t = targets.begin; t < targets.end; t++) t->overlap = overlap(found, t);
     for (int size = 0; size < SIZES; size++) {
@@ -164,8 +164,8 @@ static bool add_class(CocoTally *tally, int class_id, const Detections *found, c
         for (int size = 0; size < SIZES; size++) c->truths[size] += counts(t, size);
     Rectangle image = {0, 0, (double)sample->w, (double)sample->h};
     for (int rank = 0, kept = rank_detections(found, class_id, order); rank < kept; rank++) {
-        if (!(c->verdicts = ARENA_GROW(&tally->arena, Verdict, c->verdicts, c->count, err))) return false;
-        Verdict *verdict = &c->verdicts[c->count++];
+        if (!(c->verdicts = ARENA_GROW(&tally->arena, CocoVerdict, c->verdicts, c->count, err))) return false;
+        CocoVerdict *verdict = &c->verdicts[c->count++];
         *verdict = {found->scores[(size_t)order[rank] * found->classes + class_id], rank, {}, {}};
         judge(common_part(image, in_pixels(found->boxes[order[rank]], sample)), targets, verdict);
     }
@@ -198,7 +198,7 @@ static double measure(const CocoClass *c, const Figure *figure, int level)
     double best[RECALLS] = {};  // the highest precision between each recall and the next
     double hits = 0, misses = 0, truths = c->truths[figure->size];
     int reached = 0;
-    for (const Verdict *v = c->verdicts; v < c->verdicts + c->count; v++) {
+    for (const CocoVerdict *v = c->verdicts; v < c->verdicts + c->count; v++) {
         if (v->rank >= figure->most_detections) continue;
         misses += v->miss[figure->size] >> level & 1;
         if (!(v->hit[figure->size] >> level & 1)) continue;
@@ -231,7 +231,7 @@ CocoResult coco_finish(CocoTally *tally)
 {
     for (CocoClass *c = tally->per_class; c < tally->per_class + tally->classes; c++)
         std::stable_sort(c->verdicts, c->verdicts + c->count,
-                         [](const Verdict &a, const Verdict &b) { return a.score > b.score; });
+                         [](const CocoVerdict &a, const CocoVerdict &b) { return a.score > b.score; });
     CocoResult result;
     for (int i = 0; i < COCO_FIGURES; i++) result.figures[i] = mean_over_classes(tally, &FIGURES[i]);
     return result;

@@ -11,7 +11,7 @@
 constexpr size_t FIRST_FETCH_BYTES = 32 << 10;
 
 // The images of one pass.
-struct Batch {
+struct PassBatch {
     int count;
     int *samples;
     Source *sources;
@@ -29,9 +29,9 @@ struct Detector {
     Tensor results;  // the candidates, or a classifier's scores
     char *staging;   // the feed, then the first fetch
     CandidateSorter sorter;
-    Batch batches[2];   // one is on the device while the other's boxes are sorted out
-    Detections *found;  // per image of a batch
-    uint8_t *pixels;    // on the device, for detector_detect_batch
+    PassBatch batches[2];  // one is on the device while the other's boxes are sorted out
+    Detections *found;     // per image of a batch
+    uint8_t *pixels;       // on the device, for detector_detect_batch
     size_t pixel_room;
 
     // Of a classifier only: what `found` points to.
@@ -94,7 +94,7 @@ static bool open_engine(Detector *d, const DetectorOptions *options, Error *err)
 static bool open_host_memory(Detector *d, Error *err)
 {
     int images = d->spec.images;
-    for (Batch &batch : d->batches)
+    for (PassBatch &batch : d->batches)
         batch = {0, ARENA_NEW(&d->arena, int, images, err), ARENA_NEW(&d->arena, Source, images, err)};
     d->found = ARENA_NEW(&d->arena, Detections, images, err);
     d->staging =
@@ -167,7 +167,7 @@ static bool start_feed(Detector *d, float threshold, Error *err)
                         first_fetch_bytes(d), err);
 }
 
-static bool start_pass(Detector *d, const Batch *batch, float threshold, Error *err)
+static bool start_pass(Detector *d, const PassBatch *batch, float threshold, Error *err)
 {
     Picture *pictures = (Picture *)(d->staging + d->layout.input);
     for (int i = 0; i < d->spec.images; i++) {
@@ -196,7 +196,7 @@ static bool fetch_candidates(Detector *d, Error *err)
 }
 
 // Darknet's interface, for which the planes are, gets no boxes from a classifier.
-static void find_classes(Detector *d, const Batch *batch)
+static void find_classes(Detector *d, const PassBatch *batch)
 {
     d->whole = {0.5f, 0.5f, 1, 1};
     d->certain = 1;
@@ -205,7 +205,7 @@ static void find_classes(Detector *d, const Batch *batch)
                            d->scores + (size_t)image * d->results.stride};
 }
 
-static void find_boxes(Detector *d, const Batch *batch, float overlap)
+static void find_boxes(Detector *d, const PassBatch *batch, float overlap)
 {
     if (d->scores) return find_classes(d, batch);
     sorter_group(&d->sorter);
@@ -221,7 +221,7 @@ static void find_boxes(Detector *d, const Batch *batch, float overlap)
     });
 }
 
-static bool upload_images(Detector *d, const Image *images, Batch *batch, Error *err)
+static bool upload_images(Detector *d, const Image *images, PassBatch *batch, Error *err)
 {
     Device *device = d->device;
     size_t bytes = 0;
@@ -242,7 +242,7 @@ static bool upload_images(Detector *d, const Image *images, Batch *batch, Error 
 
 const Detections *detector_detect_batch(Detector *d, const Image *images, int count, Thresholds thresholds, Error *err)
 {
-    Batch *batch = &d->batches[0];
+    PassBatch *batch = &d->batches[0];
     batch->count = count;
     if (!upload_images(d, images, batch, err) || !start_pass(d, batch, thresholds.score, err) ||
         !fetch_candidates(d, err))
@@ -259,7 +259,7 @@ bool detector_detect(Detector *d, const Image *image, Thresholds thresholds, Det
 }
 
 // `batch` only lends its memory for the list.
-static void request_batch(const Detector *d, Store *store, int number, int count, Batch *batch)
+static void request_batch(const Detector *d, Store *store, int number, int count, PassBatch *batch)
 {
     int first = number * d->spec.images, size = min_int(d->spec.images, count - first);
     for (int i = 0; i < size; i++) batch->samples[i] = first + i;
@@ -272,7 +272,7 @@ bool detector_scan(Detector *d, Store *store, int count, Thresholds thresholds, 
     int batches = (int)ceil_div(count, d->spec.images);
     for (int number = 0; number < STORE_AHEAD - 1; number++) request_batch(d, store, number, count, &d->batches[0]);
     for (int number = 0; number <= batches; number++) {
-        Batch *next = &d->batches[number % 2], *done = &d->batches[1 - number % 2];
+        PassBatch *next = &d->batches[number % 2], *done = &d->batches[1 - number % 2];
         if (number > 0 && !fetch_candidates(d, err)) return false;
         if (number < batches) {
             request_batch(d, store, number + STORE_AHEAD - 1, count, next);
@@ -297,7 +297,7 @@ float *detector_planes(Detector *d)
 const Detections *detector_detect_planes(Detector *d, float threshold, Error *err)
 {
     if (!start_feed(d, threshold, err) || !fetch_candidates(d, err)) return nullptr;
-    Batch *batch = &d->batches[0];  // its sources are empty, so the boxes are left as they are
+    PassBatch *batch = &d->batches[0];  // its sources are empty, so the boxes are left as they are
     batch->count = d->spec.images;
     find_boxes(d, batch, 0);
     return d->found;

@@ -5,14 +5,14 @@
 #include "base/text.h"
 
 // The number at the end of each line of a file, as a float, which is exact for a class.
-struct Column {
+struct FileColumn {
     float *values;
     int count;
 };
 
 // `take` gets a line and its place in the column, and records the fault if it refuses the line.
 template <typename Take>
-static bool read_column(Section *s, const char *key, Column *column, Take take)
+static bool read_column(Section *s, const char *key, FileColumn *column, Take take)
 {
     Error inner = {};
     TextReader reader;
@@ -42,7 +42,7 @@ static bool take_parent(const TextReader *reader, char *line, int own, int *pare
 
 int tree_read(const Layer *l, Section *s, Parser *parser, int classes)
 {
-    Column parents = {};
+    FileColumn parents = {};
     if (!section_has(s, "tree") || !read_column(s, "tree", &parents, take_parent) || section_faulty(s, "classes"))
         return NO_PARAM;
     if (parents.count != classes) {
@@ -70,7 +70,7 @@ int map_read(const Layer *l, Section *s, Parser *parser, int classes)
                fail(err, "%s:%d: \"%s\" is not a class from 0 to %d", text_show(reader->name).text, reader->line,
                     text_show(line).text, classes - 1);
     };
-    Column map = {};
+    FileColumn map = {};
     if (!section_has(s, "map") || section_faulty(s, "classes") || !read_column(s, "map", &map, take_class))
         return NO_PARAM;
     if (map.count > 0) return params_add_constants(parser->layout, l->index, map.values, map.count, s->arena, s->err);

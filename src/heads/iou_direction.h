@@ -8,14 +8,14 @@
 #include "base/box.h"
 
 // One axis of a predicted box and its truth.
-struct Axis {
+struct BoxAxis {
     float size, shared, enclosing;  // `shared` is negative when they are apart
     float offset;                   // from the predicted centre to the truth's
     float low_inside, high_inside;  // 1 if that edge is strictly on the inner side of the truth's, else 0
     float low_outside, high_outside;
 };
 
-HD Axis axis_of(float centre, float size, float truth_centre, float truth_size)
+HD BoxAxis axis_of(float centre, float size, float truth_centre, float truth_size)
 {
     float low = centre - size / 2, high = centre + size / 2;
     float truth_low = truth_centre - truth_size / 2, truth_high = truth_centre + truth_size / 2;
@@ -35,7 +35,7 @@ struct Areas {
 };
 
 // The gain from moving one edge outward; `across` is the other axis.
-HD float edge_gain(Measure measure, const Areas &a, const Axis &across, float inside, float outside)
+HD float edge_gain(Measure measure, const Areas &a, const BoxAxis &across, float inside, float outside)
 {
     float shared_rate = inside * across.shared, united_rate = across.size - shared_rate;
     float gain = a.united > 0 ? (a.united * shared_rate - a.shared * united_rate) / (a.united * a.united) : 0;
@@ -49,7 +49,7 @@ struct Move {
     float centre, size;
 };
 
-HD Move axis_move(Measure measure, const Areas &a, const Axis &along, const Axis &across)
+HD Move axis_move(Measure measure, const Areas &a, const BoxAxis &along, const BoxAxis &across)
 {
     float low = edge_gain(measure, a, across, along.low_inside, along.low_outside);
     float high = edge_gain(measure, a, across, along.high_inside, along.high_outside);
@@ -67,7 +67,7 @@ HD Move axis_move(Measure measure, const Areas &a, const Axis &along, const Axis
 
 HD Box iou_direction(Measure measure, Box box, Box truth)
 {
-    Axis x = axis_of(box.x, box.w, truth.x, truth.w), y = axis_of(box.y, box.h, truth.y, truth.h);
+    BoxAxis x = axis_of(box.x, box.w, truth.x, truth.w), y = axis_of(box.y, box.h, truth.y, truth.h);
     float shared = x.shared * y.shared;
     Areas areas = {shared, box.w * box.h + truth.w * truth.h - shared, x.enclosing * y.enclosing,
                    x.shared <= 0 || y.shared <= 0};

@@ -56,7 +56,7 @@ HD Graded aspect_penalty(Box box, Box truth, float iou)
 // `truth` has an area. Both axes should have the same unit.
 HD Graded iou_gradient(Measure measure, Box box, Box truth)
 {
-    Axis x = axis_of(box.x, box.w, truth.x, truth.w), y = axis_of(box.y, box.h, truth.y, truth.h);
+    BoxAxis x = axis_of(box.x, box.w, truth.x, truth.w), y = axis_of(box.y, box.h, truth.y, truth.h);
     Graded shared = {};
     if (x.shared > 0 && y.shared > 0)
         shared = graded_product(graded_span(true, x.shared, x.low_inside, x.high_inside),

@@ -35,7 +35,7 @@ struct Collection {
     const char **names;
     int classes;                 // 0: the labels will tell
     const char *difficult_list;  // the data set's own, for its own `valid` list
-    Tally faulty;                // what -skip_bad may leave out
+    FaultTally faulty;           // what -skip_bad may leave out
 };
 
 // `path` is the data set's folder, or the .data, YAML or JSON file that describes it. Nothing is written. Afterwards

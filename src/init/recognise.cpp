@@ -106,7 +106,7 @@ static bool check_boxes(Collection *c, const Item *item)
 }
 
 // Boxes are in pixels of the size that is stated, and so stay right if the image has been scaled since.
-static bool check_item(Collection *c, Item *item, Tally *scaled)
+static bool check_item(Collection *c, Item *item, FaultTally *scaled)
 {
     Error cause = {};
     ImageInfo info;
@@ -124,7 +124,7 @@ static bool check_item(Collection *c, Item *item, Tally *scaled)
 
 static void check_annotations(Collection *c)
 {
-    Tally scaled = {};
+    FaultTally scaled = {};
     for (Item *item = c->items; item != c->items + c->count; item++)
         if (item->source && item->split != SPLIT_LEFT_OUT && !check_item(c, item, &scaled))
             item->split = SPLIT_LEFT_OUT;

@@ -37,12 +37,12 @@ struct Dropblock {
     int iterations;
 };
 
-struct Square {
+struct Hole {
     int top, left, side;
 };
 
 // What a plane loses; of side 0 if nothing.
-HD Square dropblock_square(const Pass &pass, const Dropblock &d, int n, int c)
+HD Hole dropblock_hole(const Pass &pass, const Dropblock &d, int n, int c)
 {
     float ramp = min_float(1, (float)pass.iteration / (DROPBLOCK_RAMP * (float)d.iterations));
     int side = max_int(1, (int)min_float(ramp * d.size, (float)min_int(d.h, d.w)));
@@ -58,7 +58,7 @@ HD Vec dropblock_factor(const Operands &o, const Dropblock &d, Place at)
 {
     int64_t all = (int64_t)d.h * d.w * d.c, kept = all;
     for (int c = 0; c < d.c; c++) {
-        int64_t side = dropblock_square(*(const Pass *)o.in[1].data, d, at.n, c).side;
+        int64_t side = dropblock_hole(*(const Pass *)o.in[1].data, d, at.n, c).side;
         kept -= side * side;
     }
     return {{kept > 0 ? (float)all / (float)kept : 0}};
@@ -71,7 +71,7 @@ HD Vec dropblock_formula(const Operands &o, const Dropblock &d, Place at)
     x = vec_scaled(x, scalar_load(o.in[2], element(o.in[2], at.n, 0)));
     FOR_LANES(i)
     {
-        Square s = dropblock_square(*(const Pass *)o.in[1].data, d, at.n, at.c + i);
+        Hole s = dropblock_hole(*(const Pass *)o.in[1].data, d, at.n, at.c + i);
         if (at.y >= s.top && at.y < s.top + s.side && at.x >= s.left && at.x < s.left + s.side) x.v[i] = 0;
     }
     return x;

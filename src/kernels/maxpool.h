@@ -12,13 +12,13 @@ struct Window {
 
 constexpr int MAX_WINDOW_TAPS = 255;
 
-struct alignas(LANES) Winners {
+struct alignas(LANES) WinningTaps {
     uint8_t tap[LANES];
 };
 
-HD Winners *winners_at(const Tensor &t, size_t pixel, int c)
+HD WinningTaps *winners_at(const Tensor &t, size_t pixel, int c)
 {
-    return (Winners *)((uint8_t *)t.data + element(t, pixel, c));
+    return (WinningTaps *)((uint8_t *)t.data + element(t, pixel, c));
 }
 
 // The first maximum in row-major order wins. A window wholly outside the image gives 0.
@@ -40,7 +40,7 @@ HD Vec maxpool_forward(const Operands &o, const Window &w, Place at)
             }
         }
     }
-    Winners winners;
+    WinningTaps winners;
     FOR_LANES(i) winners.tap[i] = (uint8_t)taps[i], best.v[i] = taps[i] == MAX_WINDOW_TAPS ? 0 : best.v[i];
     if (o.out[0].data) *winners_at(o.out[0], at.pixel, at.c) = winners;
     return best;
@@ -63,7 +63,7 @@ HD Vec maxpool_backward(const Operands &o, const Window &w, Place at)
         for (int x = first_window(at.x, w.size_x, w.stride_x, w.lead_x); x <= last_x; x++) {
             int tap = (at.y + w.lead_y - y * w.stride_y) * w.size_x + at.x + w.lead_x - x * w.stride_x;
             size_t pixel = pixel_index(dy, at.n, y, x);
-            Winners winners = *winners_at(o.in[1], pixel, at.c);
+            WinningTaps winners = *winners_at(o.in[1], pixel, at.c);
             Vec g = vec_load(dy, element(dy, pixel, at.c));
             FOR_LANES(i) sum.v[i] += winners.tap[i] == tap ? g.v[i] : 0;
         }

@@ -31,7 +31,7 @@ static void print_shared_images(Inputs *in, const FileChecksum *train, const Fil
     int *end = order + in->train.count;
     for (int i = 0; i < in->train.count; i++) order[i] = i;
     std::stable_sort(order, end, [&](int a, int b) { return less(train[a], train[b]); });
-    Tally shared = {};
+    FaultTally shared = {};
     for (int i = 0; i < in->valid.count; i++) {
         const int *twin = std::partition_point(order, end, [&](int a) { return less(train[a], valid[i]); });
         if (valid[i].bytes == 0 || twin == end || less(valid[i], train[*twin])) continue;

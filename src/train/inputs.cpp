@@ -98,7 +98,7 @@ static bool decode_sample(const Network *net, const Sample *sample, FileChecksum
 static void report_damage(const Network *net, const Dataset *dataset, const bool *damaged, bool skip_bad, Arena *arena,
                           Error *err)
 {
-    Tally tally = {};
+    FaultTally tally = {};
     for (int i = 0; i < dataset->count; i++) {
         if (!damaged[i]) continue;
         const Sample *sample = &dataset->samples[i];

@@ -12,13 +12,13 @@
 
 constexpr size_t MOST_STATE_BYTES = 16384 * MIB;
 
-struct Path {
+struct SiblingPath {
     char text[PATH_MAX + 16];  // one that is too long stays too long
 };
 
-static Path sibling(const char *weights, const char *ending)
+static SiblingPath sibling(const char *weights, const char *ending)
 {
-    Path path;
+    SiblingPath path;
     snprintf(path.text, sizeof path.text, "%.*s%s", (int)(path_extension(weights) - weights), weights, ending);
     return path;
 }
@@ -40,7 +40,7 @@ static bool save_state(const RunState *state, const char *path, Error *err)
 
 void pair_settle(const char *weights)
 {
-    Path next_weights = sibling(weights, ".weights.next"), next_state = sibling(weights, ".state.next");
+    SiblingPath next_weights = sibling(weights, ".weights.next"), next_state = sibling(weights, ".state.next");
     if (file_exists(next_weights.text)) {
         unlink(next_state.text);  // first, for on its own it would mean that the weights have been renamed
         unlink(next_weights.text);
@@ -53,7 +53,7 @@ void pair_settle(const char *weights)
 
 bool pair_save(const char *weights, const Network *net, const float *params, RunState state, Error *err)
 {
-    Path next_weights = sibling(weights, ".weights.next"), next_state = sibling(weights, ".state.next");
+    SiblingPath next_weights = sibling(weights, ".weights.next"), next_state = sibling(weights, ".state.next");
     FileChecksum sum = {};
     bool ok = weights_save(net, params, state.progress.seen, net->layer_count, next_weights.text, err) &&
               checksum_file(next_weights.text, &sum, err);
@@ -81,7 +81,7 @@ bool pair_read_state(const char *weights, Arena *arena, RunState *state, const c
 {
     *path = nullptr;
     if (strcmp(path_extension(weights), ".weights") != 0) return true;
-    Path own = sibling(weights, ".state"), next = sibling(weights, ".state.next");
+    SiblingPath own = sibling(weights, ".state"), next = sibling(weights, ".state.next");
     Error ignored = {};
     bool cut_off = file_exists(next.text) && read_state(next.text, weights, arena, state, &ignored);
     if (!cut_off && !file_exists(own.text)) return true;

@@ -1,0 +1,74 @@
+"""Rules of src/ that no compiler enforces. Each is also tried on a small tree that breaks it."""
+
+import re
+from collections import defaultdict
+from pathlib import Path
+
+ROOT = Path(__file__).resolve().parents[2]
+PAGE = (ROOT / "docs/architecture.md").read_text()
+SOURCES = {
+    path.relative_to(ROOT / "src").as_posix(): path.read_text()
+    for path in sorted(ROOT.glob("src/**/*"))
+    if path.suffix in (".h", ".cpp", ".cuh", ".cu")
+}
+
+
+def folder_of(path):
+    return path.partition("/")[0]
+
+
+def mapped_folders():
+    return re.findall(r"^\| `(\w+)` \|", PAGE.partition("\n## The map\n")[2].partition("\n#")[0], re.M)
+
+
+def stray_includes(sources, folders):
+    """An include names a folder, which is the file's own or an earlier one."""
+    return [
+        f"{path} includes {header}"
+        for path, text in sources.items()
+        for header in re.findall(r'^\s*#\s*include\s*"(.*)"', text, re.M)
+        if header not in sources or folder_of(header) not in folders[: folders.index(folder_of(path)) + 1]
+    ]
+
+
+def doubled_types(sources):
+    homes = defaultdict(set)
+    for path, text in sources.items():
+        for name in re.findall(r"^(?:struct|union|enum) (?:alignas\(\w+\) )?(\w+) [{:]", text, re.M):
+            homes[name].add(path)
+    return {name: paths for name, paths in homes.items() if len(paths) > 1}
+
+
+def test_the_map_has_every_folder_once():
+    assert sorted(mapped_folders()) == sorted({folder_of(path) for path in SOURCES})
+
+
+def test_includes_run_in_the_order_of_the_map():
+    assert stray_includes(SOURCES, mapped_folders()) == []
+
+
+def test_an_include_against_the_order_is_found():
+    tree = {
+        "low/a.h": '#include "high/b.h"\n',
+        "low/a.cpp": '#include "low/a.h"\n#include "low/../high/b.h"\n',
+        "high/b.h": '#include <stdio.h>\n#include "low/a.h"\n',
+    }
+    found = stray_includes(tree, ["low", "high"])
+    assert found == ["low/a.h includes high/b.h", "low/a.cpp includes low/../high/b.h"]
+
+
+def test_no_two_types_have_one_name():
+    """Even in two .cpp files: the linker would keep one instance of a template such as std::swap for both."""
+    assert doubled_types(SOURCES) == {}
+
+
+def test_two_types_of_one_name_are_found():
+    tree = {"a/a.cpp": "struct Size {\n};\nstruct Step;\n", "b/b.h": "enum Size : int { BIG };\nstruct Step {\n};\n"}
+    assert doubled_types(tree) == {"Size": {"a/a.cpp", "b/b.h"}}
+
+
+def test_the_files_that_the_page_names_exist():
+    names = set(re.findall(r"`([\w/]+\.(?:h|cpp|cuh|cu|py|sh))`", PAGE))
+    files = [path.as_posix() for top in ("src", "tests", "scripts") for path in ROOT.glob(f"{top}/**/*")]
+    missing = [name for name in names if "NAME" not in name and not any(file.endswith(f"/{name}") for file in files)]
+    assert names and missing == []

@@ -16,13 +16,18 @@ class Options(Structure):
 
 
 class Picture(Structure):
-    _fields_ = (("pixels", c_char_p), *((key, c_int) for key in ("width", "height", "stride", "format")))
+    _fields_ = (
+        ("pixels", c_char_p),
+        *((key, c_int) for key in ("width", "height", "stride", "format")),
+        ("reserved", c_int * 10),
+    )
 
 
 class Object(Structure):
     _fields_ = (
         *((key, c_int) for key in ("image", "class_id")),
         *((key, c_float) for key in ("score", "left", "top", "width", "height")),
+        ("reserved", c_int * 9),
     )
 
 

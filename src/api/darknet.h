@@ -5,20 +5,21 @@
 #ifndef DARKNET_H
 #define DARKNET_H
 
-#include <stddef.h>
-
 #ifdef __cplusplus
 extern "C" {
 #endif
 
 #pragma GCC visibility push(default)
 
-/* ---------------------------------------------------------------- the darknet_* interface */
+/* ---------------------------------------------------------------- the darknet_* interface
+ *
+ * The structs keep their sizes: a new field takes the place of reserved ones, and its 0 means what happened before. So
+ * start each struct that you pass from all zeros. */
 
-enum { DARKNET_ANY, DARKNET_CPU, DARKNET_GPU };
-enum { DARKNET_RGB, DARKNET_BGR, DARKNET_GREY };
+enum { DARKNET_ANY = 0, DARKNET_CPU = 1, DARKNET_GPU = 2 };
+enum { DARKNET_RGB = 0, DARKNET_BGR = 1, DARKNET_GREY = 2 };
 
-/* Start from all zeros, which are the defaults. */
+/* Zeros are the defaults. */
 struct darknet_options {
     int device;     /* DARKNET_ANY is the first GPU, or the CPU on a machine without one */
     int gpu;        /* its number, for DARKNET_GPU */
@@ -34,6 +35,7 @@ struct darknet_image {
     int width, height;
     int stride; /* bytes from one row to the next; 0 if rows have no padding */
     int format; /* DARKNET_RGB, DARKNET_BGR or DARKNET_GREY */
+    int reserved[10];
 };
 
 /* A box with one of its classes. */
@@ -42,6 +44,7 @@ struct darknet_object {
     int class_id;
     float score;
     float left, top, width, height; /* in pixels of the image, not clipped */
+    int reserved[9];
 };
 
 struct darknet_detector;

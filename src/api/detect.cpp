@@ -10,6 +10,10 @@ constexpr int MAX_BATCH = 4096;
 static_assert((int)DARKNET_RGB == PIXELS_RGB && (int)DARKNET_BGR == PIXELS_BGR && (int)DARKNET_GREY == PIXELS_GREY,
               "the formats are passed on as they are");
 
+static_assert(sizeof(darknet_options) == 64 && sizeof(darknet_image) == 56 + sizeof(void *) &&
+                  sizeof(darknet_object) == 64,
+              "compiled programs rely on these sizes");
+
 struct darknet_detector {
     Session session;
     Detector *detector;
@@ -19,6 +23,12 @@ struct darknet_detector {
     int object_count;
 };
 
+// A program that sets a field of a later version is refused, rather than served without it.
+static bool all_zero(const int *reserved, int count)
+{
+    return std::all_of(reserved, reserved + count, [](int value) { return value == 0; });
+}
+
 static bool check_options(const darknet_options *o, Error *err)
 {
     if (o->device != DARKNET_ANY && o->device != DARKNET_CPU && o->device != DARKNET_GPU)
@@ -27,7 +37,7 @@ static bool check_options(const darknet_options *o, Error *err)
         fail(err, "options.gpu is %d; use 0, or a GPU's number with DARKNET_GPU", o->gpu);
     if (o->batch < 0 || o->batch > MAX_BATCH) fail(err, "options.batch is %d; use 0 to %d", o->batch, MAX_BATCH);
     if (o->threads < 0) fail(err, "options.threads is %d; use 0 or more", o->threads);
-    if (std::any_of(o->reserved, o->reserved + COUNT_OF(o->reserved), [](int value) { return value != 0; }))
+    if (!all_zero(o->reserved, COUNT_OF(o->reserved)))
         fail(err, "options.reserved is not zero; fill the options with zeros first, or use a newer libdarknet.so");
     return !failed(err);
 }
@@ -84,6 +94,9 @@ static bool check_image(const darknet_image *images, int i, Error *err)
 {
     int w = images[i].width, h = images[i].height, stride = images[i].stride, format = images[i].format;
     if (!images[i].pixels) return fail(err, "image %d: its pixels are null", i);
+    if (!all_zero(images[i].reserved, COUNT_OF(images[i].reserved)))
+        return fail(
+            err, "image %d: `reserved` is not zero; fill the struct with zeros first, or use a newer libdarknet.so", i);
     if (w < 1 || h < 1 || w > IMAGE_MAX_SIDE || h > IMAGE_MAX_SIDE || (int64_t)w * h > IMAGE_MAX_PIXELS)
         return fail(err, "image %d: %d x %d pixels; use sides of 1 to %d, and at most %lld pixels", i, w, h,
                     IMAGE_MAX_SIDE, (long long)IMAGE_MAX_PIXELS);
@@ -116,8 +129,8 @@ static bool add_objects(darknet_detector *d, const darknet_image *images, int nu
             Box b = found->boxes[i];
             d->objects = ARENA_GROW(&d->results, darknet_object, d->objects, d->object_count, err);
             if (!d->objects) return false;
-            d->objects[d->object_count++] = {number,  c,      score, (b.x - b.w / 2) * w, (b.y - b.h / 2) * h,
-                                             b.w * w, b.h * h};
+            float left = (b.x - b.w / 2) * w, top = (b.y - b.h / 2) * h;
+            d->objects[d->object_count++] = {number, c, score, left, top, b.w * w, b.h * h, {}};
         }
     std::stable_sort(d->objects + first, d->objects + d->object_count,
                      [](const darknet_object &a, const darknet_object &b) { return a.score > b.score; });

@@ -2,6 +2,8 @@
 
 #include <string.h>
 
+#include <algorithm>
+
 #include "base/text.h"
 
 // A flag as it stands on the command line.
@@ -111,6 +113,17 @@ static bool agrees_with_earlier(const Line *line, const Given *given, Error *err
     return true;
 }
 
+static void pass_over(const char *name, const Command *command, Error *err)
+{
+    auto is_named = [=](const char *row) { return strcmp(row, name) == 0; };
+    if (!flag_find(name, ~0u))
+        warn("Darknet's %s is not supported; going on without it", name);
+    else if (std::any_of(INHERITED_FLAGS.rows, INHERITED_FLAGS.rows + INHERITED_FLAGS.count, is_named))
+        warn("%s has no effect on `%s`", name, command->name);
+    else
+        fail(err, "`%s` does not take %s; `darknet help %s` lists its flags", command->name, name, command->name);
+}
+
 static bool take_flags(Line *line, Arguments *arguments, Error *err)
 {
     const Command *command = arguments->command;
@@ -118,10 +131,8 @@ static bool take_flags(Line *line, Arguments *arguments, Error *err)
         if ((flag->commands & command->bit) && flag->fallback) flag_set(flag, flag->fallback, arguments, err);
     for (Given *given = line->flags; given < line->flags + line->flag_count; given++) {
         const Flag *flag = given->flag = flag_find(given->name, command->bit);
-        if (!flag && flag_find(given->name, ~0u))
-            warn("%s has no effect on `%s`", given->name, command->name);
-        else if (!flag)
-            warn("Darknet's %s is not supported; going on without it", given->name);
+        if (!flag)
+            pass_over(given->name, command, err);
         else if (flag_set(flag, given->value, arguments, err) && agrees_with_earlier(line, given, err))
             if (flag->given_field) *((bool *)arguments + flag->given_field) = true;
     }

@@ -1,4 +1,4 @@
-// The command line: two tables, and the parser that reads them. The help is printed from the same tables.
+// The command line: tables of commands and flags, and the parser that reads them. The help is printed from them too.
 #pragma once
 
 #include "base/arena.h"
@@ -113,6 +113,9 @@ struct Table {
 extern const Table<Command> COMMANDS;
 extern const Table<Flag> FLAGS;
 extern const Table<AbsentFlag> ABSENT_FLAGS;
+
+// The flags that Darknet has too. It lets any command have them, and so do we, with a warning; ours are stricter.
+extern const Table<const char *> INHERITED_FLAGS;
 
 // The command that the first one or two words name; `used` gets their number.
 const Command *command_find(const char *const *words, int count, int *used, Error *err);

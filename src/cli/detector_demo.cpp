@@ -1,17 +1,13 @@
 // Decoding, inference and output are three stages of a pipeline, so the slowest alone sets the frame rate.
-#include <string.h>
-
 #include "base/file.h"
 #include "base/pipeline.h"
 #include "base/system.h"
-#include "base/text.h"
 #include "cli/commands.h"
 #include "cli/model.h"
 #include "cli/signals.h"
 #include "data/footage.h"
 #include "detect/frames.h"
 
-constexpr float DEMO_OVERLAP = 0.45f;
 constexpr int SLOTS = 4;  // one for each stage, and one to even out their times
 constexpr float BENCHMARK_SECONDS = 10;
 
@@ -77,7 +73,7 @@ static bool infer(void *context, int slot, Error *err)
     const Image *input = frame->grey.pixels ? &frame->grey : &frame->colour;
     Detections found;
     arena_free(&frame->arena);
-    return detector_detect(demo->model.detector, input, {demo->arguments->thresh, DEMO_OVERLAP}, &found, err) &&
+    return detector_detect(demo->model.detector, input, thresholds_from_flags(demo->arguments), &found, err) &&
            objects_list(&found, demo->model.names, &frame->arena, &frame->objects, err);
 }
 
@@ -127,17 +123,11 @@ static bool output(void *context, int slot, Error *err)
 
 // ---------------------------------------------------------------- the command
 
-static bool spares_input(const Demo *demo, const char *flag, const char *value, const char *written, Error *err)
-{
-    const char *source = demo->footage.source;
-    bool read = (source && file_same(source, written)) || model_reads(&demo->model, demo->arguments, written);
-    return !read || fail(err, "%s %s would write over the input; choose another place", flag, text_show(value).text);
-}
-
 static bool prepare_prefix(Demo *demo, const char *prefix, Error *err)
 {
     const char *folder = arena_printf(&demo->model.arena, err, "%.*s.", (int)(path_name(prefix) - prefix), prefix);
-    return folder && spares_input(demo, "-prefix", prefix, folder, err) && folder_prepare(folder, err);
+    return folder && model_spares_input(&demo->model, demo->arguments, "-prefix", prefix, folder, err) &&
+           folder_prepare(folder, err);
 }
 
 static bool open_outputs(Demo *demo, Error *err)
@@ -146,8 +136,9 @@ static bool open_outputs(Demo *demo, Error *err)
     if (a->benchmark && (a->prefix || a->out || a->out_filename))
         return fail(err, "-benchmark writes no files; leave out -out_filename, -prefix and -json_file_output");
     if (a->prefix) prepare_prefix(demo, a->prefix, err);
-    if (a->out && spares_input(demo, "-json_file_output", a->out, a->out, err)) frames_open(&demo->json, a->out, err);
-    if (a->out_filename && spares_input(demo, "-out_filename", a->out_filename, a->out_filename, err))
+    if (a->out && model_spares_input(&demo->model, a, "-json_file_output", a->out, a->out, err))
+        frames_open(&demo->json, a->out, err);
+    if (a->out_filename && model_spares_input(&demo->model, a, "-out_filename", a->out_filename, a->out_filename, err))
         video_begin(&demo->video, a->out_filename, demo->footage.fps / (a->frame_skip + 1), err);
     return !failed(err);
 }

@@ -1,9 +1,6 @@
-// The table of flags, and how their values are read.
+// The tables of flags.
 #include <limits.h>
-#include <stdio.h>
-#include <string.h>
 
-#include "base/text.h"
 #include "cli/arguments.h"
 #include "heads/slot.h"
 #include "net/network.h"
@@ -34,7 +31,7 @@ static const Flag FLAG_ROWS[] = {
     {"-t", "N", FOR_CLASS_VALID | FOR_PREDICT, FLAG_INT, FIELD(top), nullptr, 0, INT_MAX,
      "take the N likeliest classes; by default the .data file's `top`, or 1"},
     {"-mAP_epochs", "N", FOR_TRAIN, FLAG_INT, FIELD(map_epochs), nullptr, 1, INT_MAX,
-     "epochs between two measurements; otherwise 4, or more if they would slow training"},
+     "epochs between two measurements; by default 4, or more if they would slow training", FIELD(map_rule_given)},
     {"-patience", "N", FOR_TRAINING, FLAG_INT, FIELD(patience), nullptr, 1, INT_MAX,
      "score while training, and stop once the best weights are N iterations old"},
     {"-iou_thresh", "X", FOR_TRAIN | FOR_MAP, FLAG_FLOAT, FIELD(iou_thresh), "0.5", 0, 1,
@@ -73,8 +70,8 @@ static const Flag FLAG_ROWS[] = {
      "open no window"},
     {"-s", "N", FOR_DEMO, FLAG_INT, FIELD(frame_skip), "0", 0, 1000000,
      "pass over N frames after each one"},
-    {"-time_limit_sec", "X", FOR_DEMO | FOR_TRAINING, FLAG_FLOAT, FIELD(time_limit), "0", 0, 1e9,
-     "stop after this many seconds; 0 for no limit"},
+    {"-time_limit_sec", "SECONDS", FOR_DEMO | FOR_TRAINING, FLAG_FLOAT, FIELD(time_limit), "0", 0, 1e9,
+     "stop after this long; 0 for no limit"},
     {"-benchmark", nullptr, FOR_DEMO, FLAG_SWITCH, FIELD(benchmark), nullptr, 0, 0,
      "measure FPS on the first frame alone, for 10 seconds or the time limit"},
     {"-avgframes", "N", FOR_DEMO, FLAG_INT, FIELD(average_frames), nullptr, 0, INT_MAX,
@@ -84,9 +81,9 @@ static const Flag FLAG_ROWS[] = {
     {"-num_of_clusters", "N", FOR_ANCHORS, FLAG_INT, FIELD(clusters), "5", 1, MAX_ANCHORS,
      "the number of anchors"},
     {"-width", "N", FOR_ANCHORS, FLAG_INT, FIELD(width), nullptr, 1, MAX_SIDE,
-     "of the network's input; for a [region] layer, in cells"},
+     "the width of the network's input, in cells for a [region] layer; required"},
     {"-height", "N", FOR_ANCHORS, FLAG_INT, FIELD(height), nullptr, 1, MAX_SIDE,
-     "likewise; both are required"},
+     "the height of the network's input, in cells for a [region] layer; required"},
     {"-seed", "N", FOR_ANCHORS, FLAG_INT64, FIELD(seed), "0", 0, (double)INT64_MAX,
      "seed of the anchors' starting sizes"},
     {"-model", "NAME", FOR_INIT, FLAG_TEXT, FIELD(model), "yolov4-tiny", 0, 0,
@@ -99,7 +96,7 @@ static const Flag FLAG_ROWS[] = {
      "seed of the split, the anchors and any new head"},
     {"-skip_bad", nullptr, FOR_LISTS | FOR_INIT, FLAG_SWITCH, FIELD(skip_bad), nullptr, 0, 0,
      "leave out faulty images instead of stopping"},
-    {"-cache", "MB", FOR_TRAINING, FLAG_INT, FIELD(cache), nullptr, 0, INT_MAX,
+    {"-cache", "MIB", FOR_TRAINING, FLAG_INT, FIELD(cache), nullptr, 0, INT_MAX,
      "keep at most this much of decoded images, on the GPU and the host together", FIELD(cache_given)},
     {"-show_imgs", nullptr, FOR_TRAINING, FLAG_SWITCH, FIELD(show_images), nullptr, 0, 0,
      "save the first 100 augmented pictures, with their labels, as aug_*.jpg"},
@@ -121,10 +118,17 @@ static const Flag FLAG_ROWS[] = {
      "type of the activations; by default the fastest that the hardware runs well"},
     {"-threads", "N", FOR_NETWORKS | FOR_LISTS | FOR_INIT, FLAG_INT, FIELD(threads), nullptr, 1, 1024,
      "host threads; by default one per core"},
-    {"-gpu_memory", "MB", FOR_NETWORKS | FOR_DOCTOR, FLAG_INT, FIELD(gpu_memory), nullptr, 1, INT_MAX,
+    {"-gpu_memory", "MIB", FOR_NETWORKS | FOR_DOCTOR, FLAG_INT, FIELD(gpu_memory), nullptr, 1, INT_MAX,
      "take at most this much GPU memory"},
     {"-dont_show", nullptr, FOR_NETWORKS & ~FOR_DEMO, FLAG_SWITCH, FIELD(dont_show), nullptr, 0, 0,
      "accepted for Darknet's sake; this command opens no window"},
+};
+
+static const char *const INHERITED_ROWS[] = {
+    "-avgframes", "-benchmark", "-benchmark_layers", "-c", "-clear", "-dont_show", "-dontdraw_bbox", "-ext_output",
+    "-gpus", "-height", "-i", "-iou_thresh", "-json_file_output", "-letter_box", "-map", "-mAP_epochs", "-nogpu",
+    "-num_of_clusters", "-out", "-out_filename", "-points", "-prefix", "-s", "-save_labels", "-show_imgs", "-t",
+    "-thresh", "-time_limit_sec", "-topk", "-width",
 };
 
 static const AbsentFlag ABSENT_ROWS[] = {
@@ -134,73 +138,5 @@ static const AbsentFlag ABSENT_ROWS[] = {
 // clang-format on
 
 const Table<Flag> FLAGS = {FLAG_ROWS, COUNT_OF(FLAG_ROWS)};
+const Table<const char *> INHERITED_FLAGS = {INHERITED_ROWS, COUNT_OF(INHERITED_ROWS)};
 const Table<AbsentFlag> ABSENT_FLAGS = {ABSENT_ROWS, COUNT_OF(ABSENT_ROWS)};
-
-static bool set_whole(const Flag *flag, const char *text, void *field, Error *err)
-{
-    int64_t value;
-    if (!text_int64(text, &value) || (double)value < flag->low || (double)value > flag->high) {
-        int64_t high = flag->kind == FLAG_INT64 ? INT64_MAX : (int64_t)flag->high;
-        return fail(err, "%s %s: use a whole number from %.0f to %lld", flag->name, text_show(text).text, flag->low,
-                    (long long)high);
-    }
-    if (flag->kind == FLAG_INT64)
-        *(int64_t *)field = value;
-    else
-        *(int *)field = (int)value;
-    return true;
-}
-
-static bool set_float(const Flag *flag, const char *text, float *field, Error *err)
-{
-    if (text_float(text, field) && *field >= flag->low && *field <= flag->high) return true;
-    return fail(err, "%s %s: use a number from %g to %g%s", flag->name, text_show(text).text, flag->low, flag->high,
-                strchr(text, ',') ? ", with a decimal point" : "");
-}
-
-static bool set_choice(const Flag *flag, const char *text, int *field, Error *err)
-{
-    const char *word = flag->value;
-    for (int position = 1; *word; position++) {
-        size_t length = strcspn(word, "|");
-        if (strlen(text) == length && strncmp(text, word, length) == 0) {
-            *field = position;
-            return true;
-        }
-        word += length + (word[length] == '|');
-    }
-    return fail(err, "%s %s: use one of %s", flag->name, text_show(text).text, flag->value);
-}
-
-static bool set_gpus(const Flag *flag, const char *text, GpuList *list, Error *err)
-{
-    *list = {};
-    for (const char *word = text;; word++) {
-        char number[16];
-        int length = (int)strcspn(word, ","), gpu;
-        if (snprintf(number, sizeof number, "%.*s", length, word) >= (int)sizeof number || !text_int(number, &gpu) ||
-            gpu < 0)
-            return fail(err, "%s %s: use the numbers of GPUs, as in -gpus 0%s", flag->name, text_show(text).text,
-                        flag->high > 1 ? ",1" : "");
-        if (list->count == flag->high)
-            return fail(err, "%s %s: this command uses at most %.0f", flag->name, text_show(text).text, flag->high);
-        list->numbers[list->count++] = gpu;
-        if (!*(word += length)) return true;
-    }
-}
-
-bool flag_set(const Flag *flag, const char *text, Arguments *arguments, Error *err)
-{
-    void *field = (char *)arguments + flag->field;
-    switch (flag->kind) {
-    case FLAG_SWITCH: *(bool *)field = true; return true;
-    case FLAG_TEXT: *(const char **)field = text; return true;
-    case FLAG_FLOAT: return set_float(flag, text, (float *)field, err);
-    case FLAG_CHOICE: return set_choice(flag, text, (int *)field, err);
-    case FLAG_GPUS:
-        if (!set_gpus(flag, text, &arguments->gpus, err)) return false;
-        *(int *)field = arguments->gpus.numbers[0];
-        return true;
-    default: return set_whole(flag, text, field, err);
-    }
-}

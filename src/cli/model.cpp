@@ -4,9 +4,11 @@
 
 #include "base/file.h"
 #include "base/system.h"
+#include "base/text.h"
 #include "data/classes.h"
 #include "net/weights.h"
 
+constexpr float REPORT_OVERLAP = 0.45f;
 constexpr int PIXEL_SHARE = 4;  // images on their way to the network may take a quarter of the free memory
 
 DeviceChoice choice_from_flags(const Arguments *arguments)
@@ -19,7 +21,12 @@ DeviceChoice choice_from_flags(const Arguments *arguments)
     return choice;
 }
 
-Device *device_from_flags(const Arguments *arguments, Error *err)
+Thresholds thresholds_from_flags(const Arguments *arguments)
+{
+    return {arguments->thresh, REPORT_OVERLAP};
+}
+
+static Device *device_from_flags(const Arguments *arguments, Error *err)
 {
     DeviceChoice choice = choice_from_flags(arguments);
     return device_open(&choice, err);
@@ -53,15 +60,17 @@ bool model_read(Model *model, const Arguments *arguments, Error *err)
     return !failed(err);
 }
 
-bool model_reads(const Model *model, const Arguments *arguments, const char *path)
+bool model_spares_input(const Model *model, const Arguments *arguments, const char *flag, const char *value,
+                        const char *path, Error *err)
 {
     const DataFile &d = model->data;
     const char *const others[] = {"/dev/stdin", d.names.value, d.train.value, d.valid.value, d.difficult.value};
     auto among = [=](const char *const *inputs, int count) {
         return std::any_of(inputs, inputs + count, [=](const char *input) { return input && file_same(input, path); });
     };
-    return among(arguments->operands, MAX_OPERANDS) || among(arguments->repeated, arguments->repeated_count) ||
-           among(others, COUNT_OF(others));
+    bool read = among(arguments->operands, MAX_OPERANDS) || among(arguments->repeated, arguments->repeated_count) ||
+                among(others, COUNT_OF(others));
+    return !read || fail(err, "%s %s would write over the input; choose another place", flag, text_show(value).text);
 }
 
 bool model_read_valid(Model *model, const Arguments *arguments, bool labelled, Error *err)

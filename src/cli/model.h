@@ -21,13 +21,16 @@ struct Model {
 };
 
 DeviceChoice choice_from_flags(const Arguments *arguments);
-Device *device_from_flags(const Arguments *arguments, Error *err);
+
+// Of the objects that `detector test` and `detector demo` report.
+Thresholds thresholds_from_flags(const Arguments *arguments);
 
 // Reads the operands DATA CFG WEIGHTS.
 bool model_read(Model *model, const Arguments *arguments, Error *err);
 
-// Whether `path` is an operand, standard input, or a file that the .data file names.
-bool model_reads(const Model *model, const Arguments *arguments, const char *path);
+// Fails if `path`, which `flag value` would write, is an operand, standard input, or a file that the .data file names.
+bool model_spares_input(const Model *model, const Arguments *arguments, const char *flag, const char *value,
+                        const char *path, Error *err);
 
 // Reads the `valid` list and, if `labelled`, its labels and the difficult ones.
 bool model_read_valid(Model *model, const Arguments *arguments, bool labelled, Error *err);

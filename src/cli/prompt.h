@@ -1,13 +1,28 @@
-// The paths of images, as a user gives them to `detector test` and `classifier predict`.
+// Images one at a time, as `detector test` and `classifier predict` take them: an operand, or paths at a prompt.
 #pragma once
 
 #include "base/arena.h"
-#include "base/text.h"
+#include "image/image.h"
 
 constexpr char PROMPT[] = "Enter Image Path: ", INPUT[] = "standard input";
 
-// Asks for the next path; null at the end of the input.
-char *prompt(TextReader *reader, Error *err);
+struct ImageCount {
+    int images, unreadable;
+};
+
+// `image` may be changed or replaced, and it and `arena` are freed afterwards.
+typedef bool (*ImageVisit)(void *context, const char *path, Image *image, Arena *arena, Error *err);
+
+// Loads `operand` or, if that is null, each path on standard input. An unreadable one of those gets a warning.
+bool images_visit(const char *operand, int channels, ImageVisit visit, void *context, ImageCount *count, Error *err);
+
+bool images_were_readable(ImageCount count, Error *err);
+
+// The line that comes before an image's results.
+void print_prediction_time(const char *path, double seconds);
+
+// The path on a line of standard input. Cuts in place.
+char *path_of_line(char *line);
 
 // A path from Windows is tried with its backslashes turned too.
 const char *locate_image(const char *written, Arena *arena, Error *err);

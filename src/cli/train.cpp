@@ -60,6 +60,8 @@ static bool train_as_rank(const Arguments *arguments, Ranks *ranks, Error *err)
     options.stop = signals_catch();
     options.ranks = ranks;
 
+    if (arguments->map_rule_given && !options.map)
+        warn("-mAP_epochs, -thresh and -iou_thresh have no effect without -map");
     require_file(options.data, ".data", err);
     require_file(options.cfg, "cfg", err);
     require_file(options.weights, "weights", err);

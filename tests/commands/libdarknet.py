@@ -1,4 +1,7 @@
-"""ctypes declarations of libdarknet.so. Darknet's part follows its published layouts, not our header."""
+"""ctypes declarations of libdarknet.so. Darknet's part follows its published layouts, not our header.
+
+They stand for a program that was compiled against the first release: add to them, and change nothing.
+"""
 
 from ctypes import CDLL, POINTER, Structure, c_char_p, c_float, c_int, c_void_p
 
@@ -31,8 +34,13 @@ DETECTIONS = POINTER(Detection)
 Pair = structure(num=c_int, dets=DETECTIONS)
 
 Options = structure(device=c_int, gpu=c_int, batch=c_int, threads=c_int, letter_box=c_int, reserved=c_int * 11)
-Pixels = structure(pixels=c_void_p, width=c_int, height=c_int, stride=c_int, format=c_int)
-Object = structure(image=c_int, class_id=c_int, score=c_float, left=c_float, top=c_float, width=c_float, height=c_float)
+Pixels = structure(pixels=c_void_p, width=c_int, height=c_int, stride=c_int, format=c_int, reserved=c_int * 10)
+Object = structure(
+    image=c_int,
+    class_id=c_int,
+    **dict.fromkeys(("score", "left", "top", "width", "height"), c_float),
+    reserved=c_int * 9,
+)
 ANY, CPU, GPU = range(3)
 RGB, BGR, GREY = range(3)
 

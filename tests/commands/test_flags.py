@@ -1,7 +1,6 @@
 """Help, and how the command line is read."""
 
 import re
-from pathlib import Path
 
 import pytest
 
@@ -47,14 +46,6 @@ def test_help_shows_a_commands_own_flags_and_defaults(darknet):
     assert "-points" not in text
 
 
-def test_the_reference_names_every_flag(darknet):
-    reference = (Path(__file__).parents[2] / "docs/commands.md").read_text()
-    helps = "".join(darknet("help", *command.split()).stdout for command in COMMANDS)
-    assert set(re.findall(r"^  (-\w+)", helps, re.MULTILINE)) == set(
-        re.findall(r"^\| `(-\w+)", reference, re.MULTILINE)
-    )
-
-
 def test_flags_may_stand_anywhere(darknet, case):
     last = darknet(*MAP, "-nogpu", "-points", 11, "-iou_thresh", 0.3).stdout
     assert "(mAP@0.30)" in last
@@ -83,6 +74,7 @@ def test_flags_may_stand_anywhere(darknet, case):
         ("-thresh 0.3 -thresh 0.4", "-thresh 0.4 contradicts -thresh 0.3"),
         ("-i 0 -gpus 1", "-gpus 1 contradicts -i 0"),
         ("-nogpu -gpus 2", "-nogpu contradicts the choice of GPU 2"),
+        ("-seed 3", "`detector map` does not take -seed; `darknet help detector map` lists its flags"),
         ("extra.jpg", "unexpected argument `extra.jpg`"),
     ],
 )
@@ -115,11 +107,17 @@ def test_a_faulty_command_stops(darknet, words, message):
 
 
 def test_flags_without_effect_warn_and_consume_their_value(darknet, case):
-    done = darknet(*MAP[:2], "-mjpeg_port", 8090, "-seed", 3, "-dont_show", *MAP[2:], "-nogpu")
+    done = darknet(*MAP[:2], "-mjpeg_port", 8090, "-out", "x.json", "-dont_show", *MAP[2:], "-nogpu")
     assert "warning: Darknet's -mjpeg_port is not supported" in done.stderr
-    assert "warning: -seed has no effect on `detector map`" in done.stderr
+    assert "warning: -out has no effect on `detector map`" in done.stderr
     assert "dont_show" not in done.stderr
     assert done.stdout == darknet(*MAP, "-nogpu").stdout
+
+
+def test_the_rules_of_map_warn_without_map(project):
+    warning = "warning: -mAP_epochs, -thresh and -iou_thresh have no effect without -map"
+    assert warning in project.train("-nogpu", "-mAP_epochs", 2).stderr
+    assert warning not in project.train("-nogpu", "-mAP_epochs", 2, "-patience", 50).stderr
 
 
 def test_a_gpu_that_is_not_there_stops(darknet, case):

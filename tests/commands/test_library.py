@@ -111,7 +111,7 @@ def by_modern(lib, detector, arrays, order=api.RGB):
     count = lib.darknet_detect(detector, images, len(arrays), 0.25, 0.45, byref(objects))
     assert count >= 0, lib.darknet_last_error()
     ranks = [(o.image, -o.score) for o in objects[:count]]
-    assert ranks == sorted(ranks)
+    assert ranks == sorted(ranks) and not any(any(o.reserved) for o in objects[:count])
     rows = [[] for _ in arrays]
     for o in objects[:count]:
         h, w = arrays[o.image].shape[:2]
@@ -141,6 +141,12 @@ def test_it_exports_the_interface_and_nothing_else(library):
     assert set(re.findall(r"^\w+ \w (\S+)$", symbols, re.MULTILINE)) == set(api.FUNCTIONS)
     assert not re.findall(r"^ +w _Z\w*Gpu\w*$", symbols, re.MULTILINE)
     assert b"libopencv" not in library.read_bytes()
+
+
+def test_the_header_and_the_reference_name_every_function():
+    header = re.sub(r"/\*.*?\*/|^#.*?$", "", (ROOT / "src/api/darknet.h").read_text(), flags=re.DOTALL | re.MULTILINE)
+    assert set(re.findall(r"(\w+)\(", header)) == set(api.FUNCTIONS)
+    assert set(api.FUNCTIONS) <= set(re.findall(r"\w+", (ROOT / "docs/library.md").read_text()))
 
 
 def test_the_declarations_have_darknets_sizes():
@@ -306,6 +312,7 @@ def test_failures_of_detect_are_kept_for_their_thread(library, capfd):
         ((pixels.ctypes.data, 4, 0), 0.5, b"4 x 0 pixels"),
         ((pixels.ctypes.data, 4, 4, 11), 0.5, b"its stride is 11, but a row has 12 bytes"),
         ((pixels.ctypes.data, 4, 4, 0, 3), 0.5, b"its format is 3"),
+        ((pixels.ctypes.data, 4, 4, 0, 0, (0,) * 9 + (1,)), 0.5, b"image 0: `reserved` is not zero"),
         ((pixels.ctypes.data, 4, 4), 25, b"the threshold is 25"),
     ]:
         assert lib.darknet_detect(detector, api.Pixels(*image), 1, threshold, 0.45, byref(objects)) == -1

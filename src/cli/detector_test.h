@@ -1,0 +1,25 @@
+// What the two files of `detector test` share.
+#pragma once
+
+#include "cli/model.h"
+#include "cli/prompt.h"
+#include "detect/frames.h"
+
+struct Test {
+    const Arguments *arguments;
+    Model model;
+    FrameFile frames;  // with -out
+    ImageCount count;
+    bool drawn;
+};
+
+// Prints the objects of the image that was counted last, and writes them where the flags say.
+bool test_report(Test *test, const Sample *image, double seconds, const Detections *found, Arena *arena,
+                 Objects *objects, Error *err);
+
+// Writes predictions.jpg. An empty `image` is loaded from `path`.
+bool test_save_picture(Test *test, const char *path, Image *image, const Objects *objects, Error *err);
+
+// In batches: the paths on standard input, and the images and folders of the command line.
+bool test_list(Test *test, Error *err);
+bool test_operands(Test *test, Error *err);

@@ -1,0 +1,170 @@
+// `detector test` on many images, which run in batches but are reported as if they had run one by one.
+#include <algorithm>
+
+#include "base/file.h"
+#include "base/system.h"
+#include "base/text.h"
+#include "cli/detector_test.h"
+#include "data/list.h"
+#include "detect/gallery.h"
+
+struct ListPass {
+    Test *test;
+    bool operands;   // the images are those of the command line: no prompts, and a picture each
+    Sample *listed;  // those whose header can be read are in Model::valid too
+    int count;
+    int batch_end;  // the first sample after the batch that is being reported
+    double batch_arrival, seconds_each;
+    const char *last_path;  // of the last image reported, with its objects in `arena`
+    Objects last_objects;
+    Arena arena;
+    Gallery gallery;
+};
+
+static bool add_to_list(ListPass *pass, const char *path, int line, Error *err)
+{
+    if (pass->count == LIST_MAX_IMAGES) return fail(err, "more than the limit of %d images", LIST_MAX_IMAGES);
+    pass->listed = ARENA_GROW(&pass->test->model.arena, Sample, pass->listed, pass->count, err);
+    if (!pass->listed) return false;
+    pass->listed[pass->count] = {path, line, 0, 0, nullptr, 0, pass->count};
+    pass->count++;
+    return true;
+}
+
+static bool read_list(ListPass *pass, Error *err)
+{
+    Arena *arena = &pass->test->model.arena;
+    TextReader *reader = ARENA_NEW(arena, TextReader, 1, err);
+    if (!reader) return false;
+    text_attach(reader, stdin, INPUT);
+    while (char *line = text_next(reader, err)) {
+        const char *written = arena_printf(arena, err, "%s", path_of_line(line));
+        const char *path = written ? locate_image(written, arena, err) : nullptr;
+        if (!path || !add_to_list(pass, path, reader->line, err)) return false;
+    }
+    return !reader->broken;
+}
+
+// The pictures of an earlier run may lie below a folder, and are passed over.
+static bool read_operand(ListPass *pass, const char *operand, Error *err)
+{
+    Sample image = {operand, 0, 0, 0, nullptr, 0, 0};
+    Dataset images = {operand, &image, 1, 1};
+    if (folder_exists(operand) && !list_read(operand, &pass->test->model.arena, &images, err)) return false;
+    int before = pass->count;
+    for (const Sample *s = images.samples; s != images.samples + images.count; s++)
+        if (!gallery_holds(s->path) && !add_to_list(pass, s->path, 0, err)) return false;
+    if (pass->count > before) return true;
+    if (images.count == 0) return fail(err, "%s: no image in this folder or below it", text_show(operand).text);
+    return fail(err, "%s: the pictures go into %s/ and could replace this; run from another folder",
+                text_show(operand).text, GALLERY_FOLDER);
+}
+
+static bool read_headers(ListPass *pass, Error *err)
+{
+    Model *model = &pass->test->model;
+    Sample *readable = ARENA_NEW(&model->arena, Sample, pass->count, err);
+    Pool *pool = readable ? pool_open(pass->test->arguments->threads, err) : nullptr;
+    if (!pool) return false;
+    pool_for(pool, pass->count, [&](int i, int) {
+        Sample *sample = &pass->listed[i];
+        ImageInfo info;
+        Error told_in_turn = {};
+        if (!image_probe(sample->path, &info, &told_in_turn)) return;
+        sample->w = info.w;
+        sample->h = info.h;
+    });
+    pool_close(pool);
+    Sample *end = std::copy_if(pass->listed, pass->listed + pass->count, readable, [](Sample s) { return s.w > 0; });
+    model->valid = {pass->operands ? "the command line" : INPUT, readable, (int)(end - readable), pass->count};
+    return true;
+}
+
+// The images before `position` that have not been reported were unreadable. Reading one again tells why.
+static void prompt_up_to(ListPass *pass, int position)
+{
+    Test *test = pass->test;
+    for (; test->count.images < position; test->count.images++, test->count.unreadable++) {
+        const Sample *sample = &pass->listed[test->count.images];
+        if (!pass->operands) puts(PROMPT);
+        fflush(stdout);
+        Image image = {};
+        Error why = {};
+        if (image_load(sample->path, test->model.net.settings.channels, 0, &image, &why))
+            fail(&why, "%s: the file changed while the list was being run", text_show(sample->path).text);
+        image_free(&image);
+        if (pass->operands)
+            warn("%s", why.message);
+        else
+            warn("%s:%d: %s", INPUT, sample->line, why.message);
+    }
+    if (!pass->operands) puts(PROMPT);
+}
+
+// The images of a batch share the time since the batch before it arrived.
+static double seconds_of(ListPass *pass, int sample)
+{
+    if (sample < pass->batch_end) return pass->seconds_each;
+    const Model *model = &pass->test->model;
+    int batch = detector_batch(model->detector), end = min_int((sample / batch + 1) * batch, model->valid.count);
+    double now = seconds_now();
+    pass->seconds_each = (now - pass->batch_arrival) / (end - pass->batch_end);
+    pass->batch_arrival = now;
+    pass->batch_end = end;
+    return pass->seconds_each;
+}
+
+static bool report_sample(void *context, int sample, const Detections *found, Error *err)
+{
+    ListPass *pass = (ListPass *)context;
+    const Sample *image = &pass->test->model.valid.samples[sample];
+    double seconds = seconds_of(pass, sample);
+    prompt_up_to(pass, image->position);
+    pass->test->count.images++;
+    pass->last_path = image->path;
+    arena_free(&pass->arena);
+    return test_report(pass->test, image, seconds, found, &pass->arena, &pass->last_objects, err) &&
+           (!pass->operands ||
+            gallery_add(&pass->gallery, image, &pass->last_objects, pass->test->model.device->pool, err));
+}
+
+static bool scan_list(ListPass *pass, Error *err)
+{
+    Test *test = pass->test;
+    Model *model = &test->model;
+    if (model->valid.count == 0) return true;
+    model->quiet_store = true;
+    if (!model_start_pass(model, test->arguments, err)) return false;
+    pass->batch_arrival = seconds_now();
+    return detector_scan(model->detector, model->store, model->valid.count, thresholds_from_flags(test->arguments),
+                         report_sample, pass, err);
+}
+
+bool test_list(Test *test, Error *err)
+{
+    ListPass pass = {};
+    pass.test = test;
+    Image image = {};
+    bool ok = read_list(&pass, err) && read_headers(&pass, err) && scan_list(&pass, err) &&
+              (!pass.last_path || test_save_picture(test, pass.last_path, &image, &pass.last_objects, err));
+    if (ok) prompt_up_to(&pass, pass.count);
+    image_free(&image);
+    arena_free(&pass.arena);
+    return ok;
+}
+
+bool test_operands(Test *test, Error *err)
+{
+    ListPass pass = {};
+    pass.test = test;
+    pass.operands = true;
+    for (int i = 0; i < test->arguments->repeated_count; i++) read_operand(&pass, test->arguments->repeated[i], err);
+    bool ok = !failed(err) && gallery_open(&pass.gallery, pass.listed, pass.count, err) && read_headers(&pass, err) &&
+              scan_list(&pass, err) && (!pass.last_path || gallery_flush(&pass.gallery, test->model.device->pool, err));
+    if (ok) prompt_up_to(&pass, pass.count);
+    if (int saved = pass.gallery.saved)
+        note("The boxes are drawn in %s/: %d picture%s", GALLERY_FOLDER, saved, saved == 1 ? "" : "s");
+    gallery_close(&pass.gallery);
+    arena_free(&pass.arena);
+    return ok;
+}

@@ -1,9 +1,9 @@
 # Which files are built, and how. Options choose between files that define the same functions.
 
-CUDNN_SOURCES := $(filter-out %/cudnn_none.cpp,$(wildcard src/gpu/cudnn*.cpp))
+CUDNN_SOURCES := $(filter-out %/cudnn_none.cpp %/cudnn_choices.cpp,$(wildcard src/gpu/cudnn*.cpp))
 # The rest of src/gpu needs no CUDA header and is in every build.
-CUDA_SOURCES := $(filter-out $(patsubst %,src/gpu/%.cpp,diagnosis facts fault library nccl_none none nvml open), \
-    $(wildcard src/gpu/*.cpp))
+CUDA_SOURCES := $(filter-out $(patsubst %,src/gpu/%.cpp,cudnn_choices diagnosis facts fault library nccl_none none nvml \
+    open),$(wildcard src/gpu/*.cpp))
 VIDEO_SOURCE := src/image/opencv.cpp
 UNUSED := $(call pick,OPENCV,,$(VIDEO_SOURCE)) \
     $(call pick,GPU,src/gpu/none.cpp,$(CUDA_SOURCES) $(wildcard src/*/*.cu)) \

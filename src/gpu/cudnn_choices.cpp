@@ -9,6 +9,7 @@
 
 constexpr int FORMAT_VERSION = 1;
 constexpr int FIELDS = sizeof(Convolution) / sizeof(int);
+static_assert(FIELDS == 17, "another Convolution needs a new FORMAT_VERSION; see docs/formats.md");
 
 Choice *choices_find(const Choices *choices, const Convolution &v)
 {

@@ -1,7 +1,7 @@
 // The .state file: what an exact resume needs beside the weights. Nothing here touches a file or a device.
 //
 // It is a StateHeader, the tuning text, the arrays, and a CRC-32 of all those. The structs below are written as they
-// are, so a change to them needs a new version. docs/training.md has the byte offsets.
+// are, so a change to them needs a new version. docs/formats.md has the byte offsets.
 #pragma once
 
 #include <stdio.h>

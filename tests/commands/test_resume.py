@@ -249,12 +249,14 @@ def test_the_state_of_a_smaller_network_is_not_used(halfway):
     assert "warning: backup/net_5.state is not used" in stderr and "momentum restarts" in stderr
 
 
-def test_a_state_of_format_1_still_resumes(project):
-    """The fixture is `halfway`'s: its checkpoint of iteration 5, and its final weights."""
-    done = project.train(FIXTURE / "net_5.weights", "-nogpu", seed=None)
+@pytest.mark.parametrize(("name", "keys"), [("net", {}), ("adamw", {"adamw": 1, "ema_alpha": 0.9, "ema_final": 1})])
+def test_a_state_of_format_1_still_resumes(project, name, keys):
+    """The fixtures are `halfway`'s with these keys: its checkpoint of iteration 5, and its final weights."""
+    project.cfg(**keys)
+    done = project.train(FIXTURE / f"{name}_5.weights", "-nogpu", seed=None)
     assert plan(done.stderr)[0] == "1" and "warning" not in done.stderr
     ours, theirs = (
-        np.frombuffer(w[20:], "<f4") for w in (project.weights(), (FIXTURE / "net_final.weights").read_bytes())
+        np.frombuffer(w[20:], "<f4") for w in (project.weights(), (FIXTURE / f"{name}_final.weights").read_bytes())
     )
     np.testing.assert_allclose(ours, theirs, rtol=1e-4, atol=1e-5)  # another processor rounds differently
 

@@ -12,7 +12,7 @@ static void print_commands()
         printf("%*s %s\n", max_int(COMMAND_COLUMN - used, 0), "", command->summary);
     }
     printf("\nDATA is a .data file, which names the image lists and the classes; CFG describes the network.\n"
-           "`darknet help COMMAND` lists a command's flags.\n");
+           "`darknet COMMAND --help` lists a command's flags, and `darknet --version` tells which build this is.\n");
 }
 
 static void print_command(const Command *command)

@@ -69,15 +69,17 @@ def test_the_reference_gives_each_command_the_flags_of_its_help(darknet):
 
 def test_every_flag_that_the_program_knows_is_in_the_help_or_listed_as_missing(darknet):
     def is_known(flag):
-        return "unknown flag" not in darknet("help", flag, 1, status=None).stderr
+        return "unknown flag" not in darknet(flag, status=None).stderr
 
     known = {text for text in strings() if re.fullmatch(r"-[a-z]\w*", text) and is_known(text)}
     helped = {name for command in commands_of_help(darknet) for name in flags_of_help(darknet, command)}
     missing = {word for word in quoted_words(part(page("from-darknet.md"), "What is missing")) if word[0] == "-"}
-    assert known == helped | missing | {"-h", "-help"}
+    general = set(re.findall(r" -(-\w+)", darknet("help").stdout))
+    assert known == helped | missing | general | {"-h"}
+    assert all(f"-{flag}" in quoted_words(page("commands.md")) for flag in general)
     for path in PAGES:
         named = set(re.findall(r"`(-[a-z]\w*)[ `]", path.read_text()))
-        assert named <= known, path
+        assert named - known - {"-modified"} == set(), path  # that one is a part of the version
 
 
 def test_the_examples_use_commands_and_flags_that_go_together(darknet):

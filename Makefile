@@ -81,7 +81,7 @@ include mk/detect.mk mk/rules.mk
 endif
 
 demo:
-	@$(SETUP) build
+	@$(SETUP) demo
 	@$(MAKE) all
 	@scripts/demo.sh $(abspath $(BIN)) $(BUILD)/demo
 

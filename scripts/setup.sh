@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# setup.sh TOOLS build|bench|test|fuzz|lint|deb|video
+# setup.sh TOOLS build|demo|bench|test|fuzz|lint|deb|video
 # Gets what a task needs and this machine lacks, and says what. System packages come from apt. Python packages, and
 # system packages that may not be installed, go into the folder TOOLS. The Makefile passes its options
 # CXX, JPEG, WEBP, OPENBLAS, YAML, XML, JSON, MPI and LLVM in the environment.
@@ -70,7 +70,7 @@ give_up() {
 # Whether the system's Python serves the task as it is. The linters never come from there, since they are pinned.
 python_suffices() {
     case $task in
-        build | fuzz | deb | video) true ;;
+        build | demo | fuzz | deb | video) true ;;
         bench) python_runs "import PIL" ;;
         test) python_runs "import pytest, numpy, PIL, cv2; cv2.dnn.readNetFromDarknet" ;;
         lint) false ;;
@@ -85,7 +85,7 @@ has_header stb/stb_image.h || missing+=(libstb-dev)
 [[ ${YAML-} == 0 ]] || has_header yaml.h || missing+=(libyaml-dev)
 [[ ${XML-} == 0 ]] || has_header expat.h || missing+=(libexpat1-dev)
 [[ ${JSON-} == 0 ]] || has_header yajl/yajl_parse.h || missing+=(libyajl-dev)
-has_command python3 || missing+=(python3)
+[[ $task =~ ^(build|deb|video)$ ]] || has_command python3 || missing+=(python3)
 python_suffices || python_runs "import ensurepip, venv" || missing+=(python3-venv)
 if [[ $task == test || $task == lint ]]; then
     has_header gtest/gtest.h || missing+=(libgtest-dev)

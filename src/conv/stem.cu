@@ -2,9 +2,8 @@
 // quad. The matrix products are arranged so that this is just where their results land, without shared memory.
 //
 // A warp has SETS sets of 8 quads: one set for 32 filters, two for 16. Lane 4 * g + t
-//   - loads, for quad g of each set, the picture's pixel under column t of each row of the kernel (t = 3 meets zeros).
-//   A row
-//     of the kernel is then one step of 16 along the products' inner dimension;
+//   - loads, for quad g of each set, the picture's pixel under column t of each row of the kernel (t = 3 meets
+//     zeros). A row of the kernel is then one step of 16 along the products' inner dimension;
 //   - owns vector t % WIDTH of quad g of set t / WIDTH. The filters are ordered to make it so.
 #include "conv/stem.h"
 #include "gpu/mma.cuh"

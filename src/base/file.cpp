@@ -135,6 +135,13 @@ bool folder_exists(const char *path)
     return stat(path, &status) == 0 && S_ISDIR(status.st_mode);
 }
 
+const char *file_backup_path(const char *path, Arena *arena, Error *err)
+{
+    const char *backup = arena_printf(arena, err, "%s.bak", path);
+    for (int n = 2; backup && file_exists(backup); n++) backup = arena_printf(arena, err, "%s.bak%d", path, n);
+    return backup;
+}
+
 bool folder_prepare(const char *path, Error *err)
 {
     char probe[PATH_MAX];
@@ -153,22 +160,4 @@ bool folder_prepare(const char *path, Error *err)
     close(descriptor);
     unlink(probe);
     return code == 0 || fail_file(path, "write into the folder", code, err);
-}
-
-const char *path_name(const char *path)
-{
-    const char *slash = strrchr(path, '/');
-    return slash ? slash + 1 : path;
-}
-
-const char *path_extension(const char *path)
-{
-    const char *name = path_name(path), *dot = strrchr(name, '.');
-    return dot && dot != name ? dot : name + strlen(name);
-}
-
-char *path_stem(const char *path, Arena *arena, Error *err)
-{
-    const char *name = path_name(path);
-    return arena_printf(arena, err, "%.*s", (int)(path_extension(path) - name), name);
 }

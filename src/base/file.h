@@ -3,7 +3,7 @@
 
 #include <stdio.h>
 
-#include "base/arena.h"
+#include "base/path.h"
 
 // A file that takes its name only once it is complete: written aside, synced, then renamed. Writers of one path
 // take turns. A device or a pipe is written directly.
@@ -33,12 +33,8 @@ bool folder_exists(const char *path);
 // Whether both name one file or folder, through whatever links. Devices and pipes never count.
 bool file_same(const char *a, const char *b);
 
+// Where to keep a file that is about to be replaced: the first of `path`.bak, `path`.bak2 and so on that is free.
+const char *file_backup_path(const char *path, Arena *arena, Error *err);
+
 // Creates the folder and its parents, and proves that a file can be written into it.
 bool folder_prepare(const char *path, Error *err);
-
-// The file's name without its folder and its last extension.
-char *path_stem(const char *path, Arena *arena, Error *err);
-
-// The part of `path` after its last slash, and the last dot of that part (the end of `path` if there is none).
-const char *path_name(const char *path);
-const char *path_extension(const char *path);

@@ -61,13 +61,10 @@ static bool add_option(Section *s, const char *key, const char *value, int line)
         repeat_option(s, first, value, line);
         return true;
     }
-    Option option = {arena_printf(s->arena, s->err, "%s", key),
-                     arena_printf(s->arena, s->err, "%s", value),
-                     line,
-                     0,
-                     false,
-                     false,
-                     false};
+    Option option = {};
+    option.key = arena_printf(s->arena, s->err, "%s", key);
+    option.value = arena_printf(s->arena, s->err, "%s", value);
+    option.line = line;
     s->options = ARENA_GROW(s->arena, Option, s->options, s->option_count, s->err);
     if (!option.key || !option.value || !s->options) return false;
     s->options[s->option_count++] = option;

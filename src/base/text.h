@@ -32,10 +32,11 @@ void text_close(TextReader *reader);
 // after a fault.
 char *text_next(TextReader *reader, Error *err);
 
-// These cut in place and return the new start.
+// The next four cut in place and return the new start.
 char *text_trim(char *text);
-char *
-text_unquote(char *text);  // drops the double quotes that file managers and spreadsheets put around a path or a cell
+
+// Drops the double quotes that file managers and spreadsheets put around a path or a cell.
+char *text_unquote(char *text);
 
 // Drops the commas and semicolons that a spreadsheet saves for the empty cells at the end of a row.
 char *text_drop_empty_cells(char *text);
@@ -59,7 +60,8 @@ bool text_int64(const char *text, int64_t *value);
 bool text_float(const char *text, float *value);
 bool text_double(const char *text, double *value);
 
-// The bytes in the character at `text`, or 0 if they are not valid UTF-8.
+// The bytes in the character at `text`, and its code. If they are not valid UTF-8: 0, and the first byte.
+int text_character(const char *text, int *code);
 int text_character_bytes(const char *text);
 
 // Text that is safe to print: invisible characters and broken UTF-8 are escaped, and overlong text ends in "...".

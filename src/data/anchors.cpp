@@ -76,8 +76,7 @@ static bool gather_sizes(const Dataset *dataset, const AnchorOptions *options, A
     settings.width = options->w;
     settings.height = options->h;
     settings.augmentation.letter_box = options->letter_box;
-    int64_t count = 0;
-    for (int i = 0; i < dataset->count; i++) count += dataset->samples[i].truth_count;
+    int64_t count = dataset_box_count(dataset);
     if (count == 0) return fail(err, "%s: no box to fit anchors to", dataset->list);
     *sizes = {ARENA_NEW(arena, Anchor, count, err), 0};
     if (!sizes->items) return false;

@@ -91,8 +91,10 @@ static bool extends_edges(const Augmentation *a)
 
 static Tile draw_tile(const Augmentation *a, Random *random, Source source, const Axis axes[2])
 {
-    Tile tile = {source, axes[X].from,    axes[Y].from, axes[X].to, axes[Y].to, 0, 0, 0, 0, 0, 0, 0, 0,
-                 0,      extends_edges(a)};
+    Tile tile = {};
+    tile.source = source;
+    tile.left = axes[X].from, tile.top = axes[Y].from, tile.right = axes[X].to, tile.bottom = axes[Y].to;
+    tile.extends = extends_edges(a);
     set_sampling(&axes[X], &tile.x0, &tile.dx);
     set_sampling(&axes[Y], &tile.y0, &tile.dy);
     augment_draw_colour(a, random, &tile);

@@ -6,6 +6,7 @@
 #include <algorithm>
 #include <atomic>
 
+#include "base/text.h"
 #include "data/upload.h"
 
 static bool on_gpu(const Cache *cache)
@@ -98,6 +99,19 @@ static bool allocate(Cache *cache, Error *err)
     return host_memory;
 }
 
+static bool fail_in_list(const Cache *cache, const Sample *s, const Error *fault, Error *err)
+{
+    return s->line > 0 ? fail(err, "%s:%d: %s", text_show(cache->dataset->list).text, s->line, fault->message)
+                       : fail_with(err, fault);
+}
+
+static bool verify(const Cache *cache, int sample, Error *err)
+{
+    const Sample *s = &cache->dataset->samples[sample];
+    Error fault = {};
+    return image_verify(s->path, cache->options.channels, &fault) || fail_in_list(cache, s, &fault, err);
+}
+
 bool cache_decode(const Cache *cache, int sample, Image *image, Error *err)
 {
     const Sample *s = &cache->dataset->samples[sample];
@@ -106,10 +120,21 @@ bool cache_decode(const Cache *cache, int sample, Image *image, Error *err)
     if (image_load(s->path, expected->c, cache->options.max_side, image, &fault)) {
         if (image->w == expected->w && image->h == expected->h) return true;
         image_free(image);
-        fail(&fault, "%s: the image is no longer %d x %d pixels; leave the files alone during a run", s->path, s->w,
-             s->h);
+        fail(&fault, "%s: the image is no longer %d x %d pixels; leave the files alone during a run",
+             text_show(s->path).text, s->w, s->h);
     }
-    return s->line > 0 ? fail(err, "%s:%d: %s", cache->dataset->list, s->line, fault.message) : fail_with(err, &fault);
+    return fail_in_list(cache, s, &fault, err);
+}
+
+bool cache_report_damage(const Cache *cache, const FaultTally *damaged, Error *err)
+{
+    const Dataset *dataset = cache->dataset;
+    bool skip = cache->options.skip_bad && damaged->count < dataset->count;
+    char outcome[96] = "replace them, or take them off the list; -skip_bad goes on without them";
+    if (skip) snprintf(outcome, sizeof outcome, "left out %d of %d images", (int)damaged->count, dataset->count);
+    if (damaged->count == dataset->count) snprintf(outcome, sizeof outcome, "none of its images can be used");
+    tally_report(damaged, text_show(dataset->list).text, "images that do not decode", outcome, skip ? nullptr : err);
+    return skip || damaged->count == 0;
 }
 
 // The pass over all images at the start.
@@ -126,13 +151,15 @@ struct Filling {
 static bool fill_entry(Cache *cache, Filling *filling, int sample, int worker)
 {
     Filling::Scratch *own = &filling->workers[worker];
-    Image image;
+    CacheEntry *entry = &cache->entries[sample];
+    bool kept = entry->place != PLACE_FILE;
+    Image image = {};
     Error fault = {};
-    if (!cache_decode(cache, sample, &image, &fault)) {
+    if (!(kept ? cache_decode(cache, sample, &image, &fault) : verify(cache, sample, &fault))) {
         filling->damage[sample] = arena_printf(&own->arena, &own->err, "%s", fault.message);
         return filling->damage[sample];
     }
-    CacheEntry *entry = &cache->entries[sample];
+    if (!kept) return true;
     image_mean(&image, entry->mean);
     if (entry->place == PLACE_HOST) memcpy(entry->image.pixels, image.pixels, image_bytes(&image));
     bool ok = entry->place != PLACE_DEVICE ||
@@ -142,27 +169,19 @@ static bool fill_entry(Cache *cache, Filling *filling, int sample, int worker)
 }
 
 // Reports the damaged images in list order, or under `skip_bad` drops them.
-static bool settle_damage(Cache *cache, const char *const *damage, Error *err)
+static bool settle_damage(Cache *cache, const char *const *damage, Arena *scratch, Error *err)
 {
-    constexpr int SHOWN = 3;
     Dataset *dataset = cache->dataset;
-    int damaged = (int)std::count_if(damage, damage + dataset->count, [](const char *text) { return text; });
-    if (damaged == 0) return true;
-    if (!cache->options.skip_bad || damaged == dataset->count) {
-        for (int i = 0; i < dataset->count; i++)
-            if (damage[i]) fail(err, "%s", damage[i]);
-        return false;
-    }
-    Error shown = {};
+    FaultTally damaged = {};
+    for (int i = 0; i < dataset->count; i++)
+        if (damage[i]) tally_add(&damaged, damage[i], scratch, err);
+    if (!cache_report_damage(cache, &damaged, err)) return false;
     int kept = 0;
     for (int i = 0; i < dataset->count; i++) {
-        if (damage[i] && shown.count < SHOWN) fail(&shown, "  %s", damage[i]);
         if (damage[i]) continue;
         dataset->samples[kept] = dataset->samples[i];
         cache->entries[kept++] = cache->entries[i];
     }
-    warn("-skip_bad: left out %d of %d images because they do not decode%s:\n%s", damaged, dataset->count,
-         damaged > SHOWN ? ", among them" : "", shown.message);
     dataset->count = kept;
     return true;
 }
@@ -186,7 +205,7 @@ static bool fill(Cache *cache, Arena *scratch, Error *err)
     }
     ok = ok && device->finish(device, QUEUE_TRANSFER, err);
     uploader_close(&filling.uploader);
-    return ok && settle_damage(cache, filling.damage, err);
+    return ok && settle_damage(cache, filling.damage, scratch, err);
 }
 
 CacheEntry cache_entry(const Sample *sample, const StoreOptions *options)

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "data/store.h"
+#include "data/tally.h"
 #include "image/image.h"
 
 enum CachePlace {
@@ -14,8 +15,8 @@ constexpr int PLACE_COUNT = 3;
 
 struct CacheEntry {
     CachePlace place;
-    Image image;  // reduced; without pixels in PLACE_FILE
-    float mean[3];
+    Image image;    // reduced; without pixels in PLACE_FILE
+    float mean[3];  // of those pixels
 };
 
 struct Cache {
@@ -37,6 +38,9 @@ void cache_close(Cache *cache);
 
 // Decodes a sample's file to the size in its entry. A fault names the list and its line too.
 bool cache_decode(const Cache *cache, int sample, Image *image, Error *err);
+
+// Tells of the images that do not decode. False unless the work can go on without them.
+bool cache_report_damage(const Cache *cache, const FaultTally *damaged, Error *err);
 
 // What an image takes up in a cache or a transfer buffer, where each starts on a cache line.
 inline size_t cache_bytes(const CacheEntry *entry)

@@ -1,9 +1,6 @@
 #include "data/crop.h"
 
-// The canvas pixels [left, right) x [top, bottom).
-struct CanvasRegion {
-    int left, top, right, bottom;
-};
+#include "image/image.h"
 
 // How far the canvas's centre lies from the scaled image's. An image that is too small stays in the middle.
 static float draw_offset(float length, int side, Random *random)
@@ -13,7 +10,7 @@ static float draw_offset(float length, int side, Random *random)
 }
 
 // The image is scaled and turned to lie under the whole canvas, and shows in `region`.
-static Tile draw_tile(const Augmentation *a, Random random, Source source, int w, int h, CanvasRegion region)
+static Tile draw_tile(const Augmentation *a, Random random, Source source, int w, int h, PixelRange region)
 {
     const Cropping &c = a->cropping;
     float aspect = random_scale(&random, c.aspect), width = (float)source.w, height = (float)source.h;
@@ -24,30 +21,22 @@ static Tile draw_tile(const Augmentation *a, Random random, Source source, int w
     float mirror = a->flip && random_coin(&random) ? -1 : 1;
     float upend = a->flip_vertical && random_coin(&random) ? -1 : 1;
 
-    Tile t = {source,
-              region.left,
-              region.top,
-              region.right,
-              region.bottom,
-              0,
-              mirror * cosine / scale_x,
-              0,
-              upend * cosine / scale_y,
-              0,
-              0,
-              0,
-              -upend * sine / scale_x,
-              mirror * sine / scale_y,
-              false};
-    float across = (float)region.left - (float)(w - 1) / 2,
-          down = (float)region.top - (float)(h - 1) / 2;  // from the centre
+    Tile t = {};
+    t.source = source;
+    t.left = region.left, t.top = region.top, t.right = region.right, t.bottom = region.bottom;
+    t.dx = mirror * cosine / scale_x;
+    t.dy = upend * cosine / scale_y;
+    t.x_down = -upend * sine / scale_x;
+    t.y_across = mirror * sine / scale_y;
+    // From the canvas's centre to the tile's corner.
+    float across = (float)region.left - (float)(w - 1) / 2, down = (float)region.top - (float)(h - 1) / 2;
     t.x0 = (width - 1) / 2 + offset_x / scale_x + across * t.dx + down * t.x_down;
     t.y0 = (height - 1) / 2 + offset_y / scale_y + across * t.y_across + down * t.dy;
     augment_draw_colour(a, &random, &t);
     return t;
 }
 
-static CanvasRegion draw_patch(Random *random, int w, int h)
+static PixelRange draw_patch(Random *random, int w, int h)
 {
     int patch_w = random_int(random, w * 3 / 10, w * 4 / 5), patch_h = random_int(random, h * 3 / 10, h * 4 / 5);
     int left = random_int(random, 0, w - patch_w), top = random_int(random, 0, h - patch_h);
@@ -55,7 +44,7 @@ static CanvasRegion draw_patch(Random *random, int w, int h)
 }
 
 // Returns whether the regions are blended. Otherwise an earlier one hides a later one.
-static bool draw_regions(const Augmentation *a, Random *random, int count, int w, int h, CanvasRegion *regions)
+static bool draw_regions(const Augmentation *a, Random *random, int count, int w, int h, PixelRange *regions)
 {
     regions[0] = regions[1] = {0, 0, w, h};
     if (count == MIXUP_IMAGES && a->mixup && (!a->cutmix || random_coin(random))) return true;
@@ -69,7 +58,7 @@ static bool draw_regions(const Augmentation *a, Random *random, int count, int w
 int crop(const Augmentation *a, Random random, const LabelledSource *images, int image_count, int w, int h,
          Picture *picture, Truth *truths)
 {
-    CanvasRegion regions[MOSAIC_IMAGES];
+    PixelRange regions[MOSAIC_IMAGES];
     *picture = {};
     picture->tile_count = image_count;
     Effects *effects = &picture->effects;
@@ -78,7 +67,7 @@ int crop(const Augmentation *a, Random random, const LabelledSource *images, int
     augment_draw_noise(a, &random, effects);
     float rest = 1;
     for (int i = 0; i < image_count; i++) {
-        CanvasRegion r = regions[i];
+        PixelRange r = regions[i];
         picture->tiles[i] = draw_tile(a, random_fork(random, i), images[i].source, w, h, r);
         float area = (float)(r.right - r.left) * (float)(r.bottom - r.top) / ((float)w * (float)h);
         float share = i == image_count - 1 ? rest : effects->blended ? 0.5f : area;

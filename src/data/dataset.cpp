@@ -9,6 +9,7 @@
 #include "data/labels.h"
 #include "data/list.h"
 #include "data/paths.h"
+#include "data/repeats.h"
 #include "image/image.h"
 
 // The list is checked in stretches whose findings are joined in order, so no message depends on the threads.
@@ -147,12 +148,10 @@ static bool warn_of_unused_classes(const Dataset *dataset, const DatasetRules *r
     for (int i = 0; i < dataset->count; i++)
         for (int k = 0; k < dataset->samples[i].truth_count; k++) used[dataset->samples[i].truths[k].class_id] = true;
     FaultTally unused = {};
-    for (int id = 0; id < rules->classes.count; id++) {
-        if (used[id]) continue;
-        char place[sizeof(ShownText) + 32];
-        snprintf(place, sizeof place, "class %d: %s", id, rules->names ? text_show(rules->names[id]).text : "unnamed");
-        tally_add(&unused, place, arena, err);
-    }
+    for (int id = 0; id < rules->classes.count; id++)
+        if (!used[id])
+            tally_addf(&unused, arena, err, "class %d: %s", id,
+                       rules->names ? text_show(rules->names[id]).text : "unnamed");
     tally_report(&unused, dataset->list, rules->labels ? "classes without an image" : "classes without a box",
                  "they can be neither learnt nor scored", nullptr);
     return true;
@@ -179,6 +178,13 @@ static void print_summary(const Dataset *dataset, int64_t boxes, const Findings 
     note("%s: %s", dataset->list, text);
 }
 
+int64_t dataset_box_count(const Dataset *dataset)
+{
+    int64_t boxes = 0;
+    for (int i = 0; i < dataset->count; i++) boxes += dataset->samples[i].truth_count;
+    return boxes;
+}
+
 bool dataset_read(const DataFile *data, const char *key, DataEntry entry, const DatasetRules *rules, Pool *pool,
                   Arena *arena, Dataset *dataset, Error *err)
 {
@@ -198,9 +204,9 @@ bool dataset_read(const DataFile *data, const char *key, DataEntry entry, const 
              dataset->listed);
     if (!ok) return false;
     if (faulty > 0) warn("%s: left out %d of %d images for their faults", dataset->list, faulty, dataset->listed);
+    if (!repeats_warn(dataset, rules->labelled && !rules->labels, err)) return false;
 
-    int64_t boxes = 0;
-    for (int i = 0; i < dataset->count; i++) boxes += dataset->samples[i].truth_count;
+    int64_t boxes = dataset_box_count(dataset);
     if (rules->labelled && boxes == 0) return fail_without_boxes(dataset, arena, err);
     if (rules->labelled && !warn_of_unused_classes(dataset, rules, arena, err)) return false;
     print_summary(dataset, rules->labels ? 0 : boxes, &findings);

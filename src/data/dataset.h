@@ -41,5 +41,4 @@ bool dataset_read(const DataFile *data, const char *key, DataEntry entry, const 
 bool dataset_read_difficult(const DataFile *data, const Dataset *valid, const DatasetRules *rules, Pool *pool,
                             Arena *arena, Dataset *difficult, Error *err);
 
-// Where an image's labels are, or where they would go.
-const char *label_path(const char *image_path, Arena *arena, Error *err);
+int64_t dataset_box_count(const Dataset *dataset);

@@ -10,7 +10,7 @@
 constexpr useconds_t RETRY_MICROSECONDS = 50000;
 
 struct FetchSlot {
-    Batch batch;
+    FetchBatch batch;
     int unclaimed, unfinished;  // fetches
     Fence arrived;              // behind the batch's uploads
     Fence consumed;             // behind the work that read the previous batch in this buffer
@@ -70,7 +70,7 @@ static void bring(Fetcher *f, FetchSlot *slot, Fetch *fetch, int worker, Error *
     if (entry->place == PLACE_HOST) {
         send(f, slot, fetch, &entry->image, worker, err);
     } else if (decode(f->cache, fetch, &image)) {
-        if (f->cache->options.single_use) image_mean(&image, fetch->source.mean);
+        image_mean(&image, fetch->source.mean);
         send(f, slot, fetch, &image, worker, err);
         image_free(&image);
     }
@@ -177,7 +177,7 @@ void fetcher_close(Fetcher *f)
     arena_free(&f->arena);
 }
 
-Batch *fetcher_batch(Fetcher *f, int64_t number)
+FetchBatch *fetcher_batch(Fetcher *f, int64_t number)
 {
     return &slot_of(f, number)->batch;
 }

@@ -9,13 +9,13 @@
 struct Fetch {
     int sample;
     bool retry;        // if its file fails
-    Source source;     // where it lands; under `single_use` the threads fill in its mean
+    Source source;     // where it lands; the threads fill in the mean of one that they decode
     char fault[1024];  // empty unless the file failed
 };
 
 // The images of one request, and the transfer buffer that they share. From fetcher_start until fetcher_wait it
 // belongs to the threads.
-struct Batch {
+struct FetchBatch {
     Fetch *fetches;
     int count;
     uint8_t *buffer;  // of Cache::request_bytes
@@ -28,7 +28,7 @@ void fetcher_close(Fetcher *fetcher);
 
 // Each batch, numbered from 0 without gaps, goes through these calls in turn. It takes the place of the one STORE_AHEAD
 // before it, which must have been released.
-Batch *fetcher_batch(Fetcher *fetcher, int64_t number);
+FetchBatch *fetcher_batch(Fetcher *fetcher, int64_t number);
 void fetcher_start(Fetcher *fetcher, int64_t number);
 bool fetcher_wait(Fetcher *fetcher, int64_t number, Error *err);     // and makes QUEUE_COMPUTE wait for the pixels
 bool fetcher_release(Fetcher *fetcher, int64_t number, Error *err);  // what reads them has been queued

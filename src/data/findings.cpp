@@ -8,7 +8,7 @@ struct Wording {
     const char *what, *outcome;  // a null outcome depends on the data
 };
 
-// In the order of Finding.
+// In the order of FindingKind.
 static const Wording WORDINGS[] = {
     {"listed images that do not exist", nullptr},
     {"images that cannot be read", "replace them, or take them off the list"},

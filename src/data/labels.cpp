@@ -4,14 +4,11 @@
 
 #include <algorithm>
 
-#include "base/file.h"
 #include "data/paths.h"
 
 constexpr int BOX_FIELDS = 5;
 constexpr int TRIANGLE_FIELDS = 7;
 
-// A box may overhang its image, but a value beyond this is no fraction of it.
-constexpr float LARGEST_FRACTION = 2;
 constexpr float QUIET_OVERHANG = 0.01f;
 
 struct LabelFile {
@@ -98,7 +95,7 @@ static bool check_class(const LabelFile *file, float id)
 
 static bool check_fractions(const LabelFile *file, const float *values, int count)
 {
-    if (*std::max_element(values, values + count) <= LARGEST_FRACTION) return true;
+    if (*std::max_element(values, values + count) <= LABELS_LARGEST_FRACTION) return true;
     char detail[48] = "";
     if (file->sample->w) snprintf(detail, sizeof detail, "the image is %d x %d", file->sample->w, file->sample->h);
     return found(file, FAULT_PIXELS, detail);
@@ -257,19 +254,4 @@ void labels_read(Sample *sample, int classes, Arena *scratch, Findings *findings
     std::copy_n(file.truths, file.truth_count, truths);
     sample->truths = truths;
     sample->truth_count = file.truth_count;
-}
-
-const char *label_path(const char *image_path, Arena *arena, Error *err)
-{
-    Candidates candidates;
-    if (!label_candidates(image_path, arena, &candidates, err)) return nullptr;
-    int existing = candidates_find(&candidates);
-    if (existing >= 0) return candidates.paths[existing];
-    for (int i = 0; i < candidates.count; i++) {
-        const char *path = candidates.paths[i];
-        const char *folder = arena_printf(arena, err, "%.*s.", (int)(path_name(path) - path), path);
-        if (!folder) return nullptr;
-        if (folder_exists(folder)) return path;
-    }
-    return candidates.paths[0];
 }

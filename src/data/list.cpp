@@ -1,11 +1,8 @@
 #include "data/list.h"
 
-#include <errno.h>
-#include <fts.h>
-#include <string.h>
-
 #include "base/file.h"
 #include "base/text.h"
+#include "base/walk.h"
 
 static bool add_image(Dataset *dataset, const char *path, int line, Arena *arena, Error *err)
 {
@@ -37,35 +34,15 @@ static bool read_lines(Dataset *dataset, Arena *arena, Error *err)
 
 bool named_like_image(const char *name)
 {
-    static const char *const extensions[] = {".jpg", ".jpeg", ".jfif", ".png", ".bmp",  ".ppm",  ".pgm",
-                                             ".gif", ".tga",  ".webp", ".tif", ".tiff", ".heic", ".avif"};
-    for (const char *extension : extensions)
-        if (strcasecmp(path_extension(name), extension) == 0) return true;
-    return false;
-}
-
-static int by_name(const FTSENT **a, const FTSENT **b)
-{
-    return strcmp((*a)->fts_name, (*b)->fts_name);
+    return path_has_extension(name,
+                              {".jpg", ".jpeg", ".jpe", ".jfif", ".mpo",  ".png",  ".bmp",  ".ppm",  ".pgm", ".pnm",
+                               ".gif", ".webp", ".tga", ".tif",  ".tiff", ".heic", ".heif", ".avif", ".jp2", ".jxl"});
 }
 
 static bool read_folder(Dataset *dataset, Arena *arena, Error *err)
 {
-    char *roots[] = {(char *)dataset->list, nullptr};
-    FTS *walk = fts_open(roots, FTS_LOGICAL, by_name);
-    if (!walk) return fail(err, "%s: cannot read: %s", dataset->list, strerror(errno));
-    bool ok = true;
-    for (FTSENT *entry; ok && (entry = fts_read(walk));) {
-        int kind = entry->fts_info;
-        if (entry->fts_level > FTS_ROOTLEVEL && *entry->fts_name == '.')
-            fts_set(walk, entry, FTS_SKIP);
-        else if (kind == FTS_DNR || kind == FTS_ERR)
-            ok = fail(err, "%s: cannot read: %s", text_show(entry->fts_path).text, strerror(entry->fts_errno));
-        else if ((kind == FTS_F || kind == FTS_SLNONE || kind == FTS_NS) && named_like_image(entry->fts_name))
-            ok = add_image(dataset, entry->fts_path, 0, arena, err);
-    }
-    fts_close(walk);
-    return ok;
+    auto take = [&](const char *path) { return !named_like_image(path) || add_image(dataset, path, 0, arena, err); };
+    return walk_files(dataset->list, take, err);
 }
 
 bool list_read(const char *path, Arena *arena, Dataset *dataset, Error *err)

@@ -79,6 +79,21 @@ int candidates_find(const Candidates *candidates, int start)
     return -1;
 }
 
+const char *label_path(const char *image_path, Arena *arena, Error *err)
+{
+    Candidates candidates;
+    if (!label_candidates(image_path, arena, &candidates, err)) return nullptr;
+    int existing = candidates_find(&candidates);
+    if (existing >= 0) return candidates.paths[existing];
+    for (int i = 0; i < candidates.count; i++) {
+        const char *path = candidates.paths[i];
+        const char *folder = arena_printf(arena, err, "%.*s.", (int)(path_name(path) - path), path);
+        if (!folder) return nullptr;
+        if (folder_exists(folder)) return path;
+    }
+    return candidates.paths[0];
+}
+
 ShownText working_folder()
 {
     char folder[PATH_MAX];

@@ -18,6 +18,9 @@ bool path_candidates(const char *written, const char *naming_file, Arena *arena,
 // Where Darknet looks, then beside the image, then with the last `images` folder as `labels`.
 bool label_candidates(const char *image_path, Arena *arena, Candidates *candidates, Error *err);
 
+// Where an image's labels are, or where they would go.
+const char *label_path(const char *image_path, Arena *arena, Error *err);
+
 // The index of the first that exists, from `start` on; -1 if none does.
 int candidates_find(const Candidates *candidates, int start = 0);
 

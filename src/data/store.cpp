@@ -2,7 +2,6 @@
 
 #include <algorithm>
 
-#include "base/text.h"
 #include "data/fetch.h"
 #include "data/tally.h"
 
@@ -14,7 +13,7 @@ struct Request {
     int *fetches;  // for each, its index in the request's batch, or CACHED
 };
 
-struct History {
+struct SampleHistory {
     int fetch;    // its index in the last batch that held it
     bool broken;  // its file has failed before
 };
@@ -25,10 +24,10 @@ struct Store {
     Arena arena;
     Request requests[STORE_AHEAD];
     int64_t requested, taken, released;
-    bool misused;         // a request broke the rules in store.h
-    History *histories;   // per sample
-    int newly_broken;     // files that failed for the first time since one was last read
-    FaultTally failures;  // of this pass, under `single_use`
+    bool misused;              // a request broke the rules in store.h
+    SampleHistory *histories;  // per sample
+    int newly_broken;          // files that failed for the first time since one was last read
+    FaultTally failures;       // of this pass, under `single_use`
 };
 
 int store_fitting_request_size(const Dataset *dataset, const StoreOptions *options, size_t room)
@@ -59,7 +58,7 @@ static bool open_requests(Store *store, Error *err)
         if (!request.samples || !request.fetches) return false;
     }
     if (store->cache.request_bytes == 0) return true;
-    store->histories = ARENA_NEW(&store->arena, History, store->cache.dataset->count, err);
+    store->histories = ARENA_NEW(&store->arena, SampleHistory, store->cache.dataset->count, err);
     if (store->histories) store->fetcher = fetcher_open(&store->cache, err);
     return store->fetcher;
 }
@@ -91,7 +90,7 @@ static Source source_of(const CacheEntry *entry, const uint8_t *pixels)
 }
 
 // Lays out in the transfer buffer, once each, the images that are not on the device. False if they do not fit.
-static bool gather_batch(Store *store, Request *request, Batch *batch)
+static bool gather_batch(Store *store, Request *request, FetchBatch *batch)
 {
     size_t used = 0;
     batch->count = 0;
@@ -99,7 +98,7 @@ static bool gather_batch(Store *store, Request *request, Batch *batch)
         int sample = request->samples[i];
         const CacheEntry *entry = &store->cache.entries[sample];
         if (entry->place == PLACE_DEVICE) continue;
-        History *history = &store->histories[sample];
+        SampleHistory *history = &store->histories[sample];
         if (history->fetch >= batch->count || batch->fetches[history->fetch].sample != sample) {
             if (used + cache_bytes(entry) > store->cache.request_bytes) return false;
             history->fetch = batch->count++;
@@ -130,7 +129,7 @@ void store_request(Store *store, const int *samples, int count)
 
 // Counts the files that fail one after another, which tells a lost mount from a few bad images even where cached ones
 // keep each request from failing whole.
-static void count_failures(Store *store, const Batch *batch)
+static void count_failures(Store *store, const FetchBatch *batch)
 {
     for (int i = 0; i < batch->count; i++) {
         const Fetch *fetch = &batch->fetches[i];
@@ -140,7 +139,7 @@ static void count_failures(Store *store, const Batch *batch)
 }
 
 // Each image that failed gives way to the one before it in the request, which is at hand and was drawn at random too.
-static bool substitute(Store *store, const Batch *batch, int count, int *samples, Source *sources, Error *err)
+static bool substitute(Store *store, const FetchBatch *batch, int count, int *samples, Source *sources, Error *err)
 {
     count_failures(store, batch);
     int good = count - 1;
@@ -164,7 +163,7 @@ static bool substitute(Store *store, const Batch *batch, int count, int *samples
     return true;
 }
 
-static bool report_failures(const Batch *batch, Error *err)
+static bool report_failures(const FetchBatch *batch, Error *err)
 {
     bool ok = true;
     for (int i = 0; i < batch->count; i++)
@@ -173,18 +172,12 @@ static bool report_failures(const Batch *batch, Error *err)
 }
 
 // Under `single_use`, failures are told in one go, with the request that holds the last sample.
-static bool tally_failures(Store *store, const Batch *batch, bool last, Error *err)
+static bool tally_failures(Store *store, const FetchBatch *batch, bool last, Error *err)
 {
     for (int i = 0; i < batch->count; i++)
         if (*batch->fetches[i].fault) tally_add(&store->failures, batch->fetches[i].fault, &store->arena, err);
     if (!last) return !failed(err);
-    const Dataset *dataset = store->cache.dataset;
-    bool skip = store->cache.options.skip_bad && store->failures.count < dataset->count;
-    char outcome[96] = "replace them, or take them off the list; -skip_bad goes on without them";
-    if (skip) snprintf(outcome, sizeof outcome, "left out %d of %d images", (int)store->failures.count, dataset->count);
-    if (store->failures.count == dataset->count) snprintf(outcome, sizeof outcome, "none of its images can be used");
-    tally_report(&store->failures, text_show(dataset->list).text, "images that do not decode", outcome,
-                 skip ? nullptr : err);
+    cache_report_damage(&store->cache, &store->failures, err);
     store->failures = {};
     return !failed(err);
 }
@@ -203,7 +196,7 @@ bool store_take(Store *store, int *samples, Source *sources, Error *err)
     if (!store->fetcher) return true;
 
     if (!fetcher_wait(store->fetcher, number, err)) return false;
-    const Batch *batch = fetcher_batch(store->fetcher, number);
+    const FetchBatch *batch = fetcher_batch(store->fetcher, number);
     for (int i = 0; i < request->count; i++) {
         if (request->fetches[i] == CACHED) continue;
         const Fetch *fetch = &batch->fetches[request->fetches[i]];

@@ -29,7 +29,7 @@ int store_fitting_request_size(const Dataset *dataset, const StoreOptions *optio
 
 struct Store;
 
-// Decodes every image, so that a damaged one is reported now, unless `single_use` is set. It keeps `dataset`.
+// Reads every image through, so that a damaged one is reported now, unless `single_use` is set. It keeps `dataset`.
 Store *store_open(Device *device, Dataset *dataset, const StoreOptions *options, Error *err);
 void store_close(Store *store);
 

@@ -1,5 +1,6 @@
 #include "data/tally.h"
 
+#include <stdarg.h>
 #include <stdio.h>
 
 void tally_add(FaultTally *tally, const char *place, Arena *arena, Error *err)
@@ -9,6 +10,17 @@ void tally_add(FaultTally *tally, const char *place, Arena *arena, Error *err)
         if (!tally->places[tally->count]) return;
     }
     tally->count++;
+}
+
+void tally_addf(FaultTally *tally, Arena *arena, Error *err, const char *format, ...)
+{
+    char place[2048];
+    place[0] = 0;
+    va_list args;
+    va_start(args, format);
+    if (tally_has_room(tally)) vsnprintf(place, sizeof place, format, args);
+    va_end(args);
+    tally_add(tally, place, arena, err);
 }
 
 void tally_merge(FaultTally *tally, const FaultTally *later)

@@ -19,6 +19,9 @@ inline bool tally_has_room(const FaultTally *tally)
 // `place` is copied, and read only if there is room.
 void tally_add(FaultTally *tally, const char *place, Arena *arena, Error *err);
 
+// The same with a format.
+void tally_addf(FaultTally *tally, Arena *arena, Error *err, const char *format, ...) PRINTF_LIKE(4);
+
 // Appends `later`, whose places must outlive `tally`.
 void tally_merge(FaultTally *tally, const FaultTally *later);
 

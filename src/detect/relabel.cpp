@@ -6,6 +6,7 @@
 #include <algorithm>
 
 #include "base/file.h"
+#include "data/labels.h"
 
 constexpr size_t LARGEST_OLD_FILE = 256 * MIB;
 
@@ -13,6 +14,15 @@ struct Bytes {
     char *data;
     size_t size;
 };
+
+// A box may overhang its image, but a label's centre lies within it. So only a box that needs it is cut to the image.
+static void clip_if_outside(float *centre, float *size)
+{
+    if (*centre >= 0 && *centre <= 1 && *size <= LABELS_LARGEST_FRACTION) return;
+    float low = max_float(*centre - *size / 2, 0), high = min_float(*centre + *size / 2, 1);
+    *centre = (low + high) / 2;
+    *size = high - low;
+}
 
 // The caller frees `text->data`.
 static bool format_labels(const Detections *found, Bytes *text, Error *err)
@@ -22,7 +32,10 @@ static bool format_labels(const Detections *found, Bytes *text, Error *err)
         const float *scores = found->scores + (size_t)i * found->classes;
         const float *best = std::max_element(scores, scores + found->classes);
         Box box = found->boxes[i];
-        if (*best > 0) fprintf(stream, "%d %.4f %.4f %.4f %.4f\n", (int)(best - scores), box.x, box.y, box.w, box.h);
+        clip_if_outside(&box.x, &box.w);
+        clip_if_outside(&box.y, &box.h);
+        if (*best > 0 && box.w > 0 && box.h > 0)
+            fprintf(stream, "%d %.4f %.4f %.4f %.4f\n", (int)(best - scores), box.x, box.y, box.w, box.h);
     }
     return (stream && fclose(stream) == 0) || fail(err, "out of host memory: cannot hold %d labels", found->count);
 }
@@ -41,8 +54,7 @@ static bool keep_old(const char *path, Bytes fresh, Arena *arena, Error *err)
     Bytes old;
     if (!file_read(path, LARGEST_OLD_FILE, arena, &old.data, &old.size, err)) return false;
     if (old.size == fresh.size && memcmp(old.data, fresh.data, old.size) == 0) return true;
-    const char *backup = arena_printf(arena, err, "%s.bak", path);
-    for (int n = 2; backup && file_exists(backup); n++) backup = arena_printf(arena, err, "%s.bak%d", path, n);
+    const char *backup = file_backup_path(path, arena, err);
     return backup && write_bytes(backup, old, err);
 }
 

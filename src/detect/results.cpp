@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "base/order.h"
 #include "base/text.h"
 
 struct Edges {
@@ -41,10 +42,9 @@ static const char *image_id(ResultFormat format, const char *path, Arena *arena,
 // Finds two equal texts; `pair` is -1, -1 if there are none.
 static bool find_twins(const char *const *texts, int count, Arena *arena, int pair[2], Error *err)
 {
-    int *order = ARENA_NEW(arena, int, count, err);
+    auto less = [=](int a, int b) { return strcmp(texts[a], texts[b]) < 0; };
+    int *order = order_by(count, less, arena, err);
     if (!order) return false;
-    for (int i = 0; i < count; i++) order[i] = i;
-    std::stable_sort(order, order + count, [=](int a, int b) { return strcmp(texts[a], texts[b]) < 0; });
     int *twin = std::adjacent_find(order, order + count, [=](int a, int b) { return strcmp(texts[a], texts[b]) == 0; });
     for (int i = 0; i < 2; i++) pair[i] = twin == order + count ? -1 : twin[i];
     return true;

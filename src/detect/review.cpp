@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "base/order.h"
+
 bool review_begin(Review *r, const Dataset *dataset, int classes, const MapOptions *options, Error *err)
 {
     *r = {};
@@ -10,13 +12,13 @@ bool review_begin(Review *r, const Dataset *dataset, int classes, const MapOptio
     r->places = r->named + (classes > r->named) + 1;
     int *labels = ARENA_NEW(&r->arena, int, classes, err);
     r->place_of = ARENA_NEW(&r->arena, int, classes, err);
-    r->class_at = ARENA_NEW(&r->arena, int, classes, err);
     r->confusion = ARENA_NEW(&r->arena, int64_t, (size_t)r->places * r->places, err);
-    if (!labels || !r->place_of || !r->class_at || !r->confusion) return false;
+    if (!labels || !r->place_of || !r->confusion) return false;
     for (const Sample *s = dataset->samples; s != dataset->samples + dataset->count; s++)
         for (int t = 0; t < s->truth_count; t++) labels[s->truths[t].class_id]++;
-    for (int c = 0; c < classes; c++) r->class_at[c] = c;
-    std::stable_sort(r->class_at, r->class_at + classes, [&](int a, int b) { return labels[a] > labels[b]; });
+    auto has_more_labels = [&](int a, int b) { return labels[a] > labels[b]; };
+    r->class_at = order_by(classes, has_more_labels, &r->arena, err);
+    if (!r->class_at) return false;
     std::sort(r->class_at, r->class_at + r->named);
     for (int i = 0; i < classes; i++) r->place_of[r->class_at[i]] = min_int(i, r->named);
     return true;

@@ -53,12 +53,15 @@ bool decode_pnm(ImageFile file, const ImageHeader *header, int channels, Image *
 {
     int sample_bytes = header->white > UINT8_MAX ? 2 : 1;
     size_t pixels = header->w * header->h, pixel_bytes = (size_t)sample_bytes * header->channels;
-    if (header->first_pixel + pixels * pixel_bytes > file.size) return fail_incomplete(file, err);
+    size_t start = header->first_pixel, end = start + pixels * pixel_bytes;
+    if (end > file.size) return fail_incomplete(file, err);
+    // Only the file's size tells a header that ends in CRLF from a first sample that equals LF.
+    if (end + 1 == file.size && memcmp(file.data + start - 1, "\r\n", 2) == 0) start++;
     if (!image_allocate((int)header->w, (int)header->h, channels, image, err)) return false;
     for (size_t i = 0; i < pixels; i++) {
         uint8_t rgb[3];
         for (int c = 0; c < 3; c++) {
-            const uint8_t *sample = file.data + header->first_pixel + i * pixel_bytes;
+            const uint8_t *sample = file.data + start + i * pixel_bytes;
             if (header->channels == 3) sample += (size_t)c * sample_bytes;
             int value = min_int(sample_bytes == 2 ? sample[0] << 8 | sample[1] : sample[0], header->white);
             rgb[c] = (uint8_t)((value * 255 + header->white / 2) / header->white);

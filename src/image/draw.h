@@ -8,11 +8,6 @@ struct Ink {
     uint8_t rgb[3];
 };
 
-// The pixels [left, right) x [top, bottom).
-struct PixelRange {
-    int left, top, right, bottom;
-};
-
 void draw_fill(Image *image, PixelRange r, Ink colour);
 
 // Printable ASCII in a font whose capitals are 7 dots high, each of `dot` pixels. The width is in dots.

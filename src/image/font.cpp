@@ -1,7 +1,6 @@
 #include "image/font.h"
 
 #include <fcntl.h>
-#include <fts.h>
 #include <pthread.h>
 #include <stb/stb_truetype.h>
 #include <stdlib.h>
@@ -13,8 +12,9 @@
 #include <algorithm>
 #include <initializer_list>
 
-#include "base/file.h"
+#include "base/path.h"
 #include "base/text.h"
+#include "base/walk.h"
 
 constexpr int MOST_LETTERS = 127;
 
@@ -43,18 +43,21 @@ static int rank_of(const char *name)
     return rank;
 }
 
-static void list_folder(char *folder, Error *err)
+static bool add_font(const char *path, Error *err)
 {
-    char *roots[] = {folder, nullptr};
-    FTS *walk = folder ? fts_open(roots, FTS_LOGICAL, nullptr) : nullptr;
-    for (FTSENT *entry; walk && (entry = fts_read(walk));) {
-        auto is = [&](const char *extension) { return strcasecmp(path_extension(entry->fts_name), extension) == 0; };
-        if (entry->fts_info != FTS_F || !(is(".ttf") || is(".otf") || is(".ttc"))) continue;
-        const char *path = arena_printf(&fonts.arena, err, "%s", entry->fts_path);
-        Font *items = ARENA_GROW(&fonts.arena, Font, fonts.items, fonts.count, err);
-        if (path && items) (fonts.items = items)[fonts.count++] = {path, rank_of(entry->fts_name), false, false, {}};
-    }
-    if (walk) fts_close(walk);
+    if (!path_has_extension(path, {".ttf", ".otf", ".ttc"})) return true;
+    const char *copy = arena_printf(&fonts.arena, err, "%s", path);
+    Font *items = ARENA_GROW(&fonts.arena, Font, fonts.items, fonts.count, err);
+    if (!copy || !items) return false;
+    items[fonts.count++] = {copy, rank_of(path_name(path)), false, false, {}};
+    fonts.items = items;
+    return true;
+}
+
+static void list_folder(const char *folder, Error *err)
+{
+    auto take = [=](const char *path) { return add_font(path, err); };
+    if (folder) walk_files(folder, take, err);
 }
 
 static void list_fonts()
@@ -133,8 +136,7 @@ static Letter find_letter(int code)
 static int next_code(const char **text)
 {
     constexpr int FIRST_HEBREW = 0x590, LAST_SINHALA = 0xdff;
-    int bytes = text_character_bytes(*text), code = (*text)[0] & (bytes > 1 ? 0x7f >> bytes : 0xff);
-    for (int i = 1; i < bytes; i++) code = code << 6 | ((*text)[i] & 0x3f);
+    int code, bytes = text_character(*text, &code);
     *text += max_int(bytes, 1);
     bool control = code < ' ' || (code >= 0x7f && code < 0xa0);
     return bytes == 0 || control || (code >= FIRST_HEBREW && code <= LAST_SINHALA) ? '?' : code;

@@ -100,7 +100,8 @@ void image_reduced_size(int w, int h, int max_side, int *reduced_w, int *reduced
     *reduced_h = clamp_int(((int64_t)h * target + longest / 2) / longest, 1, h);
 }
 
-static bool decode(ImageFile file, const ImageHeader *header, int channels, int *shrink, Image *image, Error *err)
+static bool decode_format(ImageFile file, const ImageHeader *header, int channels, int *shrink, Image *image,
+                          Error *err)
 {
     if (header->format == FORMAT_JPEG) return decode_jpeg(file, channels, shrink, image, err);
     *shrink = 1;
@@ -111,30 +112,66 @@ static bool decode(ImageFile file, const ImageHeader *header, int channels, int 
     return decode_with_stb(file, channels, image, err);
 }
 
-// Turning comes last, when there are the fewest pixels to move.
-static bool load(ImageFile file, const ImageHeader *header, int channels, int max_side, Image *image, Error *err)
+struct Decoded {
+    ImageHeader header;
+    int shrink;  // by which the decoder has divided both sides
+};
+
+static int most_shrink(int full_w, int full_h, int max_side)
 {
-    int full_w = (int)header->w, full_h = (int)header->h, w, h, shrink = 1;
+    int w, h, shrink = 1;
     image_reduced_size(full_w, full_h, max_side, &w, &h);
     while (2 * shrink * w <= full_w && 2 * shrink * h <= full_h) shrink *= 2;
-    if (!decode(file, header, channels, &shrink, image, err)) return false;
-    if (image->w != ceil_div(full_w, shrink) || image->h != ceil_div(full_h, shrink))
-        return fail_damaged(file, "it states two different sizes", err);
-    return image_reduce(image, full_w, full_h, shrink, w, h, err) &&
-           image_turn_upright(image, header->orientation, err);
+    return shrink;
 }
 
-bool image_load(const char *path, int channels, int max_side, Image *image, Error *err)
+static bool decode(Reader *r, int channels, int max_side, Decoded *decoded, Image *image, Error *err)
+{
+    ImageHeader *header = &decoded->header;
+    if (!read_header(r, header, err) || !read_start(r, r->file_bytes, err)) return false;
+    decoded->shrink = most_shrink((int)header->w, (int)header->h, max_side);
+    if (!decode_format(r->file, header, channels, &decoded->shrink, image, err)) return false;
+    return (image->w == ceil_div(header->w, decoded->shrink) && image->h == ceil_div(header->h, decoded->shrink)) ||
+           fail_damaged(r->file, "it states two different sizes", err);
+}
+
+// The picture as it is stored, shrunk towards `max_side` as far as is free. Free `image` whatever the outcome.
+static bool decode_file(const char *path, int channels, int max_side, Decoded *decoded, Image *image, Error *err)
 {
     *image = {};
     if (channels != 1 && channels != 3)
         return fail(err, "%s: cannot convert an image to %d channels; set channels=1 or 3 in the cfg", path, channels);
     Reader reader;
-    ImageHeader header;
-    bool ok = reader_open(&reader, path, err) && read_header(&reader, &header, err) &&
-              read_start(&reader, reader.file_bytes, err) && load(reader.file, &header, channels, max_side, image, err);
+    bool ok = reader_open(&reader, path, err) && decode(&reader, channels, max_side, decoded, image, err);
     reader_close(&reader);
+    return ok;
+}
+
+// Turning comes last, when there are the fewest pixels to move.
+static bool reduce_and_turn(const Decoded *decoded, int max_side, Image *image, Error *err)
+{
+    int full_w = (int)decoded->header.w, full_h = (int)decoded->header.h, w, h;
+    image_reduced_size(full_w, full_h, max_side, &w, &h);
+    return image_reduce(image, full_w, full_h, decoded->shrink, w, h, err) &&
+           image_turn_upright(image, decoded->header.orientation, err);
+}
+
+bool image_load(const char *path, int channels, int max_side, Image *image, Error *err)
+{
+    Decoded decoded = {};
+    bool ok =
+        decode_file(path, channels, max_side, &decoded, image, err) && reduce_and_turn(&decoded, max_side, image, err);
     if (!ok) image_free(image);
+    return ok;
+}
+
+// For the smallest picture libjpeg still reads all the compressed data, where any damage lies.
+bool image_verify(const char *path, int channels, Error *err)
+{
+    Decoded decoded = {};
+    Image image;
+    bool ok = decode_file(path, channels, 1, &decoded, &image, err);
+    image_free(&image);
     return ok;
 }
 

@@ -16,6 +16,11 @@ struct Image {
     uint8_t *pixels;
 };
 
+// The pixels [left, right) x [top, bottom).
+struct PixelRange {
+    int left, top, right, bottom;
+};
+
 struct ImageInfo {
     int w, h;     // of the upright picture
     bool turned;  // by its EXIF orientation
@@ -29,6 +34,9 @@ void image_reduced_size(int w, int h, int max_side, int *reduced_w, int *reduced
 
 // Decodes by content, turns the picture upright, converts it to `channels` and reduces it by averaging.
 bool image_load(const char *path, int channels, int max_side, Image *image, Error *err);
+
+// Finds the faults that image_load would, but for a JPEG at a fraction of the cost.
+bool image_verify(const char *path, int channels, Error *err);
 
 // A picture with uninitialised pixels.
 bool image_allocate(int w, int h, int c, Image *image, Error *err);

@@ -1,17 +1,9 @@
 #include <stb/stb_image_write.h>
-#include <string.h>
-#include <strings.h>
 
 #include "base/file.h"
 #include "image/image.h"
 
 constexpr int JPEG_QUALITY = 92;  // above 90 stb keeps colour at full resolution, and thin lines with it
-
-static bool has_extension(const char *path, const char *extension)
-{
-    const char *dot = strrchr(path, '.');
-    return dot && strcasecmp(dot, extension) == 0;
-}
 
 // The stream remembers a failed write, and atomic_commit reports it.
 static void write_bytes(void *stream, void *data, int size)
@@ -26,8 +18,8 @@ bool image_write_jpeg(FILE *stream, const Image *image, int quality)
 
 bool image_save(const char *path, const Image *image, Error *err)
 {
-    bool png = has_extension(path, ".png");
-    if (!png && !has_extension(path, ".jpg") && !has_extension(path, ".jpeg"))
+    bool png = path_has_extension(path, {".png"});
+    if (!png && !path_has_extension(path, {".jpg", ".jpeg"}))
         return fail(err, "%s: cannot write a picture in this format; end the name with .jpg or .png", path);
     AtomicFile file;
     if (!atomic_open(&file, path, err)) return false;

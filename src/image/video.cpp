@@ -124,7 +124,7 @@ static bool rename_aside(AtomicFile *file, const char *extension, Error *err)
 bool video_begin(VideoWriter *writer, const char *path, double fps, Error *err)
 {
     for (const VideoFormat &format : FORMATS)
-        if (strcasecmp(path_extension(path), format.extension) == 0) writer->format = &format;
+        if (path_has_extension(path, {format.extension})) writer->format = &format;
     if (!writer->format)
         return fail(err, "%s: cannot write a video in this format; end the name with .mp4, .mov, .mkv, .avi or .webm",
                     text_show(path).text);

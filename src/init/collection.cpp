@@ -47,7 +47,7 @@ bool collection_add_annotated(Collection *c, Item item)
     if (!written) return false;
     std::replace(written, written + strlen(written), '\\', '/');
     const char *rival;
-    item.image = tree_find_image(&c->tree, written, item.source, item.split, &rival);
+    item.image = tree_find(&c->tree, c->tree.images_by_stem, written, item.source, item.split, &rival);
     if (rival)
         collection_fault(c, item.source, item.line, "%s may be any of several images, such as %s",
                          text_show(written).text, text_show(rival).text);
@@ -85,7 +85,7 @@ int collection_class(Collection *c, const char *name)
     return collection_add_class(c, name) ? c->classes - 1 : -1;
 }
 
-void collection_fault(Collection *c, const char *file, int line, const char *format, ...)
+bool collection_fault(Collection *c, const char *file, int line, const char *format, ...)
 {
     char place[4 * sizeof(ShownText)];
     int used = snprintf(place, sizeof place, "%s:%d: ", text_show(file).text, line);
@@ -94,4 +94,5 @@ void collection_fault(Collection *c, const char *file, int line, const char *for
     vsnprintf(place + used, sizeof place - used, format, args);
     va_end(args);
     tally_add(&c->faulty, place, &c->arena, c->err);
+    return false;
 }

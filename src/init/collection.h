@@ -52,9 +52,14 @@ bool read_ultralytics(Collection *c, const char *file);
 bool read_voc(Collection *c);
 bool read_coco(Collection *c, const char *file);
 
-// The files of class names nearest to the root, and reading the first, if there is one.
+// Whether a YAML file is sound and has nothing to do with the data set.
+bool is_other_yaml(Collection *c, const char *file);
+
+// The files of class names nearest to the root, and reading them, if there are any. They must agree.
 Paths names_files(const Tree *tree);
-bool read_names_file(Collection *c);
+bool read_names_files(Collection *c);
+
+bool has_label_file(const char *image, Error *err);
 
 bool collection_add(Collection *c, Item item);
 
@@ -70,5 +75,5 @@ bool collection_add_class(Collection *c, const char *name);
 // The number of the class with that name, which is appended if there is none; -1 after a fault.
 int collection_class(Collection *c, const char *name);
 
-// Notes a fault that concerns one image.
-void collection_fault(Collection *c, const char *file, int line, const char *format, ...) PRINTF_LIKE(4);
+// Notes a fault that concerns one image, and returns false.
+bool collection_fault(Collection *c, const char *file, int line, const char *format, ...) PRINTF_LIKE(4);

@@ -4,15 +4,20 @@
 #include <algorithm>
 
 #include "base/file.h"
+#include "data/names_file.h"
 #include "data/paths.h"
 #include "init/collection.h"
+
+static bool add_classes(Collection *c, const char *const *names, int count)
+{
+    return std::all_of(names, names + count, [=](const char *name) { return collection_add_class(c, name); });
+}
 
 static bool take_names(Collection *c, const DataFile *data)
 {
     ClassCount classes;
     const char **names;
-    return names_read_alone(data, &c->arena, &classes, &names, c->err) &&
-           std::all_of(names, names + classes.count, [&](const char *name) { return collection_add_class(c, name); });
+    return names_read_alone(data, &c->arena, &classes, &names, c->err) && add_classes(c, names, classes.count);
 }
 
 Paths names_files(const Tree *tree)
@@ -20,14 +25,28 @@ Paths names_files(const Tree *tree)
     return tree_select_top(tree, {"*.names", "classes.txt", "labels.txt", "_darknet.labels"});
 }
 
-bool read_names_file(Collection *c)
+// Labelling tools keep a file in each folder, and number the classes in the order in which they are first drawn there.
+bool read_names_files(Collection *c)
 {
     Paths files = names_files(&c->tree);
-    if (files.count == 0) return true;
-    DataFile data = {};
-    data.path = data.names.value = files.items[0];
-    note("The class names are those of %s", text_show(data.path).text);
-    return take_names(c, &data);
+    NameList longest = {};
+    const char *source = nullptr;
+    for (const char **file = files.items; file != files.items + files.count; file++) {
+        NameList list;
+        if (!names_file_read(*file, &c->arena, &list, c->err)) return false;
+        for (int id = 0; id < min_int(list.count, longest.count); id++)
+            if (strcmp(list.names[id], longest.names[id]) != 0)
+                return fail(c->err,
+                            "class %d is \"%s\" in %s, but \"%s\" in %s; keep only the file that all labels follow", id,
+                            text_show(longest.names[id]).text, text_show(source).text, text_show(list.names[id]).text,
+                            text_show(*file).text);
+        if (list.count > longest.count) longest = list, source = *file;
+    }
+    if (!source) return true;
+    note("The class names are those of %s", text_show(source).text);
+    if (longest.blank_line)
+        warn("%s:%d: blank lines among the names are skipped", text_show(source).text, longest.blank_line);
+    return add_classes(c, longest.names, longest.count);
 }
 
 bool read_darknet_data(Collection *c, const char *file)
@@ -46,7 +65,7 @@ bool read_darknet_data(Collection *c, const char *file)
            add(data.valid, SPLIT_VALID);
 }
 
-static bool has_label_file(const char *image, Error *err)
+bool has_label_file(const char *image, Error *err)
 {
     Arena scratch = {};
     Candidates labels;
@@ -58,7 +77,7 @@ static bool has_label_file(const char *image, Error *err)
 // VOC's lists have these names too, but hold no paths.
 static Paths image_lists(const Tree *tree)
 {
-    Paths lists = tree_select_top(tree, {"train.txt", "val.txt", "valid.txt", "test.txt"});
+    Paths lists = tree_select_top(tree, {"train.txt", "val.txt", "valid.txt", "validation.txt", "test.txt"});
     bool trains = std::any_of(lists.items, lists.items + lists.count, [&](const char *list) {
         return strcasecmp(path_name(list), "train.txt") == 0 && !strstr(list + strlen(tree->root), "/ImageSets/");
     });

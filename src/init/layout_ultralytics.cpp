@@ -55,6 +55,11 @@ static bool take_node(void *context, const Document *d, const char *text)
     if (!text || !*text) return true;
     if (document_at(d, "names")) return take_name(y, d, "", nullptr);
     if (document_at(d, "path")) return (y->base = arena_printf(&c->arena, c->err, "%s", text)) != nullptr;
+    if (document_at(d, "kpt_shape/*"))
+        return fail(d->err,
+                    "%s:%d: these labels hold key points, which would be taken for polygons; keep the first five "
+                    "numbers of each line, and delete kpt_shape",
+                    d->file, document_line(d));
     if (document_at(d, "nc")) {
         y->stated.line = document_line(d);
         return (text_int(text, &y->stated.number) && y->stated.number >= 1 && y->stated.number <= MAX_CLASSES) ||
@@ -84,24 +89,40 @@ static bool take_names(Collection *c, DataYaml *y, const char *file)
     return true;
 }
 
+static bool has_list(const DataYaml *y, Split split)
+{
+    return std::any_of(y->lists.items, y->lists.items + y->lists.count,
+                       [=](const YamlEntry &list) { return list.number == split; });
+}
+
 // `test` is seldom there, and matters only in the absence of `val`.
 static bool take_list(Collection *c, const DataYaml *y, const YamlEntry *list, const char *file)
 {
     bool relative = y->base && *list->text != '/';
     const char *written = relative ? arena_printf(&c->arena, c->err, "%s/%s", y->base, list->text) : list->text;
     if (!written) return false;
-    bool unneeded =
-        list->number == SPLIT_TEST && (!tree_locate(&c->tree, written, file) ||
-                                       std::any_of(y->lists.items, y->lists.items + y->lists.count,
-                                                   [](const YamlEntry &other) { return other.number == SPLIT_VALID; }));
+    bool unneeded = list->number == SPLIT_TEST && (has_list(y, SPLIT_VALID) || !tree_locate(&c->tree, written, file));
     return unneeded || collection_add_list(c, written, file, list->line, (Split)list->number);
+}
+
+// The settings of a training run have a key `val` too.
+static bool describes_data_set(const DataYaml *y)
+{
+    return y->names.count > 0 || has_list(y, SPLIT_TRAIN);
+}
+
+bool is_other_yaml(Collection *c, const char *file)
+{
+    DataYaml y = {c, nullptr, {}, {}, {}};
+    Error told_later = {};
+    return document_read(&SYNTAX_YAML, file, take_node, &y, &told_later) && !describes_data_set(&y);
 }
 
 bool read_ultralytics(Collection *c, const char *file)
 {
     DataYaml y = {c, nullptr, {}, {}, {}};
     if (!document_read(&SYNTAX_YAML, file, take_node, &y, c->err)) return false;
-    if (y.names.count == 0 && y.lists.count == 0) return true;
+    if (!describes_data_set(&y)) return true;
     if (!take_names(c, &y, file)) return false;
     if (y.lists.count == 0) return read_darknet_folder(c);
     c->layout = "an Ultralytics or Roboflow data set";

@@ -4,8 +4,8 @@
 
 #include <algorithm>
 
-#include "base/file.h"
 #include "base/text.h"
+#include "data/list.h"
 #include "init/collection.h"
 #include "init/document.h"
 
@@ -63,7 +63,8 @@ static bool take_node(void *context, const Document *d, const char *text)
     if (document_at(d, "annotation")) f->is_voc = true;
     if (document_at(d, "annotation/filename") && *path_extension(text))
         snprintf(f->extension, sizeof f->extension, "%s", path_extension(text));
-    if (document_at(d, "annotation/object/difficult")) f->box.difficult = strcmp(text, "1") == 0;
+    if (document_at(d, "annotation/object/difficult"))
+        f->box.difficult = strcmp(text, "1") == 0 || strcasecmp(text, "true") == 0;
     if (document_at(d, "annotation/object/name") && *text)
         return (f->box.class_id = collection_class(f->collection, text)) >= 0;
     return !document_at(d, "annotation/object") || end_object(f, d);
@@ -84,39 +85,70 @@ static bool read_file(Collection *c, const char *file, Split split)
     return f.item.image && collection_add_annotated(c, f.item);
 }
 
-// Gives the split to the files that `list` names. `folder_length` bytes of its path lead to Annotations.
-static bool read_image_set(Collection *c, const char *list, int folder_length, Split split, Paths files, Split *splits)
+static bool text_less(const char *a, const char *b)
+{
+    return strcmp(a, b) < 0;
+}
+
+struct XmlFiles {
+    Paths by_path, by_stem;
+    Split *splits;  // for each of `by_path`
+};
+
+// The file that a line of an image set stands for: by its stem, as in VOC, or by its image's path. Null if there is
+// none.
+static const char *find_listed(const Collection *c, const XmlFiles *files, const char *list, const char *line)
+{
+    const char *found = nullptr, *rival;
+    for (const char *end : {line + strlen(line), named_like_image(line) ? path_extension(line) : nullptr}) {
+        if (found || !end) break;
+        char written[PATH_MAX];
+        snprintf(written, sizeof written, "Annotations/%.*s.xml", (int)(end - line), line);
+        std::replace(written, written + strlen(written), '\\', '/');
+        found = tree_find(&c->tree, files->by_stem, written, list, SPLIT_UNSAID, &rival);
+    }
+    return found;
+}
+
+// Gives the list's split to the files that it names. VOC itself has no files for its test images.
+static bool read_image_set(Collection *c, const char *list, const XmlFiles *files)
 {
     TextReader reader;
     if (!text_open(&reader, list, c->err)) return false;
-    const char **end = files.items + files.count;
-    while (const char *name = text_next(&reader, c->err)) {
-        char path[PATH_MAX];
-        snprintf(path, sizeof path, "%.*s/Annotations/%s.xml", folder_length, list, name);
-        const char **found = std::partition_point(files.items, end, [&](const char *f) { return strcmp(f, path) < 0; });
-        if (found < end && strcmp(*found, path) == 0) splits[found - files.items] = split;
+    Split split = tree_split(&c->tree, list, false);
+    const char **begin = files->by_path.items, **end = begin + files->by_path.count;
+    while (const char *line = text_next(&reader, c->err)) {
+        if (const char *file = find_listed(c, files, list, line))
+            files->splits[std::lower_bound(begin, end, file, text_less) - begin] = split;
+        else if (split != SPLIT_TEST)
+            collection_fault(c, list, reader.line, "there is no XML file, or more than one, for %s",
+                             text_show(line).text);
     }
     text_close(&reader);
     return !reader.broken;
 }
 
-// Later lists take files from earlier ones. Where there are lists, a file in none of them is left out.
-static bool assign_splits(Collection *c, Paths files, Split *splits)
+// The other folders of ImageSets are for other tasks.
+static bool is_image_set(const Tree *tree, const char *list)
 {
-    for (const char *name : {"trainval.txt", "test.txt", "train.txt", "val.txt"}) {
+    const char *sets = strcasestr(list + strlen(tree->root), "/ImageSets/");
+    const char *rest = sets ? sets + strlen("/ImageSets/") : nullptr;
+    return rest && (rest == path_name(list) || strncasecmp(rest, "Main/", strlen("Main/")) == 0);
+}
+
+// Later lists take files from earlier ones. Where there are lists, a file in none of them is left out.
+static bool assign_splits(Collection *c, const XmlFiles *files)
+{
+    for (const char *name : {"trainval.txt", "test.txt", "train.txt", "val.txt", "valid.txt", "validation.txt"}) {
         Paths lists = tree_select(&c->tree, {name});
-        for (const char **list = lists.items; list != lists.items + lists.count; list++) {
-            const char *sets = strstr(*list + strlen(c->tree.root), "/ImageSets/Main/");
-            if (sets &&
-                !read_image_set(c, *list, (int)(sets - *list), tree_split(&c->tree, *list, false), files, splits))
-                return false;
-        }
+        for (const char **list = lists.items; list != lists.items + lists.count; list++)
+            if (is_image_set(&c->tree, *list) && !read_image_set(c, *list, files)) return false;
     }
-    int unlisted = (int)std::count(splits, splits + files.count, SPLIT_UNSAID);
-    bool has_lists = unlisted < files.count;
-    if (has_lists && unlisted) note("%d XML files are in no list of ImageSets/Main, and are left out", unlisted);
-    for (int i = 0; i < files.count; i++)
-        if (!splits[i]) splits[i] = has_lists ? SPLIT_LEFT_OUT : tree_split(&c->tree, files.items[i], true);
+    Split *splits = files->splits;
+    int count = files->by_path.count;
+    bool has_lists = std::count(splits, splits + count, SPLIT_UNSAID) < count;
+    for (int i = 0; i < count; i++)
+        if (!splits[i]) splits[i] = has_lists ? SPLIT_LEFT_OUT : tree_split(&c->tree, files->by_path.items[i], true);
     return true;
 }
 
@@ -140,26 +172,26 @@ static bool sort_classes(Collection *c, int first)
 {
     const char **met = ARENA_NEW(&c->arena, const char *, c->classes, c->err), **end = c->names + c->classes;
     if (!met) return false;
-    auto less = [](const char *a, const char *b) { return strcmp(a, b) < 0; };
     std::copy(c->names, end, met);
-    std::sort(c->names + first, end, less);
+    std::sort(c->names + first, end, text_less);
     each_box(c, [&](Annotation &a) {
         if (a.class_id >= first)
-            a.class_id = (int)(std::lower_bound(c->names + first, end, met[a.class_id], less) - c->names);
+            a.class_id = (int)(std::lower_bound(c->names + first, end, met[a.class_id], text_less) - c->names);
     });
     return true;
 }
 
 bool read_voc(Collection *c)
 {
-    Paths files = tree_select(&c->tree, {"*.xml"});
-    if (files.count == 0) return true;
-    int given_classes = c->classes;
-    Split *splits = ARENA_NEW(&c->arena, Split, files.count, c->err);
-    if (!splits || !document_readable(&SYNTAX_XML, files.items[0], c->err) || !assign_splits(c, files, splits))
+    Paths paths = tree_select(&c->tree, {"*.xml"});
+    if (paths.count == 0) return true;
+    std::sort(paths.items, paths.items + paths.count, text_less);
+    XmlFiles files = {paths, tree_sort_by_stem(&c->tree, paths), ARENA_NEW(&c->arena, Split, paths.count, c->err)};
+    if (failed(c->err) || !document_readable(&SYNTAX_XML, paths.items[0], c->err) || !assign_splits(c, &files))
         return false;
-    for (int i = 0; i < files.count; i++)
-        if (splits[i] != SPLIT_LEFT_OUT && !read_file(c, files.items[i], splits[i])) return false;
+    int given_classes = c->classes;
+    for (int i = 0; i < paths.count; i++)
+        if (files.splits[i] != SPLIT_LEFT_OUT && !read_file(c, paths.items[i], files.splits[i])) return false;
     count_from_zero(c);
     return sort_classes(c, given_classes);
 }

@@ -7,8 +7,10 @@
 #include <algorithm>
 
 #include "base/file.h"
+#include "base/order.h"
 #include "base/text.h"
 #include "data/labels.h"
+#include "data/names_file.h"
 #include "image/image.h"
 #include "layers/layer.h"
 
@@ -62,11 +64,9 @@ static bool convert(Collection *c, const char *out, Item *item, int namesakes, c
 // `difficult` is null, or gets a path for each image of the `valid` list.
 static bool convert_all(Collection *c, const char *out, const char **difficult)
 {
-    int *order = ARENA_NEW(&c->arena, int, c->count, c->err);
-    if (!order) return false;
     auto less = [&](int a, int b) { return compare_stems(c->items[a].image, c->items[b].image) < 0; };
-    for (int i = 0; i < c->count; i++) order[i] = i;
-    std::stable_sort(order, order + c->count, less);
+    const int *order = order_by(c->count, less, &c->arena, c->err);
+    if (!order) return false;
     for (int i = 0, namesakes = 0; i < c->count; i++) {
         namesakes = i > 0 && !less(order[i - 1], order[i]) ? namesakes + 1 : 0;
         Item *item = &c->items[order[i]];
@@ -147,9 +147,6 @@ bool lists_survey(Collection *c, Pool *pool, Dataset *train)
 
 bool lists_describe(Collection *c, const char *out, const char *weights)
 {
-    auto names = [&](FILE *file) {
-        for (int i = 0; i < c->classes; i++) fprintf(file, "%s\n", c->names[i]);
-    };
     auto data = [&](FILE *file) {
         fprintf(file, "classes = %d\nnames = %s/model.names\n", c->classes, out);
         fprintf(file, "train = %s/train.txt\nvalid = %s/valid.txt\n", out, out);
@@ -159,6 +156,7 @@ bool lists_describe(Collection *c, const char *out, const char *weights)
     };
     // A folder that exists is taken by its whole name, even if part of that looks like a comment.
     const char *backup = arena_printf(&c->arena, c->err, "%s/backup", out);
-    return backup && folder_prepare(backup, c->err) && write_file(c, out, "model.names", names) &&
+    const char *names = arena_printf(&c->arena, c->err, "%s/model.names", out);
+    return backup && names && folder_prepare(backup, c->err) && names_file_write(names, c->names, c->classes, c->err) &&
            write_file(c, out, "model.data", data);
 }

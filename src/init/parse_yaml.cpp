@@ -19,7 +19,10 @@ static bool take_event(Document *d, const yaml_event_t *event)
     default: return true;
     }
     const char *text = (const char *)event->data.scalar.value;
-    if (is_key) return document_key(d, text, strlen(text)), true;
+    if (is_key) {
+        document_key(d, text, strlen(text));
+        return true;
+    }
     bool is_null = event->data.scalar.style == YAML_PLAIN_SCALAR_STYLE &&
                    (!*text || strcmp(text, "~") == 0 || strcmp(text, "null") == 0);
     return document_open(d, line, false) && document_close(d, is_null ? nullptr : text);

@@ -1,38 +1,17 @@
 #include "init/tree.h"
 
 #include <ctype.h>
-#include <errno.h>
 #include <fnmatch.h>
-#include <fts.h>
 #include <limits.h>
 #include <string.h>
-#include <unistd.h>
 
 #include <algorithm>
 #include <array>
 #include <string_view>
 
 #include "base/file.h"
-#include "base/text.h"
+#include "base/walk.h"
 #include "data/list.h"
-
-char *path_absolute(const char *path, Arena *arena, Error *err)
-{
-    char folder[PATH_MAX] = "";
-    if (*path != '/' && !getcwd(folder, sizeof folder))
-        return fail(err, "cannot tell the working folder: %s", strerror(errno)), nullptr;
-    char *whole = arena_printf(arena, err, "%s/%s", folder, path), *end = whole;
-    for (const char *c = whole; c && *c; c++) {
-        bool dot = c[0] == '/' && c[1] == '.' && (c[2] == '/' || !c[2]);
-        if (dot)
-            c++;
-        else if (c[0] != '/' || (c[1] && c[1] != '/'))
-            *end++ = *c;
-    }
-    if (whole && end == whole) *end++ = '/';
-    if (whole) *end = 0;
-    return whole;
-}
 
 static std::string_view stem_of(const char *path)
 {
@@ -58,37 +37,25 @@ static bool add_path(const Tree *tree, Paths *paths, const char *path)
     return true;
 }
 
-static bool walk_folders(Tree *tree)
+Paths tree_sort_by_stem(const Tree *tree, Paths paths)
 {
-    char *roots[] = {(char *)tree->root, nullptr};
-    FTS *walk = fts_open(roots, FTS_LOGICAL, nullptr);
-    if (!walk) return fail(tree->err, "%s: cannot read: %s", text_show(tree->root).text, strerror(errno));
-    bool ok = true;
-    for (FTSENT *entry; ok && (entry = fts_read(walk));) {
-        int kind = entry->fts_info;
-        if (entry->fts_level > FTS_ROOTLEVEL && *entry->fts_name == '.')
-            fts_set(walk, entry, FTS_SKIP);
-        else if (kind == FTS_DNR || kind == FTS_ERR)
-            warn("%s is passed over: %s", text_show(entry->fts_path).text, strerror(entry->fts_errno));
-        else if (kind == FTS_F || kind == FTS_SLNONE)
-            ok = add_path(tree, named_like_image(entry->fts_name) ? &tree->images : &tree->others,
-                          arena_printf(tree->arena, tree->err, "%s", entry->fts_path));
-    }
-    fts_close(walk);
-    return ok;
+    const char **items = ARENA_NEW(tree->arena, const char *, paths.count, tree->err);
+    if (!items) return {};
+    std::copy_n(paths.items, paths.count, items);
+    std::stable_sort(items, items + paths.count, stem_less);
+    return {items, paths.count};
 }
 
 bool tree_scan(Tree *tree)
 {
     tree->images = tree->others = {};
-    if (!walk_folders(tree)) return false;
-    for (Paths paths : {tree->images, tree->others})
-        std::sort(paths.items, paths.items + paths.count,
-                  [](const char *a, const char *b) { return strcmp(a, b) < 0; });
-    if (!(tree->by_stem = ARENA_NEW(tree->arena, const char *, tree->images.count, tree->err))) return false;
-    std::copy_n(tree->images.items, tree->images.count, tree->by_stem);
-    std::stable_sort(tree->by_stem, tree->by_stem + tree->images.count, stem_less);
-    return true;
+    auto take = [&](const char *path) {
+        return add_path(tree, named_like_image(path) ? &tree->images : &tree->others,
+                        arena_printf(tree->arena, tree->err, "%s", path));
+    };
+    if (!walk_files(tree->root, take, tree->err)) return false;
+    tree->images_by_stem = tree_sort_by_stem(tree, tree->images);
+    return tree->images_by_stem.items != nullptr;
 }
 
 Paths tree_select(const Tree *tree, std::initializer_list<const char *> patterns)
@@ -120,7 +87,7 @@ Split tree_split(const Tree *tree, const char *path, bool folders_only)
         Split split;
     } WORDS[] = {{"train", SPLIT_TRAIN}, {"training", SPLIT_TRAIN}, {"trainval", SPLIT_TRAIN},
                  {"val", SPLIT_VALID},   {"valid", SPLIT_VALID},    {"validation", SPLIT_VALID},
-                 {"test", SPLIT_TEST},   {"testing", SPLIT_TEST}};
+                 {"eval", SPLIT_VALID},  {"test", SPLIT_TEST},      {"testing", SPLIT_TEST}};
     Split split = SPLIT_UNSAID;
     const char *end = folders_only ? path_name(path) : path_extension(path);
     for (const char *word = path + strlen(tree->root); word < end; word++) {
@@ -175,22 +142,29 @@ static int shared_ancestors(const char *a, const char *b)
     return count;
 }
 
-const char *tree_find_image(const Tree *tree, const char *written, const char *naming_file, Split split,
-                            const char **rival)
+// Such as JPEGImages, beside which lie folders of masks with the same stems.
+static bool lies_in_images_folder(const Tree *tree, const char *path)
 {
-    auto fitness = [&](const char *image) {
-        return std::array<int, 4>{shared_parents(written, image), split && tree_split(tree, image, true) == split,
-                                  shared_ancestors(naming_file, image),
-                                  strcasecmp(path_extension(written), path_extension(image)) == 0};
+    return strcasestr(path + strlen(tree->root), "images/") != nullptr;
+}
+
+// A mask may lie nearer to the annotations than its photo does, so the extension counts before that.
+const char *tree_find(const Tree *tree, Paths by_stem, const char *written, const char *naming_file, Split split,
+                      const char **rival)
+{
+    auto fitness = [&](const char *file) {
+        return std::array<int, 5>{shared_parents(written, file), split && tree_split(tree, file, true) == split,
+                                  path_has_extension(file, {path_extension(written)}),
+                                  shared_ancestors(naming_file, file), lies_in_images_folder(tree, file)};
     };
-    auto [begin, end] = std::equal_range(tree->by_stem, tree->by_stem + tree->images.count, written, stem_less);
+    auto [begin, end] = std::equal_range(by_stem.items, by_stem.items + by_stem.count, written, stem_less);
     const char *best = nullptr;
     *rival = nullptr;
-    for (const char **image = begin; image < end; image++) {
-        if (!best || fitness(*image) > fitness(best))
-            best = *image, *rival = nullptr;
-        else if (fitness(*image) == fitness(best))
-            *rival = *image;
+    for (const char **file = begin; file < end; file++) {
+        if (!best || fitness(*file) > fitness(best))
+            best = *file, *rival = nullptr;
+        else if (fitness(*file) == fitness(best))
+            *rival = *file;
     }
     return *rival ? nullptr : best;
 }

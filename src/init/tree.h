@@ -1,11 +1,9 @@
 // The files of a data set, and the ways to find one that another names, perhaps by its place on another machine.
 #pragma once
 
-#include <initializer_list>
+#include "base/path.h"
 
-#include "base/arena.h"
-
-enum Split { SPLIT_UNSAID, SPLIT_TRAIN, SPLIT_VALID, SPLIT_TEST, SPLIT_LEFT_OUT, SPLITS };
+enum Split { SPLIT_UNSAID, SPLIT_TRAIN, SPLIT_VALID, SPLIT_TEST, SPLIT_LEFT_OUT };
 
 struct Paths {
     const char **items;
@@ -17,14 +15,11 @@ struct Tree {
     Arena *arena;
     Error *err;
     const char *root;
-    Paths images, others;  // each sorted as by strcmp
-    const char **by_stem;  // the images again
+    Paths images, others;
+    Paths images_by_stem;
 };
 
-// `path` from the root of the file system, without "." and repeated slashes.
-char *path_absolute(const char *path, Arena *arena, Error *err);
-
-// Lists the files below `tree->root`, but for hidden ones.
+// Lists the files below `tree->root`, as walk_files finds them.
 bool tree_scan(Tree *tree);
 
 // The files, other than images, whose names match one of the shell patterns in any case.
@@ -40,10 +35,13 @@ Split tree_split(const Tree *tree, const char *path, bool folders_only);
 // the root, then as written, and then without more and more of its leading folders.
 const char *tree_locate(const Tree *tree, const char *written, const char *naming_file);
 
-// Among the images with the stem of `written`, the one that fits best. Null if there is none, or if another fits as
+// A copy for tree_find. Its items are null after a fault.
+Paths tree_sort_by_stem(const Tree *tree, Paths paths);
+
+// Among the files with the stem of `written`, the one that fits best. Null if there is none, or if another fits as
 // well, which is then in `*rival`.
-const char *tree_find_image(const Tree *tree, const char *written, const char *naming_file, Split split,
-                            const char **rival);
+const char *tree_find(const Tree *tree, Paths by_stem, const char *written, const char *naming_file, Split split,
+                      const char **rival);
 
 // Orders paths by their file names without the extension.
 int compare_stems(const char *a, const char *b);

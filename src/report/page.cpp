@@ -265,7 +265,10 @@ bool page_save(const char *path, const RunFacts *run, const RunHistory *history,
     if (review) {
         write_classes(out, run, review);
         write_confusion(out, run, review);
-        if (!write_worst(out, run, review, err)) return atomic_abandon(&file), false;
+        if (!write_worst(out, run, review, err)) {
+            atomic_abandon(&file);
+            return false;
+        }
     } else if (!run->classifies) {
         fputs("<p>With <code>-map</code>, each score adds precision and recall by class, the confusion matrix and the "
               "worst images.</p>\n",

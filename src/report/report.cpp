@@ -46,9 +46,8 @@ static void read_metrics(Report *r, int done, Error *err)
     Error fault = {};
     if (done == 0 || !file_exists(r->file.path) || history_read(&r->history, r->file.path, done, &r->arena, &fault))
         return;
-    const char *aside = nullptr;
-    for (int number = 1; !aside || file_exists(aside); number++)
-        if (!(aside = arena_printf(&r->arena, err, "%s.bak%.0d", r->file.path, number > 1 ? number : 0))) return;
+    const char *aside = file_backup_path(r->file.path, &r->arena, err);
+    if (!aside) return;
     if (rename(r->file.path, aside) != 0)
         fail(err, "%s\n  nor can it be renamed: %s", fault.message, strerror(errno));
     else
@@ -67,7 +66,10 @@ Report *report_open(const char *folder, const char *stem, const RunFacts *run, i
     r->page_path = arena_printf(&r->arena, err, "%s/%s", folder, PAGE_FILE);
     r->file.path = arena_printf(&r->arena, err, "%s/%s%s", folder, stem, METRICS_ENDING);
     if (!failed(err)) read_metrics(r, done, err);
-    if (failed(err)) return report_close(r), nullptr;
+    if (failed(err)) {
+        report_close(r);
+        return nullptr;
+    }
     double now = seconds_now();
     r->start_time = now - (r->history.row_count ? r->history.rows[r->history.row_count - 1].seconds : 0);
     r->next_write = now + SECONDS_BETWEEN_WRITES;
@@ -141,7 +143,8 @@ static void start_writer(Report *r, bool draws)
 {
     wait_for_writer(r);
     if (r->newest.images) move_review(&r->newest, &r->shown);
-    if ((r->draws = draws)) r->undrawn = false;
+    r->draws = draws;
+    if (draws) r->undrawn = false;
     r->next_write = seconds_now() + SECONDS_BETWEEN_WRITES;
     r->busy = true;
     r->joinable = pthread_create(&r->writer, nullptr, write_files, r) == 0;
@@ -181,6 +184,5 @@ void report_close(Report *r)
     report_start_drawing(r);
     wait_for_writer(r);
     arena_free(&r->shown.arena);
-    Arena arena = r->arena;
-    arena_free(&arena);
+    arena_free(&r->arena);
 }

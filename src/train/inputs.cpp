@@ -88,10 +88,7 @@ static void bar_advance(Bar *bar)
 
 static bool decode_sample(const Network *net, const Sample *sample, FileChecksum *sum, Error *err)
 {
-    Image image;
-    if (!image_load(sample->path, net->settings.channels, 0, &image, err)) return false;
-    image_free(&image);
-    return !sum || checksum_file(sample->path, sum, err);
+    return image_verify(sample->path, net->settings.channels, err) && (!sum || checksum_file(sample->path, sum, err));
 }
 
 // Only the first few faults are shown, so those images are decoded again for their messages.

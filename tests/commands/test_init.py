@@ -193,6 +193,15 @@ XML, JSON = "Annotations/photo.0.xml", "annotations/instances_train2017.json"
         ("ultralytics", "data.yaml", "1: 'ant'", "5: 'ant'", ":7: class 2 stands where 1 is due"),
         ("ultralytics", "data.yaml", "images/val", "images/gone", ":3: C:"),
         ("roboflow", "data.yaml", "nc: 3", "nc: 4", ":4: nc is 4, but `names` has 3"),
+        ("roboflow", "data.yaml", "nc: 3", "kpt_shape: [2, 2]", ":4: these labels hold key points"),
+        ("voc", "ImageSets/Main/train.txt", "photo.1", "gone", ":2: there is no XML file"),
+        (
+            "coco",
+            JSON,
+            '"bbox": [',
+            '"bbox": [0.2, 0.2, 0.5, 1], "was": [',
+            ":9: a box of 0.5 x 1 at (0.2, 0.2) is in fr",
+        ),
         ("voc", XML, "</bndbox>", "</box>", ":4: damaged XML at column"),
         ("voc", XML, "</annotation>\n", "", ":7: damaged XML"),
         ("voc", XML, "<xmin>", "<xmin>x", ":4: <xmin> holds"),
@@ -214,6 +223,77 @@ def test_skip_bad_leaves_out_the_image_of_a_damaged_file(write, init, tmp_path):
     replace(write("voc") / XML, "</bndbox>", "</box>")
     assert "-map -skip_bad" in init("-skip_bad").stderr
     assert {image.stem for image in listed(tmp_path / "out", "train")} == {f"photo.{i}" for i in (1, 3, 4, 6, 7)}
+
+
+def stems_of(out):
+    return {name: sorted(image.stem for image in listed(out, name)) for name in ("train", "valid")}
+
+
+OWN_SPLIT = {
+    name: sorted(stem for own, stem, _ in PHOTOS if own == split) for split, name in (("train",) * 2, ("val", "valid"))
+}
+
+
+@pytest.mark.parametrize(
+    ("layout", "masks", "extension"),
+    [("coco", "annotations/stuff_train2017", "jpg"), ("voc", "Annotations/trimaps", "jpg"), ("voc", "Masks", "png")],
+)
+def test_masks_are_not_taken_for_their_photos(write, init, tmp_path, layout, masks, extension):
+    folder = write(layout)
+    for photo in list(folder.rglob("*.png")):
+        put_image(folder / masks / photo.name)
+        photo.rename(photo.with_suffix(f".{extension}"))
+    for file in folder.rglob("*.json"):
+        file.write_text(file.read_text().replace(".png", f".{extension}"))
+    assert "images that have no annotation, or are in no list (10); left out" in init().stderr
+    assert stems_of(tmp_path / "out") == OWN_SPLIT
+    assert not [link for link in listed(tmp_path / "out", "train") if masks in str(link.resolve())]
+
+
+@pytest.mark.parametrize("line", ["{}.png", "JPEGImages\\{}.png"])
+def test_image_sets_may_hold_paths_and_have_other_names(write, init, tmp_path, line):
+    folder = write("voc")
+    (folder / "Annotations").rename(folder / "xml")
+    shutil.rmtree(folder / "ImageSets")
+    for name, stems in zip(("Train", "Validation"), OWN_SPLIT.values(), strict=True):
+        put(folder / f"ImageSets/{name}.txt", "".join(line.format(stem) + "\n" for stem in stems))
+    assert "warning" not in init().stderr
+    assert stems_of(tmp_path / "out") == OWN_SPLIT
+
+
+def test_an_image_that_is_described_twice_counts_once_and_stays_held_out(write, init, tmp_path):
+    folder = write("coco")
+    again = shutil.copy(folder / "annotations/instances_val2017.json", folder / "annotations/instances_all.json")
+    assert "images that are described again (4)" in init().stderr
+    assert stems_of(tmp_path / "out") == OWN_SPLIT
+    replace(again, '"category_id": 3', '"category_id": 7')
+    assert ".png has other boxes in " in init(out="other", status=1).stderr
+
+
+def test_files_of_names_must_agree(write, init, tmp_path):
+    folder = write("darknet")
+    (folder / "obj.names").unlink()
+    put(folder / "train/classes.txt", "ant\nbee\n")
+    put(folder / "val/classes.txt", "ant\nbee\nwasp\n")
+    init()
+    assert (tmp_path / "out/model.names").read_text() == "ant\nbee\nwasp\n"
+    put(folder / "val/classes.txt", "ant\nwasp\nbee\n")
+    assert f'class 1 is "bee" in {folder}/train/classes.txt, but "wasp" in' in init(out="other", status=1).stderr
+
+
+def test_test_images_without_labels_are_left_out(init, tmp_path):
+    write_darknet(tmp_path / "set", splits=False)
+    put_image(tmp_path / "set/test/secret.png")
+    assert "test split have no labels" in init().stderr
+    assert sorted(sum(stems_of(tmp_path / "out").values(), [])) == sorted(stem for _, stem, _ in PHOTOS)
+
+
+def test_yaml_files_of_other_tools_are_passed_over(write, init, tmp_path):
+    folder = write("ultralytics")
+    (folder / "data.yaml").rename(folder / "insects.yaml")
+    put(folder / "args.yaml", "epochs: 100\nval: true\n")
+    init()
+    assert stems_of(tmp_path / "out") == OWN_SPLIT
 
 
 def test_difficult_boxes_count_neither_way(write, init, tmp_path):

@@ -1,5 +1,6 @@
 #include "data/datafile.h"
 
+#include "data/names_file.h"
 #include "files.h"
 #include "text_forms.h"
 
@@ -149,6 +150,68 @@ TEST_F(DataFiles, ASpreadsheetsEmptyCellsAreNoPartOfAName)
     EXPECT_EQ(names, (std::vector<std::string>{"cat", "dog,", ","}));
     ASSERT_TRUE(read_names("cat\n&amp;\n", 2)) << err.message;
     EXPECT_EQ(names, (std::vector<std::string>{"cat", "&amp;"}));
+}
+
+TEST_F(DataFiles, NumbersBesideTheNamesGiveTheirOrder)
+{
+    for (const char *text : {"0 cat\n1 sea lion\n", "0: cat\n1: sea lion\n", "  1: 'sea lion'\n\n  0: cat\n",
+                             "0\tcat\n1\tsea lion\n", "1;sea lion;\n0;cat;\n", "id,name\n0,cat\n1,sea lion\n",
+                             "\"id\",\"name\"\n\"0\",\"cat\"\n\"1\",\"sea lion\"\n", "sea lion,1\ncat,0\n",
+                             "name\tid\ncat\t0\nsea lion\t1\n", "cat = 0\nsea lion = 1\n", "0 - cat\n1 - sea lion\n",
+                             "1. cat\n2. sea lion\n", "1) cat\n2) sea lion\n"}) {
+        ASSERT_TRUE(read_names(text, 2)) << err.message;
+        EXPECT_EQ(names, (std::vector<std::string>{"cat", "sea lion"})) << text;
+        EXPECT_EQ(occurrences(warnings, "warning"), 1) << warnings;
+        EXPECT_TRUE(contains(warnings, "so class 0 is \"cat\""));
+        EXPECT_EQ(occurrences(warnings, "class ids start at 0"), occurrences(text, "2"));
+    }
+}
+
+TEST_F(DataFiles, NumbersWithAGapStop)
+{
+    EXPECT_FALSE(read_names("1: cat\n2: dog\n4: cow\n", 3));
+    EXPECT_TRUE(contains(err.message, "a.names: the lines are numbered, but 4 stands where 3 is due"));
+}
+
+TEST_F(DataFiles, OtherColumnsStayInTheNamesWithAWarning)
+{
+    for (std::string first : {"cat\tKatze", "/m/01yrx,Cat", "cat;1200", "\"cat\",\"Katze\""}) {
+        ASSERT_TRUE(read_names(first + "\ndog,800\n", 2)) << err.message;
+        EXPECT_EQ(names[0], first);
+        EXPECT_TRUE(contains(warnings, "which looks like several columns"));
+    }
+}
+
+TEST_F(DataFiles, OrdinaryNamesAreLeftAlone)
+{
+    const std::vector<std::string> pairs[] = {{"tench, Tinca tinca", "goldfish, Carassius auratus"},
+                                              {"10 rupees", "20 rupees"},
+                                              {"1 Euro", "2 Euro"},
+                                              {"0", "1"},
+                                              {"class 0", "class 1"},
+                                              {"0,5 l", "1,5 l"},
+                                              {"4:3", "16:9"},
+                                              {"0 cat", "dog"},
+                                              {"a,b", "c"},
+                                              {"\"", "'a'"}};
+    for (const auto &pair : pairs) {
+        ASSERT_TRUE(read_names(pair[0] + "\n" + pair[1] + "\n", 2)) << err.message;
+        EXPECT_EQ(names, pair);
+        EXPECT_EQ(warnings, "");
+    }
+}
+
+TEST_F(DataFiles, WrittenNamesReadBackTheSameAndAreQuotedOnlyForThat)
+{
+    const char *const pairs[][2] = {{"0 cat", "1 dog"},      {"a,b", "c,d"},     {"cat;", "dog"},
+                                    {"\"cat\"", "5\" pipe"}, {"id,name", "7,x"}, {"10 rupees", "a \"b\", c"}};
+    for (const char *const *pair : pairs) {
+        ASSERT_TRUE(names_file_write("b.names", pair, 2, &err)) << err.message;
+        ASSERT_TRUE(read_names(folder.read("b.names"), 2)) << err.message;
+        EXPECT_EQ(names, std::vector<std::string>(pair, pair + 2));
+        EXPECT_EQ(warnings, "");
+    }
+    EXPECT_EQ(folder.read("b.names"), "10 rupees\na \"b\", c\n");
 }
 
 TEST_F(DataFiles, FewerNamesThanClassesStop)

@@ -1,3 +1,4 @@
+#include "data/paths.h"
 #include "dataset_fixture.h"
 #include "text_forms.h"
 
@@ -51,7 +52,26 @@ TEST_F(Lists, PathsMayHoldAnyCharacter)
 {
     add_sample("My Drive/[é] #1 (猫) %s");
     ASSERT_TRUE(read_list("My Drive/[é] #1 (猫) %s.jpg\n\"My Drive/[é] #1 (猫) %s.jpg\"\n")) << err.message;
-    EXPECT_EQ(messages, "list.lst: 2 images, 4 boxes\n");
+    EXPECT_EQ(paths(), "My Drive/[é] #1 (猫) %s.jpg|My Drive/[é] #1 (猫) %s.jpg|");
+}
+
+TEST_F(Lists, RepeatedLinesStayWithAWarning)
+{
+    add_sample("set/a");
+    add_sample("set/b");
+    ASSERT_TRUE(read_list("set/a.jpg\nset/b.jpg\nset\\a.jpg\n")) << err.message;
+    EXPECT_EQ(paths(), "set/a.jpg|set/b.jpg|set/a.jpg|");
+    EXPECT_TRUE(
+        contains(messages, "listed again (1); they count once for each line\n  list.lst:3: set/a.jpg, as on line 1\n"));
+}
+
+TEST_F(Lists, ImagesThatShareALabelFileAreNamed)
+{
+    add_sample("set/a");
+    add_sample("set/a.k");
+    add_image("set/a.png");
+    ASSERT_TRUE(read_data("train = set\n")) << err.message;
+    EXPECT_TRUE(contains(messages, "(1); they share one label file\n  set/a.jpg and set/a.png\n"));
 }
 
 TEST_F(Lists, BackslashesAreTriedAsWrittenThenAsSlashes)

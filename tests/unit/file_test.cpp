@@ -8,6 +8,7 @@
 
 #include <thread>
 
+#include "base/walk.h"
 #include "files.h"
 
 namespace
@@ -140,6 +141,28 @@ TEST_F(File, AFolderIsCreatedWithItsParents)
     EXPECT_EQ(entries("a/b/c"), 0);
     EXPECT_FALSE(folder_prepare((folder.write("file", "") + "/backup").c_str(), &err));
     EXPECT_TRUE(contains(err.message, "file/backup: cannot create the folder: Not a directory"));
+}
+
+TEST_F(File, AWalkGoesByNameAndPassesOverWhatIsHidden)
+{
+    for (const char *name : {"b", "a.txt", "a/z", "a/.hidden", ".git/x", "lost+found/y"}) folder.write(name, "");
+    std::filesystem::create_directory_symlink("a", folder.path("linked"));
+    std::filesystem::create_directory_symlink("..", folder.path("a/loop"));
+    std::filesystem::create_symlink("gone", folder.path("broken"));
+    std::string seen;
+    auto take = [&](const char *path) {
+        seen += path + folder.root.size();
+        return true;
+    };
+    EXPECT_TRUE(walk_files(folder.root.c_str(), take, &err)) << err.message;
+    EXPECT_EQ(seen, "/a/z/a.txt/b/broken/linked/z");
+}
+
+TEST_F(File, AnAbsolutePathHasNoNeedlessParts)
+{
+    WorkingFolder inside(folder.root);
+    EXPECT_EQ(path_absolute("./a//b/../.c/.", &arena, &err), folder.path("a/b/../.c"));
+    EXPECT_STREQ(path_absolute("/.", &arena, &err), "/");
 }
 
 TEST_F(File, TheStemLosesOnlyTheLastExtension)

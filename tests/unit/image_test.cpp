@@ -21,6 +21,9 @@ std::string refusal(const std::string &path)
     EXPECT_EQ(image.pixels, nullptr);
     EXPECT_EQ(err.count, 1);
     EXPECT_TRUE(contains(err.message, path));
+    Error verified = {};
+    EXPECT_FALSE(image_verify(path.c_str(), 3, &verified));
+    EXPECT_STREQ(verified.message, err.message);
     return err.message;
 }
 
@@ -127,6 +130,14 @@ TEST(Image, ScalesPgmSamplesByTheirWhite)
     EXPECT_EQ(load_pixels(wide, 1).bytes, (std::vector<uint8_t>{1, 128, 255}));
     std::string narrow = folder.write("narrow", "P5 2 1 15\n\x05\x0f");
     EXPECT_EQ(load_pixels(narrow, 3).bytes, (std::vector<uint8_t>{85, 85, 85, 255, 255, 255}));
+}
+
+TEST(Image, ReadsAPpmWhoseHeaderHasWindowsLineEnds)
+{
+    TempFolder folder;
+    EXPECT_EQ(load_pixels(folder.write("crlf", "P6\r\n1 1\r\n255\r\nabc"), 3).bytes,
+              (std::vector<uint8_t>{'a', 'b', 'c'}));
+    EXPECT_EQ(load_pixels(folder.write("cr", "P6\r1 1\r255\r\nbc"), 3).bytes, (std::vector<uint8_t>{'\n', 'b', 'c'}));
 }
 
 TEST(Image, ReadsPngSuiteAsOpenCvDoes)

@@ -127,8 +127,8 @@ TEST_F(Labels, ARepeatedLineCountsOnce)
 TEST_F(Labels, ImagesWithoutALabelFileAreBackgroundWithOneWarning)
 {
     add_sample("a");
-    add_image("images/b.jpg");
-    ASSERT_TRUE(read_list("a.jpg\nimages/b.jpg\nimages/b.jpg\nimages/b.jpg\n"));
+    for (const char *image : {"images/b.jpg", "c.jpg", "d.jpg"}) add_image(image);
+    ASSERT_TRUE(read_list("a.jpg\nimages/b.jpg\nc.jpg\nd.jpg\n"));
     EXPECT_EQ(dataset.count, 4);
     EXPECT_EQ(occurrences(messages, "warning"), 1);
     EXPECT_TRUE(contains(messages, "without a label file (3); these, 75% of the list, count as background"));

@@ -141,3 +141,10 @@ TEST_F(ResultFiles, SavedLabelsNeverDestroyEarlierOnes)
     EXPECT_FALSE(file_exists(folder.path("a.txt.bak3").c_str()));
     EXPECT_EQ(folder.read("a.txt"), "");
 }
+
+TEST_F(ResultFiles, SavedLabelsCanBeTrainedOn)
+{
+    Found found(1, {{{-0.1f, 0.5f, 0.6f, 3}, {1}}, {{1.5f, 0.5f, 0.2f, 0.2f}, {1}}, {{0.9f, 0.5f, 0.4f, 0.2f}, {1}}});
+    ASSERT_TRUE(labels_replace(folder.path("a.txt").c_str(), &found.view, &err)) << err.message;
+    EXPECT_EQ(folder.read("a.txt"), "0 0.1000 0.5000 0.2000 1.0000\n0 0.9000 0.5000 0.4000 0.2000\n");
+}

@@ -216,9 +216,10 @@ TEST(Store, ReportsAllDamagedImagesInListOrder)
         StoreOptions options = with_rooms(room, 0);
         Error err = {};
         EXPECT_EQ(store_open(&gpu, &data.dataset, &options, &err), nullptr);
-        EXPECT_EQ(err.count, 2);
-        EXPECT_EQ(std::string(err.message).find("list.txt:3: " + data.paths[2] + ": incomplete"), 0u) << err.message;
-        EXPECT_TRUE(contains(err.message, "\nlist.txt:10: " + data.paths[9] + ": incomplete"));
+        EXPECT_TRUE(contains(err.message, "images that do not decode (2)"));
+        EXPECT_TRUE(
+            contains(err.message, "-skip_bad goes on without them\n  list.txt:3: " + data.paths[2] + ": incomplete"));
+        EXPECT_TRUE(contains(err.message, "\n  list.txt:10: " + data.paths[9] + ": incomplete"));
     }
 }
 

@@ -1,0 +1,19 @@
+// The parts of a path. Nothing here looks at the files.
+#pragma once
+
+#include <initializer_list>
+
+#include "base/arena.h"
+
+// The part of `path` after its last slash, and the last dot of that part (the end of `path` if there is none).
+const char *path_name(const char *path);
+const char *path_extension(const char *path);
+
+// Whether it is one of these, such as ".jpg", in any case.
+bool path_has_extension(const char *path, std::initializer_list<const char *> extensions);
+
+// The file's name without its folder and its last extension.
+char *path_stem(const char *path, Arena *arena, Error *err);
+
+// `path` from the root of the file system, without "." and repeated slashes.
+char *path_absolute(const char *path, Arena *arena, Error *err);

@@ -1,0 +1,11 @@
+// Whether the boxes of XML and JSON files suit their images. An item that does not is left out, with a fault in
+// `faulty`.
+#pragma once
+
+#include "init/collection.h"
+
+// Keeps one item for each image, and warns of the images that have none.
+bool annotations_match(Collection *c);
+
+// Reads the images' sizes, and fills in those that are not stated.
+void annotations_check(Collection *c);

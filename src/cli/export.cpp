@@ -23,6 +23,12 @@ static bool read_names(Network *net, const char *given, const char ***names, Err
     return names_read(&data, {net->classes, net->cfg, net->classes_line}, &net->arena, names, err);
 }
 
+static bool need_detector(const Network *net, Error *err)
+{
+    if (net->classifies) return fail(err, "%s is a classifier, and only detectors can be exported", net->cfg);
+    return network_need_head(net, err);
+}
+
 bool run_export(const Arguments *arguments, Error *err)
 {
     const char *cfg = arguments->operands[0], *weights = arguments->operands[1], *out = arguments->operands[2];
@@ -30,7 +36,7 @@ bool run_export(const Arguments *arguments, Error *err)
         return fail(err, "%s: the output's name must end in .onnx, the one format of `export`", text_show(out).text);
     Network net = {};
     const char **names = nullptr;
-    bool ok = network_read(&net, cfg, false, err) && network_need_head(&net, err) &&
+    bool ok = network_read(&net, cfg, false, err) && need_detector(&net, err) &&
               weights_load(&net, weights, WEIGHTS_ALL, err) && read_names(&net, arguments->names, &names, err) &&
               export_onnx(&net, names, out, err);
     if (ok)

@@ -14,7 +14,7 @@ from training import conv, head, section
 
 ROOT = Path(__file__).resolve().parents[2]
 ALL_CFGS = bool(os.environ.get("DARKNET_ALL_CFGS"))
-CFGS = sorted(path.stem for path in (ROOT / "cfg").glob("*.cfg")) if ALL_CFGS else ["demo"]
+CFGS = sorted({path.stem for path in (ROOT / "cfg").glob("*.cfg")} - {"demo-classifier"}) if ALL_CFGS else ["demo"]
 NMS_LIMIT, TOLERANCE = 0.45, 1e-4
 ACTIVATIONS = """linear leaky relie relu logistic swish mish hard_mish tanh loggy elu selu gelu ramp relu6 plse hardtan
     lhtan stair normalize_channels normalize_channels_softmax normalize_channels_softmax_maxval"""
@@ -221,3 +221,8 @@ def test_layers_without_an_onnx_form_are_refused_by_name(darknet, tmp_path, laye
     write_random_weights(tmp_path / "net.cfg", tmp_path / "net.weights", np.random.default_rng(1))
     errors = darknet("export", "net.cfg", "net.weights", "net.onnx", status=1).stderr
     assert re.findall(r"net.cfg:\d+: layer \d \[(\w+)\]: this kind of layer cannot be exported", errors) == refused
+
+
+def test_a_classifier_is_refused(darknet):
+    done = darknet("export", ROOT / "cfg/demo-classifier.cfg", "net.weights", "model.onnx", status=1)
+    assert "is a classifier, and only detectors can be exported" in done.stderr

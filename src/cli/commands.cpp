@@ -11,7 +11,7 @@ static const Command COMMAND_ROWS[] = {
     {"detector train", "DATA CFG [WEIGHTS]", 2, 3, FOR_TRAIN, run_train,
      "Train a detector, from scratch or from WEIGHTS"},
     {"detector check", "DATA CFG", 2, 2, FOR_CHECK, run_detector_check,
-     "Check the cfg, the images and the labels as training does, and sum them up"},
+     "Check the cfg, the data and the memory as training does, and sum up the data"},
     {"detector test", "DATA CFG WEIGHTS [IMAGE...]", 3, 4, FOR_TEST, run_detector_test,
      "Find objects in images and folders, or in each path on standard input"},
     {"detector valid", "DATA CFG WEIGHTS", 3, 3, FOR_VALID, run_detector_valid,

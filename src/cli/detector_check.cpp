@@ -1,11 +1,16 @@
 #include "cli/commands.h"
+#include "cli/model.h"
 #include "train/check.h"
 
 bool run_detector_check(const Arguments *arguments, Error *err)
 {
-    Pool *pool = pool_open(arguments->threads, err);
-    if (!pool) return false;
-    bool ok = check_detector(arguments->operands[0], arguments->operands[1], arguments->skip_bad, pool, err);
-    pool_close(pool);
+    DeviceChoice choice = choice_from_flags(arguments);
+    Device *device = device_open(&choice, err);
+    if (!device) return false;
+    CheckOptions options = {arguments->operands[0], arguments->operands[1], arguments->skip_bad, device};
+    options.precision = (Precision)arguments->precision;
+    options.map = arguments->map;
+    bool ok = check_detector(&options, device->pool, err);
+    device->close(device);
     return ok;
 }

@@ -5,7 +5,8 @@
 #include "cli/model.h"
 #include "gpu/diagnosis.h"
 #include "net/self_test.h"
-#include "train/trainer.h"
+#include "train/check.h"
+#include "train/schedule.h"
 #include "train/validation.h"
 
 static void begin_row(const char *label)
@@ -105,21 +106,16 @@ static void print_fit(const Network *net, const Fit *fit, size_t reserve, size_t
                                                                        : "of room: it fits");
 }
 
-// By the same steps as training, so that the two cannot disagree.
 static void examine_memory(const Network *net, Device *device, const Arguments *arguments, Error *err)
 {
-    Size largest = schedule_size(&net->settings, 0, net->settings.schedule.max_batches);
-    TrainerOptions options = {};
-    options.precision = (Precision)arguments->precision;
-    options.sizes = &largest;
-    options.size_count = 1;
-    options.reserve = arguments->map ? validation_reserve(net) : 0;
+    Size largest = schedule_largest_size(&net->settings);
     begin_row("Memory");
     printf("%s at %d x %d%s, on the %s\n", net->cfg, largest.w, largest.h,
            net->settings.augmentation.random > 0 ? ", the largest size of `random`" : "", device->name);
     fflush(stdout);
     Fit fit;
-    if (trainer_fit(net, device, &options, &fit, err)) print_fit(net, &fit, options.reserve, engine_room(device));
+    if (check_memory(net, device, (Precision)arguments->precision, arguments->map, &fit, err))
+        print_fit(net, &fit, arguments->map ? validation_reserve(net) : 0, engine_room(device));
 }
 
 // Without a usable GPU, the plan is the CPU's.

@@ -87,9 +87,10 @@ static bool fill_folder(const InitOptions *options, const Network *model, Collec
     const char *cfg = arena_printf(&c->arena, err, "%s/model.cfg", out);
     const char *data = arena_printf(&c->arena, err, "%s/model.data", out);
     const char *weights = options->weights ? arena_printf(&c->arena, err, "%s/start.weights", out) : nullptr;
+    CheckOptions check = {data, cfg, options->skip_bad};
     return !failed(err) && lists_write(c, out) && write_cfg(options, model, c, cfg, pool) &&
            (!weights || write_weights(options, cfg, weights, err)) && lists_describe(c, out, weights) &&
-           check_detector(data, cfg, options->skip_bad, pool, err);
+           check_detector(&check, pool, err);
 }
 
 static bool make_folder(const InitOptions *options, const Network *model, Collection *c, const char *out, Pool *pool)

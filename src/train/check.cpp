@@ -6,11 +6,12 @@
 
 #include "base/text.h"
 #include "data/tally.h"
-#include "train/schedule.h"
 #include "train/summary.h"
+#include "train/trainer.h"
+#include "train/validation.h"
 
 // The sizes depend on the seed, but a schedule of any length meets nearly all.
-static void check_sizes(const Network *net, Arena *arena, Error *err)
+static bool check_sizes(const Network *net, Arena *arena, Error *err)
 {
     Size *sizes;
     Error cause = {};
@@ -19,7 +20,23 @@ static void check_sizes(const Network *net, Arena *arena, Error *err)
     for (int i = 0; i < count && !failed(&cause); i++)
         if (!network_shapes(net, sizes[i].w, sizes[i].h, shapes, &cause))
             schedule_fail_size(&net->settings, net->cfg, sizes[i], &cause);
-    fail_with(err, &cause);
+    return !failed(&cause) || fail_with(err, &cause);
+}
+
+bool check_memory(const Network *net, Device *device, Precision precision, bool map, Fit *fit, Error *err)
+{
+    Size largest = schedule_largest_size(&net->settings);
+    TrainerOptions options = {precision, 0, &largest, 1, 0, map ? validation_reserve(net) : 0, false};
+    Error cause = {};
+    return trainer_fit(net, device, &options, fit, &cause) || fail_with(err, &cause);
+}
+
+static void print_memory(const Network *net, const CheckOptions *options, Error *err)
+{
+    Fit fit;
+    if (!check_memory(net, options->device, options->precision, options->map, &fit, err)) return;
+    printf("\nMemory: %d images at once in %s take %zu MiB on the %s\n", fit.spec.images, type_name(fit.spec.type),
+           engine_bytes(&fit.sizes) / MIB + 1, options->device->name);
 }
 
 // By content, so that copies and other spellings of a path are found. An image that does not decode has no checksum.
@@ -58,14 +75,15 @@ static void check_images(Inputs *in, bool skip_bad, Pool *pool, Error *err)
     if (in->valid.count > 0) print_shared_images(in, train, valid, err);
 }
 
-bool check_detector(const char *data, const char *cfg, bool skip_bad, Pool *pool, Error *err)
+bool check_detector(const CheckOptions *options, Pool *pool, Error *err)
 {
     Inputs in = {};
-    InputOptions options = {data, cfg, VALID_IF_NAMED, skip_bad, false};
-    inputs_read(&in, &options, pool, err);
+    InputOptions files = {options->data, options->cfg, VALID_IF_NAMED, options->skip_bad, false};
+    inputs_read(&in, &files, pool, err);
     if (in.has_net) {
-        check_sizes(&in.net, &in.arena, err);
-        check_images(&in, skip_bad, pool, err);
+        bool sizes_suit = check_sizes(&in.net, &in.arena, err);
+        check_images(&in, options->skip_bad, pool, err);
+        if (sizes_suit && options->device) print_memory(&in.net, options, err);
     }
     if (!failed(err)) printf("\nNo faults: training can start.\n");
     inputs_free(&in);

@@ -68,6 +68,11 @@ Size schedule_size(const Settings *s, uint64_t seed, int iteration)
     return scaled_size(s, random_scale(&random, limit));
 }
 
+Size schedule_largest_size(const Settings *s)
+{
+    return schedule_size(s, 0, s->schedule.max_batches);
+}
+
 bool schedule_fail_size(const Settings *s, const char *cfg, Size size, Error *err)
 {
     return fail(err,

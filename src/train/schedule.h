@@ -15,6 +15,7 @@ inline bool same_size(Size a, Size b)
 // Iterations count from 1.
 float schedule_rate(const Schedule *schedule, uint64_t seed, int iteration);
 Size schedule_size(const Settings *settings, uint64_t seed, int iteration);
+Size schedule_largest_size(const Settings *settings);
 
 // Records that a size of `random` does not suit the network, and returns false.
 bool schedule_fail_size(const Settings *settings, const char *cfg, Size size, Error *err);

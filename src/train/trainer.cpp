@@ -16,7 +16,7 @@ static bool fail_to_fit(const Network *net, const Device *device, const Fit *fit
         Settings settings = net->settings;
         settings.width = w;
         settings.height = h;
-        Size largest = schedule_size(&settings, 0, settings.schedule.max_batches);
+        Size largest = schedule_largest_size(&settings);
         Fit smaller;
         PassSpec spec = fit->spec;
         spec.w = largest.w;

@@ -87,6 +87,18 @@ def test_the_cfg_is_checked_as_for_training(project):
     assert "raise resize_step" in project.run("check", status=1).stderr
 
 
+def test_the_memory_is_planned_as_for_training(project, hardware):
+    planned = re.search(
+        r"^Memory: (4 images at once in .* MiB on the .*)", project.run("check", *hardware).stdout, re.M
+    )
+    assert planned[1] in project.train(*hardware).stderr
+
+    project.cfg(width=32768, height=32768)
+    checked, trained = (project.run(command, *hardware, status=1) for command in ("check", "train"))
+    fault = "error: net.cfg: one image of 32768 x 32768 makes a tensor of more than 2^31 elements\n"
+    assert fault in checked.stderr and fault in trained.stderr and "No faults" not in checked.stdout
+
+
 @pytest.mark.parametrize("command", [["check"], ["train", "-nogpu"]], ids=["check", "train"])
 def test_boxes_that_no_mask_takes_are_counted(labelled, command):
     assert "never trained" not in labelled.run(*command).stderr

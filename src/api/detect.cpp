@@ -48,7 +48,7 @@ static bool open_detector(darknet_detector *d, const char *cfg, const char *weig
     Session *session = &d->session;
     if (!weights || !*weights) fail(err, "the path of the weights is null or empty");
     if (!check_options(given, err) || !session_read(session, cfg, weights, err) ||
-        !network_need_head(&session->net, err))
+        !network_need_detector(&session->net, err))
         return false;
     DeviceChoice choice = {};
     choice.cpu = given->device == DARKNET_CPU;

@@ -26,7 +26,7 @@ static bool read_names(Network *net, const char *given, const char ***names, Err
 static bool need_detector(const Network *net, Error *err)
 {
     if (net->classifies) return fail(err, "%s is a classifier, and only detectors can be exported", net->cfg);
-    return network_need_head(net, err);
+    return network_need_detector(net, err);
 }
 
 bool run_export(const Arguments *arguments, Error *err)

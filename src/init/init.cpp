@@ -109,7 +109,7 @@ bool init_detector(const InitOptions *options, Pool *pool, Error *err)
 {
     Network model = {};
     Collection c = {};
-    bool ok = network_read(&model, options->cfg, false, err) && network_need_head(&model, err);
+    bool ok = network_read(&model, options->cfg, false, err) && network_need_detector(&model, err);
     const char *out = ok ? path_absolute(options->out, &model.arena, err) : nullptr;
     ok = out && check_out(options, out, err) &&
          collection_read(&c, options->dataset, options->seed, options->skip_bad, err) &&

@@ -179,7 +179,7 @@ bool network_read(Network *net, const char *cfg, bool training, Error *err)
            read_sections(net, sections, count, training, err);
 }
 
-bool network_need_head(const Network *net, Error *err)
+bool network_need_detector(const Network *net, Error *err)
 {
     if (net->classifies) return fail(err, "%s is a classifier, not a detector; use `darknet classifier`", net->cfg);
     return net->head_count > 0 || fail(err, "%s has no [yolo] layer or other head, so it is not a detector", net->cfg);
@@ -187,7 +187,7 @@ bool network_need_head(const Network *net, Error *err)
 
 bool network_need_task(const Network *net, bool classifier, Error *err)
 {
-    if (!classifier) return network_need_head(net, err);
+    if (!classifier) return network_need_detector(net, err);
     if (net->head_count == 0)
         return fail(err, "%s has no [softmax] or [cost] layer, so it is not a classifier", net->cfg);
     return net->classifies || fail(err, "%s is a detector, not a classifier; use `darknet detector`", net->cfg);

@@ -36,7 +36,7 @@ inline const Head *head_after(const Network *net, const Param *p)
 bool network_read(Network *net, const char *cfg, bool training, Error *err);
 
 // Fails for a network that detects nothing.
-bool network_need_head(const Network *net, Error *err);
+bool network_need_detector(const Network *net, Error *err);
 
 // The same, or if `classifier`, fails for one that does not classify.
 bool network_need_task(const Network *net, bool classifier, Error *err);

@@ -176,7 +176,7 @@ static bool measure_inference(int count, char **words, Error *err)
         else
             return fail(err, "%s", USAGE);
     }
-    bool ok = network_read(&s.net, words[0], false, err) && network_need_head(&s.net, err) &&
+    bool ok = network_read(&s.net, words[0], false, err) && network_need_detector(&s.net, err) &&
               weights_load(&s.net, words[1], WEIGHTS_ALL, err) &&
               image_load(words[2], s.net.settings.channels, 0, &s.image, err) &&
               (s.device = device_open(&choice, err)) && time_network(&s, 1, err) &&

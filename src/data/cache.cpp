@@ -161,6 +161,7 @@ static bool fill_entry(Cache *cache, Filling *filling, int sample, int worker)
     }
     if (!kept) return true;
     image_mean(&image, entry->mean);
+    entry->has_mean = true;
     if (entry->place == PLACE_HOST) memcpy(entry->image.pixels, image.pixels, image_bytes(&image));
     bool ok = entry->place != PLACE_DEVICE ||
               upload(&filling->uploader, worker, entry->image.pixels, image.pixels, image_bytes(&image), &own->err);
@@ -210,7 +211,7 @@ static bool fill(Cache *cache, Arena *scratch, Error *err)
 
 CacheEntry cache_entry(const Sample *sample, const StoreOptions *options)
 {
-    CacheEntry entry = {PLACE_FILE, {0, 0, options->channels, nullptr}, {}};
+    CacheEntry entry = {PLACE_FILE, {0, 0, options->channels, nullptr}, false, {}};
     image_reduced_size(sample->w, sample->h, options->max_side, &entry.image.w, &entry.image.h);
     return entry;
 }

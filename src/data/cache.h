@@ -16,7 +16,8 @@ constexpr int PLACE_COUNT = 3;
 struct CacheEntry {
     CachePlace place;
     Image image;    // reduced; without pixels in PLACE_FILE
-    float mean[3];  // of those pixels
+    bool has_mean;  // in PLACE_FILE, once it has been fetched
+    float mean[3];
 };
 
 struct Cache {

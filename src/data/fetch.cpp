@@ -70,7 +70,7 @@ static void bring(Fetcher *f, FetchSlot *slot, Fetch *fetch, int worker, Error *
     if (entry->place == PLACE_HOST) {
         send(f, slot, fetch, &entry->image, worker, err);
     } else if (decode(f->cache, fetch, &image)) {
-        image_mean(&image, fetch->source.mean);
+        if (fetch->lacks_mean) image_mean(&image, fetch->source.mean);
         send(f, slot, fetch, &image, worker, err);
         image_free(&image);
     }

@@ -9,7 +9,8 @@
 struct Fetch {
     int sample;
     bool retry;        // if its file fails
-    Source source;     // where it lands; the threads fill in the mean of one that they decode
+    bool lacks_mean;   // the threads are to fill it in
+    Source source;     // where it lands
     char fault[1024];  // empty unless the file failed
 };
 

@@ -42,10 +42,10 @@ bool path_candidates(const char *written, const char *naming_file, Arena *arena,
     return true;
 }
 
-// `path` with the folder name that starts at `name` replaced by "labels".
-static const char *in_labels_folder(const char *path, const char *name, Arena *arena, Error *err)
+// `path` with the folder name that starts at `name` replaced by `other`.
+static const char *in_other_folder(const char *path, const char *name, const char *other, Arena *arena, Error *err)
 {
-    return arena_printf(arena, err, "%.*slabels%s", (int)(name - path), path, strchr(name, '/'));
+    return arena_printf(arena, err, "%.*s%s%s", (int)(name - path), path, other, strchr(name, '/'));
 }
 
 static const char *last_images_folder(const char *path)
@@ -66,10 +66,13 @@ bool label_candidates(const char *image_path, Arena *arena, Candidates *candidat
     for (const char *folder :
          {"/images/train2014/", "/images/val2014/", "/images/train2017/", "/images/val2017/", "/JPEGImages/"})
         if (const char *slash = darknet ? strstr(darknet, folder) : nullptr)
-            darknet = in_labels_folder(darknet, slash + 1, arena, err);
+            darknet = in_other_folder(darknet, slash + 1, "labels", arena, err);
     if (!add_candidate(candidates, darknet) || !add_candidate(candidates, beside)) return false;
     const char *images = last_images_folder(beside);
-    return !images || add_candidate(candidates, in_labels_folder(beside, images, arena, err));
+    if (!images) return true;
+    // Windows finds `Labels` under either name.
+    return add_candidate(candidates, in_other_folder(beside, images, "labels", arena, err)) &&
+           (*images != 'I' || add_candidate(candidates, in_other_folder(beside, images, "Labels", arena, err)));
 }
 
 int candidates_find(const Candidates *candidates, int start)

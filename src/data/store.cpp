@@ -103,7 +103,8 @@ static bool gather_batch(Store *store, Request *request, FetchBatch *batch)
             if (used + cache_bytes(entry) > store->cache.request_bytes) return false;
             history->fetch = batch->count++;
             bool retry = store->cache.options.substitute && !history->broken;
-            batch->fetches[history->fetch] = {sample, retry, source_of(entry, batch->buffer + used), ""};
+            batch->fetches[history->fetch] = {sample, retry, !entry->has_mean, source_of(entry, batch->buffer + used),
+                                              ""};
             used += cache_bytes(entry);
         }
         request->fetches[i] = history->fetch;
@@ -125,6 +126,16 @@ void store_request(Store *store, const int *samples, int count)
     if (!store->fetcher) return;
     store->misused = !gather_batch(store, request, fetcher_batch(store->fetcher, number));
     if (!store->misused) fetcher_start(store->fetcher, number);
+}
+
+static void keep_means(Store *store, const FetchBatch *batch)
+{
+    for (const Fetch *fetch = batch->fetches; fetch != batch->fetches + batch->count; fetch++) {
+        if (!fetch->lacks_mean || *fetch->fault) continue;
+        CacheEntry *entry = &store->cache.entries[fetch->sample];
+        std::copy_n(fetch->source.mean, COUNT_OF(entry->mean), entry->mean);
+        entry->has_mean = true;
+    }
 }
 
 // Counts the files that fail one after another, which tells a lost mount from a few bad images even where cached ones
@@ -197,6 +208,7 @@ bool store_take(Store *store, int *samples, Source *sources, Error *err)
 
     if (!fetcher_wait(store->fetcher, number, err)) return false;
     const FetchBatch *batch = fetcher_batch(store->fetcher, number);
+    keep_means(store, batch);
     for (int i = 0; i < request->count; i++) {
         if (request->fetches[i] == CACHED) continue;
         const Fetch *fetch = &batch->fetches[request->fetches[i]];

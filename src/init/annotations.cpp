@@ -60,8 +60,8 @@ static void warn_of_unused_images(Collection *c, const int *order)
         if (found == order + c->count || strcmp(c->items[*found].image, *image) != 0)
             tally_add(&unused, text_show(*image).text, &c->arena, c->err);
     }
-    tally_report(&unused, text_show(c->tree.root).text, "images that have no annotation, or are in no list", "left out",
-                 nullptr);
+    tally_report(&unused, text_show(c->tree.root).text, "images that are in no list or have no usable annotation",
+                 "left out", nullptr);
 }
 
 bool annotations_match(Collection *c)

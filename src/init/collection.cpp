@@ -25,8 +25,10 @@ bool collection_add_list(Collection *c, const char *written, const char *naming_
 {
     const char *list = tree_locate(&c->tree, written, naming_file);
     if (!list)
-        return fail(c->err, "%s:%d: %s is not there, nor is any tail of that path in %s", text_show(naming_file).text,
-                    line, text_show(written).text, text_show(c->tree.root).text);
+        return fail(c->err,
+                    "%s:%d: %s is not there, nor is any tail of that path in %s; correct the line, or delete it if the "
+                    "data set has no such part",
+                    text_show(naming_file).text, line, text_show(written).text, text_show(c->tree.root).text);
     Dataset listed;
     if (!list_read(list, &c->arena, &listed, c->err)) return false;
     for (const Sample *s = listed.samples; s != listed.samples + listed.count; s++) {

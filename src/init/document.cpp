@@ -64,6 +64,11 @@ bool document_damaged(const Document *d, const char *syntax, size_t line, size_t
     return fail(d->err, "%s:%zu: damaged %s at column %zu: %s", d->file, line, syntax, column, cause);
 }
 
+bool document_foreign_encoding(const Document *d)
+{
+    return fail(d->err, "%s:1: its encoding cannot be read; save it as UTF-8", d->file);
+}
+
 bool document_out_of_memory(const Document *d)
 {
     return fail(d->err, "%s: out of host memory", d->file);

@@ -70,6 +70,7 @@ bool document_close(Document *d, const char *text);
 
 // These record a fault and return false.
 bool document_damaged(const Document *d, const char *syntax, size_t line, size_t column, const char *cause);
+bool document_foreign_encoding(const Document *d);
 bool document_out_of_memory(const Document *d);
 
 // The Makefile leaves out those whose library is missing.

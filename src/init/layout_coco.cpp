@@ -1,5 +1,4 @@
 // COCO's JSON: one file with the images, annotations and categories of a split.
-
 #include <algorithm>
 
 #include "base/text.h"
@@ -38,6 +37,14 @@ static bool keep(CocoFile *f, const char *text, const char **field)
     return (*field = arena_printf(&f->arena, f->collection->err, "%s", text)) != nullptr;
 }
 
+// A table with an empty cell in that column exports 3 as 3.0.
+static bool keep_id(CocoFile *f, const char *text, const char **field)
+{
+    int digits = (int)strspn(text, "0123456789");
+    if (digits == 0 || strcmp(text + digits, ".0") != 0) return keep(f, text, field);
+    return (*field = arena_printf(&f->arena, f->collection->err, "%.*s", digits, text)) != nullptr;
+}
+
 static bool take_number(const Document *d, const char *text, double *number)
 {
     return text_double(text, number) || fail(d->err, "%s:%d: %s is \"%s\", which is not a number", d->file,
@@ -50,11 +57,12 @@ static bool take_value(CocoFile *f, const Document *d, const char *text)
     if (document_at(d, "annotations/*/bbox/*")) return take_number(d, text, &r->numbers[r->number_count++ % 4]);
     if (document_at(d, "images/*/width")) return take_number(d, text, &r->numbers[0]);
     if (document_at(d, "images/*/height")) return take_number(d, text, &r->numbers[1]);
-    if (document_at(d, "annotations/*/iscrowd")) r->crowd = strcmp(text, "1") == 0;
+    if (document_at(d, "annotations/*/iscrowd")) r->crowd = *text == '1';
     if (document_at(d, "categories/*/supercategory")) return keep(f, text, &r->parent);
     for (const char *path : {"images/*/id", "categories/*/id", "annotations/*/image_id"})
-        if (document_at(d, path)) return keep(f, text, &r->id);
-    for (const char *path : {"images/*/file_name", "categories/*/name", "annotations/*/category_id"})
+        if (document_at(d, path)) return keep_id(f, text, &r->id);
+    if (document_at(d, "annotations/*/category_id")) return keep_id(f, text, &r->name);
+    for (const char *path : {"images/*/file_name", "categories/*/name"})
         if (document_at(d, path)) return keep(f, text, &r->name);
     return true;
 }

@@ -15,6 +15,7 @@ struct VocFile {
     char extension[16];  // of the image
     Item item;
     Annotation box;  // the one being read
+    int bndboxes;    // of that object so far
 };
 
 constexpr Annotation EMPTY_BOX = {NAN, NAN, NAN, NAN, -1, false, 0};
@@ -31,6 +32,7 @@ static bool end_object(VocFile *f, const Document *d)
     Annotation box = f->box;
     Item *item = &f->item;
     f->box = EMPTY_BOX;
+    f->bndboxes = 0;
     if (box.class_id < 0 || isnan(box.left + box.top + box.right + box.bottom))
         return fail(d->err, "%s:%d: an <object> needs a <name>, and a <bndbox> with xmin, ymin, xmax and ymax", d->file,
                     document_line(d));
@@ -44,6 +46,15 @@ static bool end_object(VocFile *f, const Document *d)
                                       box.difficult,
                                       document_line(d)};
     return true;
+}
+
+// Those of an object's parts, such as a head, are no boxes of their own. Any other that is not read would be lost.
+static bool end_bndbox(VocFile *f, const Document *d)
+{
+    if (document_below(d, "annotation/object/part/") || !document_below(d, "annotation/")) return true;
+    return (document_at(d, "annotation/object/bndbox") && ++f->bndboxes == 1) ||
+           fail(d->err, "%s:%d: each <bndbox> needs an <object> of its own, directly within <annotation>", d->file,
+                document_line(d));
 }
 
 static bool take_node(void *context, const Document *d, const char *text)
@@ -60,6 +71,7 @@ static bool take_node(void *context, const Document *d, const char *text)
                    {"annotation/object/bndbox/ymax", &f->box.bottom}};
     for (const auto &field : numbers)
         if (document_at(d, field.path)) return take_number(d, text, field.number);
+    if (strcmp(path_name(d->path), "bndbox") == 0) return end_bndbox(f, d);
     if (document_at(d, "annotation")) f->is_voc = true;
     if (document_at(d, "annotation/filename") && *path_extension(text))
         snprintf(f->extension, sizeof f->extension, "%s", path_extension(text));
@@ -73,7 +85,7 @@ static bool take_node(void *context, const Document *d, const char *text)
 // The image has the XML file's name: <filename> is often stale.
 static bool read_file(Collection *c, const char *file, Split split)
 {
-    VocFile f = {c, false, ".jpg", {nullptr, split, file, 1, 0, 0, nullptr, 0}, EMPTY_BOX};
+    VocFile f = {c, false, ".jpg", {nullptr, split, file, 1, 0, 0, nullptr, 0}, EMPTY_BOX, 0};
     Error cause = {};
     bool sound = document_read(&SYNTAX_XML, file, take_node, &f, &cause);
     if (!sound) tally_add(&c->faulty, cause.message, &c->arena, c->err);

@@ -84,7 +84,8 @@ bool parse_json(Document *d, FILE *stream)
     unsigned char piece[65536];
     size_t size = fread(piece, 1, sizeof BYTE_ORDER_MARK, stream);
     bool marked = size == sizeof BYTE_ORDER_MARK && memcmp(piece, BYTE_ORDER_MARK, size) == 0;
-    bool ok = marked || feed(&r, piece, piece + size);
+    bool utf16 = size > 0 && piece[0] >= 0xfe;  // its byte order mark
+    bool ok = utf16 ? document_foreign_encoding(d) : marked || feed(&r, piece, piece + size);
     while (ok && (size = fread(piece, 1, sizeof piece, stream)) > 0) ok = feed(&r, piece, piece + size);
     ok = ok && check(&r, yajl_complete_parse(r.parser));
     yajl_free(r.parser);

@@ -40,6 +40,14 @@ static void on_text(void *reader, const char *text, int length)
     for (int i = 0; i < length && r->length + 1 < sizeof r->text; i++) r->text[r->length++] = text[i];
 }
 
+static bool report(const XmlReader *r)
+{
+    XML_Error code = XML_GetErrorCode(r->parser);
+    if (code == XML_ERROR_UNKNOWN_ENCODING) return document_foreign_encoding(r->document);
+    return document_damaged(r->document, "XML", XML_GetCurrentLineNumber(r->parser),
+                            XML_GetCurrentColumnNumber(r->parser) + 1, XML_ErrorString(code));
+}
+
 bool parse_xml(Document *d, FILE *stream)
 {
     XmlReader r = {d, XML_ParserCreate(nullptr), false, 0, ""};
@@ -54,9 +62,7 @@ bool parse_xml(Document *d, FILE *stream)
         last = size < sizeof piece;
         ok = XML_Parse(r.parser, piece, (int)size, last) == XML_STATUS_OK;
     }
-    if (!ok && !r.stopped)
-        document_damaged(d, "XML", XML_GetCurrentLineNumber(r.parser), XML_GetCurrentColumnNumber(r.parser) + 1,
-                         XML_ErrorString(XML_GetErrorCode(r.parser)));
+    if (!ok && !r.stopped) report(&r);
     XML_ParserFree(r.parser);
     return ok;
 }

@@ -202,6 +202,9 @@ XML, JSON = "Annotations/photo.0.xml", "annotations/instances_train2017.json"
             '"bbox": [0.2, 0.2, 0.5, 1], "was": [',
             ":9: a box of 0.5 x 1 at (0.2, 0.2) is in fr",
         ),
+        ("voc", XML, "</bndbox>", "</bndbox><bndbox/>", ":4: each <bndbox> needs an <object> of its own"),
+        ("voc", XML, "<size>", "<all><object><bndbox/></object></all><size>", ":2: each <bndbox> needs"),
+        ("voc", XML, "<annotation>", '<?xml version="1.0" encoding="GBK"?><annotation>', ":1: its encoding cannot"),
         ("voc", XML, "</bndbox>", "</box>", ":4: damaged XML at column"),
         ("voc", XML, "</annotation>\n", "", ":7: damaged XML"),
         ("voc", XML, "<xmin>", "<xmin>x", ":4: <xmin> holds"),
@@ -245,7 +248,7 @@ def test_masks_are_not_taken_for_their_photos(write, init, tmp_path, layout, mas
         photo.rename(photo.with_suffix(f".{extension}"))
     for file in folder.rglob("*.json"):
         file.write_text(file.read_text().replace(".png", f".{extension}"))
-    assert "images that have no annotation, or are in no list (10); left out" in init().stderr
+    assert "images that are in no list or have no usable annotation (10); left out" in init().stderr
     assert stems_of(tmp_path / "out") == OWN_SPLIT
     assert not [link for link in listed(tmp_path / "out", "train") if masks in str(link.resolve())]
 
@@ -268,6 +271,19 @@ def test_an_image_that_is_described_twice_counts_once_and_stays_held_out(write, 
     assert stems_of(tmp_path / "out") == OWN_SPLIT
     replace(again, '"category_id": 3', '"category_id": 7')
     assert ".png has other boxes in " in init(out="other", status=1).stderr
+
+
+@pytest.mark.parametrize(
+    ("layout", "file", "old", "new"),
+    [
+        ("coco", JSON, '"image_id": 1, "category_id": 7', '"image_id": 1.0, "category_id": 7.0'),
+        ("voc", XML, "</bndbox>", "</bndbox><part><name>head</name><bndbox><xmin>1</xmin></bndbox></part>"),
+    ],
+)
+def test_other_spellings_give_the_same_boxes(write, init, tmp_path, layout, file, old, new):
+    replace(write(layout) / file, old, new)
+    init()
+    assert boxes_of(tmp_path / "out/data/photo.0.png") == pytest.approx(sum(map(fractions, PHOTOS[1][2]), []), abs=1e-7)
 
 
 def test_files_of_names_must_agree(write, init, tmp_path):

@@ -124,6 +124,7 @@ TEST_F(Lists, LabelsAreFoundInEachUsualLayout)
         {"JPEGImages/c.jpg", "labels/c.txt"},
         {"coco/images/val2017/d.jpg", "coco/labels/val2017/d.txt"},
         {"images/set/images/e.jpg", "images/set/labels/e.txt"},
+        {"set/Images/h.jpg", "set/Labels/h.txt"},
         {"images/f.jpg", "images/f.txt"},
         {"voc/JPEGImages/g.jpg", "voc/JPEGImages/g.txt"},
     };

@@ -56,14 +56,14 @@ bool names_read(const DataFile *data, ClassCount classes, Arena *arena, const ch
 
 bool names_read_alone(const DataFile *data, Arena *arena, ClassCount *classes, const char ***names, Error *err)
 {
-    NameList found = {};
-    if (!data->classes && data->names.value && !read_entry(data, arena, &found, err)) return false;
-    *classes = data->classes ? ClassCount{data->classes, data->path, data->classes_line}
-                             : ClassCount{found.count, data->path, data->names.line};
-    if (classes->count < 1 || classes->count > MAX_CLASSES)
+    NameList found = {nullptr, data->classes, 0};
+    bool counted_by_names = !data->classes && data->names.value;
+    if (counted_by_names && !read_entry(data, arena, &found, err)) return false;
+    if (found.count < 1 || found.count > MAX_CLASSES)
         return fail(err, "%s: it needs a line such as classes = 3, with a number from 1 to %d", data->path,
                     MAX_CLASSES);
-    if (data->classes) return names_read(data, *classes, arena, names, err);
+    *classes = {found.count, data->path, counted_by_names ? data->names.line : data->classes_line};
+    if (!counted_by_names) return names_read(data, *classes, arena, names, err);
     *names = found.names;
     return check_count(data->names.value, found, *classes, err);
 }

@@ -112,11 +112,6 @@ static bool decode_format(ImageFile file, const ImageHeader *header, int channel
     return decode_with_stb(file, channels, image, err);
 }
 
-struct Decoded {
-    ImageHeader header;
-    int shrink;  // by which the decoder has divided both sides
-};
-
 static int most_shrink(int full_w, int full_h, int max_side)
 {
     int w, h, shrink = 1;
@@ -125,42 +120,38 @@ static int most_shrink(int full_w, int full_h, int max_side)
     return shrink;
 }
 
-static bool decode(Reader *r, int channels, int max_side, Decoded *decoded, Image *image, Error *err)
+// Gives the picture as it is stored, with both sides divided by `*shrink`: towards `max_side`, as far as that is free.
+static bool decode(Reader *r, const ImageHeader *header, int channels, int max_side, int *shrink, Image *image,
+                   Error *err)
 {
-    ImageHeader *header = &decoded->header;
-    if (!read_header(r, header, err) || !read_start(r, r->file_bytes, err)) return false;
-    decoded->shrink = most_shrink((int)header->w, (int)header->h, max_side);
-    if (!decode_format(r->file, header, channels, &decoded->shrink, image, err)) return false;
-    return (image->w == ceil_div(header->w, decoded->shrink) && image->h == ceil_div(header->h, decoded->shrink)) ||
+    if (channels != 1 && channels != 3)
+        return fail(err, "%s: cannot convert an image to %d channels; set channels=1 or 3 in the cfg", r->file.path,
+                    channels);
+    *shrink = most_shrink((int)header->w, (int)header->h, max_side);
+    if (!read_start(r, r->file_bytes, err) || !decode_format(r->file, header, channels, shrink, image, err))
+        return false;
+    return (image->w == ceil_div(header->w, *shrink) && image->h == ceil_div(header->h, *shrink)) ||
            fail_damaged(r->file, "it states two different sizes", err);
 }
 
-// The picture as it is stored, shrunk towards `max_side` as far as is free. Free `image` whatever the outcome.
-static bool decode_file(const char *path, int channels, int max_side, Decoded *decoded, Image *image, Error *err)
-{
-    *image = {};
-    if (channels != 1 && channels != 3)
-        return fail(err, "%s: cannot convert an image to %d channels; set channels=1 or 3 in the cfg", path, channels);
-    Reader reader;
-    bool ok = reader_open(&reader, path, err) && decode(&reader, channels, max_side, decoded, image, err);
-    reader_close(&reader);
-    return ok;
-}
-
 // Turning comes last, when there are the fewest pixels to move.
-static bool reduce_and_turn(const Decoded *decoded, int max_side, Image *image, Error *err)
+static bool load(Reader *r, const ImageHeader *header, int channels, int max_side, Image *image, Error *err)
 {
-    int full_w = (int)decoded->header.w, full_h = (int)decoded->header.h, w, h;
+    int full_w = (int)header->w, full_h = (int)header->h, w, h, shrink = 1;
     image_reduced_size(full_w, full_h, max_side, &w, &h);
-    return image_reduce(image, full_w, full_h, decoded->shrink, w, h, err) &&
-           image_turn_upright(image, decoded->header.orientation, err);
+    return decode(r, header, channels, max_side, &shrink, image, err) &&
+           image_reduce(image, full_w, full_h, shrink, w, h, err) &&
+           image_turn_upright(image, header->orientation, err);
 }
 
 bool image_load(const char *path, int channels, int max_side, Image *image, Error *err)
 {
-    Decoded decoded = {};
-    bool ok =
-        decode_file(path, channels, max_side, &decoded, image, err) && reduce_and_turn(&decoded, max_side, image, err);
+    *image = {};
+    Reader reader;
+    ImageHeader header;
+    bool ok = reader_open(&reader, path, err) && read_header(&reader, &header, err) &&
+              load(&reader, &header, channels, max_side, image, err);
+    reader_close(&reader);
     if (!ok) image_free(image);
     return ok;
 }
@@ -168,9 +159,13 @@ bool image_load(const char *path, int channels, int max_side, Image *image, Erro
 // For the smallest picture libjpeg still reads all the compressed data, where any damage lies.
 bool image_verify(const char *path, int channels, Error *err)
 {
-    Decoded decoded = {};
-    Image image;
-    bool ok = decode_file(path, channels, 1, &decoded, &image, err);
+    Reader reader;
+    ImageHeader header;
+    Image image = {};
+    int shrink;
+    bool ok = reader_open(&reader, path, err) && read_header(&reader, &header, err) &&
+              decode(&reader, &header, channels, 1, &shrink, &image, err);
+    reader_close(&reader);
     image_free(&image);
     return ok;
 }

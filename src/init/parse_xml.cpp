@@ -3,6 +3,9 @@
 
 #include "init/document.h"
 
+// The successors of the functions that tell the line and the column are in the newest expat only.
+#pragma GCC diagnostic ignored "-Wdeprecated-declarations"
+
 struct XmlReader {
     Document *document;
     XML_Parser parser;

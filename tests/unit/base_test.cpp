@@ -1,4 +1,5 @@
 // Arenas, errors, threads, random numbers and boxes.
+#include <algorithm>
 #include <atomic>
 #include <set>
 #include <thread>

@@ -1,5 +1,6 @@
 #include <stb/stb_image.h>
 
+#include <algorithm>
 #include <set>
 
 #include "image/decode.h"

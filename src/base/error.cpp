@@ -90,14 +90,14 @@ void error_print(const Error *err, const char *prefix)
     if (err->omitted) fprintf(stderr, "error: and %d more, not shown\n", err->omitted);
 }
 
+// In one write, so that another rank's line cannot land within it.
 static void print_line(const char *prefix, const char *format, va_list args)
 {
+    char text[2 * sizeof(Error::message)];
+    vsnprintf(text, sizeof text, format, args);
     flockfile(stderr);
     if (*status) draw_status("", "");
-    fputs(prefix, stderr);
-    fputs(own_voice.prefix, stderr);
-    vfprintf(stderr, format, args);
-    fputc('\n', stderr);
+    fprintf(stderr, "%s%s%s\n", prefix, own_voice.prefix, text);
     if (*status) draw_status(status, "");
     funlockfile(stderr);
 }

@@ -3,6 +3,7 @@
 
 #include <gtest/gtest.h>
 #include <signal.h>
+#include <sys/socket.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -95,6 +96,22 @@ static bool writes_into(const Plan &plan, Step step, int block, const Tensor &ra
         return plan.buffers[t->buffer].block == block && t->offset >= range.offset &&
                t->offset < range.offset + tensor_bytes(range);
     });
+}
+
+// Ranks share a standard error. A socket of datagrams shows where one write ends.
+TEST(Messages, AreWrittenInOnePieceSoThatNoOtherRankCutsIn)
+{
+    int ends[2], old = dup(STDERR_FILENO);
+    ASSERT_EQ(socketpair(AF_UNIX, SOCK_DGRAM, 0, ends), 0);
+    dup2(ends[0], STDERR_FILENO);
+    messages_restrict({false, true, "rank 1: "});
+    warn("%d images\n  such as this", 2);
+    messages_restrict({true, true, ""});
+    dup2(old, STDERR_FILENO);
+    char first[128] = "";
+    EXPECT_GT(recv(ends[1], first, sizeof first - 1, MSG_DONTWAIT), 0);
+    EXPECT_STREQ(first, "warning: rank 1: 2 images\n  such as this\n");
+    for (int file : {ends[0], ends[1], old}) close(file);
 }
 
 TEST(Exchange, SumsEveryWeightOnceAfterItsGradientAndMostBeforeTheBackwardPassEnds)

@@ -86,7 +86,7 @@ static const Flag FLAG_ROWS[] = {
      "the height of the network's input, in cells for a [region] layer; required"},
     {"-seed", "N", FOR_ANCHORS, FLAG_INT64, FIELD(seed), "0", 0, (double)INT64_MAX,
      "seed of the anchors' starting sizes"},
-    {"-model", "NAME", FOR_INIT, FLAG_TEXT, FIELD(model), "yolov4-tiny", 0, 0,
+    {"-model", "NAME", FOR_INIT, FLAG_TEXT, FIELD(model), "yolov7-tiny", 0, 0,
      "one of the cfgs in cfg/, or the path of another"},
     {"-size", "N|WxH", FOR_INIT, FLAG_TEXT, FIELD(size), nullptr, 0, 0,
      "the input; by default the images' shape with the model's number of pixels"},

@@ -125,8 +125,9 @@ bool adapt_heads(Draft *d, const Dataset *train, int classes, int w, int h, uint
     for (const Layer *l = model->layers; l < model->layers + model->layer_count; l++)
         if (l->head && !set_classes(d, heads[count++] = l, classes)) return false;
     for (int i = 0; i < train->count; i++) most_boxes = max_int(most_boxes, train->samples[i].truth_count);
-    for (int i = 0; i < count && most_boxes > model->settings.augmentation.max_truths; i++)
-        draft_set(d, heads[i]->section, "The most boxes in an image.", "max", "%d", most_boxes);
+    int in_mosaic = min_int(MOSAIC_IMAGES * most_boxes, MAX_TRUTHS);
+    for (int i = 0; i < count && in_mosaic > model->settings.augmentation.max_truths; i++)
+        draft_set(d, heads[i]->section, "The most boxes in a mosaic.", "max", "%d", in_mosaic);
     // Without any box the model's anchors stay, and the check says where the labels were looked for.
     return most_boxes == 0 ||
            fit_anchors(d, heads, train, {0, w, h, model->settings.augmentation.letter_box, seed}, pool);

@@ -1,32 +1,119 @@
+// docs/recipe.md has what each ingredient adds.
 #include "init/recipe.h"
 
-constexpr int USUAL_BATCH = 64;
-constexpr int EPOCHS = 300, LEAST_ITERATIONS = 2000, MOST_BURN_IN = 1000;
+#include <string.h>
 
-// Many published cfgs come with batch=1, for inference.
-static int set_batch(Draft *d)
+#include <initializer_list>
+
+constexpr int BATCH = 32;
+constexpr int LEAST_ITERATIONS = 6000, SMALL_SET = 500, LEAST_EPOCHS = 100;
+
+struct Optimiser {
+    double rate, decay;  // the decay is that of a run of LEAST_ITERATIONS
+};
+constexpr Optimiser FROM_SCRATCH = {0.004, 0.2}, FINE_TUNING = {0.001, 0.05};
+constexpr double LEAST_DECAY = 0.01;
+
+struct Setting {
+    const char *key;
+    const char *value;  // null removes the model's
+    const char *comment = nullptr;
+};
+
+constexpr Setting AVERAGING[] = {
+    {"ema_final", "1", "The checkpoints hold a running average of the weights."},
+    {"ema_alpha", "0.998"},
+};
+
+constexpr Setting PICTURES[] = {
+    {"zoom", "2", "Each image is scaled and recoloured. Add flip=0 where left and right differ, as in text."},
+    {"min_visible", "0.2"},
+    {"hue", "0.02"},
+    {"saturation", "1.5"},
+    {"exposure", "1.5"},
+    {"mosaic", "1", "Each picture is made of four images, until the last tenth of max_batches."},
+    {"mosaic_bound", "1"},
+    {"mosaic_share", "1"},
+    {"mosaic_until", "0.9"},
+};
+
+constexpr Setting ANY_HEAD[] = {
+    {"jitter", "0.1", "Augmentation, beside that of [net]."},
+    {"resize", nullptr},
+    {"random", nullptr},
+};
+
+constexpr Setting YOLO_HEAD[] = {
+    {"exact_loss", "1", "The loss: CIoU for the box, and cross-entropy for the classes and for the IoU as objectness."},
+    {"iou_loss", "ciou"},
+    {"iou_normalizer", "7.5"},
+    {"objectness_smooth", "1"},
+    {"objectness_prior", "0.01"},
+    {"ignore_thresh", "1"},
+    {"anchor_ratio", "4", "A box is learnt by every anchor of a like size, in three cells."},
+    {"adjacent_cells", "1"},
+    {"scale_x_y", "2"},
+    {"obj_normalizer", nullptr},
+    {"cls_normalizer", nullptr},
+    {"delta_normalizer", nullptr},
+    {"max_delta", nullptr},
+    {"iou_thresh", nullptr},
+    {"truth_thresh", nullptr},
+    {"focal_loss", nullptr},
+};
+
+static void set_all(Draft *d, const Section *s, const Setting *settings, int count)
 {
-    const Settings *model = &d->model->settings;
-    bool trains = settings_batch(model) > 1;
-    int batch = trains ? settings_batch(model) : USUAL_BATCH;
-    draft_set(d, d->net, "Images per update, and the number of groups they form for batch normalisation.", "batch",
-              "%d", batch);
-    draft_set(d, d->net, nullptr, "subdivisions", "%d", trains ? model->subdivisions : 1);
-    return batch;
+    for (const Setting *setting = settings; setting < settings + count; setting++)
+        if (setting->value)
+            draft_set(d, s, setting->comment, setting->key, "%s", setting->value);
+        else
+            draft_remove(d, s, setting->key);
 }
 
-void recipe_apply(Draft *d, int images)
+// A large model keeps its small mini-batches, and so fits the same cards. Many cfgs come with batch=1, for inference.
+static void set_batch(Draft *d)
 {
-    int batch = set_batch(d);
-    int iterations =
-        clamp_int(round_up(ceil_div((int64_t)EPOCHS * images, batch), 100), LEAST_ITERATIONS, INT32_MAX / 2);
+    const Settings *model = &d->model->settings;
+    int subdivisions = 1;
+    while (settings_batch(model) > 1 && BATCH / subdivisions > max_int(model->mini_batch, 2)) subdivisions *= 2;
+    draft_set(d, d->net, "Images per update, and the number of groups they form for batch normalisation.", "batch",
+              "%d", BATCH);
+    draft_set(d, d->net, nullptr, "subdivisions", "%d", subdivisions);
+}
+
+// More images need more updates, but fewer passes.
+static int iterations_for(int images)
+{
+    double growing = LEAST_ITERATIONS * sqrt((double)max_int(images, SMALL_SET) / SMALL_SET);
+    return 100 * (int)ceil(fmax(growing, (double)LEAST_EPOCHS * images / BATCH) / 100);
+}
+
+// The decay falls as the run grows, so that it forgets the same share of the weights in all.
+static void set_schedule(Draft *d, int images, Optimiser optimiser)
+{
+    int iterations = iterations_for(images);
     const char *length = arena_printf(&d->arena, d->err, "Updates: %lld passes over the %d training images.",
-                                      (long long)iterations * batch / max_int(images, 1), images);
+                                      (long long)iterations * BATCH / max_int(images, 1), images);
     draft_set(d, d->net, length, "max_batches", "%d", iterations);
-    draft_set(d, d->net, "The rate rises for burn_in updates, and falls to a tenth at 80% and at 90% of max_batches.",
-              "learning_rate", "%g", d->model->settings.schedule.learning_rate);
-    draft_set(d, d->net, nullptr, "burn_in", "%d", min_int(iterations / 10, MOST_BURN_IN));
-    draft_set(d, d->net, nullptr, "policy", "steps");
-    draft_set(d, d->net, nullptr, "steps", "%d,%d", iterations / 10 * 8, iterations / 10 * 9);
-    draft_set(d, d->net, nullptr, "scales", "0.1,0.1");
+    draft_set(d, d->net, "AdamW. The rate rises for burn_in updates, and then falls along one cosine.", "adamw", "1");
+    draft_set(d, d->net, nullptr, "learning_rate", "%g", optimiser.rate);
+    draft_set(d, d->net, nullptr, "decay", "%.2g", fmax(optimiser.decay * LEAST_ITERATIONS / iterations, LEAST_DECAY));
+    draft_set(d, d->net, nullptr, "burn_in", "200");
+    draft_set(d, d->net, nullptr, "power", "1");
+    draft_set(d, d->net, nullptr, "policy", "sgdr");
+    for (const char *key : {"adam", "momentum", "steps", "scales", "sgdr_cycle", "sgdr_mult", "learning_rate_min"})
+        draft_remove(d, d->net, key);
+}
+
+void recipe_apply(Draft *d, int images, bool fine_tuning)
+{
+    set_batch(d);
+    set_schedule(d, images, fine_tuning ? FINE_TUNING : FROM_SCRATCH);
+    set_all(d, d->net, AVERAGING, COUNT_OF(AVERAGING));
+    set_all(d, d->net, PICTURES, COUNT_OF(PICTURES));
+    for (const Layer *l = d->model->layers; l < d->model->layers + d->model->layer_count; l++) {
+        if (l->head && strcmp(l->kind->section, "yolo") == 0) set_all(d, l->section, YOLO_HEAD, COUNT_OF(YOLO_HEAD));
+        if (l->head) set_all(d, l->section, ANY_HEAD, COUNT_OF(ANY_HEAD));
+    }
 }

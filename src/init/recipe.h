@@ -3,5 +3,5 @@
 
 #include "init/draft.h"
 
-// Sets the batch and the schedule for that many training images. The other keys stay the model's.
-void recipe_apply(Draft *d, int images);
+// Sets the schedule for that many training images, the augmentation, and the loss of [yolo] heads.
+void recipe_apply(Draft *d, int images, bool fine_tuning);

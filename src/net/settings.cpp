@@ -9,7 +9,6 @@
 #include "layers/layer.h"
 
 constexpr int MAX_BATCH = 1 << 15;
-constexpr int MAX_TRUTHS = 100000;
 constexpr int MAX_BLUR = 1000;
 constexpr float MAX_NOISE = 127;
 
@@ -133,7 +132,7 @@ static void read_mosaic(Augmentation *a, Section *net, bool training)
     a->mosaic = section_flag(net, "mosaic", false);
     a->mosaic_bound = section_flag(net, "mosaic_bound", false);
     a->mosaic_share = section_float(net, "mosaic_share", 0, 0.01f, 1);
-    a->mosaic_until = section_int(net, "mosaic_until", 0, 1, INT_MAX);
+    a->mosaic_until = section_float(net, "mosaic_until", 0, 0.01f, 1);
     if (training && !a->mosaic && a->mosaic_share > 0)
         section_warn(net, "mosaic_share", "has no effect without mosaic=1");
 }

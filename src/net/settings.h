@@ -46,6 +46,7 @@ struct Cropping {
 };
 
 constexpr int MIXUP_IMAGES = 2, MOSAIC_IMAGES = 4;  // in one picture; cutmix is as mixup
+constexpr int MAX_TRUTHS = 100000;                   // likewise
 
 struct Augmentation {
     float jitter, resize;
@@ -67,7 +68,7 @@ struct Augmentation {
     float zoom;          // the largest factor on an image's size
     float min_visible;   // the share of a box's area that must show
     float mosaic_share;  // of the pictures
-    int mosaic_until;    // the last iteration with mixed pictures
+    float mosaic_until;  // the share of max_batches that has mixed pictures
 };
 
 struct Settings {

@@ -91,8 +91,10 @@ static bool open_images(Run *r, Error *err)
     LoaderOptions options = {settings->augmentation, r->state.progress.seed, first,
                              spec->images,           settings->channels,     max_int(spec->w, spec->h),
                              rooms.device_room,      rooms.host_room,        r->options->skip_bad};
-    if (int until = settings->augmentation.mosaic_until)
-        options.mixed_until = seen + (int64_t)(until - r->state.progress.iteration) * settings_batch(settings);
+    if (double share = settings->augmentation.mosaic_until; share > 0) {
+        int64_t last = llround(share * settings->schedule.max_batches);
+        options.mixed_until = seen + (last - r->state.progress.iteration) * settings_batch(settings);
+    }
     options.gap = (ranks_count(r->ranks) - 1) * spec->images;
     r->loader = loader_open(r->device, &r->in.train, &options, err);
     return r->loader != nullptr;

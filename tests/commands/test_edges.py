@@ -3,6 +3,7 @@
 import math
 
 import pytest
+from test_recipe import HEAD, NET, PICTURES
 from training import conv, log_lines, scores, section
 
 LABELS = [
@@ -15,6 +16,7 @@ BODY = conv(16) + section("maxpool", size=2, stride=2) + conv(32) + conv(64, str
 PREDICTIONS = section("convolutional", filters=12, size=1, activation="linear")
 HEADS = {
     "yolo": section("yolo", classes=1, num=2, anchors="6,6, 20,20", jitter=0.3, max=5, iou_loss="ciou", iou_thresh=0.2),
+    "exact": section("yolo", classes=1, num=2, anchors="6,6, 20,20", max=5, **HEAD),
     "region": section("region", classes=1, num=2, anchors="1,1, 4,4", jitter=0.3, max=5, softmax=1),
 }
 
@@ -24,8 +26,9 @@ HEADS = {
     [
         ("yolo", {"width": 44, "height": 26, "mosaic": 1}),
         ("region", {"width": 37, "height": 51, "letter_box": 1}),
+        ("exact", {"width": 38, "height": 30, "rotate": 30} | NET | PICTURES),
     ],
-    ids=["yolo", "region"],
+    ids=["yolo", "region", "exact"],
 )
 def test_one_class_odd_sizes_and_boxes_that_are_absent_too_many_or_on_the_border(project, hardware, kind, keys):
     for split in ("train", "valid"):

@@ -373,12 +373,28 @@ def test_the_cfg_suits_the_data(write, init, tmp_path):
     assert "width=64\nheight=40\n" in (tmp_path / "sized/model.cfg").read_text()
 
 
+def test_the_recipe_replaces_the_models_own_and_suits_every_head(write, init, darknet, tmp_path):
+    write("darknet")
+    own = {"batch": 64, "subdivisions": 8, "adam": 1, "policy": "steps", "steps": 5, "scales": 0.1}
+    region = head().replace("[yolo]", "[region]").replace("mask=0,1\n", "")
+    for out, last in ("yolo", head(focal_loss=1, truth_thresh=0.5, random=1)), ("region", region):
+        (tmp_path / "own.cfg").write_text(section("net", **NET | own) + BODY + last)
+        init(model="own.cfg", out=out)
+        cfg = tmp_path / out / "model.cfg"
+        net, *_, layer = read_cfg(cfg)
+        assert [net[key] for key in ("batch", "subdivisions", "max_batches", "adamw")] == ["32", "4", "6000", "1"]
+        assert not {"adam", "steps", "scales", "focal_loss", "truth_thresh", "random"} & {*net, *layer}
+        assert ("exact_loss" in layer) == (out == "yolo")
+        cfg.write_text(cfg.read_text().replace("=6000", "=2").replace("burn_in=200", "burn_in=1"))
+        assert "model.cfg:" not in darknet("detector", "train", cfg.with_suffix(".data"), cfg, "-nogpu").stderr
+
+
 def test_shipped_models_are_found_from_an_installation(write, darknet, binary, tmp_path):
     write("darknet")
     (tmp_path / "bin").mkdir()
     program = shutil.copy(binary, tmp_path / "bin")
     shutil.copytree(ROOT / "cfg", tmp_path / "share/darknet/cfg")
-    for out, flags in (("yolov4-tiny", []), *((name, ["-model", name]) for name in ("yolov7-tiny", "tiny-yolo-voc"))):
+    for out, flags in (("yolov7-tiny", []), *((name, ["-model", name]) for name in ("yolov4-tiny", "tiny-yolo-voc"))):
         darknet("detector", "init", "set", out, *flags, program=program)
         assert f"from the model {out}.cfg" in (tmp_path / out / "model.cfg").read_text()
     assert "yolov3-tiny, " in darknet("detector", "init", "set", "x", "-model", "v9", program=program, status=1).stderr

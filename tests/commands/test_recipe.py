@@ -16,7 +16,7 @@ def test_the_recipe_learns_and_what_is_scored_is_what_is_saved(project, device):
     project.pictures("train", 200, side=64)
     project.pictures("valid", 40, side=64)
     layers = conv(16, stride=2) + conv(32, stride=2) + conv(32) + conv(32) + head(anchors="10,10, 16,16", **HEAD)
-    project.cfg(layers, 500, width=48, height=48, batch=8, hue=0.5, mosaic_until=400, **NET, **PICTURES)
+    project.cfg(layers, 500, width=48, height=48, batch=8, hue=0.5, mosaic_until=0.8, **NET, **PICTURES)
     done = project.train(*device, "-map", "-mAP_epochs", 1000, "-iou_thresh", 0.85)
     score = re.search(r"mean_average_precision \S+ = (\S+)", done.stdout)[1]
     assert 0.5 < float(score) < 1 and "warning" not in done.stderr
@@ -30,7 +30,7 @@ def test_the_recipe_resumes_byte_for_byte_on_either_side_of_the_last_mosaic(proj
     project.data(saveweights=4)
     project.cfg(layers, 12, **keys)
     endless = log_lines(project.train(*hardware).stdout)
-    project.cfg(layers, 12, mosaic_until=6, **keys)
+    project.cfg(layers, 12, mosaic_until=0.5, **keys)
     whole, expected = log_lines(project.train(*hardware).stdout), project.weights()
     assert whole[:6] == endless[:6] and whole[6] != endless[6]
     for start in 8, 4:

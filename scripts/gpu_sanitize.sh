@@ -51,6 +51,8 @@ with_each_tool() {
     export XDG_CACHE_HOME=$work/$1-engines
     DARKNET_DEBUG=0 "${@:2}" &>/dev/null
     for tool in memcheck racecheck initcheck; do
+        # Our kernels are the same as in layers-bf16_cublas, and cuDNN's, which cannot be skipped, take very long.
+        [[ $1-$tool != layers-bf16-racecheck ]] || continue
         mkdir "$work/$1-$tool"
         TMPDIR=$work/$1-$tool sanitize "$1-$tool" $tool "${@:2}" &
     done

@@ -64,7 +64,7 @@ static bool write_cfg(const InitOptions *options, const Network *model, Collecti
     int w = options->w, h = options->h;
     bool ok = lists_survey(c, pool, &train) && draft_begin(&d, model, c->err) && adapt_input(&d, &train, &w, &h) &&
               adapt_heads(&d, &train, c->classes, w, h, options->seed, pool);
-    if (ok) recipe_apply(&d, train.count, options->weights != nullptr);
+    if (ok) recipe_apply(&d, train.count);
     ok = ok && draft_write(&d, path);
     arena_free(&d.arena);
     return ok;

@@ -7,22 +7,12 @@
 
 constexpr int BATCH = 32;
 constexpr int LEAST_ITERATIONS = 6000, SMALL_SET = 500, LEAST_EPOCHS = 100;
-
-struct Optimiser {
-    double rate, decay;  // the decay is that of a run of LEAST_ITERATIONS
-};
-constexpr Optimiser FROM_SCRATCH = {0.004, 0.2}, FINE_TUNING = {0.001, 0.05};
-constexpr double LEAST_DECAY = 0.01;
+constexpr double MOST_DECAY = 0.2, LEAST_DECAY = 0.01;
 
 struct Setting {
     const char *key;
     const char *value;  // null removes the model's
     const char *comment = nullptr;
-};
-
-constexpr Setting AVERAGING[] = {
-    {"ema_final", "1", "The checkpoints hold a running average of the weights."},
-    {"ema_alpha", "0.998"},
 };
 
 constexpr Setting PICTURES[] = {
@@ -31,10 +21,9 @@ constexpr Setting PICTURES[] = {
     {"hue", "0.02"},
     {"saturation", "1.5"},
     {"exposure", "1.5"},
-    {"mosaic", "1", "Each picture is made of four images, until the last tenth of max_batches."},
+    {"mosaic", "1", "Each picture is made of four images."},
     {"mosaic_bound", "1"},
     {"mosaic_share", "1"},
-    {"mosaic_until", "0.9"},
 };
 
 constexpr Setting ANY_HEAD[] = {
@@ -90,27 +79,26 @@ static int iterations_for(int images)
 }
 
 // The decay falls as the run grows, so that it forgets the same share of the weights in all.
-static void set_schedule(Draft *d, int images, Optimiser optimiser)
+static void set_schedule(Draft *d, int images)
 {
     int iterations = iterations_for(images);
     const char *length = arena_printf(&d->arena, d->err, "Updates: %lld passes over the %d training images.",
                                       (long long)iterations * BATCH / max_int(images, 1), images);
     draft_set(d, d->net, length, "max_batches", "%d", iterations);
     draft_set(d, d->net, "AdamW. The rate rises for burn_in updates, and then falls along one cosine.", "adamw", "1");
-    draft_set(d, d->net, nullptr, "learning_rate", "%g", optimiser.rate);
-    draft_set(d, d->net, nullptr, "decay", "%.2g", fmax(optimiser.decay * LEAST_ITERATIONS / iterations, LEAST_DECAY));
+    draft_set(d, d->net, nullptr, "learning_rate", "0.004");
+    draft_set(d, d->net, nullptr, "decay", "%.2g", fmax(MOST_DECAY * LEAST_ITERATIONS / iterations, LEAST_DECAY));
     draft_set(d, d->net, nullptr, "burn_in", "200");
     draft_set(d, d->net, nullptr, "power", "1");
     draft_set(d, d->net, nullptr, "policy", "sgdr");
-    for (const char *key : {"adam", "momentum", "steps", "scales", "sgdr_cycle", "sgdr_mult", "learning_rate_min"})
+    for (const char *key : {"adam", "momentum", "steps", "scales", "sgdr_cycle", "learning_rate_min", "ema_alpha", "ema_final"})
         draft_remove(d, d->net, key);
 }
 
-void recipe_apply(Draft *d, int images, bool fine_tuning)
+void recipe_apply(Draft *d, int images)
 {
     set_batch(d);
-    set_schedule(d, images, fine_tuning ? FINE_TUNING : FROM_SCRATCH);
-    set_all(d, d->net, AVERAGING, COUNT_OF(AVERAGING));
+    set_schedule(d, images);
     set_all(d, d->net, PICTURES, COUNT_OF(PICTURES));
     for (const Layer *l = d->model->layers; l < d->model->layers + d->model->layer_count; l++) {
         if (l->head && strcmp(l->kind->section, "yolo") == 0) set_all(d, l->section, YOLO_HEAD, COUNT_OF(YOLO_HEAD));

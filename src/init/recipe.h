@@ -4,4 +4,4 @@
 #include "init/draft.h"
 
 // Sets the schedule for that many training images, the augmentation, and the loss of [yolo] heads.
-void recipe_apply(Draft *d, int images, bool fine_tuning);
+void recipe_apply(Draft *d, int images);

@@ -87,6 +87,15 @@ def shared():
 
 
 @pytest.fixture
+def opencv():
+    """The module cv2, as a second reader of cfgs and weights. OpenCV 5 has dropped that."""
+    cv2 = pytest.importorskip("cv2")
+    if not hasattr(cv2.dnn, "readNetFromDarknet"):
+        pytest.skip("this OpenCV does not read Darknet's files")
+    return cv2
+
+
+@pytest.fixture
 def gpu(binary):
     """The flags that choose the GPU."""
     if reason := why_no_gpu():

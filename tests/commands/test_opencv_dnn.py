@@ -38,8 +38,8 @@ def their_rows(net, planes):
 
 
 @pytest.mark.parametrize("name", NAMES)
-def test_every_box_and_score_matches(library, case, shared, name):
-    cv2, rng = pytest.importorskip("cv2"), np.random.default_rng(1)
+def test_every_box_and_score_matches(library, case, shared, opencv, name):
+    rng = np.random.default_rng(1)
     sections = read_cfg(shared / f"darknet/cfg/{name}.cfg")
     sections[0].update(width=WIDTH, height=HEIGHT)
     write_cfg(case / "ours.cfg", sections)
@@ -51,7 +51,7 @@ def test_every_box_and_score_matches(library, case, shared, name):
 
     with ProcessPoolExecutor(1, multiprocessing.get_context("fork")) as apart:
         ours = apart.submit(our_rows, library, planes).result()
-    net = cv2.dnn.readNetFromDarknet("theirs.cfg", "random.weights")
+    net = opencv.dnn.readNetFromDarknet("theirs.cfg", "random.weights")
     (case / "random.weights").unlink()
     theirs = their_rows(net, planes)
     if sections[-1]["type"] == "region":  # there OpenCV always suppresses overlapping boxes

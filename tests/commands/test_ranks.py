@@ -181,7 +181,9 @@ def test_two_ranks_on_a_gpu_give_the_weights_of_one(project, gpu, request, launc
     launcher = request.getfixturevalue("mpirun")(2) if launched else []
     if b"libnccl.so" not in project.binary.read_bytes():
         pytest.skip("built without NCCL")
-    project.cfg(BODY + conv(256) + conv(512) + conv(16) + head(random=1), 5, batch=8, subdivisions=4)
+    # Wide enough for several buckets. Batch norm's statistics are still far off, and tanh keeps the boxes sane.
+    wide = "".join(conv(filters, activation="tanh") for filters in (256, 512, 16))
+    project.cfg(BODY + wide + head(random=1), 5, batch=8, subdivisions=4)
     flags = ["-precision", "fp32", "-map", "-iou_thresh", 0.1]
     alone = project.train(*gpu, *flags)
     expected = project.weights()

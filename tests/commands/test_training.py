@@ -177,10 +177,7 @@ def opencv_objects(cv2, folder, picture, thresh):
 
 
 @pytest.mark.parametrize("layers", [YOLO_NET, REGION_NET], ids=["yolo", "region"])
-def test_opencv_finds_the_same_objects_with_our_weights(project, device, layers):
-    cv2 = pytest.importorskip("cv2")
-    if not hasattr(cv2.dnn, "readNetFromDarknet"):
-        pytest.skip("this OpenCV does not read Darknet's files")
+def test_opencv_finds_the_same_objects_with_our_weights(project, device, opencv, layers):
     project.pictures("valid", 4, side=64)  # the network's size, so that neither side resizes
     project.cfg(layers, 250, width=64, height=64, learning_rate=0.002, burn_in=20)
     project.train(*device)
@@ -189,7 +186,7 @@ def test_opencv_finds_the_same_objects_with_our_weights(project, device, layers)
     ours, theirs = [], []
     for frame in json.loads((project.folder / "out.json").read_text()):
         ours += sorted([o["class_id"], *o["relative_coordinates"].values(), o["confidence"]] for o in frame["objects"])
-        theirs += sorted(opencv_objects(cv2, project.folder, frame["filename"], 0.05))
+        theirs += sorted(opencv_objects(opencv, project.folder, frame["filename"], 0.05))
     assert len(ours) >= 8
     np.testing.assert_allclose(ours, theirs, atol=5e-4)
 

@@ -211,25 +211,49 @@ static void forward_gaussian(const Layer *l, Lowering *lw)
     lower_head(l, lw, &KERNELS);
 }
 
+// The centre of `slots` is from 0 to 1, before scale_x_y.
+static void add_detections(const Layer *l, Onnx *g, OnnxSlots slots)
+{
+    const Yolo *y = yolo_of(l);
+    Anchor anchors[MAX_ANCHORS];
+    for (int a = 0; a < l->head->anchors; a++)
+        anchors[a] = {y->anchors[y->mask[a]].w / (float)g->image.shape.w,
+                      y->anchors[y->mask[a]].h / (float)g->image.shape.h};
+    slots.centre = onnx_affine(g, slots.centre, y->scale_x_y, (1 - y->scale_x_y) / 2);
+    onnx_detections(g, l, slots, anchors);
+}
+
 static OnnxValue to_onnx(const Layer *l, const OnnxTensor *in, Onnx *g)
 {
     const Yolo *y = yolo_of(l);
     OnnxValue slots = onnx_slots(g, l, in->value), squashed = y->new_coords ? slots : onnx_node(g, "Sigmoid", {slots});
     OnnxValue size = onnx_entries(g, slots, SLOT_W, 2);
     size = y->new_coords ? onnx_affine(g, onnx_node(g, "Mul", {size, size}), 4, 0) : onnx_node(g, "Exp", {size});
-    Anchor anchors[MAX_ANCHORS];
-    for (int a = 0; a < l->head->anchors; a++)
-        anchors[a] = {y->anchors[y->mask[a]].w / (float)g->image.shape.w,
-                      y->anchors[y->mask[a]].h / (float)g->image.shape.h};
-    onnx_detections(g, l,
-                    {onnx_affine(g, onnx_entries(g, squashed, SLOT_X, 2), y->scale_x_y, (1 - y->scale_x_y) / 2), size,
-                     onnx_entries(g, squashed, SLOT_OBJECT, 1),
-                     onnx_entries(g, squashed, SLOT_CLASSES, l->head->classes)},
-                    anchors);
+    add_detections(l, g,
+                   {onnx_entries(g, squashed, SLOT_X, 2), size, onnx_entries(g, squashed, SLOT_OBJECT, 1),
+                    onnx_entries(g, squashed, SLOT_CLASSES, l->head->classes)});
+    return nullptr;
+}
+
+// An uncertainty follows each of x, y, w and h, and their mean lowers the score.
+static OnnxValue gaussian_to_onnx(const Layer *l, const OnnxTensor *in, Onnx *g)
+{
+    OnnxValue slots = onnx_slots(g, l, in->value), squashed = onnx_node(g, "Sigmoid", {slots});
+    auto pair = [=](OnnxValue from, int first) {
+        const OnnxValue both[] = {onnx_entries(g, from, first, 1), onnx_entries(g, from, first + 2, 1)};
+        return onnx_concat(g, both, 2, 2);
+    };
+    OnnxValue doubt = onnx_entries(g, squashed, 1, 1);
+    for (int k = 3; k < GAUSSIAN_BOX; k += 2) doubt = onnx_node(g, "Add", {doubt, onnx_entries(g, squashed, k, 1)});
+    OnnxValue objectness = onnx_entries(g, squashed, GAUSSIAN_BOX, 1);
+    add_detections(l, g,
+                   {pair(squashed, 0), onnx_node(g, "Exp", {pair(slots, 4)}),
+                    onnx_node(g, "Mul", {objectness, onnx_affine(g, doubt, -0.25f, 1)}),
+                    onnx_entries(g, squashed, GAUSSIAN_BOX + 1, l->head->classes)});
     return nullptr;
 }
 
 extern const LayerKind YOLO = {"yolo",  nullptr,       parse,         layer_same_shape,
                                forward, head_backward, head_describe, to_onnx};
 extern const LayerKind GAUSSIAN_YOLO = {"Gaussian_yolo",  nullptr,       parse_gaussian, layer_same_shape,
-                                        forward_gaussian, head_backward, head_describe};
+                                        forward_gaussian, head_backward, head_describe,  gaussian_to_onnx};

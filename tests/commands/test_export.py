@@ -79,6 +79,8 @@ LAYERS = {
     + section("route", layers=0)
     + conv(8, stride=2)
     + head(mask="1,0", scale_x_y=2, new_coords=1).replace("linear", "logistic"),
+    "Gaussian": plain(filters=24, activation="linear")
+    + section("Gaussian_yolo", classes=3, num=3, anchors="4,5, 9,7, 12,14", mask="2,0", scale_x_y=1.1),
     "region": head("region", classes=3, num=2, anchors="2,3, 5,4", softmax=1),
     "region without softmax": head("region", classes=3, num=1, anchors="2,3"),
 }
@@ -212,9 +214,8 @@ def test_a_failed_export_keeps_the_old_file(darknet, case, more_layers, argument
     [
         (section("local", filters=2) + section("batchnorm") + head(), ["local", "batchnorm"]),
         (section("connected", output=6) + section("detection", side=1, coords=4), ["connected", "detection"]),
-        (plain(filters=10) + section("Gaussian_yolo", classes=1, anchors="4,4"), ["Gaussian_yolo"]),
     ],
-    ids=["local", "YOLOv1", "Gaussian"],
+    ids=["local", "YOLOv1"],
 )
 def test_layers_without_an_onnx_form_are_refused_by_name(darknet, tmp_path, layers, refused):
     (tmp_path / "net.cfg").write_text(section("net", width=4, height=4, channels=3) + layers)

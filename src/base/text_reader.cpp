@@ -3,6 +3,7 @@
 #include <string.h>
 #include <sys/stat.h>
 
+#include "base/file.h"
 #include "base/text.h"
 
 constexpr int MALFORMED = EOF - 1;
@@ -103,6 +104,13 @@ static bool give_up(TextReader *reader, const char *cause, Error *err)
     return fail(err, "%s:%d: %s", text_show(reader->name).text, reader->line + 1, cause);
 }
 
+static const char *cause_of_nul(const char *name)
+{
+    if (strcmp(path_extension(name), ".weights") == 0)
+        return "these are weights, where a text file is expected; check the order of the arguments";
+    return "a NUL byte: not text, or UTF-16 without a byte order mark; save it as UTF-8";
+}
+
 // Fills the buffer with one line. False at the end and after a fault.
 static bool read_line(TextReader *reader, Error *err)
 {
@@ -110,8 +118,7 @@ static bool read_line(TextReader *reader, Error *err)
     if (reader->after_cr && c == '\n') c = next_character(reader);
     for (; c != '\n' && c != '\r' && c != EOF; c = next_character(reader)) {
         if (c == MALFORMED) return give_up(reader, "damaged UTF-16; save the file as UTF-8", err);
-        if (c == 0)
-            return give_up(reader, "a NUL byte: not text, or UTF-16 without a byte order mark; save it as UTF-8", err);
+        if (c == 0) return give_up(reader, cause_of_nul(reader->name), err);
         length += put_character(reader->encoding, c, reader->buffer + length);
         if (length > TEXT_MAX_LINE_BYTES) return give_up(reader, "the line is longer than the limit of 256 KiB", err);
     }

@@ -19,6 +19,7 @@ struct Line {
     Given *flags;
     int flag_count;
     bool help;
+    const char **switches;  // for each word, the flag without a value that stands just before it, or null
 };
 
 static const Flag *flag_find(const char *name, unsigned commands)
@@ -67,9 +68,11 @@ static bool line_split(int argc, const char *const *argv, Arena *arena, Line *li
 {
     line->words = ARENA_NEW(arena, const char *, argc, err);
     line->flags = ARENA_NEW(arena, Given, argc, err);
-    if (!line->words || !line->flags) return false;
+    line->switches = ARENA_NEW(arena, const char *, argc, err);
+    if (!line->words || !line->flags || !line->switches) return false;
     for (int i = 1; i < argc; i++) {
         if (!is_flag(argv[i])) {
+            if (i > 1 && is_flag(argv[i - 1])) line->switches[line->word_count] = argv[i - 1];
             line->words[line->word_count++] = argv[i];
             continue;
         }
@@ -85,6 +88,19 @@ static bool line_split(int argc, const char *const *argv, Arena *arena, Line *li
             line->flags[line->flag_count++] = {name, takes_value ? argv[++i] : nullptr, nullptr};
     }
     return !failed(err);
+}
+
+// Scripts say `-clear 1`, which works in Darknet since it passes over words beyond its operands. `-clear 0` clears
+// there too, against what it says, and so stays a fault.
+static void drop_values_of_switches(Line *line, int most_words)
+{
+    int kept = min_int(line->word_count, most_words);
+    for (int i = kept; i < line->word_count; i++)
+        if (line->switches[i] && strcmp(line->words[i], "1") == 0)
+            warn("%s takes no value; going on without the 1 after it", line->switches[i]);
+        else
+            line->words[kept++] = line->words[i];
+    line->word_count = kept;
 }
 
 static bool take_operands(const char *const *words, int count, Arguments *arguments, Error *err)
@@ -151,6 +167,7 @@ static bool line_interpret(Line *line, Arguments *arguments, Error *err)
     }
     arguments->command = command_find(line->words, line->word_count, &used, err);
     if (!arguments->command) return false;
+    drop_values_of_switches(line, used + arguments->command->most);
     take_operands(line->words + used, line->word_count - used, arguments, err);
     return take_flags(line, arguments, err);
 }

@@ -56,18 +56,38 @@ bool command_is_group(const char *word)
     return strcmp(word, "detector") == 0 || strcmp(word, "classifier") == 0;
 }
 
+static const char *named_exactly(const char *word)
+{
+    for (const Command &command : COMMAND_ROWS)
+        if (strcmp(command.name, word) == 0) return command.name;
+    return nullptr;
+}
+
+static const char *nearest_by_second_word(const char *word)
+{
+    const char *last_words[COUNT_OF(COMMAND_ROWS)];
+    for (int i = 0; i < COMMANDS.count; i++) {
+        const char *name = COMMANDS.rows[i].name, *blank = strchr(name, ' ');
+        last_words[i] = blank ? blank + 1 : name;
+    }
+    const char *nearest = text_nearest(word, last_words, COMMANDS.count);
+    for (int i = 0; i < COMMANDS.count; i++)
+        if (last_words[i] == nearest) return COMMANDS.rows[i].name;
+    return nullptr;
+}
+
 static void fail_unknown(const char *const *words, int count, Error *err)
 {
     const char *names[COUNT_OF(COMMAND_ROWS)];
     for (int i = 0; i < COMMANDS.count; i++) names[i] = COMMANDS.rows[i].name;
-    char one[128], two[256], prefixed[256];
+    char one[128], two[256];
     snprintf(one, sizeof one, "%s", words[0]);
     snprintf(two, sizeof two, "%s%s%.127s", one, count > 1 ? " " : "", count > 1 ? words[1] : "");
-    snprintf(prefixed, sizeof prefixed, "detector %s", one);
     bool grouped = command_is_group(one);
-    const char *nearest = text_nearest(two, names, COMMANDS.count);
+    const char *nearest = grouped && count > 1 ? named_exactly(words[1]) : nullptr;
+    if (!nearest) nearest = text_nearest(two, names, COMMANDS.count);
     if (!nearest && !grouped) nearest = text_nearest(one, names, COMMANDS.count);
-    if (!nearest && !grouped) nearest = text_nearest(prefixed, names, COMMANDS.count);
+    if (!nearest && !grouped) nearest = nearest_by_second_word(one);
     if (grouped && count == 1)
         fail(err, "`%s` needs a second word; `darknet help` lists the commands", one);
     else if (nearest)

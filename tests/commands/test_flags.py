@@ -76,6 +76,8 @@ def test_flags_may_stand_anywhere(darknet, case):
         ("-nogpu -gpus 2", "-nogpu contradicts the choice of GPU 2"),
         ("-seed 3", "`detector map` does not take -seed; `darknet help detector map` lists its flags"),
         ("extra.jpg", "unexpected argument `extra.jpg`"),
+        ("-letter_box 0", "unexpected argument `0`"),
+        ("-thresh 0.3 1", "unexpected argument `1`"),
     ],
 )
 def test_a_faulty_flag_stops(darknet, case, flags, message):
@@ -94,6 +96,9 @@ def test_all_faulty_values_are_reported_at_once(darknet):
         ("detector trian a b", "unknown command `detector trian`; did you mean `detector train`?"),
         ("detecter test a b c", "did you mean `detector test`?"),
         ("train a b", "did you mean `detector train`?"),
+        ("detector export a b c", "did you mean `export`?"),
+        ("predict a b c", "did you mean `classifier predict`?"),
+        ("yolo test a b", "unknown command `yolo`; `darknet help`"),
         ("partail a b c 1", "did you mean `partial`?"),
         ("nightmare", "unknown command `nightmare`; `darknet help`"),
         ("detector", "`detector` needs a second word"),
@@ -112,6 +117,18 @@ def test_flags_without_effect_warn_and_consume_their_value(darknet, case):
     assert "warning: -out has no effect on `detector map`" in done.stderr
     assert "dont_show" not in done.stderr
     assert done.stdout == darknet(*MAP, "-nogpu").stdout
+
+
+def test_a_1_after_a_switch_is_passed_over(project):
+    (project.folder / "done.weights").write_bytes(project.trained("-nogpu"))
+    expected = project.trained("done.weights", "-nogpu", "-clear")
+    assert "-clear takes no value" in project.train("done.weights", "-nogpu", "-clear", 1).stderr
+    assert project.weights() == expected
+
+
+def test_weights_in_place_of_the_cfg_are_named_as_such(darknet, case):
+    done = darknet(*MAP[:3], "net.weights", "net.cfg", "-nogpu", status=1)
+    assert "net.weights:1: these are weights, where a text file is expected" in done.stderr
 
 
 def test_the_rules_of_map_warn_without_map(project):

@@ -24,15 +24,35 @@ static PlotAxis linear_axis(double end, const char *format)
     return axis;
 }
 
-// Between two powers of ten.
-static PlotAxis logarithmic_axis(int low, int high)
+// Round numbers that repeat in every decade.
+struct Ladder {
+    int count;
+    double factors[6];
+};
+
+static double rung(const Ladder *ladder, int index)
 {
+    int decade = (int)floor((double)index / ladder->count);
+    return ladder->factors[index - decade * ladder->count] * pow(10, decade);
+}
+
+// It spans the logarithms from `*least` to `*most`, which move outward to the rungs of the finest ladder that has room.
+static PlotAxis logarithmic_axis(float *least, float *most)
+{
+    constexpr int MOST_STEPS = 9;
+    static const Ladder LADDERS[] = {{6, {1, 1.5, 2, 3, 5, 7}}, {3, {1, 2, 5}}, {1, {1}}};
+    const Ladder *ladder = LADDERS;
+    auto height = [&](int index) { return (float)log10(rung(ladder, index)); };
+    int low, high;
+    for (;; ladder++) {
+        for (low = (int)floorf(*least) * ladder->count; height(low + 1) <= *least;) low++;
+        for (high = low + 1; height(high) < *most;) high++;
+        if (high - low <= MOST_STEPS || ladder->count == 1) break;
+    }
+    *least = height(low), *most = height(high);
     PlotAxis axis = {};
-    int decades = high - low;
-    for (int power = low; power <= high; power += (int)ceil_div(decades, 8))
-        for (int factor : {1, 2, 5})
-            if (factor == 1 || (decades <= 3 && power < high))
-                add_tick(&axis, (power + log10(factor) - low) / decades, "%g", factor * pow(10, power));
+    for (int i = low; i <= high; i += (int)ceil_div(high - low, MOST_STEPS))
+        add_tick(&axis, (height(i) - *least) / (*most - *least), "%g", rung(ladder, i));
     return axis;
 }
 
@@ -65,9 +85,8 @@ Plot plot_loss(const RunHistory *h)
     if (plot.count == 0) return plot;
     for (int i = 0; i < plot.count; i++)
         least = min_float(least, plot.points[i].y), most = max_float(most, plot.points[i].y);
-    int low = (int)floorf(least), high = max_int((int)ceilf(most), low + 1);
-    plot.y = logarithmic_axis(low, high);
-    for (int i = 0; i < plot.count; i++) plot.points[i].y = (plot.points[i].y - (float)low) / (float)(high - low);
+    plot.y = logarithmic_axis(&least, &most);
+    for (int i = 0; i < plot.count; i++) plot.points[i].y = (plot.points[i].y - least) / (most - least);
     const HistoryRow *last = &h->rows[h->row_count - 1];
     snprintf(plot.title, sizeof plot.title, "Average loss: %.4g at iteration %d", last->average_loss, last->iteration);
     return plot;

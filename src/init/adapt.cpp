@@ -30,14 +30,23 @@ static void fit_input(Draft *d, const Dataset *train, int *w, int *h)
     if (!network_shapes(model, *w, *h, d->shapes, &ignored)) *w = own_w, *h = own_h;
 }
 
+static bool fail_size(Draft *d, int w, int h, const Error *cause)
+{
+    int multiple = network_size_multiple(d->model, d->shapes);
+    if (!multiple || (w % multiple == 0 && h % multiple == 0))
+        return fail(d->err, "-size %dx%d does not suit this model\n  %s", w, h, cause->message);
+    auto below = [=](int side) { return max_int(side / multiple, 1) * multiple; };
+    auto above = [=](int side) { return side % multiple ? below(side) + multiple : side; };
+    return fail(d->err, "-size %dx%d does not suit this model; it needs multiples of %d, such as %dx%d or %dx%d", w, h,
+                multiple, below(w), below(h), above(w), above(h));
+}
+
 bool adapt_input(Draft *d, const Dataset *train, int *w, int *h)
 {
     bool given = *w > 0;
     if (!given) fit_input(d, train, w, h);
     Error cause = {};
-    if (!network_shapes(d->model, *w, *h, d->shapes, &cause))
-        return fail(d->err, "-size %dx%d does not suit this model; most need multiples of 32\n  %s", *w, *h,
-                    cause.message);
+    if (!network_shapes(d->model, *w, *h, d->shapes, &cause)) return fail_size(d, *w, *h, &cause);
     draft_set(d, d->net,
               given ? "The input." : "The input: the shape of the images, with the model's number of pixels.", "width",
               "%d", *w);
@@ -131,4 +140,22 @@ bool adapt_heads(Draft *d, const Dataset *train, int classes, int w, int h, uint
     // Without any box the model's anchors stay, and the check says where the labels were looked for.
     return most_boxes == 0 ||
            fit_anchors(d, heads, train, {0, w, h, model->settings.augmentation.letter_box, seed}, pool);
+}
+
+void adapt_to_random_start(Draft *d)
+{
+    for (const Layer *l = d->model->layers; l < d->model->layers + d->model->layer_count; l++) {
+        const struct {
+            const char *key;
+            int value;
+        } holds[] = {{"stopbackward", l->stop_backward},
+                     {"train_only_bn", l->learning.only_statistics},
+                     {"dont_update", l->learning.dont_update},
+                     {"burnin_update", l->learning.burnin_update}};
+        for (const auto &hold : holds) {
+            if (!hold.value) continue;
+            draft_remove(d, l->section, hold.key);
+            section_warn(l->section, hold.key, "left out, since without -weights it would hold random weights still");
+        }
+    }
 }

@@ -9,3 +9,6 @@ bool adapt_input(Draft *d, const Dataset *train, int *w, int *h);
 
 // Sets the classes, the filters before the heads, the anchors and the masks. Call adapt_input first.
 bool adapt_heads(Draft *d, const Dataset *train, int classes, int w, int h, uint64_t seed, Pool *pool);
+
+// Drops the keys that keep layers from learning, which are there to protect trained weights.
+void adapt_to_random_start(Draft *d);

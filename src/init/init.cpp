@@ -64,10 +64,18 @@ static bool write_cfg(const InitOptions *options, const Network *model, Collecti
     int w = options->w, h = options->h;
     bool ok = lists_survey(c, pool, &train) && draft_begin(&d, model, c->err) && adapt_input(&d, &train, &w, &h) &&
               adapt_heads(&d, &train, c->classes, w, h, options->seed, pool);
+    if (ok && !options->weights) adapt_to_random_start(&d);
     if (ok) recipe_apply(&d, train.count);
     ok = ok && draft_write(&d, path);
     arena_free(&d.arena);
     return ok;
+}
+
+static bool read_weights(const InitOptions *options, Network *net, Error *err)
+{
+    return weights_load(net, options->weights, WEIGHTS_SOME, err) ||
+           fail(err, "  the model is %s; with -weights, give the cfg that they were made for as -model",
+                text_show(options->cfg).text);
 }
 
 // The copy suits the new cfg and has seen no images, so that Darknet can start from it too.
@@ -75,8 +83,7 @@ static bool write_weights(const InitOptions *options, const char *cfg, const cha
 {
     Network net = {};
     bool ok = network_read(&net, cfg, false, err) && network_init_params(&net, options->seed, err) &&
-              weights_load(&net, options->weights, WEIGHTS_SOME, err) &&
-              weights_save(&net, net.params, 0, net.layers_loaded, path, err);
+              read_weights(options, &net, err) && weights_save(&net, net.params, 0, net.layers_loaded, path, err);
     network_free(&net);
     return ok;
 }

@@ -24,6 +24,10 @@ constexpr Setting PICTURES[] = {
     {"mosaic", "1", "Each picture is made of four images."},
     {"mosaic_bound", "1"},
     {"mosaic_share", "1"},
+    {"mixup", nullptr},   // the mosaics leave it no picture
+    {"cutmix", nullptr},  // this and the next two are for classifiers
+    {"angle", nullptr},
+    {"label_smooth_eps", nullptr},
 };
 
 constexpr Setting ANY_HEAD[] = {
@@ -47,6 +51,7 @@ constexpr Setting YOLO_HEAD[] = {
     {"delta_normalizer", nullptr},
     {"max_delta", nullptr},
     {"iou_thresh", nullptr},
+    {"iou_thresh_kind", nullptr},
     {"truth_thresh", nullptr},
     {"focal_loss", nullptr},
 };
@@ -82,8 +87,9 @@ static int iterations_for(int images)
 static void set_schedule(Draft *d, int images)
 {
     int iterations = iterations_for(images);
-    const char *length = arena_printf(&d->arena, d->err, "Updates: %lld passes over the %d training images.",
-                                      (long long)iterations * BATCH / max_int(images, 1), images);
+    const char *length = arena_printf(
+        &d->arena, d->err, "Updates: %lld passes over the %d training images. The schedule follows any change.",
+        (long long)iterations * BATCH / max_int(images, 1), images);
     draft_set(d, d->net, length, "max_batches", "%d", iterations);
     draft_set(d, d->net, "AdamW. The rate rises for burn_in updates, and then falls along one cosine.", "adamw", "1");
     draft_set(d, d->net, nullptr, "learning_rate", "0.004");
@@ -91,7 +97,8 @@ static void set_schedule(Draft *d, int images)
     draft_set(d, d->net, nullptr, "burn_in", "200");
     draft_set(d, d->net, nullptr, "power", "1");
     draft_set(d, d->net, nullptr, "policy", "sgdr");
-    for (const char *key : {"adam", "momentum", "steps", "scales", "sgdr_cycle", "learning_rate_min", "ema_alpha", "ema_final"})
+    for (const char *key : {"adam", "B1", "B2", "eps", "momentum", "steps", "scales", "step", "scale", "gamma",
+                            "sgdr_cycle", "sgdr_mult", "learning_rate_min", "ema_alpha", "ema_final"})
         draft_remove(d, d->net, key);
 }
 

@@ -37,8 +37,7 @@ static bool size_suits(const Network *net, int w, int h, Shape *shapes)
     return network_shapes(net, w, h, shapes, &ignored);
 }
 
-// The smallest number whose multiples suit the network as sides of the input, or 0.
-static int size_multiple(const Network *net, Shape *shapes)
+int network_size_multiple(const Network *net, Shape *shapes)
 {
     constexpr int TRIES = 4;
     for (int multiple = 1; multiple <= SUITABLE_SIDE; multiple++) {
@@ -53,7 +52,7 @@ static int size_multiple(const Network *net, Shape *shapes)
 // Layers often fail to fit together only because of the input's size. If so, says which sizes would do.
 static bool blame_size(const Network *net, const Section *s, Shape *shapes)
 {
-    int multiple = size_multiple(net, shapes), w = net->settings.width, h = net->settings.height;
+    int multiple = network_size_multiple(net, shapes), w = net->settings.width, h = net->settings.height;
     bool blamed = false;
     auto blame = [&](const char *key, int side) {
         if (side % multiple == 0) return;

@@ -44,6 +44,9 @@ bool network_need_task(const Network *net, bool classifier, Error *err);
 // The shape of each layer's output for a w x h input.
 bool network_shapes(const Network *net, int w, int h, Shape *shapes, Error *err);
 
+// The smallest number whose multiples suit the network as sides of the input, or 0. It overwrites `shapes`.
+int network_size_multiple(const Network *net, Shape *shapes);
+
 // Allocates the parameters, unless that has been done, and draws their initial values.
 bool network_init_params(Network *net, uint64_t seed, Error *err);
 

@@ -346,7 +346,9 @@ def test_a_drawn_split_follows_the_seed(init, tmp_path):
         ([], {"dataset": "absent"}, "there is no such folder or file"),
         ([], {"model": "absent"}, "-model absent: there is no such file"),
         (["-size", "32x"], {}, "-size 32x: use a side"),
-        (["-size", "48"], {"model": ROOT / "cfg/yolov3-tiny.cfg"}, "-size 48x48 does not suit this model"),
+        (["-size", "48"], {"model": ROOT / "cfg/yolov3-tiny.cfg"}, "multiples of 32, such as 32x32 or 64x64"),
+        (["-size", "96x80"], {"model": ROOT / "cfg/yolov3-tiny.cfg"}, "such as 96x64 or 96x96"),
+        (["-weights", ROOT / "tests/golden/cli/net.weights"], {}, "the model is small.cfg; with -weights, give"),
         (["-weights", "small.cfg"], {}, "is not a .weights file"),
     ],
 )
@@ -376,6 +378,8 @@ def test_the_cfg_suits_the_data(write, init, tmp_path):
 def test_the_recipe_replaces_the_models_own_and_suits_every_head(write, init, darknet, tmp_path):
     write("darknet")
     own = {"batch": 64, "subdivisions": 8, "adam": 1, "policy": "steps", "steps": 5, "scales": 0.1}
+    dropped = {"B1": 0.5, "eps": 0.1, "mixup": 1, "cutmix": 1, "angle": 9, "label_smooth_eps": 0.1}
+    own |= dropped | {"flip": 0}
     region = head().replace("[yolo]", "[region]").replace("mask=0,1\n", "")
     for out, last in ("yolo", head(focal_loss=1, truth_thresh=0.5, random=1)), ("region", region):
         (tmp_path / "own.cfg").write_text(section("net", **NET | own) + BODY + last)
@@ -383,10 +387,22 @@ def test_the_recipe_replaces_the_models_own_and_suits_every_head(write, init, da
         cfg = tmp_path / out / "model.cfg"
         net, *_, layer = read_cfg(cfg)
         assert [net[key] for key in ("batch", "subdivisions", "max_batches", "adamw")] == ["32", "4", "6000", "1"]
-        assert not {"adam", "steps", "scales", "focal_loss", "truth_thresh", "random"} & {*net, *layer}
+        assert not {"adam", "steps", "scales", "focal_loss", "truth_thresh", "random", *dropped} & {*net, *layer}
+        assert net["flip"] == "0"
         assert ("exact_loss" in layer) == (out == "yolo")
         cfg.write_text(cfg.read_text().replace("=6000", "=2").replace("burn_in=200", "burn_in=1"))
         assert "model.cfg:" not in darknet("detector", "train", cfg.with_suffix(".data"), cfg, "-nogpu").stderr
+
+
+@pytest.mark.parametrize("key", ["stopbackward", "train_only_bn", "dont_update", "burnin_update"])
+def test_layers_stay_frozen_only_with_weights(write, init, project, tmp_path, key):
+    write("darknet")
+    project.train("-nogpu")
+    project.cfg(BODY + f"{key}=1\n" + head())
+    assert f"{key}=1: left out, since without -weights" in init(model="net.cfg").stderr
+    assert key not in (tmp_path / "out/model.cfg").read_text()
+    assert key not in init("-weights", "backup/net_final.weights", model="net.cfg", out="tuned").stderr
+    assert read_cfg(tmp_path / "tuned/model.cfg")[2][key] == "1"
 
 
 def test_shipped_models_are_found_from_an_installation(write, darknet, binary, tmp_path):

@@ -6,6 +6,7 @@
 
 #include <algorithm>
 
+#include "base/text.h"
 #include "layers/layer.h"
 
 constexpr int MAX_BATCH = 1 << 15;
@@ -146,6 +147,9 @@ static void read_augmentation(Augmentation *a, Section *net, bool training)
     a->flip_vertical = section_flag(net, "flip_vertical", false);
     read_mosaic(a, net, training);
     a->mixup = section_flag(net, "mixup", false);
+    if (training && a->mixup && a->mosaic && a->mosaic_share == 1)
+        section_warn(net, "mixup", "has no effect while mosaic_share=1 (%s) makes every picture a mosaic; lower that",
+                     section_place(net, "mosaic_share").text);
     a->blur = section_int(net, "blur", 0, 0, MAX_BLUR);
     a->noise = min_float(section_float(net, "gaussian_noise", 0, 0, FLT_MAX), MAX_NOISE);
     a->letter_box = section_flag(net, "letter_box", false);
@@ -172,6 +176,10 @@ static void read_detector_task(Augmentation *a, Section *net)
     a->rotate = section_float(net, "rotate", 0, 0, 180);
     a->min_visible = section_float(net, "min_visible", 0, 0, 0.99f);
     layer_disregard(net, "cutmix label_smooth_eps");
+    float angle = 0;
+    if (net->strict && text_float(section_text(net, "angle", "0"), &angle) && angle != 0)
+        section_warn(net, "angle", "has no effect on a detector, as in Darknet; rotate=%g turns its pictures",
+                     fabsf(angle));
 }
 
 void settings_read_task(Settings *settings, Section *net, bool classifies)

@@ -2,6 +2,8 @@
 
 #include <string.h>
 
+#include <algorithm>
+
 #include "net/weights.h"
 #include "train/fingerprint.h"
 #include "train/pair.h"
@@ -47,6 +49,23 @@ static bool read_first_weights(Inputs *in, Error *err)
     return ok;
 }
 
+// Frozen layers that no file has filled never learn, and under stopbackward their unmeasured statistics give NaN.
+static void warn_of_frozen_chance(const Network *net)
+{
+    const Param *end = net->layout.params + net->layout.count;
+    const Param *first = std::find_if((const Param *)net->layout.params, end, [=](const Param &p) {
+        return p.layer >= net->layers_loaded && p.role != PARAM_CONSTANTS;
+    });
+    for (int i = net->layer_count - 1; first != end && i >= first->layer; i--) {
+        const Layer *l = &net->layers[i];
+        if (l->stop_backward != 1 && !l->learning.only_statistics) continue;
+        return section_warn(l->section, l->stop_backward == 1 ? "stopbackward" : "train_only_bn",
+                            "freezes layers %d to %d at random weights; start from weights that hold them, or remove "
+                            "this line",
+                            first->layer, i);
+    }
+}
+
 bool start_read(Start *s, const TrainOptions *options, Inputs *in, Error *err)
 {
     Network *net = &in->net;
@@ -55,6 +74,7 @@ bool start_read(Start *s, const TrainOptions *options, Inputs *in, Error *err)
     if (options->weights && !weights_load(net, options->weights, WEIGHTS_SOME, err)) return false;
     if (!options->weights && !read_first_weights(in, err)) return false;
     if (options->weights && !options->clear && !read_state(s, options->weights, in, err)) return false;
+    warn_of_frozen_chance(net);
 
     Fingerprint asked = fingerprint_of(net, &in->train);
     const Progress &stored = s->stored.progress;

@@ -36,6 +36,11 @@ bool validation_open(Validation *v, Inputs *inputs, const TrainOptions *options,
     v->options = {options->iou_thresh, options->thresh, 0, &inputs->difficult};
     v->every = clamp_int((int64_t)epochs * inputs->train.count / batch, LEAST_ITERATIONS, INT32_MAX / 2);
     v->paced = !options->map_epochs && !options->patience;  // where a run stops must not depend on the clock
+    if (options->patience && options->patience < v->every && ranks_leads(v->ranks))
+        warn(
+            "-patience %d counts iterations, and scores are %d apart, so the first worse score ends the run; %d epochs "
+            "are %lld iterations",
+            options->patience, v->every, options->patience, (long long)options->patience * inputs->train.count / batch);
 
     Device *device = v->device = trainer->device;
     rooms.channels = settings->channels;

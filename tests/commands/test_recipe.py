@@ -3,6 +3,7 @@
 import re
 import shutil
 
+import pytest
 from training import BODY, conv, head, log_lines, scores, seen
 
 NET = {"adamw": 1, "decay": 0.05, "learning_rate": 0.01, "policy": "sgdr", "ema_alpha": 0.99, "ema_final": 1}
@@ -66,3 +67,23 @@ def test_patience_counts_from_the_best_weights_also_across_a_resume(project):
     assert [seen(project.weights(tag)) for tag in ("best", "final")] == [4 * 100, 4 * 300]
     expected = project.weights()
     assert project.trained("backup/net_200.weights", "-nogpu", "-patience", 150) == expected
+
+
+def test_a_patience_below_the_time_between_scores_warns(project):
+    warning = "-patience 30 counts iterations, and scores are 100 apart, so the first worse score ends the run"
+    assert f"{warning}; 30 epochs are 90 iterations" in project.train("-nogpu", "-patience", 30).stderr
+    assert "counts iterations" not in project.train("-nogpu", "-patience", 100).stderr
+
+
+@pytest.mark.parametrize(
+    ("keys", "warning"),
+    [
+        ({"angle": -15}, "angle=-15: has no effect on a detector, as in Darknet; rotate=15 turns its pictures"),
+        ({"mosaic": 1, "mosaic_share": 1, "mixup": 1}, "mixup=1: has no effect while mosaic_share=1"),
+        ({"angle": 0, "mosaic": 1, "mosaic_share": 0.9, "mixup": 1}, None),
+    ],
+)
+def test_augmentation_without_effect_warns(project, keys, warning):
+    project.cfg(max_batches=1, **keys)
+    messages = project.train("-nogpu").stderr
+    assert warning in messages if warning else "warning" not in messages

@@ -8,7 +8,7 @@ import signal
 import subprocess
 
 import pytest
-from training import log_lines, scores, seen
+from training import BODY, head, log_lines, scores, seen
 
 LAST = "backup/net_last.weights"
 
@@ -211,3 +211,14 @@ def test_a_checkpoint_is_saved_before_scoring(project):
         run.process.send_signal(signal.SIGTERM)
         run.finish(128 + signal.SIGTERM)
     assert re.findall(r"Saved weights to backup/net_(\w+)", run.stderr) == ["last", "best", "last"]
+
+
+@pytest.mark.parametrize("key", ["stopbackward", "train_only_bn"])
+def test_freezing_layers_that_no_weights_fill_warns(project, darknet, key):
+    project.train("-nogpu")
+    for layers in 1, 2:
+        darknet("partial", "net.cfg", "backup/net_final.weights", f"conv.{layers}", layers)
+    project.cfg(BODY + f"{key}=1\n" + head(), max_batches=1)
+    assert f"{key}=1: freezes layers 0 to 1 at random weights" in project.train("-nogpu", status=None).stderr
+    assert f"{key}=1: freezes layers 1 to 1 at random weights" in project.train("conv.1", "-nogpu").stderr
+    assert "freezes" not in project.train("conv.2", "-nogpu").stderr

@@ -152,6 +152,12 @@ float section_float(Section *s, const char *key, float fallback, float low, floa
 
 bool section_flag(Section *s, const char *key, bool fallback)
 {
+    const char *text = ask(s, key);
+    double number;
+    if (s->strict && text && (!text_double(text, &number) || number != floor(number))) {
+        section_report(s, key, true, "this is a switch; write 1 for on or 0 for off");
+        return fallback;
+    }
     return section_int(s, key, fallback, INT_MIN, INT_MAX) != 0;
 }
 
@@ -241,13 +247,21 @@ static int silence_later(const Section *s, const char *key)
     return count;
 }
 
-void section_warn_unknown(const Section *s)
+static bool asks_for(const Section *s, const char *key)
+{
+    return std::any_of(s->known, s->known + s->known_count, [=](const KnownKey &k) { return strcmp(k.key, key) == 0; });
+}
+
+void section_warn_unknown(const Section *s, const Section *other)
 {
     for (int i = 0; i < s->option_count; i++) {
         const Option *option = &s->options[i];
         if (option->known) continue;
         char advice[640] = "", elsewhere[48] = "";
-        suggest_key(s, option->key, advice, sizeof advice);
+        if (other && asks_for(other, option->key))
+            snprintf(advice, sizeof advice, "; it belongs in [%s], at line %d", other->name, other->line);
+        else
+            suggest_key(s, option->key, advice, sizeof advice);
         if (int more = silence_later(s, option->key))
             snprintf(elsewhere, sizeof elsewhere, " here and in %d more", more);
         section_warn(s, option->key, "unknown key in [%s], ignored%s%s", text_show(s->name).text, elsewhere, advice);

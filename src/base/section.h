@@ -80,4 +80,5 @@ void section_ignore(Section *s, const char *keys);
 
 // Warns of each key that nobody asked for, with the nearest known one and the value now in force for that.
 // One warning also covers that key in all later sections of the same name.
-void section_warn_unknown(const Section *s);
+// `other`, if given, has been read too, and is named as the place of the keys that it knows.
+void section_warn_unknown(const Section *s, const Section *other = nullptr);

@@ -90,7 +90,7 @@ static bool read_layer(Network *net, Layer *l, Section *s, Parser *parser)
     section_ignore(s, "stream wait_stream");
     layer_refuse(s, "dontload dontloadscales");
     if (l->head && l->head->anchors) settings_read_head(&net->settings, s);
-    section_warn_unknown(s);
+    section_warn_unknown(s, s - l->index - 1);  // [net]
     return l->head || (s->err->count == earlier_faults && !section_faulty(s, nullptr));
 }
 
@@ -160,8 +160,8 @@ static bool read_sections(Network *net, Section *sections, int count, bool train
     if (!is_net_section(sections)) return section_fail(sections, nullptr, "a cfg must start with [net]");
     if (count == 1) return section_fail(sections, nullptr, "no layers follow it");
     settings_read(&net->settings, sections, training);
-    section_warn_unknown(sections);
     read_layers(net, sections, count, err);
+    section_warn_unknown(sections, &sections[count - 1]);
     settings_read_task(&net->settings, sections, net->classifies);
     if (failed(err)) return false;
     params_place(&net->layout);

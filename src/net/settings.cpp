@@ -62,7 +62,8 @@ static void read_steps(Schedule *schedule, Section *s, bool training)
     int steps = section_ints(s, "steps", &schedule->steps), scales = section_floats(s, "scales", &schedule->scales);
     schedule->step_count = min_int(steps, scales);
     if (!training || section_faulty(s, "steps") || section_faulty(s, "scales")) return;
-    if (steps && !section_has(s, "policy")) section_warn(s, "steps", "has no effect without policy=steps");
+    if (steps && schedule->policy != POLICY_STEPS && !section_faulty(s, "policy"))
+        section_warn(s, "steps", "has no effect without policy=steps");
     if (schedule->policy != POLICY_STEPS) return;
     // "0,1,0,1" for "0.1,0.1" is a valid list, and would bring the rate to 0 at the first step.
     bool commas = scales > steps && schedule->scales[0] == 0;
@@ -99,6 +100,10 @@ static void read_schedule(Schedule *schedule, Section *s, bool training)
     if (training && schedule->max_batches > 0 && schedule->burn_in > schedule->max_batches)
         section_warn(s, "burn_in", "lies beyond max_batches=%d (%s), so the rate never reaches learning_rate",
                      schedule->max_batches, section_place(s, "max_batches").text);
+    if (training && schedule->policy == POLICY_SGDR && schedule->learning_rate > 0 &&
+        schedule->learning_rate < schedule->learning_rate_min)
+        section_warn(s, "learning_rate", "lies below learning_rate_min=%g, so policy=sgdr raises it; lower that too",
+                     schedule->learning_rate_min);
     read_steps(schedule, s, training);
 }
 
@@ -108,6 +113,16 @@ static Adam read_adam(Section *s)
     bool adam = section_flag(s, "adam", false), adamw = section_flag(s, "adamw", false);
     return {adam || adamw, section_float(s, "B1", 0.9f, 0, MOST_KEPT), section_float(s, "B2", 0.999f, 0, MOST_KEPT),
             section_float(s, "eps", 1e-6f, FLT_MIN, FLT_MAX), adamw};
+}
+
+// For those who change the optimiser of a cfg and leave the other's keys.
+static void check_optimiser(const Settings *settings, Section *s)
+{
+    constexpr float MOST_COUPLED_DECAY = 0.05f;
+    if (settings->adam.decoupled && section_option(s, "momentum"))
+        section_warn(s, "momentum", "has no effect with adamw=1, where B1 takes its place");
+    if (!settings->adam.decoupled && settings->decay > MOST_COUPLED_DECAY && !section_faulty(s, "adamw"))
+        section_warn(s, "decay", "without adamw=1 so much decay wipes out the weights; use e.g. 0.0005");
 }
 
 static Averaging read_averaging(Section *s, int max_batches, bool training)
@@ -134,7 +149,7 @@ static void read_mosaic(Augmentation *a, Section *net, bool training)
     a->mosaic_bound = section_flag(net, "mosaic_bound", false);
     a->mosaic_share = section_float(net, "mosaic_share", 0, 0.01f, 1);
     a->mosaic_until = section_float(net, "mosaic_until", 0, 0.01f, 1);
-    if (training && !a->mosaic && a->mosaic_share > 0)
+    if (training && !a->mosaic && a->mosaic_share > 0 && !section_faulty(net, "mosaic"))
         section_warn(net, "mosaic_share", "has no effect without mosaic=1");
 }
 
@@ -207,6 +222,7 @@ void settings_read(Settings *settings, Section *net, bool training)
     settings->decay = section_float(net, "decay", 0.0001f, 0, FLT_MAX);
     read_schedule(&settings->schedule, net, training);
     settings->adam = read_adam(net);
+    if (training) check_optimiser(settings, net);
     settings->averaging = read_averaging(net, settings->schedule.max_batches, training);
     read_augmentation(&settings->augmentation, net, training);
 

@@ -80,10 +80,30 @@ def test_a_patience_below_the_time_between_scores_warns(project):
     [
         ({"angle": -15}, "angle=-15: has no effect on a detector, as in Darknet; rotate=15 turns its pictures"),
         ({"mosaic": 1, "mosaic_share": 1, "mixup": 1}, "mixup=1: has no effect while mosaic_share=1"),
+        ({"policy": "sgdr", "steps": 1, "scales": 0.1}, "steps=1: has no effect without policy=steps"),
+        ({"policy": "sgdr", "learning_rate": 1e-6}, "lies below learning_rate_min=1e-05, so policy=sgdr raises it"),
+        ({"adamw": 1, "momentum": 0.9}, "momentum=0.9: has no effect with adamw=1"),
+        ({"adamw": 0, "decay": 0.2}, "decay=0.2: without adamw=1 so much decay"),
+        ({"adamw": 1, "decay": 0.2, "policy": "sgdr"}, None),
         ({"angle": 0, "mosaic": 1, "mosaic_share": 0.9, "mixup": 1}, None),
     ],
 )
-def test_augmentation_without_effect_warns(project, keys, warning):
+def test_keys_that_do_not_go_together_warn(project, keys, warning):
     project.cfg(max_batches=1, **keys)
     messages = project.train("-nogpu").stderr
     assert warning in messages if warning else "warning" not in messages
+
+
+def test_a_key_in_the_wrong_section_is_told_its_place(project):
+    project.cfg(BODY + head(flip=0), max_batches=1, jitter=0.3)
+    line = (project.folder / "net.cfg").read_text().splitlines().index("[yolo]") + 1
+    messages = project.train("-nogpu").stderr
+    assert "flip=0: unknown key in [yolo], ignored; it belongs in [net], at line 1\n" in messages
+    assert f"jitter=0.3: unknown key in [net], ignored; it belongs in [yolo], at line {line}\n" in messages
+
+
+@pytest.mark.parametrize("value", ["true", 0.5])
+def test_a_switch_is_0_or_1(project, value):
+    project.cfg(mosaic=value, mosaic_share=1)
+    messages = project.train("-nogpu", status=1).stderr
+    assert f"mosaic={value}: this is a switch; write 1 for on or 0 for off" in messages and "warning" not in messages

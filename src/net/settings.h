@@ -46,7 +46,7 @@ struct Cropping {
 };
 
 constexpr int MIXUP_IMAGES = 2, MOSAIC_IMAGES = 4;  // in one picture; cutmix is as mixup
-constexpr int MAX_TRUTHS = 100000;                   // likewise
+constexpr int MAX_TRUTHS = 100000;                  // likewise
 
 struct Augmentation {
     float jitter, resize;

@@ -34,7 +34,7 @@ HD Vec maxpool_forward(const Operands &o, const Window &w, Place at)
             Vec value = vec_load(in, element(in, at.n, y, x, at.c));
             FOR_LANES(i)
             {
-                bool wins = !(value.v[i] <= best.v[i]);  // a NaN must not get lost
+                bool wins = !(value.v[i] <= best.v[i]);  // so that a window of NaNs gives NaN, not 0
                 taps[i] = wins ? (y - top) * w.size_x + x - left : taps[i];
                 best.v[i] = wins ? value.v[i] : best.v[i];
             }

@@ -405,6 +405,21 @@ def test_layers_stay_frozen_only_with_weights(write, init, project, tmp_path, ke
     assert read_cfg(tmp_path / "tuned/model.cfg")[2][key] == "1"
 
 
+@pytest.mark.parametrize(("images", "updates", "decay"), [(2000, "12000", "0.1"), (9600, "30000", "0.04")])
+def test_more_images_get_more_updates_and_less_decay(write, init, tmp_path, images, updates, decay):
+    write("darknet")
+    many = tmp_path / "many"
+    for split, count in ("train", images), ("valid", 1):
+        put_image(many / split / "0.png")
+        put(many / split / "0.txt", "0 0.5 0.5 0.4 0.4\n")
+        for number in range(1, count):
+            for ending in "png", "txt":
+                os.link(many / split / f"0.{ending}", many / split / f"{number}.{ending}")
+    init(dataset=many)
+    net = read_cfg(tmp_path / "out/model.cfg")[0]
+    assert (net["max_batches"], net["decay"]) == (updates, decay)
+
+
 def test_shipped_models_are_found_from_an_installation(write, darknet, binary, tmp_path):
     write("darknet")
     (tmp_path / "bin").mkdir()

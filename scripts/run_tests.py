@@ -1,11 +1,15 @@
 #!/usr/bin/env python3
 """run_tests.py BUILD [--unit-only]: runs the unit tests and the command tests, and adds up their results."""
 
+import importlib.util
+import os
 import subprocess
 import sys
 from collections import Counter
 from pathlib import Path
 from xml.etree import ElementTree
+
+MOST_WORKERS = 6  # more only queue up for the GPU
 
 
 def outcome(case: ElementTree.Element) -> str:
@@ -27,6 +31,14 @@ def run_suite(command: list[str], report: Path) -> Counter[str]:
     return counts
 
 
+def pytest_rounds() -> list[list[str]]:
+    """The options of each run of pytest. With cores to spare, all tests but those marked `alone` run side by side."""
+    workers = min(len(os.sched_getaffinity(0)) // 2, MOST_WORKERS)
+    if workers < 2 or not importlib.util.find_spec("xdist"):
+        return [[]]
+    return [["-m", "alone"], ["-m", "not alone", "-n", str(workers)]]
+
+
 def main() -> int:
     build = Path(sys.argv[1]).resolve()
     unit, commands = build / "results" / "unit.xml", build / "results" / "commands.xml"
@@ -34,7 +46,8 @@ def main() -> int:
     counts = run_suite([str(build / "unit_tests"), "--gtest_brief=1", f"--gtest_output=xml:{unit}"], unit)
     if "--unit-only" not in sys.argv:
         pytest = [sys.executable, "-m", "pytest", "-q", "tests/commands", f"--junitxml={commands}"]
-        counts += run_suite(pytest, commands)
+        for options in pytest_rounds():
+            counts += run_suite([*pytest, *options], commands)
     print(f"{counts['passed']} passed, {counts['failed']} failed, {counts['skipped']} skipped")
     return 1 if counts["failed"] else 0
 

@@ -68,6 +68,7 @@ def test_an_absent_card_lists_the_visible_ones(darknet):
 
 
 @needs_gpu
+@pytest.mark.alone
 def test_the_suggested_size_fits(darknet, tmp_path):
     cfg, limit = tmp_path / "large.cfg", ["-gpu_memory", 600]
     message = darknet("doctor", resized(DEMO, cfg, 8192, 8192), *limit, status=1).stderr

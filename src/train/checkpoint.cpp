@@ -102,18 +102,27 @@ static bool write_unsaved(Checkpoints *c, Error *err)
     return !c->failing;
 }
 
-static void *write_or_warn(void *checkpoints)
+static bool write_tags(Checkpoints *c, const RunState *state, int tags, Error *err)
 {
+    c->state = with_arrays(c, *state, state->progress.iteration);
+    c->unsaved |= tags | (tags & TAG_LAST && c->state.arrays[ARRAY_AVERAGE] ? TAG_EMA : 0);
+    return write_unsaved(c, err);
+}
+
+static void *write_or_warn(void *argument)
+{
+    const CheckpointSave *save = (const CheckpointSave *)argument;
+    if (save != save->checkpoints->saves) pthread_join(save[-1].writer, nullptr);
     Error fault = {};
-    if (!write_unsaved((Checkpoints *)checkpoints, &fault))
+    if (!write_tags(save->checkpoints, &save->state, save->tags, &fault))
         warn("%s\n  training goes on, and will try again", fault.message);
     return nullptr;
 }
 
 static void wait_for_writer(Checkpoints *c)
 {
-    if (c->writing) pthread_join(c->writer, nullptr);
-    c->writing = false;
+    if (c->save_count) pthread_join(c->saves[c->save_count - 1].writer, nullptr);
+    c->save_count = 0;
 }
 
 bool checkpoints_snapshot(Checkpoints *c, Trainer *trainer, Error *err)
@@ -130,25 +139,24 @@ bool checkpoints_snapshot(Checkpoints *c, Trainer *trainer, Error *err)
     return engine_read(&trainer->engine, result, c->params, bytes, err);
 }
 
-static void prepare(Checkpoints *c, const RunState *state, int tags)
-{
-    wait_for_writer(c);
-    c->state = with_arrays(c, *state, state->progress.iteration);
-    c->unsaved |= tags | (tags & TAG_LAST && c->state.arrays[ARRAY_AVERAGE] ? TAG_EMA : 0);
-    if (tags & TAG_LAST) c->last_time = seconds_now();
-}
-
 void checkpoints_save(Checkpoints *c, const RunState *state, int tags)
 {
-    prepare(c, state, tags);
-    c->writing = pthread_create(&c->writer, nullptr, write_or_warn, c) == 0;
-    if (!c->writing) write_or_warn(c);
+    if (c->save_count == COUNT_OF(c->saves)) wait_for_writer(c);
+    if (tags & TAG_LAST) c->last_time = seconds_now();
+    CheckpointSave *save = &c->saves[c->save_count];
+    *save = {c, *state, tags, {}};
+    if (pthread_create(&save->writer, nullptr, write_or_warn, save) == 0) {
+        c->save_count++;
+        return;
+    }
+    write_or_warn(save);
+    c->save_count = 0;
 }
 
 bool checkpoints_save_now(Checkpoints *c, const RunState *state, int tags, Error *err)
 {
-    prepare(c, state, tags);
-    return write_unsaved(c, err);
+    wait_for_writer(c);
+    return write_tags(c, state, tags, err);
 }
 
 void checkpoints_close(Checkpoints *c)

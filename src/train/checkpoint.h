@@ -13,6 +13,14 @@
 // `last` has all the others. TAG_EMA is the running average, which goes with `last` and has no state.
 enum CheckpointTag { TAG_FINAL = 1, TAG_BEST = 2, TAG_NUMBER = 4, TAG_EMA = 8, TAG_LAST = 16 };
 
+// The saves of one snapshot each have a thread, which begins by joining that of the save before.
+struct CheckpointSave {
+    struct Checkpoints *checkpoints;
+    RunState state;
+    int tags;
+    pthread_t writer;
+};
+
 struct Checkpoints {
     const Network *net;
     const Backup *backup;
@@ -22,9 +30,10 @@ struct Checkpoints {
     double least_seconds_between_last, last_time;
     std::atomic<bool> failing;  // the last save failed, so the next need not wait for its time
 
-    // The writer has all below while it is `writing`.
-    pthread_t writer;
-    bool writing;
+    CheckpointSave saves[2];  // one before a score, and one after
+    int save_count;
+
+    // The writers have all below while `save_count` is not 0.
     int unsaved;                          // the tags that the snapshot has yet to get
     float *params, *blocks[ARRAY_COUNT];  // the snapshot, in staging memory; null for an array that is not saved
     float *packed[ARRAY_COUNT];           // those in the order of the file
@@ -48,8 +57,8 @@ int checkpoints_due(const Checkpoints *c, int iteration);
 // the average.
 bool checkpoints_snapshot(Checkpoints *c, Trainer *trainer, Error *err);
 
-// Starts to write the snapshot with this state. If that fails, training goes on with a warning, and the next snapshot
-// first tries once more.
+// Has the snapshot written with this state, after any earlier save of it. If that fails, training goes on with a
+// warning, and the next snapshot first tries once more.
 void checkpoints_save(Checkpoints *c, const RunState *state, int tags);
 
 // The same when training is over: it waits, and a failure is a fault.

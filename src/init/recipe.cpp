@@ -15,15 +15,21 @@ struct Setting {
     const char *comment = nullptr;
 };
 
+constexpr Setting AVERAGING[] = {
+    {"ema_final", "1", "The checkpoints hold a running average of the weights."},
+    {"ema_alpha", "0.998"},
+};
+
 constexpr Setting PICTURES[] = {
     {"zoom", "2", "Each image is scaled and recoloured. Add flip=0 where left and right differ, as in text."},
     {"min_visible", "0.2"},
     {"hue", "0.02"},
     {"saturation", "1.5"},
     {"exposure", "1.5"},
-    {"mosaic", "1", "Each picture is made of four images."},
+    {"mosaic", "1", "Each picture is made of four images, until the last tenth of max_batches."},
     {"mosaic_bound", "1"},
     {"mosaic_share", "1"},
+    {"mosaic_until", "0.9"},
     {"mixup", nullptr},   // the mosaics leave it no picture
     {"cutmix", nullptr},  // this and the next two are for classifiers
     {"angle", nullptr},
@@ -98,7 +104,7 @@ static void set_schedule(Draft *d, int images)
     draft_set(d, d->net, nullptr, "power", "1");
     draft_set(d, d->net, nullptr, "policy", "sgdr");
     for (const char *key : {"adam", "B1", "B2", "eps", "momentum", "steps", "scales", "step", "scale", "gamma",
-                            "sgdr_cycle", "sgdr_mult", "learning_rate_min", "ema_alpha", "ema_final"})
+                            "sgdr_cycle", "sgdr_mult", "learning_rate_min"})
         draft_remove(d, d->net, key);
 }
 
@@ -106,6 +112,7 @@ void recipe_apply(Draft *d, int images)
 {
     set_batch(d);
     set_schedule(d, images);
+    set_all(d, d->net, AVERAGING, COUNT_OF(AVERAGING));
     set_all(d, d->net, PICTURES, COUNT_OF(PICTURES));
     for (const Layer *l = d->model->layers; l < d->model->layers + d->model->layer_count; l++) {
         if (l->head && strcmp(l->kind->section, "yolo") == 0) set_all(d, l->section, YOLO_HEAD, COUNT_OF(YOLO_HEAD));

@@ -152,8 +152,6 @@ static bool take_flags(Line *line, Arguments *arguments, Error *err)
         else if (flag_set(flag, given->value, arguments, err) && agrees_with_earlier(line, given, err))
             if (flag->given_field) *((bool *)arguments + flag->given_field) = true;
     }
-    if (arguments->nogpu && arguments->gpu_given && arguments->gpu >= 0)
-        fail(err, "-nogpu contradicts the choice of GPU %d; give one of them", arguments->gpu);
     return !failed(err);
 }
 
@@ -169,7 +167,7 @@ static bool line_interpret(Line *line, Arguments *arguments, Error *err)
     if (!arguments->command) return false;
     drop_values_of_switches(line, used + arguments->command->most);
     take_operands(line->words + used, line->word_count - used, arguments, err);
-    return take_flags(line, arguments, err);
+    return take_flags(line, arguments, err) && arguments_check(arguments, err);
 }
 
 bool arguments_parse(int argc, const char *const *argv, Arena *arena, Arguments *arguments, Error *err)

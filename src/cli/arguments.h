@@ -37,7 +37,7 @@ struct Arguments {
     bool skip_bad, letter_box, ext_output, save_labels, dont_show;
 
     int clusters, width, height;
-    const char *model, *size, *weights;
+    const char *model, *weights;
 
     int camera, frame_skip, average_frames;
     float time_limit;
@@ -81,6 +81,7 @@ enum FlagKind {
     FLAG_INT64,
     FLAG_FLOAT,
     FLAG_TEXT,
+    FLAG_SIZE,    // int: the width of "416" or "640x480"; the height goes to `height`
     FLAG_CHOICE,  // int: the position, from 1, among the words of `value`
     FLAG_GPUS,    // int: the first of a list of at most `high`, all of which goes to `gpus`
 };
@@ -125,6 +126,9 @@ bool command_is_group(const char *word);
 
 // Checks a value and stores it. `text` is null for a switch.
 bool flag_set(const Flag *flag, const char *text, Arguments *arguments, Error *err);
+
+// The rules between flags, and those for the text of operands.
+bool arguments_check(const Arguments *arguments, Error *err);
 
 // Flags may stand anywhere. With -h or --help, or without any words, the command is `help`.
 bool arguments_parse(int argc, const char *const *argv, Arena *arena, Arguments *arguments, Error *err);

@@ -71,8 +71,6 @@ static bool calc_anchors(const Arguments *arguments, Pool *pool, Arena *arena, E
 
 bool run_detector_calc_anchors(const Arguments *arguments, Error *err)
 {
-    if (!arguments->width || !arguments->height)
-        return fail(err, "give the size of the network's input, as in -width 416 -height 416");
     Arena arena = {};
     Pool *pool = pool_open(arguments->threads, err);
     bool ok = pool && calc_anchors(arguments, pool, &arena, err);

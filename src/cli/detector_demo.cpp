@@ -133,8 +133,6 @@ static bool prepare_prefix(Demo *demo, const char *prefix, Error *err)
 static bool open_outputs(Demo *demo, Error *err)
 {
     const Arguments *a = demo->arguments;
-    if (a->benchmark && (a->prefix || a->out || a->out_filename))
-        return fail(err, "-benchmark writes no files; leave out -out_filename, -prefix and -json_file_output");
     if (a->prefix) prepare_prefix(demo, a->prefix, err);
     if (a->out && model_spares_input(&demo->model, a, "-json_file_output", a->out, a->out, err))
         frames_open(&demo->json, a->out, err);

@@ -7,20 +7,6 @@
 #include "cli/shell.h"
 #include "cli/shipped.h"
 #include "init/init.h"
-#include "layers/layer.h"
-
-// "416", or "640x480".
-static bool read_size(const char *text, InitOptions *options, Error *err)
-{
-    char width[32];
-    size_t length = snprintf(width, sizeof width, "%s", text);
-    const char *height = text_split(width, 'x');
-    if (length < sizeof width && text_int(width, &options->w) && text_int(height ? height : width, &options->h) &&
-        min_int(options->w, options->h) >= 1 && max_int(options->w, options->h) <= MAX_SIDE)
-        return true;
-    return fail(err, "-size %s: use a side such as 416, or width and height such as 640x480, up to %d",
-                text_show(text).text, MAX_SIDE);
-}
 
 static void fail_model(const char *model, Arena *arena, Error *err)
 {
@@ -81,8 +67,8 @@ bool run_detector_init(const Arguments *arguments, Error *err)
     options.weights = arguments->weights;
     options.seed = (uint64_t)arguments->seed;
     options.skip_bad = arguments->skip_bad;
-    if (!*options.out) fail(err, "the output folder needs a name");
-    if (arguments->size) read_size(arguments->size, &options, err);
+    options.w = arguments->width;
+    options.h = arguments->height;
     if (options.weights && !file_exists(options.weights))
         fail(err, "-weights %s: there is no such file", text_show(options.weights).text);
     Pool *pool = failed(err) ? nullptr : pool_open(arguments->threads, err);

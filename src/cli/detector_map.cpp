@@ -26,7 +26,6 @@ static bool measure_coco(Model *model, Error *err)
 
 bool run_detector_map(const Arguments *arguments, Error *err)
 {
-    if (arguments->points == 1) return fail(err, "-points 1: use 2 or more recalls, or 0 for the whole curve");
     if (arguments->coco && arguments->map_rule_given)
         warn("-points, -thresh and -iou_thresh have no effect with -coco, which follows COCO's rules");
     Model model = {};

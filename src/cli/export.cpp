@@ -1,7 +1,5 @@
 #include "net/export.h"
 
-#include <strings.h>
-
 #include "base/file.h"
 #include "base/text.h"
 #include "cli/commands.h"
@@ -32,8 +30,6 @@ static bool need_detector(const Network *net, Error *err)
 bool run_export(const Arguments *arguments, Error *err)
 {
     const char *cfg = arguments->operands[0], *weights = arguments->operands[1], *out = arguments->operands[2];
-    if (strcasecmp(path_extension(out), ".onnx") != 0)
-        return fail(err, "%s: the output's name must end in .onnx, the one format of `export`", text_show(out).text);
     Network net = {};
     const char **names = nullptr;
     bool ok = network_read(&net, cfg, false, err) && need_detector(&net, err) &&

@@ -27,6 +27,18 @@ static bool set_float(const Flag *flag, const char *text, float *field, Error *e
                 strchr(text, ',') ? ", with a decimal point" : "");
 }
 
+static bool set_size(const Flag *flag, const char *text, int *w, int *h, Error *err)
+{
+    char width[32];
+    size_t length = snprintf(width, sizeof width, "%s", text);
+    const char *height = text_split(width, 'x');
+    if (length < sizeof width && text_int(width, w) && text_int(height ? height : width, h) &&
+        min_int(*w, *h) >= flag->low && max_int(*w, *h) <= flag->high)
+        return true;
+    return fail(err, "%s %s: use a side such as 416, or width and height such as 640x480, up to %.0f", flag->name,
+                text_show(text).text, flag->high);
+}
+
 static bool set_choice(const Flag *flag, const char *text, int *field, Error *err)
 {
     const char *word = flag->value;
@@ -65,6 +77,7 @@ bool flag_set(const Flag *flag, const char *text, Arguments *arguments, Error *e
     case FLAG_SWITCH: *(bool *)field = true; return true;
     case FLAG_TEXT: *(const char **)field = text; return true;
     case FLAG_FLOAT: return set_float(flag, text, (float *)field, err);
+    case FLAG_SIZE: return set_size(flag, text, (int *)field, &arguments->height, err);
     case FLAG_CHOICE: return set_choice(flag, text, (int *)field, err);
     case FLAG_GPUS:
         if (!set_gpus(flag, text, &arguments->gpus, err)) return false;

@@ -88,7 +88,7 @@ static const Flag FLAG_ROWS[] = {
      "seed of the anchors' starting sizes"},
     {"-model", "NAME", FOR_INIT, FLAG_TEXT, FIELD(model), "yolov7-tiny", 0, 0,
      "one of the cfgs in cfg/, or the path of another"},
-    {"-size", "N|WxH", FOR_INIT, FLAG_TEXT, FIELD(size), nullptr, 0, 0,
+    {"-size", "N|WxH", FOR_INIT, FLAG_SIZE, FIELD(width), nullptr, 1, MAX_SIDE,
      "the input; by default the images' shape with the model's number of pixels"},
     {"-weights", "FILE", FOR_INIT, FLAG_TEXT, FIELD(weights), nullptr, 0, 0,
      "start from this backbone or trained model, whatever its classes"},

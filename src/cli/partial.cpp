@@ -16,7 +16,7 @@ static bool cut(Network *net, const Arguments *arguments, Error *err)
 {
     const char *weights = arguments->operands[1], *out = arguments->operands[2], *count = arguments->operands[3];
     int layers;
-    if (!text_int(count, &layers) || layers < 1 || layers > net->layer_count)
+    if (!text_int(count, &layers) || layers > net->layer_count)
         return fail(err, "cannot keep %s layers; %s has %d, so use a number from 1 to %d", text_show(count).text,
                     net->cfg, net->layer_count, net->layer_count);
     if (file_same(out, weights) || file_same(out, net->cfg))

@@ -133,7 +133,6 @@ def test_network_outputs_warn_and_open_no_port(binary, case):
         ("images -out_filename out.gif", "end the name with .mp4"),
         ("images -prefix images/f", "-prefix images/f would write over the input"),
         ("images -json_file_output absent/out.json", "absent/out.json: cannot write"),
-        ("images -benchmark -prefix f", "-benchmark writes no files"),
     ],
 )
 def test_what_cannot_work_stops_at_once(darknet, case, arguments, message):

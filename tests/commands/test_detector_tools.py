@@ -94,12 +94,11 @@ def test_calc_anchors(darknet, case, size, anchors):
 
 
 def test_calc_anchors_stops_for_bad_input(darknet, case):
-    command = ("detector", "calc_anchors", "obj.data", "-width", 416)
-    assert "-width 416 -height 416" in darknet(*command, status=1).stderr
+    command = ("detector", "calc_anchors", "obj.data", "-width", 416, "-height", 416)
     (case / "images/000003.txt").write_text("3 .5 .5 .5 .5\n")
-    assert "obj.data:1 says classes=3" in darknet(*command, "-height", 416, status=1).stderr
+    assert "obj.data:1 says classes=3" in darknet(*command, status=1).stderr
     (case / "obj.data").write_text("train = list.txt\n")
-    assert "classes = 3" in darknet(*command, "-height", 416, status=1).stderr
+    assert "classes = 3" in darknet(*command, status=1).stderr
     assert not (case / "anchors.txt").exists()
 
 

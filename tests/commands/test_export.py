@@ -194,7 +194,6 @@ def test_names_come_from_the_flag_or_from_beside_the_cfg(darknet, case):
 @pytest.mark.parametrize(
     ("more_layers", "arguments", "message"),
     [
-        ("", "net.weights net.weights", "must end in .onnx"),
         ("[route]\nlayers=0\n[crop]", "net.weights net.onnx", "layer 6 [crop]: this kind of layer cannot be"),
         ("", "absent.weights net.onnx", "cannot open the weights"),
         ("", "net.weights net.onnx -names absent", "-names absent: there is no such file"),

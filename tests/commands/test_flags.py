@@ -1,6 +1,7 @@
 """Help, and how the command line is read."""
 
 import re
+import shlex
 
 import pytest
 
@@ -66,6 +67,7 @@ def test_flags_may_stand_anywhere(darknet, case):
         ("-thresh -0.1", "-thresh -0.1: use a number from 0 to 1"),
         ("-thresh nan", "-thresh nan: use a number"),
         ("-thresh 0,3", "with a decimal point"),
+        ("-points 1", "-points 1: use 2 or more recalls"),
         ("-points 1.5", "-points 1.5: use a whole number"),
         ("-threads 99999999999999999999", "use a whole number from 1 to"),
         ("-precision fp", "use one of fp32|fp16|bf16"),
@@ -105,10 +107,19 @@ def test_all_faulty_values_are_reported_at_once(darknet):
         ("classifier", "`classifier` needs a second word"),
         ("classifier predikt a b c", "did you mean `classifier predict`?"),
         ("detector map a b", "usage: darknet detector map DATA CFG WEIGHTS"),
+        ("detector train a b -benchmark_layers -gpus 0,1", "-benchmark_layers times one device"),
+        ("detector demo a b c d -benchmark -prefix f", "-benchmark writes no files"),
+        ("detector calc_anchors a -width 416", "as in -width 416 -height 416"),
+        ("detector init a b -size 32x", "-size 32x: use a side"),
+        ("detector init a b -size 416x0", "-size 416x0: use a side"),
+        ("detector init a ''", "the output folder needs a name"),
+        ("export a b b", "b: the output's name must end in .onnx"),
+        ("partial a b c 0", "cannot keep 0 layers"),
+        ("partial a b c all", "cannot keep all layers"),
     ],
 )
 def test_a_faulty_command_stops(darknet, words, message):
-    assert message in darknet(*words.split(), status=2).stderr
+    assert message in darknet(*shlex.split(words), status=2).stderr
 
 
 def test_flags_without_effect_warn_and_consume_their_value(darknet, case):

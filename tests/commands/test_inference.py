@@ -128,10 +128,6 @@ def test_map_stops_at_a_broken_image_or_skips_it(darknet, case):
     assert skipped.stdout == darknet(*MAP).stdout
 
 
-def test_map_refuses_a_single_recall_point(darknet, case):
-    assert "-points 1: use 2 or more" in darknet(*MAP, "-points", 1, status=1).stderr
-
-
 def test_map_discards_detections_of_difficult_boxes(darknet, case):
     shutil.copytree(case / "images", case / "hard")
     hard = (case / "list.txt").read_text().replace("images/", "hard/")
@@ -218,7 +214,6 @@ def test_partial_of_a_bare_header_gives_random_starting_weights(darknet, case):
     assert len(written) == len(whole) and all(struct.unpack("<8f", written[-32:]))
 
 
-@pytest.mark.parametrize("layers", ["0", "6", "two"])
-def test_partial_refuses_a_count_outside_the_network(darknet, case, layers):
-    assert "from 1 to 5" in darknet("partial", "net.cfg", "net.weights", "out", layers, status=1).stderr
+def test_partial_refuses_a_count_beyond_the_network(darknet, case):
+    assert "from 1 to 5" in darknet("partial", "net.cfg", "net.weights", "out", 6, status=1).stderr
     assert not (case / "out").exists()

@@ -122,6 +122,15 @@ def test_another_seed_gives_other_weights(project):
     assert project.trained("-nogpu", seed=1) != project.trained("-nogpu", seed=2)
 
 
+def test_benchmark_layers_lists_each_layer_and_saves_nothing(project):
+    layers, kernels = project.train("-nogpu", "-benchmark_layers").stdout.split("\nkernel ")
+    rows = re.findall(r"^ *(\d+) (\w+) +\d+ x +\d+ x +\d+ +\d+\.\d+ +\d+\.\d+  \w", layers, re.M)
+    kinds = re.findall(r"^\[(\w+)\]", BODY + head(), re.M)
+    assert rows == [(str(i), kind) for i, kind in enumerate(kinds)]
+    assert kernels.splitlines()[-1].startswith("total ")
+    assert not project.backup.exists()
+
+
 def test_voc_says_how_to_get_its_data(darknet, tmp_path):
     for name in ("cfg/voc.data", "cfg/tiny-yolo-voc.cfg", "data/voc.names"):
         (tmp_path / name).parent.mkdir(exist_ok=True)

@@ -70,8 +70,28 @@ int checkpoints_due(const Checkpoints *c, int iteration)
     return tags || (iteration % c->last_every == 0 && rested) ? tags | TAG_LAST : 0;
 }
 
+static bool keep_best(Checkpoints *c, Error *err)
+{
+    auto copy = [&](const void *values, size_t count) {
+        float *kept = ARENA_NEW(&c->best.arena, float, count, err);
+        return kept ? std::copy_n((const float *)values, count, kept) - count : nullptr;
+    };
+    c->best.state = c->state;
+    for (const void *&array : c->best.state.arrays)
+        if (array) array = copy(array, c->state.value_count);
+    if (!failed(err)) c->best.params = copy(c->params, c->net->layout.size);
+    return c->best.params != nullptr;
+}
+
+static void drop_kept_best(Checkpoints *c)
+{
+    arena_free(&c->best.arena);
+    c->best = {};
+}
+
 static bool write_tag(const Checkpoints *c, int tag, const char *path, Error *err)
 {
+    if (tag == TAG_BEST && c->best.params) return pair_save(path, c->net, c->best.params, c->best.state, err);
     if (tag != TAG_EMA) return pair_save(path, c->net, c->params, c->state, err);
     return weights_save(c->net, c->blocks[ARRAY_AVERAGE], c->state.progress.seen, c->net->layer_count, path, err);
 }
@@ -96,6 +116,7 @@ static bool write_unsaved(Checkpoints *c, Error *err)
         }
         remark("Saved weights to %s", saved.weights);
         c->unsaved &= ~(1 << i);
+        if (1 << i == TAG_BEST) drop_kept_best(c);
         if (1 << i == TAG_LAST) *c->newest = saved;
     }
     c->failing = c->unsaved != 0;
@@ -104,6 +125,7 @@ static bool write_unsaved(Checkpoints *c, Error *err)
 
 static bool write_tags(Checkpoints *c, const RunState *state, int tags, Error *err)
 {
+    if (tags & TAG_BEST) drop_kept_best(c);
     c->state = with_arrays(c, *state, state->progress.iteration);
     c->unsaved |= tags | (tags & TAG_LAST && c->state.arrays[ARRAY_AVERAGE] ? TAG_EMA : 0);
     return write_unsaved(c, err);
@@ -125,12 +147,24 @@ static void wait_for_writer(Checkpoints *c)
     c->save_count = 0;
 }
 
+// Tries once more what the next snapshot does not replace. The best score refers to the best weights, so they are kept.
+static void leave_snapshot(Checkpoints *c)
+{
+    Error warned_of = {}, no_room = {};
+    if (c->unsaved &= ~(TAG_LAST | TAG_EMA)) write_unsaved(c, &warned_of);
+    int iteration = c->state.progress.iteration;
+    if (c->unsaved & TAG_NUMBER) warn("the numbered checkpoint of iteration %d is given up", iteration);
+    c->unsaved &= TAG_BEST;
+    if (!c->unsaved || c->best.params || keep_best(c, &no_room)) return;
+    warn("the best weights, of iteration %d, are given up: %s", iteration, no_room.message);
+    drop_kept_best(c);
+    c->unsaved = 0;
+}
+
 bool checkpoints_snapshot(Checkpoints *c, Trainer *trainer, Error *err)
 {
     wait_for_writer(c);
-    Error warned_of = {};
-    if (c->unsaved &= ~(TAG_LAST | TAG_EMA)) write_unsaved(c, &warned_of);
-    c->unsaved = 0;
+    leave_snapshot(c);
     size_t bytes = c->net->layout.size * sizeof(float);
     for (int array = 0; array < ARRAY_COUNT; array++)
         if (c->blocks[array] && !engine_read(&trainer->engine, ARRAY_BLOCKS[array], c->blocks[array], bytes, err))
@@ -162,5 +196,6 @@ bool checkpoints_save_now(Checkpoints *c, const RunState *state, int tags, Error
 void checkpoints_close(Checkpoints *c)
 {
     wait_for_writer(c);
+    drop_kept_best(c);
     if (c->params) c->device->release(c->device, MEMORY_STAGING, c->params);
 }

@@ -21,6 +21,13 @@ struct CheckpointSave {
     pthread_t writer;
 };
 
+// The best weights of an earlier snapshot, which could not be written then.
+struct KeptBest {
+    Arena arena;
+    const float *params;  // null if there are none
+    RunState state;
+};
+
 struct Checkpoints {
     const Network *net;
     const Backup *backup;
@@ -38,6 +45,7 @@ struct Checkpoints {
     float *params, *blocks[ARRAY_COUNT];  // the snapshot, in staging memory; null for an array that is not saved
     float *packed[ARRAY_COUNT];           // those in the order of the file
     RunState state;
+    KeptBest best;
     ResumePoint *newest;
 };
 
@@ -58,7 +66,7 @@ int checkpoints_due(const Checkpoints *c, int iteration);
 bool checkpoints_snapshot(Checkpoints *c, Trainer *trainer, Error *err);
 
 // Has the snapshot written with this state, after any earlier save of it. If that fails, training goes on with a
-// warning, and the next snapshot first tries once more.
+// warning, and the next snapshot first tries once more. TAG_BEST is tried with every save until it succeeds.
 void checkpoints_save(Checkpoints *c, const RunState *state, int tags);
 
 // The same when training is over: it waits, and a failure is a fault.

@@ -83,6 +83,29 @@ def test_saving_is_tried_again_once_there_is_room(project):
     assert (project.weights(), project.weights(100)) == expected
 
 
+@pytest.mark.parametrize("room_returns", [True, False])
+def test_the_best_weights_outlast_a_long_failure_to_write(project, room_returns):
+    project.data(saveweights=100, savelast=20)
+    project.cfg(max_batches=300)
+    project.train("-nogpu")
+    expected = project.weights(100)
+    shutil.rmtree(project.backup)
+    with project.start("-nogpu", "-map", "-mAP_epochs", 1, "-cache", 0, stderr=subprocess.STDOUT) as run:
+        run.reach(1)
+        (project.backup / "net_best.weights").mkdir()
+        run.reach(101)
+        (project.folder / "valid/001.png").unlink()  # so that no later score replaces the first
+        run.reach(201)
+        if room_returns:
+            (project.backup / "net_best.weights").rmdir()
+        run.finish(0 if room_returns else 1)
+    assert "net_best.weights was not saved after iteration 160" in run.stdout
+    assert "final" in project.tags()
+    if room_returns:
+        assert project.weights("best") == expected
+        assert "Resuming after iteration 100" in project.train("backup/net_best.weights", "-nogpu").stderr
+
+
 def test_a_diverged_run_stops_and_leaves_the_last_good_checkpoint(project, hardware):
     project.data(saveweights=5)
     project.cfg(max_batches=100, policy="steps", steps=11, scales=1e30)
@@ -222,3 +245,6 @@ def test_freezing_layers_that_no_weights_fill_warns(project, darknet, key):
     assert f"{key}=1: freezes layers 0 to 1 at random weights" in project.train("-nogpu", status=None).stderr
     assert f"{key}=1: freezes layers 1 to 1 at random weights" in project.train("conv.1", "-nogpu").stderr
     assert "freezes" not in project.train("conv.2", "-nogpu").stderr
+    assert f"{key}=1: freezes layers 0 to 1 at random weights" in project.run("check", "-nogpu").stderr
+    project.cfg(BODY + head(**{key: 1}), max_batches=1)
+    assert f"{key}=1: freezes every layer" in project.train("conv.2", "-nogpu", status=None).stderr

@@ -6,6 +6,7 @@
 
 #include "base/text.h"
 #include "data/tally.h"
+#include "train/start.h"
 #include "train/summary.h"
 #include "train/trainer.h"
 #include "train/validation.h"
@@ -82,6 +83,7 @@ bool check_detector(const CheckOptions *options, Pool *pool, Error *err)
     inputs_read(&in, &files, pool, err);
     if (in.has_net) {
         bool sizes_suit = check_sizes(&in.net, &in.arena, err);
+        start_check(&in, err);
         check_images(&in, options->skip_bad, pool, err);
         if (sizes_suit && options->device) print_memory(&in.net, options, err);
     }

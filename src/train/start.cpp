@@ -43,27 +43,42 @@ static bool read_first_weights(Inputs *in, Error *err)
     const DataEntry &weights = in->data.weights;
     if (!weights.value) return true;
     if (!datafile_require(&in->data, "weights", weights, err)) return false;
-    note("Starting from %s", weights.value);
     bool ok = weights_load(&in->net, weights.value, WEIGHTS_SOME, err);
     in->net.seen = 0;
     return ok;
 }
 
 // Frozen layers that no file has filled never learn, and under stopbackward their unmeasured statistics give NaN.
-static void warn_of_frozen_chance(const Network *net)
+// Nor is it meant that all are frozen.
+static void warn_of_frozen_layers(const Network *net)
 {
-    const Param *end = net->layout.params + net->layout.count;
-    const Param *first = std::find_if((const Param *)net->layout.params, end, [=](const Param &p) {
-        return p.layer >= net->layers_loaded && p.role != PARAM_CONSTANTS;
-    });
-    for (int i = net->layer_count - 1; first != end && i >= first->layer; i--) {
-        const Layer *l = &net->layers[i];
-        if (l->stop_backward != 1 && !l->learning.only_statistics) continue;
-        return section_warn(l->section, l->stop_backward == 1 ? "stopbackward" : "train_only_bn",
-                            "freezes layers %d to %d at random weights; start from weights that hold them, or remove "
-                            "this line",
-                            first->layer, i);
+    int frozen = net->layer_count - 1, first_random = net->layer_count, last_learning = -1;
+    while (frozen >= 0 && net->layers[frozen].stop_backward != 1 && !net->layers[frozen].learning.only_statistics)
+        frozen--;
+    if (frozen < 0) return;
+    for (const Param *p = net->layout.params; p < net->layout.params + net->layout.count; p++) {
+        if (p->role == PARAM_CONSTANTS) continue;
+        if (p->layer >= net->layers_loaded) first_random = min_int(first_random, p->layer);
+        last_learning = max_int(last_learning, p->layer);
     }
+    const Layer *l = &net->layers[frozen];
+    const char *key = l->stop_backward == 1 ? "stopbackward" : "train_only_bn";
+    if (frozen >= last_learning)
+        section_warn(l->section, key, "freezes every layer that has weights; move it to an earlier layer");
+    else if (frozen >= first_random)
+        section_warn(
+            l->section, key,
+            "freezes layers %d to %d at random weights; start from weights that hold them, or remove this line",
+            first_random, frozen);
+}
+
+bool start_check(Inputs *in, Error *err)
+{
+    Error cause = {};
+    if (in->data.weights.value && !(network_init_params(&in->net, 0, &cause) && read_first_weights(in, &cause)))
+        return fail_with(err, &cause);
+    warn_of_frozen_layers(&in->net);
+    return true;
 }
 
 bool start_read(Start *s, const TrainOptions *options, Inputs *in, Error *err)
@@ -72,9 +87,10 @@ bool start_read(Start *s, const TrainOptions *options, Inputs *in, Error *err)
     uint64_t seed = options->seed;
     if (!network_init_params(net, seed, err)) return false;
     if (options->weights && !weights_load(net, options->weights, WEIGHTS_SOME, err)) return false;
+    if (!options->weights && in->data.weights.value) note("Starting from %s", in->data.weights.value);
     if (!options->weights && !read_first_weights(in, err)) return false;
     if (options->weights && !options->clear && !read_state(s, options->weights, in, err)) return false;
-    warn_of_frozen_chance(net);
+    warn_of_frozen_layers(net);
 
     Fingerprint asked = fingerprint_of(net, &in->train);
     const Progress &stored = s->stored.progress;

@@ -16,6 +16,9 @@ struct Start {
 // Gives the network its parameters. It needs no device, and works although the lists had faults.
 bool start_read(Start *start, const TrainOptions *options, Inputs *inputs, Error *err);
 
+// What start_read finds for a run without WEIGHTS, whatever `err` holds already.
+bool start_check(Inputs *inputs, Error *err);
+
 // Says what is resumed and what has changed, and opens the trainer: with the stored plan, if there is one and it can.
 bool start_trainer(Start *start, const TrainOptions *options, Inputs *inputs, Device *device, size_t reserve,
                    Trainer *trainer, Error *err);

@@ -113,3 +113,13 @@ def test_only_a_terminal_gets_a_progress_bar(project):
         command = [project.binary, "detector", "check", "shapes.data", "net.cfg"]
         subprocess.run(command, cwd=project.folder, stdout=subprocess.DEVNULL, stderr=stderr, check=True)
         assert re.search(rb"\rDecoding \[#+ *\] \d+ of 12", terminal.read(4096))
+
+
+def test_the_starting_weights_are_checked(project):
+    whole = project.trained("-nogpu")
+    project.data(weights="start.weights")
+    assert "weights = start.weights: not found" in project.run("check", "-nogpu", status=1).stderr
+    (project.folder / "start.weights").write_bytes(whole[:-10])
+    assert "error: start.weights" in project.run("check", "-nogpu", status=1).stderr
+    (project.folder / "start.weights").write_bytes(whole)
+    assert "No faults" in project.run("check", "-nogpu").stdout

@@ -20,9 +20,38 @@ static bool take_names(Collection *c, const DataFile *data)
     return names_read_alone(data, &c->arena, &classes, &names, c->err) && add_classes(c, names, classes.count);
 }
 
+static const std::initializer_list<const char *> NAMES_FILES = {"*.names", "classes.txt", "labels.txt",
+                                                                "_darknet.labels"};
+
 Paths names_files(const Tree *tree)
 {
-    return tree_select_top(tree, {"*.names", "classes.txt", "labels.txt", "_darknet.labels"});
+    return tree_select_top(tree, NAMES_FILES);
+}
+
+// As far as the shorter goes.
+static bool names_agree(NameList a, const char *a_file, NameList b, const char *b_file, Error *err)
+{
+    for (int id = 0; id < min_int(a.count, b.count); id++)
+        if (strcmp(a.names[id], b.names[id]) != 0)
+            return fail(err, "class %d is \"%s\" in %s, but \"%s\" in %s; keep only the file that all labels follow",
+                        id, text_show(a.names[id]).text, text_show(a_file).text, text_show(b.names[id]).text,
+                        text_show(b_file).text);
+    return true;
+}
+
+// Those further from the root may belong to something else, and so give only a warning.
+static void compare_deeper_names(Collection *c, Paths top, NameList names, const char *source)
+{
+    Paths all = tree_select(&c->tree, NAMES_FILES);
+    for (const char **file = all.items; file != all.items + all.count; file++) {
+        Error unreadable = {}, difference = {};
+        NameList list;
+        if (std::count(top.items, top.items + top.count, *file) ||
+            !names_file_read(*file, &c->arena, &list, &unreadable) ||
+            names_agree(names, source, list, *file, &difference))
+            continue;
+        return warn("%s", difference.message);
+    }
 }
 
 // Labelling tools keep a file in each folder, and number the classes in the order in which they are first drawn there.
@@ -33,17 +62,13 @@ bool read_names_files(Collection *c)
     const char *source = nullptr;
     for (const char **file = files.items; file != files.items + files.count; file++) {
         NameList list;
-        if (!names_file_read(*file, &c->arena, &list, c->err)) return false;
-        for (int id = 0; id < min_int(list.count, longest.count); id++)
-            if (strcmp(list.names[id], longest.names[id]) != 0)
-                return fail(c->err,
-                            "class %d is \"%s\" in %s, but \"%s\" in %s; keep only the file that all labels follow", id,
-                            text_show(longest.names[id]).text, text_show(source).text, text_show(list.names[id]).text,
-                            text_show(*file).text);
+        if (!names_file_read(*file, &c->arena, &list, c->err) || !names_agree(longest, source, list, *file, c->err))
+            return false;
         if (list.count > longest.count) longest = list, source = *file;
     }
     if (!source) return true;
     note("The class names are those of %s", text_show(source).text);
+    compare_deeper_names(c, files, longest, source);
     if (longest.blank_line)
         warn("%s:%d: blank lines among the names are skipped", text_show(source).text, longest.blank_line);
     return add_classes(c, longest.names, longest.count);
@@ -84,6 +109,32 @@ static Paths image_lists(const Tree *tree)
     return trains ? lists : Paths{};
 }
 
+static bool has_stem(Paths by_stem, const char *path)
+{
+    return std::binary_search(by_stem.items, by_stem.items + by_stem.count, path,
+                              [](const char *a, const char *b) { return compare_stems(a, b) < 0; });
+}
+
+// Lists go stale, and labelImg changes its format at a click.
+static void warn_of_unused_labels(Collection *c)
+{
+    Tree *tree = &c->tree;
+    Paths used = {ARENA_NEW(&c->arena, const char *, c->count, c->err), c->count};
+    if (!used.items) return;
+    std::transform(c->items, c->items + c->count, used.items, [](const Item &item) { return item.image; });
+    used = tree_sort_by_stem(tree, used);
+    Paths others = tree_sort_by_stem(tree, tree_select(tree, {"*.xml", "*.json"}));
+    FaultTally unlisted = {}, otherwise = {};
+    for (const char **image = tree->images.items; image != tree->images.items + tree->images.count; image++) {
+        bool is_used = has_stem(used, *image);
+        if (is_used ? has_stem(others, *image) && !has_label_file(*image, c->err) : has_label_file(*image, c->err))
+            tally_add(is_used ? &otherwise : &unlisted, text_show(*image).text, &c->arena, c->err);
+    }
+    tally_report(&unlisted, text_show(tree->root).text, "labelled images that are in no list", "left out", nullptr);
+    tally_report(&otherwise, text_show(tree->root).text, "images with an XML or JSON file in place of a label file",
+                 "those are not read; save all labels in one format", nullptr);
+}
+
 bool read_darknet_folder(Collection *c)
 {
     Paths images = c->tree.images, lists = image_lists(&c->tree);
@@ -98,5 +149,6 @@ bool read_darknet_folder(Collection *c)
         item.split = tree_split(&c->tree, item.image, true);
         if (!collection_add(c, item)) return false;
     }
-    return true;
+    warn_of_unused_labels(c);
+    return !failed(c->err);
 }

@@ -148,13 +148,23 @@ static bool is_image_set(const Tree *tree, const char *list)
     return rest && (rest == path_name(list) || strncasecmp(rest, "Main/", strlen("Main/")) == 0);
 }
 
+// Without ImageSets the lists may lie anywhere, if there is one for training.
+static bool has_loose_lists(const Tree *tree)
+{
+    Paths lists = tree_select(tree, {"trainval.txt", "train.txt"});
+    return lists.count > 0 && std::none_of(lists.items, lists.items + lists.count, [=](const char *list) {
+               return strcasestr(list + strlen(tree->root), "/ImageSets/") != nullptr;
+           });
+}
+
 // Later lists take files from earlier ones. Where there are lists, a file in none of them is left out.
 static bool assign_splits(Collection *c, const XmlFiles *files)
 {
+    bool loose = has_loose_lists(&c->tree);
     for (const char *name : {"trainval.txt", "test.txt", "train.txt", "val.txt", "valid.txt", "validation.txt"}) {
         Paths lists = tree_select(&c->tree, {name});
         for (const char **list = lists.items; list != lists.items + lists.count; list++)
-            if (is_image_set(&c->tree, *list) && !read_image_set(c, *list, files)) return false;
+            if ((loose || is_image_set(&c->tree, *list)) && !read_image_set(c, *list, files)) return false;
     }
     Split *splits = files->splits;
     int count = files->by_path.count;

@@ -480,3 +480,27 @@ def test_a_build_without_parsers_reads_darknet_and_names_the_packages(init, tmp_
 def test_real_data_sets_keep_their_split(init, shared, tmp_path, name, counts):
     init(dataset=shared / "data" / name)
     assert (len(listed(tmp_path / "out", "train")), len(listed(tmp_path / "out", "valid"))) == counts
+
+
+def test_the_lists_of_voc_may_lie_at_the_top(write, init, tmp_path):
+    folder = write("voc")
+    for name in ("train.txt", "val.txt"):
+        (folder / "ImageSets/Main" / name).rename(folder / name)
+    assert "no split" not in init().stderr
+    held_out = {stem for split, stem, _ in PHOTOS if split == "val"}
+    assert {image.stem for image in listed(tmp_path / "out", "valid")} == held_out
+
+
+@pytest.mark.parametrize(
+    ("change", "warning"),
+    [
+        (lambda s: put(s / "val/classes.txt", "ant\n"), 'but "ant" in'),
+        (lambda s: (s / "train/photo.0.txt").rename(s / "train/photo.0.xml"), "in place of a label file (1)"),
+        (lambda s: put(s / "train.txt", "train/photo.0.png\ntrain/photo.1.png\ntrain/photo.3.png\n"), "no list (7)"),
+    ],
+)
+def test_labels_and_names_that_are_passed_over_get_a_warning(write, init, change, warning):
+    folder = write("darknet")
+    assert warning.split(" (")[0] not in init(out="before").stderr
+    change(folder)
+    assert warning in init().stderr

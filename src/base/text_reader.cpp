@@ -106,7 +106,7 @@ static bool give_up(TextReader *reader, const char *cause, Error *err)
 
 static const char *cause_of_nul(const char *name)
 {
-    if (strcmp(path_extension(name), ".weights") == 0)
+    if (path_has_extension(name, {".weights", ".backup"}) || strstr(path_name(name), ".conv."))
         return "these are weights, where a text file is expected; check the order of the arguments";
     return "a NUL byte: not text, or UTF-16 without a byte order mark; save it as UTF-8";
 }

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "base/file.h"
 #include "base/text.h"
 
 // A flag as it stands on the command line.
@@ -91,12 +92,13 @@ static bool line_split(int argc, const char *const *argv, Arena *arena, Line *li
 }
 
 // Scripts say `-clear 1`, which works in Darknet since it passes over words beyond its operands. `-clear 0` clears
-// there too, against what it says, and so stays a fault.
-static void drop_values_of_switches(Line *line, int most_words)
+// there too, against what it says, and so stays a fault. The 1 is an operand if one is missing without it, or if there
+// is room for it and it names a file.
+static void drop_values_of_switches(Line *line, int first, const Command *command)
 {
-    int kept = min_int(line->word_count, most_words);
-    for (int i = kept; i < line->word_count; i++)
-        if (line->switches[i] && strcmp(line->words[i], "1") == 0)
+    int kept = first, spare = line->word_count - first - (file_exists("1") ? command->most : command->least);
+    for (int i = first; i < line->word_count; i++)
+        if (line->switches[i] && strcmp(line->words[i], "1") == 0 && spare-- > 0)
             warn("%s takes no value; going on without the 1 after it", line->switches[i]);
         else
             line->words[kept++] = line->words[i];
@@ -165,7 +167,7 @@ static bool line_interpret(Line *line, Arguments *arguments, Error *err)
     }
     arguments->command = command_find(line->words, line->word_count, &used, err);
     if (!arguments->command) return false;
-    drop_values_of_switches(line, used + arguments->command->most);
+    drop_values_of_switches(line, used, arguments->command);
     take_operands(line->words + used, line->word_count - used, arguments, err);
     return take_flags(line, arguments, err) && arguments_check(arguments, err);
 }

@@ -133,13 +133,19 @@ def test_flags_without_effect_warn_and_consume_their_value(darknet, case):
 def test_a_1_after_a_switch_is_passed_over(project):
     (project.folder / "done.weights").write_bytes(project.trained("-nogpu"))
     expected = project.trained("done.weights", "-nogpu", "-clear")
-    assert "-clear takes no value" in project.train("done.weights", "-nogpu", "-clear", 1).stderr
-    assert project.weights() == expected
+    for words in ("done.weights", "-clear", 1), ("-clear", 1, "done.weights"):
+        assert "-clear takes no value" in project.train(*words, "-nogpu").stderr
+        assert project.weights() == expected
+    assert project.trained("-nogpu", 1) == (project.folder / "done.weights").read_bytes()
+    (project.folder / "done.weights").rename(project.folder / "1")
+    assert project.trained("-nogpu", "-clear", 1) == expected
 
 
-def test_weights_in_place_of_the_cfg_are_named_as_such(darknet, case):
-    done = darknet(*MAP[:3], "net.weights", "net.cfg", "-nogpu", status=1)
-    assert "net.weights:1: these are weights, where a text file is expected" in done.stderr
+@pytest.mark.parametrize("name", ["net.weights", "net.conv.29", "net.backup"])
+def test_weights_in_place_of_the_cfg_are_named_as_such(darknet, case, name):
+    (case / "net.weights").rename(case / name)
+    done = darknet(*MAP[:3], name, "net.cfg", "-nogpu", status=1)
+    assert f"{name}:1: these are weights, where a text file is expected" in done.stderr
 
 
 def test_the_rules_of_map_warn_without_map(project):

@@ -102,7 +102,7 @@ static NumberedName cut_number(string_view row, NumberPlace place)
     size_t at = place == NUMBER_IN_FIRST_CELL  ? row.find_first_of(CELL_MARKS)
                 : place == NUMBER_IN_LAST_CELL ? row.find_last_of(CELL_MARKS)
                                                : row.find(' ');
-    if (at == NOWHERE || (place == NUMBER_IN_FIRST_CELL && joins_digits(row, at))) return {-1, row};
+    if (at == NOWHERE) return {-1, row};
     string_view number = trimmed(row.substr(0, at)), name = trimmed(row.substr(at + 1));
     if (place == NUMBER_IN_LAST_CELL) std::swap(number, name);
     if (place == NUMBER_AS_FIRST_WORD) {
@@ -126,6 +126,8 @@ static Numbering cut_numbers(const string_view *rows, int count, NumberPlace pla
     rows += has_headings;
     count -= has_headings;
     if (count == 0 || !std::all_of(rows, rows + count, is_numbered)) return {};
+    auto starts_with_figure = [](string_view row) { return joins_digits(row, row.find_first_of(CELL_MARKS)); };
+    if (place == NUMBER_IN_FIRST_CELL && std::all_of(rows, rows + count, starts_with_figure)) return {};
     NumberedName *cut = ARENA_NEW(arena, NumberedName, count, err);
     if (!cut) return {};
     std::transform(rows, rows + count, cut, [=](string_view row) { return cut_number(row, place); });
@@ -150,16 +152,17 @@ static bool names_differ(Numbering n, Arena *arena, Error *err)
     return order && std::adjacent_find(order, order + n.count, same) == order + n.count;
 }
 
-// A first cell of numbers is always the classes' numbers. A last one may be any figure, and a first word may belong to
-// the names, as in "10 rupees" and "20 rupees", or "1 Euro" and "2 Euro".
+// A first cell of numbers is always the classes' numbers. A last one or a first word may belong to the names, as in
+// "10 rupees" and "20 rupees", "1 Euro" and "2 Euro", or "Grade: 1" and "Grade: 2".
 static Numbering find_numbering(const string_view *rows, int count, Arena *arena, Error *err)
 {
     Numbering n = cut_numbers(rows, count, NUMBER_IN_FIRST_CELL, arena, err);
     if (n.rows) return n;
-    n = cut_numbers(rows, count, NUMBER_IN_LAST_CELL, arena, err);
-    if (n.rows && !find_gap(n)) return n;
-    n = cut_numbers(rows, count, NUMBER_AS_FIRST_WORD, arena, err);
-    return n.rows && !find_gap(n) && names_differ(n, arena, err) ? n : Numbering{};
+    for (NumberPlace place : {NUMBER_IN_LAST_CELL, NUMBER_AS_FIRST_WORD}) {
+        n = cut_numbers(rows, count, place, arena, err);
+        if (n.rows && !find_gap(n) && names_differ(n, arena, err)) return n;
+    }
+    return {};
 }
 
 // ---------------------------------------------------------------- the file

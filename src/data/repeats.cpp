@@ -18,9 +18,13 @@ static std::string_view without_extension(const char *path)
 static bool warn_of_repeats(const Dataset *dataset, bool has_label_files, Arena *arena, Error *err)
 {
     const Sample *samples = dataset->samples;
+    const char **paths = ARENA_NEW(arena, const char *, dataset->count, err);
+    if (!paths) return false;
+    for (int i = 0; i < dataset->count; i++)
+        if (!(paths[i] = path_absolute(samples[i].path, arena, err))) return false;
     auto less = [=](int a, int b) {
-        int order = without_extension(samples[a].path).compare(without_extension(samples[b].path));
-        return (order ? order : strcmp(samples[a].path, samples[b].path)) < 0;
+        int order = without_extension(paths[a]).compare(without_extension(paths[b]));
+        return (order ? order : strcmp(paths[a], paths[b])) < 0;
     };
     const int *order = order_by(dataset->count, less, arena, err);
     if (!order) return false;
@@ -28,8 +32,8 @@ static bool warn_of_repeats(const Dataset *dataset, bool has_label_files, Arena 
     FaultTally repeated = {}, sharing = {};
     for (int i = 1; i < dataset->count; i++) {
         const Sample *before = &samples[order[i - 1]], *sample = &samples[order[i]];
-        if (without_extension(before->path) != without_extension(sample->path)) continue;
-        if (strcmp(before->path, sample->path) == 0)
+        if (without_extension(paths[order[i - 1]]) != without_extension(paths[order[i]])) continue;
+        if (strcmp(paths[order[i - 1]], paths[order[i]]) == 0)
             tally_addf(&repeated, arena, err, "%s:%d: %s, as on line %d", list.text, sample->line,
                        text_show(sample->path).text, before->line);
         else if (has_label_files && sample->truth_count > 0)

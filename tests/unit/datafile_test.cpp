@@ -167,6 +167,14 @@ TEST_F(DataFiles, NumbersBesideTheNamesGiveTheirOrder)
     }
 }
 
+TEST_F(DataFiles, ANumberedNameMayBeANumber)
+{
+    for (const char *text : {"0,7\n1,a\n", "1,a\n0,7\n"}) {
+        ASSERT_TRUE(read_names(text, 2)) << err.message;
+        EXPECT_EQ(names, (std::vector<std::string>{"7", "a"})) << text;
+    }
+}
+
 TEST_F(DataFiles, NumbersWithAGapStop)
 {
     EXPECT_FALSE(read_names("1: cat\n2: dog\n4: cow\n", 3));
@@ -189,6 +197,7 @@ TEST_F(DataFiles, OrdinaryNamesAreLeftAlone)
                                               {"1 Euro", "2 Euro"},
                                               {"0", "1"},
                                               {"class 0", "class 1"},
+                                              {"Grade: 2", "Grade: 1"},
                                               {"0,5 l", "1,5 l"},
                                               {"4:3", "16:9"},
                                               {"0 cat", "dog"},

@@ -63,6 +63,8 @@ TEST_F(Lists, RepeatedLinesStayWithAWarning)
     EXPECT_EQ(paths(), "set/a.jpg|set/b.jpg|set/a.jpg|");
     EXPECT_TRUE(
         contains(messages, "listed again (1); they count once for each line\n  list.lst:3: set/a.jpg, as on line 1\n"));
+    ASSERT_TRUE(read_list("set/a.jpg\n./set//a.jpg\n")) << err.message;
+    EXPECT_TRUE(contains(messages, "list.lst:2: ./set//a.jpg, as on line 1\n"));
 }
 
 TEST_F(Lists, ImagesThatShareALabelFileAreNamed)

@@ -252,18 +252,27 @@ static bool asks_for(const Section *s, const char *key)
     return std::any_of(s->known, s->known + s->known_count, [=](const KnownKey &k) { return strcmp(k.key, key) == 0; });
 }
 
+// A key that sections of another kind know too, as all layers know `stopbackward`, has no one place.
+static void name_place(const Section *s, const Section *other, const char *key, char *place, size_t size)
+{
+    auto also_asks = [=](const Section &later) { return strcmp(later.name, other->name) && asks_for(&later, key); };
+    if (std::any_of(s + 1, s + 1 + s->later_count, also_asks))
+        snprintf(place, size, "; it is a key of single layers");
+    else
+        snprintf(place, size, "; it is a key of [%s], at line %d", other->name, other->line);
+}
+
 void section_warn_unknown(const Section *s, const Section *other)
 {
     for (int i = 0; i < s->option_count; i++) {
         const Option *option = &s->options[i];
         if (option->known) continue;
-        char advice[640] = "", elsewhere[48] = "";
-        if (other && asks_for(other, option->key))
-            snprintf(advice, sizeof advice, "; it belongs in [%s], at line %d", other->name, other->line);
-        else
-            suggest_key(s, option->key, advice, sizeof advice);
+        char advice[640] = "", place[96] = "", elsewhere[48] = "";
+        if (other && asks_for(other, option->key)) name_place(s, other, option->key, place, sizeof place);
+        suggest_key(s, option->key, advice, sizeof advice);
         if (int more = silence_later(s, option->key))
             snprintf(elsewhere, sizeof elsewhere, " here and in %d more", more);
-        section_warn(s, option->key, "unknown key in [%s], ignored%s%s", text_show(s->name).text, elsewhere, advice);
+        section_warn(s, option->key, "unknown key in [%s], ignored%s%s%s", text_show(s->name).text, elsewhere, place,
+                     advice);
     }
 }

@@ -74,7 +74,8 @@ static bool keep_best(Checkpoints *c, Error *err)
 {
     auto copy = [&](const void *values, size_t count) {
         float *kept = ARENA_NEW(&c->best.arena, float, count, err);
-        return kept ? std::copy_n((const float *)values, count, kept) - count : nullptr;
+        if (kept) std::copy_n((const float *)values, count, kept);
+        return kept;
     };
     c->best.state = c->state;
     for (const void *&array : c->best.state.arrays)

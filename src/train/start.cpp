@@ -49,7 +49,7 @@ static bool read_first_weights(Inputs *in, Error *err)
 }
 
 // Frozen layers that no file has filled never learn, and under stopbackward their unmeasured statistics give NaN.
-// Nor is it meant that all are frozen.
+// With all layers frozen, nothing learns.
 static void warn_of_frozen_layers(const Network *net)
 {
     int frozen = net->layer_count - 1, first_random = net->layer_count, last_learning = -1;

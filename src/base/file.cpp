@@ -9,6 +9,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "base/system.h"
 #include "base/text.h"
 
 static_assert(sizeof AtomicFile::path >= PATH_MAX, "realpath fills the path");
@@ -31,6 +32,16 @@ bool file_same(const char *a, const char *b)
            first.st_dev == second.st_dev && first.st_ino == second.st_ino;
 }
 
+// Like flock, but it gives up with EWOULDBLOCK: the holder may be this very process, if two outputs have one name.
+static int lock_in_time(int descriptor)
+{
+    constexpr double PATIENCE_SECONDS = 10;
+    for (double end = seconds_now() + PATIENCE_SECONDS;; usleep(1000)) {
+        int result = flock(descriptor, LOCK_EX | LOCK_NB);
+        if (result == 0 || errno != EWOULDBLOCK || seconds_now() > end) return result;
+    }
+}
+
 // The name aside is fixed, so the next save reuses what a killed one left. The lock keeps two writers apart, where the
 // file system has locks; the one that waited finds the file renamed and starts over.
 static FILE *open_aside(const char *aside)
@@ -39,10 +50,11 @@ static FILE *open_aside(const char *aside)
         FILE *stream = nullptr;
         int descriptor = open(aside, O_WRONLY | O_CREAT | O_CLOEXEC | O_NOFOLLOW, 0666);
         if (descriptor < 0) return nullptr;
-        bool ours = flock(descriptor, LOCK_EX) == 0 ? file_still_named(descriptor, aside) : errno != EINTR;
+        bool locked = lock_in_time(descriptor) == 0, busy = !locked && errno == EWOULDBLOCK;
+        bool ours = locked ? file_still_named(descriptor, aside) : !busy;
         if (ours && ftruncate(descriptor, 0) == 0) stream = fdopen(descriptor, "wb");
         if (!stream) close(descriptor);
-        if (ours) return stream;
+        if (ours || busy) return stream;
     }
 }
 
@@ -56,6 +68,8 @@ bool atomic_open(AtomicFile *file, const char *path, Error *err)
     if (!direct && snprintf(file->aside, sizeof file->aside, "%s.part", file->path) >= (int)sizeof file->aside)
         return fail_file(path, "write", ENAMETOOLONG, err);
     file->stream = direct ? fopen(path, "wbe") : open_aside(file->aside);
+    if (!file->stream && errno == EWOULDBLOCK)
+        return fail(err, "%s: another output, of this run or another, is being written there", text_show(path).text);
     return file->stream || fail_file(path, "write", errno, err);
 }
 

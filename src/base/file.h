@@ -6,7 +6,7 @@
 #include "base/path.h"
 
 // A file that takes its name only once it is complete: written aside, synced, then renamed. Writers of one path
-// take turns. A device or a pipe is written directly.
+// take turns, and wait ten seconds at most. A device or a pipe is written directly.
 struct AtomicFile {
     FILE *stream;
     char path[4096], aside[4096];

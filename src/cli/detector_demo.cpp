@@ -1,7 +1,12 @@
 // Decoding, inference and output are three stages of a pipeline, so the slowest alone sets the frame rate.
+#include <string.h>
+
+#include <algorithm>
+
 #include "base/file.h"
 #include "base/pipeline.h"
 #include "base/system.h"
+#include "base/text.h"
 #include "cli/commands.h"
 #include "cli/model.h"
 #include "cli/signals.h"
@@ -123,9 +128,32 @@ static bool output(void *context, int slot, Error *err)
 
 // ---------------------------------------------------------------- the command
 
+static const char *folder_of(const char *path, Arena *arena, Error *err)
+{
+    return arena_printf(arena, err, "%.*s.", (int)(path_name(path) - path), path);
+}
+
+// The source may be one of the frames that the prefix names, a pattern for them, or a folder above them.
+static bool prefix_names_input(Demo *demo, const char *prefix, const char *folder, Error *err)
+{
+    size_t length = strlen(path_name(prefix));
+    auto is_named = [&](const char *path) {
+        const char *name = path_name(path);
+        if (strncmp(name, path_name(prefix), length) != 0 || name[length] != '_' || !path_has_extension(name, {".jpg"}))
+            return false;
+        const char *own = folder_of(path, &demo->model.arena, err);
+        return own && file_same(own, folder);
+    };
+    const Dataset *frames = &demo->footage.folder;
+    return (demo->footage.source && is_named(demo->footage.source)) ||
+           std::any_of(frames->samples, frames->samples + frames->count, [&](Sample s) { return is_named(s.path); });
+}
+
 static bool prepare_prefix(Demo *demo, const char *prefix, Error *err)
 {
-    const char *folder = arena_printf(&demo->model.arena, err, "%.*s.", (int)(path_name(prefix) - prefix), prefix);
+    const char *folder = folder_of(prefix, &demo->model.arena, err);
+    if (folder && prefix_names_input(demo, prefix, folder, err))
+        return fail(err, "-prefix %s would write over the input; choose another place", text_show(prefix).text);
     return folder && model_spares_input(&demo->model, demo->arguments, "-prefix", prefix, folder, err) &&
            folder_prepare(folder, err);
 }

@@ -1,5 +1,6 @@
 #include "cli/detector_test.h"
 
+#include <string.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -12,9 +13,18 @@
 
 constexpr char PICTURE[] = "predictions.jpg";
 
+void test_spare_picture(Test *test, const char *path)
+{
+    if (test->drawn || test->reads_picture || strcmp(path_name(path), PICTURE) != 0 || !file_same(path, PICTURE))
+        return;
+    warn("%s is among the images, so no boxes are drawn into it", PICTURE);
+    test->reads_picture = true;
+}
+
 // Boxes are drawn in colour, also where the network saw the image in grey.
 bool test_save_picture(Test *test, const char *path, Image *image, const Objects *objects, Error *err)
 {
+    if (test->reads_picture) return true;
     if (image->c != 3) {
         image_free(image);
         if (!image_load(path, 3, 0, image, err)) return false;
@@ -46,6 +56,7 @@ bool test_report(Test *test, const Sample *image, double seconds, const Detectio
 static bool detect_image(void *context, const char *path, Image *image, Arena *arena, Error *err)
 {
     Test *test = (Test *)context;
+    test_spare_picture(test, path);
     double start = seconds_now();
     Detections found;
     if (!detector_detect(test->model.detector, image, thresholds_from_flags(test->arguments), &found, err))

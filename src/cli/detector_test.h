@@ -10,12 +10,15 @@ struct Test {
     Model model;
     FrameFile frames;  // with -out
     ImageCount count;
-    bool drawn;
+    bool drawn, reads_picture;  // predictions.jpg
 };
 
 // Prints the objects of the image that was counted last, and writes them where the flags say.
 bool test_report(Test *test, const Sample *image, double seconds, const Detections *found, Arena *arena,
                  Objects *objects, Error *err);
+
+// Keeps predictions.jpg as it is, if that is the image at `path` and not of this run's making.
+void test_spare_picture(Test *test, const char *path);
 
 // Writes predictions.jpg. An empty `image` is loaded from `path`.
 bool test_save_picture(Test *test, const char *path, Image *image, const Objects *objects, Error *err);

@@ -41,6 +41,7 @@ static bool read_list(ListPass *pass, Error *err)
         const char *written = arena_printf(arena, err, "%s", path_of_line(line));
         const char *path = written ? locate_image(written, arena, err) : nullptr;
         if (!path || !add_to_list(pass, path, reader->line, err)) return false;
+        test_spare_picture(pass->test, path);
     }
     return !reader->broken;
 }

@@ -31,7 +31,8 @@ static int run(int argc, char **argv, Arena *arena)
         arguments.words = argv;
         ok = arguments.command->run(&arguments, &err);
     }
-    if (fflush(stdout) != 0 || ferror(stdout)) ok = fail(&err, "cannot write to standard output; is the disk full?");
+    if (fflush(stdout) != 0 || ferror(stdout))
+        ok = fail(&err, "cannot write to standard output; is its disk full, or its pipe closed?");
     return ok ? signals_exit_status() : report(&err, EXIT_FAULT);
 }
 

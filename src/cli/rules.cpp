@@ -4,6 +4,7 @@
 #include "base/file.h"
 #include "base/text.h"
 #include "cli/arguments.h"
+#include "data/list.h"
 
 static void check_flags(const Arguments *a, Error *err)
 {
@@ -12,6 +13,8 @@ static void check_flags(const Arguments *a, Error *err)
     if (a->benchmark_layers && a->gpus.count > 1) fail(err, "-benchmark_layers times one device; name one in -gpus");
     if (a->benchmark && (a->prefix || a->out || a->out_filename))
         fail(err, "-benchmark writes no files; leave out -out_filename, -prefix and -json_file_output");
+    if (a->out && a->command->bit != FOR_VALID && named_like_image(a->out))
+        fail(err, "%s would get JSON, not a picture; end its name with .json", text_show(a->out).text);
     if (a->points == 1) fail(err, "-points 1: use 2 or more recalls, or 0 for the whole curve");
     if (a->command->bit == FOR_ANCHORS && (!a->width || !a->height))
         fail(err, "give the size of the network's input, as in -width 416 -height 416");

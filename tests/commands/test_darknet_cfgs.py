@@ -100,7 +100,7 @@ def test_the_others_load_with_the_layers_and_the_size_that_darknet_gives_them(da
     """Reads both figures from refusals, which cost no time."""
 
     def check(cfg, folder):
-        assert f"has {cfg.layers}, so" in darknet("partial", cfg.path, "header", folder / "out", 0, status=1).stderr
+        assert f"has {cfg.layers}, so" in darknet("partial", cfg.path, "header", folder / "out", 9999, status=1).stderr
         command = ("classifier", "predict") if cfg.classifies else ("detector", "test")
         errors = darknet(*command, "empty.data", cfg.path, "header", "-nogpu", status=1).stderr
         assert f"needs {cfg.size}\n" in errors, errors

@@ -141,6 +141,18 @@ def test_what_cannot_work_stops_at_once(darknet, case, arguments, message):
     assert "Using" not in done.stderr and done.stdout == ""
 
 
+def test_a_prefix_spares_the_frames_below_a_folder(darknet, case):
+    darknet(*DEMO, "images", "-prefix", "made/here/f")
+    assert "would write over the input" in darknet(*DEMO, "made", "-prefix", "./made/here/f", status=1).stderr
+    darknet(*DEMO, "made", "-prefix", "made/here/g")
+
+
+@pytest.mark.parametrize("source", ["made/f_%08d.jpg", "made/f_00000001.jpg"])
+def test_a_prefix_spares_the_frames_that_are_named(darknet, case, cv2, source):
+    darknet(*DEMO, "images", "-prefix", "made/f")
+    assert "would write over the input" in darknet(*DEMO, source, "-prefix", "made/f", status=1).stderr
+
+
 def test_without_opencv_video_names_the_packages(darknet, binary, case):
     alone = shutil.copy(binary, case / "darknet")
     for arguments in ["net.weights"], ["images", "-out_filename", "out.mp4"]:

@@ -50,7 +50,7 @@ def test_darknets_cfgs_load_or_are_refused_by_name(darknet, case, shared):
             continue
         # Darknet writes the same header as the empty file has.
         assert f"error: empty.weights has 20 bytes, but {cfg} needs {row['weights_bytes']}" in lines
-        assert f"has {row['layers']}, so" in darknet("partial", cfg, "empty.weights", "out", 0, status=1).stderr
+        assert f"has {row['layers']}, so" in darknet("partial", cfg, "empty.weights", "out", 9999, status=1).stderr
         loaded += 1
     assert loaded >= 43
     # A wrong `num`, a missing comma, and two that repeat a key with another value.
@@ -130,14 +130,26 @@ def test_no_output_replaces_an_input(darknet, binary, case):
     Image.open(case / IMAGE).convert("RGB").save(case / "predictions.jpg")
     (case / "input.txt").write_text(IMAGE)
     before = {path: path.read_bytes() for path in case.rglob("*") if path.is_file()}
-    for out in ("link", "./net.cfg", "obj.names", "list.txt", IMAGE):
+    for out in ("link", "./net.cfg", "obj.names", "list.txt"):
         assert f"-out {out} would write over the input" in darknet(*TEST, IMAGE, "-out", out, status=1).stderr
+    assert "would get JSON" in darknet(*TEST, "images", "-out", IMAGE, status=2).stderr
+    assert "no boxes are drawn" in darknet(*TEST, stdin=f"predictions.jpg\n{IMAGE}").stderr
+    (case / "both.txt").write_text(f"{IMAGE}\npredictions.jpg")
+    with (case / "both.txt").open() as file:
+        assert b"no boxes are drawn" in subprocess.run([binary, *TEST], cwd=case, stdin=file, capture_output=True).stderr
     with (case / "input.txt").open() as file:
         done = subprocess.run([binary, *TEST, "-out", "input.txt"], cwd=case, stdin=file, capture_output=True)
     assert b"would write over the input" in done.stderr
     assert "would write over the input" in darknet("partial", "net.cfg", "net.weights", "link", 1, status=1).stderr
     assert "would replace it" in darknet(*TEST, "predictions.jpg", status=1).stderr
     assert {path: path.read_bytes() for path in before} == before
+
+
+def test_two_outputs_of_one_name_stop(darknet, case):
+    labels = (case / IMAGE).with_suffix(".txt")
+    before = labels.read_bytes()
+    assert "another output" in darknet(*TEST, IMAGE, "-save_labels", "-out", labels, status=1).stderr
+    assert labels.read_bytes() == before
 
 
 def test_without_a_display_the_picture_is_named(darknet, case, monkeypatch):

@@ -4,6 +4,7 @@
 #include <sched.h>
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
 #include <atomic>
 
@@ -21,6 +22,7 @@ struct Worker {
 
 struct Pool {
     int size;
+    pid_t process;                // a forked child has none of the threads
     Worker workers[MAX_WORKERS];  // [0] stands for the caller
     pthread_mutex_t turn, lock;
     pthread_cond_t started, finished;
@@ -90,6 +92,7 @@ Pool *pool_open(int threads, Error *err)
         fail(err, "out of host memory: cannot start worker threads");
         return nullptr;
     }
+    pool->process = getpid();
     pool->turn = pool->lock = PTHREAD_MUTEX_INITIALIZER;
     pool->started = pool->finished = PTHREAD_COND_INITIALIZER;
     int wanted = threads > 0 ? min_int(threads, MAX_WORKERS) : core_count();
@@ -108,8 +111,10 @@ Pool *pool_open(int threads, Error *err)
 void pool_close(Pool *pool)
 {
     if (!pool) return;
-    start_round(pool, 0, nullptr, nullptr);
-    for (int i = 1; i < pool->size; i++) pthread_join(pool->workers[i].thread, nullptr);
+    if (pool->process == getpid()) {
+        start_round(pool, 0, nullptr, nullptr);
+        for (int i = 1; i < pool->size; i++) pthread_join(pool->workers[i].thread, nullptr);
+    }
     free(pool);
 }
 
@@ -121,8 +126,8 @@ int pool_size(const Pool *pool)
 void pool_for(Pool *pool, int count, PoolTask task, void *context)
 {
     pthread_mutex_lock(&pool->turn);
-    if (count == 1) {
-        task(context, 0, 0);
+    if (count == 1 || pool->process != getpid()) {
+        for (int index = 0; index < count; index++) task(context, index, 0);
     } else {
         start_round(pool, count, task, context);
         take_tasks(pool, 0);

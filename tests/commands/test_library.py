@@ -7,6 +7,7 @@ import multiprocessing
 import os
 import re
 import shutil
+import signal
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
@@ -447,3 +448,18 @@ def test_the_python_example(library, darknet):
         script, library, "net.cfg", "net.weights", *IMAGES[::-1], program=sys.executable
     ).stdout.splitlines()
     assert_printed("\n".join(line for line in lines if line.startswith(IMAGES[0])), darknet)
+
+
+@isolated
+def test_a_forked_child_can_use_and_close_a_detector(library):
+    lib = load(library)
+    detector = open_detector(lib, ["-nogpu"], threads=3)
+    expected = by_modern(lib, detector, arrays_of(IMAGES))
+
+    @isolated
+    def child():
+        signal.alarm(60)
+        assert_same(by_modern(lib, detector, arrays_of(IMAGES)), expected)
+        lib.darknet_close(detector)
+
+    child()

@@ -14,12 +14,15 @@ static void require_file(const char *path, const char *role, Error *err)
     if (path && !file_exists(path)) fail(err, "%s: there is no such %s file", text_show(path).text, role);
 }
 
-// The user's own, with the checkpoint for WEIGHTS and without -clear.
+// The user's own, with the checkpoint for WEIGHTS and without -clear or a spare 1 after that.
 static void print_resume_command(const Arguments *arguments, const char *checkpoint)
 {
     fputs("To resume:", stderr);
+    auto is_clear = [](const char *word) { return strcmp(word, "-clear") == 0 || strcmp(word, "--clear") == 0; };
     for (const char *const *word = arguments->words; *word; word++) {
-        bool clears = strcmp(*word, "-clear") == 0 || strcmp(*word, "--clear") == 0;
+        bool is_operand = *word == arguments->operands[0] || *word == arguments->operands[1];
+        bool clears = is_clear(*word) ||
+                      (word > arguments->words && is_clear(word[-1]) && strcmp(*word, "1") == 0 && !is_operand);
         if (!clears && *word != arguments->operands[2]) print_shell_word(*word);
         if (*word == arguments->operands[1]) print_shell_word(checkpoint);
     }

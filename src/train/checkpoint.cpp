@@ -111,8 +111,9 @@ static bool write_unsaved(Checkpoints *c, Error *err)
         snprintf(saved.weights, sizeof saved.weights, "%s/%s_%s.weights", c->backup->folder, c->backup->stem, names[i]);
         Error cause = {};
         if (!write_tag(c, 1 << i, saved.weights, &cause)) {
+            const RunState *state = 1 << i == TAG_BEST && c->best.params ? &c->best.state : &c->state;
             fail(err, "%s was not saved after iteration %d; the earlier checkpoints are intact\n  %s",
-                 text_show(saved.weights).text, saved.iteration, cause.message);
+                 text_show(saved.weights).text, state->progress.iteration, cause.message);
             continue;
         }
         remark("Saved weights to %s", saved.weights);

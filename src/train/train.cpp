@@ -245,9 +245,10 @@ static bool save_and_score(Run *r, int iteration, int tags, Error *err)
                fail(err, "the time limit came while the loss or the gradient was NaN or infinite");
     if (r->over) log_end(&r->log, progress);
     if (r->over && !score) report_start_drawing(r->report);
-    if (!checkpoints_snapshot(&r->checkpoints, &r->trainer, err) || !save(r, score ? tags | TAG_LAST : tags, err))
-        return false;
-    if (!score) return true;
+    if (!checkpoints_snapshot(&r->checkpoints, &r->trainer, err)) return false;
+    if (!score) return save(r, tags, err);
+    Error tried_again = {};
+    save(r, tags | TAG_LAST, &tried_again);
     bool best = validation_run(&r->validation, r->checkpoints.params, r->leads && !r->log.live, progress);
     log_score(&r->log, r->validation.latest, progress);
     r->over = r->over || out_of_patience(r, iteration);

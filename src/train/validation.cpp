@@ -116,8 +116,14 @@ static bool score(Validation *v, const float *params, bool print, double *value,
 
 void validation_recall(Validation *v, const char *best_weights, Progress *progress)
 {
+    if (!ranks_most(v->ranks, ranks_leads(v->ranks) && file_exists(best_weights))) {
+        if (progress->best_map > 0 && ranks_leads(v->ranks))
+            warn("%s, with its %s of %.2f %%, is not there; the next score starts a new one", best_weights,
+                 measure_name(v), 100 * progress->best_map);
+        progress->best_map = 0;
+        return;
+    }
     if (progress->best_map > 0) v->best_at = progress->iteration;  // unless the file tells
-    if (!ranks_most(v->ranks, ranks_leads(v->ranks) && file_exists(best_weights))) return;
     Network *net = &v->inputs->net;
     Error fault = {};
     Review unused = {};

@@ -302,6 +302,24 @@ def test_a_worse_model_never_replaces_the_best(project):
     assert f"the best mAP so far is {100 * best_score:.2f} %" in done.stderr
 
 
+def test_a_best_that_is_gone_starts_anew(project):
+    project.data(saveweights=50)
+    project.cfg(max_batches=200, learning_rate=0.004, burn_in=20)
+    project.train("-nogpu", "-map")
+    project.backup.rename(project.folder / "old")
+    project.cfg(max_batches=200, learning_rate=0)
+    (project.folder / "valid.txt").write_text("valid/000.png\n")
+    (project.folder / "valid/000.txt").write_text("0 .1 .1 .01 .01\n")  # which nothing will find
+    done = project.train("old/net_150.weights", "-nogpu", "-map")
+    assert "backup/net_best.weights, with its mAP of" in done.stderr and "best" in project.tags()
+
+
+def test_the_resume_command_drops_clear_with_its_1(project):
+    project.cfg(max_batches=10**6)
+    done = project.train("-nogpu", "-clear", 1, "-time_limit_sec", 0.01)
+    assert resume_command(done.stderr)[5:] == [LAST, "-nogpu", "-time_limit_sec", "0.01", "-seed", "1"]
+
+
 def test_a_score_that_was_owed_is_made_up(project):
     """Checkpoints are saved before scoring, so that of iteration 100 is what a kill during the scoring leaves."""
     project.data(saveweights=100)

@@ -99,7 +99,8 @@ def test_the_best_weights_outlast_a_long_failure_to_write(project, room_returns)
         if room_returns:
             (project.backup / "net_best.weights").rmdir()
         run.finish(0 if room_returns else 1)
-    assert "net_best.weights was not saved after iteration 160" in run.stdout
+    assert run.stdout.count("net_best.weights was not saved after iteration 100") > 2
+    assert "no mAP after iteration 300" in run.stdout
     assert "final" in project.tags()
     if room_returns:
         assert project.weights("best") == expected

@@ -124,3 +124,11 @@ int cgroup_core_quota(const char *root)
     });
     return cores == INT_MAX ? 0 : (int)cores;
 }
+
+void allow_many_open_files()
+{
+    rlimit limit;
+    if (getrlimit(RLIMIT_NOFILE, &limit) != 0) return;
+    limit.rlim_cur = limit.rlim_max;
+    setrlimit(RLIMIT_NOFILE, &limit);
+}

@@ -126,8 +126,6 @@ static Numbering cut_numbers(const string_view *rows, int count, NumberPlace pla
     rows += has_headings;
     count -= has_headings;
     if (count == 0 || !std::all_of(rows, rows + count, is_numbered)) return {};
-    auto starts_with_figure = [](string_view row) { return joins_digits(row, row.find_first_of(CELL_MARKS)); };
-    if (place == NUMBER_IN_FIRST_CELL && std::all_of(rows, rows + count, starts_with_figure)) return {};
     NumberedName *cut = ARENA_NEW(arena, NumberedName, count, err);
     if (!cut) return {};
     std::transform(rows, rows + count, cut, [=](string_view row) { return cut_number(row, place); });
@@ -152,12 +150,15 @@ static bool names_differ(Numbering n, Arena *arena, Error *err)
     return order && std::adjacent_find(order, order + n.count, same) == order + n.count;
 }
 
-// A first cell of numbers is always the classes' numbers. A last one or a first word may belong to the names, as in
-// "10 rupees" and "20 rupees", "1 Euro" and "2 Euro", or "Grade: 1" and "Grade: 2".
+// A first cell of numbers is the classes' numbers, unless all rows may start with a figure such as "0,5". A last one or
+// a first word may belong to the names, as in "10 rupees" and "20 rupees", "1 Euro" and "2 Euro", or "Grade: 1" and
+// "Grade: 2".
 static Numbering find_numbering(const string_view *rows, int count, Arena *arena, Error *err)
 {
     Numbering n = cut_numbers(rows, count, NUMBER_IN_FIRST_CELL, arena, err);
-    if (n.rows) return n;
+    auto starts_with_figure = [](string_view row) { return joins_digits(row, row.find_first_of(CELL_MARKS)); };
+    if (n.rows && !std::all_of(rows + count - n.count, rows + count, starts_with_figure)) return n;
+    if (n.count > 2 && n.rows[0].number == 0 && !find_gap(n) && names_differ(n, arena, err)) return n;
     for (NumberPlace place : {NUMBER_IN_LAST_CELL, NUMBER_AS_FIRST_WORD}) {
         n = cut_numbers(rows, count, place, arena, err);
         if (n.rows && !find_gap(n) && names_differ(n, arena, err)) return n;

@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "base/order.h"
+#include "base/system.h"
 #include "base/text.h"
 
 struct Edges {
@@ -97,6 +98,7 @@ static bool open_files(Results *results, const ResultOptions *options, Arena *ar
         return fail(err, "%s would hold both class %d and class %d; give them different names", paths[pair[0]], pair[0],
                     pair[1]);
     if (!folder_prepare(options->folder, err)) return false;
+    allow_many_open_files();
     for (; results->file_count < count; results->file_count++)
         if (!atomic_open(&results->files[results->file_count], paths[results->file_count], err)) return false;
     return true;

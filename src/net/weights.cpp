@@ -66,6 +66,9 @@ static bool find_extent(const Network *net, const char *path, size_t header, siz
     int missing = first_missing_layer(net, bytes), classes = fitting_classes(net, bytes);
     bool between_layers = bytes == bytes_before_layer(net, missing);
     *extent = {missing, net->classes};
+    if (need == WEIGHTS_WHOLE_LAYERS && bytes > expected && !classes)
+        warn("%s has %zu bytes, and all of %s only %zu; the result is right only if their first layers are alike", path,
+             header + bytes, net->cfg, header + expected);
     if (bytes == expected || need == WEIGHTS_WHOLE_LAYERS) return true;
     if (need == WEIGHTS_SOME && between_layers) {
         if (bytes == 0)

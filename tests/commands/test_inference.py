@@ -161,6 +161,12 @@ def test_valid_needs_no_labels_and_names_its_files_on_request(darknet, case):
     assert sorted(path.name for path in case.glob("deep/down/*")) == ["mine_ant.txt", "mine_bee.txt", "mine_cow.txt"]
 
 
+def test_valid_may_write_more_files_than_the_soft_limit(darknet, case):
+    limited = ("sh", "-c", 'ulimit -Sn 5 && exec "$@"', "sh")
+    darknet("detector", "valid", "obj.data", "net.cfg", "net.weights", "-nogpu", launcher=limited)
+    assert len(list((case / "results").iterdir())) == 3
+
+
 def test_valid_refuses_other_formats_by_name(darknet, case):
     append(case / "obj.data", "eval = kitti\n")
     assert "obj.data:6: eval=kitti is not supported" in darknet(*VALID, status=1).stderr
@@ -204,6 +210,12 @@ def test_partial_takes_the_whole_layers_of_a_file_cut_short(darknet, case):
     assert (case / "out").read_bytes() == (case / "net.conv.3").read_bytes()
     (case / "short").write_bytes((case / "net.weights").read_bytes()[:30])
     assert "even the first layer" in darknet("partial", "net.cfg", "short", "out", 4, status=1).stderr
+
+
+def test_partial_warns_of_weights_that_are_too_long(darknet, case):
+    (case / "long").write_bytes((case / "net.weights").read_bytes() + bytes(4))
+    assert "right only if their first layers are alike" in darknet("partial", "net.cfg", "long", "out", 2).stderr
+    assert "warning" not in darknet("partial", "net.cfg", "net.weights", "out", 2).stderr
 
 
 def test_partial_of_a_bare_header_gives_random_starting_weights(darknet, case):

@@ -173,6 +173,8 @@ TEST_F(DataFiles, ANumberedNameMayBeANumber)
         ASSERT_TRUE(read_names(text, 2)) << err.message;
         EXPECT_EQ(names, (std::vector<std::string>{"7", "a"})) << text;
     }
+    ASSERT_TRUE(read_names("2,50 rupees\n0,10 rupees\n1,20 rupees\n", 3)) << err.message;
+    EXPECT_EQ(names, (std::vector<std::string>{"10 rupees", "20 rupees", "50 rupees"}));
 }
 
 TEST_F(DataFiles, NumbersWithAGapStop)

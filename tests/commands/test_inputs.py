@@ -136,7 +136,8 @@ def test_no_output_replaces_an_input(darknet, binary, case):
     assert "no boxes are drawn" in darknet(*TEST, stdin=f"predictions.jpg\n{IMAGE}").stderr
     (case / "both.txt").write_text(f"{IMAGE}\npredictions.jpg")
     with (case / "both.txt").open() as file:
-        assert b"no boxes are drawn" in subprocess.run([binary, *TEST], cwd=case, stdin=file, capture_output=True).stderr
+        done = subprocess.run([binary, *TEST], cwd=case, stdin=file, capture_output=True)
+    assert b"no boxes are drawn" in done.stderr
     with (case / "input.txt").open() as file:
         done = subprocess.run([binary, *TEST, "-out", "input.txt"], cwd=case, stdin=file, capture_output=True)
     assert b"would write over the input" in done.stderr

@@ -31,6 +31,11 @@ char *path_stem(const char *path, Arena *arena, Error *err)
     return arena_printf(arena, err, "%.*s", (int)(path_extension(path) - name), name);
 }
 
+char *path_folder(const char *path, Arena *arena, Error *err)
+{
+    return arena_printf(arena, err, "%.*s.", (int)(path_name(path) - path), path);
+}
+
 char *path_absolute(const char *path, Arena *arena, Error *err)
 {
     char folder[PATH_MAX] = "";

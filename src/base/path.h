@@ -15,5 +15,8 @@ bool path_has_extension(const char *path, std::initializer_list<const char *> ex
 // The file's name without its folder and its last extension.
 char *path_stem(const char *path, Arena *arena, Error *err);
 
+// The folder that holds the file, ending in "/.", or "." alone.
+char *path_folder(const char *path, Arena *arena, Error *err);
+
 // `path` from the root of the file system, without "." and repeated slashes.
 char *path_absolute(const char *path, Arena *arena, Error *err);

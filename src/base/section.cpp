@@ -255,7 +255,9 @@ static bool asks_for(const Section *s, const char *key)
 // A key that sections of another kind know too, as all layers know `stopbackward`, has no one place.
 static void name_place(const Section *s, const Section *other, const char *key, char *place, size_t size)
 {
-    auto also_asks = [=](const Section &later) { return strcmp(later.name, other->name) && asks_for(&later, key); };
+    auto also_asks = [=](const Section &later) {
+        return strcmp(later.name, other->name) != 0 && asks_for(&later, key);
+    };
     if (std::any_of(s + 1, s + 1 + s->later_count, also_asks))
         snprintf(place, size, "; it is a key of single layers");
     else

@@ -128,11 +128,6 @@ static bool output(void *context, int slot, Error *err)
 
 // ---------------------------------------------------------------- the command
 
-static const char *folder_of(const char *path, Arena *arena, Error *err)
-{
-    return arena_printf(arena, err, "%.*s.", (int)(path_name(path) - path), path);
-}
-
 // The source may be one of the frames that the prefix names, a pattern for them, or a folder above them.
 static bool prefix_names_input(Demo *demo, const char *prefix, const char *folder, Error *err)
 {
@@ -141,7 +136,7 @@ static bool prefix_names_input(Demo *demo, const char *prefix, const char *folde
         const char *name = path_name(path);
         if (strncmp(name, path_name(prefix), length) != 0 || name[length] != '_' || !path_has_extension(name, {".jpg"}))
             return false;
-        const char *own = folder_of(path, &demo->model.arena, err);
+        const char *own = path_folder(path, &demo->model.arena, err);
         return own && file_same(own, folder);
     };
     const Dataset *frames = &demo->footage.folder;
@@ -151,7 +146,7 @@ static bool prefix_names_input(Demo *demo, const char *prefix, const char *folde
 
 static bool prepare_prefix(Demo *demo, const char *prefix, Error *err)
 {
-    const char *folder = folder_of(prefix, &demo->model.arena, err);
+    const char *folder = path_folder(prefix, &demo->model.arena, err);
     if (folder && prefix_names_input(demo, prefix, folder, err))
         return fail(err, "-prefix %s would write over the input; choose another place", text_show(prefix).text);
     return folder && model_spares_input(&demo->model, demo->arguments, "-prefix", prefix, folder, err) &&

@@ -90,7 +90,7 @@ const char *label_path(const char *image_path, Arena *arena, Error *err)
     if (existing >= 0) return candidates.paths[existing];
     for (int i = 0; i < candidates.count; i++) {
         const char *path = candidates.paths[i];
-        const char *folder = arena_printf(arena, err, "%.*s.", (int)(path_name(path) - path), path);
+        const char *folder = path_folder(path, arena, err);
         if (!folder) return nullptr;
         if (folder_exists(folder)) return path;
     }

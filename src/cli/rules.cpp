@@ -1,7 +1,5 @@
 // What makes a command line wrong in itself, beyond a single value's range. No file has been looked at yet.
-#include <strings.h>
-
-#include "base/file.h"
+#include "base/path.h"
 #include "base/text.h"
 #include "cli/arguments.h"
 #include "data/list.h"
@@ -24,7 +22,7 @@ static void check_operands(CommandBit command, const char *const *operands, Erro
 {
     int layers;
     if (command == FOR_INIT && !*operands[1]) fail(err, "the output folder needs a name");
-    if (command == FOR_EXPORT && strcasecmp(path_extension(operands[2]), ".onnx") != 0)
+    if (command == FOR_EXPORT && !path_has_extension(operands[2], {".onnx"}))
         fail(err, "%s: the output's name must end in .onnx, the one format of `export`", text_show(operands[2]).text);
     if (command == FOR_PARTIAL && (!text_int(operands[3], &layers) || layers < 1))
         fail(err, "cannot keep %s layers; use a whole number from 1", text_show(operands[3]).text);

@@ -109,12 +109,6 @@ static Paths image_lists(const Tree *tree)
     return trains ? lists : Paths{};
 }
 
-static bool has_stem(Paths by_stem, const char *path)
-{
-    return std::binary_search(by_stem.items, by_stem.items + by_stem.count, path,
-                              [](const char *a, const char *b) { return compare_stems(a, b) < 0; });
-}
-
 // Lists go stale, and labelImg changes its format at a click.
 static void warn_of_unused_labels(Collection *c)
 {
@@ -126,9 +120,11 @@ static void warn_of_unused_labels(Collection *c)
     Paths others = tree_sort_by_stem(tree, tree_select(tree, {"*.xml", "*.json"}));
     FaultTally unlisted = {}, otherwise = {};
     for (const char **image = tree->images.items; image != tree->images.items + tree->images.count; image++) {
-        bool is_used = has_stem(used, *image);
-        if (is_used ? has_stem(others, *image) && !has_label_file(*image, c->err) : has_label_file(*image, c->err))
-            tally_add(is_used ? &otherwise : &unlisted, text_show(*image).text, &c->arena, c->err);
+        if (!tree_has_stem(used, *image)) {
+            if (has_label_file(*image, c->err)) tally_add(&unlisted, text_show(*image).text, &c->arena, c->err);
+        } else if (tree_has_stem(others, *image) && !has_label_file(*image, c->err)) {
+            tally_add(&otherwise, text_show(*image).text, &c->arena, c->err);
+        }
     }
     tally_report(&unlisted, text_show(tree->root).text, "labelled images that are in no list", "left out", nullptr);
     tally_report(&otherwise, text_show(tree->root).text, "images with an XML or JSON file in place of a label file",

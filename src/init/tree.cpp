@@ -46,6 +46,11 @@ Paths tree_sort_by_stem(const Tree *tree, Paths paths)
     return {items, paths.count};
 }
 
+bool tree_has_stem(Paths by_stem, const char *path)
+{
+    return std::binary_search(by_stem.items, by_stem.items + by_stem.count, path, stem_less);
+}
+
 bool tree_scan(Tree *tree)
 {
     tree->images = tree->others = {};

@@ -38,6 +38,9 @@ const char *tree_locate(const Tree *tree, const char *written, const char *namin
 // A copy for tree_find. Its items are null after a fault.
 Paths tree_sort_by_stem(const Tree *tree, Paths paths);
 
+// Whether such a copy holds a file with the stem of `path`.
+bool tree_has_stem(Paths by_stem, const char *path);
+
 // Among the files with the stem of `written`, the one that fits best. Null if there is none, or if another fits as
 // well, which is then in `*rival`.
 const char *tree_find(const Tree *tree, Paths by_stem, const char *written, const char *naming_file, Split split,

@@ -41,7 +41,6 @@ static bool keeps_momentum(const Start *s, const Network *net)
 static bool read_first_weights(Inputs *in, Error *err)
 {
     const DataEntry &weights = in->data.weights;
-    if (!weights.value) return true;
     if (!datafile_require(&in->data, "weights", weights, err)) return false;
     bool ok = weights_load(&in->net, weights.value, WEIGHTS_SOME, err);
     in->net.seen = 0;
@@ -87,8 +86,10 @@ bool start_read(Start *s, const TrainOptions *options, Inputs *in, Error *err)
     uint64_t seed = options->seed;
     if (!network_init_params(net, seed, err)) return false;
     if (options->weights && !weights_load(net, options->weights, WEIGHTS_SOME, err)) return false;
-    if (!options->weights && in->data.weights.value) note("Starting from %s", in->data.weights.value);
-    if (!options->weights && !read_first_weights(in, err)) return false;
+    if (!options->weights && in->data.weights.value) {
+        note("Starting from %s", in->data.weights.value);
+        if (!read_first_weights(in, err)) return false;
+    }
     if (options->weights && !options->clear && !read_state(s, options->weights, in, err)) return false;
     warn_of_frozen_layers(net);
 

@@ -98,7 +98,8 @@ def test_a_key_in_the_wrong_section_is_told_its_place(project):
     project.cfg(BODY + head(flip=0), max_batches=1, jitter=0.3, stopbackward=1)
     line = (project.folder / "net.cfg").read_text().splitlines().index("[yolo]") + 1
     messages = project.train("-nogpu").stderr
-    assert "flip=0: unknown key in [yolo], ignored; it is a key of [net], at line 1" in messages
+    advice = "it is a key of [net], at line 1; did you mean clip? Its default, 0, is in force"
+    assert f"flip=0: unknown key in [yolo], ignored; {advice}\n" in messages
     assert "stopbackward=1: unknown key in [net], ignored; it is a key of single layers\n" in messages
     assert f"jitter=0.3: unknown key in [net], ignored; it is a key of [yolo], at line {line}\n" in messages
 

@@ -1,42 +1,64 @@
-// Convolution on the GPU: through our own kernels for narrow layers, through cuDNN where it has an engine, otherwise as
-// cuBLAS products over patches, as many images at a time as the scratch memory holds.
+// Convolution on the GPU: through our own kernels for narrow layers, through cuDNN where it has a good engine,
+// otherwise as cuBLAS products over patches, as many images at a time as the scratch memory holds.
 #include "conv/conv.h"
 #include "conv/narrow.cuh"
 #include "gpu/cublas.h"
 #include "gpu/cudnn.h"
 #include "gpu/launch.cuh"
 
-// Patches are [output pixel][group][tap][channel]. One thread copies one element: bandwidth bound, at size^2 times the
+// The channels that one thread moves: a whole vector, unless that could span two groups.
+HD int piece_of(const Convolution &v)
+{
+    return v.channels % LANES ? 1 : LANES;
+}
+
+static __device__ Vec piece_load(const Convolution &v, const Tensor &t, size_t at)
+{
+    return piece_of(v) == LANES ? vec_load(t, at) : vec_splat(scalar_load(t, at));
+}
+
+static __device__ void piece_store(const Convolution &v, const Tensor &t, size_t at, const Vec &piece)
+{
+    if (piece_of(v) == LANES)
+        vec_store(t, at, piece);
+    else
+        scalar_store(t, at, piece.v[0]);
+}
+
+static unsigned blocks_for_pieces(const Convolution &v, const Tensor &t)
+{
+    return blocks_for(tensor_pixels(t) * t.stride / piece_of(v));
+}
+
+// Patches are [output pixel][group][tap][channel]. One thread copies one piece: bandwidth bound, at size^2 times the
 // input.
 static __global__ void patches_kernel(BY_REFERENCE Convolution v, BY_REFERENCE Tensor x, BY_REFERENCE Tensor patches)
 {
-    size_t i = thread_number(), pixel = i / patches.stride;
+    size_t i = thread_number() * piece_of(v), pixel = i / patches.stride;
     if (pixel >= tensor_pixels(patches)) return;
     int column = (int)(i % patches.stride), group = column / conv_depth(v), tap = column % conv_depth(v) / v.channels;
     int row = (int)(pixel / v.out_w);
     int in_y = row % v.out_h * v.stride_y + tap / v.size * v.dilation - v.border;
     int in_x = (int)(pixel % v.out_w) * v.stride_x + tap % v.size * v.dilation - v.border;
     bool inside = in_y >= 0 && in_y < v.in_h && in_x >= 0 && in_x < v.in_w;
-    scalar_store(
-        patches, i,
-        inside ? scalar_load(x, element(x, row / v.out_h, in_y, in_x, group * v.channels + column % v.channels)) : 0);
+    int c = group * v.channels + column % v.channels;
+    piece_store(v, patches, i, inside ? piece_load(v, x, element(x, row / v.out_h, in_y, in_x, c)) : vec_splat(0));
 }
 
-// The reverse: each element of the input's gradient gathers from the patches that it was part of.
+// The reverse: each piece of the input's gradient gathers from the patches that it was part of.
 static __global__ void unpatch_kernel(BY_REFERENCE Convolution v, BY_REFERENCE Tensor dx, BY_REFERENCE Tensor patches)
 {
-    size_t i = thread_number(), pixel = i / dx.stride;
+    size_t i = thread_number() * piece_of(v), pixel = i / dx.stride;
     if (pixel >= tensor_pixels(dx)) return;
     int c = (int)(i % dx.stride), group = c / v.channels, row = (int)(pixel / v.in_w);
-    float sum = 0;
+    Vec sum = vec_splat(0);
     for (int tap = 0; group < v.groups && tap < v.size * v.size; tap++) {
         int y = conv_reader(v, row % v.in_h, tap / v.size, v.stride_y, v.out_h),
             x = conv_reader(v, (int)(pixel % v.in_w), tap % v.size, v.stride_x, v.out_w);
-        if (y >= 0 && x >= 0)
-            sum += scalar_load(patches, element(patches, row / v.in_h, y, x,
-                                                group * conv_depth(v) + tap * v.channels + c % v.channels));
+        int column = group * conv_depth(v) + tap * v.channels + c % v.channels;
+        if (y >= 0 && x >= 0) vec_add(&sum, piece_load(v, patches, element(patches, row / v.in_h, y, x, column)));
     }
-    scalar_store(dx, i, sum);
+    piece_store(v, dx, i, sum);
 }
 
 static __global__ void round_kernel(BY_REFERENCE Tensor to, const float *from, size_t count)
@@ -69,10 +91,8 @@ static bool multiply_images(Gpu *gpu, const Convolution &v, const ConvOperands &
     if (v.pass == CONV_DATA_GRADIENT)
         return cublas_multiply(gpu, {pixels, depth, v.filters, v.groups, outputs, weights, rows, false, o.scratch,
                                      CUBLAS_SCRATCH}) &&
-               (direct ||
-                LAUNCH(gpu, unpatch_kernel, blocks_for(tensor_pixels(x) * x.stride), BLOCK_THREADS, v, x, patches));
-    if (!direct &&
-        !LAUNCH(gpu, patches_kernel, blocks_for(tensor_pixels(patches) * patches.stride), BLOCK_THREADS, v, x, patches))
+               (direct || LAUNCH(gpu, unpatch_kernel, blocks_for_pieces(v, x), BLOCK_THREADS, v, x, patches));
+    if (!direct && !LAUNCH(gpu, patches_kernel, blocks_for_pieces(v, patches), BLOCK_THREADS, v, x, patches))
         return false;
     if (v.pass == CONV_FORWARD)
         return cublas_multiply(
@@ -82,8 +102,11 @@ static bool multiply_images(Gpu *gpu, const Convolution &v, const ConvOperands &
         gpu, {v.filters, depth, pixels, v.groups, outputs, rows, total, first > 0, o.scratch, CUBLAS_SCRATCH});
 }
 
-static void conv_cublas(const Step *step, Gpu *gpu, const Convolution &v, const ConvOperands &o)
+static void conv_cublas(const Step *step, Gpu *gpu)
 {
+    if (!cublas_open(gpu)) return;
+    const Convolution &v = *(const Convolution *)step->args;
+    ConvOperands o = conv_operands(step);
     size_t weights = conv_weight_count(v), before_patches = CUBLAS_SCRATCH + round_up(weights * sizeof(float), MIB);
     float *sums = (float *)((char *)o.scratch + CUBLAS_SCRATCH);
     int at_once =
@@ -97,10 +120,19 @@ static void conv_cublas(const Step *step, Gpu *gpu, const Convolution &v, const 
                weights);
 }
 
+// For NHWC tensors in fp32, the best of cuDNN's deterministic engines can take 60 times as long as cuBLAS. That is
+// worth a trial unless the pass has few multiplications.
+static bool cublas_may_win(const Convolution &v)
+{
+    constexpr double FEW = 5e7;
+    return v.type == TYPE_F32 && (double)v.n * v.out_h * v.out_w * (double)conv_weight_count(v) > FEW;
+}
+
 void conv_gpu_prepare(Step *step, Gpu *gpu)
 {
-    if (narrow_kernel_for(gpu, *(const Convolution *)step->args)) return;
-    step->prepared = cudnn_choose(gpu, *(const Convolution *)step->args, conv_operands(step));
+    const Convolution &v = *(const Convolution *)step->args;
+    if (narrow_kernel_for(gpu, v)) return;
+    step->prepared = cudnn_choose(gpu, v, conv_operands(step), cublas_may_win(v) ? conv_cublas : nullptr);
     if (!step->prepared && !failed(gpu->caller.err)) cublas_open(gpu);
 }
 
@@ -112,5 +144,5 @@ void conv_gpu(const Step *step, Gpu *gpu)
     else if (step->prepared)
         cudnn_run(gpu, (const CudnnConv *)step->prepared, conv_operands(step));
     else
-        conv_cublas(step, gpu, v, conv_operands(step));
+        conv_cublas(step, gpu);
 }

@@ -12,7 +12,7 @@ constexpr int ENGINES_TO_TIME = 12, TIMED_RUNS = 3;
 
 struct CudnnConv {
     Convolution convolution;
-    Descriptor plan;  // null: cuDNN cannot do it
+    Descriptor plan;  // null: cuDNN cannot do it, or the rival is faster
     CudnnConv *next;
 };
 
@@ -73,13 +73,32 @@ bool cudnn_run(Gpu *gpu, const CudnnConv *conv, const ConvOperands &operands)
     return backend_execute(&gpu->cudnn->library, gpu->caller, conv->plan, operands, gpu->stream);
 }
 
-// Infinite if the engine refuses to run. The untimed first run loads its code, and covers the launch of the second.
-static float time_plan(Gpu *gpu, Caller trial, Descriptor plan, const ConvOperands &operands)
+// The search for one convolution's engine.
+struct Trial {
+    Gpu *gpu;
+    Caller caller;  // its faults only rule an engine out
+    Convolution convolution;
+    ConvOperands operands;
+    Rival rival;
+};
+
+// A null plan stands for the rival.
+static bool run_once(const Trial *t, Descriptor plan)
 {
+    Gpu *gpu = t->gpu;
+    if (plan) return backend_execute(&gpu->cudnn->library, t->caller, plan, t->operands, gpu->stream);
+    t->rival(gpu->caller.step, gpu);
+    return !failed(gpu->caller.err);
+}
+
+// Infinite if it refuses to run. The untimed first run loads its code, and covers the launch of the second.
+static float time_runs(const Trial *t, Descriptor plan)
+{
+    Gpu *gpu = t->gpu;
     const Cudnn *cudnn = gpu->cudnn;
     float milliseconds = INFINITY;
     for (int run = 0; run <= TIMED_RUNS; run++) {
-        if (!backend_execute(&cudnn->library, trial, plan, operands, gpu->stream)) return INFINITY;
+        if (!run_once(t, plan)) return INFINITY;
         if (run == 0 && !CHECK(gpu->caller, cudaEventRecord(cudnn->start, gpu->stream))) return INFINITY;
     }
     if (CHECK(gpu->caller, cudaEventRecord(cudnn->end, gpu->stream)) &&
@@ -88,44 +107,56 @@ static float time_plan(Gpu *gpu, Caller trial, Descriptor plan, const ConvOperan
     return milliseconds;
 }
 
-// Faults in `trial` only rule an engine out.
-static Descriptor fastest_plan(Gpu *gpu, Caller trial, const Convolution &v, const ConvOperands &operands)
+static Descriptor plan_engine(const Trial *t, Descriptor engine)
 {
-    Cudnn *cudnn = gpu->cudnn;
+    return backend_plan(&t->gpu->cudnn->library, t->caller, engine, (Type)t->convolution.type,
+                        t->operands.scratch_bytes);
+}
+
+// Makes a choice, and is false if no engine runs.
+static bool choose_fastest(const Trial *t, Descriptor *best)
+{
+    Cudnn *cudnn = t->gpu->cudnn;
+    const Error *err = t->gpu->caller.err;
     if (!cudnn->announced_timing)
         note("Timing cuDNN's engines for this network and card; later runs remember the result");
     cudnn->announced_timing = true;
     Proposals proposals;
-    proposals_make(&cudnn->library, trial, v, MAX_ENGINES, &proposals);
-    Descriptor best = nullptr;
-    Choice choice = {v, 0, true};
+    proposals_make(&cudnn->library, t->caller, t->convolution, MAX_ENGINES, &proposals);
+    Choice choice = {t->convolution, 0, true};
     float best_time = INFINITY;
-    for (int rank = 0, timed = 0; rank < proposals.count && timed < ENGINES_TO_TIME && !failed(gpu->caller.err);
-         rank++) {
-        Descriptor plan =
-            backend_plan(&cudnn->library, trial, proposals.engines[rank], (Type)v.type, operands.scratch_bytes);
-        float time = plan ? time_plan(gpu, trial, plan, operands) : INFINITY;
+    for (int rank = 0, timed = 0; rank < proposals.count && timed < ENGINES_TO_TIME && !failed(err); rank++) {
+        Descriptor plan = plan_engine(t, proposals.engines[rank]);
+        float time = plan ? time_runs(t, plan) : INFINITY;
         timed += time < INFINITY;
-        backend_destroy(&cudnn->library, trial, time < best_time ? best : plan);
-        if (time < best_time) best = plan, best_time = time, choice.rank = rank;
+        backend_destroy(&cudnn->library, t->caller, time < best_time ? *best : plan);
+        if (time < best_time) *best = plan, best_time = time, choice.rank = rank;
     }
-    proposals_free(&cudnn->library, trial, &proposals);
-    if (best) choices_set(&cudnn->choices, choice);
-    return best;
+    proposals_free(&cudnn->library, t->caller, &proposals);
+    if (!*best) return false;
+    if (t->rival && !failed(err) && time_runs(t, nullptr) < best_time) {
+        backend_destroy(&cudnn->library, t->caller, *best);
+        *best = nullptr, choice.rank = RIVAL_WON;
+    }
+    choices_set(&cudnn->choices, choice);
+    return true;
 }
 
-static Descriptor remembered_plan(Cudnn *cudnn, Caller trial, const Convolution &v, const ConvOperands &operands)
+// False if there is no earlier choice that still holds.
+static bool choose_as_before(const Trial *t, Descriptor *plan)
 {
-    Choice *choice = choices_find(&cudnn->choices, v);
-    if (!choice || choice->rank < 0 || choice->rank >= MAX_ENGINES) return nullptr;
-    Proposals proposals;
-    Descriptor plan = nullptr;
-    if (proposals_make(&cudnn->library, trial, v, choice->rank + 1, &proposals) && choice->rank < proposals.count)
-        plan =
-            backend_plan(&cudnn->library, trial, proposals.engines[choice->rank], (Type)v.type, operands.scratch_bytes);
-    proposals_free(&cudnn->library, trial, &proposals);
-    choice->in_use = plan != nullptr;
-    return plan;
+    Cudnn *cudnn = t->gpu->cudnn;
+    Choice *choice = choices_find(&cudnn->choices, t->convolution);
+    if (!choice) return false;
+    int rank = choice->rank;
+    if (rank >= 0 && rank < MAX_ENGINES) {
+        Proposals proposals;
+        if (proposals_make(&cudnn->library, t->caller, t->convolution, rank + 1, &proposals) && rank < proposals.count)
+            *plan = plan_engine(t, proposals.engines[rank]);
+        proposals_free(&cudnn->library, t->caller, &proposals);
+    }
+    choice->in_use = *plan || (rank == RIVAL_WON && t->rival);
+    return choice->in_use;
 }
 
 // cuDNN has no padding between groups, and derives the output's size in its own way, which differs from Darknet's for
@@ -138,7 +169,7 @@ static bool cudnn_can_express(const Convolution &v)
            (v.in_w + slack) / v.stride_x + 1 == v.out_w;
 }
 
-CudnnConv *cudnn_choose(Gpu *gpu, const Convolution &v, const ConvOperands &operands)
+CudnnConv *cudnn_choose(Gpu *gpu, const Convolution &v, const ConvOperands &operands, Rival rival)
 {
     if (!cudnn_can_express(v) || !cudnn_usable(gpu) || !cudnn_open(gpu)) return nullptr;
     Cudnn *cudnn = gpu->cudnn;
@@ -147,15 +178,15 @@ CudnnConv *cudnn_choose(Gpu *gpu, const Convolution &v, const ConvOperands &oper
     if (conv) return conv->plan ? conv : nullptr;
 
     Error refusals = {};
-    Caller trial = {&refusals, gpu->caller.step};
+    Trial trial = {gpu, {&refusals, gpu->caller.step}, v, operands, rival};
     if (!(conv = ARENA_NEW(&cudnn->choices.arena, CudnnConv, 1, gpu->caller.err))) return nullptr;
-    Descriptor plan = remembered_plan(cudnn, trial, v, operands);
-    *conv = {v, plan ? plan : fastest_plan(gpu, trial, v, operands), cudnn->known};
+    *conv = {v, nullptr, cudnn->known};
     cudnn->known = conv;
-    if (conv->plan || failed(gpu->caller.err)) return conv->plan ? conv : nullptr;
+    bool chosen = choose_as_before(&trial, &conv->plan) || choose_fastest(&trial, &conv->plan);
+    if (chosen || failed(gpu->caller.err)) return conv->plan ? conv : nullptr;
     if (!cudnn->announced_fallback)
         note("cuDNN has no suitable engine for the %s of layer %d; this and others like it go through cuBLAS",
-             trial.step->kernel->name, trial.step->layer);
+             gpu->caller.step->kernel->name, gpu->caller.step->layer);
     cudnn->announced_fallback = true;
     return nullptr;
 }

@@ -9,9 +9,12 @@ struct CudnnConv;
 // False if cuDNN is switched off, cannot be loaded (a fault), or has dropped the card (said once).
 bool cudnn_usable(Gpu *gpu);
 
-// The fastest deterministic engine for the pass that fits the scratch memory, or null if there is none. The first
-// time that it meets a shape on this model of card, it times the engines on `operands`.
-CudnnConv *cudnn_choose(Gpu *gpu, const Convolution &v, const ConvOperands &operands);
+// Another way to run the current step.
+typedef void (*Rival)(const Step *step, Gpu *gpu);
+
+// The fastest deterministic engine for the pass that fits the scratch memory. Null if there is none, or if a `rival` is
+// given and is faster. The first time that it meets a shape on this model of card, it times them on `operands`.
+CudnnConv *cudnn_choose(Gpu *gpu, const Convolution &v, const ConvOperands &operands, Rival rival);
 
 bool cudnn_run(Gpu *gpu, const CudnnConv *conv, const ConvOperands &operands);
 

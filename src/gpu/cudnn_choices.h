@@ -3,9 +3,11 @@
 
 #include "plan/convolution.h"
 
+constexpr int RIVAL_WON = -1;
+
 struct Choice {
     Convolution convolution;
-    int rank;  // among cuDNN's proposals
+    int rank;  // among cuDNN's proposals, or RIVAL_WON
     bool in_use;
 };
 

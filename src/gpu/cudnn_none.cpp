@@ -6,7 +6,7 @@ LibraryFacts cudnn_facts(Error *)
     return {"cuDNN", 0, 0, 0};
 }
 
-CudnnConv *cudnn_choose(Gpu *, const Convolution &, const ConvOperands &)
+CudnnConv *cudnn_choose(Gpu *, const Convolution &, const ConvOperands &, Rival)
 {
     return nullptr;
 }

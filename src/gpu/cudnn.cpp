@@ -87,8 +87,12 @@ static bool run_once(const Trial *t, Descriptor plan)
 {
     Gpu *gpu = t->gpu;
     if (plan) return backend_execute(&gpu->cudnn->library, t->caller, plan, t->operands, gpu->stream);
-    t->rival(gpu->caller.step, gpu);
-    return !failed(gpu->caller.err);
+    Error fault = {};
+    Caller own = gpu->caller;
+    gpu->caller.err = &fault;
+    t->rival(own.step, gpu);
+    gpu->caller = own;
+    return !failed(&fault);
 }
 
 // Infinite if it refuses to run. The untimed first run loads its code, and covers the launch of the second.

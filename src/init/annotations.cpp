@@ -1,5 +1,6 @@
 #include "init/annotations.h"
 
+#include <math.h>
 #include <string.h>
 
 #include "base/order.h"
@@ -14,7 +15,7 @@ static bool same_boxes(const Item *a, const Item *b)
 {
     auto same = [](const Annotation &p, const Annotation &q) {
         return p.class_id == q.class_id && p.left == q.left && p.top == q.top && p.right == q.right &&
-               p.bottom == q.bottom;
+               p.bottom == q.bottom && p.degrees == q.degrees;
     };
     return std::is_permutation(a->boxes, a->boxes + a->box_count, b->boxes, b->boxes + b->box_count, same);
 }
@@ -119,12 +120,23 @@ static bool check_item(Collection *c, Item *item, FaultTally *scaled)
     return check_boxes(c, item);
 }
 
+// A turned box becomes the upright one around it.
+static void set_upright(Annotation &a)
+{
+    double cosine = fabs(cos(a.degrees * M_PI / 180)), sine = fabs(sin(a.degrees * M_PI / 180));
+    double w = a.right - a.left, h = a.bottom - a.top;
+    double wider = (w * cosine + h * sine - w) / 2, taller = (w * sine + h * cosine - h) / 2;
+    a = {a.left - wider, a.top - taller, a.right + wider, a.bottom + taller, a.class_id, a.difficult, a.line, 0};
+}
+
 void annotations_check(Collection *c)
 {
     FaultTally scaled = {};
-    for (Item *item = c->items; item != c->items + c->count; item++)
-        if (item->source && item->split != SPLIT_LEFT_OUT && !check_item(c, item, &scaled))
-            item->split = SPLIT_LEFT_OUT;
+    for (Item *item = c->items; item != c->items + c->count; item++) {
+        if (!item->source || item->split == SPLIT_LEFT_OUT) continue;
+        if (!check_item(c, item, &scaled)) item->split = SPLIT_LEFT_OUT;
+        std::for_each(item->boxes, item->boxes + item->box_count, set_upright);
+    }
     tally_report(&scaled, text_show(c->tree.root).text, "images of another size than their annotations state",
                  "the boxes are scaled along", nullptr);
 }

@@ -7,5 +7,5 @@
 // Keeps one item for each image, and warns of the images that have none.
 bool annotations_match(Collection *c);
 
-// Reads the images' sizes, and fills in those that are not stated.
+// Reads the images' sizes, fills in those that are not stated, and sets turned boxes upright.
 void annotations_check(Collection *c);

@@ -11,6 +11,7 @@ struct Annotation {
     int class_id;
     bool difficult;
     int line;
+    double degrees;  // by which it is turned about its centre, as CVAT allows
 };
 
 struct Item {
@@ -60,6 +61,9 @@ Paths names_files(const Tree *tree);
 bool read_names_files(Collection *c);
 
 bool has_label_file(const char *image, Error *err);
+
+// For a collection with Darknet's labels: tells of those in the tree that it does not use.
+void warn_of_unused_labels(Collection *c);
 
 bool collection_add(Collection *c, Item item);
 

@@ -12,6 +12,7 @@ struct Record {
     const char *parent;
     double numbers[4];  // an image's width and height, or an annotation's bbox
     int number_count;
+    double degrees;
     int line;
     bool crowd, used;
     int class_id;
@@ -57,6 +58,7 @@ static bool take_value(CocoFile *f, const Document *d, const char *text)
     if (document_at(d, "annotations/*/bbox/*")) return take_number(d, text, &r->numbers[r->number_count++ % 4]);
     if (document_at(d, "images/*/width")) return take_number(d, text, &r->numbers[0]);
     if (document_at(d, "images/*/height")) return take_number(d, text, &r->numbers[1]);
+    if (document_at(d, "annotations/*/attributes/rotation")) text_double(text, &r->degrees);
     if (document_at(d, "annotations/*/iscrowd")) r->crowd = *text == '1';
     if (document_at(d, "categories/*/supercategory")) return keep(f, text, &r->parent);
     for (const char *path : {"images/*/id", "categories/*/id", "annotations/*/image_id"})
@@ -153,7 +155,7 @@ static bool add_image(CocoFile *f, const Record *image, Split split)
             return true;
         }
         const double *n = a->numbers;
-        boxes[i] = {n[0], n[1], n[0] + n[2], n[1] + n[3], category.begin->class_id, a->crowd, a->line};
+        boxes[i] = {n[0], n[1], n[0] + n[2], n[1] + n[3], category.begin->class_id, a->crowd, a->line, a->degrees};
     }
     return collection_add_annotated(
         c, {image->name, split, f->path, image->line, image->numbers[0], image->numbers[1], boxes, (int)own.count});

@@ -76,18 +76,19 @@ bool read_names_files(Collection *c)
 
 bool read_darknet_data(Collection *c, const char *file)
 {
-    c->layout = "a Darknet data set";
     DataFile data;
     if (!datafile_read(file, &c->arena, &data, c->err)) return false;
-    if (!data.train.value && !data.valid.value) return datafile_require(&data, "train", data.train, c->err);
     for (DataEntry *entry : {&data.names, &data.difficult})
         if (const char *path = entry->value ? tree_locate(&c->tree, entry->value, file) : nullptr) entry->value = path;
+    if ((data.names.value || data.classes) && !take_names(c, &data)) return false;
+    if (!data.train.value && !data.valid.value)
+        return read_darknet_folder(c) && (c->layout || datafile_require(&data, "train", data.train, c->err));
+    c->layout = "a Darknet data set";
     c->difficult_list = data.difficult.value;
     auto add = [&](DataEntry list, Split split) {
         return !list.value || collection_add_list(c, list.value, file, list.line, split);
     };
-    return ((!data.names.value && !data.classes) || take_names(c, &data)) && add(data.train, SPLIT_TRAIN) &&
-           add(data.valid, SPLIT_VALID);
+    return add(data.train, SPLIT_TRAIN) && add(data.valid, SPLIT_VALID);
 }
 
 bool has_label_file(const char *image, Error *err)
@@ -102,15 +103,16 @@ bool has_label_file(const char *image, Error *err)
 // VOC's lists have these names too, but hold no paths.
 static Paths image_lists(const Tree *tree)
 {
-    Paths lists = tree_select_top(tree, {"train.txt", "val.txt", "valid.txt", "validation.txt", "test.txt"});
+    Paths lists = tree_select_top(tree, {"train.txt", "val.txt", "valid.txt", "validation.txt", "test.txt",
+                                         "autosplit_train.txt", "autosplit_val.txt", "autosplit_test.txt"});
     bool trains = std::any_of(lists.items, lists.items + lists.count, [&](const char *list) {
-        return strcasecmp(path_name(list), "train.txt") == 0 && !strstr(list + strlen(tree->root), "/ImageSets/");
+        return tree_split(tree, list, false) == SPLIT_TRAIN && !strstr(list + strlen(tree->root), "/ImageSets/");
     });
     return trains ? lists : Paths{};
 }
 
 // Lists go stale, and labelImg changes its format at a click.
-static void warn_of_unused_labels(Collection *c)
+void warn_of_unused_labels(Collection *c)
 {
     Tree *tree = &c->tree;
     Paths used = {ARENA_NEW(&c->arena, const char *, c->count, c->err), c->count};
@@ -121,18 +123,21 @@ static void warn_of_unused_labels(Collection *c)
     FaultTally unlisted = {}, otherwise = {};
     for (const char **image = tree->images.items; image != tree->images.items + tree->images.count; image++) {
         if (!tree_has_stem(used, *image)) {
-            if (has_label_file(*image, c->err)) tally_add(&unlisted, text_show(*image).text, &c->arena, c->err);
+            if (tree_split(tree, *image, true) != SPLIT_TEST && has_label_file(*image, c->err))
+                tally_add(&unlisted, text_show(*image).text, &c->arena, c->err);
         } else if (tree_has_stem(others, *image) && !has_label_file(*image, c->err)) {
             tally_add(&otherwise, text_show(*image).text, &c->arena, c->err);
         }
     }
-    tally_report(&unlisted, text_show(tree->root).text, "labelled images that are in no list", "left out", nullptr);
+    tally_report(&unlisted, text_show(tree->root).text,
+                 "labelled images that are listed neither for training nor for validation", "left out", nullptr);
     tally_report(&otherwise, text_show(tree->root).text, "images with an XML or JSON file in place of a label file",
                  "those are not read; save all labels in one format", nullptr);
 }
 
 bool read_darknet_folder(Collection *c)
 {
+    if (!c->tree.scanned && !tree_scan(&c->tree)) return false;
     Paths images = c->tree.images, lists = image_lists(&c->tree);
     if (std::none_of(images.items, images.items + images.count, [&](auto i) { return has_label_file(i, c->err); }))
         return !failed(c->err);
@@ -145,6 +150,5 @@ bool read_darknet_folder(Collection *c)
         item.split = tree_split(&c->tree, item.image, true);
         if (!collection_add(c, item)) return false;
     }
-    warn_of_unused_labels(c);
     return !failed(c->err);
 }

@@ -66,8 +66,9 @@ static bool take_node(void *context, const Document *d, const char *text)
                fail(d->err, "%s:%d: nc: %s: use a number from 1 to %d", d->file, y->stated.line, text_show(text).text,
                     MAX_CLASSES);
     }
+    // CVAT uses the names of its subsets as keys, such as Train.
     for (const auto &list : LISTS)
-        if (document_at(d, list.one) || document_at(d, list.several))
+        if (strcasecmp(d->path, list.one) == 0 || strcasecmp(d->path, list.several) == 0)
             return add_entry(c, &y->lists, text, list.split, document_line(d));
     return true;
 }

@@ -16,9 +16,13 @@ struct VocFile {
     Item item;
     Annotation box;  // the one being read
     int bndboxes;    // of that object so far
+    struct {
+        bool is_rotation;
+        double value;
+    } attribute;  // the one being read
 };
 
-constexpr Annotation EMPTY_BOX = {NAN, NAN, NAN, NAN, -1, false, 0};
+constexpr Annotation EMPTY_BOX = {NAN, NAN, NAN, NAN, -1, false, 0, 0};
 
 static bool take_number(const Document *d, const char *text, double *number)
 {
@@ -44,8 +48,19 @@ static bool end_object(VocFile *f, const Document *d)
                                       fmax(box.top, box.bottom),
                                       box.class_id,
                                       box.difficult,
-                                      document_line(d)};
+                                      document_line(d),
+                                      box.degrees};
     return true;
+}
+
+// `rest` is the path below an <attribute>. Users make up attributes of their own, which may hold anything.
+static void take_attribute(VocFile *f, const char *rest, const char *text)
+{
+    if (strcmp(rest, "/name") == 0) f->attribute.is_rotation = strcmp(text, "rotation") == 0;
+    if (strcmp(rest, "/value") == 0) text_double(text, &f->attribute.value);
+    if (*rest) return;
+    if (f->attribute.is_rotation) f->box.degrees = f->attribute.value;
+    f->attribute = {};
 }
 
 // Those of an object's parts, such as a head, are no boxes of their own. Any other that is not read would be lost.
@@ -72,6 +87,7 @@ static bool take_node(void *context, const Document *d, const char *text)
     for (const auto &field : numbers)
         if (document_at(d, field.path)) return take_number(d, text, field.number);
     if (strcmp(path_name(d->path), "bndbox") == 0) return end_bndbox(f, d);
+    if (const char *rest = document_below(d, "annotation/object/attributes/attribute")) take_attribute(f, rest, text);
     if (document_at(d, "annotation")) f->is_voc = true;
     if (document_at(d, "annotation/filename") && *path_extension(text))
         snprintf(f->extension, sizeof f->extension, "%s", path_extension(text));
@@ -85,7 +101,7 @@ static bool take_node(void *context, const Document *d, const char *text)
 // The image has the XML file's name: <filename> is often stale.
 static bool read_file(Collection *c, const char *file, Split split)
 {
-    VocFile f = {c, false, ".jpg", {nullptr, split, file, 1, 0, 0, nullptr, 0}, EMPTY_BOX, 0};
+    VocFile f = {c, false, ".jpg", {nullptr, split, file, 1, 0, 0, nullptr, 0}, EMPTY_BOX, 0, {}};
     Error cause = {};
     bool sound = document_read(&SYNTAX_XML, file, take_node, &f, &cause);
     if (!sound) tally_add(&c->faulty, cause.message, &c->arena, c->err);

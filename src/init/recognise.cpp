@@ -75,7 +75,8 @@ static bool read_file(Collection *c, const char *file)
     if (path_has_extension(file, {".data"})) return read_darknet_data(c, file);
     if (path_has_extension(file, {".yaml", ".yml"}))
         return read_ultralytics(c, file) &&
-               (c->layout || fail(c->err, "%s has neither `names` nor `train`", text_show(file).text));
+               (c->layout || fail(c->err, "%s has no `train`%s", text_show(file).text,
+                                  c->classes ? ", and no images with label files lie beside it" : " and no `names`"));
     if (!path_has_extension(file, {".json"}))
         return fail(c->err, "%s: name the data set's folder, or its .data, .yaml or .json file", text_show(file).text);
     if (!tree_scan(tree) || (tree->images.count == 0 && !(step_up(tree) && tree_scan(tree)))) return false;
@@ -93,6 +94,7 @@ bool collection_read(Collection *c, const char *path, uint64_t seed, bool skip_b
     if (!(folder_exists(path) ? read_folder(c) : read_file(c, c->tree.root))) return false;
     note("%s: %s", text_show(path).text, c->layout);
 
+    if (c->count > 0 && !c->items[0].source) warn_of_unused_labels(c);
     if (!annotations_match(c)) return false;
     bool has_split = split_keep(c);
     annotations_check(c);

@@ -53,6 +53,7 @@ bool tree_has_stem(Paths by_stem, const char *path)
 
 bool tree_scan(Tree *tree)
 {
+    tree->scanned = true;
     tree->images = tree->others = {};
     auto take = [&](const char *path) {
         return add_path(tree, named_like_image(path) ? &tree->images : &tree->others,

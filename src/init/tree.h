@@ -15,6 +15,7 @@ struct Tree {
     Arena *arena;
     Error *err;
     const char *root;
+    bool scanned;
     Paths images, others;
     Paths images_by_stem;
 };

@@ -286,6 +286,66 @@ def test_other_spellings_give_the_same_boxes(write, init, tmp_path, layout, file
     assert boxes_of(tmp_path / "out/data/photo.0.png") == pytest.approx(sum(map(fractions, PHOTOS[1][2]), []), abs=1e-7)
 
 
+ROTATION = "<attributes><attribute><name>rotation</name><value>{}</value></attribute>{}</attributes></object>"
+OTHER_ATTRIBUTE = "<attribute><name>track_id</name><value>45</value></attribute>"
+
+
+@pytest.mark.parametrize(("degrees", "cosine", "sine"), [(90, 0, 1), (330.0, 0.75**0.5, 0.5), ("left", 1, 0)])
+@pytest.mark.parametrize("layout", ["voc", "coco"])
+def test_a_turned_box_becomes_the_upright_one_around_it(write, init, tmp_path, layout, degrees, cosine, sine):
+    if layout == "voc":
+        replace(write(layout) / XML, "</object>", ROTATION.format(degrees, OTHER_ATTRIBUTE))
+    else:
+        replace(write(layout) / JSON, '"iscrowd"', f'"attributes": {json.dumps({"rotation": degrees})}, "iscrowd"')
+    init()
+    (class_id, x, y, w, h), *others = PHOTOS[1][2]
+    wide, high = w * cosine + h * sine, w * sine + h * cosine
+    boxes = [(class_id, x + (w - wide) / 2, y + (h - high) / 2, wide, high), *others]
+    assert boxes_of(tmp_path / "out/data/photo.0.png") == pytest.approx(sum(map(fractions, boxes), []), abs=1e-7)
+
+
+def test_the_keys_of_a_split_may_have_capitals(write, init, tmp_path):
+    replace(write("ultralytics") / "data.yaml", "val: ", "Validation: ")
+    init()
+    assert stems_of(tmp_path / "out") == OWN_SPLIT
+
+
+@pytest.mark.parametrize("dataset", ["set", "set/{}"], ids=["folder", "file"])
+@pytest.mark.parametrize(
+    ("file", "text", "lists"),
+    [
+        ("obj.data", "names = data/obj.names\nTrain = data/Train.txt\n", ["Train.txt", "Validation.txt"]),
+        ("data.yaml", f"names: {json.dumps(NAMES)}\n", ["autosplit_train.txt", "autosplit_val.txt"]),
+    ],
+    ids=["cvat", "autosplit"],
+)
+def test_a_description_without_lists_gives_the_names(write, init, tmp_path, dataset, file, text, lists):
+    if file == "data.yaml":
+        shutil.rmtree(write("ultralytics"))
+    folder = tmp_path / "set"
+    write_darknet(folder, splits=False)
+    put(folder / file, text)
+    assert "were drawn for validation" in init(dataset=dataset.format(file), out="drawn").stderr
+    for name, stems in zip(lists, OWN_SPLIT.values(), strict=True):
+        put(folder / name, "".join(f"./{stem}.png\n" for stem in stems))
+    init(dataset=dataset.format(file))
+    assert stems_of(tmp_path / "out") == OWN_SPLIT
+    assert (tmp_path / "out/model.names").read_text().splitlines() == NAMES
+    for labels in folder.glob("*.txt"):
+        labels.unlink()
+    assert "train" in init(dataset=f"set/{file}", out="none", status=1).stderr
+
+
+def test_labelled_images_beyond_the_lists_of_a_yaml_file_get_a_warning(write, init):
+    folder = write("roboflow")
+    shutil.copytree(folder / "val", folder / "test")
+    for file in folder.glob("test/*/*"):
+        file.rename(file.with_name(f"other {file.name}"))
+    assert "warning" not in init(out="before").stderr
+    (folder / "test").rename(folder / "more")
+    assert "listed neither for training nor for validation (4)" in init().stderr
+
+
 def test_files_of_names_must_agree(write, init, tmp_path):
     folder = write("darknet")
     (folder / "obj.names").unlink()
@@ -496,7 +556,10 @@ def test_the_lists_of_voc_may_lie_at_the_top(write, init, tmp_path):
     [
         (lambda s: put(s / "val/classes.txt", "ant\n"), 'but "ant" in'),
         (lambda s: (s / "train/photo.0.txt").rename(s / "train/photo.0.xml"), "in place of a label file (1)"),
-        (lambda s: put(s / "train.txt", "train/photo.0.png\ntrain/photo.1.png\ntrain/photo.3.png\n"), "no list (7)"),
+        (
+            lambda s: put(s / "train.txt", "train/photo.0.png\ntrain/photo.1.png\ntrain/photo.3.png\n"),
+            "nor for validation (7)",
+        ),
     ],
 )
 def test_labels_and_names_that_are_passed_over_get_a_warning(write, init, change, warning):

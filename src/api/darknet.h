@@ -25,7 +25,7 @@ struct darknet_options {
     int gpu;        /* its number, for DARKNET_GPU */
     int batch;      /* images that run at once, by default 1; fewer if memory is short */
     int threads;    /* by default one per core */
-    int letter_box; /* keep the images' aspect ratio, even if the cfg does not say so */
+    int letter_box; /* 1: keep the images' aspect ratio, even if the cfg does not say so */
     int reserved[11];
 };
 

@@ -37,6 +37,7 @@ static bool check_options(const darknet_options *o, Error *err)
         fail(err, "options.gpu is %d; use 0, or a GPU's number with DARKNET_GPU", o->gpu);
     if (o->batch < 0 || o->batch > MAX_BATCH) fail(err, "options.batch is %d; use 0 to %d", o->batch, MAX_BATCH);
     if (o->threads < 0) fail(err, "options.threads is %d; use 0 or more", o->threads);
+    if (o->letter_box != 0 && o->letter_box != 1) fail(err, "options.letter_box is %d; use 0 or 1", o->letter_box);
     if (!all_zero(o->reserved, COUNT_OF(o->reserved)))
         fail(err, "options.reserved is not zero; fill the options with zeros first, or use a newer libdarknet.so");
     return !failed(err);

@@ -131,13 +131,17 @@ static bool agrees_with_earlier(const Line *line, const Given *given, Error *err
     return true;
 }
 
+// No script for Darknet runs `init` or `export`, so there a flag such as -width is a mistake that would cost a run.
 static void pass_over(const char *name, const Command *command, Error *err)
 {
     auto is_named = [=](const char *row) { return strcmp(row, name) == 0; };
-    if (!flag_find(name, ~0u))
+    bool lenient = !(command->bit & (FOR_INIT | FOR_EXPORT));
+    if (lenient && !flag_find(name, ~0u))
         warn("Darknet's %s is not supported; going on without it", name);
-    else if (std::any_of(INHERITED_FLAGS.rows, INHERITED_FLAGS.rows + INHERITED_FLAGS.count, is_named))
+    else if (lenient && std::any_of(INHERITED_FLAGS.rows, INHERITED_FLAGS.rows + INHERITED_FLAGS.count, is_named))
         warn("%s has no effect on `%s`", name, command->name);
+    else if (command->bit == FOR_INIT && (is_named("-width") || is_named("-height")))
+        fail(err, "`%s` does not take %s; use -size WxH", command->name, name);
     else
         fail(err, "`%s` does not take %s; `darknet help %s` lists its flags", command->name, name, command->name);
 }

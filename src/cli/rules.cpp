@@ -1,4 +1,6 @@
 // What makes a command line wrong in itself, beyond a single value's range. No file has been looked at yet.
+#include <string.h>
+
 #include "base/path.h"
 #include "base/text.h"
 #include "cli/arguments.h"
@@ -13,6 +15,8 @@ static void check_flags(const Arguments *a, Error *err)
         fail(err, "-benchmark writes no files; leave out -out_filename, -prefix and -json_file_output");
     if (a->out && a->command->bit != FOR_VALID && named_like_image(a->out))
         fail(err, "%s would get JSON, not a picture; end its name with .json", text_show(a->out).text);
+    if (a->out && strcmp(a->out, "-") == 0)
+        fail(err, "results cannot go to standard output; name a file in place of -");
     if (a->points == 1) fail(err, "-points 1: use 2 or more recalls, or 0 for the whole curve");
     if (a->command->bit == FOR_ANCHORS && (!a->width || !a->height))
         fail(err, "give the size of the network's input, as in -width 416 -height 416");

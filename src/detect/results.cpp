@@ -104,6 +104,16 @@ static bool open_files(Results *results, const ResultOptions *options, Arena *ar
     return true;
 }
 
+// COCO numbers its classes from 1 to 90, with gaps.
+constexpr int COCO_CLASSES = 80, COCO_GAPS[] = {12, 26, 29, 30, 45, 66, 68, 69, 71, 83};
+
+static int coco_category(int class_id)
+{
+    int category = class_id + 1;
+    for (int gap : COCO_GAPS) category += category >= gap;
+    return category;
+}
+
 bool results_open(Results *results, const Dataset *dataset, const ResultOptions *options, Arena *arena, Error *err)
 {
     *results = {};
@@ -113,7 +123,11 @@ bool results_open(Results *results, const Dataset *dataset, const ResultOptions 
         results_abandon(results);
         return false;
     }
-    if (results->format == RESULTS_COCO) fputc('[', results->files[0].stream);
+    if (results->format != RESULTS_COCO) return true;
+    if (int last = options->classes - 1; options->classes != COCO_CLASSES && coco_category(last) != last + 1)
+        warn("eval=coco numbers the classes as COCO does its own, with gaps, so class %d gets the category_id %d", last,
+             coco_category(last));
+    fputc('[', results->files[0].stream);
     return true;
 }
 
@@ -123,15 +137,6 @@ static Edges pixel_edges(Box box, const Sample *sample, float origin)
     float w = (float)sample->w, h = (float)sample->h;
     return {max_float((box.x - box.w / 2) * w + origin, origin), max_float((box.y - box.h / 2) * h + origin, origin),
             min_float((box.x + box.w / 2) * w + origin, w), min_float((box.y + box.h / 2) * h + origin, h)};
-}
-
-// COCO numbers its 80 classes from 1 to 90, with gaps.
-static int coco_category(int class_id)
-{
-    const int gaps[] = {12, 26, 29, 30, 45, 66, 68, 69, 71, 83};
-    int category = class_id + 1;
-    for (int gap : gaps) category += category >= gap;
-    return category;
 }
 
 static void write_row(Results *results, int sample, Box box, int class_id, float score)

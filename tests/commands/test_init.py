@@ -506,7 +506,7 @@ def test_the_three_commands_work_from_another_folder(write, init, darknet, tmp_p
 @pytest.mark.parametrize("start", ["backup/net_final.weights", "backbone.weights"])
 def test_weights_of_other_classes_start_the_run(write, init, project, darknet, tmp_path, start):
     write("darknet")
-    project.cfg(conv(8, stride=2) + head().replace("classes=3", "classes=5").replace("=16", "=20"), max_batches=2)
+    project.cfg(conv(8, stride=2) + head(classes=5), max_batches=2)
     project.data(names="five.names")
     (tmp_path / "five.names").write_text("a\nb\nc\nd\ne\n")
     trained = project.trained("-nogpu")

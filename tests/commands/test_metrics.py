@@ -95,7 +95,7 @@ def test_coco_figures_on_real_photos(darknet, shared, device, tmp_path, capsys):
 
 @pytest.mark.parametrize(("classes", "warns"), [(11, False), (12, True), (80, False)])
 def test_cocos_numbers_for_other_classes_get_a_warning(project, classes, warns):
-    project.cfg(BODY + head(classes=classes).replace("=16", f"={2 * (5 + classes)}"), max_batches=1)
+    project.cfg(BODY + head(classes=classes), max_batches=1)
     (project.folder / "many.names").write_text("".join(f"c{number}\n" for number in range(classes)))
     project.data(names="many.names", eval="coco")
     project.train("-nogpu")

@@ -51,7 +51,8 @@ def conv(filters, size=3, stride=1, activation="leaky"):
 def head(kind="yolo", **keys):
     keys = YOLO | keys if kind == "yolo" else keys
     slots = len(str(keys["mask"]).split(",")) if kind == "yolo" else keys["num"]
-    return section("convolutional", filters=slots * 8, size=1, activation="linear") + section(kind, **keys)
+    filters = slots * (5 + keys["classes"])
+    return section("convolutional", filters=filters, size=1, activation="linear") + section(kind, **keys)
 
 
 BODY = conv(8, stride=2) + conv(16, stride=2)

@@ -118,12 +118,26 @@ def test_fp16_resumes_with_its_loss_scale(project, hardware):
     assert expected.items() <= files(project.backup).items()
 
 
+def on_hangup(action):
+    """A `preexec_fn`. Without it a run inherits what the tests do on SIGHUP, and they may be under nohup."""
+    return lambda: signal.signal(signal.SIGHUP, action)
+
+
+def test_a_run_under_nohup_outlives_its_terminal(project):
+    project.cfg(max_batches=200)
+    with project.start("-nogpu", preexec_fn=on_hangup(signal.SIG_IGN)) as run:
+        run.reach(3)
+        run.process.send_signal(signal.SIGHUP)
+        run.reach(200)
+        run.finish(0)
+
+
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM, signal.SIGHUP])
 def test_a_signal_saves_the_iteration_and_prints_the_command_that_resumes(project, number):
     (project.folder / "start.weights").write_bytes(project.trained("-nogpu"))
     project.data(backup="Ann's run")
     project.cfg(max_batches=1000)
-    with project.start("-clear", "start.weights", "-nogpu") as run:
+    with project.start("-clear", "start.weights", "-nogpu", preexec_fn=on_hangup(signal.SIG_DFL)) as run:
         run.reach(3)
         run.process.send_signal(number)
         run.finish(128 + number)

@@ -22,11 +22,6 @@ NCCL =
 MPI =
 ARCH =
 NVCC =
-JPEG =
-WEBP =
-YAML =
-XML =
-JSON =
 STB_DIR =
 OPENCV =
 OPENCV_DIR =
@@ -54,11 +49,10 @@ endif
 # What scripts/setup.sh fetches without installing it on the system. All builds share it.
 TOOLS = build/tools
 HEADER_FLAGS := $(addprefix -isystem ,$(STB_DIR) $(wildcard $(TOOLS)/usr/include))
-SETUP = CXX='$(CXX) $(HEADER_FLAGS)' JPEG=$(JPEG) WEBP=$(WEBP) OPENBLAS=$(OPENBLAS) YAML=$(YAML) XML=$(XML) \
-    JSON=$(JSON) MPI=$(MPI) scripts/setup.sh $(TOOLS)
+SETUP = CXX='$(CXX) $(HEADER_FLAGS)' OPENBLAS=$(OPENBLAS) MPI=$(MPI) scripts/setup.sh $(TOOLS)
 WITH_TOOLS = PATH="$(abspath $(TOOLS))/$1/bin:$$PATH"
 
-SWITCHES = GPU CUDNN NCCL MPI JPEG WEBP OPENBLAS YAML XML JSON OPENCV
+SWITCHES = GPU CUDNN NCCL MPI OPENBLAS OPENCV
 CHECKS = WERROR SANITIZE
 SETTINGS = ARCH NVCC CUDNN_DIR STB_DIR OPENCV_DIR CXX CPPFLAGS CXXFLAGS NVCCFLAGS LDFLAGS
 # $(call assignments,options): NAME=value for each, quoted for the shell.

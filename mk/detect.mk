@@ -25,12 +25,7 @@ $(error $(CXX) cannot find <stb/stb_image.h>. Run `sudo apt-get install g++ libs
     sets everything up, or give STB_DIR=<the folder that holds stb/>)
 endif
 
-$(call settle_library,JPEG,jpeglib.h,-ljpeg,libjpeg,libjpeg-dev)
-$(call settle_library,WEBP,webp/decode.h,-lwebp,libwebp,libwebp-dev)
 $(call settle_library,OPENBLAS,cblas.h,-lopenblas,OpenBLAS,libopenblas-dev)
-$(call settle_library,YAML,yaml.h,-lyaml,libyaml,libyaml-dev)
-$(call settle_library,XML,expat.h,-lexpat,expat,libexpat1-dev)
-$(call settle_library,JSON,yajl/yajl_parse.h,-lyajl,yajl,libyajl-dev)
 
 ifneq ($(OPENCV),0)
 OPENCV_ROOT := $(patsubst %/include/opencv4/opencv2,%,$(call folder_of,opencv2/highgui.hpp, \
@@ -104,6 +99,5 @@ endif
 
 $(info $(strip Building with GPU=$(GPU) $(call on,GPU,(CUDA $(CUDA_VERSION): $(ARCHS))) \
     CUDNN=$(CUDNN) $(call on,CUDNN,($(abspath $(CUDNN_ROOT)))) NCCL=$(NCCL) MPI=$(MPI) \
-    JPEG=$(JPEG) $(call pick,JPEG,(libjpeg),(stb_image)) WEBP=$(WEBP) OPENBLAS=$(OPENBLAS) \
-    YAML=$(YAML) XML=$(XML) JSON=$(JSON) OPENCV=$(OPENCV) $(call pick,OPENCV,($(OPENCV_ROOT)),(no video)) \
+    OPENBLAS=$(OPENBLAS) OPENCV=$(OPENCV) $(call pick,OPENCV,($(OPENCV_ROOT)),(no video)) \
     $(call on,WERROR,WERROR=1) $(call on,SANITIZE,SANITIZE=1)))

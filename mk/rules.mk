@@ -10,10 +10,6 @@ UNUSED := $(call pick,OPENCV,,$(VIDEO_SOURCE)) \
     $(call pick,CUDNN,src/gpu/cudnn_none.cpp,$(CUDNN_SOURCES)) \
     $(call pick,NCCL,src/gpu/nccl_none.cpp,src/gpu/nccl.cpp) \
     $(call pick,MPI,src/ranks/link_mpi_none.cpp,src/ranks/link_mpi.cpp) \
-    $(call pick,JPEG,src/image/jpeg_stb.cpp,src/image/jpeg_turbo.cpp) \
-    $(call pick,WEBP,src/image/webp_none.cpp,src/image/webp.cpp) \
-    $(call pick,YAML,,src/init/parse_yaml.cpp) $(call pick,XML,,src/init/parse_xml.cpp) \
-    $(call pick,JSON,,src/init/parse_json.cpp) \
     $(call pick,OPENBLAS,src/conv/gemm_simd.cpp,src/conv/gemm_openblas.cpp)
 # CUDA files take longest, so they start first.
 ALL_SOURCES := $(filter-out $(UNUSED),$(wildcard src/*/*.cu src/*/*.cpp))
@@ -76,8 +72,8 @@ $(foreach kind,$(CXX_KINDS),$(eval COMMAND_$(kind) := $$(CXX) $$(FLAGS_$(kind)))
 # weakly. cuBLAS, cuDNN and NCCL are opened at run time, so they appear only in the run path.
 LINK_ALL_BUT_MAIN := $(CXX) $(SANITIZERS) $(LDFLAGS) $(call objects,$(filter-out src/cli/main.cpp,$(SOURCES)))
 # Only `init` and `train` need these, so libdarknet.so does without them.
-LINK_ALL_BUT_MAIN += $(call on,YAML,-lyaml) $(call on,XML,-lexpat) $(call on,JSON,-lyajl) $(call on,MPI,$(MPI_LIBRARIES))
-LIBRARIES := $(call on,JPEG,-ljpeg) $(call on,WEBP,-lwebp) $(call on,OPENBLAS,-lopenblas) \
+LINK_ALL_BUT_MAIN += -lyaml -lexpat -lyajl $(call on,MPI,$(MPI_LIBRARIES))
+LIBRARIES := -ljpeg -lwebp -ltiff -lz $(call on,OPENBLAS,-lopenblas) \
     $(call on,GPU,$(CUDA_LIB)/libcudart_static.a -lrt -Xlinker --enable-new-dtags $(RUNPATH)) -ldl -pthread
 COMMAND_darknet := $(LINK_ALL_BUT_MAIN) $(call objects,src/cli/main.cpp) $(LIBRARIES)
 COMMAND_unit_tests := $(LINK_ALL_BUT_MAIN) $(call objects,$(TEST_SOURCES)) \

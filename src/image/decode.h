@@ -3,14 +3,13 @@
 
 #include "image/header.h"
 
-// From jpeg_turbo.cpp or jpeg_stb.cpp. `*shrink` is a power of two: on entry the most by which the decoder may divide
+// `*shrink` is a power of two: on entry the most by which the decoder may divide
 // both sides, rounding up, and on return what it did divide them by.
 bool decode_jpeg(ImageFile file, int channels, int *shrink, Image *image, Error *err);
 
 // PNG, BMP, GIF and JPEG.
 bool decode_with_stb(ImageFile file, int channels, Image *image, Error *err);
 
-// From webp.cpp or webp_none.cpp.
 HeaderResult webp_read_size(ImageFile file, ImageHeader *header, Error *err);
 bool decode_webp(ImageFile file, const ImageHeader *header, int channels, Image *image, Error *err);
 

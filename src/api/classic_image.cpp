@@ -79,7 +79,7 @@ static image planes_load(const char *path, Error *err)
 {
     Image bytes = {};
     if (!path) fail(err, "the image's path is null");
-    if (!path || !image_load(path, 3, 0, &bytes, err)) return {};
+    if (!path || !image_load(path, {3}, 0, &bytes, err)) return {};
     image planes = planes_allocate(bytes.w, bytes.h, bytes.c, err);
     if (planes.data) copy_image_from_bytes(planes, (const char *)bytes.pixels);
     image_free(&bytes);

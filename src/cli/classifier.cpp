@@ -51,7 +51,8 @@ bool run_classifier_predict(const Arguments *arguments, Error *err)
     ImageCount count = {};
     if (model_read(model, arguments, err) && model_start_single(model, arguments, err)) {
         predict.top = top_count(model, arguments);
-        if (images_visit(arguments->operands[3], model->net.settings.channels, print_classes, &predict, &count, err))
+        if (images_visit(arguments->operands[3], settings_pixel_format(&model->net.settings), print_classes, &predict,
+                         &count, err))
             images_were_readable(count, err);
     }
     model_close(model);

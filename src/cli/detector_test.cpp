@@ -27,7 +27,7 @@ bool test_save_picture(Test *test, const char *path, Image *image, const Objects
     if (test->reads_picture) return true;
     if (image->c != 3) {
         image_free(image);
-        if (!image_load(path, 3, 0, image, err)) return false;
+        if (!image_load(path, {3}, 0, image, err)) return false;
     }
     objects_draw(objects, image);
     if (!image_save(PICTURE, image, err)) return false;
@@ -79,7 +79,7 @@ static bool test_images(Test *test, const char *image, bool several, Error *err)
     if (several) return test_operands(test, err);
     if (!image && input_is_file()) return test_list(test, err);
     return model_start_single(&test->model, test->arguments, err) &&
-           images_visit(image, test->model.net.settings.channels, detect_image, test, &test->count, err);
+           images_visit(image, settings_pixel_format(&test->model.net.settings), detect_image, test, &test->count, err);
 }
 
 static bool test_all(Test *test, Error *err)

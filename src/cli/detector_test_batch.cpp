@@ -91,7 +91,7 @@ static void prompt_up_to(ListPass *pass, int position)
         fflush(stdout);
         Image image = {};
         Error why = {};
-        if (image_load(sample->path, test->model.net.settings.channels, 0, &image, &why))
+        if (image_load(sample->path, settings_pixel_format(&test->model.net.settings), 0, &image, &why))
             fail(&why, "%s: the file changed while the list was being run", text_show(sample->path).text);
         image_free(&image);
         if (pass->operands)

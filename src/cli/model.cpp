@@ -112,7 +112,7 @@ bool model_start_pass(Model *model, const Arguments *arguments, Error *err)
     Device *device = model->device = device_from_flags(arguments, err);
     if (!device) return false;
     StoreOptions options = {};
-    options.channels = model->net.settings.channels;
+    options.format = settings_pixel_format(&model->net.settings);
     options.request_size = min_int(model->valid.count, detector_usual_batch(device));
     options.single_use = true;
     options.quiet = model->quiet_store;

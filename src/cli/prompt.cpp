@@ -6,7 +6,7 @@
 #include "data/paths.h"
 
 struct Visitor {
-    int channels;
+    PixelFormat format;
     ImageVisit visit;
     void *context;
     ImageCount *count;
@@ -30,7 +30,7 @@ static bool visit_image(const Visitor *visitor, const char *written, Error *unre
     Arena arena = {};
     Image image = {};
     const char *path = locate_image(written, &arena, unreadable);
-    bool loaded = path && image_load(path, visitor->channels, 0, &image, unreadable);
+    bool loaded = path && image_load(path, visitor->format, 0, &image, unreadable);
     visitor->count->images++;
     visitor->count->unreadable += !loaded;
     bool ok = !loaded || visitor->visit(visitor->context, path, &image, &arena, err);
@@ -60,9 +60,10 @@ static bool visit_input(const Visitor *visitor, TextReader *reader, Error *err)
     return !reader->broken;
 }
 
-bool images_visit(const char *operand, int channels, ImageVisit visit, void *context, ImageCount *count, Error *err)
+bool images_visit(const char *operand, PixelFormat format, ImageVisit visit, void *context, ImageCount *count,
+                  Error *err)
 {
-    Visitor visitor = {channels, visit, context, count};
+    Visitor visitor = {format, visit, context, count};
     if (operand) return visit_image(&visitor, operand, err, err) && !failed(err);
     Arena arena = {};
     TextReader *reader = ARENA_NEW(&arena, TextReader, 1, err);

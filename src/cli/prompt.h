@@ -14,7 +14,8 @@ struct ImageCount {
 typedef bool (*ImageVisit)(void *context, const char *path, Image *image, Arena *arena, Error *err);
 
 // Loads `operand` or, if that is null, each path on standard input. An unreadable one of those gets a warning.
-bool images_visit(const char *operand, int channels, ImageVisit visit, void *context, ImageCount *count, Error *err);
+bool images_visit(const char *operand, PixelFormat format, ImageVisit visit, void *context, ImageCount *count,
+                  Error *err);
 
 bool images_were_readable(ImageCount count, Error *err);
 

@@ -109,7 +109,7 @@ static bool verify(const Cache *cache, int sample, Error *err)
 {
     const Sample *s = &cache->dataset->samples[sample];
     Error fault = {};
-    return image_verify(s->path, cache->options.channels, &fault) || fail_in_list(cache, s, &fault, err);
+    return image_verify(s->path, cache->options.format.channels, &fault) || fail_in_list(cache, s, &fault, err);
 }
 
 bool cache_decode(const Cache *cache, int sample, Image *image, Error *err)
@@ -117,7 +117,7 @@ bool cache_decode(const Cache *cache, int sample, Image *image, Error *err)
     const Sample *s = &cache->dataset->samples[sample];
     const Image *expected = &cache->entries[sample].image;
     Error fault = {};
-    if (image_load(s->path, expected->c, cache->options.max_side, image, &fault)) {
+    if (image_load(s->path, cache->options.format, cache->options.max_side, image, &fault)) {
         if (image->w == expected->w && image->h == expected->h) return true;
         image_free(image);
         fail(&fault, "%s: the image is no longer %d x %d pixels; leave the files alone during a run",
@@ -211,7 +211,7 @@ static bool fill(Cache *cache, Arena *scratch, Error *err)
 
 CacheEntry cache_entry(const Sample *sample, const StoreOptions *options)
 {
-    CacheEntry entry = {PLACE_FILE, {0, 0, options->channels, nullptr}, false, {}};
+    CacheEntry entry = {PLACE_FILE, {0, 0, options->format.channels, nullptr}, false, {}};
     image_reduced_size(sample->w, sample->h, options->max_side, &entry.image.w, &entry.image.h);
     return entry;
 }

@@ -38,7 +38,7 @@ static bool next_of_folder(Footage *footage, int skip, Image *frame, const char 
         Error why = {};
         *path = folder->samples[footage->frames++].path;
         image_free(frame);
-        if (image_load(*path, 3, 0, frame, &why)) return true;
+        if (image_load(*path, {3}, 0, frame, &why)) return true;
         warn("%s", why.message);
         footage->unreadable++;
     }

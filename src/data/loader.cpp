@@ -64,7 +64,7 @@ static bool open_store(Loader *loader, Device *device, Dataset *dataset, Error *
     const LoaderOptions *options = &loader->options;
     if (dataset->count == 0) return fail(err, "%s: no images to train on; list at least one", dataset->list);
     StoreOptions store = {};
-    store.channels = options->channels;
+    store.format = options->format;
     store.max_side = 2 * max_int(options->largest_side, options->augmentation.cropping.most);
     store.request_size = options->pictures * augment_most_images(&options->augmentation);
     store.device_room = options->device_room;

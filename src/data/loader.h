@@ -12,7 +12,7 @@ struct LoaderOptions {
     uint64_t seed;
     int64_t first_picture;  // where the stream starts
     int pictures;           // taken at once
-    int channels;
+    PixelFormat format;
     int largest_side;               // of the network; images are reduced to twice that, or twice the largest crop
     size_t device_room, host_room;  // as for a Store
     bool skip_bad;

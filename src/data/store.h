@@ -5,6 +5,7 @@
 #pragma once
 
 #include "data/dataset.h"
+#include "image/image.h"
 #include "image/picture.h"
 #include "plan/device.h"
 
@@ -12,7 +13,7 @@
 constexpr int STORE_AHEAD = 3;
 
 struct StoreOptions {
-    int channels;
+    PixelFormat format;
     int max_side;        // larger images are reduced to it; 0 for no limit
     int request_size;    // the most images in one request
     size_t device_room;  // for cache and transfer buffers on a GPU; unused on the CPU

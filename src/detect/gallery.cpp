@@ -63,7 +63,7 @@ bool gallery_add(Gallery *g, const Sample *image, const Objects *objects, Pool *
 static void draw(Sketch *sketch)
 {
     Image image = {};
-    if (image_load(sketch->image, 3, 0, &image, &sketch->err)) {
+    if (image_load(sketch->image, {3}, 0, &image, &sketch->err)) {
         objects_draw(&sketch->objects, &image);
         image_save(sketch->picture, &image, &sketch->err);
     }

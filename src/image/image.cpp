@@ -144,13 +144,13 @@ static bool load(Reader *r, const ImageHeader *header, int channels, int max_sid
            image_turn_upright(image, header->orientation, err);
 }
 
-bool image_load(const char *path, int channels, int max_side, Image *image, Error *err)
+bool image_load(const char *path, PixelFormat format, int max_side, Image *image, Error *err)
 {
     *image = {};
     Reader reader;
     ImageHeader header;
     bool ok = reader_open(&reader, path, err) && read_header(&reader, &header, err) &&
-              load(&reader, &header, channels, max_side, image, err);
+              load(&reader, &header, format.channels, max_side, image, err);
     reader_close(&reader);
     if (!ok) image_free(image);
     return ok;

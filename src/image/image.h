@@ -21,6 +21,12 @@ struct PixelRange {
     int left, top, right, bottom;
 };
 
+// What an image file is converted to.
+struct PixelFormat {
+    int channels;
+    int black = 0, white = UINT16_MAX;  // the values of a 16-bit image that become 0 and 255
+};
+
 struct ImageInfo {
     int w, h;     // of the upright picture
     bool turned;  // by its EXIF orientation
@@ -32,8 +38,8 @@ bool image_probe(const char *path, ImageInfo *info, Error *err);
 // The size to which image_load reduces a w x h picture: unchanged if `max_side` is 0 or no side exceeds it.
 void image_reduced_size(int w, int h, int max_side, int *reduced_w, int *reduced_h);
 
-// Decodes by content, turns the picture upright, converts it to `channels` and reduces it by averaging.
-bool image_load(const char *path, int channels, int max_side, Image *image, Error *err);
+// Decodes by content, turns the picture upright, converts it to `format` and reduces it by averaging.
+bool image_load(const char *path, PixelFormat format, int max_side, Image *image, Error *err);
 
 // Finds the faults that image_load would, but for a JPEG at a fraction of the cost.
 bool image_verify(const char *path, int channels, Error *err);

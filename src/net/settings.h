@@ -2,6 +2,7 @@
 #pragma once
 
 #include "base/section.h"
+#include "image/image.h"
 
 enum Policy {
     POLICY_CONSTANT,
@@ -87,6 +88,11 @@ struct Settings {
 inline int settings_batch(const Settings *s)
 {
     return s->mini_batch * s->subdivisions;
+}
+
+inline PixelFormat settings_pixel_format(const Settings *s)
+{
+    return {s->channels};
 }
 
 // Faults go to the section's Error. A faulty width, height or channels is left 0.

@@ -243,7 +243,7 @@ static bool write_worst(FILE *out, const RunFacts *run, const Review *review, Er
                 judged->label_count, judged->wrong);
         Image photo;
         Error unreadable = {};
-        if (image_load(judged->path, 3, PHOTO_SIDE, &photo, &unreadable)) {
+        if (image_load(judged->path, {3}, PHOTO_SIDE, &photo, &unreadable)) {
             ok = write_photos(out, run, judged, i, &photo, err);
             image_free(&photo);
         } else {

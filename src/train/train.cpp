@@ -88,9 +88,15 @@ static bool open_images(Run *r, Error *err)
     if (failed(err)) return false;
     StoreOptions rooms = image_rooms(r, 0.5, 1 - valid_share);
     int64_t seen = (int64_t)r->state.progress.seen, first = seen + (int64_t)ranks_own(r->ranks) * spec->images;
-    LoaderOptions options = {settings->augmentation, r->state.progress.seed, first,
-                             spec->images,           settings->channels,     max_int(spec->w, spec->h),
-                             rooms.device_room,      rooms.host_room,        r->options->skip_bad};
+    LoaderOptions options = {settings->augmentation,
+                             r->state.progress.seed,
+                             first,
+                             spec->images,
+                             settings_pixel_format(settings),
+                             max_int(spec->w, spec->h),
+                             rooms.device_room,
+                             rooms.host_room,
+                             r->options->skip_bad};
     if (double share = settings->augmentation.mosaic_until; share > 0) {
         int64_t last = llround(share * settings->schedule.max_batches);
         options.mixed_until = seen + (last - r->state.progress.iteration) * settings_batch(settings);

@@ -43,7 +43,7 @@ bool validation_open(Validation *v, Inputs *inputs, const TrainOptions *options,
             options->patience, v->every, options->patience, (long long)options->patience * inputs->train.count / batch);
 
     Device *device = v->device = trainer->device;
-    rooms.channels = settings->channels;
+    rooms.format = settings_pixel_format(settings);
     rooms.skip_bad = options->skip_bad;
     rooms.request_size = clamp_int(v->share.count, 1, detector_usual_batch(device));
     int fitting = store_fitting_request_size(

@@ -178,7 +178,7 @@ static bool measure_inference(int count, char **words, Error *err)
     }
     bool ok = network_read(&s.net, words[0], false, err) && network_need_detector(&s.net, err) &&
               weights_load(&s.net, words[1], WEIGHTS_ALL, err) &&
-              image_load(words[2], s.net.settings.channels, 0, &s.image, err) &&
+              image_load(words[2], settings_pixel_format(&s.net.settings), 0, &s.image, err) &&
               (s.device = device_open(&choice, err)) && time_network(&s, 1, err) &&
               (batch == 1 || time_network(&s, batch, err)) && time_detection(&s, err);
     if (ok) print_training_flops(&s.net);
@@ -199,7 +199,7 @@ static bool time_decoding(const Dataset *dataset, Pool *pool, Error *err)
     bool ok = median_seconds(LONG_ROUNDS, &seconds, [&] {
         pool_for(pool, count, [&](int i, int worker) {
             Image image;
-            if (image_load(dataset->samples[i % dataset->count].path, 3, 0, &image, &faults[worker]))
+            if (image_load(dataset->samples[i % dataset->count].path, {3}, 0, &image, &faults[worker]))
                 image_free(&image);
         });
         auto fault = std::find_if(faults.begin(), faults.end(), [](const Error &e) { return failed(&e); });

@@ -18,7 +18,7 @@ std::string refusal(const std::string &path)
 {
     Error err = {};
     Image image;
-    EXPECT_FALSE(image_load(path.c_str(), 3, 0, &image, &err));
+    EXPECT_FALSE(image_load(path.c_str(), {3}, 0, &image, &err));
     EXPECT_EQ(image.pixels, nullptr);
     EXPECT_EQ(err.count, 1);
     EXPECT_TRUE(contains(err.message, path));

@@ -20,7 +20,7 @@ LoaderOptions usual_options()
     a.max_truths = 4;
     options.seed = 5;
     options.pictures = 6;
-    options.channels = 3;
+    options.format = {3};
     options.largest_side = 16;
     options.device_room = MIB;
     return options;

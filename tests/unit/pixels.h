@@ -51,7 +51,7 @@ inline Pixels load_pixels(const std::string &path, int channels = 3, int max_sid
 {
     Error err = {};
     Image image;
-    EXPECT_TRUE(image_load(path.c_str(), channels, max_side, &image, &err)) << err.message;
+    EXPECT_TRUE(image_load(path.c_str(), {channels}, max_side, &image, &err)) << err.message;
     Pixels pixels(image.w, image.h, image.c);
     pixels.bytes.assign(image.pixels, image.pixels + image_bytes(&image));
     image_free(&image);

@@ -16,7 +16,7 @@ using OpenStore = std::unique_ptr<Store, void (*)(Store *)>;
 StoreOptions with_rooms(size_t device_room, size_t host_room)
 {
     StoreOptions options = {};
-    options.channels = 3;
+    options.format = {3};
     options.request_size = REQUEST_SIZE;
     options.device_room = device_room;
     options.host_room = host_room;

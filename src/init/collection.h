@@ -24,6 +24,7 @@ struct Item {
     double w, h;  // 0 if it states none
     Annotation *boxes;
     int box_count;
+    const struct SourceIds *ids = nullptr;  // those of a COCO JSON
 };
 
 struct Collection {

@@ -21,7 +21,7 @@ struct DataReader {
     Error *err;
 };
 
-constexpr int MAX_KEYS = 16;
+constexpr int MAX_KEYS = 32;
 
 // In a path, a comment needs a blank before it.
 static char *find_comment(char *value)
@@ -136,6 +136,7 @@ bool datafile_read(const char *path, Arena *arena, DataFile *data, Error *err)
         {"difficult", VALUE_INPUT, &data->difficult},
         {"names", VALUE_INPUT, &data->names},
         {"weights", VALUE_INPUT, &data->weights},
+        {"coco_ids", VALUE_INPUT, &data->coco_ids},
         {"backup", VALUE_OUTPUT, &data->backup},
         {"results", VALUE_OUTPUT, &data->results},
         {"eval", VALUE_WORD, &data->eval},

@@ -14,6 +14,7 @@ struct DataFile {
     DataEntry train, valid, difficult, names;
     DataEntry weights;                // to start training from, if the command names none
     DataEntry labels;                 // a classifier's: the words by which a path tells its class
+    DataEntry coco_ids;               // the ids of the COCO JSON that `init` read
     DataEntry backup, results, eval;  // with their defaults: "backup", "results", "voc"
     DataEntry hint;                   // shown when a list is missing: how to get the data
     int classes;                      // 0 if absent, as are the next three

@@ -4,7 +4,11 @@
 
 #include <algorithm>
 
+#include "data/augment.h"
 #include "heads/yolo.h"
+
+// The shares of all boxes, and of one class's, that may fit no mask.
+constexpr double MAX_UNTRAINED = 0.05, MAX_UNTRAINED_OF_CLASS = 0.5;
 
 Box input_size(const Settings *settings, const Sample *sample, Box box)
 {
@@ -12,6 +16,14 @@ Box input_size(const Settings *settings, const Sample *sample, Box box)
     float scale_x = (float)settings->width / w, scale_y = (float)settings->height / h;
     if (settings->augmentation.letter_box) scale_x = scale_y = min_float(scale_x, scale_y);
     return {0, 0, box.w * w * scale_x, box.h * h * scale_y};
+}
+
+void raise_max_truths(Network *net, const Dataset *dataset)
+{
+    Augmentation *a = &net->settings.augmentation;
+    int most = 0;
+    for (int i = 0; i < dataset->count; i++) most = max_int(most, dataset->samples[i].truth_count);
+    a->max_truths = max_int(a->max_truths, most * augment_most_images(a));
 }
 
 static bool is_taken(const Network *net, Box size)
@@ -36,33 +48,58 @@ static const Layer *nearest_head(const Network *net, int anchor)
     return nearest;
 }
 
-static void warn_of_anchor(const Network *net, int anchor, int64_t count, int64_t boxes)
+static void report_anchor(const Network *net, int anchor, int64_t count, int64_t boxes, Error *err)
 {
     const Layer *l = nearest_head(net, anchor);
     int slots = l->head->anchors + 1;
     uint8_t mask[MAX_ANCHORS + 1] = {(uint8_t)anchor};
     std::copy_n(yolo_of(l)->mask, slots - 1, mask + 1);
     std::sort(mask, mask + slots);
-    char text[4 * sizeof mask];
+    char list[4 * sizeof mask], text[sizeof list + 256];
     for (int i = 0, used = 0; i < slots; i++)
-        used += snprintf(text + used, sizeof text - used, i ? ",%d" : "%d", mask[i]);
-    section_warn(l->section, "mask",
-                 "%lld of %lld boxes fit anchor %d best, which is in no mask, so at their own size they are never "
-                 "trained; mask=%s would cover them, with filters=%d before it",
-                 (long long)count, (long long)boxes, anchor, text, slots * (net->classes + l->head->box_entries));
+        used += snprintf(list + used, sizeof list - used, i ? ",%d" : "%d", mask[i]);
+    snprintf(text, sizeof text,
+             "%lld of %lld boxes fit anchor %d best, which is in no mask, so at their own size they are never "
+             "trained; mask=%s would cover them, with filters=%d before it",
+             (long long)count, (long long)boxes, anchor, list, slots * (net->classes + l->head->box_entries));
+    if (err)
+        fail(err, "%s:%d: %s; -skip_bad trains without them", net->cfg, section_line(l->section, "mask"), text);
+    else
+        section_warn(l->section, "mask", "%s", text);
 }
 
-void masks_check(const Network *net, const Dataset *dataset)
+struct Coverage {
+    int64_t boxes, untrained;
+};
+
+static bool exceeds(Coverage coverage, double share)
+{
+    return (double)coverage.untrained > share * (double)coverage.boxes;
+}
+
+void masks_check(const Network *net, const Dataset *dataset, Error *err)
 {
     const Layer *head = nearest_head(net, 0);
     if (!head) return;
-    int64_t untrained[MAX_ANCHORS] = {}, boxes = 0;
+    Arena scratch = {};
+    Error ignored = {};
+    Coverage all = {}, *classes = ARENA_NEW(&scratch, Coverage, net->classes, err ? err : &ignored);
+    if (!classes) return;
+    int64_t untrained[MAX_ANCHORS] = {};
     for (const Sample *sample = dataset->samples; sample < dataset->samples + dataset->count; sample++) {
-        for (int i = 0; i < sample->truth_count; i++, boxes++) {
-            Box size = input_size(&net->settings, sample, sample->truths[i].box);
-            if (!is_taken(net, size)) untrained[yolo_best_anchor(*yolo_of(head), size)]++;
+        for (const Truth *truth = sample->truths; truth != sample->truths + sample->truth_count; truth++) {
+            Box size = input_size(&net->settings, sample, truth->box);
+            bool left_out = !is_taken(net, size);
+            if (left_out) untrained[yolo_best_anchor(*yolo_of(head), size)]++;
+            for (Coverage *coverage : {&all, &classes[truth->class_id]}) {
+                coverage->boxes++;
+                coverage->untrained += left_out;
+            }
         }
     }
+    auto is_lost = [](Coverage coverage) { return exceeds(coverage, MAX_UNTRAINED_OF_CLASS); };
+    bool harmful = exceeds(all, MAX_UNTRAINED) || std::any_of(classes, classes + net->classes, is_lost);
+    arena_free(&scratch);
     for (int anchor = 0; anchor < MAX_ANCHORS; anchor++)
-        if (untrained[anchor]) warn_of_anchor(net, anchor, untrained[anchor], boxes);
+        if (untrained[anchor]) report_anchor(net, anchor, untrained[anchor], all.boxes, harmful ? err : nullptr);
 }

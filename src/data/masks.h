@@ -7,5 +7,9 @@
 // The size of a sample's box in pixels of the network's input, without augmentation.
 Box input_size(const Settings *settings, const Sample *sample, Box box);
 
-// Warns of boxes that are never trained, because their best anchor is in no head's mask.
-void masks_check(const Network *net, const Dataset *dataset);
+// Raises the cfg's `max` to the most boxes that a training sample can have, so that none is dropped.
+void raise_max_truths(Network *net, const Dataset *dataset);
+
+// A box whose best anchor is in no head's mask is trained only where augmentation changes its size. A few such boxes
+// get a warning. So many that the model would suffer are an error, unless `err` is null.
+void masks_check(const Network *net, const Dataset *dataset, Error *err = nullptr);

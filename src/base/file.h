@@ -5,11 +5,15 @@
 
 #include "base/path.h"
 
-// A file that takes its name only once it is complete: written aside, synced, then renamed. Writers of one path
-// take turns, and wait ten seconds at most. A device or a pipe is written directly.
+// A file that takes its name only once it is complete and synced. Until then it has none, so nothing is left of it
+// however the process ends. Where the file system has no such files (NFS, WSL's Windows drives, FAT) it is `path`.part,
+// which a signal removes, and which the next writer takes over after `kill -9`. A device or a pipe is written directly.
 struct AtomicFile {
     FILE *stream;
-    char path[4096], aside[4096];
+    char path[4096];
+    char aside[4096];  // empty for a device or a pipe
+    bool named;        // it lies at `aside`
+    int ticket;
 };
 
 bool atomic_open(AtomicFile *file, const char *path, Error *err);
@@ -17,6 +21,19 @@ bool atomic_open(AtomicFile *file, const char *path, Error *err);
 // Reports any earlier write error too. After a failure the old file is intact and nothing is left aside.
 bool atomic_commit(AtomicFile *file, Error *err);
 void atomic_abandon(AtomicFile *file);
+
+// "PATH: cannot ACTION: CAUSE", for an errno. Returns false.
+bool file_fail(const char *path, const char *action, int code, Error *err);
+
+// Creates or empties a file, and locks it where the file system has locks. It waits ten seconds at most for another
+// holder, who may remove or rename the file. Null, with errno, on failure.
+FILE *file_open_locked(const char *path);
+
+// A path that leads this process to an open file, whether that has a name or not.
+struct DescriptorPath {
+    char text[32];
+};
+DescriptorPath file_descriptor_path(FILE *stream);
 
 // Makes a rename to `path` survive a power loss. Some file systems cannot, and the file is whole either way.
 void sync_folder_of(const char *path);

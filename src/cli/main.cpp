@@ -38,6 +38,7 @@ static int run(int argc, char **argv, Arena *arena)
 
 int main(int argc, char **argv)
 {
+    signals_init();
     Arena arena = {};
     int status = run(argc, argv, &arena);
     arena_free(&arena);

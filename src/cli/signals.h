@@ -1,9 +1,12 @@
-// Turns the signals that end a process into a request to stop training.
+// What happens on the signals that end a process.
 #pragma once
 
 #include "train/train.h"
 
-// Until the flag is heeded, and for a second signal, the process exits at once.
+// They end it after its unfinished files have been removed.
+void signals_init();
+
+// They become a request to stop. Until the flag is heeded, and for a second signal, the process exits at once.
 StopFlag *signals_catch();
 
 // The process will exit as if no signal had come.

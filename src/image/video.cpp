@@ -12,6 +12,7 @@
 #include <initializer_list>
 
 #include "base/text.h"
+#include "base/unfinished.h"
 #include "gpu/library.h"
 
 #define SYMBOL_TEXT(name) LIBRARY_TEXT(name)
@@ -108,19 +109,6 @@ static const VideoFormat FORMATS[] = {{".mp4", "avc1", "mp4v"},
                                       {".avi", "DIVX", "MJPG"},
                                       {".webm", "VP80", "VP90"}};
 
-// OpenCV writes by name, and takes the format from it. So the file aside gets the extension too.
-static bool rename_aside(AtomicFile *file, const char *extension, Error *err)
-{
-    char renamed[sizeof file->aside];
-    errno = ENAMETOOLONG;
-    if (snprintf(renamed, sizeof renamed, "%s%s%s", *file->aside == '/' ? "" : "./", file->aside, extension) >=
-            (int)sizeof renamed ||
-        rename(file->aside, renamed) != 0)
-        return fail(err, "%s: cannot write: %s", text_show(file->path).text, strerror(errno));
-    strcpy(file->aside, renamed);
-    return true;
-}
-
 bool video_begin(VideoWriter *writer, const char *path, double fps, Error *err)
 {
     for (const VideoFormat &format : FORMATS)
@@ -130,16 +118,35 @@ bool video_begin(VideoWriter *writer, const char *path, double fps, Error *err)
                     text_show(path).text);
     writer->fps = fps;
     writer->cv = opencv_load("writing a video", err);
-    return writer->cv && atomic_open(&writer->file, path, err) &&
-           (!*writer->file.aside || rename_aside(&writer->file, writer->format->extension, err));
+    return writer->cv && atomic_open(&writer->file, path, err);
+}
+
+// OpenCV opens a file by its name, and takes the format from that. Ours has none yet, so a link stands in for a moment.
+static bool open_encoder(VideoWriter *writer, int w, int h, Error *err)
+{
+    const char *temporary = getenv("TMPDIR");
+    if (!temporary || *temporary != '/') temporary = P_tmpdir;
+    char folder[PATH_MAX], link[PATH_MAX + 16];
+    snprintf(folder, sizeof folder, "%s/darknet-XXXXXX", temporary);
+    if (!mkdtemp(folder)) return file_fail(temporary, "write into the folder", errno, err);
+    int ticket = unfinished_add(folder);
+    snprintf(link, sizeof link, "%s/video%s", folder, writer->format->extension);
+    bool ok = true;
+    for (const char *codec : {writer->format->codec, writer->format->fallback}) {
+        ok = symlink(file_descriptor_path(writer->file.stream).text, link) == 0 || file_fail(link, "write", errno, err);
+        if (ok) writer->encoder = writer->cv->encoder_open(link, codec, writer->fps, w, h);
+        unlink(link);
+        if (!ok || writer->encoder) break;
+    }
+    rmdir(folder);
+    unfinished_forget(ticket);
+    return ok;
 }
 
 bool video_add(VideoWriter *writer, const Image *frame, Error *err)
 {
-    const char *path = *writer->file.aside ? writer->file.aside : writer->file.path;
     int w = max_int(frame->w / 2 * 2, 2), h = max_int(frame->h / 2 * 2, 2);  // the codecs halve the colour planes
-    if (!writer->encoder) writer->encoder = writer->cv->encoder_open(path, writer->format->codec, writer->fps, w, h);
-    if (!writer->encoder) writer->encoder = writer->cv->encoder_open(path, writer->format->fallback, writer->fps, w, h);
+    if (!writer->encoder && !open_encoder(writer, w, h, err)) return false;
     return (writer->encoder && writer->cv->encoder_add(writer->encoder, frame)) ||
            fail(err, "%s: OpenCV cannot encode %d x %d pixels in this format; try .avi",
                 text_show(writer->file.path).text, w, h);
@@ -157,9 +164,8 @@ static bool check_room(const AtomicFile *file, Error *err)
     static const char BLOCK[64 << 10] = {};
     int descriptor = fileno(file->stream);
     off_t size = lseek(descriptor, 0, SEEK_END);
-    errno = ENOSPC;
-    return (write(descriptor, BLOCK, sizeof BLOCK) == sizeof BLOCK && ftruncate(descriptor, size) == 0) ||
-           fail(err, "%s: cannot write: %s", text_show(file->path).text, strerror(errno));
+    bool grows = write(descriptor, BLOCK, sizeof BLOCK) >= 0 && write(descriptor, BLOCK, 1) >= 0;
+    return (grows && ftruncate(descriptor, size) == 0) || file_fail(file->path, "write", errno, err);
 }
 
 bool video_commit(VideoWriter *writer, Error *err)

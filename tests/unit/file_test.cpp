@@ -1,13 +1,20 @@
 #include "base/file.h"
 
 #include <fcntl.h>
+#include <linux/filter.h>
+#include <linux/seccomp.h>
 #include <signal.h>
+#include <sys/prctl.h>
 #include <sys/resource.h>
 #include <sys/stat.h>
+#include <sys/syscall.h>
+#include <sys/wait.h>
 #include <unistd.h>
 
 #include <thread>
 
+#include "base/part_folder.h"
+#include "base/unfinished.h"
 #include "base/walk.h"
 #include "files.h"
 
@@ -20,6 +27,29 @@ bool save(const std::string &path, const std::string &bytes, Error *err)
     if (!atomic_open(&file, path.c_str(), err)) return false;
     fwrite(bytes.data(), 1, bytes.size(), file.stream);
     return atomic_commit(&file, err);
+}
+
+// From now on this process sees a file system without unnamed files, such as NFS.
+bool refuse_unnamed_files()
+{
+    sock_filter steps[] = {BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(seccomp_data, nr)),
+                           BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, SYS_openat, 0, 3),
+                           BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(seccomp_data, args[2])),
+                           BPF_JUMP(BPF_JMP | BPF_JSET | BPF_K, O_TMPFILE & ~O_DIRECTORY, 0, 1),
+                           BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ERRNO | EOPNOTSUPP),
+                           BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ALLOW)};
+    sock_fprog filter = {COUNT_OF(steps), steps};
+    return prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) == 0 && prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER, &filter) == 0;
+}
+
+// What `work` returns in a process of its own, which then ends as if killed: nothing is closed or removed.
+template <typename Work>
+bool in_child(Work work)
+{
+    pid_t child = fork();
+    if (child == 0) _exit(work() ? 0 : 1);
+    int status = -1;
+    return waitpid(child, &status, 0) == child && status == 0;
 }
 
 struct File : testing::Test {
@@ -72,7 +102,8 @@ TEST_F(File, AFailedWriteKeepsTheOldFileAndNamesTheCause)
     setrlimit(RLIMIT_FSIZE, &before);
     signal(SIGXFSZ, handler);
     EXPECT_FALSE(saved);
-    EXPECT_EQ(err.message, path + ": cannot write: File too large");
+    EXPECT_EQ(err.message,
+              path + ": cannot write: File too large; files are limited to 1000 bytes, so raise `ulimit -f`");
     EXPECT_EQ(folder.read("a"), "old");
     EXPECT_EQ(entries(), 1);
 }
@@ -83,6 +114,103 @@ TEST_F(File, TheRemainsOfAKilledSaveAreReused)
     EXPECT_TRUE(save(folder.path("a"), "new", &err));
     EXPECT_EQ(folder.read("a"), "new");
     EXPECT_EQ(entries(), 1);
+}
+
+TEST_F(File, AKilledWriterLeavesNothing)
+{
+    int unnamed = open(folder.root.c_str(), O_WRONLY | O_TMPFILE, 0600);
+    if (unnamed < 0) GTEST_SKIP() << "this file system has no unnamed files";
+    close(unnamed);
+    AtomicFile file;
+    EXPECT_TRUE(in_child([&] { return atomic_open(&file, folder.path("a").c_str(), &err); }));
+    EXPECT_EQ(entries(), 0);
+}
+
+TEST_F(File, WithoutUnnamedFilesThePartIsRemovedOnASignalAndTakenOverAfterAKill)
+{
+    std::string path = folder.write("a", "old");
+    AtomicFile file;
+    auto begin = [&] { return refuse_unnamed_files() && atomic_open(&file, path.c_str(), &err); };
+    EXPECT_TRUE(in_child([&] { return begin() && entries() == 2 && unfinished_remove_all(); }));
+    EXPECT_EQ(entries(), 1);
+    EXPECT_TRUE(in_child(begin));
+    EXPECT_EQ(entries(), 2);
+    EXPECT_EQ(folder.read("a"), "old");
+    EXPECT_TRUE(in_child([&] { return refuse_unnamed_files() && save(path, "new", &err); }));
+    EXPECT_EQ(folder.read("a"), "new");
+    EXPECT_EQ(entries(), 1);
+}
+
+TEST_F(File, TwoOutputsOfOneCommandCannotShareAName)
+{
+    AtomicFile file;
+    ASSERT_TRUE(atomic_open(&file, folder.path("a").c_str(), &err));
+    EXPECT_FALSE(save(folder.path("./a"), "", &err));
+    EXPECT_TRUE(contains(err.message, "another output"));
+    atomic_abandon(&file);
+}
+
+// Files a and b are new; the folder has an old b and c.
+struct FileSet : File {
+    PartFolder part = {};
+
+    FileSet()
+    {
+        for (const char *name : {"b", "c"}) folder.write(name, "old");
+    }
+
+    bool fill()
+    {
+        std::string aside = part_folder_open(&part, folder.root.c_str(), &err) ? part.aside : "/dev/null";
+        return save(aside + "/a", "new", &err) && save(aside + "/b", "new", &err);
+    }
+
+    void expect_unchanged(long count = 2) const
+    {
+        EXPECT_EQ(folder.read("b") + folder.read("c"), "oldold");
+        EXPECT_EQ(entries(), count);
+    }
+};
+
+TEST_F(FileSet, AllComeWithTheCommit)
+{
+    ASSERT_TRUE(fill()) << err.message;
+    expect_unchanged(3);
+    EXPECT_TRUE(part_folder_commit(&part, &err)) << err.message;
+    EXPECT_EQ(folder.read("a") + folder.read("b") + folder.read("c"), "newnewold");
+    EXPECT_EQ(entries(), 3);
+}
+
+TEST_F(FileSet, NoneComesIfOneCannot)
+{
+    folder.write("a/mine", "kept");
+    ASSERT_TRUE(fill()) << err.message;
+    EXPECT_FALSE(part_folder_commit(&part, &err));
+    EXPECT_TRUE(contains(err.message, "a: cannot write: Is a directory"));
+    EXPECT_EQ(folder.read("a/mine"), "kept");
+    expect_unchanged(3);
+}
+
+TEST_F(FileSet, ASignalLeavesTheOldFiles)
+{
+    EXPECT_TRUE(in_child([&] { return fill() && unfinished_remove_all(); }));
+    expect_unchanged();
+}
+
+TEST_F(FileSet, WhatAKillLeftIsDiscardedByTheRerun)
+{
+    EXPECT_TRUE(in_child([&] { return fill(); }));
+    ASSERT_TRUE(part_folder_open(&part, folder.root.c_str(), &err)) << err.message;
+    EXPECT_TRUE(part_folder_commit(&part, &err)) << err.message;
+    expect_unchanged();
+}
+
+TEST_F(FileSet, AbandoningRemovesANewFolderButNothingThatLinksLeadTo)
+{
+    ASSERT_TRUE(part_folder_open(&part, folder.path("out").c_str(), &err)) << err.message;
+    std::filesystem::create_directory_symlink(folder.root, std::string(part.aside) + "/link");
+    part_folder_abandon(&part);
+    expect_unchanged();
 }
 
 TEST_F(File, TwoWritersNeverMix)

@@ -95,6 +95,9 @@ static Tile draw_tile(const Augmentation *a, Random *random, Source source, cons
     tile.source = source;
     tile.left = axes[X].from, tile.top = axes[Y].from, tile.right = axes[X].to, tile.bottom = axes[Y].to;
     tile.extends = extends_edges(a);
+    tile.averages = a->interpolation == INTERPOLATION_AREA;
+    if (a->letter_box && a->interpolation != INTERPOLATION_DARKNET)
+        for (float &channel : tile.source.mean) channel = letterbox_fill(a->interpolation) / 255;
     set_sampling(&axes[X], &tile.x0, &tile.dx);
     set_sampling(&axes[Y], &tile.y0, &tile.dy);
     augment_draw_colour(a, random, &tile);

@@ -109,7 +109,7 @@ static bool verify(const Cache *cache, int sample, Error *err)
 {
     const Sample *s = &cache->dataset->samples[sample];
     Error fault = {};
-    return image_verify(s->path, cache->options.format.channels, &fault) || fail_in_list(cache, s, &fault, err);
+    return image_verify(s->path, cache->options.format, &fault) || fail_in_list(cache, s, &fault, err);
 }
 
 bool cache_decode(const Cache *cache, int sample, Image *image, Error *err)

@@ -14,8 +14,9 @@ static Tile draw_tile(const Augmentation *a, Random random, Source source, int w
 {
     const Cropping &c = a->cropping;
     float aspect = random_scale(&random, c.aspect), width = (float)source.w, height = (float)source.h;
-    float scale_y = (float)random_int(&random, c.least, c.most) / min_float(height, width * aspect),
-          scale_x = scale_y * aspect;
+    float side = (float)min_int(w, h);
+    float covered = min_float(height * (side / (float)h), width * aspect * (side / (float)w));  // of that side
+    float scale_y = (float)random_int(&random, c.least, c.most) / covered, scale_x = scale_y * aspect;
     float offset_x = draw_offset(width * scale_x, w, &random), offset_y = draw_offset(height * scale_y, h, &random);
     float angle = random_float(&random, -c.angle, c.angle) * (PI / 180), cosine = cosf(angle), sine = sinf(angle);
     float mirror = a->flip && random_coin(&random) ? -1 : 1;
@@ -24,6 +25,7 @@ static Tile draw_tile(const Augmentation *a, Random random, Source source, int w
     Tile t = {};
     t.source = source;
     t.left = region.left, t.top = region.top, t.right = region.right, t.bottom = region.bottom;
+    t.averages = a->interpolation == INTERPOLATION_AREA;
     t.dx = mirror * cosine / scale_x;
     t.dy = upend * cosine / scale_y;
     t.x_down = -upend * sine / scale_x;

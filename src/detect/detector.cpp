@@ -17,17 +17,26 @@ struct PassBatch {
     Source *sources;
 };
 
+// The steps for some number of images.
+struct BatchPlan {
+    int images;
+    Plan plan;
+    Tensor results;  // the candidates, or a classifier's scores
+};
+
 struct Detector {
     Arena arena;
     const Network *net;
     Device *device;
     bool letter_box;
+    Interpolation interpolation;
     PassSpec spec;
     FeedLayout layout;
     Engine engine;
-    Plan plan;
-    Tensor results;  // the candidates, or a classifier's scores
-    char *staging;   // the feed, then the first fetch
+    BatchPlan full;
+    BatchPlan **shorter;       // by their number of images; null where there is none
+    const BatchPlan *running;  // or the last that ran
+    char *staging;             // the feed, then the first fetch
     CandidateSorter sorter;
     PassBatch batches[2];  // one is on the device while the other's boxes are sorted out
     Detections *found;     // per image of a batch
@@ -43,34 +52,41 @@ struct Detector {
     float *output_staging, *output_planes;
 };
 
-static bool plan_pass(Detector *d, int images, EngineSizes *sizes, Error *err)
+static bool plan_batch(Detector *d, int images, BatchPlan *batch, Error *err)
 {
     Lowering lw;
-    plan_free(&d->plan);
-    d->spec.images = images;
-    if (!network_lower(d->net, &d->spec, d->device->hardware, &d->plan, &lw, err)) return false;
-    if (d->spec.planar && !d->plan.oversized) {
+    PassSpec spec = d->spec;
+    spec.images = batch->images = images;
+    if (!network_lower(d->net, &spec, d->device->hardware, &batch->plan, &lw, err)) return false;
+    if (spec.planar && !batch->plan.oversized) {
         d->output = flow_wide(&lw, &lw.flows[d->net->layer_count - 1]);
-        plan_keep(&d->plan, d->output);
+        plan_keep(&batch->plan, d->output);
     }
-    if (!plan_end(&d->plan)) return false;
-    d->results = d->net->classifies ? lw.scores : lw.candidates;
+    batch->results = d->net->classifies ? lw.scores : lw.candidates;
+    return plan_end(&batch->plan);
+}
+
+static bool plan_pass(Detector *d, int images, EngineSizes *sizes, Error *err)
+{
+    plan_free(&d->full.plan);
+    d->spec.images = images;
+    if (!plan_batch(d, images, &d->full, err)) return false;
     d->layout = feed_layout(d->net, &d->spec);
     *sizes = engine_param_sizes(d->net, d->spec.type);
     sizes->blocks[BLOCK_FEED] = d->layout.bytes;
-    sizes->arena = d->plan.arena_bytes;
+    sizes->arena = d->full.plan.arena_bytes;
     return true;
 }
 
 // `sizes` are those of one image. This leaves the detector with some other plan, fit only to be closed.
 static bool fail_to_fit(Detector *d, EngineSizes sizes, size_t room, Error *err)
 {
-    Shortage shortage = {d->spec.w, d->spec.h, d->plan.oversized ? 0 : engine_bytes(&sizes), room};
+    Shortage shortage = {d->spec.w, d->spec.h, d->full.plan.oversized ? 0 : engine_bytes(&sizes), room};
     Shape fitting = fitting_size(&d->net->settings, [&](int w, int h) {
         Error ignored = {};
         d->spec.w = w;
         d->spec.h = h;
-        return plan_pass(d, 1, &sizes, &ignored) && !d->plan.oversized && engine_bytes(&sizes) <= room;
+        return plan_pass(d, 1, &sizes, &ignored) && !d->full.plan.oversized && engine_bytes(&sizes) <= room;
     });
     return fail_for_shortage(d->net, d->device, shortage, fitting, err);
 }
@@ -84,11 +100,36 @@ static bool open_engine(Detector *d, const DetectorOptions *options, Error *err)
     for (int images = options->batch;; images /= 2) {
         if (!plan_pass(d, images, &sizes, err)) return false;
         if (lender && images == 1 && sizes.arena > lender->sizes.arena) lender = nullptr;
-        if (!d->plan.oversized && (lender ? sizes.arena <= lender->sizes.arena : engine_bytes(&sizes) <= room)) break;
+        if (!d->full.plan.oversized && (lender ? sizes.arena <= lender->sizes.arena : engine_bytes(&sizes) <= room))
+            break;
         if (images == 1) return fail_to_fit(d, sizes, room, err);
     }
     return engine_open(&d->engine, d->device, d->net, d->spec.type, &sizes, lender, err) &&
-           engine_load(&d->engine, &d->plan, err);
+           engine_load(&d->engine, &d->full.plan, err);
+}
+
+// It shares the full batch's memory. One that needs more, by another way to compute a layer, is left out.
+static bool add_short_plan(Detector *d, int images, Error *err)
+{
+    BatchPlan *batch = ARENA_NEW(&d->arena, BatchPlan, 1, err);
+    if (!batch) return false;
+    if (plan_batch(d, images, batch, err) && batch->plan.arena_bytes <= d->engine.sizes.arena) {
+        d->shorter[images] = batch;
+        return engine_load(&d->engine, &batch->plan, err);
+    }
+    plan_free(&batch->plan);
+    return !failed(err);
+}
+
+// With one for each power of two, a batch is padded to less than twice its size.
+static bool open_short_plans(Detector *d, const DetectorOptions *options, Error *err)
+{
+    d->shorter = ARENA_NEW(&d->arena, BatchPlan *, d->spec.images, err);
+    if (!d->shorter) return false;
+    bool ahead = options->short_batches && d->device->hardware.backend == BACKEND_GPU;
+    for (int images = 1; ahead && images < d->spec.images; images *= 2)
+        if (!add_short_plan(d, images, err)) return false;
+    return true;
 }
 
 static bool open_host_memory(Detector *d, Error *err)
@@ -106,8 +147,8 @@ static bool open_host_memory(Detector *d, Error *err)
             (float *)d->device->allocate(d->device, MEMORY_STAGING, tensor_bytes(d->output), "the output", err);
     }
     if (!d->net->classifies)
-        return sorter_open(&d->sorter, d->net->classes, images, tensor_bytes(d->results), &d->arena, err);
-    d->scores = (float *)arena_push(&d->arena, tensor_bytes(d->results), 1, err);
+        return sorter_open(&d->sorter, d->net->classes, images, tensor_bytes(d->full.results), &d->arena, err);
+    d->scores = (float *)arena_push(&d->arena, tensor_bytes(d->full.results), 1, err);
     return !failed(err);
 }
 
@@ -121,9 +162,11 @@ Detector *detector_open(const Network *net, Device *device, const DetectorOption
     d->net = net;
     d->device = device;
     d->letter_box = options->letter_box || net->settings.augmentation.letter_box;
+    d->interpolation = net->settings.augmentation.interpolation;
     d->spec = {TYPE_F32, false, 0, 0, net->settings.width, net->settings.height, options->planar};
     if (precision_type(options->precision, device->hardware, false, &d->spec.type, err) &&
-        open_engine(d, options, err) && open_host_memory(d, err) && detector_set_params(d, net->params, err))
+        open_engine(d, options, err) && open_short_plans(d, options, err) && open_host_memory(d, err) &&
+        detector_set_params(d, net->params, err))
         return d;
     detector_close(d);
     return nullptr;
@@ -132,7 +175,9 @@ Detector *detector_open(const Network *net, Device *device, const DetectorOption
 void detector_close(Detector *d)
 {
     if (!d) return;
-    engine_unload(&d->engine, &d->plan);
+    for (int images = 0; d->shorter && images < d->spec.images; images++)
+        if (d->shorter[images]) engine_unload(&d->engine, &d->shorter[images]->plan);
+    engine_unload(&d->engine, &d->full.plan);
     engine_close(&d->engine);
     d->device->release(d->device, MEMORY_STAGING, d->staging);
     d->device->release(d->device, MEMORY_STAGING, d->output_staging);
@@ -152,31 +197,47 @@ int detector_batch(const Detector *d)
 
 static size_t first_fetch_bytes(const Detector *d)
 {
-    return std::min(FIRST_FETCH_BYTES, tensor_bytes(d->results));
+    return std::min(FIRST_FETCH_BYTES, tensor_bytes(d->running->results));
 }
 
-static bool start_feed(Detector *d, float threshold, Error *err)
+static bool start_feed(Detector *d, const BatchPlan *batch, float threshold, Error *err)
 {
     Pass *pass = (Pass *)d->staging;
     *pass = {};
     pass->threshold = threshold;
+    d->running = batch;
     Device *device = d->device;
     return device->copy(device, QUEUE_COMPUTE, d->engine.blocks[BLOCK_FEED], d->staging, d->layout.first_truth, err) &&
-           device->run(device, &d->plan, err) &&
-           device->copy(device, QUEUE_COMPUTE, d->staging + d->layout.bytes, plan_address(&d->plan, d->results),
+           device->run(device, &batch->plan, err) &&
+           device->copy(device, QUEUE_COMPUTE, d->staging + d->layout.bytes, plan_address(&batch->plan, batch->results),
                         first_fetch_bytes(d), err);
+}
+
+// The smallest plan that holds the images. The CPU gets one for just them, which takes no time. A GPU would take longer
+// to tune and capture one than to run many full batches.
+static const BatchPlan *choose_plan(Detector *d, int images, Error *err)
+{
+    bool missing = images < d->spec.images && !d->shorter[images];
+    if (missing && d->device->hardware.backend == BACKEND_CPU && !add_short_plan(d, images, err)) return nullptr;
+    for (int size = images; size < d->spec.images; size++)
+        if (d->shorter[size]) return d->shorter[size];
+    return &d->full;
+}
+
+static Picture picture_of(const Detector *d, Source source)
+{
+    return d->net->classifies ? picture_centre(source, d->spec.w, d->spec.h, d->interpolation)
+                              : picture_fit(source, d->spec.w, d->spec.h, d->letter_box, d->interpolation);
 }
 
 static bool start_pass(Detector *d, const PassBatch *batch, float threshold, Error *err)
 {
+    const BatchPlan *plan = choose_plan(d, batch->count, err);
+    if (!plan) return false;
     Picture *pictures = (Picture *)(d->staging + d->layout.input);
-    for (int i = 0; i < d->spec.images; i++) {
-        bool present = i < batch->count && batch->sources[i].pixels;
-        pictures[i] = !present             ? Picture{}
-                      : d->net->classifies ? picture_centre(batch->sources[i], d->spec.w, d->spec.h)
-                                           : picture_fit(batch->sources[i], d->spec.w, d->spec.h, d->letter_box);
-    }
-    return start_feed(d, threshold, err);
+    for (int i = 0; i < plan->images; i++)
+        pictures[i] = i < batch->count && batch->sources[i].pixels ? picture_of(d, batch->sources[i]) : Picture{};
+    return start_feed(d, plan, threshold, err);
 }
 
 static bool fetch_candidates(Detector *d, Error *err)
@@ -185,12 +246,12 @@ static bool fetch_candidates(Detector *d, Error *err)
     if (!device->finish(device, QUEUE_COMPUTE, err)) return false;
     const CandidateList *start = (const CandidateList *)(d->staging + d->layout.bytes);
     size_t bytes =
-        d->scores ? tensor_bytes(d->results) : sizeof *start + start->count * candidate_bytes(d->net->classes);
+        d->scores ? tensor_bytes(d->running->results) : sizeof *start + start->count * candidate_bytes(d->net->classes);
     size_t fetched = first_fetch_bytes(d);
     char *to = d->scores ? (char *)d->scores : (char *)d->sorter.list;
     memcpy(to, start, std::min(bytes, fetched));
     if (bytes <= fetched) return true;
-    const char *from = (const char *)plan_address(&d->plan, d->results);
+    const char *from = (const char *)plan_address(&d->running->plan, d->running->results);
     return device->copy(device, QUEUE_COMPUTE, to + fetched, from + fetched, bytes - fetched, err) &&
            device->finish(device, QUEUE_COMPUTE, err);
 }
@@ -202,7 +263,7 @@ static void find_classes(Detector *d, const PassBatch *batch)
     d->certain = 1;
     for (int image = 0; image < batch->count; image++)
         d->found[image] = {!d->spec.planar, d->net->classes, &d->whole, &d->certain,
-                           d->scores + (size_t)image * d->results.stride};
+                           d->scores + (size_t)image * d->full.results.stride};
 }
 
 static void find_boxes(Detector *d, const PassBatch *batch, float overlap)
@@ -216,7 +277,8 @@ static void find_boxes(Detector *d, const PassBatch *batch, float overlap)
         *found = sorter_take(&d->sorter, image, &scratch);
         if (!source->pixels) return;
         for (int i = 0; d->letter_box && i < found->count; i++)
-            found->boxes[i] = letterbox_undo(found->boxes[i], source->w, source->h, d->spec.w, d->spec.h);
+            found->boxes[i] =
+                letterbox_undo(found->boxes[i], source->w, source->h, d->spec.w, d->spec.h, d->interpolation);
         if (overlap > 0) nms_apply(found, d->net->nms, overlap, scratch);
     });
 }
@@ -296,7 +358,7 @@ float *detector_planes(Detector *d)
 
 const Detections *detector_detect_planes(Detector *d, float threshold, Error *err)
 {
-    if (!start_feed(d, threshold, err) || !fetch_candidates(d, err)) return nullptr;
+    if (!start_feed(d, &d->full, threshold, err) || !fetch_candidates(d, err)) return nullptr;
     PassBatch *batch = &d->batches[0];  // its sources are empty, so the boxes are left as they are
     batch->count = d->spec.images;
     find_boxes(d, batch, 0);
@@ -308,7 +370,7 @@ float *detector_output(Detector *d, Error *err)
 {
     Device *device = d->device;
     const Tensor &t = d->output;
-    if (!device->copy(device, QUEUE_COMPUTE, d->output_staging, plan_address(&d->plan, t), tensor_bytes(t), err) ||
+    if (!device->copy(device, QUEUE_COMPUTE, d->output_staging, plan_address(&d->full.plan, t), tensor_bytes(t), err) ||
         !device->finish(device, QUEUE_COMPUTE, err))
         return nullptr;
     const Head *head = d->net->layers[d->net->layer_count - 1].head;

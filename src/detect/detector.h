@@ -8,10 +8,11 @@
 
 struct DetectorOptions {
     Precision precision;
-    int batch;             // the most images at once; fewer if memory is short
-    bool letter_box;       // even if the cfg does not say so
-    const Engine *lender;  // not null: run in this engine's arena, between its own runs, if an image fits there
-    bool planar = false;   // for the last three functions below, instead of the three before them; needs no head
+    int batch;                   // the most images at once; fewer if memory is short
+    bool letter_box;             // even if the cfg does not say so
+    const Engine *lender;        // not null: run in this engine's arena, between its own runs, if an image fits there
+    bool planar = false;         // for the last three functions below, instead of the three before them; needs no head
+    bool short_batches = false;  // detector_detect_batch will get fewer images too, so a GPU loads graphs for them
 };
 
 // What counts as a detection.

@@ -60,10 +60,10 @@ bool gallery_add(Gallery *g, const Sample *image, const Objects *objects, Pool *
     return sketch->picture && (g->waiting_count < MOST_WAITING || gallery_flush(g, pool, err));
 }
 
-static void draw(Sketch *sketch)
+static void draw(Sketch *sketch, ValueRange range)
 {
     Image image = {};
-    if (image_load(sketch->image, {3}, 0, &image, &sketch->err)) {
+    if (image_load(sketch->image, {3, range}, 0, &image, &sketch->err)) {
         objects_draw(&sketch->objects, &image);
         image_save(sketch->picture, &image, &sketch->err);
     }
@@ -72,7 +72,7 @@ static void draw(Sketch *sketch)
 
 bool gallery_flush(Gallery *g, Pool *pool, Error *err)
 {
-    pool_for(pool, g->waiting_count, [&](int i, int) { draw(&g->waiting[i]); });
+    pool_for(pool, g->waiting_count, [&](int i, int) { draw(&g->waiting[i], g->pixel_range); });
     for (int i = 0; i < g->waiting_count; i++)
         if (failed(&g->waiting[i].err)) return fail_with(err, &g->waiting[i].err);
     g->saved += g->waiting_count;

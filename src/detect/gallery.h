@@ -3,12 +3,14 @@
 
 #include "data/dataset.h"
 #include "detect/objects.h"
+#include "image/image.h"
 
 constexpr char GALLERY_FOLDER[] = "predictions";
 
 // Start from zeros. Pictures wait here until there are enough to keep all threads busy.
 struct Gallery {
-    bool numbered;  // two images share a name, so each picture's starts with its image's number
+    ValueRange pixel_range;  // the caller sets it to the cfg's
+    bool numbered;           // two images share a name, so each picture's starts with its image's number
     int saved;
     struct Sketch *waiting;
     int waiting_count;

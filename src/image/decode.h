@@ -2,15 +2,23 @@
 #pragma once
 
 #include "image/header.h"
+#include "image/image16.h"
 
 // `*shrink` is a power of two: on entry the most by which the decoder may divide
 // both sides, rounding up, and on return what it did divide them by.
 bool decode_jpeg(ImageFile file, int channels, int *shrink, Image *image, Error *err);
 
-// PNG, BMP, GIF and JPEG.
+// PNG, BMP and GIF.
 bool decode_with_stb(ImageFile file, int channels, Image *image, Error *err);
+bool decode_png16(ImageFile file, Image16 *image, Error *err);
 
 HeaderResult webp_read_size(ImageFile file, ImageHeader *header, Error *err);
 bool decode_webp(ImageFile file, const ImageHeader *header, int channels, Image *image, Error *err);
 
 bool decode_pnm(ImageFile file, const ImageHeader *header, int channels, Image *image, Error *err);
+bool decode_pnm16(ImageFile file, const ImageHeader *header, Image16 *image, Error *err);
+
+// These read the file by its descriptor.
+bool tiff_read_header(ImageFile file, ImageHeader *header, Error *err);
+bool decode_tiff(ImageFile file, int channels, Image *image, Error *err);
+bool decode_tiff16(ImageFile file, Image16 *image, Error *err);

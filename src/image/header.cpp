@@ -110,6 +110,7 @@ static HeaderResult read_png(ImageFile file, ImageHeader *header, Error *err)
     if (!has_text(file, FIRST_CHUNK + 4, "IHDR")) return damaged(file, "a PNG without a header", err);
     header->w = number_at(chunk, 0, 4, HIGH_FIRST);
     header->h = number_at(chunk, 4, 4, HIGH_FIRST);
+    if (number_at(chunk, 8, 1, HIGH_FIRST) == 16) header->white = UINT16_MAX;
     for (size_t at = FIRST_CHUNK; !has_text(file, at + 4, "IDAT"); at += CHUNK_FRAME + chunk.size) {
         if (!png_chunk_at(file, at, &chunk)) return HEADER_CUT;
         if (has_text(file, at + 4, "eXIf")) header->orientation = exif_orientation(chunk);
@@ -192,6 +193,11 @@ static HeaderResult read_webp(ImageFile file, ImageHeader *header, Error *err)
     return HEADER_READ;
 }
 
+static HeaderResult read_tiff(ImageFile file, ImageHeader *header, Error *err)
+{
+    return tiff_read_header(file, header, err) ? HEADER_READ : HEADER_FAULTY;
+}
+
 static const struct {
     size_t at;
     const char *signature;
@@ -200,7 +206,8 @@ static const struct {
 } READERS[] = {
     {0, "\xff\xd8", FORMAT_JPEG, read_jpeg}, {0, "\x89PNG", FORMAT_PNG, read_png}, {0, "BM", FORMAT_BMP, read_bmp},
     {0, "GIF8", FORMAT_GIF, read_gif},       {0, "P5", FORMAT_PNM, read_pnm},      {0, "P6", FORMAT_PNM, read_pnm},
-    {8, "WEBP", FORMAT_WEBP, read_webp},
+    {8, "WEBP", FORMAT_WEBP, read_webp},     {0, "II*", FORMAT_TIFF, read_tiff},   {0, "II+", FORMAT_TIFF, read_tiff},
+    {0, "MM", FORMAT_TIFF, read_tiff},
 };
 
 // What else turns up under the name of a JPEG. The first match counts.
@@ -212,8 +219,6 @@ static const struct {
     {4, "ftypavi", "an AVIF image", true},
     {4, "ftyphe", "a HEIC image", true},
     {4, "ftypmif", "a HEIF image", true},
-    {0, "II*", "a TIFF image", true},
-    {0, "MM", "a TIFF image", true},
     {4, "jP  ", "a JPEG 2000 image", true},
     {0, "\xff\x4f\xff\x51", "a JPEG 2000 image", true},
     {4, "JXL ", "a JPEG XL image", true},
@@ -263,6 +268,7 @@ HeaderResult header_read(ImageFile file, ImageHeader *header, Error *err)
         *header = {};
         header->format = reader.format;
         header->orientation = 1;
+        header->white = UINT8_MAX;
         HeaderResult result = reader.read(file, header, err);
         return result == HEADER_READ && !check_size(file, header->w, header->h, err) ? HEADER_FAULTY : result;
     }

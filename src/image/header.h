@@ -8,9 +8,10 @@ struct ImageFile {
     const char *path;  // as messages show it
     const uint8_t *data;
     size_t size;
+    int descriptor = -1;  // of the whole file, for a format whose parts may lie anywhere
 };
 
-enum ImageFormat { FORMAT_JPEG, FORMAT_PNG, FORMAT_BMP, FORMAT_GIF, FORMAT_PNM, FORMAT_WEBP };
+enum ImageFormat { FORMAT_JPEG, FORMAT_PNG, FORMAT_BMP, FORMAT_GIF, FORMAT_PNM, FORMAT_WEBP, FORMAT_TIFF };
 
 struct ImageHeader {
     ImageFormat format;
@@ -18,9 +19,10 @@ struct ImageHeader {
     int orientation;  // as in EXIF, from 1 (upright) to 8
 
     size_t least_bytes;  // that the pixels take, where the format tells
+    int white;           // the largest value of a sample; above 255 the image counts as 16-bit
 
     // PGM and PPM only.
-    int channels, white;
+    int channels;
     size_t first_pixel;
 };
 

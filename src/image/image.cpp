@@ -41,6 +41,7 @@ static bool reader_open(Reader *r, const char *path, Error *err)
         return fail(err, "%s: this is a %s, not an image file", r->file.path,
                     S_ISDIR(status.st_mode) ? "folder" : "pipe or device");
     r->file_bytes = status.st_size;
+    r->file.descriptor = r->descriptor;
     return true;
 }
 
@@ -67,7 +68,7 @@ static bool read_start(Reader *r, size_t wanted, Error *err)
         if (got < 0 && errno != EINTR) return fail_reading(r->file.path, err);
         if (got > 0) size += got;
     }
-    r->file = {r->file.path, data, size};
+    r->file = {r->file.path, data, size, r->descriptor};
     return true;
 }
 
@@ -88,7 +89,7 @@ bool image_probe(const char *path, ImageInfo *info, Error *err)
     bool ok = reader_open(&reader, path, err) && read_header(&reader, &header, err);
     reader_close(&reader);
     if (!ok) return false;
-    *info = {(int)header.w, (int)header.h, header.orientation != 1};
+    *info = {(int)header.w, (int)header.h, header.orientation != 1, header.orientation, header.white > UINT8_MAX};
     if (orientation_swaps_sides(header.orientation)) std::swap(info->w, info->h);
     return true;
 }
@@ -100,16 +101,38 @@ void image_reduced_size(int w, int h, int max_side, int *reduced_w, int *reduced
     *reduced_h = clamp_int(((int64_t)h * target + longest / 2) / longest, 1, h);
 }
 
-static bool decode_format(ImageFile file, const ImageHeader *header, int channels, int *shrink, Image *image,
+// libtiff reads for itself.
+static bool read_pixels(Reader *r, const ImageHeader *header, Error *err)
+{
+    if (header->format == FORMAT_TIFF) return true;
+    if (!read_start(r, r->file_bytes, err)) return false;
+    if (r->file.size < header->least_bytes) return fail_incomplete(r->file, err);
+    return header->format != FORMAT_PNG || png_is_intact(r->file) || fail_damaged(r->file, "a wrong checksum", err);
+}
+
+// The image must be freed after a failure too, as in all below.
+static bool decode_16_bits(ImageFile file, const ImageHeader *header, Image16 *image, Error *err)
+{
+    if (header->format == FORMAT_TIFF) return decode_tiff16(file, image, err);
+    return header->format == FORMAT_PNM ? decode_pnm16(file, header, image, err) : decode_png16(file, image, err);
+}
+
+static bool decode_format(ImageFile file, const ImageHeader *header, PixelFormat format, int *shrink, Image *image,
                           Error *err)
 {
-    if (header->format == FORMAT_JPEG) return decode_jpeg(file, channels, shrink, image, err);
+    if (header->format == FORMAT_JPEG) return decode_jpeg(file, format.channels, shrink, image, err);
     *shrink = 1;
-    if (file.size < header->least_bytes) return fail_incomplete(file, err);
-    if (header->format == FORMAT_PNM) return decode_pnm(file, header, channels, image, err);
-    if (header->format == FORMAT_WEBP) return decode_webp(file, header, channels, image, err);
-    if (header->format == FORMAT_PNG && !png_is_intact(file)) return fail_damaged(file, "a wrong checksum", err);
-    return decode_with_stb(file, channels, image, err);
+    if (header->white > UINT8_MAX) {
+        Image16 wide = {};
+        bool ok = decode_16_bits(file, header, &wide, err) &&
+                  image16_convert(&wide, header->white, format, file.path, image, err);
+        image16_free(&wide);
+        return ok;
+    }
+    if (header->format == FORMAT_TIFF) return decode_tiff(file, format.channels, image, err);
+    if (header->format == FORMAT_PNM) return decode_pnm(file, header, format.channels, image, err);
+    if (header->format == FORMAT_WEBP) return decode_webp(file, header, format.channels, image, err);
+    return decode_with_stb(file, format.channels, image, err);
 }
 
 static int most_shrink(int full_w, int full_h, int max_side)
@@ -121,25 +144,24 @@ static int most_shrink(int full_w, int full_h, int max_side)
 }
 
 // Gives the picture as it is stored, with both sides divided by `*shrink`: towards `max_side`, as far as that is free.
-static bool decode(Reader *r, const ImageHeader *header, int channels, int max_side, int *shrink, Image *image,
+static bool decode(Reader *r, const ImageHeader *header, PixelFormat format, int max_side, int *shrink, Image *image,
                    Error *err)
 {
-    if (channels != 1 && channels != 3)
+    if (format.channels != 1 && format.channels != 3)
         return fail(err, "%s: cannot convert an image to %d channels; set channels=1 or 3 in the cfg", r->file.path,
-                    channels);
+                    format.channels);
     *shrink = most_shrink((int)header->w, (int)header->h, max_side);
-    if (!read_start(r, r->file_bytes, err) || !decode_format(r->file, header, channels, shrink, image, err))
-        return false;
+    if (!read_pixels(r, header, err) || !decode_format(r->file, header, format, shrink, image, err)) return false;
     return (image->w == ceil_div(header->w, *shrink) && image->h == ceil_div(header->h, *shrink)) ||
            fail_damaged(r->file, "it states two different sizes", err);
 }
 
 // Turning comes last, when there are the fewest pixels to move.
-static bool load(Reader *r, const ImageHeader *header, int channels, int max_side, Image *image, Error *err)
+static bool load(Reader *r, const ImageHeader *header, PixelFormat format, int max_side, Image *image, Error *err)
 {
     int full_w = (int)header->w, full_h = (int)header->h, w, h, shrink = 1;
     image_reduced_size(full_w, full_h, max_side, &w, &h);
-    return decode(r, header, channels, max_side, &shrink, image, err) &&
+    return decode(r, header, format, max_side, &shrink, image, err) &&
            image_reduce(image, full_w, full_h, shrink, w, h, err) &&
            image_turn_upright(image, header->orientation, err);
 }
@@ -150,23 +172,37 @@ bool image_load(const char *path, PixelFormat format, int max_side, Image *image
     Reader reader;
     ImageHeader header;
     bool ok = reader_open(&reader, path, err) && read_header(&reader, &header, err) &&
-              load(&reader, &header, format.channels, max_side, image, err);
+              load(&reader, &header, format, max_side, image, err);
     reader_close(&reader);
     if (!ok) image_free(image);
     return ok;
 }
 
 // For the smallest picture libjpeg still reads all the compressed data, where any damage lies.
-bool image_verify(const char *path, int channels, Error *err)
+bool image_verify(const char *path, PixelFormat format, Error *err)
 {
     Reader reader;
     ImageHeader header;
     Image image = {};
     int shrink;
     bool ok = reader_open(&reader, path, err) && read_header(&reader, &header, err) &&
-              decode(&reader, &header, channels, 1, &shrink, &image, err);
+              decode(&reader, &header, format, 1, &shrink, &image, err);
     reader_close(&reader);
     image_free(&image);
+    return ok;
+}
+
+bool image_used_range(const char *path, ValueRange *range, Error *err)
+{
+    Reader reader;
+    ImageHeader header;
+    Image16 image = {};
+    bool ok = reader_open(&reader, path, err) && read_header(&reader, &header, err) &&
+              (header.white > UINT8_MAX || fail(err, "%s: this is not a 16-bit image", reader.file.path)) &&
+              read_pixels(&reader, &header, err) && decode_16_bits(reader.file, &header, &image, err);
+    reader_close(&reader);
+    if (ok) *range = image16_used_range(&image);
+    image16_free(&image);
     return ok;
 }
 

@@ -1,5 +1,5 @@
-// 8-bit pictures in host memory: the one reader under all image files. It reads JPEG, PNG, BMP, GIF, WebP and
-// binary PGM and PPM. Any number of threads may call it at once.
+// 8-bit pictures in host memory: the one reader under all image files. It reads JPEG, PNG, TIFF, BMP, GIF, WebP
+// and binary PGM and PPM. Any number of threads may call it at once.
 #pragma once
 
 #include <stdio.h>
@@ -21,15 +21,22 @@ struct PixelRange {
     int left, top, right, bottom;
 };
 
+// The values from `low` to `high` of a 16-bit image.
+struct ValueRange {
+    int low, high;
+};
+
 // What an image file is converted to.
 struct PixelFormat {
     int channels;
-    int black = 0, white = UINT16_MAX;  // the values of a 16-bit image that become 0 and 255
+    ValueRange range = {};  // what the 256 levels are spread over in a 16-bit image; zeros for all that it can hold
 };
 
 struct ImageInfo {
-    int w, h;     // of the upright picture
-    bool turned;  // by its EXIF orientation
+    int w, h;         // of the upright picture
+    bool turned;      // by its EXIF orientation
+    int orientation;  // as in EXIF, from 1 (upright) to 8
+    bool is_16_bit;
 };
 
 // Reads only the header.
@@ -38,11 +45,19 @@ bool image_probe(const char *path, ImageInfo *info, Error *err);
 // The size to which image_load reduces a w x h picture: unchanged if `max_side` is 0 or no side exceeds it.
 void image_reduced_size(int w, int h, int max_side, int *reduced_w, int *reduced_h);
 
-// Decodes by content, turns the picture upright, converts it to `format` and reduces it by averaging.
+// Decodes by content, turns the picture upright, converts it to `format` and reduces it by averaging. It fails for
+// a 16-bit image that would lose its contrast.
 bool image_load(const char *path, PixelFormat format, int max_side, Image *image, Error *err);
 
 // Finds the faults that image_load would, but for a JPEG at a fraction of the cost.
-bool image_verify(const char *path, int channels, Error *err);
+bool image_verify(const char *path, PixelFormat format, Error *err);
+inline bool image_verify(const char *path, int channels, Error *err)
+{
+    return image_verify(path, PixelFormat{channels}, err);
+}
+
+// Decodes a 16-bit image and gives the values that it uses, apart from defective pixels and areas without data.
+bool image_used_range(const char *path, ValueRange *range, Error *err);
 
 // A picture with uninitialised pixels.
 bool image_allocate(int w, int h, int c, Image *image, Error *err);

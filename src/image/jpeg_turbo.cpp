@@ -1,10 +1,13 @@
 // JPEG through libjpeg.
+#include <ctype.h>
 #include <setjmp.h>
 #include <stdio.h>
 
 #include <jpeglib.h>
 
 #include <jerror.h>
+
+#include <algorithm>
 
 #include "image/decode.h"
 
@@ -68,6 +71,17 @@ static void read_rows(jpeg_decompress_struct *jpeg, Image *image)
     }
 }
 
+// Any bytes decode to something, so a file that was cut short and padded can yield all its rows. But compressed data
+// is neither one byte over and over nor text. libjpeg reads up to 8 bytes ahead, which may be of a trailer.
+static bool ended_in_filler(const Decoder *d)
+{
+    constexpr int BYTES = 20;  // the headers alone are longer
+    const uint8_t *end = d->jpeg.src->next_input_byte, *start = end - BYTES;
+    return std::count(start, end, *start) == BYTES || std::all_of(start, end, [](uint8_t byte) {
+               return byte < 0x80 && (!byte || isprint(byte) || isspace(byte));
+           });
+}
+
 static bool decode(Decoder *d, int channels, int shrink, Image *image)
 {
     jpeg_decompress_struct *jpeg = &d->jpeg;
@@ -82,9 +96,10 @@ static bool decode(Decoder *d, int channels, int shrink, Image *image)
     jpeg_start_decompress(jpeg);
     if (!image_allocate((int)jpeg->output_width, (int)jpeg->output_height, channels, image, d->err)) return false;
     read_rows(jpeg, image);
-    jpeg_finish_decompress(jpeg);
 
-    // Some cameras leave out the end marker. The picture is provably whole only if its one scan ends with the file.
+    // Some cameras leave out the end marker, and some phones write a trailer in its place.
+    if (one_huffman_scan && !d->unterminated && !ended_in_filler(d)) return true;
+    jpeg_finish_decompress(jpeg);
     return !d->unterminated || (one_huffman_scan && !d->stray_bytes) || fail_incomplete(d->file, d->err);
 }
 

@@ -22,5 +22,30 @@ static void unplane_cpu(const Step *step, Pool *pool)
     });
 }
 
+static float plane_average(const float *plane, int w, Window columns, Window rows)
+{
+    float sum = 0;
+    for (int row = (int)rows.from; (float)row < rows.to; row++)
+        for (int column = (int)columns.from; (float)column < columns.to; column++)
+            sum += window_overlap(rows, row) * window_overlap(columns, column) * plane[(size_t)row * w + column];
+    return sum / ((columns.to - columns.from) * (rows.to - rows.from));
+}
+
+void picture_paint_plane(const Picture *picture, const float *from, float *to, int w, int h)
+{
+    const Tile &t = picture->tiles[0];
+    const Source &s = t.source;
+    for (int v = 0; v < h; v++)
+        for (int u = 0; u < w; u++, to++) {
+            float x = t.x0 + (float)(u - t.left) * t.dx, y = t.y0 + (float)(v - t.top) * t.dy;
+            if (!tile_covers(t, u, v) || !source_holds(s, x, y)) {
+                *to = tile_covers(t, u, v) ? s.mean[0] : 0.5f;
+                continue;
+            }
+            *to = plane_average(from, s.w, window_around(x, t.averages ? t.dx : 1, s.w),
+                                window_around(y, t.averages ? t.dy : 1, s.h));
+        }
+}
+
 const Kernel PAINT = {"paint", paint_cpu, paint_gpu, nullptr};
 const Kernel UNPLANE = {"planes to pixels", unplane_cpu, unplane_gpu, nullptr};

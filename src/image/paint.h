@@ -20,14 +20,55 @@ HD Colour colour_read(const uint8_t *pixel, int channels)
     return channels == 3 ? Colour{(float)pixel[0], (float)pixel[1], (float)pixel[2]} : Colour{(float)pixel[0], 0, 0};
 }
 
-HD Colour tile_sample(const Tile &t, int channels, float x, float y)
+HD bool source_holds(const Source &s, float x, float y)
+{
+    return x >= -0.5f && y >= -0.5f && x <= (float)s.w - 0.5f && y <= (float)s.h - 0.5f;
+}
+
+// The part of a row or a column that a sample averages. Pixel i lies from i to i + 1.
+struct Window {
+    float from, to;
+};
+
+// `centre` lies within the image. A window of one pixel interpolates linearly, so none is narrower.
+HD Window window_around(float centre, float width, int length)
+{
+    float half = max_float(width, 1) / 2;
+    return {max_float(centre + 0.5f - half, 0), min_float(centre + 0.5f + half, (float)length)};
+}
+
+HD float window_overlap(Window window, int pixel)
+{
+    return min_float(window.to, (float)(pixel + 1)) - max_float(window.from, (float)pixel);
+}
+
+HD Colour source_average(const Source &s, int channels, Window columns, Window rows)
+{
+    int left = (int)columns.from, right = (int)ceilf(columns.to), bottom = (int)ceilf(rows.to);
+    Colour sum = {};
+    for (int row = (int)rows.from; row < bottom; row++) {
+        const uint8_t *p = s.pixels + ((size_t)row * s.w + left) * channels;
+        float height = window_overlap(rows, row);
+        for (int column = left; column < right; column++, p += channels) {
+            float area = height * window_overlap(columns, column);
+            Colour c = colour_read(p, channels);
+            sum = {sum.r + area * c.r, sum.g + area * c.g, sum.b + area * c.b};
+        }
+    }
+    float scale = quick_inverse(255 * (columns.to - columns.from) * (rows.to - rows.from));
+    return {sum.r * scale, sum.g * scale, sum.b * scale};
+}
+
+HD Colour tile_sample(const Tile &t, int channels, float x, float y, bool general)
 {
     const Source &s = t.source;
-    float last_x = (float)(s.w - 1), last_y = (float)(s.h - 1);
-    bool outside = x < -0.5f || y < -0.5f || x > last_x + 0.5f || y > last_y + 0.5f;
-    if (outside && !t.extends) return {s.mean[0], s.mean[1], s.mean[2]};
-    x = clamp_float(x, 0, last_x);
-    y = clamp_float(y, 0, last_y);
+    if (!source_holds(s, x, y) && !t.extends) return {s.mean[0], s.mean[1], s.mean[2]};
+    x = clamp_float(x, 0, (float)(s.w - 1));
+    y = clamp_float(y, 0, (float)(s.h - 1));
+    if (t.averages) {
+        float w = general ? hypotf(t.dx, t.x_down) : fabsf(t.dx), h = general ? hypotf(t.dy, t.y_across) : fabsf(t.dy);
+        return source_average(s, channels, window_around(x, w, s.w), window_around(y, h, s.h));
+    }
     int column = (int)x, row = (int)y;
     int right = column + 1 < s.w ? channels : 0, down = row + 1 < s.h ? s.w * channels : 0;
     const uint8_t *p = s.pixels + ((size_t)row * s.w + column) * channels;
@@ -73,7 +114,7 @@ HD Colour tile_colour(const Tile &t, int channels, int u, int v, bool general)
 {
     float across = (float)(u - t.left), down = (float)(v - t.top), x = t.x0 + across * t.dx, y = t.y0 + down * t.dy;
     if (general) x += down * t.x_down, y += across * t.y_across;
-    Colour c = tile_sample(t, channels, x, y);
+    Colour c = tile_sample(t, channels, x, y, general);
     if (channels == 1) return {min_float(c.r * t.exposure, 1), 0, 0};
     return t.hue == 0 && t.saturation == 1 && t.exposure == 1 ? c : colour_adjust(c, t);
 }

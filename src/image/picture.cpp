@@ -1,13 +1,33 @@
 #include "image/picture.h"
 
+#include <algorithm>
+
+// Where the scaled image lies on the canvas. It may reach outside.
 struct Content {
-    int w, h;
+    int left, top, w, h;
 };
 
-static Content letterbox_content(int image_w, int image_h, int w, int h)
+// Scales the image until its width, or else its height, is the canvas's. Darknet rounds the other side down.
+static Content centred(int image_w, int image_h, int w, int h, bool by_width, Interpolation interpolation)
 {
-    if ((int64_t)w * image_h < (int64_t)h * image_w) return {w, max_int((int)((int64_t)image_h * w / image_w), 1)};
-    return {max_int((int)((int64_t)image_w * h / image_h), 1), h};
+    int from = by_width ? image_w : image_h, to = by_width ? w : h;
+    auto scaled = [&](int side) {
+        return max_int(interpolation == INTERPOLATION_DARKNET ? (int)((int64_t)side * to / from)
+                                                              : (int)lrint(side * ((double)to / from)),
+                       1);
+    };
+    int content_w = scaled(image_w), content_h = scaled(image_h);
+    return {(w - content_w) / 2, (h - content_h) / 2, content_w, content_h};
+}
+
+static bool is_wider_than_canvas(int image_w, int image_h, int w, int h)
+{
+    return (int64_t)w * image_h < (int64_t)h * image_w;
+}
+
+static Content letterbox_content(int image_w, int image_h, int w, int h, Interpolation interpolation)
+{
+    return centred(image_w, image_h, w, h, is_wider_than_canvas(image_w, image_h, w, h), interpolation);
 }
 
 static float corner_aligned_step(int from, int to)
@@ -15,29 +35,60 @@ static float corner_aligned_step(int from, int to)
     return to > 1 ? (float)(from - 1) / (float)(to - 1) : 0;
 }
 
-Picture picture_fit(Source source, int w, int h, bool letter_box)
+static void align_corners(Tile *t, Content content)
 {
-    Content content = letter_box ? letterbox_content(source.w, source.h, w, h) : Content{w, h};
-    int left = (w - content.w) / 2, top = (h - content.h) / 2;
-    return {1,
-            {{source, left, top, left + content.w, top + content.h, 0, corner_aligned_step(source.w, content.w), 0,
-              corner_aligned_step(source.h, content.h), 0, 1, 1, 0, 0, false}},
-            {}};
+    t->left = max_int(content.left, 0);
+    t->top = max_int(content.top, 0);
+    t->right = min_int(content.left + content.w, t->right);
+    t->bottom = min_int(content.top + content.h, t->bottom);
+    t->dx = corner_aligned_step(t->source.w, content.w);
+    t->dy = corner_aligned_step(t->source.h, content.h);
+    t->x0 = (float)(t->left - content.left) * t->dx;
+    t->y0 = (float)(t->top - content.top) * t->dy;
 }
 
-Picture picture_centre(Source source, int w, int h)
+// The tile goes on beyond the image, where it has the colour of the source's mean.
+static void align_edges(Tile *t, Content content)
 {
-    int short_side = min_int(source.w, source.h), side = max_int(w, h);
-    Content content = {(int)((int64_t)source.w * side / short_side), (int)((int64_t)source.h * side / short_side)};
-    float dx = corner_aligned_step(source.w, content.w), dy = corner_aligned_step(source.h, content.h);
-    int left = (content.w - w) / 2, top = (content.h - h) / 2;
-    return {1, {{source, 0, 0, w, h, (float)left * dx, dx, (float)top * dy, dy, 0, 1, 1, 0, 0, false}}, {}};
+    t->dx = (float)t->source.w / (float)content.w;
+    t->dy = (float)t->source.h / (float)content.h;
+    t->x0 = (0.5f - (float)content.left) * t->dx - 0.5f;
+    t->y0 = (0.5f - (float)content.top) * t->dy - 0.5f;
 }
 
-// As in Darknet, the margin is not rounded here although the content was placed on a whole pixel.
-Box letterbox_undo(Box box, int image_w, int image_h, int w, int h)
+static Picture picture_of(Source source, Content content, int w, int h, Interpolation interpolation)
 {
-    Content content = letterbox_content(image_w, image_h, w, h);
-    float x_scale = (float)w / (float)content.w, y_scale = (float)h / (float)content.h;
-    return {(box.x - 0.5f) * x_scale + 0.5f, (box.y - 0.5f) * y_scale + 0.5f, box.w * x_scale, box.h * y_scale};
+    Tile tile = {};
+    tile.source = source;
+    std::fill_n(tile.source.mean, 3, letterbox_fill(interpolation) / 255);
+    tile.right = w;
+    tile.bottom = h;
+    tile.saturation = tile.exposure = 1;
+    tile.averages = interpolation == INTERPOLATION_AREA;
+    (interpolation == INTERPOLATION_DARKNET ? align_corners : align_edges)(&tile, content);
+    return {1, {tile}, {}};
+}
+
+Picture picture_fit(Source source, int w, int h, bool letter_box, Interpolation interpolation)
+{
+    Content content = letter_box ? letterbox_content(source.w, source.h, w, h, interpolation) : Content{0, 0, w, h};
+    return picture_of(source, content, w, h, interpolation);
+}
+
+Picture picture_centre(Source source, int w, int h, Interpolation interpolation)
+{
+    bool by_width = !is_wider_than_canvas(source.w, source.h, w, h);
+    return picture_of(source, centred(source.w, source.h, w, h, by_width, interpolation), w, h, interpolation);
+}
+
+Box letterbox_undo(Box box, int image_w, int image_h, int w, int h, Interpolation interpolation)
+{
+    Content content = letterbox_content(image_w, image_h, w, h, interpolation);
+    float x_scale = (float)w / (float)content.w, y_scale = (float)h / (float)content.h, x = 0.5f, y = 0.5f;
+    // Darknet takes the content for centred, although an odd margin has moved it by half a pixel.
+    if (interpolation != INTERPOLATION_DARKNET) {
+        x = ((float)content.left + (float)content.w / 2) / (float)w;
+        y = ((float)content.top + (float)content.h / 2) / (float)h;
+    }
+    return {(box.x - x) * x_scale + 0.5f, (box.y - y) * y_scale + 0.5f, box.w * x_scale, box.h * y_scale};
 }

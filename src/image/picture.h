@@ -11,6 +11,21 @@ struct Source {
     float mean[3];  // colour, from 0 to 1; painted where a window reaches outside the image
 };
 
+// How an image is scaled to the network's input.
+enum Interpolation {
+    INTERPOLATION_DARKNET,  // bilinear, with the centres of the corner pixels aligned
+    INTERPOLATION_LINEAR,   // bilinear, with the edges aligned: OpenCV's INTER_LINEAR
+    INTERPOLATION_AREA,     // the same along an axis that grows, and INTER_AREA along one that shrinks
+};
+
+constexpr const char *INTERPOLATION_NAMES[] = {"darknet", "linear", "area"};
+
+// The grey around a letterboxed image, from 0 to 255.
+inline float letterbox_fill(Interpolation interpolation)
+{
+    return interpolation == INTERPOLATION_DARKNET ? 127.5f : 114;
+}
+
 struct Tile {
     Source source;
     int left, top, right, bottom;  // the canvas pixels [left, right) x [top, bottom) that it covers
@@ -25,6 +40,7 @@ struct Tile {
 
     float x_down, y_across;  // turn the image: x gains the first with each row, and y the second with each column
     bool extends;            // the edge's colour goes on for ever, in place of the mean
+    bool averages;           // a sample is the mean over its canvas pixel, where that is larger than a source pixel
 };
 
 // What is done to a picture as a whole.
@@ -49,11 +65,15 @@ struct PaintNeeds {
     bool blur, noise;
 };
 
-// A whole image on a w x h canvas as Darknet's inference fits it: corners aligned, stretched or letterboxed.
-Picture picture_fit(Source source, int w, int h, bool letter_box);
+// A whole image on a w x h canvas, stretched or letterboxed.
+Picture picture_fit(Source source, int w, int h, bool letter_box, Interpolation interpolation = INTERPOLATION_DARKNET);
 
-// The centre of an image whose short side has been scaled to the canvas's long one, as Darknet's classifiers see it.
-Picture picture_centre(Source source, int w, int h);
+// The centre of an image that has been scaled to just cover the canvas, as a classifier sees it.
+Picture picture_centre(Source source, int w, int h, Interpolation interpolation = INTERPOLATION_DARKNET);
 
 // Takes a box from the canvas of picture_fit with `letter_box` back to the image.
-Box letterbox_undo(Box box, int image_w, int image_h, int w, int h);
+Box letterbox_undo(Box box, int image_w, int image_h, int w, int h,
+                   Interpolation interpolation = INTERPOLATION_DARKNET);
+
+// Paints a w x h plane of floats by a picture of picture_fit, from a plane that has the size of its source.
+void picture_paint_plane(const Picture *picture, const float *from, float *to, int w, int h);

@@ -1,5 +1,4 @@
 // stb's image readers and writers, compiled into code.
-#define STBI_ONLY_JPEG
 #define STBI_ONLY_PNG
 #define STBI_ONLY_BMP
 #define STBI_ONLY_GIF

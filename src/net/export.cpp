@@ -1,7 +1,11 @@
 #include "net/export.h"
 
+#include <stdarg.h>
+
 #include "base/file.h"
 #include "layers/onnx.h"
+
+constexpr int METADATA_VERSION = 2;  // the first had only `names` and `resize`
 
 static bool check_layers(const Network *net, Error *err)
 {
@@ -51,15 +55,41 @@ static bool write_file(const Proto *proto, const char *path, Error *err)
     return atomic_commit(&file, err);
 }
 
+static PRINTF_LIKE(3) void add_metadata(Onnx *g, const char *key, const char *format, ...)
+{
+    char text[64];
+    va_list arguments;
+    va_start(arguments, format);
+    vsnprintf(text, sizeof text, format, arguments);
+    va_end(arguments);
+    const char *value = text;
+    onnx_metadata(g, key, &value, 1);
+}
+
+// What `detector test` does before and after the network.
+static void describe_processing(Onnx *g, const Network *net)
+{
+    const Settings *s = &net->settings;
+    Interpolation interpolation = s->augmentation.interpolation;
+    add_metadata(g, "metadata_version", "%d", METADATA_VERSION);
+    add_metadata(g, "channels", "%d", s->channels);
+    add_metadata(g, "pixel_range", "%d,%d", s->pixel_range.low, s->pixel_range.high ? s->pixel_range.high : UINT16_MAX);
+    add_metadata(g, "resize", "%s", s->augmentation.letter_box ? "letter_box" : "stretch");
+    add_metadata(g, "interpolation", "%s", INTERPOLATION_NAMES[interpolation]);
+    add_metadata(g, "letter_box_fill", "%g", letterbox_fill(interpolation));
+    add_metadata(g, "nms", "%s", net->nms.distance_power == 0 ? "iou" : "diou");
+    if (net->nms.distance_power != 0) add_metadata(g, "nms_beta", "%g", net->nms.distance_power);
+    add_metadata(g, "nms_threshold", "%g", NMS_THRESHOLD);
+}
+
 bool export_onnx(const Network *net, const char *const *names, const char *path, Error *err)
 {
     if (!check_layers(net, err)) return false;
     Onnx g;
     onnx_begin(&g, err);
     add_graph(&g, net);
-    const char *resize = net->settings.augmentation.letter_box ? "letter_box" : "stretch";
     onnx_metadata(&g, "names", names, net->classes);
-    onnx_metadata(&g, "resize", &resize, 1);
+    describe_processing(&g, net);
     bool ok = !failed(err) && write_file(&g.proto, path, err);
     onnx_free(&g);
     return ok;

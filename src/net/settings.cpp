@@ -168,6 +168,8 @@ static void read_augmentation(Augmentation *a, Section *net, bool training)
     a->blur = section_int(net, "blur", 0, 0, MAX_BLUR);
     a->noise = min_float(section_float(net, "gaussian_noise", 0, 0, FLT_MAX), MAX_NOISE);
     a->letter_box = section_flag(net, "letter_box", false);
+    a->interpolation = (Interpolation)section_choice(net, "interpolation", INTERPOLATION_NAMES,
+                                                     COUNT_OF(INTERPOLATION_NAMES), INTERPOLATION_DARKNET, -1);
     a->resize_step = section_int(net, "resize_step", 32, 1, MAX_SIDE);
     a->jitter = 0.2f;
     a->resize = 1;
@@ -202,8 +204,9 @@ void settings_read_task(Settings *settings, Section *net, bool classifies)
     Augmentation *a = &settings->augmentation;
     if (!classifies) return read_detector_task(a, net);
     layer_disregard(net, "zoom rotate min_visible");
-    int least = section_int(net, "min_crop", settings->width, 1, 2 * MAX_SIDE);
-    int most = section_int(net, "max_crop", 2 * settings->width, 1, 2 * MAX_SIDE);
+    int short_side = min_int(settings->width, settings->height);
+    int least = section_int(net, "min_crop", short_side, 1, 2 * MAX_SIDE);
+    int most = section_int(net, "max_crop", 2 * short_side, 1, 2 * MAX_SIDE);
     a->crops = true;
     a->cropping = {min_int(least, most), max_int(least, most), section_float(net, "aspect", 1, 0.01f, 100),
                    fabsf(section_float(net, "angle", 0, -360, 360))};
@@ -212,11 +215,24 @@ void settings_read_task(Settings *settings, Section *net, bool classifies)
     settings->label_smoothing = section_float(net, "label_smooth_eps", 0, 0, 1);
 }
 
+static ValueRange read_pixel_range(Section *net)
+{
+    int *values;
+    int count = section_ints(net, "pixel_range", &values);
+    if (count == 2 && values[0] >= 0 && values[0] < values[1] && values[1] <= UINT16_MAX) return {values[0], values[1]};
+    if (count > 0)
+        section_fail(net, "pixel_range",
+                     "give the values of black and of white in 16-bit images, rising within 0 to 65535, such as "
+                     "pixel_range=7000,9000");
+    return {};
+}
+
 void settings_read(Settings *settings, Section *net, bool training)
 {
     settings->width = required_int(net, "width", 416, MAX_SIDE);
     settings->height = required_int(net, "height", 416, MAX_SIDE);
     settings->channels = required_int(net, "channels", 3, MAX_CHANNELS);
+    settings->pixel_range = read_pixel_range(net);
     read_batch(settings, net, training);
     settings->momentum = section_float(net, "momentum", 0.9f, 0, 1);
     settings->decay = section_float(net, "decay", 0.0001f, 0, FLT_MAX);

@@ -3,6 +3,9 @@
 
 #include "base/section.h"
 #include "image/image.h"
+#include "image/picture.h"
+
+constexpr float NMS_THRESHOLD = 0.45f;  // of `detector test`, which an export records
 
 enum Policy {
     POLICY_CONSTANT,
@@ -41,7 +44,7 @@ struct Averaging {
 
 // How a classifier's pictures are cut out of its images.
 struct Cropping {
-    int least, most;  // the pixels to which the short side is scaled
+    int least, most;  // the image is scaled to just cover an input whose short side is between these
     float aspect;
     float angle;  // degrees
 };
@@ -65,17 +68,19 @@ struct Augmentation {
 
     // Darknet has none of these, and 0 switches each off.
     bool flip_vertical;
-    float rotate;        // degrees
-    float zoom;          // the largest factor on an image's size
-    float min_visible;   // the share of a box's area that must show
-    float mosaic_share;  // of the pictures
-    float mosaic_until;  // the share of max_batches that has mixed pictures
+    float rotate;                 // degrees
+    float zoom;                   // the largest factor on an image's size
+    float min_visible;            // the share of a box's area that must show
+    float mosaic_share;           // of the pictures
+    float mosaic_until;           // the share of max_batches that has mixed pictures
+    Interpolation interpolation;  // in inference too
 };
 
 struct Settings {
     int width, height, channels;
-    int mini_batch;    // images that share batch-norm statistics
-    int subdivisions;  // mini-batches per update
+    ValueRange pixel_range;  // of 16-bit images; zeros if the cfg has none
+    int mini_batch;          // images that share batch-norm statistics
+    int subdivisions;        // mini-batches per update
     float momentum, decay;
     Adam adam;
     Averaging averaging;
@@ -92,7 +97,13 @@ inline int settings_batch(const Settings *s)
 
 inline PixelFormat settings_pixel_format(const Settings *s)
 {
-    return {s->channels};
+    return {s->channels, s->pixel_range};
+}
+
+// For a picture that boxes are drawn in.
+inline PixelFormat settings_drawing_format(const Settings *s)
+{
+    return {3, s->pixel_range};
 }
 
 // Faults go to the section's Error. A faulty width, height or channels is left 0.

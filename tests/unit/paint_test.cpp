@@ -94,8 +94,8 @@ TEST_P(Paint, MirrorsTilesAndFillsWithTheMeanOrTheEdgeAndLeavesTheRestGrey)
 {
     Source source = {nullptr, 3, 1, {0.25f}};
     Picture picture = {2,
-                       {{source, 0, 0, 4, 1, -1, 1, 0, 0, 0, 1, 1, 0, 0, false},
-                        {source, 4, 0, 7, 1, 2, -1, 0, 0, 0, 1, 2, 0, 0, false}},
+                       {{source, 0, 0, 4, 1, -1, 1, 0, 0, 0, 1, 1, 0, 0, false, false},
+                        {source, 4, 0, 7, 1, 2, -1, 0, 0, 0, 1, 2, 0, 0, false, false}},
                        {}};
     std::vector<float> row = paint(picture, {51, 102, 204}, 16, 8, 1);
     row.resize(8);

@@ -1,0 +1,223 @@
+// TIFF through libtiff: the first image of a file, with up to 8 bits a sample in any colours, or 16 in grey or RGB.
+#include <string.h>
+#include <sys/stat.h>
+#include <tiffio.h>
+#include <unistd.h>
+
+#include <algorithm>
+
+#include "base/arena.h"
+#include "image/decode.h"
+
+struct Tiff {
+    TIFF *handle;
+    ImageFile file;
+    toff_t at;
+    bool ran_dry;     // a read went past the file's end
+    char cause[256];  // libtiff's first complaint
+    uint32_t w, h;
+    uint16_t bits, samples, photometric;
+    int colours;  // the samples that are not alpha
+    Arena arena;
+};
+
+static tmsize_t on_read(thandle_t context, void *to, tmsize_t wanted)
+{
+    Tiff *t = (Tiff *)context;
+    ssize_t got = pread(t->file.descriptor, to, wanted, (off_t)t->at);
+    if (got >= 0) t->at += got, t->ran_dry |= got < wanted;
+    return got;
+}
+
+static toff_t on_size(thandle_t context)
+{
+    struct stat status;
+    return fstat(((Tiff *)context)->file.descriptor, &status) == 0 ? status.st_size : 0;
+}
+
+static toff_t on_seek(thandle_t context, toff_t offset, int whence)
+{
+    Tiff *t = (Tiff *)context;
+    return t->at = offset + (whence == SEEK_CUR ? t->at : whence == SEEK_END ? on_size(context) : 0);
+}
+
+static int on_close(thandle_t)
+{
+    return 0;
+}
+
+// Returning 1 keeps libtiff from printing the message.
+__attribute__((format(printf, 4, 0))) static int on_error(TIFF *, void *context, const char *, const char *format,
+                                                          va_list arguments)
+{
+    Tiff *t = (Tiff *)context;
+    if (!*t->cause) vsnprintf(t->cause, sizeof t->cause, format, arguments);
+    return 1;
+}
+
+// Most warnings are of unknown tags. The JPEG and fax decoders give one where they make up pixels.
+__attribute__((format(printf, 4, 0))) static int on_warning(TIFF *handle, void *context, const char *module,
+                                                            const char *format, va_list arguments)
+{
+    bool damage = module && (strcmp(module, "JPEGLib") == 0 || strncmp(module, "Fax", 3) == 0);
+    return damage ? on_error(handle, context, module, format, arguments) : 1;
+}
+
+static bool fail_tiff(const Tiff *t, Error *err)
+{
+    return t->ran_dry ? fail_incomplete(t->file, err)
+                      : fail_damaged(t->file, *t->cause ? t->cause : "a faulty TIFF file", err);
+}
+
+template <typename T>
+static T field(const Tiff *t, ttag_t tag)
+{
+    T value = 0;
+    TIFFGetFieldDefaulted(t->handle, tag, &value);
+    return value;
+}
+
+// Null for a kind that is read.
+static const char *unsupported_kind(const Tiff *t)
+{
+    uint16_t format = field<uint16_t>(t, TIFFTAG_SAMPLEFORMAT);
+    if (field<uint32_t>(t, TIFFTAG_SUBFILETYPE) & FILETYPE_REDUCEDIMAGE) return "a preview first, as in a raw file";
+    if (format == SAMPLEFORMAT_IEEEFP) return "floating-point samples";
+    if (format != SAMPLEFORMAT_UINT && format != SAMPLEFORMAT_VOID) return "signed samples";
+    if (t->bits > 8 && t->bits != 16) return "more than 8 bits a sample, but not 16";
+    if (t->samples > t->colours + 1) return "more bands than its colours and alpha";
+    if (t->samples < t->colours) return "fewer bands than colours";
+    return t->bits == 16 && t->photometric > PHOTOMETRIC_RGB ? "16-bit colours other than grey or RGB" : nullptr;
+}
+
+static int colour_count(int photometric)
+{
+    if (photometric == PHOTOMETRIC_SEPARATED) return 4;
+    return photometric <= PHOTOMETRIC_MINISBLACK || photometric == PHOTOMETRIC_PALETTE ? 1 : 3;
+}
+
+// `t` must be closed after a failure too.
+static bool tiff_open(Tiff *t, ImageFile file, Error *err)
+{
+    *t = {};
+    t->file = file;
+    TIFFOpenOptions *options = TIFFOpenOptionsAlloc();
+    if (!options) return fail(err, "%s: out of host memory while decoding it", file.path);
+    TIFFOpenOptionsSetErrorHandlerExtR(options, on_error, t);
+    TIFFOpenOptionsSetWarningHandlerExtR(options, on_warning, t);
+    // The file is neither written nor mapped.
+    t->handle =
+        TIFFClientOpenExt("TIFF", "rm", t, on_read, on_read, on_seek, on_close, on_size, nullptr, nullptr, options);
+    TIFFOpenOptionsFree(options);
+    if (!t->handle) return fail_tiff(t, err);
+    *t->cause = 0;  // any was about a tag that libtiff does without
+    t->w = field<uint32_t>(t, TIFFTAG_IMAGEWIDTH);
+    t->h = field<uint32_t>(t, TIFFTAG_IMAGELENGTH);
+    t->bits = field<uint16_t>(t, TIFFTAG_BITSPERSAMPLE);
+    t->samples = field<uint16_t>(t, TIFFTAG_SAMPLESPERPIXEL);
+    if (!TIFFGetField(t->handle, TIFFTAG_PHOTOMETRIC, &t->photometric))
+        t->photometric = t->samples < 3 ? PHOTOMETRIC_MINISBLACK : PHOTOMETRIC_RGB;
+    t->colours = colour_count(t->photometric);
+    if (t->ran_dry) return fail_incomplete(file, err);
+    const char *kind = unsupported_kind(t);
+    if (kind)
+        return fail(err, "%s: this TIFF has %s, which cannot be read; convert it to grey or RGB of 8 or 16 bits",
+                    file.path, kind);
+    uint64_t tile_pixels = (uint64_t)field<uint32_t>(t, TIFFTAG_TILEWIDTH) * field<uint32_t>(t, TIFFTAG_TILELENGTH);
+    return tile_pixels <= IMAGE_MAX_PIXELS || fail_damaged(file, "its tiles are larger than any image", err);
+}
+
+static void tiff_close(Tiff *t)
+{
+    if (t->handle) TIFFClose(t->handle);
+    arena_free(&t->arena);
+}
+
+bool tiff_read_header(ImageFile file, ImageHeader *header, Error *err)
+{
+    Tiff t;
+    bool ok = tiff_open(&t, file, err);
+    if (ok) {
+        header->w = t.w;
+        header->h = t.h;
+        header->orientation = field<uint16_t>(&t, TIFFTAG_ORIENTATION);
+        if (t.bits == 16) header->white = UINT16_MAX;
+    }
+    tiff_close(&t);
+    return ok;
+}
+
+static bool read_8_bits(Tiff *t, int channels, Image *image, Error *err)
+{
+    size_t pixels = (size_t)t->w * t->h;
+    uint32_t *rgba = ARENA_NEW(&t->arena, uint32_t, pixels, err);
+    if (!rgba || !image_allocate((int)t->w, (int)t->h, channels, image, err)) return false;
+    // Alpha is to be dropped, so libtiff is told that the colours have been multiplied by it already.
+    const uint16_t alpha = EXTRASAMPLE_ASSOCALPHA;
+    if (t->samples > t->colours) TIFFSetField(t->handle, TIFFTAG_EXTRASAMPLES, 1, &alpha);
+    int as_stored = field<uint16_t>(t, TIFFTAG_ORIENTATION);
+    if (!TIFFReadRGBAImageOriented(t->handle, t->w, t->h, rgba, as_stored, 1) || *t->cause) return fail_tiff(t, err);
+    for (size_t i = 0; i < pixels; i++) {
+        const uint8_t rgb[3] = {(uint8_t)TIFFGetR(rgba[i]), (uint8_t)TIFFGetG(rgba[i]), (uint8_t)TIFFGetB(rgba[i])};
+        put_colour(image->pixels + i * channels, channels, rgb);
+    }
+    return true;
+}
+
+bool decode_tiff(ImageFile file, int channels, Image *image, Error *err)
+{
+    Tiff t;
+    bool ok = tiff_open(&t, file, err) && read_8_bits(&t, channels, image, err);
+    tiff_close(&t);
+    return ok;
+}
+
+// A tile or a strip. It holds all samples of its pixels, or in a planar file one of them.
+struct Block {
+    uint32_t w, h;
+    bool planar;
+    uint16_t *samples;
+};
+
+static bool read_block(Tiff *t, const Block *block, uint32_t left, uint32_t top, uint16_t plane, Image16 *image)
+{
+    tmsize_t bytes = TIFFIsTiled(t->handle)
+                         ? TIFFReadTile(t->handle, block->samples, left, top, 0, plane)
+                         : TIFFReadEncodedStrip(t->handle, TIFFComputeStrip(t->handle, top, plane), block->samples, -1);
+    if (bytes < 0 || *t->cause) return false;
+    int step = block->planar ? 1 : t->samples, colours = block->planar ? 1 : t->colours;
+    uint16_t inversion = t->photometric == PHOTOMETRIC_MINISWHITE ? UINT16_MAX : 0;
+    for (size_t y = 0; y < block->h && top + y < t->h; y++) {
+        const uint16_t *from = block->samples + y * block->w * step;
+        uint16_t *to = image->samples + ((top + y) * t->w + left) * image->c + plane;
+        for (size_t x = 0; x < block->w && left + x < t->w; x++)
+            for (int c = 0; c < colours; c++) to[x * image->c + c] = from[x * step + c] ^ inversion;
+    }
+    return true;
+}
+
+static bool read_16_bits(Tiff *t, Image16 *image, Error *err)
+{
+    bool tiled = TIFFIsTiled(t->handle);
+    Block block = {tiled ? field<uint32_t>(t, TIFFTAG_TILEWIDTH) : t->w,
+                   tiled ? field<uint32_t>(t, TIFFTAG_TILELENGTH)
+                         : std::min(field<uint32_t>(t, TIFFTAG_ROWSPERSTRIP), t->h),
+                   field<uint16_t>(t, TIFFTAG_PLANARCONFIG) == PLANARCONFIG_SEPARATE, nullptr};
+    tmsize_t bytes = tiled ? TIFFTileSize(t->handle) : TIFFStripSize(t->handle);
+    if (t->bits != 16 || bytes <= 0) return fail_tiff(t, err);
+    block.samples = ARENA_NEW(&t->arena, uint16_t, bytes / 2, err);
+    if (!block.samples || !image16_allocate((int)t->w, (int)t->h, t->colours, image, err)) return false;
+    for (uint16_t plane = 0; plane < (block.planar ? t->colours : 1); plane++)
+        for (uint32_t top = 0; top < t->h; top += block.h)
+            for (uint32_t left = 0; left < t->w; left += block.w)
+                if (!read_block(t, &block, left, top, plane, image)) return fail_tiff(t, err);
+    return true;
+}
+
+bool decode_tiff16(ImageFile file, Image16 *image, Error *err)
+{
+    Tiff t;
+    bool ok = tiff_open(&t, file, err) && read_16_bits(&t, image, err);
+    tiff_close(&t);
+    return ok;
+}

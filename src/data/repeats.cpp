@@ -15,40 +15,64 @@ static std::string_view without_extension(const char *path)
     return {path, (size_t)(path_extension(path) - path)};
 }
 
-static bool warn_of_repeats(const Dataset *dataset, bool has_label_files, Arena *arena, Error *err)
+// `order` has the images of one label file side by side, and `paths` are the absolute ones.
+static void warn_of_repeats(const Dataset *dataset, const char **paths, const int *order, Arena *arena, Error *err)
 {
-    const Sample *samples = dataset->samples;
+    ShownText list = text_show(dataset->list);
+    FaultTally repeated = {};
+    for (int i = 1; i < dataset->count; i++) {
+        const Sample *before = &dataset->samples[order[i - 1]], *sample = &dataset->samples[order[i]];
+        if (strcmp(paths[order[i - 1]], paths[order[i]]) == 0)
+            tally_addf(&repeated, arena, err, "%s:%d: %s, as on line %d", list.text, sample->line,
+                       text_show(sample->path).text, before->line);
+    }
+    tally_report(&repeated, list.text, "images that are listed again", "they count once for each line", nullptr);
+}
+
+// Nothing tells whether a.png is a.jpg once more, its mask, or another photo.
+static bool check_sharing(Dataset *dataset, const char **paths, const int *order, bool skip_bad, Arena *arena,
+                          Error *err)
+{
+    Sample *samples = dataset->samples;
+    FaultTally sharing = {};
+    for (const int *first = order, *end; first != order + dataset->count; first = end) {
+        end = std::find_if(first, order + dataset->count,
+                           [=](int i) { return without_extension(paths[i]) != without_extension(paths[*first]); });
+        if (strcmp(paths[*first], paths[end[-1]]) == 0 || samples[*first].truth_count == 0) continue;
+        tally_addf(&sharing, arena, err, "%s and %s", text_show(samples[*first].path).text,
+                   text_show(samples[end[-1]].path).text);
+        std::for_each(first, end, [=](int i) { samples[i].path = nullptr; });
+    }
+    dataset->count =
+        (int)(std::remove_if(samples, samples + dataset->count, [](const Sample &s) { return !s.path; }) - samples);
+    bool goes_on = skip_bad && dataset->count > 0;
+    tally_report(&sharing, text_show(dataset->list).text, "images that differ only in their extension",
+                 goes_on ? "they share one label file, and -skip_bad leaves them out"
+                         : "they share one label file, so rename or remove the one that it does not describe",
+                 goes_on ? nullptr : err);
+    return goes_on || sharing.count == 0;
+}
+
+static bool check_repeats(Dataset *dataset, const DatasetRules *rules, Arena *arena, Error *err)
+{
     const char **paths = ARENA_NEW(arena, const char *, dataset->count, err);
     if (!paths) return false;
     for (int i = 0; i < dataset->count; i++)
-        if (!(paths[i] = path_absolute(samples[i].path, arena, err))) return false;
+        if (!(paths[i] = path_absolute(dataset->samples[i].path, arena, err))) return false;
     auto less = [=](int a, int b) {
         int order = without_extension(paths[a]).compare(without_extension(paths[b]));
         return (order ? order : strcmp(paths[a], paths[b])) < 0;
     };
     const int *order = order_by(dataset->count, less, arena, err);
     if (!order) return false;
-    ShownText list = text_show(dataset->list);
-    FaultTally repeated = {}, sharing = {};
-    for (int i = 1; i < dataset->count; i++) {
-        const Sample *before = &samples[order[i - 1]], *sample = &samples[order[i]];
-        if (without_extension(paths[order[i - 1]]) != without_extension(paths[order[i]])) continue;
-        if (strcmp(paths[order[i - 1]], paths[order[i]]) == 0)
-            tally_addf(&repeated, arena, err, "%s:%d: %s, as on line %d", list.text, sample->line,
-                       text_show(sample->path).text, before->line);
-        else if (has_label_files && sample->truth_count > 0)
-            tally_addf(&sharing, arena, err, "%s and %s", text_show(before->path).text, text_show(sample->path).text);
-    }
-    tally_report(&repeated, list.text, "images that are listed again", "they count once for each line", nullptr);
-    tally_report(&sharing, list.text, "images that differ only in their extension", "they share one label file",
-                 nullptr);
-    return true;
+    warn_of_repeats(dataset, paths, order, arena, err);
+    return !rules->labelled || rules->labels || check_sharing(dataset, paths, order, rules->skip_bad, arena, err);
 }
 
-bool repeats_warn(const Dataset *dataset, bool has_label_files, Error *err)
+bool repeats_check(Dataset *dataset, const DatasetRules *rules, Error *err)
 {
     Arena scratch = {};
-    bool ok = warn_of_repeats(dataset, has_label_files, &scratch, err);
+    bool ok = check_repeats(dataset, rules, &scratch, err);
     arena_free(&scratch);
     return ok;
 }

@@ -49,7 +49,7 @@ bool collection_add_annotated(Collection *c, Item item)
     if (!written) return false;
     std::replace(written, written + strlen(written), '\\', '/');
     const char *rival;
-    item.image = tree_find(&c->tree, c->tree.images_by_stem, written, item.source, item.split, &rival);
+    item.image = tree_find(&c->tree, &c->tree.image_index, written, item.source, item.split, &rival);
     if (rival)
         collection_fault(c, item.source, item.line, "%s may be any of several images, such as %s",
                          text_show(written).text, text_show(rival).text);

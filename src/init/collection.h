@@ -36,6 +36,7 @@ struct Collection {
     int count;
     const char **names;
     int classes;                 // 0: the labels will tell
+    const char *names_file;      // that the names came from, or null
     const char *difficult_list;  // the data set's own, for its own `valid` list
     FaultTally faulty;           // what -skip_bad may leave out
 };

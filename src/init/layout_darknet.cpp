@@ -17,6 +17,7 @@ static bool take_names(Collection *c, const DataFile *data)
 {
     ClassCount classes;
     const char **names;
+    c->names_file = data->names.value ? data->names.value : data->path;
     return names_read_alone(data, &c->arena, &classes, &names, c->err) && add_classes(c, names, classes.count);
 }
 
@@ -69,8 +70,7 @@ bool read_names_files(Collection *c)
     if (!source) return true;
     note("The class names are those of %s", text_show(source).text);
     compare_deeper_names(c, files, longest, source);
-    if (longest.blank_line)
-        warn("%s:%d: blank lines among the names are skipped", text_show(source).text, longest.blank_line);
+    c->names_file = source;
     return add_classes(c, longest.names, longest.count);
 }
 

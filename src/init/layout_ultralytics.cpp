@@ -80,6 +80,7 @@ static bool take_names(Collection *c, DataYaml *y, const char *file)
     if (count && y->stated.line && y->stated.number != count)
         return fail(c->err, "%s:%d: nc is %d, but `names` has %d", text_show(file).text, y->stated.line,
                     y->stated.number, count);
+    if (count) c->names_file = file;
     std::stable_sort(names, names + count, [](const YamlEntry &a, const YamlEntry &b) { return a.number < b.number; });
     for (int i = 0; i < count; i++) {
         if (names[i].number != i)

@@ -1,12 +1,10 @@
 #include "init/tree.h"
 
-#include <ctype.h>
 #include <fnmatch.h>
 #include <limits.h>
 #include <string.h>
 
 #include <algorithm>
-#include <array>
 #include <string_view>
 
 #include "base/file.h"
@@ -51,6 +49,21 @@ bool tree_has_stem(Paths by_stem, const char *path)
     return std::binary_search(by_stem.items, by_stem.items + by_stem.count, path, stem_less);
 }
 
+// Calls `visit` with the name of each folder between the root and the file.
+template <typename Visit>
+static void for_each_folder(const Tree *tree, const char *path, Visit visit)
+{
+    if (!tree_holds(tree, path)) return;
+    for (const char *name = path + strlen(tree->root); const char *slash = strchr(name, '/'); name = slash + 1)
+        visit(std::string_view(name, slash - name));
+}
+
+bool tree_holds(const Tree *tree, const char *path)
+{
+    size_t length = strlen(tree->root);
+    return strncmp(path, tree->root, length) == 0 && (length == 1 || path[length] == '/');
+}
+
 bool tree_scan(Tree *tree)
 {
     tree->scanned = true;
@@ -59,9 +72,15 @@ bool tree_scan(Tree *tree)
         return add_path(tree, named_like_image(path) ? &tree->images : &tree->others,
                         arena_printf(tree->arena, tree->err, "%s", path));
     };
-    if (!walk_files(tree->root, take, tree->err)) return false;
+    if (!walk_files(tree->root, take, tree->err, TREE_MAX_PATHS_TO_FOLDER)) return false;
+    for (int i = 0; i < tree->images.count; i++)
+        for_each_folder(tree, tree->images.items[i], [=](std::string_view folder) {
+            SplitName name = split_of_name(folder);
+            tree->has_plain_folder[name.split] |= name.plain;
+        });
+    tree->image_index = tree_index(tree, tree->images);
     tree->images_by_stem = tree_sort_by_stem(tree, tree->images);
-    return tree->images_by_stem.items != nullptr;
+    return tree->images_by_stem.items && tree->image_index.entries;
 }
 
 Paths tree_select(const Tree *tree, std::initializer_list<const char *> patterns)
@@ -75,35 +94,32 @@ Paths tree_select(const Tree *tree, std::initializer_list<const char *> patterns
     return chosen;
 }
 
-Paths tree_select_top(const Tree *tree, std::initializer_list<const char *> patterns)
+Paths tree_top(Paths files)
 {
     auto depth = [](const char *path) { return (int)std::count(path, path + strlen(path), '/'); };
-    Paths all = tree_select(tree, patterns);
     int least = INT_MAX;
-    for (int i = 0; i < all.count; i++) least = min_int(least, depth(all.items[i]));
-    const char **end =
-        std::remove_if(all.items, all.items + all.count, [&](const char *p) { return depth(p) > least; });
-    return {all.items, (int)(end - all.items)};
+    for (int i = 0; i < files.count; i++) least = min_int(least, depth(files.items[i]));
+    files = paths_where(files, [=](const char *path) { return depth(path) == least; });
+    return {files.items, (int)(std::unique(files.items, files.items + files.count, file_same) - files.items)};
 }
 
+Paths tree_select_top(const Tree *tree, std::initializer_list<const char *> patterns)
+{
+    return tree_top(tree_select(tree, patterns));
+}
+
+// A folder whose name has other words too says nothing if there are plain names to go by: train_old beside train is not
+// for training, and train/test_tubes is.
 Split tree_split(const Tree *tree, const char *path, bool folders_only)
 {
-    static const struct {
-        const char *word;
-        Split split;
-    } WORDS[] = {{"train", SPLIT_TRAIN}, {"training", SPLIT_TRAIN}, {"trainval", SPLIT_TRAIN},
-                 {"val", SPLIT_VALID},   {"valid", SPLIT_VALID},    {"validation", SPLIT_VALID},
-                 {"eval", SPLIT_VALID},  {"test", SPLIT_TEST},      {"testing", SPLIT_TEST}};
-    Split split = SPLIT_UNSAID;
-    const char *end = folders_only ? path_name(path) : path_extension(path);
-    for (const char *word = path + strlen(tree->root); word < end; word++) {
-        size_t length = 0;
-        while (isalpha((unsigned char)word[length])) length++;
-        for (const auto &known : WORDS)
-            if (strlen(known.word) == length && strncasecmp(word, known.word, length) == 0) split = known.split;
-        word += length;
-    }
-    return split;
+    SplitName found = {};
+    for_each_folder(tree, path, [&](std::string_view folder) {
+        SplitName name = split_of_name(folder);
+        bool outranked = tree->has_plain_folder[name.split] || (found.plain && tree->has_plain_folder[SPLIT_VALID]);
+        if (name.split && (name.plain || !outranked)) found = name;
+    });
+    Split own = folders_only ? SPLIT_UNSAID : split_of_name(stem_of(path)).split;
+    return own ? own : found.split;
 }
 
 static const char *existing(const Tree *tree, const char *folder, size_t folder_length, const char *rest)
@@ -129,48 +145,4 @@ const char *tree_locate(const Tree *tree, const char *written, const char *namin
     for (const char *slash = strchr(turned, '/'); !path && slash && slash[1]; slash = strchr(slash + 1, '/'))
         path = within(slash + 1);
     return path;
-}
-
-// How many folders two paths share, counted from the files upward, and from the root downward.
-static int shared_parents(const char *a, const char *b)
-{
-    const char *end_a = path_name(a), *end_b = path_name(b);
-    int slashes = 0;
-    for (; end_a > a && end_b > b && end_a[-1] == end_b[-1]; end_a--, end_b--) slashes += end_a[-1] == '/';
-    bool whole = slashes > 0 && end_a == a && *a != '/' && (end_b == b || end_b[-1] == '/');
-    return max_int(slashes - 1, 0) + whole;
-}
-
-static int shared_ancestors(const char *a, const char *b)
-{
-    int count = 0;
-    for (; *a && *a == *b; a++, b++) count += *a == '/';
-    return count;
-}
-
-// Such as JPEGImages, beside which lie folders of masks with the same stems.
-static bool lies_in_images_folder(const Tree *tree, const char *path)
-{
-    return strcasestr(path + strlen(tree->root), "images/") != nullptr;
-}
-
-// A mask may lie nearer to the annotations than its photo does, so the extension counts before that.
-const char *tree_find(const Tree *tree, Paths by_stem, const char *written, const char *naming_file, Split split,
-                      const char **rival)
-{
-    auto fitness = [&](const char *file) {
-        return std::array<int, 5>{shared_parents(written, file), split && tree_split(tree, file, true) == split,
-                                  path_has_extension(file, {path_extension(written)}),
-                                  shared_ancestors(naming_file, file), lies_in_images_folder(tree, file)};
-    };
-    auto [begin, end] = std::equal_range(by_stem.items, by_stem.items + by_stem.count, written, stem_less);
-    const char *best = nullptr;
-    *rival = nullptr;
-    for (const char **file = begin; file < end; file++) {
-        if (!best || fitness(*file) > fitness(best))
-            best = *file, *rival = nullptr;
-        else if (fitness(*file) == fitness(best))
-            *rival = *file;
-    }
-    return *rival ? nullptr : best;
 }

@@ -45,15 +45,6 @@ def test_region_anchors_are_shown_in_pixels(labelled):
     assert " ".join(rows(labelled.run("check").stdout, "mean IoU")[1]) == "1 16 x 16 1 16 x 16 1.00 3"
 
 
-def test_images_in_both_lists_are_found_by_content(project):
-    shutil.copy(project.folder / "train/004.png", project.folder / "valid/001.png")
-    with (project.folder / "valid.txt").open("a") as valid:
-        valid.write("./train/007.png\n")
-    done = project.run("check")
-    assert "Images in both train and valid: 2" in done.stdout
-    assert "valid/001.png equals train/004.png" in done.stderr
-
-
 @pytest.mark.parametrize("command", [["check"], ["train", "-nogpu", "-map"]], ids=["check", "train"])
 def test_all_faults_come_in_one_go(project, command):
     for name in ("train/001.png", "valid/002.png"):

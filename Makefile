@@ -22,7 +22,6 @@ NCCL =
 MPI =
 ARCH =
 NVCC =
-STB_DIR =
 OPENCV =
 OPENCV_DIR =
 OPENBLAS = 0
@@ -46,15 +45,23 @@ endif
 .DELETE_ON_ERROR:
 .DEFAULT_GOAL := all
 
+# Every build needs these. Each package stands before a header of its own.
+REQUIRED = libstb-dev:stb/stb_image.h libjpeg-dev:jpeglib.h libwebp-dev:webp/decode.h libtiff-dev:tiffio.h \
+    zlib1g-dev:zlib.h libyaml-dev:yaml.h libexpat1-dev:expat.h rapidjson-dev:rapidjson/reader.h
+REQUIRED_PACKAGES = $(foreach pair,$(REQUIRED),$(firstword $(subst :, ,$(pair))))
+REQUIRED_HEADERS = $(foreach pair,$(REQUIRED),$(lastword $(subst :, ,$(pair))))
+IMAGE_LIBRARIES = -ljpeg -lwebp -ltiff -lz
+DOCUMENT_LIBRARIES = -lyaml -lexpat
+
 # What scripts/setup.sh fetches without installing it on the system. All builds share it.
 TOOLS = build/tools
-HEADER_FLAGS := $(addprefix -isystem ,$(STB_DIR) $(wildcard $(TOOLS)/usr/include))
-SETUP = CXX='$(CXX) $(HEADER_FLAGS)' OPENBLAS=$(OPENBLAS) MPI=$(MPI) scripts/setup.sh $(TOOLS)
+HEADER_FLAGS := $(addprefix -isystem ,$(wildcard $(TOOLS)/usr/include))
+SETUP = CXX='$(CXX) $(HEADER_FLAGS)' REQUIRED='$(REQUIRED)' OPENBLAS=$(OPENBLAS) MPI=$(MPI) scripts/setup.sh $(TOOLS)
 WITH_TOOLS = PATH="$(abspath $(TOOLS))/$1/bin:$$PATH"
 
 SWITCHES = GPU CUDNN NCCL MPI OPENBLAS OPENCV
 CHECKS = WERROR SANITIZE
-SETTINGS = ARCH NVCC CUDNN_DIR STB_DIR OPENCV_DIR CXX CPPFLAGS CXXFLAGS NVCCFLAGS LDFLAGS
+SETTINGS = ARCH NVCC CUDNN_DIR OPENCV_DIR CXX CPPFLAGS CXXFLAGS NVCCFLAGS LDFLAGS
 # $(call assignments,options): NAME=value for each, quoted for the shell.
 assignments = $(foreach option,$1,'$(subst ','\'',$(option)=$($(option)))')
 SETTINGS_AS_GIVEN := $(call assignments,$(SETTINGS))
@@ -81,7 +88,7 @@ demo:
 
 test:
 	@$(SETUP) test
-	@$(MAKE) all $(BUILD)/unit_tests $(BUILD)/speed
+	@$(MAKE) all test_programs
 	@$(call WITH_TOOLS,test) DARKNET=$(abspath $(BIN)) DARKNET_SPEED=$(abspath $(BUILD))/speed \
 	    python3 scripts/run_tests.py $(BUILD) $(if $(filter-out *,$(UNIT)),--unit-only)
 
@@ -124,4 +131,4 @@ deb: last_build
 
 clean:
 	rm -rf $(BIN) $(dir $(BIN))libdarknet*.so* $(RECORD) $(BUILD)/darknet_*.deb \
-	    $(addprefix $(BUILD)/,obj tidy commands unit_tests speed results demo fuzz)
+	    $(addprefix $(BUILD)/,obj tidy commands unit_tests card_tests speed results demo fuzz)

@@ -1,12 +1,13 @@
 #!/usr/bin/env bash
 # architectures.sh NVCC CUDA_VERSION ARCH
-# Prints what to compile for, such as "sm_75 sm_90 compute_90": machine code for each architecture, and the PTX of
-# the newest, which the driver compiles for later cards. An ARCH such as "compute_75" gets that PTX alone.
-# Prints only a complaint if nothing can be built.
+# Prints what to compile for, such as "sm_75 compute_75 sm_90 compute_90": machine code and PTX for each architecture. The
+# driver compiles the nearest older PTX for a card that has no machine code. An ARCH such as "compute_75" gets that PTX
+# alone. Prints only a complaint if nothing can be built.
 set -euo pipefail
 
 nvcc=$1 version=$2 arch=$3
-common=(61 75 80 90 120)
+# Every card runs one of these, in the precision that suits it.
+common=(50 60 70 75 80 90 120)
 supported=$("$nvcc" --list-gpu-code | sed 's/^sm_//' | sort -n)
 
 is_supported() {
@@ -60,5 +61,5 @@ mapfile -t chosen < <(numbers_in "${chosen[*]}")
 if [[ $arch =~ ^compute_[0-9]+$ ]]; then
     echo "$arch"
 else
-    echo "${chosen[*]/#/sm_} compute_${chosen[-1]%[af]}"
+    for number in "${chosen[@]}"; do printf 'sm_%s\ncompute_%s\n' "$number" "${number%[af]}"; done | awk '!seen[$0]++' | xargs
 fi

@@ -3,6 +3,7 @@
 $(foreach option,$(SWITCHES) $(CHECKS), \
     $(if $(filter-out 0 1,$($(option))),$(error $(option)=$($(option)): use $(option)=0 or $(option)=1)))
 
+CUDA_PREFIX = /usr/local/cuda
 comma := ,
 hash := \#
 MULTIARCH := $(shell $(CXX) -print-multiarch)
@@ -12,17 +13,17 @@ pick = $(if $(filter 1,$($1)),$2,$3)
 on = $(call pick,$1,$2)
 # $(call folder_of,file,folders): the first of the folders that holds the file.
 folder_of = $(abspath $(dir $(firstword $(wildcard $(addsuffix /$1,$2)))))
-# $(call has_library,header,linker flags): "yes" if a program can include the one and link with the other.
-has_library = $(shell printf '$(hash)include <stdio.h>\n$(hash)include <$1>\nint main() {}\n' | \
+# $(call has_library,headers,linker flags): "yes" if a program finds the ones and links with the others.
+has_library = $(shell { printf '$(hash)if !__has_include(<%s>)\n$(hash)error\n$(hash)endif\n' $1; echo 'int main() {}'; } | \
     $(CXX) $(HEADER_FLAGS) $(CPPFLAGS) -x c++ - $(LDFLAGS) $2 -o /dev/null 2>/dev/null && echo yes)
 # $(call settle,OPTION,what was found,advice): an empty option follows what was found; a 1 insists on it.
 settle = $(if $2,$(eval override $1 := 1),$(if $(filter 1,$($1)),$(error $1=1, but $3),$(eval override $1 := 0)))
 # $(call settle_library,OPTION,header,linker flags,name,package): the same for a library. A 0 does not look for it.
 settle_library = $(if $(filter 0,$($1)),,$(call settle,$1,$(call has_library,$2,$3),$4 is missing. Install $5))
 
-ifeq ($(call has_library,stb/stb_image.h),)
-$(error $(CXX) cannot find <stb/stb_image.h>. Run `sudo apt-get install g++ libstb-dev`, or `make demo`, which \
-    sets everything up, or give STB_DIR=<the folder that holds stb/>)
+ifeq ($(call has_library,$(REQUIRED_HEADERS),$(IMAGE_LIBRARIES) $(DOCUMENT_LIBRARIES)),)
+$(error $(CXX) cannot find a library that darknet needs. Run `sudo apt-get install g++ $(REQUIRED_PACKAGES)`, or \
+    `make demo`, which sets everything up)
 endif
 
 $(call settle_library,OPENBLAS,cblas.h,-lopenblas,OpenBLAS,libopenblas-dev)
@@ -44,13 +45,21 @@ $(call settle,MPI,$(call folder_of,mpi.h,$(MPI_INCLUDE)),mpicc was not found. In
 endif
 
 ifneq ($(GPU),0)
-override NVCC := $(firstword $(foreach nvcc,$(or $(NVCC),$(CUDA_HOME:%=%/bin/nvcc) nvcc /usr/local/cuda/bin/nvcc), \
-    $(shell command -v $(nvcc))))
+# Debian's and Ubuntu's own nvcc may be of CUDA 11, and lie in the PATH beside a newer toolkit.
+cuda_version = $(shell $1 --version | sed -n 's/.*release \([0-9.]*\).*/\1/p')
+NVCCS := $(foreach nvcc,$(or $(NVCC),$(CUDA_HOME:%=%/bin/nvcc) nvcc $(CUDA_PREFIX)/bin/nvcc \
+    $(shell ls -dvr $(CUDA_PREFIX)-*/bin/nvcc 2>/dev/null)),$(shell command -v $(nvcc)))
+override NVCC := $(firstword $(foreach nvcc,$(NVCCS), \
+    $(if $(filter-out 9.% 10.% 11.%,$(call cuda_version,$(nvcc))),$(nvcc))))
+ifneq ($(and $(NVCCS),$(if $(NVCC),,none)),)
+$(error $(firstword $(NVCCS)) is of CUDA $(call cuda_version,$(firstword $(NVCCS))), and darknet needs CUDA 12 or 13. \
+    Install one, and give NVCC=<its nvcc> unless it is in $(CUDA_PREFIX); GPU=0 builds for the CPU)
+endif
 $(call settle,GPU,$(NVCC),nvcc was not found. Install CUDA 12 or 13$(comma) or give NVCC=<its path>)
 endif
 
 ifeq ($(GPU),1)
-CUDA_VERSION := $(shell $(NVCC) --version | sed -n 's/.*release \([0-9.]*\).*/\1/p')
+CUDA_VERSION := $(call cuda_version,$(NVCC))
 # nvcc is often a link or a wrapper, so it is asked where its toolkit lies. Debian's is spread over /usr.
 CUDA_ROOT := $(shell $(NVCC) --dryrun -x cu -E /dev/null 2>&1 | sed -n 's/^.. TOP=//p')
 CUDA_FOLDERS := $(addprefix $(CUDA_ROOT)/,lib64 lib) /usr/lib/$(MULTIARCH)

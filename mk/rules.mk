@@ -17,6 +17,7 @@ SOURCES := $(filter-out src/api/% $(VIDEO_SOURCE),$(ALL_SOURCES))
 LIBRARY_SOURCES := $(filter src/base/% src/plan/% src/gpu/% src/image/% src/kernels/% src/conv/% \
     src/layers/% src/heads/% src/net/% src/data/% src/detect/% src/api/%,$(filter-out $(VIDEO_SOURCE),$(ALL_SOURCES)))
 TEST_SOURCES := $(wildcard $(UNIT:%=tests/unit/%_test.cpp))
+CARD_SOURCES := $(call on,GPU,$(filter-out %/impose_limits.cpp,$(wildcard tests/cards/*.cpp)))
 FUZZ_SOURCES := $(wildcard tests/fuzz/*.cpp)
 BENCH_SOURCES := $(wildcard tests/bench/*.cpp)
 
@@ -37,8 +38,9 @@ GENCODE := $(foreach code,$(ARCHS),-gencode arch=$(code:sm_%=compute_%),code=$(c
 RUNPATH := $(addprefix -Wl$(comma)-rpath$(comma),$(CUDNN_LIB) $(filter-out $(CUDNN_LIB),$(sort $(CUBLAS_LIB) $(NCCL_LIB))))
 
 # Every source belongs to the first kind that lists it, and each kind has its flags.
-CXX_KINDS := test probe cudnn nccl gpu mpi opencv version host
+CXX_KINDS := cards test probe cudnn nccl gpu mpi opencv version host
 SOURCES_cuda := %.cu
+SOURCES_cards := tests/cards/%
 SOURCES_test := tests/%
 SOURCES_probe := src/gpu/probe.cpp
 SOURCES_cudnn := $(CUDNN_SOURCES)
@@ -51,6 +53,8 @@ SOURCES_host := %
 kind = $(firstword $(foreach name,cuda $(CXX_KINDS),$(if $(filter $(SOURCES_$(name)),$1),$(name))))
 # Optimising GoogleTest's macros takes far longer than running them.
 FLAGS_test := -Og $(FLAGS)
+FLAGS_cards := $(FLAGS_test) $(call include_flags,$(CUDA_INCLUDE) $(CUDA_INCLUDE:%=%/cccl)) -Itests/unit \
+    -DOBJECT_FOLDER='"$(abspath $(BUILD))/obj"'
 FLAGS_host := -O3 $(FLAGS) $(SHAREABLE) -fno-exceptions
 FLAGS_gpu := $(FLAGS_host) $(call include_flags,$(CUDA_INCLUDE) $(CUDA_INCLUDE:%=%/cccl))
 FLAGS_cudnn := $(call include_flags,$(CUDNN_INCLUDE)) $(FLAGS_gpu)
@@ -72,12 +76,15 @@ $(foreach kind,$(CXX_KINDS),$(eval COMMAND_$(kind) := $$(CXX) $$(FLAGS_$(kind)))
 # weakly. cuBLAS, cuDNN and NCCL are opened at run time, so they appear only in the run path.
 LINK_ALL_BUT_MAIN := $(CXX) $(SANITIZERS) $(LDFLAGS) $(call objects,$(filter-out src/cli/main.cpp,$(SOURCES)))
 # Only `init` and `train` need these, so libdarknet.so does without them.
-LINK_ALL_BUT_MAIN += -lyaml -lexpat -lyajl $(call on,MPI,$(MPI_LIBRARIES))
-LIBRARIES := -ljpeg -lwebp -ltiff -lz $(call on,OPENBLAS,-lopenblas) \
-    $(call on,GPU,$(CUDA_LIB)/libcudart_static.a -lrt -Xlinker --enable-new-dtags $(RUNPATH)) -ldl -pthread
+LINK_ALL_BUT_MAIN += $(DOCUMENT_LIBRARIES) -lyajl $(call on,MPI,$(MPI_LIBRARIES))
+HOST_LIBRARIES := $(IMAGE_LIBRARIES) $(call on,OPENBLAS,-lopenblas) -ldl -pthread
+LIBRARIES := $(call on,GPU,$(CUDA_LIB)/libcudart_static.a -lrt -Xlinker --enable-new-dtags $(RUNPATH)) $(HOST_LIBRARIES)
+GTEST := $(addprefix -L,$(wildcard $(TOOLS)/usr/lib/$(MULTIARCH))) -lgtest_main -lgtest
 COMMAND_darknet := $(LINK_ALL_BUT_MAIN) $(call objects,src/cli/main.cpp) $(LIBRARIES)
-COMMAND_unit_tests := $(LINK_ALL_BUT_MAIN) $(call objects,$(TEST_SOURCES)) \
-    $(addprefix -L,$(wildcard $(TOOLS)/usr/lib/$(MULTIARCH))) -lgtest_main -lgtest $(LIBRARIES)
+COMMAND_unit_tests := $(LINK_ALL_BUT_MAIN) $(call objects,$(TEST_SOURCES)) $(GTEST) $(LIBRARIES)
+# These bring a CUDA runtime of their own, and NVIDIA's libraries too.
+COMMAND_card_tests := $(LINK_ALL_BUT_MAIN) $(call objects,$(CARD_SOURCES)) $(GTEST) $(HOST_LIBRARIES) \
+    -Wl,--wrap=dlopen,--wrap=dlsym,--wrap=dlerror
 COMMAND_library := $(CXX) -shared $(SANITIZERS) $(LDFLAGS) $(call objects,$(LIBRARY_SOURCES)) $(LIBRARIES) \
     -Wl,-soname,$(SONAME),--version-script,src/api/exports.map,--exclude-libs,ALL,--gc-sections,--no-undefined
 COMMAND_video := $(CXX) -shared $(SANITIZERS) $(LDFLAGS) $(call objects,$(VIDEO_SOURCE)) $(OPENCV_LIB:%=-L%) \
@@ -93,19 +100,21 @@ ifneq ($$(strip $$(file <$(BUILD)/commands/$1)),$$(strip $$(COMMAND_$1)))
 $(BUILD)/commands/$1: FORCE
 endif
 endef
-$(foreach name,cuda $(CXX_KINDS) darknet library video unit_tests fuzzer speed record, \
+$(foreach name,cuda $(CXX_KINDS) darknet library video unit_tests card_tests fuzzer speed record, \
     $(eval $(call keep_command,$(name))))
-$(foreach source,$(ALL_SOURCES) $(TEST_SOURCES) $(FUZZ_SOURCES) $(BENCH_SOURCES), \
+$(foreach source,$(ALL_SOURCES) $(TEST_SOURCES) $(CARD_SOURCES) $(FUZZ_SOURCES) $(BENCH_SOURCES), \
     $(eval $(call objects,$(source)): $(BUILD)/commands/$(call kind,$(source))))
 
 # V=1 shows the commands in full.
 show = $(if $(filter 1,$(V)),,@echo '  $1';)
 
-.PHONY: all tidy no_video FORCE
+.PHONY: all test_programs tidy no_video FORCE
 LIBRARY := $(dir $(BIN))libdarknet.so
 VIDEO := $(dir $(BIN))libdarknet_video.so
 PRODUCTS := $(BIN) $(LIBRARY) $(call pick,OPENCV,$(VIDEO),$(if $(wildcard $(VIDEO)),no_video))
 all: $(RECORD) $(dir $(BIN))$(SONAME)
+
+test_programs: $(addprefix $(BUILD)/,unit_tests speed $(call on,GPU,card_tests))
 
 $(RECORD): $(PRODUCTS) $(wildcard src/*/*) $(BUILD)/commands/record
 	@$(COMMAND_record) >$@
@@ -125,6 +134,12 @@ $(BUILD)/obj/%.o: %
 	@mkdir -p $(@D)
 	$(call show,compile $<) $(COMMAND_$(call kind,$<)) -MMD -MP -MF $(@:.o=.d) -c $< -o $@
 
+# The PTX stays beside the object, where tests/cards reads what each kernel needs.
+$(BUILD)/obj/%.cu.o: %.cu
+	@rm -rf $(@:.o=.ptx) && mkdir -p $(@:.o=.ptx)
+	$(call show,compile $<) $(COMMAND_cuda) --keep --keep-dir $(@:.o=.ptx) -MMD -MP -MF $(@:.o=.d) -c $< -o $@
+	@find $(@:.o=.ptx) -type f ! -name '*.ptx' -delete
+
 $(BUILD)/obj/darknet: $(call objects,$(SOURCES)) $(BUILD)/commands/darknet
 	$(call show,link $(BIN)) $(COMMAND_darknet) -o $@
 
@@ -136,6 +151,9 @@ $(BUILD)/obj/libdarknet_video.so: $(call objects,$(VIDEO_SOURCE)) $(BUILD)/comma
 
 $(BUILD)/unit_tests: $(call objects,$(filter-out src/cli/main.cpp,$(SOURCES)) $(TEST_SOURCES)) $(BUILD)/commands/unit_tests
 	$(call show,link $@) $(COMMAND_unit_tests) -o $@
+
+$(BUILD)/card_tests: $(call objects,$(filter-out src/cli/main.cpp,$(SOURCES)) $(CARD_SOURCES)) $(BUILD)/commands/card_tests
+	$(call show,link $@) $(COMMAND_card_tests) -o $@
 
 $(BUILD)/fuzzer: $(call objects,$(filter-out src/cli/main.cpp,$(SOURCES)) $(FUZZ_SOURCES)) $(BUILD)/commands/fuzzer
 	$(call show,link $@) $(COMMAND_fuzzer) -o $@
@@ -153,7 +171,7 @@ $(eval $(call deliver,libdarknet.so,$(LIBRARY)))
 $(eval $(call deliver,libdarknet_video.so,$(VIDEO)))
 
 # A file is checked again when its object has been rebuilt, which covers its headers and flags.
-tidy: $(patsubst %,$(BUILD)/tidy/%.ok,$(filter %.cpp,$(ALL_SOURCES) $(TEST_SOURCES) $(BENCH_SOURCES)))
+tidy: $(patsubst %,$(BUILD)/tidy/%.ok,$(filter %.cpp,$(ALL_SOURCES) $(TEST_SOURCES) $(CARD_SOURCES) $(BENCH_SOURCES)))
 $(BUILD)/tidy/%.ok: $(BUILD)/obj/%.o $(wildcard .clang-tidy tests/.clang-tidy)
 	$(call show,tidy $*) clang-tidy-$(LLVM) --quiet $* -- $(FLAGS_$(call kind,$*)) -fno-caret-diagnostics
 	@mkdir -p $(@D) && touch $@

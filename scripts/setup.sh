@@ -2,7 +2,7 @@
 # setup.sh TOOLS build|demo|bench|test|fuzz|lint|deb|video
 # Gets what a task needs and this machine lacks, and says what. System packages come from apt. Python packages, and
 # system packages that may not be installed, go into the folder TOOLS. The Makefile passes its options
-# CXX, JPEG, WEBP, OPENBLAS, YAML, XML, JSON, MPI and LLVM in the environment.
+# CXX, REQUIRED, OPENBLAS, MPI and LLVM in the environment.
 # OpenCV is large, so only the task `video` gets it.
 set -euo pipefail
 
@@ -78,13 +78,10 @@ python_suffices() {
 }
 
 missing=()
-has_header stb/stb_image.h || missing+=(libstb-dev)
-[[ ${JPEG-} == 0 ]] || has_header jpeglib.h || missing+=(libjpeg-dev)
-[[ ${WEBP-} == 0 ]] || has_header webp/decode.h || missing+=(libwebp-dev)
+for pair in ${REQUIRED-}; do
+    has_header "${pair#*:}" || missing+=("${pair%:*}")
+done
 [[ ${OPENBLAS-} != 1 ]] || has_header openblas_config.h || missing+=(libopenblas-dev)  # cblas.h may be another BLAS's
-[[ ${YAML-} == 0 ]] || has_header yaml.h || missing+=(libyaml-dev)
-[[ ${XML-} == 0 ]] || has_header expat.h || missing+=(libexpat1-dev)
-[[ ${JSON-} == 0 ]] || has_header yajl/yajl_parse.h || missing+=(libyajl-dev)
 [[ $task =~ ^(build|deb|video)$ ]] || has_command python3 || missing+=(python3)
 python_suffices || python_runs "import ensurepip, venv" || missing+=(python3-venv)
 if [[ $task == test || $task == lint ]]; then
@@ -119,11 +116,7 @@ fi
 if ((${#missing[@]})) && ! install "${missing[@]}"; then
     for package in "${missing[@]}"; do
         case $package in
-            libstb-dev | libgtest-dev) unpack "$package" || give_up "$package" ;;
-            libjpeg-dev) echo "Going on without $package, which makes darknet slower." ;;
-            libwebp-dev) echo "Going on without $package, and so without WebP images." ;;
-            libyaml-dev | libexpat1-dev | libyajl-dev)
-                echo "Going on without $package, and so with fewer layouts of data set for detector init." ;;
+            libstb-dev | rapidjson-dev | libgtest-dev) unpack "$package" || give_up "$package" ;;
             libopenmpi-dev | openmpi-bin) echo "Going on without $package, and so without the tests of several ranks." ;;
             dpkg-dev | patchelf | pkg-config | groff-base)
                 [[ $task == test ]] || give_up "$package"

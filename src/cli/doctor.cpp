@@ -3,10 +3,12 @@
 
 #include "cli/commands.h"
 #include "cli/model.h"
+#include "cli/shipped.h"
 #include "gpu/diagnosis.h"
 #include "net/self_test.h"
 #include "train/check.h"
 #include "train/schedule.h"
+#include "train/step_check.h"
 #include "train/validation.h"
 
 static void begin_row(const char *label)
@@ -77,14 +79,39 @@ static bool examine_test(const Facts *facts, DeviceChoice choice, SelfTest test,
     return ok || fail_with(err, &fault);
 }
 
-static void examine_card(const Facts *facts, DeviceChoice choice, bool cublas, bool cudnn, Error *err)
+// In the precision that training would take, and through the libraries and kernels that it would use.
+static void examine_training(const Facts *facts, const DeviceChoice *choice, Precision precision, Error *err)
+{
+    constexpr char MODEL[] = "cfg/yolov4-tiny.cfg";
+    Arena arena = {};
+    Error fault = {};
+    StepCheck check;
+    fflush(stdout);
+    const char *home = shipped_folder(MODEL, &arena, &fault);
+    const char *cfg = home ? arena_printf(&arena, &fault, "%s%s", home, MODEL) : nullptr;
+    Device *device = cfg ? cuda_open(facts, choice, &fault) : nullptr;
+    bool ok = device && step_check(cfg, device, precision, &check, &fault);
+    if (device) device->close(device);
+    begin_row("Self-test");
+    if (ok)
+        printf("a training step of yolov4-tiny in %s agrees with the CPU; rounding changes its gradients by %.1f%%\n",
+               type_name(check.type), 100 * check.gradient_error);
+    else
+        puts("a training step of yolov4-tiny FAILED");
+    fail_with(err, &fault);
+    arena_free(&arena);
+}
+
+static void examine_card(const Facts *facts, DeviceChoice choice, Precision precision, bool cudnn, Error *err)
 {
     choice.no_cudnn = true;
     choice.threads = 1;
-    if (!examine_test(facts, choice, SELF_TEST_KERNEL, "a kernel", err)) return;
-    if (cublas && !examine_test(facts, choice, SELF_TEST_CONVOLUTION, "cuBLAS", err)) return;
-    choice.no_cudnn = false;
-    if (cudnn) examine_test(facts, choice, SELF_TEST_CONVOLUTION, "cuDNN", err);
+    if (!examine_test(facts, choice, SELF_TEST_KERNEL, "a kernel", err) ||
+        !examine_test(facts, choice, SELF_TEST_CONVOLUTION, "cuBLAS", err))
+        return;
+    choice.no_cudnn = !cudnn;
+    if (!cudnn || examine_test(facts, choice, SELF_TEST_CONVOLUTION, "cuDNN", err))
+        examine_training(facts, &choice, precision, err);
 }
 
 static void print_fit(const Network *net, const Fit *fit, size_t reserve, size_t room)
@@ -143,13 +170,15 @@ bool run_doctor(const Arguments *arguments, Error *err)
     Finding finding = diagnose(&facts);
     bool usable = finding.verdict == VERDICT_USABLE;
     if (!usable) fail(err, "%s\n  fix: %s", finding.cause, finding.fix);
-    bool cublas = examine_library(cublas_facts, err).loaded, cudnn = examine_library(cudnn_facts, err).loaded;
+    Error no_cudnn = {};
+    bool cublas = examine_library(cublas_facts, err).loaded, cudnn = examine_library(cudnn_facts, &no_cudnn).loaded;
     fflush(stdout);
+    if (failed(&no_cudnn)) warn("%s\n  %s", no_cudnn.message, WITHOUT_CUDNN);
     if (usable && *finding.cause) warn("%s\n  fix: %s", finding.cause, finding.fix);
 
     // The plan comes first, because the libraries keep memory that a training run would still find free.
     if (arguments->operands[0]) examine_cfg(usable ? &facts : nullptr, &choice, arguments, err);
-    if (usable) examine_card(&facts, choice, cublas, cudnn, err);
+    if (usable && cublas) examine_card(&facts, choice, (Precision)arguments->precision, cudnn, err);
     puts(failed(err) ? "\nTraining on a GPU will not work." : "\nTraining on the GPU will work.");
     return !failed(err);
 }

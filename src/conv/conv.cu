@@ -128,21 +128,28 @@ static bool cublas_may_win(const Convolution &v)
     return v.type == TYPE_F32 && (double)v.n * v.out_h * v.out_w * (double)conv_weight_count(v) > FEW;
 }
 
+static void conv_narrow(const Step *step, Gpu *gpu)
+{
+    const Convolution &v = *(const Convolution *)step->args;
+    narrow_kernel_for(gpu->device.hardware, v)(gpu, v, conv_operands(step));
+}
+
+static void conv_cudnn(const Step *step, Gpu *gpu)
+{
+    cudnn_run(gpu, (const CudnnConv *)step->prepared, conv_operands(step));
+}
+
 void conv_gpu_prepare(Step *step, Gpu *gpu)
 {
     const Convolution &v = *(const Convolution *)step->args;
-    if (narrow_kernel_for(gpu, v)) return;
+    step->chosen = conv_narrow;
+    if (narrow_kernel_for(gpu->device.hardware, v) && gpu_can_run(gpu, conv_narrow, step)) return;
     step->prepared = cudnn_choose(gpu, v, conv_operands(step), cublas_may_win(v) ? conv_cublas : nullptr);
+    step->chosen = step->prepared ? conv_cudnn : conv_cublas;
     if (!step->prepared && !failed(gpu->caller.err)) cublas_open(gpu);
 }
 
 void conv_gpu(const Step *step, Gpu *gpu)
 {
-    const Convolution &v = *(const Convolution *)step->args;
-    if (NarrowKernel narrow = narrow_kernel_for(gpu, v))
-        narrow(gpu, v, conv_operands(step));
-    else if (step->prepared)
-        cudnn_run(gpu, (const CudnnConv *)step->prepared, conv_operands(step));
-    else
-        conv_cublas(step, gpu);
+    step->chosen(step, gpu);
 }

@@ -143,9 +143,9 @@ static NarrowKernel choose(const Convolution &v)
     return in == 64 && out == 32 ? narrow_launch<T, 64, 32, 1> : nullptr;
 }
 
-NarrowKernel narrow_kernel_for(const Gpu *gpu, const Convolution &v)
+NarrowKernel narrow_kernel_for(const Hardware &hardware, const Convolution &v)
 {
-    if (gpu->device.hardware.capability != 90 || v.type == TYPE_F32 || v.groups != 1 || v.size != 3 || v.border != 1 ||
+    if (hardware.capability < 80 || v.type == TYPE_F32 || v.groups != 1 || v.size != 3 || v.border != 1 ||
         v.dilation != 1 || v.stride_x != v.stride_y || v.stride_x > 2)
         return nullptr;
     if (v.pass == CONV_WEIGHT_GRADIENT) return narrow_weight_gradient_for(v);

@@ -8,8 +8,9 @@
 
 typedef void (*NarrowKernel)(Gpu *gpu, const Convolution &v, const ConvOperands &operands);
 
-// Null for other shapes, and on cards other than the one that they are sized and measured for.
-NarrowKernel narrow_kernel_for(const Gpu *gpu, const Convolution &v);
+// Null for other shapes, and for code without mma.cuh. Most of them need more shared memory than a GeForce has, so ask
+// gpu_can_run too.
+NarrowKernel narrow_kernel_for(const Hardware &hardware, const Convolution &v);
 NarrowKernel narrow_weight_gradient_for(const Convolution &v);
 
 constexpr int TILE = 8, TAPS = 9;

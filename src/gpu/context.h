@@ -9,7 +9,8 @@ struct Card {
     int index;
     char name[256];
     int capability;
-    Hardware hardware;  // its capability is that of the code that will run, which may be older than the card
+    int max_shared_bytes;  // of a block, static and dynamic together
+    Hardware hardware;
 };
 
 struct Gpu {
@@ -26,6 +27,7 @@ struct Gpu {
     // While a plan is being loaded or timed:
     Caller caller;
     cudaStream_t stream;  // the current step's
+    bool dry_run;         // kernels are configured but not launched
 };
 
 // The card must be the current one.

@@ -24,15 +24,30 @@ struct Cudnn {
     bool announced_timing, announced_fallback;
 };
 
-static bool cudnn_open(Gpu *gpu)
+static bool cudnn_start(Gpu *gpu)
 {
-    if (gpu->cudnn) return true;
+    if (!cudnn_runs_on(&gpu->card, gpu->caller.err)) return false;
     Cudnn *cudnn = gpu->cudnn = (Cudnn *)calloc(1, sizeof *cudnn);
     if (!cudnn) return fail(gpu->caller.err, "out of host memory: cannot start cuDNN");
-    Caller caller = {gpu->caller.err, nullptr};
-    if (!backend_open(&cudnn->library, caller)) return gpu_library_failed(gpu, cudnn_facts);
+    if (!backend_open(&cudnn->library, gpu->caller)) return gpu_library_failed(gpu, cudnn_facts);
     choices_load(&cudnn->choices, gpu->card.name, cudnn->library.cudnnGetVersion());
-    return CHECK(caller, cudaEventCreate(&cudnn->start)) && CHECK(caller, cudaEventCreate(&cudnn->end));
+    return CHECK(gpu->caller, cudaEventCreate(&cudnn->start)) && CHECK(gpu->caller, cudaEventCreate(&cudnn->end));
+}
+
+// False if cuDNN is switched off or cannot be used. The results are right without it, so that is only a warning.
+static bool cudnn_open(Gpu *gpu)
+{
+    if (gpu->cudnn || gpu->no_cudnn) return !gpu->no_cudnn;
+    Error why = {};
+    Caller caller = gpu->caller;
+    gpu->caller = {&why, nullptr};
+    gpu->no_cudnn = !cudnn_start(gpu);
+    if (gpu->no_cudnn) {
+        warn("%s\n  %s", why.message, WITHOUT_CUDNN);
+        cudnn_close(gpu);
+    }
+    gpu->caller = caller;
+    return !gpu->no_cudnn;
 }
 
 void cudnn_close(Gpu *gpu)
@@ -46,6 +61,7 @@ void cudnn_close(Gpu *gpu)
     backend_close(&cudnn->library, gpu->caller);
     arena_free(&cudnn->choices.arena);
     free(cudnn);
+    gpu->cudnn = nullptr;
 }
 
 void cudnn_remember(Gpu *gpu)
@@ -64,8 +80,7 @@ bool cudnn_adopt_tuning(Device *device, const char *tuning, Error *err)
     Gpu *gpu = gpu_enter(device, err);
     if (!gpu) return false;
     gpu->caller = {err, nullptr};
-    if (!cudnn_usable(gpu)) return !*tuning && !failed(err);
-    return cudnn_open(gpu) && choices_adopt(&gpu->cudnn->choices, tuning);
+    return cudnn_open(gpu) ? choices_adopt(&gpu->cudnn->choices, tuning) : !*tuning;
 }
 
 bool cudnn_run(Gpu *gpu, const CudnnConv *conv, const ConvOperands &operands)
@@ -175,7 +190,7 @@ static bool cudnn_can_express(const Convolution &v)
 
 CudnnConv *cudnn_choose(Gpu *gpu, const Convolution &v, const ConvOperands &operands, Rival rival)
 {
-    if (!cudnn_can_express(v) || !cudnn_usable(gpu) || !cudnn_open(gpu)) return nullptr;
+    if (!cudnn_can_express(v) || !cudnn_open(gpu)) return nullptr;
     Cudnn *cudnn = gpu->cudnn;
     CudnnConv *conv = cudnn->known;
     while (conv && memcmp(&conv->convolution, &v, sizeof v) != 0) conv = conv->next;

@@ -6,8 +6,8 @@
 
 struct CudnnConv;
 
-// False if cuDNN is switched off, cannot be loaded (a fault), or has dropped the card (said once).
-bool cudnn_usable(Gpu *gpu);
+// Loads cuDNN, and fails if that cannot be done or if it has dropped the card.
+bool cudnn_runs_on(const Card *card, Error *err);
 
 // Another way to run the current step.
 typedef void (*Rival)(const Step *step, Gpu *gpu);

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "base/system.h"
 #include "gpu/context.h"
 #include "gpu/cublas.h"
 #include "gpu/cudnn.h"
@@ -17,8 +18,10 @@ static cudaStream_t stream_of(Device *device, Queue queue)
     return ((Gpu *)device)->queues[queue];
 }
 
+// For an integrated GPU, CUDA leaves out the page cache, which Linux gives up on demand.
 static size_t free_bytes(Device *device)
 {
+    if (device->hardware.integrated) return host_memory_available();
     Error ignored = {};
     size_t bytes = 0, total = 0;
     return CHECK_ON(device, &ignored, cudaMemGetInfo(&bytes, &total)) ? bytes : 0;
@@ -40,19 +43,31 @@ bool gpu_library_failed(Gpu *gpu, LibraryFacts (*library)(Error *))
            library_did_not_start(&facts, driver, free_bytes(&gpu->device), gpu->caller.err);
 }
 
+// WSL2 pins only so much, whatever is free. Copies from and to pageable memory are right too, but make the host wait.
+static void *allocate_staging(size_t bytes, const char *purpose, Error *err)
+{
+    constexpr size_t ALIGNMENT = 256;
+    void *block = nullptr;
+    cudaError_t code = cudaMallocHost(&block, bytes);
+    Status status = status_of(code);
+    if (code != cudaErrorMemoryAllocation)
+        return check_error({err, nullptr}, status, "cudaMallocHost", __FILE__, __LINE__) ? block : nullptr;
+    if (posix_memalign(&block, ALIGNMENT, bytes) == 0) return block;
+    fail(err, "out of host memory: %zu MiB were needed for %s; free some, or lower -cache", bytes / MIB + 1, purpose);
+    return nullptr;
+}
+
 static void *gpu_allocate(Device *device, Memory memory, size_t bytes, const char *purpose, Error *err)
 {
     if (!gpu_enter(device, err)) return nullptr;
-    void *block = nullptr;
-    bool host = memory == MEMORY_STAGING;
     bytes = std::max<size_t>(bytes, 1);
-    cudaError_t code = host ? cudaMallocHost(&block, bytes) : cudaMalloc(&block, bytes);
-    Status status = status_of(code);
-    if (host && code == cudaErrorMemoryAllocation) status.advice = "free some of the host's memory, or lower -cache";
-    if (check_error({err, nullptr}, status, host ? "cudaMallocHost" : "cudaMalloc", __FILE__, __LINE__)) return block;
+    if (memory == MEMORY_STAGING) return allocate_staging(bytes, purpose, err);
+    void *block = nullptr;
+    cudaError_t code = cudaMalloc(&block, bytes);
+    if (check_error({err, nullptr}, status_of(code), "cudaMalloc", __FILE__, __LINE__)) return block;
     if (code == cudaErrorMemoryAllocation)
-        fail(err, "  %zu MiB of %s memory were needed for %s; the %s has %zu MiB free", bytes / MIB + 1,
-             host ? "page-locked host" : "GPU", purpose, device->name, free_bytes(device) / MIB);
+        fail(err, "  %zu MiB of GPU memory were needed for %s; the %s has %zu MiB free", bytes / MIB + 1, purpose,
+             device->name, free_bytes(device) / MIB);
     return nullptr;
 }
 
@@ -60,7 +75,13 @@ static void *gpu_allocate(Device *device, Memory memory, size_t bytes, const cha
 static void gpu_release(Device *device, Memory memory, void *block)
 {
     Error ignored = {};
-    if (block) (void)CHECK_ON(device, &ignored, memory == MEMORY_STAGING ? cudaFreeHost(block) : cudaFree(block));
+    Caller caller = {&ignored, nullptr};
+    cudaPointerAttributes pointer;
+    if (!block || !CHECK_ON(device, &ignored, cudaPointerGetAttributes(&pointer, block))) return;
+    if (pointer.type == cudaMemoryTypeUnregistered && CHECK(caller, cudaDeviceSynchronize()))
+        free(block);
+    else
+        CHECK(caller, memory == MEMORY_STAGING ? cudaFreeHost(block) : cudaFree(block));
 }
 
 static bool gpu_copy(Device *device, Queue queue, void *to, const void *from, size_t bytes, Error *err)

@@ -1,13 +1,20 @@
 #include "gpu/diagnosis.h"
 
+#include <fnmatch.h>
 #include <stdarg.h>
+#include <stdlib.h>
 #include <string.h>
+
+#include <initializer_list>
 
 #include "base/text.h"
 
 // CUDA 13 and cuDNN 9.11 dropped the cards before Turing, and CUDA 12 those before Maxwell.
-constexpr int MAXWELL = 50, TURING = 75, BLACKWELL = 100;
+constexpr int MAXWELL = 50, VOLTA = 70, TURING = 75, BLACKWELL = 100;
 constexpr int CUDA_13 = 13000, FIRST_CUDA_FOR_BLACKWELL = 12080, CUDNN_9_11 = 91100;
+
+// Driver branch 580 is the last for Maxwell, Pascal and Volta, whose PCI device ids lie between these two.
+constexpr int LAST_DRIVER_BEFORE_TURING = 580, FIRST_MAXWELL_PCI_ID = 0x1340, FIRST_TURING_PCI_ID = 0x1e00;
 
 static void append(char *text, size_t size, const char *format, ...) PRINTF_LIKE(3);
 static void append(char *text, size_t size, const char *format, ...)
@@ -104,6 +111,37 @@ static bool card_left_outside(const Facts *f, Finding *finding)
                     "start the container with `--gpus all`; outside a container, install the whole NVIDIA driver");
 }
 
+static bool predates_turing(const SystemFacts *s)
+{
+    return s->newest_pci_id && s->newest_pci_id < FIRST_TURING_PCI_ID;
+}
+
+// Distributions install the newest driver, with the open kernel module, and neither drives these cards. Reinstalling it
+// or updating it cannot help.
+static bool card_needs_legacy_driver(const Facts *f, Finding *finding)
+{
+    const SystemFacts *s = &f->system;
+    if (!predates_turing(s)) return false;
+    if (s->newest_pci_id < FIRST_MAXWELL_PCI_ID) {
+        APPEND(finding->cause, "this machine's NVIDIA card is older than Maxwell, and CUDA 12 does not run on it");
+        return conclude(finding, VERDICT_FAULT, "use a card of compute capability 5.0 or more");
+    }
+    const char *version = *f->driver_library ? f->driver_library : s->module;
+    bool too_new = strtol(version, nullptr, 10) >= LAST_DRIVER_BEFORE_TURING + 10;
+    bool driven = *s->module || strcmp(s->pci_driver, "nvidia") == 0;
+    if (driven && !too_new) return false;
+    APPEND(finding->cause, "this machine's NVIDIA card is a Maxwell, Pascal or Volta, and ");
+    if (too_new)
+        APPEND(finding->cause, "driver %s has dropped those", version);
+    else
+        APPEND(finding->cause, "NVIDIA's driver is not %s", f->driver ? "loaded" : "installed");
+    APPEND(finding->fix,
+           "install driver %d, the last branch for them, with the proprietary kernel module and not the open one, and "
+           "reboot",
+           LAST_DRIVER_BEFORE_TURING);
+    return conclude(finding, VERDICT_FAULT, f->runtime >= CUDA_13 ? "; then rebuild darknet with CUDA 12.9" : "");
+}
+
 static bool card_without_driver(const Facts *f, Finding *finding)
 {
     const SystemFacts *s = &f->system;
@@ -152,6 +190,10 @@ static bool driver_too_old(const Facts *f, Finding *finding)
     APPEND(finding->cause, "the NVIDIA driver%s%s supports CUDA %s, but this darknet was built with CUDA %s",
            *f->driver_library ? " " : "", f->driver_library, cuda_version_words(f->driver).text,
            cuda_version_words(f->runtime).text);
+    if (f->runtime >= CUDA_13 && predates_turing(&f->system))
+        return conclude(finding, VERDICT_FAULT,
+                        "CUDA 13 has dropped this card, so a newer driver would not help; rebuild with CUDA 12: `make "
+                        "NVCC=/usr/local/cuda-12/bin/nvcc`");
     APPEND(finding->fix, "update the driver%s to version %d or later", f->system.wsl ? " in Windows" : "",
            f->runtime >= CUDA_13 ? 580 : 525);
     return conclude(finding, VERDICT_FAULT,
@@ -272,6 +314,7 @@ Finding diagnose(const Facts *facts)
                                           cards_hidden,
                                           no_card,
                                           card_left_outside,
+                                          card_needs_legacy_driver,
                                           card_without_driver,
                                           no_driver_library,
                                           driver_changed,
@@ -290,6 +333,15 @@ Finding diagnose(const Facts *facts)
     if (finding.verdict == VERDICT_FAULT && result->code && facts->driver)
         APPEND(finding.cause, "\n  CUDA says: %s", result->text);
     return finding;
+}
+
+// A name that is not known counts as without, since fp32 is right on every GPU.
+bool has_tensor_cores(const CardFacts *card)
+{
+    if (card->capability != TURING) return card->capability >= VOLTA;
+    for (const char *name : {"*RTX*", "* T4", "* T4[!0-9]*", "* T10", "* T10[!0-9]*"})
+        if (fnmatch(name, card->name, 0) == 0) return true;
+    return false;
 }
 
 // ---------------------------------------------------------------- cuBLAS and cuDNN

@@ -22,6 +22,9 @@ Finding diagnose(const Facts *facts);
 // What device_open does once it has the facts.
 Device *device_open_as_found(const Facts *facts, const DeviceChoice *choice, Error *err);
 
+// CUDA does not tell: the GTX 16 and the T400 to T2000 have none, and share compute capability 7.5 with GPUs that do.
+bool has_tensor_cores(const CardFacts *card);
+
 // Whether that version of cuDNN runs on a card of that compute capability.
 bool cudnn_supports(int version, int capability);
 

@@ -69,6 +69,8 @@ static void count_pci_card(const char *folder, SystemFacts *system)
         readlink(path_of(folder, "driver").text, target, sizeof target - 1) > 0 ? path_name(target) : "";
     if (strcmp(driver, "vfio-pci") == 0) return;
     system->pci_cards++;
+    int id = (int)strtol(read_first_line(path_of(folder, "device"), line), nullptr, 16);
+    system->newest_pci_id = max_int(system->newest_pci_id, id);
     if (strcmp(system->pci_driver, "nvidia") != 0)
         snprintf(system->pci_driver, sizeof system->pci_driver, "%.31s", driver);
 }

@@ -25,6 +25,8 @@ struct CardFacts {
     bool free_known;
     int holder_count;
     Holder holders[MAX_HOLDERS];  // the largest first
+    int max_shared_bytes = 0;     // of a block
+    bool integrated = false;      // its memory is the host's
 };
 
 enum NodeState { NODE_MISSING, NODE_DENIED, NODE_USABLE };
@@ -38,6 +40,7 @@ struct SystemFacts {
     bool any_node;         // in /dev
     const char *bad_node;  // the first that CUDA needs and cannot use, or null
     NodeState bad_node_state;
+    int newest_pci_id = 0;  // the highest device id among `pci_cards`
 };
 
 // CUDA's versions are written as 12090 for 12.9.
@@ -89,3 +92,7 @@ struct LibraryFacts {
 // These load the library, and record a fault if that fails.
 LibraryFacts cublas_facts(Error *err);
 LibraryFacts cudnn_facts(Error *err);
+
+// Follows the reason why cuDNN cannot be used. docs/speed.md has the figure.
+constexpr char WITHOUT_CUDNN[] =
+    "going on with cuBLAS, which gives the same results but trains about 3 times as slowly";

@@ -1,7 +1,7 @@
 // Launching our own kernels.
 #pragma once
 
-#include "gpu/context.h"
+#include "gpu/launch.h"
 #include "plan/vec.h"
 
 constexpr int WARP = 32;
@@ -29,28 +29,15 @@ __device__ __forceinline__ void prefetch(const void *address)
     asm volatile("prefetch.global.L2 [%0];" ::"l"(address));
 }
 
-struct BlockShape {
-    dim3 threads;
-    int shared_bytes;  // dynamic
-    bool early;
-};
-
 template <typename... Parameters, typename... Arguments>
 bool launch_kernel(Gpu *gpu, const char *file, int line, void (*kernel)(Parameters...), dim3 blocks, BlockShape block,
                    const Arguments &...arguments)
 {
-    constexpr int USUAL_SHARED_BYTES = 48 << 10;
-    cudaLaunchAttribute early = {};
-    early.id = cudaLaunchAttributeProgrammaticStreamSerialization;
-    early.val.programmaticStreamSerializationAllowed = 1;
-    unsigned attributes = block.early && gpu->device.hardware.capability >= 90;
-    cudaLaunchConfig_t config = {blocks, block.threads, (size_t)block.shared_bytes, gpu->stream, &early, attributes};
-    if (block.shared_bytes > USUAL_SHARED_BYTES &&
-        !CHECK(gpu->caller,
-               cudaFuncSetAttribute(kernel, cudaFuncAttributeMaxDynamicSharedMemorySize, block.shared_bytes)))
-        return false;
-    return check_error(gpu->caller, status_of(cudaLaunchKernelEx(&config, kernel, arguments...)), "a launch", file,
-                       line);
+    auto launch = [&](const Parameters &...converted) {
+        void *addresses[] = {(void *)&converted...};
+        return gpu_launch(gpu, {(const void *)kernel, blocks, block, addresses}, file, line);
+    };
+    return launch(arguments...);
 }
 
 template <typename Kernel, typename... Arguments>

@@ -13,5 +13,5 @@ struct Symbol {
 #define LIBRARY_SYMBOL(name) {LIBRARY_TEXT(name), (void *)&table->name},
 #define LIBRARY_TEXT(name) #name
 
-// A library stays loaded until the process ends.
+// `symbols` may be null. A library stays loaded until the process ends.
 bool library_open(const char *file, const Symbol *symbols, int count, Error *err);

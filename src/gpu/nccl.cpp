@@ -11,7 +11,9 @@
 static_assert(sizeof(NcclId) == sizeof(ncclUniqueId));
 
 #define NCCL_FUNCTIONS(X)                                                                                              \
-    X(ncclGetUniqueId) X(ncclCommInitRank) X(ncclCommDestroy) X(ncclAllReduce) X(ncclGetErrorString) X(ncclGetLastError)
+    X(ncclGetUniqueId)                                                                                                 \
+    X(ncclCommInitRank) X(ncclCommDestroy) X(ncclAllReduce) X(ncclGetErrorString) X(ncclGetLastError)                  \
+        X(ncclCommGetAsyncError)
 
 struct Nccl {
     ncclComm_t ranks;
@@ -69,6 +71,16 @@ bool nccl_open(Device *device, const NcclId *id, int rank, int count, Error *err
     memcpy(&unique, id, sizeof unique);
     return load(nccl, err) &&
            CHECK_NCCL((Caller{err, nullptr}), nccl, ncclCommInitRank(&nccl->ranks, count, unique, rank));
+}
+
+bool nccl_check(Device *device, Error *err)
+{
+    const Nccl *nccl = ((const Gpu *)device)->nccl;
+    Caller caller = {err, nullptr};
+    ncclResult_t state = ncclSuccess;
+    return CHECK_NCCL(caller, nccl, ncclCommGetAsyncError(nccl->ranks, &state)) &&
+           (state == ncclInProgress ||
+            check_error(caller, status_of(nccl, state), "ncclAllReduce", __FILE__, __LINE__));
 }
 
 void nccl_close(Gpu *gpu)

@@ -19,6 +19,10 @@ bool nccl_make_id(NcclId *id, Error *err);
 // Returns once all `count` ranks have called it.
 bool nccl_open(Device *device, const NcclId *id, int rank, int count, Error *err);
 
+// Fails once NCCL's own threads have met an error, such as a lost connection. The sum that is under way then never
+// ends, so another thread has to ask.
+bool nccl_check(Device *device, Error *err);
+
 // After all plans have been unloaded.
 void nccl_close(Gpu *gpu);
 

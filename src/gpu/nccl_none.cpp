@@ -21,6 +21,11 @@ bool nccl_open(Device *, const NcclId *, int, int, Error *err)
     return nccl_present(err);
 }
 
+bool nccl_check(Device *, Error *err)
+{
+    return nccl_present(err);
+}
+
 void nccl_close(Gpu *)
 {
 }

@@ -1,8 +1,11 @@
 // The facts that the CUDA runtime knows. Its failures are facts too, so they do not go through check_error.
 #include <stdio.h>
 
+#include <algorithm>
+
+#include "base/system.h"
 #include "gpu/context.h"
-#include "gpu/facts.h"
+#include "gpu/diagnosis.h"
 
 static bool record(CudaResult *result, cudaError_t code)
 {
@@ -36,6 +39,8 @@ void cuda_describe_card(Facts *facts, int index)
     card->capability = 10 * properties.major + properties.minor;
     card->processors = properties.multiProcessorCount;
     card->total = properties.totalGlobalMem;
+    card->max_shared_bytes = (int)std::max(properties.sharedMemPerBlock, properties.sharedMemPerBlockOptin);
+    card->integrated = properties.integrated;
 }
 
 void cuda_start_card(Facts *facts)
@@ -46,6 +51,7 @@ void cuda_start_card(Facts *facts)
     if (result->code || !record(result, cudaSetDevice(facts->chosen)) ||
         !record(result, cudaMemGetInfo(&card->free, &card->total)))
         return;
+    if (card->integrated) card->free = host_memory_available();
     card->free_known = true;
     if (record(result, own_kernel_attributes(&code)))
         facts->code_capability = min_int(card->capability, code.ptxVersion);
@@ -54,7 +60,9 @@ void cuda_start_card(Facts *facts)
 Device *cuda_open(const Facts *facts, const DeviceChoice *choice, Error *err)
 {
     const CardFacts *found = &facts->cards[facts->chosen];
-    Card card = {facts->chosen, "", found->capability, {BACKEND_GPU, facts->code_capability, found->processors}};
+    Hardware hardware = {BACKEND_GPU, facts->code_capability, found->processors, has_tensor_cores(found),
+                         found->integrated};
+    Card card = {facts->chosen, "", found->capability, found->max_shared_bytes, hardware};
     snprintf(card.name, sizeof card.name, "%s", found->name);
     return gpu_start(&card, choice, err);
 }

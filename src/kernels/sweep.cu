@@ -31,9 +31,12 @@ SWEEP_KERNEL input_gradient_kernel(BY_REFERENCE Operands o, BY_REFERENCE FinishA
     sweep_gradient<T, LEAKY, POOLS>(o, a, thread_sweep(o, a, UP));
 }
 
+constexpr int MAX_SETTLE_WARPS = 16;
+
 // A block settles one channel, and its warps take turns at the groups. It is all latency, so the loads go out together.
 template <auto settle>
-static __global__ void settle_kernel(BY_REFERENCE Operands o, BY_REFERENCE FinishArgs a)
+static __global__ void __launch_bounds__(MAX_SETTLE_WARPS *WARP)
+    settle_kernel(BY_REFERENCE Operands o, BY_REFERENCE FinishArgs a)
 {
     __shared__ Shares warps[WARP];
     int c = blockIdx.x, lane = threadIdx.x, warp = threadIdx.y;
@@ -61,7 +64,7 @@ static __global__ void settle_kernel(BY_REFERENCE Operands o, BY_REFERENCE Finis
 static void launch_settle(const Step *step, Gpu *gpu, FinishKernel kernel)
 {
     const FinishArgs &a = *(const FinishArgs *)step->args;
-    LAUNCH(gpu, kernel, padded(step->operands.c), dim3(WARP, min_int(a.groups, 16)), step->operands, a);
+    LAUNCH(gpu, kernel, padded(step->operands.c), dim3(WARP, min_int(a.groups, MAX_SETTLE_WARPS)), step->operands, a);
 }
 
 #define MOMENTS(T) moments_kernel<T>

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "base/system.h"
 #include "gpu/gpu.h"
 #include "kernels/sum.h"
 
@@ -23,8 +24,15 @@ size_t engine_bytes(const EngineSizes *sizes)
 size_t engine_room(Device *device)
 {
     size_t available = device->available(device);
-    return available -
-           std::min(available, device->hardware.backend == BACKEND_GPU ? GPU_LIBRARY_RESERVE : available / 8);
+    bool gpu = device->hardware.backend == BACKEND_GPU;
+    size_t for_libraries = gpu ? GPU_LIBRARY_RESERVE : 0,
+           for_system = !gpu || device->hardware.integrated ? available / 8 : 0;
+    return available - std::min(available, for_libraries + for_system);
+}
+
+size_t engine_host_room(const Device *device)
+{
+    return device->hardware.integrated ? 0 : host_memory_available();
 }
 
 Tensor param_lines(Plan *plan, const ParamLayout *layout, Block block, Type type)

@@ -27,6 +27,9 @@ size_t engine_bytes(const EngineSizes *sizes);
 // What an engine may take of the device's memory, leaving some for the libraries' own needs.
 size_t engine_room(Device *device);
 
+// The host memory that a cache may count on. For an integrated GPU there is none, since engine_room has counted it.
+size_t engine_host_room(const Device *device);
+
 // All memory starts as zeros. If `lender` is not null, its arena is used; the two must then take turns.
 bool engine_open(Engine *engine, Device *device, const Network *net, Type type, const EngineSizes *sizes,
                  const Engine *lender, Error *err);

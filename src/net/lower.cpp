@@ -14,18 +14,20 @@ FeedLayout feed_layout(const Network *net, const PassSpec *spec)
     return feed;
 }
 
-// Tensor cores came with compute capability 7.0, and bf16 with 8.0. Inference needs no gradient range, and gains from
-// fp16's three more bits.
+// Tensor cores came with compute capability 7.0, and bf16 with 8.0. Without tensor cores, cuDNN's fp16 in NHWC is ten
+// times slower than fp32, and some versions give NaN. Inference needs no gradient range, and gains from fp16's three
+// more bits.
 bool precision_type(Precision precision, Hardware hardware, bool training, Type *type, Error *err)
 {
-    Type fastest = hardware.capability < 70 ? TYPE_F32 : hardware.capability >= 80 && training ? TYPE_BF16 : TYPE_F16;
+    Type half = hardware.capability >= 80 && training ? TYPE_BF16 : TYPE_F16;
+    Type fastest = hardware.tensor_cores && hardware.capability >= 70 ? half : TYPE_F32;
     const Type chosen[] = {fastest, TYPE_F32, TYPE_F16, TYPE_BF16};
     *type = chosen[precision];
     if (*type == TYPE_F32 || hardware.capability >= (*type == TYPE_BF16 ? 80 : 70)) return true;
     if (hardware.backend == BACKEND_CPU)
         return fail(err, "-precision %s needs a GPU; the CPU computes in fp32", type_name(*type));
     return fail(
-        err, "-precision %s needs a GPU of compute capability %s or more, and this one has %d.%d; leave the flag out",
+        err, "-precision %s needs compute capability %s or more, and this GPU runs code for %d.%d; leave the flag out",
         type_name(*type), *type == TYPE_BF16 ? "8.0" : "7.0", hardware.capability / 10, hardware.capability % 10);
 }
 

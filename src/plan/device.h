@@ -9,13 +9,15 @@ enum Backend { BACKEND_CPU, BACKEND_GPU };
 // What a plan may depend on. Tests make these up to plan for cards that are not there.
 struct Hardware {
     Backend backend;
-    int capability;  // the GPU's compute capability, as 86 for 8.6; 0 for the CPU
+    int capability;  // of the code that the GPU runs, which may be older than the GPU, as 86 for 8.6; 0 for the CPU
     int processors;  // multiprocessors, or CPU threads
+    bool tensor_cores = false;
+    bool integrated = false;  // the GPU's memory is the host's, as on a Jetson
 };
 
 enum Memory {
     MEMORY_DEVICE,   // what kernels read and write
-    MEMORY_STAGING,  // host memory that a queued copy can read and write
+    MEMORY_STAGING,  // host memory that a queued copy can read and write; pinned, if the system allows
 };
 
 // Work in one queue runs in order; the two queues overlap unless a fence orders them.

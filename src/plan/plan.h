@@ -57,6 +57,9 @@ struct Step {
     bool exchanges;  // talks to other ranks, on a third stream, once all steps before it are done
     int joined_at;   // for either of those: the first later step that waits for it
     double flops;    // of matrix products, for the floor of its time
+
+    // What gpu_prepare has chosen, of a kernel that has several implementations.
+    void (*chosen)(const Step *, Gpu *);
     void *prepared;
 };
 

@@ -29,6 +29,8 @@ struct Ranks {
     Pulse *pulses;
     std::atomic<bool> watching, waiting;
     std::atomic<double> since;  // when `waiting` was last set or cleared
+    pthread_mutex_t device_lock;
+    struct Device *device;  // whose sums go through NCCL, or null
 };
 
 inline int ranks_own(const Ranks *ranks)

@@ -12,7 +12,15 @@ bool sum_connect(Ranks *ranks, Device *device, Error *err)
     watch_waiting(ranks, true);
     bool ok = nccl_open(device, &id, ranks_own(ranks), ranks_count(ranks), err);
     watch_waiting(ranks, false);
+    if (ok) watch_device(ranks, device);
     return ok;
+}
+
+// A rank that has closed its GPU could look like a broken connection to one that still watches.
+void sum_disconnect(Ranks *ranks)
+{
+    watch_device(ranks, nullptr);
+    ranks_most(ranks, 0);
 }
 
 static void sum_cpu(const Step *step, Pool *)

@@ -6,6 +6,7 @@
 #include <algorithm>
 
 #include "base/system.h"
+#include "gpu/nccl.h"
 
 constexpr int MICROSECONDS_PER_BEAT = 50000;
 constexpr double SECONDS_OF_ROLL_CALL = 1.5;
@@ -13,11 +14,21 @@ constexpr double SECONDS_OF_ROLL_CALL = 1.5;
 // All ranks that wait run out of patience at once. Rank 0 speaks first, and rank 1 only if that has not.
 constexpr double SECONDS_OF_PRECEDENCE = 3;
 
+constexpr char NO_ANSWER[] = "does not answer; it has died, or is suspended or cut off";
+
 void watch_waiting(Ranks *ranks, bool waiting)
 {
     if (!ranks) return;
     ranks->since = seconds_now();
     ranks->waiting = waiting;
+}
+
+void watch_device(Ranks *ranks, Device *device)
+{
+    if (!ranks) return;
+    pthread_mutex_lock(&ranks->device_lock);
+    ranks->device = device;
+    pthread_mutex_unlock(&ranks->device_lock);
 }
 
 static void beat(Ranks *ranks)
@@ -48,12 +59,27 @@ static void blame(const Ranks *ranks, Pulse pulse, const char *why, Error *err)
 // A rank that is slow itself blames only those that are gone.
 static bool judge(const Ranks *ranks, Error *err)
 {
-    blame(ranks, PULSE_SILENT, "does not answer; it has died, or is suspended or cut off", err);
+    blame(ranks, PULSE_SILENT, NO_ANSWER, err);
     if (!failed(err) && ranks->waiting) {
         blame(ranks, PULSE_BUSY, "has stalled; it runs, but keeps the others waiting", err);
         if (!failed(err)) fail(err, "all ranks are waiting, so a GPU or the network between them has stalled");
     }
     return !failed(err) || fail(err, "  the job ends after -rank_timeout %g seconds without progress", ranks->timeout);
+}
+
+// A rank that dies breaks the others' connections, so the roll call comes before NCCL is blamed.
+static void check_network(Ranks *ranks)
+{
+    Error broken = {}, err = {};
+    pthread_mutex_lock(&ranks->device_lock);
+    if (ranks->device) nccl_check(ranks->device, &broken);
+    pthread_mutex_unlock(&ranks->device_lock);
+    if (!failed(&broken)) return;
+    call_roll(ranks);
+    blame(ranks, PULSE_SILENT, NO_ANSWER, &err);
+    fail_with(&err, &broken);
+    error_print(&err, ranks->prefix);
+    ranks->link->abort(ranks->link);
 }
 
 static void *watch(void *argument)
@@ -62,6 +88,7 @@ static void *watch(void *argument)
     double patience = ranks->timeout + SECONDS_OF_PRECEDENCE * min_int(ranks_own(ranks), 2), last_call = 0;
     while (ranks->watching) {
         beat(ranks);
+        check_network(ranks);
         double since = ranks->since;
         if (seconds_now() - std::max(since, last_call) < patience) continue;
         call_roll(ranks);
@@ -77,6 +104,7 @@ static void *watch(void *argument)
 bool watch_start(Ranks *ranks, Error *err)
 {
     if (!(ranks->pulses = ARENA_NEW(&ranks->arena, Pulse, ranks_count(ranks), err))) return false;
+    pthread_mutex_init(&ranks->device_lock, nullptr);
     watch_waiting(ranks, false);
     ranks->watching = true;
     int code = pthread_create(&ranks->watcher, nullptr, watch, ranks);

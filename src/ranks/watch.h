@@ -7,5 +7,8 @@
 bool watch_start(Ranks *ranks, Error *err);
 void watch_stop(Ranks *ranks);
 
+// From now on the watch asks NCCL for the errors of `device`. Give null before the device closes. `ranks` may be null.
+void watch_device(Ranks *ranks, Device *device);
+
 // Set around whatever blocks until other ranks have caught up. `ranks` may be null.
 void watch_waiting(Ranks *ranks, bool waiting);

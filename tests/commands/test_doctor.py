@@ -57,9 +57,15 @@ def test_an_image_beyond_all_limits_gets_a_smaller_size(darknet, hidden, tmp_pat
 @needs_gpu
 def test_a_sound_card_passes(darknet):
     report = darknet("doctor", DEMO).stdout
-    assert report.count("agrees with the CPU") == (2 if "not in this build" in report else 3)
+    assert report.count("agrees with the CPU") == (3 if "not in this build" in report else 4)
+    assert re.search(r"a training step of yolov4-tiny in (fp32|fp16|bf16) agrees", report)
     assert "it fits" in report
     assert "will work" in report
+
+
+@needs_gpu
+def test_the_training_step_takes_the_precision_that_is_asked_for(darknet):
+    assert "yolov4-tiny in fp16 agrees" in darknet("doctor", "-precision", "fp16").stdout
 
 
 @needs_gpu

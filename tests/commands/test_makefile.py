@@ -13,12 +13,19 @@ ALWAYS = {"api/detect.cpp", "base/error.cpp", "cli/main.cpp", "gpu/diagnosis.cpp
 VERSION = {"cli/version.cpp"}
 ALWAYS |= VERSION | {"conv/gemm_simd.cpp"}  # unless OPENBLAS=1
 GPU = {"gpu/probe.cpp", "gpu/stream.cpp", "conv/conv.cu"}
-CHOICES = {"gpu/cudnn.cpp", "image/opencv.cpp", "image/jpeg_turbo.cpp", "image/webp.cpp"}
-CHOICES |= {"init/parse_yaml.cpp", "init/parse_xml.cpp", "init/parse_json.cpp"}
-CHOICES |= {"gpu/nccl.cpp", "ranks/link_mpi.cpp"}
-HEADERS = ("jpeglib.h", "webp/decode.h", "cblas.h", "yaml.h", "expat.h", "yajl/yajl_parse.h")
-FALLBACKS = {"gpu/none.cpp", "gpu/cudnn_none.cpp", "image/jpeg_stb.cpp", "image/webp_none.cpp"}
-FALLBACKS |= {"gpu/nccl_none.cpp", "ranks/link_mpi_none.cpp"}
+CHOICES = {"gpu/cudnn.cpp", "image/opencv.cpp", "gpu/nccl.cpp", "ranks/link_mpi.cpp"}
+HEADERS = (
+    "stb/stb_image.h",
+    "jpeglib.h",
+    "webp/decode.h",
+    "tiffio.h",
+    "zlib.h",
+    "yaml.h",
+    "expat.h",
+    "rapidjson/reader.h",
+)
+LIBRARIES = {"jpeg", "webp", "tiff", "z", "yaml", "expat", "mpi"}
+FALLBACKS = {"gpu/none.cpp", "gpu/cudnn_none.cpp", "gpu/nccl_none.cpp", "ranks/link_mpi_none.cpp"}
 EMPTY_ARCHIVE = "!<arch>\n"
 NVCC = """#!/bin/sh
 case $1 in
@@ -52,8 +59,8 @@ FILES = {
     "opencv/include/opencv4/opencv2/highgui.hpp": "",
     **{f"opencv/lib/libopencv_{name}.so": EMPTY_ARCHIVE for name in ("core", "imgproc", "videoio", "highgui")},
     "cudnn8/include/cudnn_version.h": "#define CUDNN_MAJOR 8\n",
-    **{f"system/{name}": "" for name in ("stb/stb_image.h", *HEADERS)},
-    **{f"system/lib{name}.a": EMPTY_ARCHIVE for name in ("jpeg", "webp", "openblas", "yaml", "expat", "yajl", "mpi")},
+    **{f"system/{name}": "" for name in ("cblas.h", *HEADERS)},
+    **{f"system/lib{name}.a": EMPTY_ARCHIVE for name in LIBRARIES | {"openblas"}},
 }
 
 
@@ -70,7 +77,15 @@ def tree(tmp_path):
 
 def make(tree, *arguments, cards="", status=0):
     environment = {"PATH": f"{tree}/cuda/bin:{os.environ['PATH']}", "CARDS": cards}
-    command = ["make", "STB_DIR=system", "LDFLAGS=-Lsystem", "CUDNN_DIR=cudnn", "OPENCV_DIR=opencv", *arguments]
+    command = [
+        "make",
+        "CPPFLAGS=-Isystem",
+        "CUDA_PREFIX=local/cuda",
+        "LDFLAGS=-Lsystem",
+        "CUDNN_DIR=cudnn",
+        "OPENCV_DIR=opencv",
+        *arguments,
+    ]
     result = subprocess.run(command, cwd=tree, env=environment, capture_output=True, text=True)
     assert result.returncode == status, result.stderr
     return result.stdout + result.stderr
@@ -90,17 +105,17 @@ def line_with(output, text):
     [
         ("86", "9.0", "sm_86 compute_86"),
         ("8.6", "", "sm_86 compute_86"),
-        ("120 75 86", "", "sm_75 sm_86 sm_120 compute_120"),
+        ("120 75 86", "", "sm_75 compute_75 sm_86 compute_86 sm_120 compute_120"),
         ("90a", "", "sm_90a compute_90"),
         ("compute_75", "9.0", "compute_75"),
         (
             "-gencode arch=compute_75,code=sm_75 -gencode arch=compute_86,code=[sm_86,compute_86]",
             "",
-            "sm_75 sm_86 compute_86",
+            "sm_75 compute_75 sm_86 compute_86",
         ),
         ("61 86", "", "sm_86 compute_86"),
-        ("", "9.0 8.6 9.0", "sm_86 sm_90 compute_90"),
-        ("", "", "sm_75 sm_80 sm_90 sm_120 compute_120"),
+        ("", "9.0 8.6 9.0", "sm_86 compute_86 sm_90 compute_90"),
+        ("", "", "sm_75 compute_75 sm_80 compute_80 sm_90 compute_90 sm_120 compute_120"),
         ("", "12.1", "sm_120 compute_120"),
     ],
 )
@@ -128,22 +143,39 @@ def test_impossible_options_are_explained(tree, arguments, cards, message):
     assert message in make(tree, "-n", *arguments, cards=cards, status=2)
 
 
-def test_missing_stb_names_its_package(tree):
-    (tree / "system/stb/stb_image.h").write_text("#error absent\n")
-    assert "libstb-dev" in make(tree, status=2)
+def test_a_missing_library_gets_the_one_line_that_installs_them(tree):
+    (tree / "system/libtiff.a").write_text("not a library")
+    assert re.search(r"`sudo apt-get install g\+\+ libstb-dev .*libtiff-dev.*rapidjson-dev`", make(tree, status=2))
 
 
-def test_missing_libraries_give_the_fallbacks(tree):
-    for header in HEADERS:
-        (tree / "system" / header).write_text("#error absent\n")
+def test_missing_options_give_the_fallbacks(tree):
     (tree / "mpi/mpi.h").unlink()
     output = make(tree, "NVCC=absent", "OPENCV_DIR=absent")
-    assert (
-        "GPU=0 CUDNN=0 NCCL=0 MPI=0 JPEG=0 (stb_image) WEBP=0 OPENBLAS=0 YAML=0 XML=0 JSON=0 OPENCV=0 (no video)"
-        in output
-    )
+    assert "GPU=0 CUDNN=0 NCCL=0 MPI=0 OPENBLAS=0 OPENCV=0 (no video)" in output
     assert compiled(output) == ALWAYS | FALLBACKS - {"gpu/cudnn_none.cpp"}
-    assert "libjpeg-dev" in make(tree, "JPEG=1", status=2)
+
+
+def add_toolkit(tree, folder, version):
+    (tree / folder / "bin").mkdir(parents=True, exist_ok=True)
+    (tree / folder / "bin/nvcc").write_text(NVCC.replace("13.0", version))
+    (tree / folder / "bin/nvcc").chmod(0o755)
+
+
+def test_cuda_11_is_passed_over_for_the_newest_toolkit(tree):
+    # The machine's own toolkit may lie further along the PATH, but only the first nvcc there counts.
+    add_toolkit(tree, "cuda", "11.8")
+    assert "is of CUDA 11.8, and darknet needs CUDA 12 or 13" in make(tree, "-n", status=2)
+    assert "GPU=0" in make(tree, "-n", "GPU=0")
+    add_toolkit(tree, "local/cuda-12.9", "12.9")
+    add_toolkit(tree, "local/cuda-12.10", "12.10")
+    assert "(CUDA 12.10: " in make(tree, "-n")
+    assert "is of CUDA 11.8" in make(tree, "-n", "NVCC=cuda/bin/nvcc", status=2)
+
+
+def test_a_build_without_a_card_covers_every_card_of_cuda_12(tree):
+    (tree / "cuda/bin/nvcc").write_text(NVCC.replace("75 80 86 90 120 100", "50 52 60 61 70 72 75 80 86 87 89 90"))
+    built = re.search(r"\(CUDA 13.0: (.*?)\)", make(tree, "-n"))[1]
+    assert re.findall(r"compute_(\d+)", built) == ["50", "60", "70", "75", "80", "90"]
 
 
 def test_an_option_rebuilds_what_it_affects(tree):
@@ -154,8 +186,6 @@ def test_an_option_rebuilds_what_it_affects(tree):
         "NCCL=0": {"gpu/nccl_none.cpp"},
         "MPI=0": {"ranks/link_mpi_none.cpp"},
         "GPU=0": {"gpu/none.cpp", "gpu/nccl_none.cpp"},
-        "JPEG=0": {"image/jpeg_stb.cpp"},
-        "WEBP=0": {"image/webp_none.cpp"},
         "OPENBLAS=1": {"conv/gemm_openblas.cpp"},
         "WERROR=1": ALWAYS | GPU | CHOICES,
         "SANITIZE=1": (ALWAYS | GPU | CHOICES) - {"conv/conv.cu"},
@@ -191,7 +221,7 @@ def test_the_binary_comes_from_the_folder_built_last(tree):
 def test_gpu_libraries_are_on_the_run_path_but_not_linked(tree):
     link = line_with(make(tree, "-n"), "-o build/obj/darknet")
     assert re.findall(r"-rpath,(\S+)", link) == [f"{tree}/cudnn/lib", f"{tree}/cuda/lib64"]
-    assert set(re.findall(r" -l(\w+)", link)) == {"jpeg", "webp", "yaml", "expat", "yajl", "mpi", "rt", "dl"}
+    assert set(re.findall(r" -l(\w+)", link)) == LIBRARIES | {"rt", "dl"}
     assert "libcudart_static.a" in link
 
 
@@ -269,9 +299,9 @@ def test_install_builds_a_fresh_tree(tree):
 
 
 def test_install_takes_the_last_build_whatever_the_machine_now_has(tree):
-    make(tree, "ARCH=75 86", "WEBP=0")
+    make(tree, "ARCH=75 86", "MPI=0")
     (tree / "cuda/bin/nvcc").unlink()
-    for options in ([], ["ARCH=75 86", "GPU=1", "WEBP=0"]):
+    for options in ([], ["ARCH=75 86", "GPU=1", "MPI=0"]):
         assert make(tree, "install", *options) == "install darknet into /usr/local and /usr/local/lib\n"
     assert "The last build had GPU=1, not GPU=0" in make(tree, "install", "GPU=0", status=2)
     assert "The last build had ARCH=75 86, not ARCH=75" in make(tree, "install", "ARCH=75", status=2)

@@ -8,6 +8,7 @@ from pathlib import Path
 import pytest
 
 SETUP = Path(__file__).resolve().parents[2] / "scripts" / "setup.sh"
+REQUIRED = "libstb-dev:stb/stb_image.h libjpeg-dev:jpeglib.h libwebp-dev:webp/decode.h"
 MOCKS = {
     "id": 'echo "$USER_ID"',
     "compiler": '! grep -qE "$ABSENT"',
@@ -25,11 +26,19 @@ def set_up(tmp_path):
     calls = tmp_path / "calls"
     calls.touch()
 
-    def run(user_id, absent, stdin=subprocess.DEVNULL, task="build"):
+    def run(user_id, absent, stdin=subprocess.DEVNULL, task="build", status=0):
         environment = {"PATH": f"{tmp_path}:{os.environ['PATH']}", "CXX": "compiler", "CALLS": str(calls)}
-        environment |= {"USER_ID": str(user_id), "ABSENT": absent}
-        output = subprocess.check_output([SETUP, tmp_path / "tools", task], env=environment, stdin=stdin, text=True)
-        return output, calls.read_text()
+        environment |= {"USER_ID": str(user_id), "ABSENT": absent, "REQUIRED": REQUIRED}
+        done = subprocess.run(
+            [SETUP, tmp_path / "tools", task],
+            env=environment,
+            stdin=stdin,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.STDOUT,
+            text=True,
+        )
+        assert done.returncode == status, done.stdout
+        return done.stdout, calls.read_text()
 
     return run
 
@@ -50,9 +59,9 @@ def test_only_the_video_task_installs_opencv(set_up):
 
 
 def test_without_a_terminal_sudo_is_shown_but_not_run(set_up):
-    output, calls = set_up(1000, "stb|webp")
+    output, calls = set_up(1000, "stb|webp", status=1)
     assert "sudo sh -c" in output
-    assert "Going on without libwebp-dev" in output
+    assert "Cannot go on without libwebp-dev" in output
     assert "download libstb-dev" in calls
     assert "sudo sh" not in calls
 
@@ -61,7 +70,7 @@ def test_without_a_terminal_sudo_is_shown_but_not_run(set_up):
 def test_sudo_runs_only_when_the_user_agrees(set_up, answer, runs):
     keyboard, terminal = pty.openpty()
     os.write(keyboard, answer)
-    _, calls = set_up(1000, "jpeglib", stdin=terminal)
+    _, calls = set_up(1000, "jpeglib", stdin=terminal, status=0 if runs else 1)
     os.close(keyboard)
     os.close(terminal)
     assert ("sudo sh" in calls) == runs

@@ -1,9 +1,11 @@
 // Faults of drivers and cards, injected as facts or as the status of a call.
 #include "gpu/diagnosis.h"
 
+#include "conv/conv.h"
 #include "files.h"
 #include "gpu/library.h"
 #include "net/self_test.h"
+#include "train/step_check.h"
 
 template <size_t SIZE>
 static void put(char (&field)[SIZE], const char *text)
@@ -159,6 +161,45 @@ TEST(Diagnosis, CardWithoutDriver)
     expect_stop(f, {"not loaded", "nouveau", "Secure Boot", "no CUDA-capable device is detected"});
 }
 
+TEST(Diagnosis, CardsBeforeTuringEndWithDriver580)
+{
+    constexpr int GTX_780 = 0x1004, GTX_1070 = 0x1b81, V100S = 0x1df6, TITAN_RTX = 0x1e02;
+    Facts f = no_device();
+    f.system = bare_machine().system;
+    f.system.pci_cards = 1;
+    put(f.driver_library, "590.48.01");
+    for (int id : {GTX_1070, V100S}) {
+        f.system.newest_pci_id = id;
+        std::string message = expect_stop(f, {"driver 590.48.01 has dropped those", "install driver 580", "CUDA 12.9"});
+        EXPECT_FALSE(contains(message, "reinstall"));
+    }
+    put(f.driver_library, "580.65.06");
+    expect_stop(f, {"driver is not loaded", "proprietary kernel module"});
+    f.system.newest_pci_id = TITAN_RTX;
+    EXPECT_FALSE(contains(expect_stop(f, {"driver is not loaded"}), "580"));
+    f.system.newest_pci_id = GTX_780;
+    expect_stop(f, {"older than Maxwell"});
+
+    f = old_driver();
+    f.driver = 12020;
+    f.system.newest_pci_id = GTX_1070;
+    EXPECT_FALSE(contains(expect_stop(f, {"CUDA 13 has dropped this card", "rebuild with CUDA 12"}), "update"));
+}
+
+TEST(Diagnosis, SomeTuringCardsHaveNoTensorCores)
+{
+    auto has_them = [](const char *name) {
+        Facts f = no_code(name, 75);
+        return has_tensor_cores(&f.cards[0]);
+    };
+    for (const char *name :
+         {"NVIDIA GeForce GTX 1650", "NVIDIA GeForce GTX 1660 Ti with Max-Q Design", "NVIDIA T400 4GB",
+          "NVIDIA T550 Laptop GPU", "NVIDIA T600", "NVIDIA T1000 8GB", "Quadro T2000", "GeForce MX450"})
+        EXPECT_FALSE(has_them(name)) << name;
+    for (const char *name : {"NVIDIA GeForce RTX 2060", "Quadro RTX 4000", "Tesla T4", "NVIDIA T4G", "GRID T4-16Q"})
+        EXPECT_TRUE(has_them(name)) << name;
+}
+
 TEST(Diagnosis, DriverLibraryMissingOrAStub)
 {
     Facts f = bare_machine();
@@ -282,6 +323,8 @@ TEST(SystemFacts, ReadsProcSysAndDev)
     plug("0000:01:00.1", "0x10de\n", "0x040300\n", "snd_hda_intel");
     plug("0000:02:00.0", "0x10de\n", "0x030000\n", "vfio-pci");
     plug("0000:03:00.0", "0x10de\n", "0x030000\n", "nouveau");
+    root.write("sys/bus/pci/devices/0000:01:00.0/device", "0x1b81\n");
+    root.write("sys/bus/pci/devices/0000:02:00.0/device", "0x2684\n");
     for (const char *file : {"dev/nvidiactl", "dev/nvidia3", ".dockerenv"}) root.write(file, "");
     root.write("proc/sys/kernel/osrelease", "5.15.167.4-microsoft-standard-WSL2\n");
 
@@ -293,6 +336,7 @@ TEST(SystemFacts, ReadsProcSysAndDev)
     }
     SystemFacts s = system_facts(root.root.c_str());
     EXPECT_EQ(s.pci_cards, 2);
+    EXPECT_EQ(s.newest_pci_id, 0x1b81);
     EXPECT_STREQ(s.pci_driver, "nvidia");
     EXPECT_TRUE(s.any_node && s.container && s.wsl);
     EXPECT_STREQ(s.bad_node, "/dev/nvidia-uvm");
@@ -378,4 +422,41 @@ TEST(SelfTest, PassesOnASoundDeviceAndFailsOnOneThatComputesNothing)
     }
     sound->close(sound);
     idle->close(idle);
+}
+
+static bool check_step_on(void (*spoil)(Step *), StepCheck *check, Error *err)
+{
+    static void (*spoiler)(Step *);
+    spoiler = spoil;
+    Device *device = cpu_open(1, err);
+    device->load = [](Device *, Plan *plan, Error *) {
+        for (int i = 0; i < plan->step_count; i++) spoiler(&plan->steps[i]);
+        return true;
+    };
+    bool ok = step_check("cfg/demo.cfg", device, PRECISION_DEFAULT, check, err);
+    device->close(device);
+    return ok;
+}
+
+template <ConvPass PASS>
+static void give_nan_in_layer_2(Step *step)
+{
+    static const Kernel BROKEN = {"broken",
+                                  [](const Step *s, Pool *) { memset(s->operands.out[0].data, 0xff, sizeof(float)); },
+                                  nullptr, nullptr};
+    if (step->layer == 2 && step->kernel->cpu == conv_cpu && ((const Convolution *)step->args)->pass == PASS)
+        step->kernel = &BROKEN;
+}
+
+TEST(StepCheck, PassesOnASoundDeviceAndNamesWhatABrokenOneGetsWrong)
+{
+    StepCheck check;
+    Error err = {};
+    ASSERT_TRUE(check_step_on([](Step *) {}, &check, &err)) << err.message;
+    EXPECT_EQ(check.gradient_error, 0);
+    EXPECT_FALSE(check_step_on(give_nan_in_layer_2<CONV_FORWARD>, &check, &err));
+    EXPECT_TRUE(contains(err.message, "a loss of inf where the CPU gives"));
+    err = {};
+    EXPECT_FALSE(check_step_on(give_nan_in_layer_2<CONV_WEIGHT_GRADIENT>, &check, &err));
+    EXPECT_TRUE(contains(err.message, "gives layer 2 a gradient that differs"));
 }

@@ -24,7 +24,7 @@ class MockGpu : public Device
     MockGpu(int threads, Transfers when) : Device{}, transfers(when)
     {
         Error err = {};
-        hardware = {BACKEND_GPU, 90, 132};
+        hardware = {BACKEND_GPU, 90, 132, true};
         pool = pool_open(threads, &err);
         allocate = locked<&MockGpu::do_allocate>;
         release = locked<&MockGpu::do_release>;

@@ -2,7 +2,7 @@
 #include "plan/operands.h"
 #include "single_pass.h"
 
-constexpr Hardware H100 = {BACKEND_GPU, 90, 132};
+constexpr Hardware H100 = {BACKEND_GPU, 90, 132, true};
 constexpr size_t GIB = 1024 * MIB;
 
 struct ShippedPlan {
@@ -112,7 +112,7 @@ TEST(Plan, PrecisionFollowsTheCard)
     auto type_for = [](Precision precision, int capability, bool training) {
         Error err = {};
         Type type;
-        return precision_type(precision, {BACKEND_GPU, capability, 1}, training, &type, &err)
+        return precision_type(precision, {BACKEND_GPU, capability, 1, capability >= 70}, training, &type, &err)
                    ? std::string(type_name(type))
                    : err.message;
     };
@@ -120,5 +120,6 @@ TEST(Plan, PrecisionFollowsTheCard)
     EXPECT_EQ(type_for(PRECISION_DEFAULT, 75, true), "fp16");
     EXPECT_EQ(type_for(PRECISION_DEFAULT, 86, true), "bf16");
     EXPECT_EQ(type_for(PRECISION_DEFAULT, 86, false), "fp16");
-    EXPECT_TRUE(contains(type_for(PRECISION_BF16, 75, true), "compute capability 8.0 or more, and this one has 7.5"));
+    EXPECT_TRUE(
+        contains(type_for(PRECISION_BF16, 75, true), "compute capability 8.0 or more, and this GPU runs code for 7.5"));
 }

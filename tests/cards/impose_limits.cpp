@@ -1,0 +1,52 @@
+// Linked in by scripts/gpu_older_cards.sh, this makes the GPU at hand pose as the one of cards.h that
+// $DARKNET_TEST_CARD names: it reports that GPU's properties, and refuses more memory or shared memory than that has.
+#include <stdlib.h>
+#include <string.h>
+
+#include <algorithm>
+
+#include "cards.h"
+
+// CUDA 12 gives some of its functions a suffix, through a macro.
+#define JOIN(first, second) first##second
+#define REAL(name) JOIN(__real_, name)
+#define WRAP(name) JOIN(__wrap_, name)
+
+static const RealCard &posed_card()
+{
+    const char *id = getenv("DARKNET_TEST_CARD");
+    for (const RealCard &card : CARDS)
+        if (id && strcmp(id, card.id) == 0) return card;
+    fputs("DARKNET_TEST_CARD must name a GPU of tests/cards/cards.h\n", stderr);
+    abort();
+}
+
+extern "C" {
+decltype(cudaGetDeviceProperties) REAL(cudaGetDeviceProperties);
+decltype(cudaMemGetInfo) REAL(cudaMemGetInfo);
+cudaError_t REAL(cudaFuncSetAttribute)(const void *, cudaFuncAttribute, int);
+
+cudaError_t WRAP(cudaGetDeviceProperties)(cudaDeviceProp *properties, int device)
+{
+    cudaError_t code = REAL(cudaGetDeviceProperties)(properties, device);
+    describe(posed_card(), properties);
+    return code;
+}
+
+// What was in use before the first call does not count.
+cudaError_t WRAP(cudaMemGetInfo)(size_t *free, size_t *total)
+{
+    cudaError_t code = REAL(cudaMemGetInfo)(free, total);
+    static const size_t FREE_AT_FIRST = *free;
+    *total = memory_bytes(posed_card());
+    *free = *total - std::min(*total, FREE_AT_FIRST - std::min(FREE_AT_FIRST, *free));
+    return code;
+}
+
+cudaError_t WRAP(cudaFuncSetAttribute)(const void *kernel, cudaFuncAttribute attribute, int value)
+{
+    bool refused =
+        attribute == cudaFuncAttributeMaxDynamicSharedMemorySize && (size_t)value > shared_bytes(posed_card());
+    return refused ? cudaErrorInvalidValue : REAL(cudaFuncSetAttribute)(kernel, attribute, value);
+}
+}

@@ -1,0 +1,106 @@
+// Every cfg of the project on every GPU of cards.h, with each version of the code that the GPU can run.
+#include <cxxabi.h>
+
+#include <list>
+
+#include "kernels/sweep.h"
+#include "simulated_gpu.h"
+
+constexpr int CODE_VERSIONS[] = {50, 60, 61, 70, 75, 80, 86, 87, 89, 90, 100, 120};
+
+static const std::list<BlankNetwork> &networks()
+{
+    static std::list<BlankNetwork> all;
+    if (all.empty())
+        for (const char *folder : {"cfg", "tests/golden"})
+            for (const auto &file : std::filesystem::recursive_directory_iterator(folder))
+                if (file.path().extension() == ".cfg") all.emplace_back(file.path());
+    return all;
+}
+
+// Returns the precisions that training chose.
+static std::set<std::string> load_everything(const RealCard &card, int code)
+{
+    machine = {card, code};
+    SimulatedGpu gpu;
+    std::set<std::string> types;
+    for (const Network &net : networks()) {
+        SCOPED_TRACE(testing::Message() << net.cfg << " on the " << card.name << " with code for " << code);
+        if (net.head_count) types.insert(type_name(gpu.load_training(net).type));
+        gpu.load_inference(net, 1);
+        gpu.load_inference(net, detector_usual_batch(gpu.device));
+    }
+    return types;
+}
+
+struct Cards : testing::TestWithParam<RealCard> {
+};
+
+static void PrintTo(const RealCard &card, std::ostream *out)
+{
+    *out << card.id;
+}
+
+TEST_P(Cards, RunEveryNetworkWithinTheirLimitsAndInTheRightPrecision)
+{
+    const RealCard &card = GetParam();
+    for (int code : CODE_VERSIONS) {
+        if (code > card.capability) break;
+        std::string own = card.trains_in, expected = code < 70 ? "fp32" : code < 80 && own == "bf16" ? "fp16" : own;
+        EXPECT_EQ(load_everything(card, code), std::set{expected}) << "with code for " << code;
+        EXPECT_LE(machine.largest_shared_bytes, shared_bytes(card));
+    }
+}
+
+INSTANTIATE_TEST_SUITE_P(Real, Cards, testing::ValuesIn(CARDS), testing::PrintToStringParamName());
+
+// The names as the source has them, without template arguments.
+static std::set<std::string> source_names(const std::set<std::string> &kernels)
+{
+    std::set<std::string> names;
+    for (const std::string &mangled : kernels) {
+        char *whole = abi::__cxa_demangle(mangled.c_str(), nullptr, nullptr, nullptr);
+        std::string name = whole ? whole : mangled;
+        free(whole);
+        name.resize(name.find_first_of("<("));
+        names.insert(name.substr(name.find(' ') + 1));
+    }
+    return names;
+}
+
+// This is what keeps the test above whole as kernels are added.
+TEST(Kernels, AreAllLaunchedByThoseNetworks)
+{
+    load_everything(card_called("h100"), 90);
+    std::set<std::string> launched = source_names(machine.launched);
+    EXPECT_GT(launched.size(), 10u);
+    for (const std::string &kernel : source_names(registered_kernels()))
+        EXPECT_TRUE(launched.count(kernel)) << "no cfg in cfg/ or tests/golden/ launches " << kernel;
+}
+
+TEST(Kernels, HaveTheirNeedsReadFromThePtx)
+{
+    int checked = 0;
+    for (const std::string &kernel : registered_kernels()) {
+        const KernelNeeds &needs = kernel_needs().at(kernel);
+        if (source_names({kernel}).count("gradient_sums_kernel") == 0) continue;
+        EXPECT_EQ(needs.launch_bound, FINISH_THREADS);
+        EXPECT_EQ(needs.static_shared_bytes, FINISH_THREADS * (2 * LANES + 1) * sizeof(float));
+        checked++;
+    }
+    EXPECT_GT(checked, 0);
+}
+
+TEST(Kernels, TakeAsMuchSharedMemoryAsTheGpuHas)
+{
+    BlankNetwork net("cfg/yolov4-tiny.cfg");
+    auto largest_launch = [&](const char *id, bool refused) {
+        machine = {card_called(id), 90};
+        machine.refuses_more_shared_memory = refused;
+        SimulatedGpu().load_training(net);
+        return machine.largest_shared_bytes;
+    };
+    EXPECT_GT(largest_launch("h100", false), shared_bytes(card_called("a100")));
+    EXPECT_LE(largest_launch("rtx5090", false), shared_bytes(card_called("rtx5090")));
+    EXPECT_LE(largest_launch("h100", true), DEFAULT_SHARED_BYTES);
+}

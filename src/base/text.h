@@ -1,14 +1,13 @@
 // The one reader under all text formats, and what they share: fields, numbers, and users' text in messages.
 #pragma once
 
+#include <iconv.h>
 #include <stdio.h>
 
 #include "base/arena.h"
 
 constexpr size_t TEXT_MAX_FILE_BYTES = 1024 * MIB;
 constexpr int TEXT_MAX_LINE_BYTES = 256 << 10;
-
-enum TextEncoding { TEXT_UNSEEN, TEXT_BYTES, TEXT_UTF16_LE, TEXT_UTF16_BE };
 
 // Takes LF, CRLF and CR; UTF-8 with or without a byte order mark; UTF-16 with one. It never waits for more than the
 // line that it returns, so it can sit behind a prompt.
@@ -18,12 +17,13 @@ struct TextReader {
     bool broken;       // reading ended with a fault, not at the end of the text
     FILE *stream;
     bool owns_stream, after_cr;
-    TextEncoding encoding;
+    iconv_t from_utf16;  // null for other text
     size_t bytes_read;
     char buffer[TEXT_MAX_LINE_BYTES + 4];  // the last character may be 4 bytes long
 };
 
-// Both set up the whole reader. An attached stream, such as stdin, stays open after text_close.
+// Both set up the whole reader. An attached stream, such as stdin, stays open after text_close, which
+// every reader needs.
 bool text_open(TextReader *reader, const char *path, Error *err);
 void text_attach(TextReader *reader, FILE *stream, const char *name);
 void text_close(TextReader *reader);

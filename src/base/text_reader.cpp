@@ -16,7 +16,7 @@ void text_attach(TextReader *reader, FILE *stream, const char *name)
     reader->line = 0;
     reader->stream = stream;
     reader->broken = reader->owns_stream = reader->after_cr = false;
-    reader->encoding = TEXT_UNSEEN;
+    reader->from_utf16 = nullptr;
     reader->bytes_read = 0;
 }
 
@@ -43,7 +43,9 @@ bool text_open(TextReader *reader, const char *path, Error *err)
 void text_close(TextReader *reader)
 {
     if (reader->owns_stream) fclose(reader->stream);
+    if (reader->from_utf16) iconv_close(reader->from_utf16);
     reader->owns_stream = false;
+    reader->from_utf16 = nullptr;
 }
 
 static int next_byte(TextReader *reader)
@@ -52,29 +54,9 @@ static int next_byte(TextReader *reader)
     return getc_unlocked(reader->stream);
 }
 
-static int next_utf16_unit(TextReader *reader)
+// Takes a byte order mark of UTF-16, if the text starts with one. Otherwise returns the first byte.
+static int start_reading(TextReader *reader)
 {
-    int first = next_byte(reader);
-    if (first == EOF) return EOF;
-    int second = next_byte(reader);
-    if (second == EOF) return MALFORMED;
-    return reader->encoding == TEXT_UTF16_LE ? second << 8 | first : first << 8 | second;
-}
-
-static int next_utf16(TextReader *reader)
-{
-    int high = next_utf16_unit(reader);
-    if (high < 0xd800 || high > 0xdfff) return high;
-    int low = high < 0xdc00 ? next_utf16_unit(reader) : MALFORMED;
-    return low >= 0xdc00 && low <= 0xdfff ? 0x10000 + ((high - 0xd800) << 10) + (low - 0xdc00) : MALFORMED;
-}
-
-// A byte, or a code point of UTF-16. Bytes pass unchecked because a file's name need not be valid UTF-8.
-static int next_character(TextReader *reader)
-{
-    if (reader->encoding == TEXT_BYTES) return next_byte(reader);
-    if (reader->encoding != TEXT_UNSEEN) return next_utf16(reader);
-    reader->encoding = TEXT_BYTES;
     int first = next_byte(reader);
     if (first != 0xff && first != 0xfe) return first;
     int second = getc_unlocked(reader->stream);
@@ -82,20 +64,35 @@ static int next_character(TextReader *reader)
         ungetc(second, reader->stream);
         return first;
     }
-    reader->encoding = first == 0xff ? TEXT_UTF16_LE : TEXT_UTF16_BE;
-    return next_utf16(reader);
+    iconv_t converter = iconv_open("UTF-8", first == 0xff ? "UTF-16LE" : "UTF-16BE");
+    if (converter == (iconv_t)-1) return MALFORMED;
+    reader->from_utf16 = converter;
+    return 0;
 }
 
-static int put_character(TextEncoding encoding, int c, char *out)
+// Writes one character of UTF-16 as UTF-8, taking no byte more than that needs. Returns the length, EOF or MALFORMED.
+static int convert_character(TextReader *reader, char *out)
 {
-    if (c < 0x80 || encoding == TEXT_BYTES) {
-        *out = (char)c;
-        return 1;
+    char bytes[4];
+    for (size_t count = 1; count <= sizeof bytes; count++) {
+        int byte = next_byte(reader);
+        if (byte == EOF) return count == 1 ? EOF : MALFORMED;
+        bytes[count - 1] = (char)byte;
+        char *from = bytes, *to = out;
+        size_t left = count, room = 4;
+        if (iconv(reader->from_utf16, &from, &left, &to, &room) == 0) return (int)(to - out);
     }
-    int length = c < 0x800 ? 2 : c < 0x10000 ? 3 : 4;
-    for (int i = length - 1; i > 0; i--, c >>= 6) out[i] = (char)(0x80 | (c & 0x3f));
-    out[0] = (char)(0xff00 >> length | c);
-    return length;
+    return MALFORMED;
+}
+
+// The same for any text. Its bytes pass unchecked because a file's name need not be valid UTF-8.
+static int next_character(TextReader *reader, char *out)
+{
+    if (reader->from_utf16) return convert_character(reader, out);
+    int byte = reader->bytes_read ? next_byte(reader) : start_reading(reader);
+    if (reader->from_utf16) return convert_character(reader, out);
+    *out = (char)byte;
+    return byte < 0 ? byte : 1;
 }
 
 static bool give_up(TextReader *reader, const char *cause, Error *err)
@@ -114,23 +111,25 @@ static const char *cause_of_nul(const char *name)
 // Fills the buffer with one line. False at the end and after a fault.
 static bool read_line(TextReader *reader, Error *err)
 {
-    int c = next_character(reader), length = 0;
-    if (reader->after_cr && c == '\n') c = next_character(reader);
-    for (; c != '\n' && c != '\r' && c != EOF; c = next_character(reader)) {
-        if (c == MALFORMED) return give_up(reader, "damaged UTF-16; save the file as UTF-8", err);
-        if (c == 0) return give_up(reader, cause_of_nul(reader->name), err);
-        length += put_character(reader->encoding, c, reader->buffer + length);
-        if (length > TEXT_MAX_LINE_BYTES) return give_up(reader, "the line is longer than the limit of 256 KiB", err);
+    char *next = reader->buffer;
+    int bytes = next_character(reader, next);
+    if (reader->after_cr && bytes == 1 && *next == '\n') bytes = next_character(reader, next);
+    for (; bytes > 0 && *next != '\n' && *next != '\r'; bytes = next_character(reader, next)) {
+        if (*next == 0) return give_up(reader, cause_of_nul(reader->name), err);
+        next += bytes;
+        if (next - reader->buffer > TEXT_MAX_LINE_BYTES)
+            return give_up(reader, "the line is longer than the limit of 256 KiB", err);
     }
-    if (c == EOF && ferror(reader->stream)) return give_up(reader, strerror(errno), err);
-    if (c == EOF && length > 0 && reader->buffer[length - 1] == DOS_END) length--;
-    if (c == EOF && length == 0) return false;
+    if (bytes < 0 && ferror(reader->stream)) return give_up(reader, strerror(errno), err);
+    if (bytes == MALFORMED) return give_up(reader, "damaged UTF-16; save the file as UTF-8", err);
+    if (bytes == EOF && next > reader->buffer && next[-1] == DOS_END) next--;
+    if (bytes == EOF && next == reader->buffer) return false;
     if (reader->bytes_read > TEXT_MAX_FILE_BYTES + 1) {
         reader->broken = true;
         return fail_too_large(reader->name, err);
     }
-    reader->buffer[length] = 0;
-    reader->after_cr = c == '\r';
+    reader->after_cr = bytes == 1 && *next == '\r';
+    *next = 0;
     reader->line++;
     return true;
 }

@@ -37,13 +37,15 @@ static bool read_list(ListPass *pass, Error *err)
     TextReader *reader = ARENA_NEW(arena, TextReader, 1, err);
     if (!reader) return false;
     text_attach(reader, stdin, INPUT);
-    while (char *line = text_next(reader, err)) {
+    bool ok = true;
+    for (char *line; ok && (line = text_next(reader, err));) {
         const char *written = arena_printf(arena, err, "%s", path_of_line(line));
         const char *path = written ? locate_image(written, arena, err) : nullptr;
-        if (!path || !add_to_list(pass, path, reader->line, err)) return false;
-        test_spare_picture(pass->test, path);
+        ok = path && add_to_list(pass, path, reader->line, err);
+        if (ok) test_spare_picture(pass->test, path);
     }
-    return !reader->broken;
+    text_close(reader);
+    return ok && !reader->broken;
 }
 
 // The pictures of an earlier run may lie below a folder, and are passed over.
@@ -159,6 +161,7 @@ bool test_operands(Test *test, Error *err)
     ListPass pass = {};
     pass.test = test;
     pass.operands = true;
+    pass.gallery.pixel_range = test->model.net.settings.pixel_range;
     for (int i = 0; i < test->arguments->repeated_count; i++) read_operand(&pass, test->arguments->repeated[i], err);
     bool ok = !failed(err) && gallery_open(&pass.gallery, pass.listed, pass.count, err) && read_headers(&pass, err) &&
               scan_list(&pass, err) && (!pass.last_path || gallery_flush(&pass.gallery, test->model.device->pool, err));

@@ -68,6 +68,7 @@ bool images_visit(const char *operand, PixelFormat format, ImageVisit visit, voi
     Arena arena = {};
     TextReader *reader = ARENA_NEW(&arena, TextReader, 1, err);
     bool ok = reader && visit_input(&visitor, reader, err);
+    if (reader) text_close(reader);
     arena_free(&arena);
     return ok;
 }

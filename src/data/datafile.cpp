@@ -13,15 +13,22 @@ struct DataKey {
     DataEntry *entry;
 };
 
+// The first key that looks like a misspelling of a known one.
+struct NearMiss {
+    const char *written;
+    int line;
+};
+
+constexpr int MAX_KEYS = 32;
+
 struct DataReader {
     const char *path;
     const DataKey *keys;
     int key_count;
     Arena *arena;
     Error *err;
+    NearMiss near_misses[MAX_KEYS];  // for each of `keys`
 };
-
-constexpr int MAX_KEYS = 32;
 
 // In a path, a comment needs a blank before it.
 static char *find_comment(char *value)
@@ -78,20 +85,45 @@ static const char *read_value(const DataReader *reader, ValueKind kind, const ch
     }
 }
 
-static const DataKey *find_key(const DataReader *reader, const char *name, int line)
+// The key that `name` misspells, shortens or goes on from, as `validation` does; -1 if there is none.
+static int nearest_key(const DataReader *reader, const char *name)
 {
     const char *names[MAX_KEYS];
-    for (int i = 0; i < reader->key_count; i++) {
-        names[i] = reader->keys[i].name;
-        if (strcmp(names[i], name) == 0) return &reader->keys[i];
-    }
+    for (int i = 0; i < reader->key_count; i++) names[i] = reader->keys[i].name;
     const char *nearest = text_nearest(name, names, reader->key_count);
-    warn("%s:%d: unknown key \"%s\", ignored%s%s%s", reader->path, line, text_show(name).text,
-         nearest ? "; did you mean " : "", nearest ? nearest : "", nearest ? "?" : "");
+    for (int i = 0; i < reader->key_count; i++)
+        if (nearest ? names[i] == nearest : strncasecmp(name, names[i], strlen(names[i])) == 0) return i;
+    return -1;
+}
+
+static const DataKey *find_key(DataReader *reader, const char *name, int line)
+{
+    for (int i = 0; i < reader->key_count; i++)
+        if (strcmp(reader->keys[i].name, name) == 0) return &reader->keys[i];
+    int nearest = nearest_key(reader, name);
+    if (nearest >= 0 && !reader->near_misses[nearest].written)
+        reader->near_misses[nearest] = {arena_printf(reader->arena, reader->err, "%s", name), line};
+    else
+        warn("%s:%d: unknown key \"%s\", ignored", reader->path, line, text_show(name).text);
     return nullptr;
 }
 
-static bool take_line(const DataReader *reader, char *text, int line)
+// Beside the key itself, one like it is an alternative that the user has put aside, such as `train_old`.
+static void report_near_misses(const DataReader *reader)
+{
+    for (int i = 0; i < reader->key_count; i++) {
+        const DataKey *key = &reader->keys[i];
+        NearMiss miss = reader->near_misses[i];
+        if (miss.written && key->entry->line)
+            warn("%s:%d: unknown key \"%s\", ignored; line %d sets %s", reader->path, miss.line,
+                 text_show(miss.written).text, key->entry->line, key->name);
+        else if (miss.written)
+            fail(reader->err, "%s:%d: unknown key \"%s\"; did you mean %s? If not, delete the line", reader->path,
+                 miss.line, text_show(miss.written).text, key->name);
+    }
+}
+
+static bool take_line(DataReader *reader, char *text, int line)
 {
     if (*text == '#' || *text == ';') return true;
     const char *written = text_split(text, '=');
@@ -108,7 +140,7 @@ static bool take_line(const DataReader *reader, char *text, int line)
     else if (!key->entry->line)
         *key->entry = {value, line};
     else if (strcmp(key->entry->value, value) != 0)
-        warn("%s:%d: %s = %s is ignored: line %d already says %s, and the first wins", reader->path, line, key->name,
+        fail(reader->err, "%s:%d: %s = %s, but line %d says %s; keep one of them", reader->path, line, key->name,
              text_show(value).text, key->entry->line, text_show(key->entry->value).text);
     return true;
 }
@@ -147,8 +179,8 @@ bool datafile_read(const char *path, Arena *arena, DataFile *data, Error *err)
         {"labels", VALUE_INPUT, &data->labels},
         {"top", VALUE_WORD, &top},
     };
-    static_assert(COUNT_OF(keys) <= MAX_KEYS, "find_key lists their names");
-    DataReader reader = {path, keys, COUNT_OF(keys), arena, err};
+    static_assert(COUNT_OF(keys) <= MAX_KEYS, "the reader has an entry for each");
+    DataReader reader = {path, keys, COUNT_OF(keys), arena, err, {}};
 
     TextReader text;
     if (!data->path || !text_open(&text, path, err)) return false;
@@ -156,6 +188,7 @@ bool datafile_read(const char *path, Arena *arena, DataFile *data, Error *err)
     while (char *line = text_next(&text, err))
         if (!take_line(&reader, line, text.line)) break;
     text_close(&text);
+    report_near_misses(&reader);
     data->classes = positive_number(&reader, "classes", classes);
     data->classes_line = classes.line;
     data->save_weights = positive_number(&reader, "saveweights", save_weights);

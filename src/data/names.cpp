@@ -6,22 +6,12 @@
 #include "data/names_file.h"
 #include "layers/layer.h"
 
+// Spare names are refused too: nothing says that the last ones are the spare ones.
 static bool check_count(const char *path, const NameList &found, ClassCount classes, Error *err)
 {
-    if (found.count < classes.count)
-        return fail(err, "%s: %d name%s, but %s:%d says classes=%d; give each class a line, or correct that", path,
-                    found.count, found.count == 1 ? "" : "s", classes.cfg, classes.line, classes.count);
-    bool has_blank = found.blank_line > 0 && found.blank_line <= classes.count;
-    // With names to spare, a blank line may as well stand for a class.
-    if (has_blank && found.count > classes.count)
-        return fail(err, "%s:%d: a blank line among %d names for %d classes; delete it, or give that class a name",
-                    path, found.blank_line, found.count, classes.count);
-    if (has_blank) warn("%s:%d: blank lines among the names are skipped", path, found.blank_line);
-    if (found.count > classes.count)
-        warn("%s: %d names, but %s:%d says classes=%d; class 0 is \"%s\", and the names from \"%s\" on are unused",
-             path, found.count, classes.cfg, classes.line, classes.count, text_show(found.names[0]).text,
-             text_show(found.names[classes.count]).text);
-    return true;
+    return found.count == classes.count ||
+           fail(err, "%s: %d name%s, but %s:%d says classes=%d; give each class one line, or correct that", path,
+                found.count, found.count == 1 ? "" : "s", classes.cfg, classes.line, classes.count);
 }
 
 static bool name_by_numbers(int count, Arena *arena, const char ***names, Error *err)
@@ -35,9 +25,10 @@ static bool name_by_numbers(int count, Arena *arena, const char ***names, Error 
     return true;
 }
 
-static bool read_entry(const DataFile *data, Arena *arena, NameList *found, Error *err)
+static bool read_entry(const DataFile *data, int classes, Arena *arena, NameList *found, Error *err)
 {
-    return datafile_require(data, "names", data->names, err) && names_file_read(data->names.value, arena, found, err);
+    return datafile_require(data, "names", data->names, err) &&
+           names_file_read(data->names.value, arena, found, err, classes);
 }
 
 bool names_read(const DataFile *data, ClassCount classes, Arena *arena, const char ***names, Error *err)
@@ -49,21 +40,22 @@ bool names_read(const DataFile *data, ClassCount classes, Arena *arena, const ch
     if (!name_by_numbers(classes.count, arena, names, err)) return false;
     if (!data->names.value) return true;
     NameList found;
-    if (!read_entry(data, arena, &found, err)) return false;
+    if (!read_entry(data, classes.count, arena, &found, err)) return false;
     std::copy_n(found.names, min_int(found.count, classes.count), *names);
     return check_count(data->names.value, found, classes, err);
 }
 
 bool names_read_alone(const DataFile *data, Arena *arena, ClassCount *classes, const char ***names, Error *err)
 {
-    NameList found = {nullptr, data->classes, 0};
+    NameList found = {};
+    found.count = data->classes;
     bool counted_by_names = !data->classes && data->names.value;
-    if (counted_by_names && !read_entry(data, arena, &found, err)) return false;
+    if (counted_by_names && !read_entry(data, 0, arena, &found, err)) return false;
     if (found.count < 1 || found.count > MAX_CLASSES)
         return fail(err, "%s: it needs a line such as classes = 3, with a number from 1 to %d", data->path,
                     MAX_CLASSES);
     *classes = {found.count, data->path, counted_by_names ? data->names.line : data->classes_line};
     if (!counted_by_names) return names_read(data, *classes, arena, names, err);
     *names = found.names;
-    return check_count(data->names.value, found, *classes, err);
+    return true;
 }

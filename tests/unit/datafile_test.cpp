@@ -102,14 +102,22 @@ TEST_F(DataFiles, AMissingInputNamesThePathsTriedAndTheHint)
     EXPECT_TRUE(contains(err.message, "set/a.data: no valid entry"));
 }
 
-TEST_F(DataFiles, MisspeltAndRepeatedKeysWarn)
+TEST_F(DataFiles, ANearMissOfAnAbsentKeyStops)
 {
-    ASSERT_TRUE(read("vaild=v.txt\ntrain=a\ntrain=b\n"));
-    EXPECT_STREQ(data.train.value, "a");
-    EXPECT_TRUE(contains(warnings, "set/a.data:1: unknown key \"vaild\", ignored; did you mean valid?"));
-    EXPECT_TRUE(contains(warnings, "set/a.data:3: train = b is ignored: line 2 already says a"));
-    ASSERT_TRUE(read("val=v.txt\n"));
-    EXPECT_TRUE(contains(warnings, "did you mean valid?"));
+    for (std::string key : {"vaild", "val", "Valid", "validation", "valid_list"}) {
+        EXPECT_FALSE(read(key + "=v.txt\ntrain=a\n"));
+        EXPECT_TRUE(contains(err.message, "set/a.data:1: unknown key \"" + key + "\"; did you mean valid?"));
+    }
+    ASSERT_TRUE(read("train_old=a\ntrain=b\ntest=c\nmap=d\nleaves=e\n")) << err.message;
+    EXPECT_STREQ(data.train.value, "b");
+    EXPECT_EQ(occurrences(warnings, "unknown key"), 4);
+}
+
+TEST_F(DataFiles, AKeyWithTwoValuesStops)
+{
+    EXPECT_TRUE(read("train=a\ntrain=a\n"));
+    EXPECT_FALSE(read("train=a\ntrain=b\n"));
+    EXPECT_TRUE(contains(err.message, "set/a.data:2: train = b, but line 1 says a"));
 }
 
 TEST_F(DataFiles, ATildeIsTheHomeFolderAndADriveIsWarnedOf)
@@ -152,44 +160,30 @@ TEST_F(DataFiles, ASpreadsheetsEmptyCellsAreNoPartOfAName)
     EXPECT_EQ(names, (std::vector<std::string>{"cat", "&amp;"}));
 }
 
-TEST_F(DataFiles, NumbersBesideTheNamesGiveTheirOrder)
+TEST_F(DataFiles, NumberedNamesAndTablesStop)
 {
-    for (const char *text : {"0 cat\n1 sea lion\n", "0: cat\n1: sea lion\n", "  1: 'sea lion'\n\n  0: cat\n",
-                             "0\tcat\n1\tsea lion\n", "1;sea lion;\n0;cat;\n", "id,name\n0,cat\n1,sea lion\n",
-                             "\"id\",\"name\"\n\"0\",\"cat\"\n\"1\",\"sea lion\"\n", "sea lion,1\ncat,0\n",
-                             "name\tid\ncat\t0\nsea lion\t1\n", "cat = 0\nsea lion = 1\n", "0 - cat\n1 - sea lion\n",
-                             "1. cat\n2. sea lion\n", "1) cat\n2) sea lion\n"}) {
-        ASSERT_TRUE(read_names(text, 2)) << err.message;
-        EXPECT_EQ(names, (std::vector<std::string>{"cat", "sea lion"})) << text;
-        EXPECT_EQ(occurrences(warnings, "warning"), 1) << warnings;
-        EXPECT_TRUE(contains(warnings, "so class 0 is \"cat\""));
-        EXPECT_EQ(occurrences(warnings, "class ids start at 0"), occurrences(text, "2"));
+    for (const char *text :
+         {"0 cat\n1 sea lion\n", "  1: 'sea lion'\n\n  0: cat\n", "0\tcat\n1\tsea lion\n", "1;sea lion;\n0;cat;\n",
+          "id,name\n0,cat\n", "\"0\",\"cat\"\n\"1\",\"sea lion\"\n", "sea lion,1\ncat,0\n", "cat = 0\nsea lion = 1\n",
+          "dog 1\ncat 0\n", "1. cat\n2. dog\n", "1: cat\n4: cow\n", "/m/01yrx,Cat\n/m/0bt9lr,Dog\n"}) {
+        err = {};
+        EXPECT_FALSE(read_names(text, 2)) << text;
+        EXPECT_TRUE(contains(err.message, "write the names alone, one a line"));
     }
 }
 
-TEST_F(DataFiles, ANumberedNameMayBeANumber)
+TEST_F(DataFiles, AHeadingStopsUnlessTheCountShowsItToBeAName)
 {
-    for (const char *text : {"0,7\n1,a\n", "1,a\n0,7\n"}) {
-        ASSERT_TRUE(read_names(text, 2)) << err.message;
-        EXPECT_EQ(names, (std::vector<std::string>{"7", "a"})) << text;
-    }
-    ASSERT_TRUE(read_names("2,50 rupees\n0,10 rupees\n1,20 rupees\n", 3)) << err.message;
-    EXPECT_EQ(names, (std::vector<std::string>{"10 rupees", "20 rupees", "50 rupees"}));
-}
-
-TEST_F(DataFiles, NumbersWithAGapStop)
-{
-    EXPECT_FALSE(read_names("1: cat\n2: dog\n4: cow\n", 3));
-    EXPECT_TRUE(contains(err.message, "a.names: the lines are numbered, but 4 stands where 3 is due"));
-}
-
-TEST_F(DataFiles, OtherColumnsStayInTheNamesWithAWarning)
-{
-    for (std::string first : {"cat\tKatze", "/m/01yrx,Cat", "cat;1200", "\"cat\",\"Katze\""}) {
-        ASSERT_TRUE(read_names(first + "\ndog,800\n", 2)) << err.message;
-        EXPECT_EQ(names[0], first);
-        EXPECT_TRUE(contains(warnings, "which looks like several columns"));
-    }
+    EXPECT_FALSE(read_names("name\nant\nbee\n", 2));
+    EXPECT_TRUE(contains(err.message, "a.names: \"name\" looks like a heading"));
+    ASSERT_TRUE(read_names("name\nbirth date\n", 2)) << err.message;
+    EXPECT_EQ(names[0], "name");
+    NameList list;
+    for (const char *heading : {"Classes\n", "# animals\n", "Animals:\n", "\n"})
+        EXPECT_FALSE(
+            names_file_read(folder.write("b.names", heading + std::string("ant\n")).c_str(), &arena, &list, &err));
+    ASSERT_TRUE(names_file_read(folder.write("b.names", "\"name\"\nant\n").c_str(), &arena, &list, &err));
+    EXPECT_STREQ(list.names[0], "name");
 }
 
 TEST_F(DataFiles, OrdinaryNamesAreLeftAlone)
@@ -204,6 +198,7 @@ TEST_F(DataFiles, OrdinaryNamesAreLeftAlone)
                                               {"4:3", "16:9"},
                                               {"0 cat", "dog"},
                                               {"a,b", "c"},
+                                              {"a", "a"},
                                               {"\"", "'a'"}};
     for (const auto &pair : pairs) {
         ASSERT_TRUE(read_names(pair[0] + "\n" + pair[1] + "\n", 2)) << err.message;
@@ -231,11 +226,15 @@ TEST_F(DataFiles, FewerNamesThanClassesStop)
     EXPECT_TRUE(contains(err.message, "a.names: 2 names, but a.cfg:9 says classes=3"));
 }
 
-TEST_F(DataFiles, MoreNamesOrAnotherCountWarn)
+TEST_F(DataFiles, MoreNamesThanClassesStop)
 {
-    EXPECT_TRUE(read_names("\"cat, tame\"\ndog\ncow\n", 2, "classes=5\n"));
-    EXPECT_TRUE(contains(warnings, "class 0 is \"cat, tame\", and the names from \"cow\" on are unused"));
-    EXPECT_TRUE(contains(warnings, "a.names: 3 names, but a.cfg:9 says classes=2"));
+    EXPECT_FALSE(read_names("animal\ncat\ndog\n", 2));
+    EXPECT_TRUE(contains(err.message, "a.names: 3 names, but a.cfg:9 says classes=2"));
+}
+
+TEST_F(DataFiles, AnotherCountInTheDataFileWarns)
+{
+    EXPECT_TRUE(read_names("cat\ndog\n", 2, "classes=5\n"));
     EXPECT_TRUE(contains(warnings, "set/a.data:2: classes = 5, but a.cfg:9 says classes=2; the cfg counts"));
 }
 
@@ -243,9 +242,11 @@ TEST_F(DataFiles, ABlankLineAmongNamesIsSkippedOnlyIfTheCountFits)
 {
     EXPECT_TRUE(read_names("cat\n\ndog\n", 2));
     EXPECT_EQ(names[1], "dog");
-    EXPECT_TRUE(contains(warnings, "a.names:2: blank lines"));
-    EXPECT_FALSE(read_names("cat\n\ndog\ncow\n", 2));
-    EXPECT_TRUE(contains(err.message, "a.names:2: a blank line among 3 names for 2 classes"));
+    EXPECT_FALSE(read_names("cat\n\ndog\n", 3));
+    EXPECT_TRUE(contains(err.message, "a.names:2: a blank line among the names"));
+    NameList list;
+    ASSERT_TRUE(names_file_read(folder.write("b.names", "a\r\r\nb\r\r\nc\r\r\n").c_str(), &arena, &list, &err));
+    EXPECT_EQ(list.count, 3);
 }
 
 }  // namespace

@@ -55,8 +55,8 @@ static int class_of_folder(const char *path, const DatasetRules *rules)
 
 // The label that ends last counts, and hides those that lie within it, as `catfish` does `cat`. Returns -1 after a
 // fault.
-static int class_of_words(const char *path, const char *place, const DatasetRules *rules, Arena *scratch,
-                          Findings *findings)
+static int class_of_words(const char *path, const char *place, size_t shared_length, const DatasetRules *rules,
+                          Arena *scratch, Findings *findings)
 {
     Occurrence *found = nullptr;
     int count = find_labels(path, rules, &found, scratch, &findings->err);
@@ -69,18 +69,18 @@ static int class_of_words(const char *path, const char *place, const DatasetRule
     const Occurrence *other = std::find_if(found + 1, found + count, [&](Occurrence o) {
         return o.begin < found->begin || (o.begin == found->begin && o.end == found->end);
     });
-    if (other == found + count) return found->class_id;
-    bool apart = other->end <= found->begin + 1 && std::count(other->end - 1, found->begin + 1, '/');
-    findings_add(findings, apart ? ODD_TWO_LABELS : FAULT_TWO_LABELS, "%s: %s has \"%s\" and \"%s\"", place,
-                 text_show(path).text, text_show(rules->labels[other->class_id]).text,
-                 text_show(rules->labels[found->class_id]).text);
-    return apart ? found->class_id : -1;
+    if (other == found + count || (other->end <= path + shared_length && found->begin >= other->end))
+        return found->class_id;
+    findings_add(findings, FAULT_TWO_LABELS, "%s: %s has \"%s\" and \"%s\"", place, text_show(path).text,
+                 text_show(rules->labels[other->class_id]).text, text_show(rules->labels[found->class_id]).text);
+    return -1;
 }
 
-void classes_assign(Sample *sample, const char *place, const DatasetRules *rules, Arena *scratch, Findings *findings)
+void classes_assign(Sample *sample, const char *place, size_t shared_length, const DatasetRules *rules, Arena *scratch,
+                    Findings *findings)
 {
     int id = class_of_folder(sample->path, rules);
-    if (id < 0) id = class_of_words(sample->path, place, rules, scratch, findings);
+    if (id < 0) id = class_of_words(sample->path, place, shared_length, rules, scratch, findings);
     Truth *truth = id < 0 ? nullptr : ARENA_NEW(&findings->arena, Truth, 1, &findings->err);
     if (!truth) return;
     *truth = {{0.5f, 0.5f, 1, 1}, id};

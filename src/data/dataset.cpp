@@ -20,6 +20,7 @@ struct ListCheck {
     Dataset *dataset;
     const DatasetRules *rules;
     void (*check_sample)(const ListCheck *check, Sample *sample, Arena *scratch, Findings *findings);
+    size_t shared_length;  // of the folders with which all listed paths start
 };
 
 // "train.txt:12", or the folder.
@@ -73,17 +74,13 @@ static void check_image(const ListCheck *check, Sample *sample, Arena *scratch, 
 {
     const DatasetRules *rules = check->rules;
     int64_t earlier_faults = findings->faults;
-    if (rules->labels) classes_assign(sample, listed_at(check->dataset, sample).text, rules, scratch, findings);
+    if (rules->labels)
+        classes_assign(sample, listed_at(check->dataset, sample).text, check->shared_length, rules, scratch, findings);
     if (find_image(check->dataset, sample, scratch, findings)) {
         probe_image(check->dataset, sample, findings);
         if (rules->labelled && !rules->labels) labels_read(sample, rules->classes.count, scratch, findings);
     }
-    if (findings->faults > earlier_faults) {
-        sample->path = nullptr;
-    } else if (rules->max_truths > 0 && sample->truth_count > rules->max_truths) {
-        findings_add(findings, ODD_CROWDED, "%s: %d boxes", text_show(sample->path).text, sample->truth_count);
-        findings->most_truths = max_int(findings->most_truths, sample->truth_count);
-    }
+    if (findings->faults > earlier_faults) sample->path = nullptr;
 }
 
 // A line of the `difficult` list only leads to a label file, so that file decides which folder the line starts from.
@@ -93,14 +90,14 @@ static void check_labels_only(const ListCheck *check, Sample *sample, Arena *scr
     if (!path_candidates(sample->path, check->dataset->list, scratch, &images, &findings->err)) return;
     for (int i = 0; i < images.count; i++) {
         if (!label_candidates(images.paths[i], scratch, &labels, &findings->err)) return;
-        if (candidates_find(&labels) < 0) continue;
+        if (label_candidates_find(&labels) < 0) continue;
         if (!keep_path(sample, images.paths[i], findings)) return;
         break;
     }
     labels_read(sample, check->rules->classes.count, scratch, findings);
 }
 
-// Checks every sample and reports the findings. False if the work cannot go on.
+// Checks every sample and reports the findings. False if the work cannot go on even without the faulty images.
 static bool check_list(const ListCheck *check, Pool *pool, Arena *arena, Findings *all, Error *err)
 {
     Dataset *dataset = check->dataset;
@@ -120,8 +117,15 @@ static bool check_list(const ListCheck *check, Pool *pool, Arena *arena, Finding
     arena_free(&temporary);
     arena_adopt(arena, &all->arena);
     if (failed(&all->err)) return fail_with(err, &all->err);
-    findings_report(all, dataset, check->rules, err);
-    return all->faults == 0 || check->rules->skip_bad;
+    return findings_report(all, dataset, check->rules, err);
+}
+
+static size_t shared_length(const Dataset *dataset)
+{
+    const char *first = dataset->samples[0].path, *end = path_name(first);
+    for (int i = 1; i < dataset->count; i++) end = std::mismatch(first, end, dataset->samples[i].path).first;
+    while (end > first && end[-1] != '/') end--;
+    return end - first;
 }
 
 // The faulty samples are those that have lost their path.
@@ -194,17 +198,17 @@ bool dataset_read(const DataFile *data, const char *key, DataEntry entry, const 
         return fail(err, "%s:%d: %s = %s: it is empty; name a list with one image path a line, or a folder of images",
                     data->path, entry.line, key, text_show(entry.value).text);
     Findings findings = {};
-    ListCheck check = {dataset, rules, check_image};
+    ListCheck check = {dataset, rules, check_image, shared_length(dataset)};
     bool ok = check_list(&check, pool, arena, &findings, err);
     drop_faulty(dataset);
     int faulty = dataset->listed - dataset->count;
-    if (dataset->count == 0) return fail(err, "%s: none of its images can be used", dataset->list);
-    if (!ok && faulty > 0)
-        fail(err, "%s: faults in %d of %d images; -skip_bad goes on without them", dataset->list, faulty,
-             dataset->listed);
     if (!ok) return false;
+    if (dataset->count == 0) return fail(err, "%s: none of its images can be used", dataset->list);
+    if (faulty > 0 && !rules->skip_bad)
+        return fail(err, "%s: faults in %d of %d images; -skip_bad goes on without them", dataset->list, faulty,
+                    dataset->listed);
     if (faulty > 0) warn("%s: left out %d of %d images for their faults", dataset->list, faulty, dataset->listed);
-    if (!repeats_warn(dataset, rules->labelled && !rules->labels, err)) return false;
+    if (!repeats_check(dataset, rules, err)) return false;
 
     int64_t boxes = dataset_box_count(dataset);
     if (rules->labelled && boxes == 0) return fail_without_boxes(dataset, arena, err);
@@ -227,6 +231,9 @@ bool dataset_read_difficult(const DataFile *data, const Dataset *valid, const Da
     for (int i = 0; i < valid->count; i++) difficult->samples[i] = difficult->samples[valid->samples[i].position];
     difficult->count = valid->count;
     Findings findings = {};
-    ListCheck check = {difficult, rules, check_labels_only};
-    return check_list(&check, pool, arena, &findings, err);
+    // The image would stay in `valid` without its difficult boxes, and their detections would count as false.
+    DatasetRules strict = *rules;
+    strict.skip_bad = false;
+    ListCheck check = {difficult, &strict, check_labels_only, 0};
+    return check_list(&check, pool, arena, &findings, err) && findings.faults == 0;
 }

@@ -13,23 +13,25 @@ static const Wording WORDINGS[] = {
     {"listed images that do not exist", nullptr},
     {"images that cannot be read", "replace them, or take them off the list"},
     {"label files that cannot be read", "repair or delete them"},
+    {"images whose labels are under a name, in a place or in a format that is not read",
+     "rename or move those files, or convert them with `detector init`; an empty label file marks a background image"},
+    {"images with two label files that differ", "delete the one that is wrong"},
     {"malformed label lines", "write one box a line, separated by blanks: class x_centre y_centre width height"},
+    {"label lines with other columns, such as key points, a confidence or a tracker's id", EXTRA_COLUMNS_REMEDY},
+    {"label files that look like x1 y1 x2 y2", CORNERS_REMEDY},
     {"label lines that read both as a polygon and as several boxes", "write one box a line"},
     {"class ids out of range", nullptr},
     {"images whose path has no line of `labels` in it", "put each into a folder that is named after its class"},
-    {"images with two labels in one name", "put each into a folder that is named after its class"},
+    {"images with two labels in their path", "put each into a folder that is named after its class"},
     {"labels in pixels", "give the box's centre and size, and divide by the image's width and height"},
-    {"impossible boxes", "a centre lies between 0 and 1, and a size is not negative"},
+    {"impossible boxes", "a box lies at least partly within its image, and its size is not negative"},
     {"images not found from the working folder", "those relative to the list are used"},
     {"images without a label file", nullptr},
-    {"images with two label files that differ", "the first is used"},
-    {"images with two labels in their path", "the later one is used"},
     {"label lines with decimal commas", "read as decimal points"},
     {"label lines with three or more x y pairs", "polygons were assumed, and their enclosing boxes are used"},
-    {"boxes more than 1% outside their image", "training clips them"},
+    {"boxes more than 1% outside their image", "training clips them, and scoring does if their centre is outside too"},
     {"boxes of zero size", "skipped"},
     {"boxes repeated in their file", "counted once"},
-    {"images with more boxes than training takes", nullptr},
 };
 static_assert(COUNT_OF(WORDINGS) == FINDING_COUNT, "one wording per finding");
 
@@ -58,7 +60,7 @@ void findings_merge(Findings *findings, Findings *later)
     findings->faults += later->faults;
     findings->turned += later->turned;
     findings->empty_label_files += later->empty_label_files;
-    findings->most_truths = max_int(findings->most_truths, later->most_truths);
+    label_format_merge(&findings->formats, &later->formats);
     findings->class_zero_seen |= later->class_zero_seen;
     findings->highest_class = max_int(findings->highest_class, later->highest_class);
 }
@@ -80,21 +82,20 @@ static void word_outcome(const Findings *findings, int kind, int listed, const D
         snprintf(text, size, "these, %.3g%% of the list, count as background",
                  100.0 * (double)findings->tallies[kind].count / listed);
         break;
-    case ODD_CROWDED:
-        snprintf(text, size, "it uses %d of each; max=%d in the cfg's last head keeps them all", rules->max_truths,
-                 findings->most_truths);
-        break;
     default: snprintf(text, size, "%s", WORDINGS[kind].outcome);
     }
 }
 
-void findings_report(const Findings *findings, const Dataset *dataset, const DatasetRules *rules, Error *err)
+bool findings_report(const Findings *findings, const Dataset *dataset, const DatasetRules *rules, Error *err)
 {
+    bool ours = label_format_check(&findings->formats, text_show(dataset->list).text, err);
     for (int kind = 0; kind < FINDING_COUNT; kind++) {
-        if (findings->tallies[kind].count == 0) continue;
+        bool moot = !ours && (!is_fault(kind) || kind == FAULT_CORNERS);
+        if (findings->tallies[kind].count == 0 || moot) continue;
         char outcome[1024];
         word_outcome(findings, kind, dataset->listed, rules, outcome, sizeof outcome);
         tally_report(&findings->tallies[kind], text_show(dataset->list).text, WORDINGS[kind].what, outcome,
                      is_fault(kind) && !rules->skip_bad ? err : nullptr);
     }
+    return ours;
 }

@@ -3,13 +3,22 @@
 #include <string.h>
 
 #include <algorithm>
+#include <tuple>
 
+#include "base/order.h"
 #include "data/paths.h"
+#include "data/unread_labels.h"
 
 constexpr int BOX_FIELDS = 5;
 constexpr int TRIANGLE_FIELDS = 7;
 
 constexpr float QUIET_OVERHANG = 0.01f;
+
+struct Label {
+    Truth truth;
+    int line;
+    int repeats;  // the line that has the same box before it, or 0
+};
 
 struct LabelFile {
     const Sample *sample;
@@ -20,8 +29,9 @@ struct LabelFile {
     char excerpt[80];  // the start of the current line
     float *fields;     // its numbers
     int field_count;
-    Truth *truths;
-    int truth_count;
+    Label *labels;
+    int label_count;
+    FormatVotes votes;
 };
 
 // Notes a finding in the current line and returns false.
@@ -101,35 +111,35 @@ static bool check_fractions(const LabelFile *file, const float *values, int coun
     return found(file, FAULT_PIXELS, detail);
 }
 
-// Whether the box is to be kept.
-static bool check_box(const LabelFile *file, Box box)
+Box box_clip(Box box)
 {
-    float size = min_float(box.w, box.h), low = min_float(box.x, box.y), high = max_float(box.x, box.y);
+    float left = max_float(box.x - box.w / 2, 0), right = min_float(box.x + box.w / 2, 1);
+    float top = max_float(box.y - box.h / 2, 0), bottom = min_float(box.y + box.h / 2, 1);
+    return {(left + right) / 2, (top + bottom) / 2, right - left, bottom - top};
+}
+
+// Whether the box is to be kept. One with its centre in the image stays as it is, since Darknet scores it so and clips
+// it only after augmentation.
+static bool check_box(const LabelFile *file, Box *box)
+{
+    float size = min_float(box->w, box->h);
     if (size == 0) return found(file, ODD_ZERO_SIZE);
-    if (size > 0 && low >= 0 && high <= 1) return true;
-    char detail[48];
-    snprintf(detail, sizeof detail, "%s %g", size < 0 ? "size" : "centre", size < 0 ? size : low < 0 ? low : high);
-    return found(file, FAULT_RANGE, detail);
-}
-
-static bool same_truth(const Truth *a, const Truth *b)
-{
-    return a->box.x == b->box.x && a->box.y == b->box.y && a->box.w == b->box.w && a->box.h == b->box.h &&
-           a->class_id == b->class_id;
-}
-
-static bool add_truth(LabelFile *file, Truth truth)
-{
-    for (int i = 0; i < file->truth_count; i++)
-        if (same_truth(&file->truths[i], &truth)) return found(file, ODD_REPEATED);
-    Box box = truth.box;
-    float overhang = max_float(fabsf(box.x - 0.5f) + box.w / 2, fabsf(box.y - 0.5f) + box.h / 2) - 0.5f;
+    if (size < 0) return found(file, FAULT_RANGE, "a negative size");
+    Box inside = box_clip(*box);
+    bool centre_outside = min_float(box->x, box->y) < 0 || max_float(box->x, box->y) > 1;
+    if (centre_outside && min_float(inside.w, inside.h) <= 0) return found(file, FAULT_RANGE, "outside the image");
+    float overhang = max_float(fabsf(box->x - 0.5f) + box->w / 2, fabsf(box->y - 0.5f) + box->h / 2) - 0.5f;
     if (overhang > QUIET_OVERHANG) found(file, ODD_OUTSIDE);
-    Truth *truths = ARENA_GROW(file->scratch, Truth, file->truths, file->truth_count, &file->findings->err);
-    if (!truths) return false;
-    truths[file->truth_count++] = truth;
-    file->truths = truths;
+    if (centre_outside) *box = inside;
     return true;
+}
+
+static void add_label(LabelFile *file, Truth truth)
+{
+    Label *labels = ARENA_GROW(file->scratch, Label, file->labels, file->label_count, &file->findings->err);
+    if (!labels) return;
+    labels[file->label_count++] = {truth, file->reader->line, 0};
+    file->labels = labels;
 }
 
 static Box enclosing_box(const float *points, int count)
@@ -150,15 +160,33 @@ static void take_shape(LabelFile *file, const float *fields, int count)
     const float *values = fields + 1;
     bool class_ok = check_class(file, fields[0]);
     if (!check_fractions(file, values, count - 1)) return;
-    Box box = count == BOX_FIELDS ? Box{values[0], values[1], values[2], values[3]} : enclosing_box(values, count - 1);
-    if (check_box(file, box) && class_ok) add_truth(file, {box, (int)fields[0]});
+    LabelPlace place = {file->reader->name, file->reader->line, file->excerpt, &file->findings->arena,
+                        &file->findings->err};
+    Box box = {values[0], values[1], values[2], values[3]};
+    if (count == BOX_FIELDS) {
+        label_format_vote_box(&file->votes, values, &place);
+    } else {
+        box = enclosing_box(values, count - 1);
+        label_format_vote_polygon(&file->votes, values, count - 1, &place);
+    }
+    if (check_box(file, &box) && class_ok) add_label(file, {box, (int)fields[0]});
 }
 
+// Hidden key points are zeros, which pass for class ids but not for sizes.
 static bool reads_as_boxes(const float *fields, int count)
 {
+    if (count % BOX_FIELDS != 0) return false;
     for (int i = BOX_FIELDS; i < count; i += BOX_FIELDS)
-        if (!is_whole(fields[i])) return false;
-    return count % BOX_FIELDS == 0;
+        if (!is_whole(fields[i]) || fields[i + 3] <= 0 || fields[i + 4] <= 0) return false;
+    return true;
+}
+
+// A number that no polygon in fractions has: a key point's visibility, a tracker's id, or an odd one out.
+static bool has_extra_columns(const float *fields, int count)
+{
+    if (count <= BOX_FIELDS || *std::max_element(fields + 1, fields + BOX_FIELDS) > LABELS_LARGEST_FRACTION)
+        return false;
+    return count % 2 == 0 || *std::max_element(fields + BOX_FIELDS, fields + count) >= LABELS_LARGEST_FRACTION;
 }
 
 static void take_line(LabelFile *file, char *line)
@@ -172,6 +200,9 @@ static void take_line(LabelFile *file, char *line)
         found(file, FAULT_AMBIGUOUS);
     } else if (boxes) {
         for (int i = 0; i < count; i += BOX_FIELDS) take_shape(file, file->fields + i, BOX_FIELDS);
+    } else if (has_extra_columns(file->fields, count)) {
+        label_format_vote_columns(&file->votes, count - 1);
+        found(file, FAULT_EXTRA_COLUMNS);
     } else if (polygon) {
         found(file, ODD_POLYGON);
         take_shape(file, file->fields, count);
@@ -191,7 +222,7 @@ static void read_lines(LabelFile *file, const char *path)
         bool empty = true;
         for (char *line; !failed(&err) && (line = text_next(&reader, &err)); empty = false) {
             take_line(file, line);
-            if (file->truth_count > LABELS_MAX_BOXES)
+            if (file->label_count > LABELS_MAX_BOXES)
                 fail(&err, "%s:%d: more than the limit of %d boxes", text_show(path).text, reader.line,
                      LABELS_MAX_BOXES);
         }
@@ -202,56 +233,87 @@ static void read_lines(LabelFile *file, const char *path)
     if (failed(&err)) findings_add(file->findings, FAULT_LABELS_UNREADABLE, "%s", err.message);
 }
 
-static bool same_lines(const char *path_a, const char *path_b)
+static auto sort_key(const Truth &truth)
 {
-    Error err = {};
-    TextReader a, b;
-    if (!text_open(&a, path_a, &err)) return false;
-    bool same = text_open(&b, path_b, &err);
-    while (same) {
-        const char *line_a = text_next(&a, &err), *line_b = text_next(&b, &err);
-        if (!line_a && !line_b) break;
-        same = line_a && line_b && strcmp(line_a, line_b) == 0;
-    }
-    text_close(&a);
-    text_close(&b);
-    return same && !failed(&err);
+    return std::tie(truth.class_id, truth.box.x, truth.box.y, truth.box.w, truth.box.h);
 }
 
-// Null if there is none.
-static const char *find_label_file(const char *image_path, Arena *scratch, Findings *findings)
+// Leaves the first of equal boxes, in the order of the file.
+static void drop_repeats(LabelFile *file, const char *path)
 {
-    Candidates candidates;
-    if (!label_candidates(image_path, scratch, &candidates, &findings->err)) return nullptr;
-    int first = candidates_find(&candidates);
-    if (first < 0) {
-        findings_add(findings, ODD_NO_LABEL_FILE, "%s: tried %s", text_show(image_path).text,
-                     candidates_show(&candidates).text);
-        return nullptr;
+    Label *labels = file->labels;
+    auto less = [=](int a, int b) { return sort_key(labels[a].truth) < sort_key(labels[b].truth); };
+    const int *order = order_by(file->label_count, less, file->scratch, &file->findings->err);
+    for (int i = 1; order && i < file->label_count; i++)
+        if (!less(order[i - 1], order[i])) labels[order[i]].repeats = labels[order[i - 1]].line;
+    int kept = 0;
+    for (int i = 0; i < file->label_count; i++) {
+        if (labels[i].repeats)
+            findings_add(file->findings, ODD_REPEATED, "%s:%d: as on line %d", text_show(path).text, labels[i].line,
+                         labels[i].repeats);
+        else
+            labels[kept++] = labels[i];
     }
-    const char *path = candidates.paths[first];
-    for (int i = candidates_find(&candidates, first + 1); i >= 0; i = candidates_find(&candidates, i + 1)) {
-        if (same_lines(path, candidates.paths[i])) continue;
-        findings_add(findings, ODD_TWO_LABEL_FILES, "%s and %s", text_show(path).text,
-                     text_show(candidates.paths[i]).text);
-        break;
-    }
-    return path;
+    file->label_count = kept;
 }
 
-void labels_read(Sample *sample, int classes, Arena *scratch, Findings *findings)
+static void read_file(Sample *sample, const char *path, int classes, Arena *scratch, Findings *findings)
 {
-    const char *path = find_label_file(sample->path, scratch, findings);
-    if (!path) return;
+    constexpr int MIN_CORNER_LINES = 5;  // a single file needs more evidence than a list, as there are so many
     LabelFile file = {};
     file.sample = sample;
     file.classes = classes;
     file.scratch = scratch;
     file.findings = findings;
     read_lines(&file, path);
-    Truth *truths = ARENA_NEW(&findings->arena, Truth, file.truth_count, &findings->err);
+    drop_repeats(&file, path);
+    if (label_format_is_corners(&file.votes, MIN_CORNER_LINES))
+        findings_add(findings, FAULT_CORNERS, "%s", file.votes.corners.in_favour.places[0]);
+    label_format_merge(&findings->formats, &file.votes);
+    Truth *truths = ARENA_NEW(&findings->arena, Truth, file.label_count, &findings->err);
     if (!truths) return;
-    std::copy_n(file.truths, file.truth_count, truths);
+    std::transform(file.labels, file.labels + file.label_count, truths, [](const Label &label) { return label.truth; });
     sample->truths = truths;
-    sample->truth_count = file.truth_count;
+    sample->truth_count = file.label_count;
+}
+
+// The file may have been written with other digits.
+static bool has_same_labels(const Sample *sample, const char *path, int classes, Arena *scratch)
+{
+    constexpr float ROUNDING = 1e-4f;
+    auto same = [](const Truth &a, const Truth &b) {
+        Box p = a.box, q = b.box;
+        return a.class_id == b.class_id &&
+               std::max({fabsf(p.x - q.x), fabsf(p.y - q.y), fabsf(p.w - q.w), fabsf(p.h - q.h)}) <= ROUNDING;
+    };
+    Findings own = {};
+    Sample other = *sample;
+    read_file(&other, path, classes, scratch, &own);
+    bool equal = own.faults == 0 && std::equal(sample->truths, sample->truths + sample->truth_count, other.truths,
+                                               other.truths + other.truth_count, same);
+    arena_free(&own.arena);
+    return equal;
+}
+
+static void note_missing_file(const char *image, const Candidates *tried, Arena *scratch, Findings *findings)
+{
+    if (const char *unread = unread_labels_find(image, scratch, &findings->err))
+        findings_add(findings, FAULT_LABELS_UNREAD, "%s: found %s, but tried %s", text_show(image).text,
+                     text_show(unread).text, candidates_show(tried).text);
+    else
+        findings_add(findings, ODD_NO_LABEL_FILE, "%s: tried %s", text_show(image).text, candidates_show(tried).text);
+}
+
+void labels_read(Sample *sample, int classes, Arena *scratch, Findings *findings)
+{
+    Candidates files;
+    if (!label_candidates(sample->path, scratch, &files, &findings->err)) return;
+    int first = label_candidates_find(&files);
+    if (first < 0) return note_missing_file(sample->path, &files, scratch, findings);
+    int64_t earlier_faults = findings->faults;
+    read_file(sample, files.paths[first], classes, scratch, findings);
+    for (int i = first; findings->faults == earlier_faults && (i = candidates_find(&files, i + 1)) >= 0;)
+        if (!has_same_labels(sample, files.paths[i], classes, scratch))
+            findings_add(findings, FAULT_TWO_LABEL_FILES, "%s and %s", text_show(files.paths[first]).text,
+                         text_show(files.paths[i]).text);
 }

@@ -1,8 +1,10 @@
 #include "data/paths.h"
 
+#include <errno.h>
 #include <limits.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -48,7 +50,7 @@ static const char *in_other_folder(const char *path, const char *name, const cha
     return arena_printf(arena, err, "%.*s%s%s", (int)(name - path), path, other, strchr(name, '/'));
 }
 
-static const char *last_images_folder(const char *path)
+const char *last_images_folder(const char *path)
 {
     const char *found = nullptr;
     for (const char *name = path; const char *slash = strchr(name, '/'); name = slash + 1)
@@ -72,7 +74,7 @@ bool label_candidates(const char *image_path, Arena *arena, Candidates *candidat
     if (!images) return true;
     // Windows finds `Labels` under either name.
     return add_candidate(candidates, in_other_folder(beside, images, "labels", arena, err)) &&
-           (*images != 'I' || add_candidate(candidates, in_other_folder(beside, images, "Labels", arena, err)));
+           add_candidate(candidates, in_other_folder(beside, images, "Labels", arena, err));
 }
 
 int candidates_find(const Candidates *candidates, int start)
@@ -82,19 +84,29 @@ int candidates_find(const Candidates *candidates, int start)
     return -1;
 }
 
+int label_candidates_find(const Candidates *candidates, int start)
+{
+    struct stat status;
+    for (int i = start; i < candidates->count; i++)
+        if (lstat(candidates->paths[i], &status) == 0 || errno == EACCES) return i;
+    return -1;
+}
+
 const char *label_path(const char *image_path, Arena *arena, Error *err)
 {
     Candidates candidates;
     if (!label_candidates(image_path, arena, &candidates, err)) return nullptr;
-    int existing = candidates_find(&candidates);
+    int existing = label_candidates_find(&candidates);
     if (existing >= 0) return candidates.paths[existing];
+    const char *beside = nullptr;
     for (int i = 0; i < candidates.count; i++) {
         const char *path = candidates.paths[i];
-        const char *folder = path_folder(path, arena, err);
-        if (!folder) return nullptr;
-        if (folder_exists(folder)) return path;
+        const char *parting = std::mismatch(path, path + strlen(path), image_path).first, *end = strchr(parting, '/');
+        const char *labels = end ? arena_printf(arena, err, "%.*s", (int)(end - path), path) : nullptr;
+        if (labels && folder_exists(labels)) return path;
+        if (!end) beside = path;
     }
-    return candidates.paths[0];
+    return beside;
 }
 
 ShownText working_folder()

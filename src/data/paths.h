@@ -18,7 +18,14 @@ bool path_candidates(const char *written, const char *naming_file, Arena *arena,
 // Where Darknet looks, then beside the image, then with the last `images` folder as `labels`.
 bool label_candidates(const char *image_path, Arena *arena, Candidates *candidates, Error *err);
 
-// Where an image's labels are, or where they would go.
+// The last folder in `path` that is named `images` or `JPEGImages`, in any case; null if there is none.
+const char *last_images_folder(const char *path);
+
+// The index of the first label file, from `start` on; -1 if there is none. One that cannot be opened counts, as does a
+// broken link, so that its image does not pass for background.
+int label_candidates_find(const Candidates *candidates, int start = 0);
+
+// Where an image's labels are or else belong: below `labels` if the data set has that folder, else beside the image.
 const char *label_path(const char *image_path, Arena *arena, Error *err);
 
 // The index of the first that exists, from `start` on; -1 if none does.

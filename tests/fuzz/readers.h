@@ -151,7 +151,7 @@ inline bool read_dataset(const std::string &list, const std::string &labels)
     Scope s;
     DataFile data = {};
     data.path = "obj.data";
-    DatasetRules rules = {TWO_CLASSES, nullptr, true, false, 3};
+    DatasetRules rules = {TWO_CLASSES, nullptr, true, false, 0};
     Dataset dataset;
     Pool *pool = pool_open(1, &s.err);
     bool ok = dataset_read(&data, "train", {"list.lst", 1}, &rules, pool, &s.arena, &dataset, &s.err);

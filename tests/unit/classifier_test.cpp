@@ -13,7 +13,8 @@ struct PathLabels : DatasetFixture {
     // The class of an image at this path, or -1 after a fault.
     int class_of(const std::string &path)
     {
-        rules = {{4, "a.cfg", 9}, labels, true, false, 0, labels};
+        rules.classes.count = 4;
+        rules.names = rules.labels = labels;
         add_image(path);
         return read_list(path) ? dataset.samples[0].truths[0].class_id : -1;
     }
@@ -31,10 +32,13 @@ TEST_F(PathLabels, OneLabelAnywhereInThePathOrTheFoldersNameDecides)
     }
 }
 
-TEST_F(PathLabels, OfLabelsInSeveralPartsOfThePathTheLastCountsWithAWarning)
+TEST_F(PathLabels, ALabelInTheFoldersOfAllImagesYieldsToALaterOne)
 {
     EXPECT_EQ(class_of("cats_and_dogs/cat.1.jpg"), 0);
-    EXPECT_TRUE(contains(messages, "list.lst:1: cats_and_dogs/cat.1.jpg has \"dog\" and \"cat\""));
+    EXPECT_FALSE(contains(messages, "two labels"));
+    for (const char *image : {"set/cats/hotdog.jpg", "set/dogs/1.jpg"}) add_image(image);
+    EXPECT_FALSE(read_list("set/cats/hotdog.jpg\nset/dogs/1.jpg\n"));
+    EXPECT_TRUE(contains(err.message, "list.lst:1: set/cats/hotdog.jpg has \"cat\" and \"dog\""));
 }
 
 TEST_F(PathLabels, NoLabelOrTwoInOneNameIsAFault)

@@ -67,13 +67,17 @@ TEST_F(Lists, RepeatedLinesStayWithAWarning)
     EXPECT_TRUE(contains(messages, "list.lst:2: ./set//a.jpg, as on line 1\n"));
 }
 
-TEST_F(Lists, ImagesThatShareALabelFileAreNamed)
+TEST_F(Lists, ImagesThatShareALabelFileStop)
 {
     add_sample("set/a");
     add_sample("set/a.k");
     add_image("set/a.png");
+    EXPECT_FALSE(read_data("train = set\n"));
+    EXPECT_TRUE(contains(err.message, "they share one label file, so rename or remove"));
+    EXPECT_TRUE(contains(err.message, "set/a.jpg and set/a.png"));
+    rules.skip_bad = true;
     ASSERT_TRUE(read_data("train = set\n")) << err.message;
-    EXPECT_TRUE(contains(messages, "(1); they share one label file\n  set/a.jpg and set/a.png\n"));
+    EXPECT_EQ(paths(), "set/a.k.jpg|");
 }
 
 TEST_F(Lists, BackslashesAreTriedAsWrittenThenAsSlashes)
@@ -127,6 +131,7 @@ TEST_F(Lists, LabelsAreFoundInEachUsualLayout)
         {"coco/images/val2017/d.jpg", "coco/labels/val2017/d.txt"},
         {"images/set/images/e.jpg", "images/set/labels/e.txt"},
         {"set/Images/h.jpg", "set/Labels/h.txt"},
+        {"other/images/train/i.jpg", "other/Labels/train/i.txt"},
         {"images/f.jpg", "images/f.txt"},
         {"voc/JPEGImages/g.jpg", "voc/JPEGImages/g.txt"},
     };
@@ -138,19 +143,75 @@ TEST_F(Lists, LabelsAreFoundInEachUsualLayout)
         EXPECT_STREQ(label_path(image, &arena, &err), labels);
     }
     EXPECT_STREQ(label_path("voc/JPEGImages/new.jpg", &arena, &err), "voc/labels/new.txt");
-    EXPECT_STREQ(label_path("images/new.jpg", &arena, &err), "images/new.txt");
+    EXPECT_STREQ(label_path("images/test/new.jpg", &arena, &err), "labels/test/new.txt");
+    EXPECT_STREQ(label_path("fresh/images/new.jpg", &arena, &err), "fresh/images/new.txt");
+    EXPECT_STREQ(label_path("fresh/JPEGImages/new.jpg", &arena, &err), "fresh/JPEGImages/new.txt");
 }
 
-TEST_F(Lists, TwoLabelFilesWarnIfTheyDiffer)
+TEST_F(Lists, TwoLabelFilesStopIfTheyDiffer)
 {
     add_sample("images/a");
-    folder.write("labels/a.txt", with_line_ends(BOTH_CLASSES, "\r\n"));
+    folder.write("labels/a.txt", "0 .5 .5 .25 .125003\r\n1 .250 .750 .500 .500\r\n");
     ASSERT_TRUE(read_list("images/a.jpg"));
     EXPECT_FALSE(contains(messages, "warning"));
     folder.write("labels/a.txt", "0 0.5 0.5 0.25 0.125\n");
-    ASSERT_TRUE(read_list("images/a.jpg"));
-    EXPECT_EQ(dataset.samples[0].truth_count, 2);
-    EXPECT_TRUE(contains(messages, "differ (1); the first is used\n  images/a.txt and labels/a.txt"));
+    EXPECT_FALSE(read_list("images/a.jpg"));
+    EXPECT_TRUE(contains(err.message, "differ (1); delete the one that is wrong\n  images/a.txt and labels/a.txt"));
+}
+
+TEST_F(Lists, AnImageWhoseLabelsLieUnreadIsNotBackground)
+{
+    const char *xml = "<annotation><object><name>cat</name></object></annotation>";
+    const char *cases[][3] = {
+        {"1/a.jpg", "1/a.jpg.txt", BOTH_CLASSES},
+        {"2/a.jpg", "2/a.TXT", BOTH_CLASSES},
+        {"3/IMG_1.JPG", "3/img_1.txt", BOTH_CLASSES},
+        {"4/images/train/a.jpg", "4/labels/train/a.txt.txt", BOTH_CLASSES},
+        {"5/images/train/a.jpg", "5/annotations/train/a.txt", BOTH_CLASSES},
+        {"6/images/train/a.jpg", "6/labels/a.txt", BOTH_CLASSES},
+        {"7/photos/a.jpg", "7/labels/a.txt", BOTH_CLASSES},
+        {"8/train/a.jpg", "8/labels/train/a.txt", BOTH_CLASSES},
+        {"9/a.jpg", "9/labels/a.txt", BOTH_CLASSES},
+        {"10/a.jpg", "10/a.xml", xml},
+        {"11/JPEGImages/a.jpg", "11/Annotations/a.xml", xml},
+        {"12/a.jpg", "12/a.json", R"({"shapes": [{"label": "cat", "points": [[1, 2], [3, 4]]}]})"},
+    };
+    add_sample("good");
+    for (auto [image, labels, text] : cases) {
+        add_image(image);
+        folder.write(labels, text);
+        EXPECT_FALSE(read_list(std::string("good.jpg\n") + image)) << labels;
+        EXPECT_TRUE(contains(err.message, std::string(image) + ": found " + folder.path(labels)));
+    }
+    rules.skip_bad = true;
+    ASSERT_TRUE(read_list("good.jpg\n1/a.jpg\n"));
+    EXPECT_EQ(paths(), "good.jpg|");
+}
+
+TEST_F(Lists, LinksHideNoLabels)
+{
+    add_sample("good");
+    add_sample("set/a");
+    std::filesystem::create_symlink("set/a.jpg", "link.jpg");
+    EXPECT_FALSE(read_list("good.jpg\nlink.jpg\n"));
+    EXPECT_TRUE(contains(err.message, "link.jpg: found " + folder.path("set/a.txt")));
+    add_image("b.jpg");
+    std::filesystem::create_symlink("gone.txt", "b.txt");
+    EXPECT_FALSE(read_list("good.jpg\nb.jpg\n"));
+    EXPECT_TRUE(contains(err.message, "b.txt: cannot open"));
+}
+
+TEST_F(Lists, FilesWithoutObjectsLeaveAnImageBackground)
+{
+    add_sample("good");
+    add_image("a.jpg");
+    folder.write("a.xml", "<annotation><size><width>8</width></size></annotation>");
+    folder.write("a.json", R"({"shapes": [], "imagePath": "a.jpg"})");
+    folder.write("a.jpg.json", R"({"title": "a.jpg", "geoData": {"latitude": 0.0}})");
+    folder.write("a.jpg.txt", "An empty street.");
+    folder.write("a.TXT", "");
+    ASSERT_TRUE(read_list("good.jpg\na.jpg\n")) << err.message;
+    EXPECT_EQ(paths(), "good.jpg|a.jpg|");
 }
 
 TEST_F(Lists, AllFaultsComeInOneGoAndSkipBadLeavesTheirImagesOut)

@@ -1,5 +1,6 @@
 #include "data/labels.h"
 
+#include "base/random.h"
 #include "dataset_fixture.h"
 #include "text_forms.h"
 
@@ -84,7 +85,7 @@ TEST_F(Labels, AWrongNumberOfFieldsStops)
     EXPECT_TRUE(contains(fault, "class x_centre y_centre width height"));
     EXPECT_TRUE(contains(fault, "a.txt:1: \"0 0.5 0.5 0.2\": 4 fields instead of 5"));
     EXPECT_TRUE(contains(fault, "a.txt:2: \"0.3\": 1 field instead of 5"));
-    EXPECT_TRUE(contains(fault, "6 fields instead of 5"));
+    EXPECT_TRUE(contains(fault, "a confidence or a tracker's id (1)"));
 }
 
 TEST_F(Labels, WhatIsNotANumberStops)
@@ -100,7 +101,8 @@ TEST_F(Labels, WhatIsNotANumberStops)
 TEST_F(Labels, AnOverhangIsKeptAndWarnedOfBeyondOnePercent)
 {
     EXPECT_EQ(read("0 0.9 0.5 0.21 1\n1 0.5 0.1 0.5 0.25\n"), "0 0.9 0.5 0.21 1|1 0.5 0.1 0.5 0.25|");
-    EXPECT_TRUE(contains(messages, "outside their image (1); training clips them\n  a.txt:2:"));
+    EXPECT_TRUE(contains(messages, "outside their image (1); training clips them"));
+    EXPECT_TRUE(contains(messages, "a.txt:2:"));
 }
 
 TEST_F(Labels, ABoxOfZeroSizeIsSkipped)
@@ -109,18 +111,144 @@ TEST_F(Labels, ABoxOfZeroSizeIsSkipped)
     EXPECT_TRUE(contains(messages, "boxes of zero size (1); skipped\n  a.txt:3:"));
 }
 
-TEST_F(Labels, ANegativeSizeOrACentreOutsideStops)
+TEST_F(Labels, ABoxWithItsCentreOutsideIsClipped)
+{
+    EXPECT_EQ(read("0 -0.125 0.5 0.75 0.25\n1 0.875 1.25 0.5 1\n"), "0 0.125 0.5 0.25 0.25|1 0.8125 0.875 0.375 0.25|");
+    EXPECT_EQ(read("0 -1 .25 .5 .25 .5 .75 -1 .75\n"), "0 0.25 0.5 0.5 0.5|");
+}
+
+TEST_F(Labels, ANegativeSizeOrABoxWhollyOutsideStops)
 {
     std::string fault = read("0 .5 .5 -.1 .1\n0 1.25 .5 .1 .1\n0 .5 -.5 .1 .1\n");
-    EXPECT_TRUE(contains(fault, "a.txt:1: \"0 .5 .5 -.1 .1\": size -0.1"));
-    EXPECT_TRUE(contains(fault, "a.txt:2: \"0 1.25 .5 .1 .1\": centre 1.25"));
-    EXPECT_TRUE(contains(fault, "centre -0.5"));
+    EXPECT_TRUE(contains(fault, "a.txt:1: \"0 .5 .5 -.1 .1\": a negative size"));
+    EXPECT_TRUE(contains(fault, "a.txt:2: \"0 1.25 .5 .1 .1\": outside the image"));
+    EXPECT_TRUE(contains(fault, "a.txt:3: \"0 .5 -.5 .1 .1\": outside the image"));
+}
+
+TEST_F(Labels, ColumnsAfterABoxAreNoPolygon)
+{
+    for (const char *line : {
+             "0 .7 .7 .1 .1 .68 .68 .72 .72",                      // two key points
+             "0 .5 .5 .4 .4 .45 .42 .55 .42",                      // two in a large, central box
+             "0 .5 .4 .2 .3 .55 .45",                              // one
+             "0 .5 .4 .2 .3 0 0 0 0 0 0",                          // three hidden ones
+             "0 .3 .6 .2 .3 .25 .5 -1 -1 .35 .7",                  // one of three hidden
+             "0 .7 .7 .1 .1 .68 .68 2 .72 .72 2",                  // with their visibility
+             "0 .7 .3 .1 .1 .68 .28 1 .72 .32 1",                  // all occluded
+             "0 .7 .3 .1 .1 .68 .28 .91 .72 .32 .87",              // with a predictor's confidences
+             "0 .5 .5 .2 .2 0 0 0 .5 .5 2 .5 .6 2 0 0 0 .4 .5 2",  // as many numbers as four boxes
+             "0 .5 .4 .2 .3 .93",                                  // a confidence
+             "0 .5 .4 .2 .3 .93 1",                                // and a tracker's id
+             "0 .5 .4 .2 .3 .93 2",
+             "0 .5 .4 .2 .3 .93 17",
+             "0 .2 .2 .4 .2 .4 .3 .2 .3 .93",  // an oriented box with a confidence
+             "0 .2 .2 .4 .2 .4 .3 .2 .3 .93 1",
+         })
+        EXPECT_TRUE(contains(read(line), "key points, a confidence or a tracker's id")) << line;
+}
+
+// Lines for objects of sizes up to `largest`, anywhere within the image.
+template <typename Line>
+std::string random_lines(int count, float largest, Line line)
+{
+    Random random = {7};
+    std::string text;
+    for (int i = 0; i < count; i++) {
+        float w = random_float(&random, largest / 4, largest), h = random_float(&random, largest / 4, largest);
+        Box box = {random_float(&random, w / 2, 1 - w / 2), random_float(&random, h / 2, 1 - h / 2), w, h};
+        text += "0";
+        for (float value : line(box, &random)) text += " " + std::to_string(value);
+        text += "\n";
+    }
+    return text;
+}
+
+using Values = std::vector<float>;
+constexpr float SIZES[] = {0.05f, 0.3f, 0.95f};
+
+TEST_F(Labels, KeyPointsStopAtEverySizeAndNumberDespiteSkipBad)
+{
+    rules.skip_bad = true;
+    for (float size : SIZES) {
+        for (int points : {1, 2, 3, 4, 17}) {
+            auto line = [=](Box b, Random *random) {
+                Values values = {b.x, b.y, b.w, b.h};
+                for (int i = 0; i < points; i++) {
+                    values.push_back(b.x + b.w * random_float(random, -0.5f, 0.5f));
+                    values.push_back(b.y + b.h * random_float(random, -0.5f, 0.5f));
+                }
+                return values;
+            };
+            EXPECT_TRUE(contains(read(random_lines(30, size, line)), "a box with key points")) << size << " " << points;
+        }
+    }
+}
+
+TEST_F(Labels, PolygonsReadAtEverySizeAndLength)
+{
+    for (float size : SIZES) {
+        for (int points : {3, 4, 5, 8, 200}) {
+            for (float dent : {0.0f, 0.6f}) {
+                auto line = [=](Box b, Random *random) {
+                    Values values;
+                    float start = random_float(random, 0, 2 * PI);
+                    for (int i = 0; i < points; i++) {
+                        float angle = start + 2 * PI * i / points, radius = random_float(random, 1 - dent, 1) / 2;
+                        values.push_back(b.x + b.w * radius * cosf(angle));
+                        values.push_back(b.y + b.h * radius * sinf(angle));
+                    }
+                    return values;
+                };
+                add_sample("a", random_lines(30, size, line));
+                ASSERT_TRUE(read_list("a.jpg")) << size << " " << points << " " << err.message;
+                EXPECT_EQ(dataset.samples[0].truth_count, 30);
+            }
+        }
+    }
+}
+
+TEST_F(Labels, KeyPointsInAPartOfTheListStop)
+{
+    auto square = [](Box b, Random *) {
+        return Values{b.x, b.y, b.x + b.w, b.y, b.x + b.w, b.y + b.h, b.x, b.y + b.h};
+    };
+    auto marked = [](Box b, Random *) { return Values{b.x, b.y, b.w, b.h, b.x + b.w / 4, b.y}; };
+    add_sample("a", random_lines(100, 0.1f, square));
+    add_sample("b", random_lines(20, 0.1f, marked));
+    EXPECT_FALSE(read_list("a.jpg\nb.jpg\n"));
+    EXPECT_TRUE(contains(err.message, "not like a polygon (20)"));
+    EXPECT_TRUE(contains(err.message, "b.txt:1:"));
+}
+
+TEST_F(Labels, CornersAndTopLeftBoxesStopButCentredOnesRead)
+{
+    auto centred = [](Box b, Random *) { return Values{b.x, b.y, b.w, b.h}; };
+    auto overhanging = [](Box b, Random *) { return Values{b.x, b.y, 2 * b.w, 2 * b.h}; };
+    auto corners = [](Box b, Random *) { return Values{b.x - b.w / 2, b.y - b.h / 2, b.x + b.w / 2, b.y + b.h / 2}; };
+    auto top_left = [](Box b, Random *) { return Values{b.x - b.w / 2, b.y - b.h / 2, b.w, b.h}; };
+    for (float size : SIZES) {
+        EXPECT_TRUE(contains(read(random_lines(300, size, corners)), "the labels look like x1 y1 x2 y2"));
+        EXPECT_TRUE(contains(read(random_lines(300, size, top_left)), "the labels look like left top width height"));
+        EXPECT_EQ(occurrences(read(random_lines(300, size, centred)), "|"), 300);
+        EXPECT_EQ(occurrences(read(random_lines(300, size, overhanging)), "|"), 300);
+    }
+    add_sample("a", random_lines(300, 0.3f, centred));
+    add_sample("b", random_lines(20, 0.3f, corners));
+    EXPECT_FALSE(read_list("a.jpg\nb.jpg\n"));
+    EXPECT_TRUE(contains(err.message, "label files that look like x1 y1 x2 y2 (1)"));
+}
+
+TEST_F(Labels, LargeCentralBoxesAndOneAtTheEdgeOfEveryFrameRead)
+{
+    EXPECT_EQ(read("0 .5 .5 .75 .75\n1 .5 .5 1 1\n"), "0 0.5 0.5 0.75 0.75|1 0.5 0.5 1 1|");
+    add_sample("a", "0 .05 .5 .3 .2\n");
+    EXPECT_TRUE(read_list("a.jpg\na.jpg\na.jpg\na.jpg\na.jpg\n")) << err.message;
 }
 
 TEST_F(Labels, ARepeatedLineCountsOnce)
 {
     EXPECT_EQ(read(std::string(BOTH_CLASSES) + "0 .5 .5 .25 .125\n"), CLEAN);
-    EXPECT_TRUE(contains(messages, "repeated in their file (1); counted once\n  a.txt:3:"));
+    EXPECT_TRUE(contains(messages, "repeated in their file (1); counted once\n  a.txt:3: as on line 1"));
     EXPECT_EQ(read("0 .5 .5 1 1\n1 .5 .5 1 1\n"), "0 0.5 0.5 1 1|1 0.5 0.5 1 1|");
 }
 
@@ -155,16 +283,6 @@ TEST_F(Labels, AClassWithoutBoxesIsNamed)
     EXPECT_EQ(read("0 .5 .5 1 1\n"), "0 0.5 0.5 1 1|");
     EXPECT_TRUE(contains(messages, "classes without a box (1)"));
     EXPECT_TRUE(contains(messages, "class 1: dog"));
-}
-
-TEST_F(Labels, BoxesBeyondTheTrainingMaximumAreKeptAndWarnedOf)
-{
-    rules.max_truths = 2;
-    EXPECT_EQ(read(BOTH_CLASSES), CLEAN);
-    EXPECT_FALSE(contains(messages, "warning"));
-    rules.max_truths = 1;
-    EXPECT_EQ(read(BOTH_CLASSES), CLEAN);
-    EXPECT_TRUE(contains(messages, "more boxes than training takes (1); it uses 1 of each; max=2"));
 }
 
 TEST_F(Labels, BoxesPerImageHaveALimit)

@@ -136,12 +136,16 @@ static void pass_over(const char *name, const Command *command, Error *err)
 {
     auto is_named = [=](const char *row) { return strcmp(row, name) == 0; };
     bool lenient = !(command->bit & (FOR_INIT | FOR_EXPORT));
-    if (lenient && !flag_find(name, ~0u))
+    if (lenient && is_named("-hier"))
+        fail(err, "Darknet's -hier is not supported, and would change the classes found; leave it out");
+    else if (lenient && !flag_find(name, ~0u))
         warn("Darknet's %s is not supported; going on without it", name);
     else if (lenient && std::any_of(INHERITED_FLAGS.rows, INHERITED_FLAGS.rows + INHERITED_FLAGS.count, is_named))
         warn("%s has no effect on `%s`", name, command->name);
     else if (command->bit == FOR_INIT && (is_named("-width") || is_named("-height")))
         fail(err, "`%s` does not take %s; use -size WxH", command->name, name);
+    else if (command->bit == FOR_TRAIN && is_named("-letter_box"))
+        fail(err, "`%s` does not take %s; write letter_box=1 in the cfg's [net]", command->name, name);
     else
         fail(err, "`%s` does not take %s; `darknet help %s` lists its flags", command->name, name, command->name);
 }

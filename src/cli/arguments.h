@@ -34,7 +34,7 @@ struct Arguments {
     int points, top;
     bool coco, map_rule_given;
     const char *out, *names;
-    bool skip_bad, letter_box, ext_output, save_labels, dont_show;
+    bool skip_bad, letter_box, ext_output, save_labels, overwrite, dont_show;
 
     int clusters, width, height;
     const char *model, *weights;
@@ -115,7 +115,8 @@ extern const Table<Command> COMMANDS;
 extern const Table<Flag> FLAGS;
 extern const Table<AbsentFlag> ABSENT_FLAGS;
 
-// The flags that Darknet has too. It lets any command have them, and so do we, with a warning; ours are stricter.
+// The flags that Darknet has too. It lets any command have them, and so do we, with a warning; ours are stricter. Not
+// among them are those that set how a result is computed, since the result would not be the one that was asked for.
 extern const Table<const char *> INHERITED_FLAGS;
 
 // The command that the first one or two words name; `used` gets their number.

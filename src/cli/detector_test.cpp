@@ -8,7 +8,6 @@
 #include "base/system.h"
 #include "base/text.h"
 #include "cli/commands.h"
-#include "data/paths.h"
 #include "detect/relabel.h"
 
 constexpr char PICTURE[] = "predictions.jpg";
@@ -27,7 +26,7 @@ bool test_save_picture(Test *test, const char *path, Image *image, const Objects
     if (test->reads_picture) return true;
     if (image->c != 3) {
         image_free(image);
-        if (!image_load(path, {3}, 0, image, err)) return false;
+        if (!image_load(path, settings_drawing_format(&test->model.net.settings), 0, image, err)) return false;
     }
     objects_draw(objects, image);
     if (!image_save(PICTURE, image, err)) return false;
@@ -36,10 +35,12 @@ bool test_save_picture(Test *test, const char *path, Image *image, const Objects
     return true;
 }
 
-static bool save_labels(const char *image_path, const Detections *found, Arena *arena, Error *err)
+static bool save_labels(Test *test, const char *image_path, const Detections *found, Error *err)
 {
-    const char *path = label_path(image_path, arena, err);
-    return path && labels_replace(path, found, err);
+    bool kept;
+    if (!labels_save(image_path, found, test->arguments->overwrite, &kept, err)) return false;
+    test->labels_kept += kept;
+    return true;
 }
 
 bool test_report(Test *test, const Sample *image, double seconds, const Detections *found, Arena *arena,
@@ -50,7 +51,7 @@ bool test_report(Test *test, const Sample *image, double seconds, const Detectio
     if (!objects_list(found, test->model.names, arena, objects, err)) return false;
     objects_print(objects, arguments->ext_output, image->w, image->h);
     if (arguments->out) frames_add(&test->frames, test->count.images, image->path, objects);
-    return !arguments->save_labels || save_labels(image->path, found, arena, err);
+    return !arguments->save_labels || save_labels(test, image->path, found, err);
 }
 
 static bool detect_image(void *context, const char *path, Image *image, Arena *arena, Error *err)
@@ -94,6 +95,9 @@ static bool test_all(Test *test, Error *err)
                     PICTURE);
     if (out && !frames_open(&test->frames, out, err)) return false;
     bool complete = test_images(test, image, several, err);
+    if (test->labels_kept)
+        note("Kept the existing labels of %d of %d images; -overwrite replaces them", test->labels_kept,
+             test->count.images);
     if (complete) images_were_readable(test->count, err);
     if (out && complete) frames_commit(&test->frames, err);
     if (out && !complete) frames_abandon(&test->frames);

@@ -10,6 +10,7 @@ struct Test {
     Model model;
     FrameFile frames;  // with -out
     ImageCount count;
+    int labels_kept;            // images whose labels -save_labels has left alone
     bool drawn, reads_picture;  // predictions.jpg
 };
 

@@ -52,10 +52,12 @@ static const Flag FLAG_ROWS[] = {
      "write the objects to FILE as JSON"},
     {"-out", "NAME", FOR_VALID, FLAG_TEXT, FIELD(out), nullptr, 0, 0,
      "name the files in the `results` folder NAME<class>.txt or NAME.json"},
-    {"-names", "FILE", FOR_EXPORT, FLAG_TEXT, FIELD(names), nullptr, 0, 0,
-     "the class names; by default X.names beside X.cfg"},
+    {"-names", "FILE", FOR_EXPORT | FOR_DETECT, FLAG_TEXT, FIELD(names), nullptr, 0, 0,
+     "the class names; by default those beside the cfg"},
     {"-save_labels", nullptr, FOR_IMAGES, FLAG_SWITCH, FIELD(save_labels), nullptr, 0, 0,
-     "write the boxes to each image's label file, keeping the old one as .bak"},
+     "write a label file for each image that has no labels yet"},
+    {"-overwrite", nullptr, FOR_IMAGES, FLAG_SWITCH, FIELD(overwrite), nullptr, 0, 0,
+     "let -save_labels replace existing labels, which are kept as .bak"},
     {"-c", "N", FOR_DEMO, FLAG_INT, FIELD(camera), "0", 0, 99,
      "without VIDEO, use camera number N"},
     {"-out_filename", "VIDEO", FOR_DEMO, FLAG_TEXT, FIELD(out_filename), nullptr, 0, 0,
@@ -91,7 +93,7 @@ static const Flag FLAG_ROWS[] = {
     {"-size", "N|WxH", FOR_INIT, FLAG_SIZE, FIELD(width), nullptr, 1, MAX_SIDE,
      "the input; by default the images' shape with the model's number of pixels"},
     {"-weights", "FILE", FOR_INIT, FLAG_TEXT, FIELD(weights), nullptr, 0, 0,
-     "start from this backbone or trained model, whatever its classes"},
+     "start from this backbone or trained model; classes of the same name are kept"},
     {"-seed", "N", FOR_INIT, FLAG_INT64, FIELD(seed), "0", 0, (double)INT64_MAX,
      "seed of the split, the anchors and any new head"},
     {"-skip_bad", nullptr, FOR_LISTS | FOR_INIT, FLAG_SWITCH, FIELD(skip_bad), nullptr, 0, 0,
@@ -126,9 +128,8 @@ static const Flag FLAG_ROWS[] = {
 
 static const char *const INHERITED_ROWS[] = {
     "-avgframes", "-benchmark", "-benchmark_layers", "-c", "-clear", "-dont_show", "-dontdraw_bbox", "-ext_output",
-    "-gpus", "-height", "-i", "-iou_thresh", "-json_file_output", "-letter_box", "-map", "-mAP_epochs", "-nogpu",
-    "-num_of_clusters", "-out", "-out_filename", "-points", "-prefix", "-s", "-save_labels", "-show_imgs", "-t",
-    "-thresh", "-time_limit_sec", "-topk", "-width",
+    "-gpus", "-i", "-json_file_output", "-map", "-mAP_epochs", "-nogpu", "-num_of_clusters", "-out", "-out_filename",
+    "-prefix", "-s", "-save_labels", "-show_imgs", "-t", "-time_limit_sec", "-topk",
 };
 
 static const AbsentFlag ABSENT_ROWS[] = {

@@ -7,22 +7,16 @@
 
 #include "base/file.h"
 #include "data/labels.h"
+#include "data/paths.h"
+#include "data/unread_labels.h"
 
 constexpr size_t LARGEST_OLD_FILE = 256 * MIB;
+constexpr float MIN_SIDE = 1e-4f;  // the last decimal that is written
 
 struct Bytes {
     char *data;
     size_t size;
 };
-
-// A box may overhang its image, but a label's centre lies within it. So only a box that needs it is cut to the image.
-static void clip_if_outside(float *centre, float *size)
-{
-    if (*centre >= 0 && *centre <= 1 && *size <= LABELS_LARGEST_FRACTION) return;
-    float low = max_float(*centre - *size / 2, 0), high = min_float(*centre + *size / 2, 1);
-    *centre = (low + high) / 2;
-    *size = high - low;
-}
 
 // The caller frees `text->data`.
 static bool format_labels(const Detections *found, Bytes *text, Error *err)
@@ -31,10 +25,8 @@ static bool format_labels(const Detections *found, Bytes *text, Error *err)
     for (int i = 0; stream && i < found->count; i++) {
         const float *scores = found->scores + (size_t)i * found->classes;
         const float *best = std::max_element(scores, scores + found->classes);
-        Box box = found->boxes[i];
-        clip_if_outside(&box.x, &box.w);
-        clip_if_outside(&box.y, &box.h);
-        if (*best > 0 && box.w > 0 && box.h > 0)
+        Box box = box_clip(found->boxes[i]);
+        if (*best > 0 && box.w >= MIN_SIDE && box.h >= MIN_SIDE)
             fprintf(stream, "%d %.4f %.4f %.4f %.4f\n", (int)(best - scores), box.x, box.y, box.w, box.h);
     }
     return (stream && fclose(stream) == 0) || fail(err, "out of host memory: cannot hold %d labels", found->count);
@@ -48,21 +40,44 @@ static bool write_bytes(const char *path, Bytes bytes, Error *err)
     return atomic_commit(&file, err);
 }
 
-static bool keep_old(const char *path, Bytes fresh, Arena *arena, Error *err)
+static bool replace_file(const char *path, Bytes text, bool overwrite, bool *kept, Arena *arena, Error *err)
 {
-    if (!file_exists(path)) return true;
     Bytes old;
     if (!file_read(path, LARGEST_OLD_FILE, arena, &old.data, &old.size, err)) return false;
-    if (old.size == fresh.size && memcmp(old.data, fresh.data, old.size) == 0) return true;
+    if (old.size == text.size && memcmp(old.data, text.data, old.size) == 0) return true;
+    *kept = !overwrite;
+    if (*kept) return true;
     const char *backup = file_backup_path(path, arena, err);
-    return backup && write_bytes(backup, old, err);
+    return backup && write_bytes(backup, old, err) && write_bytes(path, text, err);
 }
 
-bool labels_replace(const char *path, const Detections *found, Error *err)
+// A new label file would hide labels in another form.
+static bool create_file(const char *image, Bytes text, bool overwrite, bool *kept, Arena *arena, Error *err)
+{
+    *kept = !overwrite && unread_labels_find(image, arena, err);
+    if (*kept) return true;
+    const char *path = label_path(image, arena, err), *folder = path ? path_folder(path, arena, err) : nullptr;
+    return folder && (folder_exists(folder) || folder_prepare(folder, err)) && write_bytes(path, text, err);
+}
+
+// All of an image's label files are replaced, since they must not differ.
+static bool save_text(const char *image, Bytes text, bool overwrite, bool *kept, Arena *arena, Error *err)
+{
+    Candidates files;
+    if (!label_candidates(image, arena, &files, err)) return false;
+    int i = label_candidates_find(&files);
+    if (i < 0) return create_file(image, text, overwrite, kept, arena, err);
+    for (; i >= 0; i = candidates_find(&files, i + 1))
+        if (!replace_file(files.paths[i], text, overwrite, kept, arena, err)) return false;
+    return true;
+}
+
+bool labels_save(const char *image_path, const Detections *found, bool overwrite, bool *kept, Error *err)
 {
     Arena arena = {};
     Bytes text = {};
-    bool ok = format_labels(found, &text, err) && keep_old(path, text, &arena, err) && write_bytes(path, text, err);
+    *kept = false;
+    bool ok = format_labels(found, &text, err) && save_text(image_path, text, overwrite, kept, &arena, err);
     free(text.data);
     arena_free(&arena);
     return ok;

@@ -64,9 +64,18 @@ def test_valid_coco(darknet, case, device):
     assert layout(ours) == layout(theirs)
 
 
+def clipped_labels(path):
+    """The class and the edges of each box within the image, in order."""
+    rows = []
+    for line in path.read_text().splitlines():
+        kind, x, y, w, h = map(float, line.split())
+        rows.append([kind, max(x - w / 2, 0), max(y - h / 2, 0), min(x + w / 2, 1), min(y + h / 2, 1)])
+    return sorted(rows, key=lambda row: (row[0], sum(row)))
+
+
 def test_test(darknet, case, device):
     old_labels = (case / "images/000010.txt").read_bytes()
-    flags = ["-dont_show", "-ext_output", "-out", "result.json", "-save_labels", *device]
+    flags = ["-dont_show", "-ext_output", "-out", "result.json", "-save_labels", "-overwrite", *device]
     done = darknet("detector", "test", "obj.data", *MODEL, *flags, stdin=(case / "list.txt").read_text())
 
     expected = re.sub(r" Detection layer: .*", "", (case / "expected/test_stdout.txt").read_text())
@@ -80,8 +89,11 @@ def test_test(darknet, case, device):
         assert_same_rows(object_rows(frame), object_rows(want), [0, *[SCORE] * 5])
         assert all(o["name"] == ("ant", "bee", "cow")[o["class_id"]] for o in frame["objects"])
 
-    saved = (case / "images/000010.txt").read_text().splitlines()
-    assert sorted(saved) == sorted((case / "expected/saved_labels_000010.txt").read_text().splitlines())
+    # Darknet leaves its labels unclipped. Both files have four decimals.
+    saved, darknets = (
+        clipped_labels(case / name) for name in ("images/000010.txt", "expected/saved_labels_000010.txt")
+    )
+    assert saved == [pytest.approx(row, abs=1.5e-4) for row in darknets]
     assert (case / "images/000010.txt.bak").read_bytes() == old_labels
 
     assert (case / "predictions.jpg").read_bytes().startswith(b"\xff\xd8")

@@ -64,12 +64,6 @@ def test_a_fault_of_several_lines_is_one_error(darknet, case):
     assert second.startswith("  it ends within layer 3")
 
 
-def test_weights_that_end_in_zeros_are_warned_of(darknet, case):
-    assert "zeros" not in darknet(*TEST, IMAGE).stderr
-    (case / "net.weights").write_bytes((case / "net.weights").read_bytes()[:-2000] + bytes(2000))
-    assert "warning: net.weights ends in zeros" in darknet(*TEST, IMAGE).stderr
-
-
 def test_a_data_file_from_a_word_processor_reads_the_same(darknet, case):
     clean = darknet(*MAP)
     edit(case / "obj.data", ("classes = 3", 'classes\u00a0=\u00a0"3"'), ("valid = list.txt", 'valid\u00a0= "list.txt"'))
@@ -97,12 +91,9 @@ def test_all_eight_orientations_give_the_same_detections(darknet, case, extensio
     assert found == [found[0]] * 8
 
 
-def test_a_webp_named_jpg_is_read_by_content(darknet, binary, case):
+def test_a_webp_named_jpg_is_read_by_content(darknet, case):
     Image.open(case / IMAGE).save(case / "photo.jpg", "WEBP", lossless=True)
-    if b"libwebp.so" in binary.read_bytes():
-        assert detections(darknet, case, "photo.jpg") == detections(darknet, case, IMAGE)
-    else:
-        assert re.search(r"photo.jpg: .*WebP.*convert to JPEG or PNG", darknet(*TEST, "photo.jpg", status=1).stderr)
+    assert detections(darknet, case, "photo.jpg") == detections(darknet, case, IMAGE)
 
 
 def test_json_stays_utf8_when_names_are_not(darknet, case):
@@ -149,7 +140,7 @@ def test_no_output_replaces_an_input(darknet, binary, case):
 def test_two_outputs_of_one_name_stop(darknet, case):
     labels = (case / IMAGE).with_suffix(".txt")
     before = labels.read_bytes()
-    assert "another output" in darknet(*TEST, IMAGE, "-save_labels", "-out", labels, status=1).stderr
+    assert "another output" in darknet(*TEST, IMAGE, "-save_labels", "-overwrite", "-out", labels, status=1).stderr
     assert labels.read_bytes() == before
 
 

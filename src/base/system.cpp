@@ -124,11 +124,3 @@ int cgroup_core_quota(const char *root)
     });
     return cores == INT_MAX ? 0 : (int)cores;
 }
-
-void allow_many_open_files()
-{
-    rlimit limit;
-    if (getrlimit(RLIMIT_NOFILE, &limit) != 0) return;
-    limit.rlim_cur = limit.rlim_max;
-    setrlimit(RLIMIT_NOFILE, &limit);
-}

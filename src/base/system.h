@@ -6,9 +6,6 @@
 // A monotonic clock.
 double seconds_now();
 
-// Raises the soft limit on open files as far as the hard one allows.
-void allow_many_open_files();
-
 // The next two read /proc and /sys below `root`.
 
 // Host memory that can still be taken without swapping, within the limits of the cgroup and of `ulimit -v`.

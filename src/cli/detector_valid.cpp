@@ -3,17 +3,18 @@
 #include "detect/evaluate.h"
 #include "detect/results.h"
 
-static bool add_image(void *results, int sample, const Detections *found, Error *)
+static bool add_image(void *results, int sample, const Detections *found, Error *err)
 {
-    results_add((Results *)results, sample, found);
-    return true;
+    return results_add((Results *)results, sample, found, err);
 }
 
 static bool write_results(Model *model, const Arguments *arguments, Error *err)
 {
-    ResultOptions options = {RESULTS_VOC, model->data.results.value, arguments->out, model->net.classes, model->names};
+    const DataFile *data = &model->data;
+    ResultOptions options = {RESULTS_VOC,        data->results.value, arguments->out,
+                             model->net.classes, model->names,        data->coco_ids.value};
     Results results;
-    if (!results_format(&model->data, &options.format, err) || !model_read_valid(model, arguments, false, err) ||
+    if (!results_format(data, &options.format, err) || !model_read_valid(model, arguments, false, err) ||
         !results_open(&results, &model->valid, &options, &model->arena, err))
         return false;
     if (!model_start_pass(model, arguments, err) ||
@@ -22,8 +23,10 @@ static bool write_results(Model *model, const Arguments *arguments, Error *err)
         return false;
     }
     if (!results_commit(&results, err)) return false;
-    note("Wrote %lld detections to %s%s", (long long)results.rows, results.files[0].path,
+    note("Wrote %lld detections to %s%s", (long long)results.rows, results.paths[0],
          results.file_count > 1 ? " and the other classes' files beside it" : "");
+    if (results.omitted)
+        note("%lld more were of classes for which the images' JSON has no category", (long long)results.omitted);
     return true;
 }
 

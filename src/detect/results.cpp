@@ -1,12 +1,15 @@
 #include "detect/results.h"
 
+#include <errno.h>
+#include <limits.h>
 #include <string.h>
 
 #include <algorithm>
 
 #include "base/order.h"
-#include "base/system.h"
+#include "base/part_folder.h"
 #include "base/text.h"
+#include "detect/result_ids.h"
 
 struct Edges {
     float left, top, right, bottom;
@@ -21,53 +24,7 @@ bool results_format(const DataFile *data, ResultFormat *format, Error *err)
                 text_show(data->eval.value).text);
 }
 
-static bool is_digit(char c)
-{
-    return c >= '0' && c <= '9';
-}
-
-// VOC's id is the file's name up to its first dot. COCO's is the last number in that, or 0, and stays text so that it
-// cannot overflow.
-static const char *image_id(ResultFormat format, const char *path, Arena *arena, Error *err)
-{
-    const char *stem = path_name(path);
-    int end = (int)strcspn(stem, ".");
-    if (format == RESULTS_VOC) return arena_printf(arena, err, "%.*s", end, stem);
-    while (end > 0 && !is_digit(stem[end - 1])) end--;
-    int start = end;
-    while (start > 0 && is_digit(stem[start - 1])) start--;
-    while (start < end && stem[start] == '0') start++;
-    return start < end ? arena_printf(arena, err, "%.*s", end - start, stem + start) : "0";
-}
-
-// Finds two equal texts; `pair` is -1, -1 if there are none.
-static bool find_twins(const char *const *texts, int count, Arena *arena, int pair[2], Error *err)
-{
-    auto less = [=](int a, int b) { return strcmp(texts[a], texts[b]) < 0; };
-    int *order = order_by(count, less, arena, err);
-    if (!order) return false;
-    int *twin = std::adjacent_find(order, order + count, [=](int a, int b) { return strcmp(texts[a], texts[b]) == 0; });
-    for (int i = 0; i < 2; i++) pair[i] = twin == order + count ? -1 : twin[i];
-    return true;
-}
-
-static bool name_images(Results *results, Arena *arena, Error *err)
-{
-    const Dataset *dataset = results->dataset;
-    results->ids = ARENA_NEW(arena, const char *, dataset->count, err);
-    if (!results->ids) return false;
-    for (int i = 0; i < dataset->count; i++) {
-        results->ids[i] = image_id(results->format, dataset->samples[i].path, arena, err);
-        if (!results->ids[i]) return false;
-    }
-    int pair[2];
-    if (!find_twins(results->ids, dataset->count, arena, pair, err)) return false;
-    if (pair[0] >= 0)
-        warn("%s: some images share an id in the results: %s and %s are both %s; give each a %s of its own",
-             dataset->list, dataset->samples[pair[0]].path, dataset->samples[pair[1]].path, results->ids[pair[0]],
-             results->format == RESULTS_COCO ? "number" : "name before the first dot");
-    return true;
-}
+// ---------------------------------------------------------------- the files' names
 
 static const char *file_path(const ResultOptions *options, int class_id, Arena *arena, Error *err)
 {
@@ -82,54 +39,73 @@ static const char *file_path(const ResultOptions *options, int class_id, Arena *
     return path;
 }
 
-static bool open_files(Results *results, const ResultOptions *options, Arena *arena, Error *err)
+// Classes that would share a file get their numbers into its name.
+static bool part_namesakes(const char **paths, int count, Arena *arena, Error *err)
 {
-    int count = options->format == RESULTS_COCO ? 1 : options->classes;
-    const char **paths = ARENA_NEW(arena, const char *, count, err);
-    results->files = ARENA_NEW(arena, AtomicFile, count, err);
-    if (!paths || !results->files) return false;
-    for (int i = 0; i < count; i++) {
-        paths[i] = file_path(options, i, arena, err);
-        if (!paths[i]) return false;
+    for (bool again = true; again;) {
+        again = false;
+        auto less = [=](int a, int b) { return strcmp(paths[a], paths[b]) < 0; };
+        const int *order = order_by(count, less, arena, err);
+        if (!order) return false;
+        for (const int *begin = order, *end; begin < order + count; begin = end) {
+            end = std::upper_bound(begin, order + count, *begin, less);
+            for (const int *i = begin; end - begin > 1 && i < end; i++) {
+                int stem = (int)(strlen(paths[*i]) - strlen(".txt"));
+                if (!(paths[*i] = arena_printf(arena, err, "%.*s_%d.txt", stem, paths[*i], *i))) return false;
+                again = true;
+            }
+        }
     }
-    int pair[2];
-    if (!find_twins(paths, count, arena, pair, err)) return false;
-    if (pair[0] >= 0)
-        return fail(err, "%s would hold both class %d and class %d; give them different names", paths[pair[0]], pair[0],
-                    pair[1]);
-    if (!folder_prepare(options->folder, err)) return false;
-    allow_many_open_files();
-    for (; results->file_count < count; results->file_count++)
-        if (!atomic_open(&results->files[results->file_count], paths[results->file_count], err)) return false;
     return true;
 }
 
-// COCO numbers its classes from 1 to 90, with gaps.
-constexpr int COCO_CLASSES = 80, COCO_GAPS[] = {12, 26, 29, 30, 45, 66, 68, 69, 71, 83};
-
-static int coco_category(int class_id)
+static bool name_files(Results *results, const ResultOptions *options, Arena *arena, Error *err)
 {
-    int category = class_id + 1;
-    for (int gap : COCO_GAPS) category += category >= gap;
-    return category;
+    int count = results->file_count = options->format == RESULTS_COCO ? 1 : options->classes;
+    const char **paths = results->paths = ARENA_NEW(arena, const char *, count, err);
+    if (!paths) return false;
+    for (int i = 0; i < count; i++)
+        if (!(paths[i] = file_path(options, i, arena, err))) return false;
+    if (!part_namesakes(paths, count, arena, err)) return false;
+    for (int i = 0; i < count; i++)
+        if (strlen(path_name(paths[i])) > NAME_MAX) return file_fail(paths[i], "write", ENAMETOOLONG, err);
+    results->folder = arena_printf(arena, err, "%.*s", max_int((int)(path_name(*paths) - *paths) - 1, 1), *paths);
+    return results->folder != nullptr;
 }
+
+// ---------------------------------------------------------------- gathering
 
 bool results_open(Results *results, const Dataset *dataset, const ResultOptions *options, Arena *arena, Error *err)
 {
     *results = {};
     results->format = options->format;
     results->dataset = dataset;
-    if (!name_images(results, arena, err) || !open_files(results, options, arena, err)) {
-        results_abandon(results);
-        return false;
+    return (results->ids = result_ids(dataset, options, arena, err)) && name_files(results, options, arena, err) &&
+           folder_prepare(results->folder, err) && spool_open(&results->spool, results->folder, arena, err);
+}
+
+bool results_add(Results *results, int sample, const Detections *found, Error *err)
+{
+    bool coco = results->format == RESULTS_COCO;
+    for (int i = 0; i < found->count; i++) {
+        const float *scores = found->scores + (size_t)i * found->classes;
+        for (int c = 0; c < found->classes; c++) {
+            if (!(scores[c] > 0)) continue;
+            if (coco && !coco_category_id(results->ids[sample].source, c))
+                results->omitted++;
+            else if (!spool_add(&results->spool, {coco ? 0 : c, sample, c, scores[c], found->boxes[i]}, err))
+                return false;
+        }
     }
-    if (results->format != RESULTS_COCO) return true;
-    if (int last = options->classes - 1; options->classes != COCO_CLASSES && coco_category(last) != last + 1)
-        warn("eval=coco numbers the classes as COCO does its own, with gaps, so class %d gets the category_id %d", last,
-             coco_category(last));
-    fputc('[', results->files[0].stream);
     return true;
 }
+
+// ---------------------------------------------------------------- writing
+
+struct ResultWriter {
+    Results *results;
+    FILE *stream;
+};
 
 // In pixels counted from `origin`, cut to the image.
 static Edges pixel_edges(Box box, const Sample *sample, float origin)
@@ -139,38 +115,47 @@ static Edges pixel_edges(Box box, const Sample *sample, float origin)
             min_float((box.x + box.w / 2) * w + origin, w), min_float((box.y + box.h / 2) * h + origin, h)};
 }
 
-static void write_row(Results *results, int sample, Box box, int class_id, float score)
+static void write_row(void *context, const ResultRow *row)
 {
-    const char *id = results->ids[sample];
-    Edges e = pixel_edges(box, &results->dataset->samples[sample], results->format == RESULTS_VOC ? 1 : 0);
+    auto [results, stream] = *(ResultWriter *)context;
+    ImageId image = results->ids[row->sample];
+    Edges e = pixel_edges(row->box, &results->dataset->samples[row->sample], results->format == RESULTS_VOC ? 1 : 0);
     if (results->format == RESULTS_VOC)
-        fprintf(results->files[class_id].stream, "%s %f %f %f %f %f\n", id, score, e.left, e.top, e.right, e.bottom);
+        fprintf(stream, "%s %f %f %f %f %f\n", image.id, row->score, e.left, e.top, e.right, e.bottom);
     else
-        fprintf(results->files[0].stream,
-                "%s\n{\"image_id\":%s, \"category_id\":%d, \"bbox\":[%f, %f, %f, %f], \"score\":%f}",
-                results->rows ? "," : "", id, coco_category(class_id), e.left, e.top, e.right - e.left,
-                e.bottom - e.top, score);
+        fprintf(stream, "%s\n{\"image_id\":%s, \"category_id\":%s, \"bbox\":[%f, %f, %f, %f], \"score\":%f}",
+                results->rows ? "," : "", image.id, coco_category_id(image.source, row->class_id), e.left, e.top,
+                e.right - e.left, e.bottom - e.top, row->score);
     results->rows++;
 }
 
-void results_add(Results *results, int sample, const Detections *found)
+static bool write_file(Results *results, int file, const PartFolder *folder, Error *err)
 {
-    for (int i = 0; i < found->count; i++) {
-        const float *scores = found->scores + (size_t)i * found->classes;
-        for (int c = 0; c < found->classes; c++)
-            if (scores[c] > 0) write_row(results, sample, found->boxes[i], c, scores[c]);
-    }
+    char aside[sizeof folder->aside + NAME_MAX + 1];
+    snprintf(aside, sizeof aside, "%s/%s", folder->aside, path_name(results->paths[file]));
+    ResultWriter writer = {results, fopen(aside, "wxe")};  // x: where case is ignored, two names may be one
+    if (!writer.stream) return file_fail(results->paths[file], "write", errno, err);
+    if (results->format == RESULTS_COCO) fputc('[', writer.stream);
+    bool ok = spool_take(&results->spool, file, write_row, &writer, err);
+    if (results->format == RESULTS_COCO) fputs("\n]\n", writer.stream);
+    bool written = !ferror(writer.stream);
+    written = fclose(writer.stream) == 0 && written;
+    return ok && (written || file_fail(results->paths[file], "write", errno, err));
 }
 
 bool results_commit(Results *results, Error *err)
 {
-    if (results->format == RESULTS_COCO) fputs("\n]\n", results->files[0].stream);
-    bool ok = true;
-    for (int i = 0; i < results->file_count; i++) ok = atomic_commit(&results->files[i], err) && ok;
+    PartFolder folder;
+    spool_finish(&results->spool);
+    bool ok = part_folder_open(&folder, results->folder, err);
+    for (int i = 0; ok && i < results->file_count; i++) ok = write_file(results, i, &folder, err);
+    spool_close(&results->spool);
+    ok = ok && part_folder_commit(&folder, err);
+    part_folder_abandon(&folder);
     return ok;
 }
 
 void results_abandon(Results *results)
 {
-    for (int i = 0; i < results->file_count; i++) atomic_abandon(&results->files[i]);
+    spool_close(&results->spool);
 }

@@ -2,8 +2,9 @@
 #pragma once
 
 #include "base/file.h"
-#include "data/dataset.h"
+#include "detect/coco_ids.h"
 #include "detect/detections.h"
+#include "detect/spool.h"
 
 enum ResultFormat { RESULTS_VOC, RESULTS_COCO };
 
@@ -16,19 +17,23 @@ struct ResultOptions {
     const char *name;    // null, or what replaces "comp4_det_test_" or "coco_results"
     int classes;
     const char *const *names;
+    const char *coco_ids;  // null, or the file of ids that `init` wrote
 };
 
 struct Results {
     ResultFormat format;
     const Dataset *dataset;
-    const char **ids;   // per sample
-    AtomicFile *files;  // one per class for VOC, one in all for COCO
+    const ImageId *ids;  // per sample
+    const char *folder;
+    const char **paths;  // one per class for VOC, one in all for COCO
     int file_count;
+    Spool spool;
     int64_t rows;
+    int64_t omitted;  // detections of classes for which their image's JSON has no category
 };
 
-// After a success, end with results_commit or results_abandon.
+// After a success, end with results_commit or results_abandon. The old files stay until all new ones are complete.
 bool results_open(Results *results, const Dataset *dataset, const ResultOptions *options, Arena *arena, Error *err);
-void results_add(Results *results, int sample, const Detections *found);
+bool results_add(Results *results, int sample, const Detections *found, Error *err);
 bool results_commit(Results *results, Error *err);
 void results_abandon(Results *results);

@@ -1,142 +1,277 @@
+// Which XML and JSON files describe the data set.
 #include "init/annotations.h"
 
-#include <math.h>
-#include <string.h>
+#include <algorithm>
+#include <tuple>
 
-#include "base/order.h"
-#include "base/path.h"
 #include "base/text.h"
-#include "data/labels.h"
-#include "image/image.h"
+#include "data/list.h"
+#include "init/formats.h"
 
-// ---------------------------------------------------------------- one item for each image
+// Of formats that describe the same images equally well, the first is used.
+enum AnnotationFormat { FORMAT_VOC, FORMAT_CVAT, FORMAT_COCO, FORMAT_LABELME, FORMAT_UNRELATED, FORMAT_DAMAGED };
+constexpr int FORMAT_COUNT = FORMAT_UNRELATED;
 
-static bool same_boxes(const Item *a, const Item *b)
+static const struct {
+    const char *name;
+    bool (*read_file)(Reading *, const char *, Split, Error *);
+    bool file_per_image;
+} FORMATS[FORMAT_COUNT] = {{"VOC XML", read_voc_file, true},
+                           {"CVAT XML", read_cvat_file, false},
+                           {"COCO JSON", read_coco_file, false},
+                           {"LabelMe JSON", read_labelme_file, true}};
+
+static bool path_less(const char *a, const char *b)
 {
-    auto same = [](const Annotation &p, const Annotation &q) {
-        return p.class_id == q.class_id && p.left == q.left && p.top == q.top && p.right == q.right &&
-               p.bottom == q.bottom && p.degrees == q.degrees;
-    };
-    return std::is_permutation(a->boxes, a->boxes + a->box_count, b->boxes, b->boxes + b->box_count, same);
+    return strcmp(a, b) < 0;
 }
 
-// A file of all images, or `trainval`, often lies beside those of the split. What is held out must stay so.
-static int precedence(Split split)
+static bool append(Collection *c, Paths *paths, const char *path)
 {
-    return split == SPLIT_VALID ? 0 : split == SPLIT_TEST ? 1 : 2;
-}
-
-// `order` has the items of an image side by side, and first the one that counts.
-static void drop_repeats(Collection *c, const int *order)
-{
-    FaultTally repeated = {};
-    Item *first = &c->items[order[0]];
-    for (int i = 1; i < c->count; i++) {
-        Item *item = &c->items[order[i]];
-        if (strcmp(item->image, first->image) != 0) {
-            first = item;
-            continue;
-        }
-        item->split = SPLIT_LEFT_OUT;
-        if (same_boxes(first, item)) {
-            tally_addf(&repeated, &c->arena, c->err, "%s:%d and %s:%d", text_show(first->source).text, first->line,
-                       text_show(item->source).text, item->line);
-            continue;
-        }
-        first->split = SPLIT_LEFT_OUT;
-        collection_fault(c, item->source, item->line, "%s has other boxes in %s:%d", text_show(item->image).text,
-                         text_show(first->source).text, first->line);
-    }
-    tally_report(&repeated, text_show(c->tree.root).text, "images that are described again",
-                 "each is used once, and not for training if it is held out", nullptr);
-}
-
-static void warn_of_unused_images(Collection *c, const int *order)
-{
-    FaultTally unused = {};
-    Paths images = c->tree.images;
-    for (const char **image = images.items; image != images.items + images.count; image++) {
-        auto is_before = [=](int i) { return strcmp(c->items[i].image, *image) < 0; };
-        const int *found = std::partition_point(order, order + c->count, is_before);
-        if (found == order + c->count || strcmp(c->items[*found].image, *image) != 0)
-            tally_add(&unused, text_show(*image).text, &c->arena, c->err);
-    }
-    tally_report(&unused, text_show(c->tree.root).text, "images that are in no list or have no usable annotation",
-                 "left out", nullptr);
-}
-
-bool annotations_match(Collection *c)
-{
-    const Item *items = c->items;
-    if (c->count == 0 || !items[0].source) return true;
-    auto less = [=](int a, int b) {
-        int order = strcmp(items[a].image, items[b].image);
-        return order ? order < 0 : precedence(items[a].split) < precedence(items[b].split);
-    };
-    const int *order = order_by(c->count, less, &c->arena, c->err);
-    if (!order) return false;
-    drop_repeats(c, order);
-    warn_of_unused_images(c, order);
-    return !failed(c->err);
-}
-
-// ---------------------------------------------------------------- sizes
-
-// Null if there is nothing wrong with it.
-static const char *box_fault(const Annotation *a, const Item *item)
-{
-    double x = (a->left + a->right) / 2, y = (a->top + a->bottom) / 2, w = a->right - a->left, h = a->bottom - a->top;
-    if (w > 0 && h > 0 && w * h < 1 && a->left <= 1 && a->top <= 1 && w <= 1 && h <= 1)
-        return "is in fractions, not in pixels of";
-    bool fits = x >= 0 && x <= item->w && y >= 0 && y <= item->h && w >= 0 && w <= LABELS_LARGEST_FRACTION * item->w &&
-                h >= 0 && h <= LABELS_LARGEST_FRACTION * item->h;
-    return fits ? nullptr : "does not fit";
-}
-
-static bool check_boxes(Collection *c, const Item *item)
-{
-    for (const Annotation *a = item->boxes; a != item->boxes + item->box_count; a++)
-        if (const char *fault = box_fault(a, item))
-            return collection_fault(c, item->source, a->line, "a box of %g x %g at (%g, %g) %s %s, which is %g x %g",
-                                    a->right - a->left, a->bottom - a->top, a->left, a->top, fault,
-                                    text_show(path_name(item->image)).text, item->w, item->h);
+    if (!(paths->items = ARENA_GROW(&c->arena, const char *, paths->items, paths->count, c->err))) return false;
+    paths->items[paths->count++] = path;
     return true;
 }
 
-// Boxes are in pixels of the size that is stated, and so stay right if the image has been scaled since.
-static bool check_item(Collection *c, Item *item, FaultTally *scaled)
+// ---------------------------------------------------------------- the format of one file
+
+struct Sniffer {
+    AnnotationFormat format;
+    bool has_shapes, has_image;  // LabelMe's keys
+};
+
+// Both end the reading as soon as they can tell.
+static bool sniff_xml(void *context, const Document *d, const char *)
 {
-    Error cause = {};
-    ImageInfo info;
-    if (!image_probe(item->image, &info, &cause))
-        return collection_fault(c, item->source, item->line, "%s", cause.message);
-    if (item->w <= 0 || item->h <= 0) item->w = info.w, item->h = info.h;
-    if (item->w == info.w && item->h == info.h) return check_boxes(c, item);
-    fail(&cause, "%s is %d x %d%s, not %g x %g", text_show(item->image).text, info.w, info.h,
-         info.turned ? " when turned upright by its EXIF orientation" : "", item->w, item->h);
-    if (item->w == info.h && item->h == info.w)
-        return collection_fault(c, item->source, item->line, "%s; it was labelled sideways", cause.message);
-    tally_add(scaled, cause.message, &c->arena, c->err);
-    return check_boxes(c, item);
+    auto has_root = [=](const char *name) {
+        const char *rest = document_below(d, name);
+        return rest && (!*rest || *rest == '/');
+    };
+    if (has_root("annotation")) ((Sniffer *)context)->format = FORMAT_VOC;
+    if (has_root("annotations")) ((Sniffer *)context)->format = FORMAT_CVAT;
+    return false;
 }
 
-// A turned box becomes the upright one around it.
-static void set_upright(Annotation &a)
+static bool sniff_json(void *context, const Document *d, const char *text)
 {
-    double cosine = fabs(cos(a.degrees * M_PI / 180)), sine = fabs(sin(a.degrees * M_PI / 180));
-    double w = a.right - a.left, h = a.bottom - a.top;
-    double wider = (w * cosine + h * sine - w) / 2, taller = (w * sine + h * cosine - h) / 2;
-    a = {a.left - wider, a.top - taller, a.right + wider, a.bottom + taller, a.class_id, a.difficult, a.line, 0};
+    Sniffer *s = (Sniffer *)context;
+    s->has_shapes |= document_at(d, "shapes") && !text;
+    s->has_image |= document_at(d, "imagePath") || document_at(d, "imageWidth");
+    if ((s->has_shapes && s->has_image) || document_at(d, "shapes/*/shape_type")) s->format = FORMAT_LABELME;
+    if (document_at(d, "images/*/file_name") || document_at(d, "annotations/*/image_id")) s->format = FORMAT_COCO;
+    return s->format == FORMAT_UNRELATED && *d->path != '*';
 }
 
-void annotations_check(Collection *c)
+// FORMAT_DAMAGED, with the cause in `damage`, if the file breaks off before its format shows.
+static AnnotationFormat format_of(const char *file, Error *damage)
 {
-    FaultTally scaled = {};
-    for (Item *item = c->items; item != c->items + c->count; item++) {
-        if (!item->source || item->split == SPLIT_LEFT_OUT) continue;
-        if (!check_item(c, item, &scaled)) item->split = SPLIT_LEFT_OUT;
-        std::for_each(item->boxes, item->boxes + item->box_count, set_upright);
+    Sniffer s = {FORMAT_UNRELATED, false, false};
+    if (path_has_extension(file, {".xml"})) document_read(&SYNTAX_XML, file, sniff_xml, &s, damage);
+    if (path_has_extension(file, {".json"})) document_read(&SYNTAX_JSON, file, sniff_json, &s, damage);
+    return failed(damage) ? FORMAT_DAMAGED : s.format;
+}
+
+static bool named_like_annotations(const Tree *tree, const char *file)
+{
+    std::string_view stem(path_name(file), path_extension(file) - path_name(file));
+    return split_of_name(stem).plain || strcasestr(file + strlen(tree->root), "annotation") ||
+           strcasestr(path_name(file), "instances") || strcasestr(path_name(file), "coco");
+}
+
+bool is_annotation_file(const Tree *tree, const char *file)
+{
+    Error damage = {};
+    AnnotationFormat format = format_of(file, &damage);
+    if (format != FORMAT_DAMAGED) return format != FORMAT_UNRELATED;
+    return tree_has_stem(tree->images_by_stem, file) || named_like_annotations(tree, file);
+}
+
+const char *image_beside(Collection *c, const char *file, const char *stated)
+{
+    const char *below_root = file + strlen(c->tree.root) + 1;
+    if (*stated && !tree_has_stem(c->tree.images_by_stem, file)) return stated;
+    return arena_printf(&c->arena, c->err, "%.*s%s", (int)(path_extension(file) - below_root), below_root,
+                        named_like_image(stated) ? path_extension(stated) : ".jpg");
+}
+
+// ---------------------------------------------------------------- all files of one format
+
+// A folder often holds conversions beside the original, so each format is read on its own.
+struct FormatTrial {
+    Paths files;  // sorted
+    Reading reading;
+    Item *items;
+    int count;
+    FaultTally faulty;
+    Paths images;  // of the items, sorted
+    Paths unused;  // files of one image each that gave no item, by stem
+};
+
+static bool read_files(Collection *c, AnnotationFormat format, FormatTrial *t)
+{
+    Split *splits = ARENA_NEW(&c->arena, Split, t->files.count, c->err);
+    if (!splits || (format == FORMAT_VOC && !voc_assign_splits(c, t->files, splits))) return false;
+    bool per_image = FORMATS[format].file_per_image;
+    for (int i = 0; i < t->files.count; i++) {
+        const char *file = t->files.items[i];
+        Split split = splits[i] ? splits[i] : tree_split(&c->tree, file, per_image);
+        int before = c->count;
+        Error damage = {};
+        if (split != SPLIT_LEFT_OUT) FORMATS[format].read_file(&t->reading, file, split, &damage);
+        if (failed(&damage)) tally_add(&c->faulty, damage.message, &c->arena, c->err);
+        if (failed(c->err) || (per_image && c->count == before && !append(c, &t->unused, file))) return false;
     }
-    tally_report(&scaled, text_show(c->tree.root).text, "images of another size than their annotations state",
-                 "the boxes are scaled along", nullptr);
+    if (format == FORMAT_VOC) voc_count_from_zero(c);
+    return true;
+}
+
+// Leaves the collection without items, as it was.
+static bool try_format(Collection *c, AnnotationFormat format, FormatTrial *t)
+{
+    t->reading.collection = c;
+    std::swap(c->faulty, t->faulty);
+    bool ok = read_files(c, format, t);
+    std::swap(c->faulty, t->faulty);
+    std::swap(c->items, t->items);
+    std::swap(c->count, t->count);
+    for (int i = 0; ok && i < t->count; i++) ok = append(c, &t->images, t->items[i].image);
+    if (!ok) return false;
+    std::sort(t->images.items, t->images.items + t->images.count, path_less);
+    t->unused = tree_sort_by_stem(&c->tree, t->unused);
+    return !failed(c->err);
+}
+
+static bool found_something(const FormatTrial *t)
+{
+    return t->count > 0 || t->faulty.count > 0;
+}
+
+static bool covers(const FormatTrial *t, const char *image)
+{
+    return std::binary_search(t->images.items, t->images.items + t->images.count, image, path_less) ||
+           tree_has_stem(t->unused, image);
+}
+
+static bool adopt(Collection *c, AnnotationFormat format, const FormatTrial *t)
+{
+    c->layout = FORMATS[format].name;
+    c->items = t->items;
+    c->count = t->count;
+    tally_merge(&c->faulty, &t->faulty);
+    if (t->reading.points) note("%lld key points and skeletons give no box", (long long)t->reading.points);
+    return categories_number(&t->reading.categories, c);
+}
+
+bool read_annotation_file(Collection *c, const char *file)
+{
+    Error damage = {};
+    AnnotationFormat format = format_of(file, &damage);
+    if (format == FORMAT_DAMAGED) return fail_with(c->err, &damage);
+    if (format != FORMAT_UNRELATED && FORMATS[format].file_per_image)
+        return fail(c->err, "%s is %s, which describes one image; name the data set's folder", text_show(file).text,
+                    FORMATS[format].name);
+    FormatTrial t = {};
+    t.files = {&file, 1};
+    if (format != FORMAT_UNRELATED && !try_format(c, format, &t)) return false;
+    if (found_something(&t)) return adopt(c, format, &t);
+    return fail(c->err,
+                "%s is neither COCO's JSON, with `images`, `annotations` and `categories`, nor CVAT's XML for images",
+                text_show(file).text);
+}
+
+// ---------------------------------------------------------------- the folder
+
+// COCO itself describes its images again in several files beside the instances.
+static Paths without_other_tasks(Paths files)
+{
+    auto begins = [](const char *file, const char *word) {
+        return strncasecmp(path_name(file), word, strlen(word)) == 0;
+    };
+    if (std::none_of(files.items, files.items + files.count, [=](auto file) { return begins(file, "instances"); }))
+        return files;
+    return paths_where(files, [=](const char *file) {
+        auto tasks = {"captions_", "person_keypoints_", "stuff_", "panoptic_", "image_info_", "labels_"};
+        return std::none_of(tasks.begin(), tasks.end(), [=](const char *task) { return begins(file, task); });
+    });
+}
+
+// Calls `visit` with each item that has boxes, and whose image the trial `own` lacks.
+template <typename Visit>
+static void each_missed(const FormatTrial *trials, const FormatTrial *own, Visit visit)
+{
+    for (const FormatTrial *t = trials; t < trials + FORMAT_COUNT; t++)
+        for (const Item *item = t->items; t != own && item != t->items + t->count; item++)
+            if (item->box_count > 0 && !covers(own, item->image)) visit(item);
+}
+
+// One that states a split, and then one that misses the fewest labelled images.
+static AnnotationFormat choose_format(const FormatTrial *trials)
+{
+    auto merit = [=](const FormatTrial &t) {
+        auto is_held_out = [](const Item &item) { return item.split == SPLIT_VALID || item.split == SPLIT_TEST; };
+        int64_t held_out = std::count_if(t.items, t.items + t.count, is_held_out), missed = 0;
+        if (found_something(&t)) each_missed(trials, &t, [&](const Item *) { missed++; });
+        return std::tuple{found_something(&t), held_out > 0 && held_out < t.count, -missed};
+    };
+    auto less = [&](const FormatTrial &a, const FormatTrial &b) { return merit(a) < merit(b); };
+    return (AnnotationFormat)(std::max_element(trials, trials + FORMAT_COUNT, less) - trials);
+}
+
+// Labels that lie there unread would be lost without a word. A damaged file of no known format may hold those of the
+// images that have none.
+static void report_unread(Collection *c, const FormatTrial *trials, const FormatTrial *own, Paths damaged)
+{
+    const char *format = FORMATS[own - trials].name, *remedy = "save all labels in one format";
+    each_missed(trials, own, [&](const Item *item) {
+        collection_fault(c, item->source, item->line, "%s is labelled here, but the data set is read as %s; %s",
+                         text_show(path_name(item->image)).text, format, remedy);
+    });
+    Paths unlabelled = {};
+    for (const char **image = c->tree.images.items; image != c->tree.images.items + c->tree.images.count; image++) {
+        if (covers(own, *image) || (!found_something(own) && damaged.count == 0)) continue;
+        if (!has_label_file(*image, c->err))
+            append(c, &unlabelled, *image);
+        else if (found_something(own) && tree_split(&c->tree, *image, true) != SPLIT_TEST)
+            tally_addf(&c->faulty, &c->arena, c->err, "%s has a .txt label file, but the data set is read as %s; %s",
+                       text_show(*image).text, format, remedy);
+    }
+    unlabelled = tree_sort_by_stem(&c->tree, unlabelled);
+    for (const char **file = damaged.items; unlabelled.count > 0 && file != damaged.items + damaged.count; file++) {
+        bool of_an_image = tree_has_stem(c->tree.images_by_stem, *file);
+        if (of_an_image ? !tree_has_stem(unlabelled, *file) : !named_like_annotations(&c->tree, *file)) continue;
+        Error damage = {};
+        format_of(*file, &damage);
+        tally_add(&c->faulty, damage.message, &c->arena, c->err);
+        c->layout = "damaged XML or JSON";
+    }
+}
+
+bool read_annotations(Collection *c)
+{
+    FormatTrial trials[FORMAT_COUNT] = {};
+    Paths files = tree_select(&c->tree, {"*.xml", "*.json"}), damaged = {};
+    std::sort(files.items, files.items + files.count, path_less);
+    for (const char **file = files.items; file != files.items + files.count; file++) {
+        Error damage = {};
+        AnnotationFormat format = format_of(*file, &damage);
+        if (format != FORMAT_UNRELATED &&
+            !append(c, format == FORMAT_DAMAGED ? &damaged : &trials[format].files, *file))
+            return false;
+    }
+    trials[FORMAT_COCO].files = without_other_tasks(trials[FORMAT_COCO].files);
+    for (int i = 0; i < FORMAT_COUNT; i++)
+        if (trials[i].files.count > 0 && !try_format(c, (AnnotationFormat)i, &trials[i])) return false;
+    AnnotationFormat format = choose_format(trials);
+    report_unread(c, trials, &trials[format], damaged);
+    return !failed(c->err) && (!found_something(&trials[format]) || adopt(c, format, &trials[format]));
+}
+
+bool read_voc(Collection *c)
+{
+    return read_annotations(c);
+}
+
+bool read_coco(Collection *c, const char *file)
+{
+    return read_annotation_file(c, file);
 }

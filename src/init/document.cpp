@@ -23,7 +23,7 @@ bool document_read(const Syntax *syntax, const char *file, NodeSink sink, void *
     ShownText shown = text_show(file);
     FILE *stream = fopen(file, "rb");
     if (!stream) return fail(err, "%s: cannot open: %s", shown.text, strerror(errno));
-    Document d = {shown.text, err, sink, context, "", {}, 0, "", false};
+    Document d = {shown.text, err, sink, context, "", {}, 0, "", false, false};
     bool ok = syntax->parse(&d, stream);
     if (ferror(stream)) ok = fail(err, "%s: reading failed", shown.text);
     fclose(stream);
@@ -59,14 +59,27 @@ bool document_close(Document *d, const char *text)
     return ok;
 }
 
+bool document_number(const Document *d, const char *text, double *number)
+{
+    return text_double(text, number) || fail(d->err, "%s:%d: %s holds \"%s\", which is not a number", d->file,
+                                             document_line(d), text_show(d->path).text, text_show(text).text);
+}
+
+bool document_is_true(const char *text)
+{
+    double number = 0;
+    return text_double(text, &number) ? number != 0 : strcasecmp(text, "true") == 0;
+}
+
 bool document_damaged(const Document *d, const char *syntax, size_t line, size_t column, const char *cause)
 {
     return fail(d->err, "%s:%zu: damaged %s at column %zu: %s", d->file, line, syntax, column, cause);
 }
 
-bool document_foreign_encoding(const Document *d)
+bool document_foreign_encoding(const Document *d, const char *encoding)
 {
-    return fail(d->err, "%s:1: its encoding cannot be read; save it as UTF-8", d->file);
+    return fail(d->err, "%s:1: this system does not know its encoding, \"%s\"; save it as UTF-8, and declare that",
+                d->file, text_show(encoding).text);
 }
 
 bool document_out_of_memory(const Document *d)

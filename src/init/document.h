@@ -21,8 +21,8 @@ struct Document {
     NodeSink sink;
     void *context;
 
-    // Of the current node: "annotation/size/width", or "images/*/id", where * is any item of a list. The outermost node
-    // of YAML and JSON has an empty path.
+    // Of the current node: "annotation/size/width", or "images/*/id", where * is any item of a list. An attribute is a
+    // child, as in "annotations/image/@name". The outermost node of YAML and JSON has an empty path.
     char path[DOCUMENT_MAX_DEPTH * (DOCUMENT_MAX_KEY + 1) + 1];
     struct OpenNode {
         int parent_length;  // of the path
@@ -32,6 +32,7 @@ struct Document {
     int depth;
     char key[DOCUMENT_MAX_KEY + 1];  // of the next node
     bool has_key;
+    bool quoted;  // the current scalar of JSON is a string
 };
 
 struct Syntax {
@@ -62,7 +63,15 @@ inline int document_line(const Document *d)
     return d->open[d->depth - 1].line;
 }
 
+// Fails unless `text`, which the current node holds, is a finite number.
+bool document_number(const Document *d, const char *text, double *number);
+
+bool document_is_true(const char *text);
+
 // ---------------------------------------------------------------- for the parsers
+
+constexpr char DOCUMENT_IS_EMPTY[] = "the file is empty; export or copy it again";
+constexpr char DOCUMENT_IS_CUT_SHORT[] = "the file ends too early; export or copy it again";
 
 void document_key(Document *d, const char *key, size_t length);
 bool document_open(Document *d, int line, bool is_map);
@@ -70,7 +79,7 @@ bool document_close(Document *d, const char *text);
 
 // These record a fault and return false.
 bool document_damaged(const Document *d, const char *syntax, size_t line, size_t column, const char *cause);
-bool document_foreign_encoding(const Document *d);
+bool document_foreign_encoding(const Document *d, const char *encoding);
 bool document_out_of_memory(const Document *d);
 
 // The Makefile leaves out those whose library is missing.

@@ -6,13 +6,11 @@
 
 #include "base/text.h"
 #include "data/list.h"
-#include "init/collection.h"
-#include "init/document.h"
+#include "init/formats.h"
 
 struct VocFile {
-    Collection *collection;
-    bool is_voc;
-    char extension[16];  // of the image
+    Reading *reading;
+    char filename[PATH_MAX];
     Item item;
     Annotation box;  // the one being read
     int bndboxes;    // of that object so far
@@ -33,6 +31,7 @@ static bool take_number(const Document *d, const char *text, double *number)
 
 static bool end_object(VocFile *f, const Document *d)
 {
+    Collection *c = f->reading->collection;
     Annotation box = f->box;
     Item *item = &f->item;
     f->box = EMPTY_BOX;
@@ -40,8 +39,7 @@ static bool end_object(VocFile *f, const Document *d)
     if (box.class_id < 0 || isnan(box.left + box.top + box.right + box.bottom))
         return fail(d->err, "%s:%d: an <object> needs a <name>, and a <bndbox> with xmin, ymin, xmax and ymax", d->file,
                     document_line(d));
-    if (!(item->boxes = ARENA_GROW(&f->collection->arena, Annotation, item->boxes, item->box_count, d->err)))
-        return false;
+    if (!(item->boxes = ARENA_GROW(&c->arena, Annotation, item->boxes, item->box_count, c->err))) return false;
     item->boxes[item->box_count++] = {fmin(box.left, box.right),
                                       fmin(box.top, box.bottom),
                                       fmax(box.left, box.right),
@@ -66,7 +64,7 @@ static void take_attribute(VocFile *f, const char *rest, const char *text)
 // Those of an object's parts, such as a head, are no boxes of their own. Any other that is not read would be lost.
 static bool end_bndbox(VocFile *f, const Document *d)
 {
-    if (document_below(d, "annotation/object/part/") || !document_below(d, "annotation/")) return true;
+    if (document_below(d, "annotation/object/part/")) return true;
     return (document_at(d, "annotation/object/bndbox") && ++f->bndboxes == 1) ||
            fail(d->err, "%s:%d: each <bndbox> needs an <object> of its own, directly within <annotation>", d->file,
                 document_line(d));
@@ -88,29 +86,29 @@ static bool take_node(void *context, const Document *d, const char *text)
         if (document_at(d, field.path)) return take_number(d, text, field.number);
     if (strcmp(path_name(d->path), "bndbox") == 0) return end_bndbox(f, d);
     if (const char *rest = document_below(d, "annotation/object/attributes/attribute")) take_attribute(f, rest, text);
-    if (document_at(d, "annotation")) f->is_voc = true;
-    if (document_at(d, "annotation/filename") && *path_extension(text))
-        snprintf(f->extension, sizeof f->extension, "%s", path_extension(text));
-    if (document_at(d, "annotation/object/difficult"))
-        f->box.difficult = strcmp(text, "1") == 0 || strcasecmp(text, "true") == 0;
-    if (document_at(d, "annotation/object/name") && *text)
-        return (f->box.class_id = collection_class(f->collection, text)) >= 0;
-    return !document_at(d, "annotation/object") || end_object(f, d);
+    if (document_at(d, "annotation/filename")) snprintf(f->filename, sizeof f->filename, "%s", text);
+    if (document_at(d, "annotation/object/difficult")) f->box.difficult = document_is_true(text);
+    if (document_at(d, "annotation/object/name") && *text) {
+        Category label = {text, nullptr, CATEGORY_UNRANKED, f->item.source, document_line(d), 0};
+        return (f->box.class_id = categories_add(&f->reading->categories, f->reading->collection, label)) >= 0;
+    }
+    if (document_at(d, "annotation/object")) return end_object(f, d);
+    return strcmp(path_name(d->path), "object") != 0 || *text ||
+           fail(d->err, "%s:%d: an <object> must lie directly within <annotation>", d->file, document_line(d));
 }
 
-// The image has the XML file's name: <filename> is often stale.
-static bool read_file(Collection *c, const char *file, Split split)
+bool read_voc_file(Reading *r, const char *file, Split split, Error *damage)
 {
-    VocFile f = {c, false, ".jpg", {nullptr, split, file, 1, 0, 0, nullptr, 0}, EMPTY_BOX, 0, {}};
-    Error cause = {};
-    bool sound = document_read(&SYNTAX_XML, file, take_node, &f, &cause);
-    if (!sound) tally_add(&c->faulty, cause.message, &c->arena, c->err);
-    if (f.is_voc || !sound) c->layout = "VOC XML";
-    if (!f.is_voc || !sound) return !failed(c->err);
-    const char *below_root = file + strlen(c->tree.root) + 1;
-    f.item.image =
-        arena_printf(&c->arena, c->err, "%.*s%s", (int)(path_extension(file) - below_root), below_root, f.extension);
-    return f.item.image && collection_add_annotated(c, f.item);
+    Collection *c = r->collection;
+    VocFile f = {};
+    f.reading = r;
+    f.item.split = split;
+    f.item.source = file;
+    f.item.line = 1;
+    f.box = EMPTY_BOX;
+    if (!document_read(&SYNTAX_XML, file, take_node, &f, damage)) return false;
+    bool is_unrelated = f.item.box_count == 0 && !*f.filename && !tree_has_stem(c->tree.images_by_stem, file);
+    return is_unrelated || ((f.item.image = image_beside(c, file, f.filename)) && collection_add_annotated(c, f.item));
 }
 
 static bool text_less(const char *a, const char *b)
@@ -119,7 +117,8 @@ static bool text_less(const char *a, const char *b)
 }
 
 struct XmlFiles {
-    Paths by_path, by_stem;
+    Paths by_path;
+    FileIndex index;
     Split *splits;  // for each of `by_path`
 };
 
@@ -133,17 +132,16 @@ static const char *find_listed(const Collection *c, const XmlFiles *files, const
         char written[PATH_MAX];
         snprintf(written, sizeof written, "Annotations/%.*s.xml", (int)(end - line), line);
         std::replace(written, written + strlen(written), '\\', '/');
-        found = tree_find(&c->tree, files->by_stem, written, list, SPLIT_UNSAID, &rival);
+        found = tree_find(&c->tree, &files->index, written, list, SPLIT_UNSAID, &rival);
     }
     return found;
 }
 
 // Gives the list's split to the files that it names. VOC itself has no files for its test images.
-static bool read_image_set(Collection *c, const char *list, const XmlFiles *files)
+static bool read_image_set(Collection *c, const char *list, Split split, const XmlFiles *files)
 {
     TextReader reader;
     if (!text_open(&reader, list, c->err)) return false;
-    Split split = tree_split(&c->tree, list, false);
     const char **begin = files->by_path.items, **end = begin + files->by_path.count;
     while (const char *line = text_next(&reader, c->err)) {
         if (const char *file = find_listed(c, files, list, line))
@@ -164,29 +162,33 @@ static bool is_image_set(const Tree *tree, const char *list)
     return rest && (rest == path_name(list) || strncasecmp(rest, "Main/", strlen("Main/")) == 0);
 }
 
-// Without ImageSets the lists may lie anywhere, if there is one for training.
-static bool has_loose_lists(const Tree *tree)
+// Lists of one class, such as cat_train.txt, state no split.
+static Split split_of_list(const char *list)
 {
-    Paths lists = tree_select(tree, {"trainval.txt", "train.txt"});
-    return lists.count > 0 && std::none_of(lists.items, lists.items + lists.count, [=](const char *list) {
-               return strcasestr(list + strlen(tree->root), "/ImageSets/") != nullptr;
-           });
+    SplitName name = split_of_name({path_name(list), (size_t)(path_extension(list) - path_name(list))});
+    return name.plain ? name.split : SPLIT_UNSAID;
 }
 
-// Later lists take files from earlier ones. Where there are lists, a file in none of them is left out.
-static bool assign_splits(Collection *c, const XmlFiles *files)
+// Later lists take files from earlier ones.
+static int turn_of(const char *list)
 {
-    bool loose = has_loose_lists(&c->tree);
-    for (const char *name : {"trainval.txt", "test.txt", "train.txt", "val.txt", "valid.txt", "validation.txt"}) {
-        Paths lists = tree_select(&c->tree, {name});
-        for (const char **list = lists.items; list != lists.items + lists.count; list++)
-            if ((loose || is_image_set(&c->tree, *list)) && !read_image_set(c, *list, files)) return false;
-    }
-    Split *splits = files->splits;
-    int count = files->by_path.count;
-    bool has_lists = std::count(splits, splits + count, SPLIT_UNSAID) < count;
-    for (int i = 0; i < count; i++)
-        if (!splits[i]) splits[i] = has_lists ? SPLIT_LEFT_OUT : tree_split(&c->tree, files->by_path.items[i], true);
+    Split split = split_of_list(list);
+    return strcasestr(path_name(list), "trainval") ? 0 : split == SPLIT_TEST ? 1 : split == SPLIT_TRAIN ? 2 : 3;
+}
+
+// Where there is a list for training, a file in no list is left out.
+bool voc_assign_splits(Collection *c, Paths paths, Split *splits)
+{
+    Paths lists = paths_where(tree_select(&c->tree, {"*.txt"}),
+                              [=](const char *list) { return is_image_set(&c->tree, list) && split_of_list(list); });
+    if (lists.count == 0) return !failed(c->err);
+    std::stable_sort(lists.items, lists.items + lists.count, [](auto a, auto b) { return turn_of(a) < turn_of(b); });
+    XmlFiles files = {paths, tree_index(&c->tree, paths), splits};
+    if (failed(c->err)) return false;
+    for (const char **list = lists.items; list != lists.items + lists.count; list++)
+        if (!read_image_set(c, *list, split_of_list(*list), &files)) return false;
+    if (std::count(splits, splits + paths.count, SPLIT_TRAIN))
+        std::replace(splits, splits + paths.count, SPLIT_UNSAID, SPLIT_LEFT_OUT);
     return true;
 }
 
@@ -198,38 +200,9 @@ static void each_box(Collection *c, Visit visit)
 }
 
 // VOC counts pixels from 1, and a box includes its last. Many tools write plain edges, which a value below 1 betrays.
-static void count_from_zero(Collection *c)
+void voc_count_from_zero(Collection *c)
 {
     bool from_one = true;
     each_box(c, [&](const Annotation &a) { from_one &= a.left >= 1 && a.top >= 1; });
     if (from_one) each_box(c, [](Annotation &a) { a.left--, a.top--; });
-}
-
-// Those from `first` on, which no file of names has put in order.
-static bool sort_classes(Collection *c, int first)
-{
-    const char **met = ARENA_NEW(&c->arena, const char *, c->classes, c->err), **end = c->names + c->classes;
-    if (!met) return false;
-    std::copy(c->names, end, met);
-    std::sort(c->names + first, end, text_less);
-    each_box(c, [&](Annotation &a) {
-        if (a.class_id >= first)
-            a.class_id = (int)(std::lower_bound(c->names + first, end, met[a.class_id], text_less) - c->names);
-    });
-    return true;
-}
-
-bool read_voc(Collection *c)
-{
-    Paths paths = tree_select(&c->tree, {"*.xml"});
-    if (paths.count == 0) return true;
-    std::sort(paths.items, paths.items + paths.count, text_less);
-    XmlFiles files = {paths, tree_sort_by_stem(&c->tree, paths), ARENA_NEW(&c->arena, Split, paths.count, c->err)};
-    if (failed(c->err) || !document_readable(&SYNTAX_XML, paths.items[0], c->err) || !assign_splits(c, &files))
-        return false;
-    int given_classes = c->classes;
-    for (int i = 0; i < paths.count; i++)
-        if (files.splits[i] != SPLIT_LEFT_OUT && !read_file(c, paths.items[i], files.splits[i])) return false;
-    count_from_zero(c);
-    return sort_classes(c, given_classes);
 }

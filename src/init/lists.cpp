@@ -11,7 +11,9 @@
 #include "base/text.h"
 #include "data/labels.h"
 #include "data/names_file.h"
+#include "detect/coco_ids.h"
 #include "image/image.h"
+#include "init/categories.h"
 #include "layers/layer.h"
 
 template <typename Write>
@@ -35,8 +37,7 @@ static bool write_labels(Collection *c, const Item *item, const char *image, boo
             fprintf(file, "%d %.7f %.7f %.7f %.7f\n", a->class_id, (a->left + a->right) / 2 / item->w,
                     (a->top + a->bottom) / 2 / item->h, (a->right - a->left) / item->w, (a->bottom - a->top) / item->h);
     bool written = file && !ferror(file);
-    return (file && fclose(file) == 0 && written) ||
-           fail(c->err, "%s: cannot write: %s", text_show(path).text, strerror(errno));
+    return (file && fclose(file) == 0 && written) || file_fail(path, "write", errno, c->err);
 }
 
 // Images of one stem would share a label file, so the second goes into the folder 2, and so on.
@@ -81,6 +82,21 @@ static bool has_difficult(const Item &item)
            std::any_of(item.boxes, item.boxes + item.box_count, [](const Annotation &a) { return a.difficult; });
 }
 
+// A COCO JSON's images lie side by side, and their links in `out`.
+static void write_coco_ids(const Collection *c, const char *out, FILE *file)
+{
+    coco_ids_write_header(file);
+    const char *source = nullptr;
+    for (const Item *item = c->items; item != c->items + c->count; item++) {
+        if (item->source != source) {
+            coco_ids_write_source(file, source = item->source);
+            Categories own = item->ids->categories;
+            for (int i = 0; i < own.count; i++) coco_ids_write_category(file, own.items[i]->id, own.items[i]->class_id);
+        }
+        coco_ids_write_image(file, item->ids->image, item->image + strlen(out) + 1);
+    }
+}
+
 bool lists_write(Collection *c, const char *out)
 {
     bool any_difficult = std::any_of(c->items, c->items + c->count, has_difficult);
@@ -94,7 +110,8 @@ bool lists_write(Collection *c, const char *out)
     if (any_difficult) c->difficult_list = arena_printf(&c->arena, c->err, "%s/difficult.txt", out);
     return !failed(c->err) && convert_all(c, out, difficult) && write_list("train.txt", SPLIT_TRAIN, nullptr) &&
            write_list("valid.txt", SPLIT_VALID, nullptr) &&
-           (!any_difficult || write_list("difficult.txt", SPLIT_VALID, difficult));
+           (!any_difficult || write_list("difficult.txt", SPLIT_VALID, difficult)) &&
+           (!c->items[0].ids || write_file(c, out, "model.ids", [=](FILE *file) { write_coco_ids(c, out, file); }));
 }
 
 static void survey_sample(Sample *sample, int classes, Findings *findings)
@@ -115,7 +132,7 @@ static bool number_classes(Collection *c, const Sample *samples)
     int classes = 1;
     for (const Sample *s = samples; s != samples + c->count; s++)
         for (int t = 0; t < s->truth_count; t++) classes = max_int(classes, s->truths[t].class_id + 1);
-    warn("the data set names no classes, so they are called by their numbers; write the names into model.names");
+    note("The data set names no classes, so they are called by their numbers; write the names into model.names");
     for (int i = 0; i < classes; i++) {
         char name[16];
         snprintf(name, sizeof name, "%d", i);
@@ -124,7 +141,20 @@ static bool number_classes(Collection *c, const Sample *samples)
     return true;
 }
 
-bool lists_survey(Collection *c, Pool *pool, Dataset *train)
+// The later check would cite the cfg, which only repeats the number of names.
+static bool check_enough_names(const Collection *c, const Findings *findings)
+{
+    bool from_one = !findings->class_zero_seen && findings->highest_class == c->classes;
+    char outcome[1024];
+    snprintf(outcome, sizeof outcome, "%s has too few names: its %d give the ids 0 to %d; name each class%s",
+             text_show(c->names_file ? c->names_file : c->tree.root).text, c->classes, c->classes - 1,
+             from_one ? "; these labels count from 1, but ids start at 0" : ", or correct the labels");
+    tally_report(&findings->tallies[FAULT_CLASS], text_show(c->tree.root).text, "class ids out of range", outcome,
+                 c->err);
+    return !failed(c->err);
+}
+
+bool lists_survey(Collection *c, Pool *pool, Dataset *train, bool skip_bad)
 {
     Sample *samples = ARENA_NEW(&c->arena, Sample, c->count, c->err);
     Findings *findings = ARENA_NEW(&c->arena, Findings, pool_size(pool), c->err);
@@ -133,11 +163,10 @@ bool lists_survey(Collection *c, Pool *pool, Dataset *train)
         samples[i].path = c->items[i].image;
         survey_sample(&samples[i], c->classes ? c->classes : MAX_CLASSES, &findings[worker]);
     });
-    for (Findings *f = findings; f < findings + pool_size(pool); f++) {
-        arena_adopt(&c->arena, &f->arena);
-        if (failed(&f->err)) fail_with(c->err, &f->err);
-    }
-    if (failed(c->err) || (c->classes == 0 && !number_classes(c, samples))) return false;
+    for (int i = 1; i < pool_size(pool); i++) findings_merge(findings, &findings[i]);
+    arena_adopt(&c->arena, &findings->arena);
+    if (failed(&findings->err)) return fail_with(c->err, &findings->err);
+    if (c->classes == 0 ? !number_classes(c, samples) : !skip_bad && !check_enough_names(c, findings)) return false;
     *train = {c->tree.root, samples, 0, 0};
     for (int i = 0; i < c->count; i++)
         if (c->items[i].split == SPLIT_TRAIN && samples[i].w > 0) samples[train->count++] = samples[i];
@@ -151,6 +180,7 @@ bool lists_describe(Collection *c, const char *out, const char *weights)
         fprintf(file, "classes = %d\nnames = %s/model.names\n", c->classes, out);
         fprintf(file, "train = %s/train.txt\nvalid = %s/valid.txt\n", out, out);
         if (c->difficult_list) fprintf(file, "difficult = %s\n", c->difficult_list);
+        if (c->items[0].ids) fprintf(file, "coco_ids = %s/model.ids\n", out);
         if (weights) fprintf(file, "weights = %s\n", weights);
         fprintf(file, "backup = %s/backup\n", out);
     };

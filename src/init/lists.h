@@ -10,9 +10,9 @@
 // there, which takes its place in the collection, and a label file beside that.
 bool lists_write(Collection *c, const char *out);
 
-// The training images with their sizes and boxes. Faults are passed over, since the check tells of them later. A
-// collection without classes gets as many as its labels need.
-bool lists_survey(Collection *c, Pool *pool, Dataset *train);
+// The training images with their sizes and boxes. Faults are passed over, since the check tells of them later,
+// except for class ids that have no name. A collection without classes gets as many as its labels need.
+bool lists_survey(Collection *c, Pool *pool, Dataset *train, bool skip_bad = false);
 
 // Writes model.names and model.data. `weights` may be null.
 bool lists_describe(Collection *c, const char *out, const char *weights);

@@ -1,93 +1,188 @@
-// JSON, through yajl. It counts no lines, so it is given at most one at a time.
-#include <yajl/yajl_parse.h>
+// JSON, through RapidJSON's streaming reader, with all that Python's json module writes beyond the standard.
+#include <rapidjson/reader.h>
 
 #include <algorithm>
+#include <charconv>
 
 #include "init/document.h"
+#include "init/transcode.h"
 
-struct JsonReader {
-    Document *document;
-    yajl_handle parser;
-    size_t line, column;  // of the piece being parsed; the column counts bytes from 0
+// RapidJSON's input. It counts lines, and takes care of the escapes that RapidJSON refuses.
+struct JsonInput {
+    typedef char Ch;
+    Transcoder text;
+    char *at, *end;
+    char *settled;  // backslashes before this have been dealt with
+    size_t line, column;
+    char buffer[32768];
+
+    char Peek() const
+    {
+        return at < end ? *at : 0;
+    }
+    char Take();
+    size_t Tell() const
+    {
+        return 0;
+    }
+
+    // RapidJSON wants these to exist, for parsing in place.
+    static char *PutBegin()
+    {
+        return nullptr;
+    }
+    static void Put(char)
+    {
+    }
+    static size_t PutEnd(char *)
+    {
+        return 0;
+    }
 };
 
-static int on_scalar(void *reader, const char *text, size_t length)
+constexpr int ESCAPE_BYTES = 6;  // of \uXXXX
+
+// Keeps two escapes in view.
+static void fill(JsonInput *in)
 {
-    JsonReader *r = (JsonReader *)reader;
-    char copy[4096];  // no reader looks at a longer one
-    length = std::min(length, sizeof copy - 1);
-    std::copy_n(text, length, copy);
-    copy[length] = 0;
-    return document_open(r->document, (int)r->line, false) && document_close(r->document, text ? copy : nullptr);
+    size_t size = in->end - in->at;
+    memmove(in->buffer, in->at, size);
+    in->settled = in->buffer + std::max<ptrdiff_t>(in->settled - in->at, 0);
+    for (size_t more = 1; more && size < 2 * ESCAPE_BYTES; size += more)
+        more = transcoder_read(&in->text, in->buffer + size, sizeof in->buffer - size);
+    in->at = in->buffer;
+    in->end = in->buffer + size;
 }
 
-static int on_key(void *reader, const unsigned char *key, size_t length)
+// 0 unless there is such an escape.
+static unsigned escaped_code(const char *at, const char *end)
 {
-    document_key(((JsonReader *)reader)->document, (const char *)key, length);
-    return true;
+    unsigned code = 0;
+    if (end - at >= ESCAPE_BYTES && at[0] == '\\' && at[1] == 'u') std::from_chars(at + 2, at + ESCAPE_BYTES, code, 16);
+    return code;
 }
 
-static int on_open(void *reader, bool is_map)
+// Python writes a byte of a file name that is not UTF-8 as \udc80 to \udcff. Any other half of a surrogate pair comes
+// from text that was cut, and becomes U+FFFD.
+static void settle_escape(JsonInput *in)
 {
-    JsonReader *r = (JsonReader *)reader;
-    return document_open(r->document, (int)r->line, is_map);
-}
-
-static int on_close(void *reader)
-{
-    return document_close(((JsonReader *)reader)->document, nullptr);
-}
-
-static yajl_callbacks callbacks()
-{
-    yajl_callbacks c = {};
-    c.yajl_null = [](void *r) { return on_scalar(r, nullptr, 0); };
-    c.yajl_boolean = [](void *r, int value) { return on_scalar(r, value ? "1" : "0", 1); };
-    c.yajl_number = on_scalar;
-    c.yajl_string = [](void *r, const unsigned char *text, size_t n) { return on_scalar(r, (const char *)text, n); };
-    c.yajl_map_key = on_key;
-    c.yajl_start_map = [](void *r) { return on_open(r, true); };
-    c.yajl_start_array = [](void *r) { return on_open(r, false); };
-    c.yajl_end_map = c.yajl_end_array = on_close;
-    return c;
-}
-
-static bool check(const JsonReader *r, yajl_status status)
-{
-    if (status != yajl_status_error) return status == yajl_status_ok;
-    char *cause = (char *)yajl_get_error(r->parser, false, nullptr, 0);
-    if (!cause) return document_out_of_memory(r->document);
-    cause[strcspn(cause, "\n")] = 0;
-    document_damaged(r->document, "JSON", r->line, r->column + yajl_get_bytes_consumed(r->parser), cause);
-    yajl_free_error(r->parser, (unsigned char *)cause);
-    return false;
-}
-
-static bool feed(JsonReader *r, const unsigned char *begin, const unsigned char *end)
-{
-    while (begin < end) {
-        const unsigned char *stop = std::find(begin, end - 1, '\n') + 1;
-        if (!check(r, yajl_parse(r->parser, begin, stop - begin))) return false;
-        r->line += stop[-1] == '\n';
-        r->column = stop[-1] == '\n' ? 0 : r->column + (stop - begin);
-        begin = stop;
+    unsigned code = escaped_code(in->at, in->end);
+    in->settled = in->at + 2;
+    if ((code & 0xf800) != 0xd800) return;
+    if (code < 0xdc00 && (escaped_code(in->at + ESCAPE_BYTES, in->end) & 0xfc00) == 0xdc00) {
+        in->settled = in->at + 2 * ESCAPE_BYTES;
+    } else if ((code & 0xff80) == 0xdc80) {
+        in->at += ESCAPE_BYTES - 1;
+        in->column += ESCAPE_BYTES - 1;
+        *in->at = (char)code;
+    } else {
+        std::copy_n("fffd", 4, in->at + 2);
     }
-    return true;
+}
+
+inline char JsonInput::Take()
+{
+    if (at == end) return 0;
+    char taken = *at++;
+    column++;
+    if (taken == '\n') line++, column = 1;
+    if (end - at < 2 * ESCAPE_BYTES) fill(this);
+    if (Peek() == '\\' && at >= settled) settle_escape(this);
+    return taken;
+}
+
+struct JsonHandler : rapidjson::BaseReaderHandler<rapidjson::UTF8<>, JsonHandler> {
+    Document *document;
+    const JsonInput *input;
+
+    bool scalar(const char *text, bool quoted) const
+    {
+        document->quoted = quoted;
+        return document_open(document, (int)input->line, false) && document_close(document, text);
+    }
+    bool Null() const
+    {
+        return scalar(nullptr, false);
+    }
+    bool Bool(bool value) const
+    {
+        return scalar(value ? "1" : "0", false);
+    }
+    bool RawNumber(const char *text, size_t, bool) const
+    {
+        return scalar(text, false);
+    }
+    bool String(const char *text, size_t, bool) const
+    {
+        return scalar(text, true);
+    }
+    bool Key(const char *text, size_t length, bool) const
+    {
+        document_key(document, text, length);
+        return true;
+    }
+    bool StartObject() const
+    {
+        return document_open(document, (int)input->line, true);
+    }
+    bool StartArray() const
+    {
+        return document_open(document, (int)input->line, false);
+    }
+    bool EndObject(size_t) const
+    {
+        return document_close(document, nullptr);
+    }
+    bool EndArray(size_t) const
+    {
+        return document_close(document, nullptr);
+    }
+};
+
+static const char *explain(rapidjson::ParseErrorCode code, const JsonInput *in)
+{
+    using namespace rapidjson;
+    char next = in->Peek();
+    if (in->text.invalid && !next) return "these bytes are not UTF-16, as the file began; save it as UTF-8";
+    if (!next) return code == kParseErrorDocumentEmpty ? DOCUMENT_IS_EMPTY : DOCUMENT_IS_CUT_SHORT;
+    if (code == kParseErrorDocumentRootNotSingular)
+        return "more follows the end of the data; keep one JSON value a file";
+    if (next == '\'') return "text needs double quotes; in Python, write the file with json.dump, not str";
+    if (next == '/' || next == '#') return "JSON has no comments; delete this one";
+    switch (code) {
+    case kParseErrorObjectMissName:
+        return next == '}' ? "a comma stands before the closing }; delete it" : "a key in double quotes is missing";
+    case kParseErrorObjectMissColon: return "a colon is missing after the key";
+    case kParseErrorObjectMissCommaOrCurlyBracket: return "a comma or a closing } is missing";
+    case kParseErrorArrayMissCommaOrSquareBracket: return "a comma or a closing ] is missing";
+    case kParseErrorStringUnicodeEscapeInvalidHex:
+    case kParseErrorStringEscapeInvalid:
+    case kParseErrorStringInvalidEncoding:
+        return (unsigned char)next < ' ' ? "a closing quote is missing, or the text holds a raw line break or tab"
+                                         : "a backslash stands alone, as in a Windows path; write \\\\ or /";
+    case kParseErrorNumberTooBig: return "the number is too large";
+    case kParseErrorNumberMissFraction:
+    case kParseErrorNumberMissExponent: return "the number lacks its last digits";
+    default:
+        return next == ']' ? "a comma stands before the closing ]; delete it"
+                           : "a value is missing; JSON has numbers, \"text\", true, false and null";
+    }
 }
 
 bool parse_json(Document *d, FILE *stream)
 {
-    constexpr unsigned char BYTE_ORDER_MARK[] = {0xef, 0xbb, 0xbf};
-    yajl_callbacks table = callbacks();
-    JsonReader r = {d, nullptr, 1, 0};
-    if (!(r.parser = yajl_alloc(&table, nullptr, &r))) return document_out_of_memory(d);
-    unsigned char piece[65536];
-    size_t size = fread(piece, 1, sizeof BYTE_ORDER_MARK, stream);
-    bool marked = size == sizeof BYTE_ORDER_MARK && memcmp(piece, BYTE_ORDER_MARK, size) == 0;
-    bool utf16 = size > 0 && piece[0] >= 0xfe;  // its byte order mark
-    bool ok = utf16 ? document_foreign_encoding(d) : marked || feed(&r, piece, piece + size);
-    while (ok && (size = fread(piece, 1, sizeof piece, stream)) > 0) ok = feed(&r, piece, piece + size);
-    ok = ok && check(&r, yajl_complete_parse(r.parser));
-    yajl_free(r.parser);
-    return ok;
+    constexpr unsigned FLAGS = rapidjson::kParseNumbersAsStringsFlag | rapidjson::kParseNanAndInfFlag;
+    int first = ungetc(getc(stream), stream);
+    bool utf16 = first == 0xfe || first == 0xff;  // the start of its byte order mark
+    JsonInput in;
+    if (!transcoder_open(&in.text, stream, utf16 ? "UTF-16" : nullptr)) return document_foreign_encoding(d, "UTF-16");
+    in.at = in.end = in.settled = in.buffer;
+    in.line = in.column = 1;
+    fill(&in);
+    if (in.end - in.at >= 3 && memcmp(in.at, "\xef\xbb\xbf", 3) == 0) in.at += 3;
+    JsonHandler handler = {{}, d, &in};
+    rapidjson::ParseErrorCode code = rapidjson::Reader().Parse<FLAGS>(in, handler).Code();
+    transcoder_close(&in.text);
+    if (code == rapidjson::kParseErrorTermination) return false;
+    return code == rapidjson::kParseErrorNone || document_damaged(d, "JSON", in.line, in.column, explain(code, &in));
 }

@@ -85,7 +85,7 @@ static const char *read_value(const DataReader *reader, ValueKind kind, const ch
     }
 }
 
-// The key that `name` misspells, shortens or goes on from, as `validation` does; -1 if there is none.
+// The key that `name` misspells, shortens or goes on from, as `valid_list` does; -1 if there is none.
 static int nearest_key(const DataReader *reader, const char *name)
 {
     const char *names[MAX_KEYS];
@@ -163,21 +163,15 @@ bool datafile_read(const char *path, Arena *arena, DataFile *data, Error *err)
     data->eval.value = "voc";
     DataEntry classes = {}, save_weights = {}, save_last = {}, top = {};
     const DataKey keys[] = {
-        {"train", VALUE_INPUT, &data->train},
-        {"valid", VALUE_INPUT, &data->valid},
-        {"difficult", VALUE_INPUT, &data->difficult},
-        {"names", VALUE_INPUT, &data->names},
-        {"weights", VALUE_INPUT, &data->weights},
-        {"coco_ids", VALUE_INPUT, &data->coco_ids},
-        {"backup", VALUE_OUTPUT, &data->backup},
-        {"results", VALUE_OUTPUT, &data->results},
-        {"eval", VALUE_WORD, &data->eval},
-        {"hint", VALUE_TEXT, &data->hint},
-        {"classes", VALUE_WORD, &classes},
-        {"saveweights", VALUE_WORD, &save_weights},
-        {"savelast", VALUE_WORD, &save_last},
-        {"labels", VALUE_INPUT, &data->labels},
-        {"top", VALUE_WORD, &top},
+        {"train", VALUE_INPUT, &data->train},       {"valid", VALUE_INPUT, &data->valid},
+        {"Train", VALUE_INPUT, &data->train},  // as CVAT names its subsets
+        {"Validation", VALUE_INPUT, &data->valid},  {"difficult", VALUE_INPUT, &data->difficult},
+        {"names", VALUE_INPUT, &data->names},       {"weights", VALUE_INPUT, &data->weights},
+        {"coco_ids", VALUE_INPUT, &data->coco_ids}, {"backup", VALUE_OUTPUT, &data->backup},
+        {"results", VALUE_OUTPUT, &data->results},  {"eval", VALUE_WORD, &data->eval},
+        {"hint", VALUE_TEXT, &data->hint},          {"classes", VALUE_WORD, &classes},
+        {"saveweights", VALUE_WORD, &save_weights}, {"savelast", VALUE_WORD, &save_last},
+        {"labels", VALUE_INPUT, &data->labels},     {"top", VALUE_WORD, &top},
     };
     static_assert(COUNT_OF(keys) <= MAX_KEYS, "the reader has an entry for each");
     DataReader reader = {path, keys, COUNT_OF(keys), arena, err, {}};

@@ -148,9 +148,9 @@ static bool ends_in_id(const float *v, int count)
     return v[count - 1] == 1 && v[count - 2] > 0 && v[count - 2] < 1;
 }
 
-enum Verdict { UNSURE, POLYGON, MAYBE_COLUMNS, COLUMNS };
+enum LineShape { UNSURE, POLYGON, MAYBE_COLUMNS, COLUMNS };
 
-static Verdict judge(const float *v, int count)
+static LineShape judge(const float *v, int count)
 {
     Outline outline = {v, count / 2};
     int left, right;
@@ -175,10 +175,10 @@ static PolygonVotes *votes_of_length(FormatVotes *votes, int count)
 void label_format_vote_polygon(FormatVotes *votes, const float *values, int count, const LabelPlace *place)
 {
     PolygonVotes *own = votes_of_length(votes, count);
-    Verdict verdict = judge(values, count);
+    LineShape shape = judge(values, count);
     own->lines++;
-    own->polygons += verdict == POLYGON;
-    own->columns += verdict == COLUMNS ? 1 : verdict == MAYBE_COLUMNS ? 0.5 : 0;
+    own->polygons += shape == POLYGON;
+    own->columns += shape == COLUMNS ? 1 : shape == MAYBE_COLUMNS ? 0.5 : 0;
     if (!own->example)
         own->example = arena_printf(place->arena, place->err, "%s:%d: \"%s\"", text_show(place->file).text, place->line,
                                     text_show(place->excerpt).text);

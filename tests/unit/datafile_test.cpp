@@ -104,13 +104,20 @@ TEST_F(DataFiles, AMissingInputNamesThePathsTriedAndTheHint)
 
 TEST_F(DataFiles, ANearMissOfAnAbsentKeyStops)
 {
-    for (std::string key : {"vaild", "val", "Valid", "validation", "valid_list"}) {
+    for (std::string key : {"vaild", "val", "Valid", "valid_list"}) {
         EXPECT_FALSE(read(key + "=v.txt\ntrain=a\n"));
         EXPECT_TRUE(contains(err.message, "set/a.data:1: unknown key \"" + key + "\"; did you mean valid?"));
     }
     ASSERT_TRUE(read("train_old=a\ntrain=b\ntest=c\nmap=d\nleaves=e\n")) << err.message;
     EXPECT_STREQ(data.train.value, "b");
     EXPECT_EQ(occurrences(warnings, "unknown key"), 4);
+}
+
+TEST_F(DataFiles, CvatsSubsetsAreTheLists)
+{
+    ASSERT_TRUE(read("Train = t.txt\nValidation = v.txt\n")) << err.message;
+    EXPECT_STREQ(data.train.value, "t.txt");
+    EXPECT_STREQ(data.valid.value, "v.txt");
 }
 
 TEST_F(DataFiles, AKeyWithTwoValuesStops)

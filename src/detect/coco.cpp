@@ -37,16 +37,37 @@ static const Figure FIGURES[COCO_FIGURES] = {
     {false, ALL_LEVELS, SIZE_LARGE, 100},
 };
 
-// One detection. Each mask has a bit per level; a detection that is in neither counts neither way.
+constexpr int PARTS = SIZES - 1;  // the sizes but SIZE_ANY, which is their sum
+
+// A detection that overlaps a truth enough to match it at some level. Each mask has a bit per level; where it is in
+// neither, it counts neither way.
 struct CocoVerdict {
     float score;
     int rank;  // within its image and class
     uint16_t hit[SIZES], miss[SIZES];
+
+    // The strays of each size that come before it. At first those that were added earlier, which decides among equal
+    // scores; after count_strays, those between it and the verdict before it in the order of the scores.
+    uint32_t strays[PARTS];
+};
+
+// Nearly all detections are strays, which miss at every level. Of those only the score is kept, in blocks, since an
+// array that grows in an arena takes twice the room.
+constexpr int BLOCK_SCORES = 254;
+struct StrayBlock {
+    StrayBlock *older;
+    float scores[BLOCK_SCORES];
+};
+
+struct Strays {
+    StrayBlock *newest;
+    uint32_t count;
 };
 
 struct CocoClass {
     CocoVerdict *verdicts;
     size_t count;
+    Strays strays[PARTS];
     int truths[SIZES];
 };
 
@@ -118,7 +139,6 @@ static Target *best_free(Targets targets, int size, int level, bool counting)
 
 static void judge(Rectangle found, Targets targets, CocoVerdict *verdict)
 {
-    for (Target *t = targets.begin; t < targets.end; t++) t->overlap = overlap(found, t);
     for (int size = 0; size < SIZES; size++) {
         for (int level = 0; level < LEVELS; level++) {
             Target *hit = best_free(targets, size, level, true);
@@ -156,6 +176,37 @@ static int rank_detections(const Detections *found, int class_id, int *order)
     return kept;
 }
 
+static bool add_stray(Strays *strays, float score, Arena *arena, Error *err)
+{
+    if (strays->count % BLOCK_SCORES == 0) {
+        StrayBlock *block = ARENA_NEW(arena, StrayBlock, 1, err);
+        if (!block) return false;
+        block->older = strays->newest;
+        strays->newest = block;
+    }
+    strays->newest->scores[strays->count++ % BLOCK_SCORES] = score;
+    return true;
+}
+
+// An area on the border of two sizes counts for both, so it takes a verdict too.
+static bool add_detection(CocoClass *c, Rectangle found, float score, int rank, Targets targets, Arena *arena,
+                          Error *err)
+{
+    bool near = false;
+    for (Target *t = targets.begin; t < targets.end; t++) near |= (t->overlap = overlap(found, t)) >= level_iou(0);
+    int sizes = 0, own = 0;
+    for (int part = 0; part < PARTS; part++)
+        if (has_size(found, SIZE_SMALL + part)) sizes++, own = part;
+    if (!near && sizes <= 1) return sizes == 0 || add_stray(&c->strays[own], score, arena, err);
+
+    if (!(c->verdicts = ARENA_GROW(arena, CocoVerdict, c->verdicts, c->count, err))) return false;
+    CocoVerdict *verdict = &c->verdicts[c->count++];
+    *verdict = {score, rank, {}, {}, {}};
+    for (int part = 0; part < PARTS; part++) verdict->strays[part] = c->strays[part].count;
+    judge(found, targets, verdict);
+    return true;
+}
+
 static bool add_class(CocoTally *tally, int class_id, const Detections *found, const Sample *sample, Targets targets,
                       int *order, Error *err)
 {
@@ -164,10 +215,9 @@ static bool add_class(CocoTally *tally, int class_id, const Detections *found, c
         for (int size = 0; size < SIZES; size++) c->truths[size] += counts(t, size);
     Rectangle image = {0, 0, (double)sample->w, (double)sample->h};
     for (int rank = 0, kept = rank_detections(found, class_id, order); rank < kept; rank++) {
-        if (!(c->verdicts = ARENA_GROW(&tally->arena, CocoVerdict, c->verdicts, c->count, err))) return false;
-        CocoVerdict *verdict = &c->verdicts[c->count++];
-        *verdict = {found->scores[(size_t)order[rank] * found->classes + class_id], rank, {}, {}};
-        judge(common_part(image, in_pixels(found->boxes[order[rank]], sample)), targets, verdict);
+        Rectangle place = common_part(image, in_pixels(found->boxes[order[rank]], sample));
+        float score = found->scores[(size_t)order[rank] * found->classes + class_id];
+        if (!add_detection(c, place, score, rank, targets, &tally->arena, err)) return false;
     }
     return true;
 }
@@ -192,13 +242,43 @@ bool coco_add(CocoTally *tally, const Detections *found, const Sample *sample, c
     return ok;
 }
 
-// One class's average precision or recall at one level. Its verdicts are sorted.
+// The verdicts are sorted. `gaps` has an element for each and one to spare, and starts zeroed.
+static void count_strays(CocoClass *c, int part, uint32_t *gaps)
+{
+    CocoVerdict *begin = c->verdicts, *end = begin + c->count;
+    const StrayBlock *block = c->strays[part].newest;
+    for (uint32_t number = c->strays[part].count; number-- > 0;) {
+        float score = block->scores[number % BLOCK_SCORES];
+        auto comes_first = [=](const CocoVerdict &v) {
+            return v.score != score ? v.score > score : v.strays[part] <= number;
+        };
+        gaps[std::partition_point(begin, end, comes_first) - begin]++;
+        if (number % BLOCK_SCORES == 0) block = block->older;
+    }
+    for (size_t i = 0; i < c->count; i++) begin[i].strays[part] = gaps[i];
+}
+
+static bool sort_class(CocoClass *c, Error *err)
+{
+    std::stable_sort(c->verdicts, c->verdicts + c->count,
+                     [](const CocoVerdict &a, const CocoVerdict &b) { return a.score > b.score; });
+    Arena scratch = {};
+    uint32_t *gaps = ARENA_NEW(&scratch, uint32_t, PARTS * (c->count + 1), err);
+    for (int part = 0; gaps && part < PARTS; part++) count_strays(c, part, gaps + part * (c->count + 1));
+    arena_free(&scratch);
+    return gaps != nullptr;
+}
+
+// One class's average precision or recall at one level. Only the recalls take fewer than all detections, and strays
+// do not bear on those.
 static double measure(const CocoClass *c, const Figure *figure, int level)
 {
     double best[RECALLS] = {};  // the highest precision between each recall and the next
     double hits = 0, misses = 0, truths = c->truths[figure->size];
     int reached = 0;
     for (const CocoVerdict *v = c->verdicts; v < c->verdicts + c->count; v++) {
+        for (int part = 0; part < PARTS; part++)
+            if (figure->size == SIZE_ANY || figure->size == SIZE_SMALL + part) misses += v->strays[part];
         if (v->rank >= figure->most_detections) continue;
         misses += v->miss[figure->size] >> level & 1;
         if (!(v->hit[figure->size] >> level & 1)) continue;
@@ -227,14 +307,12 @@ static double mean_over_classes(const CocoTally *tally, const Figure *figure)
     return terms ? sum / terms : -1;
 }
 
-CocoResult coco_finish(CocoTally *tally)
+bool coco_finish(CocoTally *tally, CocoResult *result, Error *err)
 {
-    for (CocoClass *c = tally->per_class; c < tally->per_class + tally->classes; c++)
-        std::stable_sort(c->verdicts, c->verdicts + c->count,
-                         [](const CocoVerdict &a, const CocoVerdict &b) { return a.score > b.score; });
-    CocoResult result;
-    for (int i = 0; i < COCO_FIGURES; i++) result.figures[i] = mean_over_classes(tally, &FIGURES[i]);
-    return result;
+    for (int c = 0; c < tally->classes; c++)
+        if (!sort_class(&tally->per_class[c], err)) return false;
+    for (int i = 0; i < COCO_FIGURES; i++) result->figures[i] = mean_over_classes(tally, &FIGURES[i]);
+    return true;
 }
 
 void coco_free(CocoTally *tally)

@@ -25,7 +25,7 @@ bool coco_begin(CocoTally *tally, int classes, Error *err);
 // nor does a detection that has no other match and lies mostly within one.
 bool coco_add(CocoTally *tally, const Detections *found, const Sample *sample, const Sample *crowds, Error *err);
 
-CocoResult coco_finish(CocoTally *tally);
+bool coco_finish(CocoTally *tally, CocoResult *result, Error *err);
 void coco_free(CocoTally *tally);
 
 // The lines of pycocotools, on stdout.

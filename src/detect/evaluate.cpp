@@ -62,8 +62,8 @@ bool evaluate_coco(Detector *detector, Store *store, const Dataset *dataset, con
 {
     CocoEvaluation e = {dataset, difficult, {}};
     bool ok = coco_begin(&e.tally, classes, err) &&
-              detector_scan(detector, store, dataset->count, VALID_THRESHOLDS, add_coco_image, &e, err);
-    if (ok) *result = coco_finish(&e.tally);
+              detector_scan(detector, store, dataset->count, VALID_THRESHOLDS, add_coco_image, &e, err) &&
+              coco_finish(&e.tally, result, err);
     coco_free(&e.tally);
     return ok;
 }

@@ -28,7 +28,9 @@ static int best_class(const float *scores, int classes)
 
 static box box_in(Box b, const Settings *settings, const BoxUnits *units)
 {
-    if (units->letter_box) b = letterbox_undo(b, units->w, units->h, settings->width, settings->height);
+    if (units->letter_box)
+        b = letterbox_undo(b, units->w, units->h, settings->width, settings->height,
+                           settings->augmentation.interpolation);
     float w = units->relative ? 1 : (float)units->w, h = units->relative ? 1 : (float)units->h;
     return {b.x * w, b.y * h, b.w * w, b.h * h};
 }

@@ -4,6 +4,8 @@
 #include <algorithm>
 
 #include "api/classic.h"
+#include "base/text.h"
+#include "image/header.h"
 #include "image/picture.h"
 
 static size_t plane_size(image planes)
@@ -26,60 +28,41 @@ bool planes_check(image planes, Error *err)
     return (planes.data && planes.w > 0 && planes.h > 0 && planes.c > 0) || fail(err, "the image has no pixels");
 }
 
-// A place between two pixels of a row or a column.
-struct Between {
-    int before, after;
-    float share_of_after;
-};
-
-static Between between(float place, int length)
-{
-    int before = min_int((int)place, length - 1);
-    return {before, min_int(before + 1, length - 1), place - (float)before};
-}
-
-static float mix(float a, float b, float share_of_b)
-{
-    return a + (b - a) * share_of_b;
-}
-
-static void paint_plane(const float *from, const Tile &t, float *to, int to_w)
-{
-    for (int v = t.top; v < t.bottom; v++) {
-        Between y = between((float)(v - t.top) * t.dy, t.source.h);
-        const float *upper = from + (size_t)y.before * t.source.w, *lower = from + (size_t)y.after * t.source.w;
-        for (int u = t.left; u < t.right; u++) {
-            Between x = between((float)(u - t.left) * t.dx, t.source.w);
-            to[(size_t)v * to_w + u] = mix(mix(upper[x.before], upper[x.after], x.share_of_after),
-                                           mix(lower[x.before], lower[x.after], x.share_of_after), y.share_of_after);
-        }
-    }
-}
-
-void planes_fit(image from, image to, bool letter_box)
+void planes_fit(image from, image to, bool letter_box, Interpolation interpolation)
 {
     if (from.w == to.w && from.h == to.h) {
         std::copy_n(from.data, plane_size(to) * to.c, to.data);
         return;
     }
-    if (letter_box) std::fill_n(to.data, plane_size(to) * to.c, 0.5f);
-    Tile tile = picture_fit({nullptr, from.w, from.h, {}}, to.w, to.h, letter_box).tiles[0];
+    Picture picture = picture_fit({nullptr, from.w, from.h, {}}, to.w, to.h, letter_box, interpolation);
     for (int c = 0; c < to.c; c++)
-        paint_plane(from.data + c * plane_size(from), tile, to.data + c * plane_size(to), to.w);
+        picture_paint_plane(&picture, from.data + c * plane_size(from), to.data + c * plane_size(to), to.w, to.h);
 }
 
 static image planes_fitted(image from, int w, int h, bool letter_box, Error *err)
 {
     image to = planes_check(from, err) ? planes_allocate(w, h, from.c, err) : image{};
-    if (to.data) planes_fit(from, to, letter_box);
+    if (to.data) planes_fit(from, to, letter_box, INTERPOLATION_DARKNET);
     return to;
+}
+
+// The caller names no network, so the open ones decide.
+static bool choose_range(const char *path, ValueRange *range, Error *err)
+{
+    ImageInfo info;
+    if (sessions_pixel_range(range)) return true;
+    return image_probe(path, &info, err) &&
+           (!info.is_16_bit ||
+            fail(err, "%s: the open networks differ in pixel_range; close one, or convert this 16-bit image to 8 bits",
+                 text_show(path).text));
 }
 
 static image planes_load(const char *path, Error *err)
 {
     Image bytes = {};
+    PixelFormat format = {3};
     if (!path) fail(err, "the image's path is null");
-    if (!path || !image_load(path, {3}, 0, &bytes, err)) return {};
+    if (!path || !choose_range(path, &format.range, err) || !image_load(path, format, 0, &bytes, err)) return {};
     image planes = planes_allocate(bytes.w, bytes.h, bytes.c, err);
     if (planes.data) copy_image_from_bytes(planes, (const char *)bytes.pixels);
     image_free(&bytes);

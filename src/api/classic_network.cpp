@@ -1,5 +1,7 @@
 // Darknet's networks. Its callers name the threshold only after the prediction, but our heads apply it on the device.
 // So a prediction uses the threshold that was last asked for, and is run again if that guess was wrong.
+//
+// Another thread may also predict between those two calls. The first one's input is then put aside, and run again.
 #include <algorithm>
 #include <atomic>
 
@@ -7,12 +9,20 @@
 
 constexpr float FIRST_GUESS = 0.25f;
 
+// A thread's last prediction.
+struct Prediction {
+    Detector *detector;  // null if it failed
+    float *input;        // filled only while the detector holds another's
+    float *output;
+};
+
 struct network {
     Session session;
     Detector *batched, *single;  // the same for a batch of 1; otherwise `single` is opened at its first use
-    Detector *current;
+    Detector *current;           // for network_predict_ptr
+    Prediction *latest, *held;   // the last of any thread, and the one whose input lies in its detector
     float threshold;
-    const Detections *found;  // by `current` at that threshold; null without a prediction
+    const Detections *found;  // of `held` at that threshold; null if it has not run
 };
 
 // ---------------------------------------------------------------- loading
@@ -94,16 +104,18 @@ void reset_rnn(network *)
 
 // ---------------------------------------------------------------- predicting
 
-static bool check_network(const network *net, Error *err)
+// Runs `work` in the calling thread's turn, and tells of any failure. Without a network the result is zero.
+template <typename Work>
+static auto serve(const char *function, network *net, Work work)
 {
-    return net || fail(err, "the network is null: it did not load");
-}
-
-// A prediction that fails must not leave the boxes of the one before.
-static bool begin_prediction(network *net, Error *err)
-{
-    if (net) net->found = nullptr;
-    return check_network(net, err);
+    Error err = {};
+    decltype(work(&err)) result = {};
+    if (net)
+        result = session_take_turn(&net->session, [&] { return work(&err); });
+    else
+        fail(&err, "the network is null: it did not load");
+    error_tell(function, &err);
+    return result;
 }
 
 static image input_planes(const network *net, Detector *detector)
@@ -118,16 +130,56 @@ static size_t input_size(const network *net)
     return (size_t)settings->width * settings->height * settings->channels;
 }
 
-static bool run(network *net, float threshold, Error *err)
+static size_t output_size(const network *net)
+{
+    const Network *described = &net->session.net;
+    return shape_values(described->layers[described->layer_count - 1].out);
+}
+
+// Makes way in the detectors for this prediction's input.
+static void hold(network *net, Prediction *prediction)
+{
+    const Prediction *other = net->held;
+    if (other && other != prediction && other->detector)
+        std::copy_n(detector_planes(other->detector), detector_batch(other->detector) * input_size(net), other->input);
+    net->held = prediction;
+    net->found = nullptr;
+}
+
+// A prediction that fails must not leave the boxes of the one before.
+static bool begin_prediction(network *net, Error *err)
+{
+    CallingThread *caller = session_caller(&net->session, err);
+    if (!caller) return false;
+    if (!caller->state) {
+        size_t batch = detector_batch(net->batched);
+        Prediction fresh = {nullptr, ARENA_NEW(&caller->arena, float, batch *input_size(net), err),
+                            ARENA_NEW(&caller->arena, float, batch *output_size(net), err)};
+        Prediction *kept = ARENA_NEW(&caller->arena, Prediction, 1, err);
+        if (!kept || !fresh.input || !fresh.output) return false;
+        *kept = fresh;
+        caller->state = kept;
+    }
+    net->latest = (Prediction *)caller->state;
+    hold(net, net->latest);
+    net->latest->detector = nullptr;
+    return true;
+}
+
+static bool run(network *net, Detector *detector, float threshold, Error *err)
 {
     net->threshold = threshold;
-    net->found = detector_detect_planes(net->current, threshold, err);
+    net->found = detector_detect_planes(detector, threshold, err);
+    net->held->detector = net->found ? detector : nullptr;
     return net->found != nullptr;
 }
 
 static float *predict(network *net, Error *err)
 {
-    return run(net, net->threshold, err) ? detector_output(net->current, err) : nullptr;
+    const float *output = run(net, net->current, net->threshold, err) ? detector_output(net->current, err) : nullptr;
+    if (!output) return nullptr;
+    std::copy_n(output, detector_batch(net->current) * output_size(net), net->held->output);
+    return net->held->output;
 }
 
 static float *predict_planes(network *net, const float *input, Error *err)
@@ -150,45 +202,49 @@ static float *predict_image(network *net, image picture, bool letter_box, Error 
     if (!net->single) net->single = start_detector(net, 1, err);
     if (!net->single) return nullptr;
     net->current = net->single;
-    planes_fit(picture, input_planes(net, net->single), letter_box);
+    planes_fit(picture, input_planes(net, net->single), letter_box, described->settings.augmentation.interpolation);
     return predict(net, err);
 }
 
 float *network_predict_ptr(network *net, const float *input)
 {
-    Error err = {};
-    float *output = predict_planes(net, input, &err);
-    error_tell(__func__, &err);
-    return output;
+    return serve(__func__, net, [=](Error *err) { return predict_planes(net, input, err); });
 }
 
 float *network_predict_image(network *net, image picture)
 {
-    Error err = {};
-    float *output = predict_image(net, picture, false, &err);
-    error_tell(__func__, &err);
-    return output;
+    return serve(__func__, net, [=](Error *err) { return predict_image(net, picture, false, err); });
 }
 
 float *network_predict_image_letterbox(network *net, image picture)
 {
-    Error err = {};
-    float *output = predict_image(net, picture, true, &err);
-    error_tell(__func__, &err);
-    return output;
+    return serve(__func__, net, [=](Error *err) { return predict_image(net, picture, true, err); });
 }
 
 // ---------------------------------------------------------------- boxes
 
+// A thread that has never predicted takes the boxes for one that does.
+static det_num_pair take_boxes(network *net, float threshold, const BoxUnits *units, Error *err)
+{
+    const CallingThread *caller = session_find_caller(&net->session);
+    Prediction *prediction = caller ? (Prediction *)caller->state : net->latest;
+    Detector *detector = prediction ? prediction->detector : nullptr;
+    if (!detector) {
+        fail(err, "there is no prediction to take boxes from");
+        return {};
+    }
+    if (prediction != net->held) {
+        hold(net, prediction);
+        std::copy_n(prediction->input, detector_batch(detector) * input_size(net), detector_planes(detector));
+    }
+    if ((!net->found || threshold != net->threshold) && !run(net, detector, threshold, err)) return {};
+    return detections_export(&net->found[0], &net->session.net.settings, units, err);
+}
+
 static detection *boxes_for(const char *function, network *net, float threshold, const BoxUnits *units, int *num)
 {
-    Error err = {};
-    det_num_pair boxes = {};
-    if (check_network(net, &err) && !net->found) fail(&err, "there is no prediction to take boxes from");
-    if (!failed(&err) && (threshold == net->threshold || run(net, threshold, &err)))
-        boxes = detections_export(&net->found[0], &net->session.net.settings, units, &err);
+    det_num_pair boxes = serve(function, net, [=](Error *err) { return take_boxes(net, threshold, units, err); });
     if (num) *num = boxes.num;
-    error_tell(function, &err);
     return boxes.dets;
 }
 
@@ -214,19 +270,23 @@ static bool predict_batch(network *net, const float *input, int batch, float thr
                     detector_batch(net->batched));
     net->current = net->batched;
     std::copy_n(input, batch * input_size(net), detector_planes(net->batched));
-    return run(net, threshold, err);
+    return run(net, net->batched, threshold, err);
 }
 
 // After a failure the pairs are empty, since callers go through them without a check.
 det_num_pair *network_predict_batch(network *net, image pictures, int batch, int w, int h, float thresh, float,
                                     const int *, int relative, int letter)
 {
-    Error err = {};
     BoxUnits units = {w, h, relative != 0, letter != 0};
-    det_num_pair *pairs = CLASSIC_NEW(det_num_pair, max_int(batch, 0), &err);
-    if (pairs && predict_batch(net, pictures.data, batch, thresh, &err))
-        for (int i = 0; i < batch && !failed(&err); i++)
-            pairs[i] = detections_export(&net->found[i], &net->session.net.settings, &units, &err);
-    error_tell(__func__, &err);
+    Error no_room = {};
+    det_num_pair *pairs = CLASSIC_NEW(det_num_pair, max_int(batch, 0), &no_room);
+    error_tell(__func__, &no_room);
+    if (!pairs) return nullptr;
+    serve(__func__, net, [&](Error *err) {
+        if (!predict_batch(net, pictures.data, batch, thresh, err)) return false;
+        for (int i = 0; i < batch && !failed(err); i++)
+            pairs[i] = detections_export(&net->found[i], &net->session.net.settings, &units, err);
+        return !failed(err);
+    });
     return pairs;
 }

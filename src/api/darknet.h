@@ -1,7 +1,7 @@
 /* libdarknet.so, for C and C++: a small interface for new programs, and then Darknet's own. See docs/library.md.
  *
- * No function ends the process. A detector or a network serves one thread at a time, which may be any thread; separate
- * ones run side by side. */
+ * No function ends the process. Threads that share a detector or a network take turns, and each keeps its own results;
+ * separate ones run side by side. Close one only when no other thread is using it. */
 #ifndef DARKNET_H
 #define DARKNET_H
 
@@ -55,8 +55,8 @@ struct darknet_detector *darknet_open(const char *cfg, const char *weights, cons
 /* Finds the objects with a score above `threshold` in any number of images. Of two that overlap by more than `overlap`
  * the weaker is dropped; 0 drops none. `detector test` uses 0.25 and 0.45.
  *
- * Returns their number, or -1 on failure. They are ordered by image and then by falling score, and last until the
- * detector's next call. */
+ * Returns their number, or -1 on failure. They are ordered by image and then by falling score, and last until this
+ * thread's next call on the detector or, if the thread ends, until any next call. */
 int darknet_detect(struct darknet_detector *detector, const struct darknet_image *images, int count, float threshold,
                    float overlap, const struct darknet_object **objects);
 
@@ -138,14 +138,15 @@ void copy_image_from_bytes(image to, const char *interleaved);
 void rgbgr_image(image picture);
 void free_image(image picture);
 
-/* These return the last layer's output, which lasts until the next prediction. `input` is a whole batch at the
- * network's size. The other two fit one image to that size, and set the batch of network_predict_ptr to 1. */
+/* These return the last layer's output, which lasts until the thread's next prediction. `input` is a whole batch at
+ * the network's size. The other two fit one image to that size, and set the batch of network_predict_ptr to 1. */
 float *network_predict_ptr(network *net, const float *input);
 float *network_predict_image(network *net, image picture);
 float *network_predict_image_letterbox(network *net, image picture);
 
-/* The boxes of the last prediction's first image, before non-maximum suppression: in fractions if `relative`, else in
- * pixels of a w x h image. `letter` undoes letterboxing. `hier` and `map` have no effect. */
+/* The boxes of the first image in the thread's last prediction, or in the network's if the thread has made none. They
+ * are those before non-maximum suppression: in fractions if `relative`, else in pixels of a w x h image. `letter`
+ * undoes letterboxing. `hier` and `map` have no effect. */
 detection *get_network_boxes(network *net, int w, int h, float thresh, float hier, const int *map, int relative,
                              int *num, int letter);
 detection *make_network_boxes(network *net, float thresh, int *num); /* as many, but blank */

@@ -18,9 +18,13 @@ struct darknet_detector {
     Session session;
     Detector *detector;
     Image *batch, *copies;  // a copy is made of an image that is not laid out as the network reads it
-    Arena results;
-    darknet_object *objects;
-    int object_count;
+};
+
+// The result of one call.
+struct ObjectList {
+    Arena *arena;  // the calling thread's
+    darknet_object *items;
+    int count;
 };
 
 // A program that sets a field of a later version is refused, rather than served without it.
@@ -58,6 +62,7 @@ static bool open_detector(darknet_detector *d, const char *cfg, const char *weig
     DetectorOptions options = {};
     options.batch = max_int(given->batch, 1);
     options.letter_box = given->letter_box;
+    options.short_batches = true;
     d->detector = session_start(session, &choice, options, err);
     d->batch = ARENA_NEW(&session->arena, Image, options.batch, err);
     d->copies = ARENA_NEW(&session->arena, Image, options.batch, err);
@@ -79,9 +84,7 @@ darknet_detector *darknet_open(const char *cfg, const char *weights, const darkn
 
 void darknet_close(darknet_detector *d)
 {
-    if (!d) return;
-    arena_free(&d->results);
-    session_close(&d->session);
+    if (d) session_close(&d->session);
 }
 
 static Rows rows_of(const darknet_image *given)
@@ -118,28 +121,27 @@ static bool check_call(const darknet_image *images, int count, Thresholds thresh
     return !failed(err);
 }
 
-static bool add_objects(darknet_detector *d, const darknet_image *images, int number, const Detections *found,
-                        Error *err)
+static bool add_objects(ObjectList *list, const darknet_image *images, int number, const Detections *found, Error *err)
 {
     float w = (float)images[number].width, h = (float)images[number].height;
-    int first = d->object_count;
+    int first = list->count;
     for (int i = 0; i < found->count; i++)
         for (int c = 0; c < found->classes; c++) {
             float score = found->scores[(size_t)i * found->classes + c];
             if (!(score > 0)) continue;
             Box b = found->boxes[i];
-            d->objects = ARENA_GROW(&d->results, darknet_object, d->objects, d->object_count, err);
-            if (!d->objects) return false;
+            list->items = ARENA_GROW(list->arena, darknet_object, list->items, list->count, err);
+            if (!list->items) return false;
             float left = (b.x - b.w / 2) * w, top = (b.y - b.h / 2) * h;
-            d->objects[d->object_count++] = {number, c, score, left, top, b.w * w, b.h * h, {}};
+            list->items[list->count++] = {number, c, score, left, top, b.w * w, b.h * h, {}};
         }
-    std::stable_sort(d->objects + first, d->objects + d->object_count,
+    std::stable_sort(list->items + first, list->items + list->count,
                      [](const darknet_object &a, const darknet_object &b) { return a.score > b.score; });
     return true;
 }
 
 static bool detect_batch(darknet_detector *d, const darknet_image *images, int first, int count, Thresholds thresholds,
-                         Error *err)
+                         ObjectList *list, Error *err)
 {
     int channels = d->session.net.settings.channels;
     bool ok = true;
@@ -152,21 +154,22 @@ static bool detect_batch(darknet_detector *d, const darknet_image *images, int f
     const Detections *found = ok ? detector_detect_batch(d->detector, d->batch, count, thresholds, err) : nullptr;
     ok = found != nullptr;
     for (int i = 0; i < count; i++) {
-        ok = ok && add_objects(d, images, first + i, &found[i], err);
+        ok = ok && add_objects(list, images, first + i, &found[i], err);
         image_free(&d->copies[i]);
     }
     return ok;
 }
 
-static bool detect_all(darknet_detector *d, const darknet_image *images, int count, Thresholds thresholds, Error *err)
+static bool detect_all(darknet_detector *d, const darknet_image *images, int count, Thresholds thresholds,
+                       ObjectList *list, Error *err)
 {
-    arena_free(&d->results);
-    d->objects = nullptr;
-    d->object_count = 0;
-    if (!check_call(images, count, thresholds, err)) return false;
+    CallingThread *caller = session_caller(&d->session, err);
+    if (!caller) return false;
+    list->arena = &caller->arena;
+    arena_free(list->arena);
     for (int first = 0, size; first < count; first += size) {
         size = min_int(detector_batch(d->detector), count - first);
-        if (!detect_batch(d, images, first, size, thresholds, err)) return false;
+        if (!detect_batch(d, images, first, size, thresholds, list, err)) return false;
     }
     return true;
 }
@@ -175,9 +178,12 @@ int darknet_detect(darknet_detector *d, const darknet_image *images, int count, 
                    const darknet_object **objects)
 {
     Error err = {};
+    ObjectList list = {};
+    Thresholds thresholds = {threshold, overlap};
     if (!d || !objects) fail(&err, "the detector, or the place for the objects, is null");
-    bool ok = d && objects && detect_all(d, images, count, {threshold, overlap}, &err);
-    if (objects) *objects = ok ? d->objects : nullptr;
+    bool ok = d && objects && check_call(images, count, thresholds, &err) &&
+              session_take_turn(&d->session, [&] { return detect_all(d, images, count, thresholds, &list, &err); });
+    if (objects) *objects = ok ? list.items : nullptr;
     error_keep(&err);
-    return ok ? d->object_count : -1;
+    return ok ? list.count : -1;
 }

@@ -1,6 +1,8 @@
 // What both interfaces share: a network on its device, and the way to tell of a failure.
 #pragma once
 
+#include <pthread.h>
+
 #include "detect/detector.h"
 #include "gpu/gpu.h"
 
@@ -11,6 +13,9 @@ struct Session {
     Device *device;
     Detector *detectors[2];
     int detector_count;
+    pthread_mutex_t lock;
+    struct CallingThread *callers;
+    Session *next_open;
 };
 
 // Reads the files; without `weights` they are random.
@@ -18,6 +23,33 @@ bool session_read(Session *session, const char *cfg, const char *weights, Error 
 
 // Opens one more detector, and before the first the device. The precision is that of DARKNET_PRECISION.
 Detector *session_start(Session *session, const DeviceChoice *choice, DetectorOptions options, Error *err);
+
+// Runs `work` while no other thread is using the session.
+template <typename Work>
+auto session_take_turn(Session *session, Work work)
+{
+    pthread_mutex_lock(&session->lock);
+    auto result = work();
+    pthread_mutex_unlock(&session->lock);
+    return result;
+}
+
+// What one thread has got from a session, which must last while other threads take their turns.
+struct CallingThread {
+    CallingThread *next;
+    pid_t thread;
+    Arena arena;  // freed with the session
+    void *state;  // null at first
+};
+
+// The calling thread's, or null if it has none.
+CallingThread *session_find_caller(const Session *session);
+
+// The same, but a thread without one takes over that of a thread which has ended, or else gets a new one.
+CallingThread *session_caller(Session *session, Error *err);
+
+// The pixel_range of the open networks, for a function that is given none. False if two differ.
+bool sessions_pixel_range(ValueRange *range);
 
 // Frees the arena too, in which the session itself may live.
 void session_close(Session *session);

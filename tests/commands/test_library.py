@@ -357,6 +357,45 @@ def test_threads_open_run_and_close_their_own_networks(library, darknet, device)
         list(pool.map(work, range(8)))
 
 
+@isolated
+def test_threads_on_one_network_take_turns_and_keep_their_own_results(library, darknet, device):
+    expected = by_command(darknet, device)
+    lib = load(library, device)
+    net, detector, arrays = lib.load_network(*MODEL, 0), open_detector(lib, device), arrays_of(IMAGES)
+
+    def work(number):
+        for _ in range(10):
+            assert_same([by_classic(lib, net, IMAGES[number])], [expected[number]])
+            assert_same(by_modern(lib, detector, [arrays[number]]), [expected[number]])
+
+    with ThreadPoolExecutor(4) as pool:
+        list(pool.map(work, range(4)))
+
+
+@isolated
+def test_another_threads_calls_leave_a_threads_results_alone(library, darknet, device):
+    expected = by_command(darknet, device)
+    lib, count, objects = load(library, device), c_int(), POINTER(api.Object)()
+    net, detector, arrays = lib.load_network(*MODEL, 0), open_detector(lib, device), arrays_of(IMAGES)
+
+    def boxes():
+        dets = lib.get_network_boxes(net, 1, 1, 0.25, 0.5, None, 1, byref(count), 0)
+        return rows_of(lib, dets, count.value)
+
+    def elsewhere(call, *arguments):
+        with ThreadPoolExecutor(1) as pool:
+            return pool.submit(call, *arguments).result()
+
+    output = lib.network_predict_image(net, lib.load_image_color(IMAGES[0].encode(), 0, 0))
+    picture = api.Pixels(arrays[0].ctypes.data, arrays[0].shape[1], arrays[0].shape[0])
+    found = lib.darknet_detect(detector, picture, 1, 0.25, 0.45, byref(objects))
+    before = output[:100], [o.score for o in objects[:found]]
+    elsewhere(by_classic, lib, net, IMAGES[1])
+    elsewhere(by_modern, lib, detector, arrays[1:])
+    assert (output[:100], [o.score for o in objects[:found]]) == before
+    assert_same([boxes(), elsewhere(boxes)], expected[:2])  # a thread that never predicts gets the latest
+
+
 def heap_growth(call, times):
     """The bytes that malloc has handed out and not got back after so many calls, once caches have filled."""
     mallinfo2 = ctypes.CDLL(None).mallinfo2

@@ -173,7 +173,7 @@ static void commit_outputs(Demo *demo, Error *err)
     if (a->prefix) note("Wrote %lld frames to %s_*.jpg", done, a->prefix);
 }
 
-// A signal is the usual end of a camera's recording, so the files are completed.
+// A signal is the usual end of a camera's recording, so the files are completed. So they are when the source is lost.
 static bool play(Demo *demo, Error *err)
 {
     static const Stage STAGES[] = {decode, infer, output};
@@ -182,9 +182,7 @@ static bool play(Demo *demo, Error *err)
     demo->start = demo->last_done = seconds_now();
     if (!pipeline_run(STAGES, COUNT_OF(STAGES), SLOTS, demo, err)) return false;
     if (demo->done > 0) commit_outputs(demo, err);
-    if (demo->footage.unreadable)
-        fail(err, "%d of %d frames could not be read", demo->footage.unreadable, demo->footage.frames);
-    return !failed(err);
+    return footage_check_whole(&demo->footage, err) && !failed(err);
 }
 
 bool run_detector_demo(const Arguments *arguments, Error *err)
@@ -192,7 +190,8 @@ bool run_detector_demo(const Arguments *arguments, Error *err)
     Demo demo = {};
     demo.arguments = arguments;
     bool ok = model_read(&demo.model, arguments, err) &&
-              footage_open(&demo.footage, arguments->operands[3], arguments->camera, &demo.model.arena, err) &&
+              footage_open(&demo.footage, arguments->operands[3], arguments->camera,
+                           settings_drawing_format(&demo.model.net.settings), &demo.model.arena, err) &&
               open_outputs(&demo, err) && model_start_single(&demo.model, arguments, err) && play(&demo, err);
     window_close(&demo.window);
     video_abandon(&demo.video);

@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "base/text.h"
+#include "data/container.h"
 #include "data/list.h"
 
 // Streams often give their clock's 90000 Hz for a frame rate.
@@ -20,9 +21,10 @@ static bool open_folder(Footage *footage, Arena *arena, Error *err)
     return folder->count > 0 || fail(err, "%s: no image in this folder or below it", text_show(footage->source).text);
 }
 
-bool footage_open(Footage *footage, const char *source, int camera, Arena *arena, Error *err)
+bool footage_open(Footage *footage, const char *source, int camera, PixelFormat format, Arena *arena, Error *err)
 {
     footage->source = source;
+    footage->format = format;
     bool ok = source && folder_exists(source) ? open_folder(footage, arena, err)
                                               : video_open(&footage->video, source, camera, err);
     double fps = footage->video.info.fps;
@@ -38,20 +40,11 @@ static bool next_of_folder(Footage *footage, int skip, Image *frame, const char 
         Error why = {};
         *path = folder->samples[footage->frames++].path;
         image_free(frame);
-        if (image_load(*path, {3}, 0, frame, &why)) return true;
+        if (image_load(*path, footage->format, 0, frame, &why)) return true;
         warn("%s", why.message);
         footage->unreadable++;
     }
     return false;
-}
-
-// OpenCV does not tell a damaged file's end from a whole one's. The stated length may be an estimate.
-static void warn_if_cut_short(const Footage *footage)
-{
-    double stated = footage->video.info.frames;
-    if (footage->video.is_file && footage->frames + 1 < 0.95 * stated)
-        warn("%s: only %d of about %.0f frames could be decoded; is it damaged, or incomplete?",
-             text_show(footage->source).text, footage->frames, stated);
 }
 
 bool footage_next(Footage *footage, int skip, Image *frame, const char **path, Error *err)
@@ -62,8 +55,61 @@ bool footage_next(Footage *footage, int skip, Image *frame, const char **path, E
         footage->frames++;
         if (skip == 0) return true;
     }
-    if (!failed(err)) warn_if_cut_short(footage);
+    footage->ended = true;
     return false;
+}
+
+// The stated length may be an estimate from the duration, which is that of the sound if that runs on.
+static bool falls_short(const Footage *footage)
+{
+    double stated = footage->video.info.frames;
+    return stated - footage->frames > std::max(1.0, std::min(0.05 * stated, footage->fps));
+}
+
+// OpenCV gives up at a frame that does not decode, just as at the end, but it can go on beyond it.
+static bool has_later_frames(Footage *footage, Error *err)
+{
+    constexpr int TRIES = 300;  // key frames are seldom further apart
+    for (int i = 0; i < TRIES; i++)
+        if (video_next(&footage->video, nullptr, err)) return true;
+    return false;
+}
+
+// Where the file's size can be checked, its stated length is not trusted: a variable frame rate or a trimmed start
+// makes a whole file fall short of that.
+static bool check_file(Footage *footage, Error *err)
+{
+    ShownText name = text_show(footage->source);
+    int64_t missing = container_missing_bytes(footage->source);
+    if (missing > 0 && footage->frames != footage->video.info.frames)
+        return fail(err, "%s: the video ends after frame %d, as the file lacks its last %lld bytes; copy it again",
+                    name.text, footage->frames, (long long)missing);
+    if (has_later_frames(footage, err))
+        return fail(err, "%s: frame %d does not decode, so the rest was not read; copy the file again, or re-encode it",
+                    name.text, footage->frames + 1);
+    return missing >= 0 || !falls_short(footage) ||
+           fail(err, "%s: only %d of about %.0f frames could be decoded; is it damaged, or incomplete?", name.text,
+                footage->frames, footage->video.info.frames);
+}
+
+// What states no length, or outruns it, has no end of its own.
+static bool check_stream(const Footage *footage, Error *err)
+{
+    const VideoReader *video = &footage->video;
+    bool endless = video->info.frames == 0 || footage->frames > 2 * video->info.frames;
+    if (video->kind == VIDEO_CAMERA)
+        return fail(err, "the camera was lost after %d frames; check its cable and power", footage->frames);
+    if (endless ? video->kind == VIDEO_PIPE : !falls_short(footage)) return true;
+    return fail(err, "%s: the stream was lost after %d frames; check the connection and its source",
+                text_show(footage->source).text, footage->frames);
+}
+
+bool footage_check_whole(Footage *footage, Error *err)
+{
+    if (footage->unreadable)
+        return fail(err, "%d of %d frames could not be read", footage->unreadable, footage->frames);
+    return !footage->ended ||
+           (footage->video.kind == VIDEO_FILE ? check_file(footage, err) : check_stream(footage, err));
 }
 
 void footage_close(Footage *footage)

@@ -7,17 +7,23 @@
 // Start from zeros and end with footage_close, whatever failed in between.
 struct Footage {
     const char *source;  // null for the camera
+    PixelFormat format;  // of a folder's images
     double fps;          // a guess, where the source does not say
     int frames;          // read or passed over so far
     int unreadable;      // images of a folder, which were left out with a warning
+    bool ended;          // the video has given its last frame
     Dataset folder;
     VideoReader video;
 };
 
-bool footage_open(Footage *footage, const char *source, int camera, Arena *arena, Error *err);
+bool footage_open(Footage *footage, const char *source, int camera, PixelFormat format, Arena *arena, Error *err);
 
 // Passes over `skip` frames and reads the next into RGB; `path` is null unless it is a file of its own. False at the
 // end, and after a fault.
 bool footage_next(Footage *footage, int skip, Image *frame, const char **path, Error *err);
+
+// After the last call of footage_next. Fails if frames were lost: a folder's image did not decode, a video is damaged
+// or cut short, or a camera or a live stream has gone.
+bool footage_check_whole(Footage *footage, Error *err);
 
 void footage_close(Footage *footage);

@@ -58,6 +58,13 @@ static bool fail_undecodable(const char *source, bool is_local, int camera, Erro
     return fail(err, "%s: no such file, nor a stream that gives frames", text_show(source).text);
 }
 
+static VideoKind local_kind(const char *path)
+{
+    struct stat status = {};
+    stat(path, &status);
+    return S_ISREG(status.st_mode) ? VIDEO_FILE : S_ISCHR(status.st_mode) ? VIDEO_CAMERA : VIDEO_PIPE;
+}
+
 bool video_open(VideoReader *reader, const char *source, int camera, Error *err)
 {
     char device[32], whole[PATH_MAX];
@@ -70,10 +77,10 @@ bool video_open(VideoReader *reader, const char *source, int camera, Error *err)
     reader->cv = opencv_load("video", err);
     if (!reader->cv) return fail(err, "  a folder of frames works without it");
 
+    reader->kind = !source ? VIDEO_CAMERA : is_local ? local_kind(source) : VIDEO_STREAM;
     // FFmpeg would take a name such as 10:30.mp4 for a URL.
-    struct stat status;
-    reader->is_file = is_local && stat(source, &status) == 0 && S_ISREG(status.st_mode) && realpath(source, whole);
-    reader->capture = reader->cv->capture_open(reader->is_file ? whole : source, camera, &reader->info);
+    bool resolved = reader->kind == VIDEO_FILE && realpath(source, whole);
+    reader->capture = reader->cv->capture_open(resolved ? whole : source, camera, &reader->info);
     reader->grabbed = reader->capture && reader->cv->capture_grab(reader->capture);
     return reader->grabbed || fail_undecodable(source, is_local, camera, err);
 }

@@ -5,11 +5,13 @@
 #include "base/file.h"
 #include "image/opencv.h"
 
+enum VideoKind { VIDEO_FILE, VIDEO_PIPE, VIDEO_CAMERA, VIDEO_STREAM };
+
 struct VideoReader {
     const OpenCv *cv;
     Capture *capture;
     ClipInfo info;
-    bool is_file;
+    VideoKind kind;
     bool grabbed;  // the next frame, by video_open
 };
 

@@ -9,6 +9,7 @@ import resource
 import shutil
 import signal
 import socket
+import struct
 import subprocess
 import threading
 import time
@@ -200,10 +201,88 @@ def test_faulty_videos(darknet, case, clip):
     whole = (case / clip).read_bytes()
     assert "would write over the input" in darknet(*DEMO, clip, "-out_filename", f"./{clip}", status=1).stderr
     assert (case / clip).read_bytes() == whole
-    (case / clip).write_bytes(whole[: len(whole) // 2])
-    assert re.search(r"warning: clip.avi: only \d of about 8 frames", darknet(*DEMO, clip).stderr)
     (case / clip).write_bytes(whole[:100])
     assert "clip.avi: no video that OpenCV can decode" in darknet(*DEMO, clip, status=1).stderr
+
+
+def record(cv2, path, codec):
+    """Writes 60 frames of noise, and returns the file's bytes."""
+    writer, rng = cv2.VideoWriter(str(path), cv2.VideoWriter_fourcc(*codec), 25, (64, 48)), np.random.default_rng(0)
+    for _ in range(60):
+        writer.write(rng.integers(0, 256, (48, 64, 3), np.uint8))
+    writer.release()
+    return path.read_bytes()
+
+
+def index_first(mp4):
+    """As players on the web want it. Without its index, a file that is cut short would not open at all."""
+    start, end = mp4.index(b"mdat") - 4, mp4.rindex(b"moov") - 4
+    index = bytearray(mp4[end:])
+    table = index.index(b"stco") + 8
+    for place in range(table + 4, table + 4 + 4 * struct.unpack_from(">I", index, table)[0], 4):
+        struct.pack_into(">I", index, place, struct.unpack_from(">I", index, place)[0] + len(index))
+    return mp4[:start] + index + mp4[start:end]
+
+
+@pytest.mark.parametrize(("name", "codec"), [("v.avi", "MJPG"), ("v.mkv", "MJPG"), ("v.mp4", "mp4v")])
+def test_a_video_that_is_cut_short_is_an_error_and_keeps_its_results(darknet, case, cv2, name, codec):
+    whole = record(cv2, case / name, codec)
+    whole = index_first(whole) if name == "v.mp4" else whole
+    (case / name).write_bytes(whole + b"what a camera appends")
+    darknet(*DEMO, name, *JSON)
+    assert len(written(case)) == 60
+    missing = len(whole) // 25
+    (case / name).write_bytes(whole[:-missing])
+    assert f"lacks its last {missing} bytes" in darknet(*DEMO, name, *JSON, status=1).stderr
+    assert 50 < len(written(case)) < 60
+
+
+def test_a_damaged_frame_is_an_error(darknet, case, cv2):
+    whole = record(cv2, case / "v.avi", "MJPG")
+    start = [found.start() for found in re.finditer(b"\xff\xd8\xff", whole)][20]
+    end = whole.index(b"\xff\xd9", start)
+    (case / "v.avi").write_bytes(whole[:start] + bytes(end - start) + whole[end:])
+    assert "v.avi: frame 21 does not decode" in darknet(*DEMO, "v.avi", status=1).stderr
+
+
+def test_a_whole_video_may_have_fewer_frames_than_its_duration_implies(darknet, case, cv2):
+    whole = record(cv2, case / "v.mkv", "MJPG")
+    (case / "v.mkv").write_bytes(whole.replace(struct.pack(">d", 2400), struct.pack(">d", 5000)))
+    assert cv2.VideoCapture(str(case / "v.mkv")).get(cv2.CAP_PROP_FRAME_COUNT) == 125
+    assert darknet(*DEMO, "v.mkv").stdout.count("Objects:") == 60
+
+
+@pytest.mark.parametrize("live", [True, False])
+def test_a_stream_that_is_lost_is_an_error_and_keeps_its_results(darknet, case, cv2, live):
+    clip = record(cv2, case / "v.avi", "MJPG")
+    jpeg = cv2.imencode(".jpg", np.zeros((48, 64, 3), np.uint8))[1].tobytes()
+    part = b"--frame\r\nContent-Type: image/jpeg\r\nContent-Length: %d\r\n\r\n%s\r\n" % (len(jpeg), jpeg)
+
+    class Camera(http.server.BaseHTTPRequestHandler):
+        def do_GET(self):
+            self.send_response(200)
+            self.send_header("Content-Type", "multipart/x-mixed-replace;boundary=frame" if live else "video/x-msvideo")
+            self.end_headers()
+            self.wfile.write(part * 30 if live else clip[: len(clip) // 2])
+
+    with http.server.ThreadingHTTPServer(("127.0.0.1", 0), Camera) as server:
+        threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
+        done = darknet(*DEMO, f"http://127.0.0.1:{server.server_port}/", *JSON, "-out_filename", "out.avi", status=1)
+        server.shutdown()
+    frames = len(written(case))
+    assert 25 < frames <= 30 and len(play(cv2, case / "out.avi")[0]) == frames
+    assert f"the stream was lost after {frames} frames" in done.stderr
+
+
+def test_a_killed_demo_leaves_no_part_files(binary, case, cv2):
+    for number in range(3000):
+        os.link(case / "images/000003.png", case / f"images/{number}.png")
+    before = set(case.iterdir())
+    command = [binary, *DEMO, "images", *JSON, "-out_filename", "out.mp4"]
+    with subprocess.Popen(command, cwd=case, stdout=subprocess.PIPE) as child:
+        assert len(child.stdout.read(5000)) == 5000
+        child.kill()
+    assert set(case.iterdir()) == before
 
 
 def test_a_video_that_does_not_fit_leaves_the_old_one(binary, case, cv2):

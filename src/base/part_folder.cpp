@@ -13,18 +13,18 @@
 #include "base/file.h"
 #include "base/unfinished.h"
 
-struct Path {
+struct JoinedPath {
     char text[PATH_MAX + NAME_MAX + 32];  // one that is too long stays too long
 };
 
-static Path join(const char *folder, const char *name)
+static JoinedPath join(const char *folder, const char *name)
 {
-    Path path;
+    JoinedPath path;
     snprintf(path.text, sizeof path.text, "%.*s/%.*s", PATH_MAX + 24, folder, NAME_MAX, name);
     return path;
 }
 
-static Path hidden(const PartFolder *folder, const char *name)
+static JoinedPath hidden(const PartFolder *folder, const char *name)
 {
     return join(join(folder->path, PART_FOLDER).text, name);
 }
@@ -50,7 +50,7 @@ static bool open_folder(PartFolder *folder, const char *path, Error *err)
     if (!folder->lock) return file_fail(path, "write into the folder", errno, err);
     folder->ticket = unfinished_add(join(path, PART_FOLDER).text);
     for (const char *name : {"new", "old"})
-        if (Path inner = hidden(folder, name); !remove_tree(inner.text) || mkdir(inner.text, 0777) != 0)
+        if (JoinedPath inner = hidden(folder, name); !remove_tree(inner.text) || mkdir(inner.text, 0777) != 0)
             return file_fail(path, "write into the folder", errno, err);
     return true;
 }
@@ -63,13 +63,13 @@ bool part_folder_open(PartFolder *folder, const char *path, Error *err)
     return false;
 }
 
-struct Names {
+struct FolderEntries {
     dirent **items;
     int count;
 };
 
 // Moves those of the names that `from` has. Returns how many of the names it has dealt with.
-static int move_all(Names names, const char *from, const char *to)
+static int move_all(FolderEntries names, const char *from, const char *to)
 {
     for (int i = 0; i < names.count; i++) {
         const char *name = names.items[i]->d_name;
@@ -79,9 +79,9 @@ static int move_all(Names names, const char *from, const char *to)
 }
 
 // All old files leave before the first new one comes.
-static bool swap_files(const PartFolder *folder, Names names, Error *err)
+static bool swap_files(const PartFolder *folder, FolderEntries names, Error *err)
 {
-    Path old = hidden(folder, "old");
+    JoinedPath old = hidden(folder, "old");
     int left = move_all(names, folder->path, old.text);
     int came = left == names.count ? move_all(names, folder->aside, folder->path) : 0;
     if (came == names.count) return true;
@@ -94,7 +94,7 @@ static bool swap_files(const PartFolder *folder, Names names, Error *err)
 // A write that a network file system had accepted may fail only now.
 static bool prepare_move(const PartFolder *folder, const char *name, Error *err)
 {
-    Path target = join(folder->path, name);
+    JoinedPath target = join(folder->path, name);
     if (folder_exists(target.text)) return file_fail(target.text, "write", EISDIR, err);
     int descriptor = open(join(folder->aside, name).text, O_RDONLY | O_CLOEXEC);
     int code = descriptor >= 0 && fsync(descriptor) != 0 && errno != EINVAL ? errno : 0;
@@ -105,7 +105,7 @@ static bool prepare_move(const PartFolder *folder, const char *name, Error *err)
 bool part_folder_commit(PartFolder *folder, Error *err)
 {
     auto is_entry = [](const dirent *e) -> int { return strcmp(e->d_name, ".") != 0 && strcmp(e->d_name, "..") != 0; };
-    Names names = {};
+    FolderEntries names = {};
     names.count = scandir(folder->aside, &names.items, is_entry, alphasort);
     bool ok = names.count >= 0 || file_fail(folder->path, "write into the folder", errno, err);
     for (int i = 0; ok && i < names.count; i++) ok = prepare_move(folder, names.items[i]->d_name, err);

@@ -8,6 +8,7 @@
 #include "cli/launch.h"
 #include "cli/shell.h"
 #include "cli/signals.h"
+#include "ranks/sum.h"
 
 static void require_file(const char *path, const char *role, Error *err)
 {
@@ -72,6 +73,7 @@ static bool train_as_rank(const Arguments *arguments, Ranks *ranks, Error *err)
     ResumePoint resume = {};
     bool ok = ranks_pool_faults(ranks, err) && train_network(&options, device, &resume, err);
     if (resume.iteration) print_resume_command(arguments, resume.weights);
+    sum_disconnect(ranks);
     if (device) device->close(device);
     return ok;
 }

@@ -187,8 +187,11 @@ bool map_finish(MapTally *tally, MapResult *result, Error *err)
         figures->ap = average_precision(envelope, hits, figures->truths, tally->options->points);
         for (int point = 0; point < CURVE_POINTS; point++)
             figures->precision[point] = (float)precision_at(envelope, hits, figures->truths, point, CURVE_POINTS);
-        result->map += figures->ap / result->classes;
+        result->map += figures->ap;
+        result->labelled_classes += figures->truths > 0;
     }
+    if (result->labelled_classes == 0) return fail(err, "none of the images that were scored has a label");
+    result->map /= result->labelled_classes;
     return true;
 }
 
@@ -224,6 +227,8 @@ void map_print(const MapResult *result, const MapOptions *options, const char *c
         printf("used Area-Under-Curve for each unique Recall \n");
     printf(" mean average precision (mAP@%.2f) = %f, or %.2f %% \n", options->iou_thresh, result->map,
            100 * result->map);
+    if (result->labelled_classes < result->classes)
+        printf(" The mean is over the %d of %d classes that have labels\n", result->labelled_classes, result->classes);
 }
 
 struct Rates {

@@ -27,8 +27,8 @@ struct ScoreBand {
 constexpr int SCORE_BANDS = 100;
 
 struct MapResult {
-    double map;  // over all classes; one without truths scores 0
-    int classes;
+    double map;  // the mean over the classes that have truths
+    int classes, labelled_classes;
     ClassScore *per_class;
     int64_t detections;
     double iou_sum;  // of the true positives
@@ -66,7 +66,8 @@ bool map_add(MapTally *tally, const Detections *found, const Sample *sample, con
 // Adds the images of another tally.
 bool map_merge(MapTally *tally, const MapTally *other, Error *err);
 
-// Detections of equal score count as one step of the curve, so the result does not depend on their order.
+// Detections of equal score count as one step of the curve, so the result does not depend on their order. It fails
+// if there is no truth.
 bool map_finish(MapTally *tally, MapResult *result, Error *err);
 
 void map_free(MapTally *tally);

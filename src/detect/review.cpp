@@ -97,11 +97,17 @@ static JudgedBox *copy_boxes(Review *r, const JudgedBox *boxes, int count, Error
     return copy;
 }
 
+// Ties go by the list, so that the order does not depend on how ranks share the images.
+static bool is_worse(const JudgedImage &a, const JudgedImage &b)
+{
+    int more = (a.missed + a.wrong) - (b.missed + b.wrong);
+    return more ? more > 0 : a.position < b.position;
+}
+
 static bool keep_if_bad(Review *r, JudgedImage image, Error *err)
 {
-    int mistakes = image.missed + image.wrong, place = 0;
-    while (place < r->worst_count && r->worst[place].missed + r->worst[place].wrong >= mistakes) place++;
-    if (mistakes == 0 || place == REVIEW_IMAGES) return true;
+    int place = (int)(std::upper_bound(r->worst, r->worst + r->worst_count, image, is_worse) - r->worst);
+    if (image.missed + image.wrong == 0 || place == REVIEW_IMAGES) return true;
     image.prediction_count = min_int(image.prediction_count, REVIEW_PREDICTIONS);
     image.labels = copy_boxes(r, image.labels, image.label_count, err);
     image.predictions = copy_boxes(r, image.predictions, image.prediction_count, err);
@@ -117,6 +123,7 @@ bool review_add(Review *r, const Detections *found, const Sample *sample, const 
     Arena scratch = {};
     JudgedImage image = {};
     image.path = sample->path;
+    image.position = sample->position;
     image.labels = ARENA_NEW(&scratch, JudgedBox, sample->truth_count, err);
     bool *mistaken = ARENA_NEW(&scratch, bool, sample->truth_count, err);
     bool ok = image.labels && mistaken && list_predictions(r, found, sample, difficult, &scratch, &image, err);

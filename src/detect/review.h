@@ -15,6 +15,7 @@ struct JudgedBox {
 
 struct JudgedImage {
     const char *path;
+    int position;       // the sample's
     int missed, wrong;  // labels and predictions that are not right
     JudgedBox *labels, *predictions;
     int label_count, prediction_count;  // of the predictions only the best are kept

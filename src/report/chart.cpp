@@ -49,9 +49,11 @@ static void draw_plot(Image *image, const Plot *plot, int panel_top)
     }
     for (int i = 0; i < plot->count; i++) {
         PlotPoint point = in_pixels(plot->points[i]);
-        if (i > 0) draw_line(image, in_pixels(plot->points[i - 1]), point, LINE_RADIUS, plot->colour);
-        if (plot_has_dots(plot)) draw_line(image, point, point, DOT_RADIUS, plot->colour);
+        const uint8_t *colour = i < plot->grey ? PLOT_GREY : plot->colour;
+        if (i > 0 && i != plot->grey) draw_line(image, in_pixels(plot->points[i - 1]), point, LINE_RADIUS, colour);
+        if (plot_has_dots(plot)) draw_line(image, point, point, DOT_RADIUS, colour);
     }
+    draw_text(image, LEFT + GAP, top + GAP, DOT, plot->note, FIGURES);
 }
 
 bool chart_save(const char *path, const Plot *plots, int count, Error *err)

@@ -1,8 +1,10 @@
 #include "report/history.h"
 
+#include <ctype.h>
 #include <errno.h>
 #include <math.h>
 #include <string.h>
+#include <unistd.h>
 
 #include <algorithm>
 
@@ -10,9 +12,11 @@
 #include "base/text.h"
 
 // The version is a column, since a line of its own would trip spreadsheets and CSV readers.
-constexpr int VERSION = 1;
-constexpr char HEADER[] = "version,iteration,images,seconds,rate,loss,average_loss,score";
-enum Column { COLUMN_VERSION, ITERATION, IMAGES, SECONDS, RATE, LOSS, AVERAGE_LOSS, SCORE, COLUMNS };
+constexpr int VERSION = 2;
+constexpr const char *HEADERS[VERSION + 1] = {nullptr, "version,iteration,images,seconds,rate,loss,average_loss,score",
+                                              "version,iteration,images,seconds,rate,loss,average_loss,score,metric"};
+enum Column { COLUMN_VERSION, ITERATION, IMAGES, SECONDS, RATE, LOSS, AVERAGE_LOSS, SCORE, NUMBERS };
+constexpr size_t MAX_METRIC_LENGTH = 40;
 
 bool history_add_row(RunHistory *h, HistoryRow row, Arena *arena, Error *err)
 {
@@ -30,52 +34,66 @@ bool history_add_score(RunHistory *h, HistoryScore score, Arena *arena, Error *e
 
 // ---------------------------------------------------------------- reading
 
-// An empty cell becomes NaN.
-static bool parse_cells(char *line, double cells[COLUMNS])
+// It is written back as it is, so it must be neither a formula nor in need of quotes.
+static bool is_metric(const char *text)
 {
-    for (int i = 0; i < COLUMNS; i++) {
+    size_t length = strlen(text);
+    auto is_plain = [](char c) { return c >= ' ' && c <= '~' && c != ',' && c != '"'; };
+    return isalpha((unsigned char)*text) && length <= MAX_METRIC_LENGTH && std::all_of(text, text + length, is_plain);
+}
+
+// An empty number becomes NaN. Version 1 leaves `metric` as it is.
+static bool parse_row(char *line, int version, double cells[NUMBERS], const char **metric)
+{
+    for (int i = 0; i < NUMBERS; i++) {
         if (!line) return false;
         char *rest = text_split(line, ',');
         cells[i] = NAN;
         if (!text_double(line, &cells[i]) && (*line || i < LOSS)) return false;
         line = rest;
     }
-    return !line && cells[ITERATION] <= INT32_MAX && cells[IMAGES] >= 0 && cells[IMAGES] < (double)INT64_MAX &&
-           !(cells[SCORE] < 0 || cells[SCORE] > 1);
+    if (cells[COLUMN_VERSION] != version || (line != nullptr) != (version > 1)) return false;
+    if (line) *metric = line;
+    return cells[ITERATION] <= INT32_MAX && cells[IMAGES] >= 0 && cells[IMAGES] < (double)INT64_MAX &&
+           (isnan(cells[SCORE]) || (cells[SCORE] >= 0 && cells[SCORE] <= 1 && is_metric(*metric)));
 }
 
 // What follows the last row that is wanted is not looked at: a killed run may have left half a line.
-static bool read_rows(RunHistory *h, TextReader *reader, int last, Arena *arena, Error *err)
+static bool read_rows(RunHistory *h, TextReader *reader, int last, const char *first_metric, Arena *arena, Error *err)
 {
     char *line = text_next(reader, err);
-    if (line && strcmp(line, HEADER) != 0)
-        return fail(err, "%s:%d: the columns are not %s", text_show(reader->name).text, reader->line, HEADER);
+    int version = VERSION;
+    while (line && version > 0 && strcmp(line, HEADERS[version]) != 0) version--;
+    if (version == 0)
+        return fail(err, "%s:%d: the columns are not %s", text_show(reader->name).text, reader->line, HEADERS[VERSION]);
     for (int iteration = 0; line && iteration < last && (line = text_next(reader, err));) {
-        double c[COLUMNS];
-        if (!parse_cells(line, c) || c[COLUMN_VERSION] != VERSION || c[ITERATION] < iteration + 1)
+        double c[NUMBERS];
+        const char *metric = first_metric;
+        if (!parse_row(line, version, c, &metric) || c[ITERATION] < iteration + 1)
             return fail(err, "%s:%d: this is not a row of version %d that follows iteration %d",
-                        text_show(reader->name).text, reader->line, VERSION, iteration);
+                        text_show(reader->name).text, reader->line, version, iteration);
         if ((iteration = (int)c[ITERATION]) > last) break;
         HistoryRow row = {iteration,      (uint64_t)c[IMAGES], c[SECONDS],
                           (float)c[RATE], (float)c[LOSS],      (float)c[AVERAGE_LOSS]};
         if (!history_add_row(h, row, arena, err)) return false;
-        if (!isnan(c[SCORE]) && !history_add_score(h, {iteration, c[SCORE]}, arena, err)) return false;
+        if (isnan(c[SCORE])) continue;
+        metric = arena_printf(arena, err, "%s", metric);
+        if (!metric || !history_add_score(h, {iteration, c[SCORE], metric}, arena, err)) return false;
     }
     return !reader->broken;
 }
 
-bool history_read(RunHistory *h, const char *path, int last, Arena *arena, Error *err)
+bool history_read(RunHistory *h, const char *path, int last, const char *first_metric, Arena *arena, Error *err)
 {
     TextReader reader;
     if (!text_open(&reader, path, err)) return false;
-    bool ok = read_rows(h, &reader, last, arena, err);
+    bool ok = read_rows(h, &reader, last, first_metric, arena, err);
     text_close(&reader);
     return ok;
 }
 
 // ---------------------------------------------------------------- writing
 
-// A score has a fixed width, so a row that is written again never gets shorter.
 static void write_row(const RunHistory *h, const HistoryRow *row, FILE *stream)
 {
     fprintf(stream, "%d,%d,%llu,%.3f,", VERSION, row->iteration, (unsigned long long)row->images, row->seconds);
@@ -83,8 +101,10 @@ static void write_row(const RunHistory *h, const HistoryRow *row, FILE *stream)
         isfinite(value) ? fprintf(stream, "%g,", value) : fputc(',', stream);
     const HistoryScore *after = std::partition_point(h->scores, h->scores + h->score_count,
                                                      [=](HistoryScore s) { return s.iteration <= row->iteration; });
-    if (after != h->scores && after[-1].iteration == row->iteration) fprintf(stream, "%.6f", after[-1].value);
-    fputc('\n', stream);
+    if (after != h->scores && after[-1].iteration == row->iteration)
+        fprintf(stream, "%.6f,%s\n", after[-1].value, after[-1].metric);
+    else
+        fputs(",\n", stream);
 }
 
 // Returns where the last row starts.
@@ -100,7 +120,7 @@ static bool write_whole(const RunHistory *h, const char *path, long *last_positi
 {
     AtomicFile file;
     if (!atomic_open(&file, path, err)) return false;
-    fprintf(file.stream, "%s\n", HEADER);
+    fprintf(file.stream, "%s\n", HEADERS[VERSION]);
     *last_position = write_rows(h, 0, file.stream);
     return atomic_commit(&file, err);
 }
@@ -112,9 +132,8 @@ bool history_write(const RunHistory *h, HistoryFile *file, Error *err)
     if (stream) {
         bool ok = fseek(stream, position, SEEK_SET) == 0;
         if (ok) position = write_rows(h, file->rows - 1, stream);
-        ok = ok && !ferror(stream);
-        if (fclose(stream) != 0 || !ok)
-            return fail(err, "%s: cannot write: %s", text_show(file->path).text, strerror(errno));
+        ok = ok && fflush(stream) == 0 && !ferror(stream) && ftruncate(fileno(stream), ftell(stream)) == 0;
+        if (fclose(stream) != 0 || !ok) return file_fail(file->path, "write", errno, err);
     } else if (!write_whole(h, file->path, &position, err)) {
         return false;
     }

@@ -15,6 +15,7 @@ struct HistoryRow {
 struct HistoryScore {
     int iteration;
     double value;
+    const char *metric;  // printable ASCII without commas or quotes; scores compare only where it is the same
 };
 
 // Both arrays are in the order of the iterations. They only grow, in an arena, so a copy of this struct can be read by
@@ -28,8 +29,9 @@ struct RunHistory {
 bool history_add_row(RunHistory *h, HistoryRow row, Arena *arena, Error *err);
 bool history_add_score(RunHistory *h, HistoryScore score, Arena *arena, Error *err);
 
-// Reads the file's rows up to iteration `last`. After a fault `h` holds those before it.
-bool history_read(RunHistory *h, const char *path, int last, Arena *arena, Error *err);
+// Reads the file's rows up to iteration `last`. After a fault `h` holds those before it. Version 1 did not name
+// its metric, so its scores get `first_metric`.
+bool history_read(RunHistory *h, const char *path, int last, const char *first_metric, Arena *arena, Error *err);
 
 // Start from zeros and the path.
 struct HistoryFile {

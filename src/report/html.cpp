@@ -18,14 +18,25 @@ void html_text(FILE *out, const char *text)
     }
 }
 
+template <typename Place>
+static void write_curve(FILE *out, const Plot *plot, int first, int end, const uint8_t colour[3], Place place)
+{
+    if (first == end) return;
+    fprintf(out, "<g color='#%02x%02x%02x'><polyline points='", colour[0], colour[1], colour[2]);
+    for (int i = first; i < end; i++) fprintf(out, "%.1f,%.1f ", place(i).x, place(i).y);
+    fputs("'/>", out);
+    for (int i = first; plot_has_dots(plot) && i < end; i++)
+        fprintf(out, "<circle cx=%.1f cy=%.1f r=3 />", place(i).x, place(i).y);
+    fputs("</g>", out);
+}
+
 void html_plot(FILE *out, const Plot *plot, int w, int h, const char *x_title, const char *y_title)
 {
     constexpr float LEFT = 52, TOP = 10;
     float right = (float)w - 22, bottom = (float)h - 38;
     auto x = [=](float place) { return LEFT + place * (right - LEFT); };
     auto y = [=](float place) { return bottom - place * (bottom - TOP); };
-    fprintf(out, "<svg class=plot viewBox='0 0 %d %d' role=img aria-label='%s' color='#%02x%02x%02x'>\n", w, h,
-            plot->title, plot->colour[0], plot->colour[1], plot->colour[2]);
+    fprintf(out, "<svg class=plot viewBox='0 0 %d %d' role=img aria-label='%s'>\n", w, h, plot->title);
     for (const Tick *t = plot->x.ticks; t < plot->x.ticks + plot->x.count; t++)
         fprintf(out, "<path d='M%.1f %gV%g'/><text x=%.1f y=%g>%s</text>", x(t->place), TOP, bottom, x(t->place),
                 bottom + 16, t->text);
@@ -34,12 +45,9 @@ void html_plot(FILE *out, const Plot *plot, int w, int h, const char *x_title, c
                 y(t->place) + 4, t->text);
     fprintf(out, "<text x=%g y=%d>%s</text><text transform='translate(12 %g) rotate(-90)'>%s</text>\n", x(0.5f), h - 5,
             x_title, y(0.5f), y_title);
-    const PlotPoint *end = plot->points + plot->count;
-    fputs("<polyline points='", out);
-    for (const PlotPoint *p = plot->points; p < end; p++) fprintf(out, "%.1f,%.1f ", x(p->x), y(p->y));
-    fputs("'/>", out);
-    for (const PlotPoint *p = plot->points; plot_has_dots(plot) && p < end; p++)
-        fprintf(out, "<circle cx=%.1f cy=%.1f r=3 />", x(p->x), y(p->y));
+    auto place = [=](int i) { return PlotPoint{x(plot->points[i].x), y(plot->points[i].y)}; };
+    write_curve(out, plot, 0, plot->grey, PLOT_GREY, place);
+    write_curve(out, plot, plot->grey, plot->count, plot->colour, place);
     fputs("</svg>\n", out);
 }
 

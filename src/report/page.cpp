@@ -1,6 +1,6 @@
 #include "report/page.h"
 
-#include <algorithm>
+#include <string.h>
 
 #include "base/file.h"
 #include "report/html.h"
@@ -60,11 +60,28 @@ static void write_name(FILE *out, const char *name)
     fputs("</bdi>", out);
 }
 
-static void write_summary(FILE *out, const RunFacts *run, const RunHistory *history)
+static void write_title(FILE *out, const char *cfg)
 {
     fputs("<title>", out);
-    html_text(out, path_name(run->cfg));
-    fputs(": training report</title>\n<h1>Training report</h1>\n<p>", out);
+    html_text(out, path_name(cfg));
+    fputs(": training report</title>\n", out);
+}
+
+bool page_is_anothers(const char *path, const char *cfg)
+{
+    char start[4 * sizeof HEAD] = "", title[sizeof HEAD] = "";
+    FILE *page = fopen(path, "re"), *memory = fmemopen(title, sizeof title - 1, "w");
+    bool has_text = page && fread(start, 1, sizeof start - 1, page) > 0;
+    if (memory) write_title(memory, cfg);
+    for (FILE *stream : {page, memory})
+        if (stream) fclose(stream);
+    return has_text && !strstr(start, title);
+}
+
+static void write_summary(FILE *out, const RunFacts *run, const RunHistory *history)
+{
+    write_title(out, run->cfg);
+    fputs("<h1>Training report</h1>\n<p>", out);
     write_name(out, run->cfg);
     fputs(" on ", out);
     write_name(out, run->data);
@@ -75,15 +92,22 @@ static void write_summary(FILE *out, const RunFacts *run, const RunHistory *hist
                 (unsigned long long)last->images, last->seconds);
     }
     fputs("</p>\n", out);
+    if (run->metric.on_training_images)
+        fputs("<p><strong>The validation images are training images, so the scores and the choice of the best weights "
+              "say nothing about new images.</strong></p>\n",
+              out);
 }
 
 static void write_curves(FILE *out, const RunFacts *run, const RunHistory *history)
 {
     fputs("<div class=grid>\n", out);
-    for (const Plot &plot : {plot_loss(history), plot_scores(history, run->score_name)}) {
+    for (const Plot &plot : {plot_loss(history), plot_scores(history, run->metric)}) {
         if (plot.count == 0) continue;
         fprintf(out, "<figure><figcaption>%s</figcaption>\n", plot.title);
         html_plot(out, &plot, history->score_count ? 560 : 1120, 300, "iteration", "");
+        fputs("<small>", out);
+        html_text(out, plot.note);
+        fputs("</small>", out);
         fputs("</figure>\n", out);
     }
     fputs("</div>\n", out);
@@ -110,8 +134,8 @@ static void write_classes(FILE *out, const RunFacts *run, const Review *review)
             "<h2>Precision and recall</h2>\n<p>From the latest score, on %d images. A prediction matches a label above "
             "an IoU of %g. The curves cover all scores; the figures, and all below, those above %g.",
             review->images, review->options.iou_thresh, review->options.thresh);
-    int unlabelled = (int)std::count_if(scores, scores + classes, [](const ClassScore &s) { return s.truths == 0; });
-    if (unlabelled) fprintf(out, " Classes without labels (%d) have no curve.", unlabelled);
+    if (int unlabelled = classes - review->result.labelled_classes)
+        fprintf(out, " Classes without labels (%d) have no curve, and do not count in the mAP.", unlabelled);
     fputs("</p>\n<div class='grid classes'>\n", out);
     for (int c = 0; c < classes; c++)
         if (scores[c].truths) write_class(out, run->names[c], &scores[c]);
@@ -243,7 +267,7 @@ static bool write_worst(FILE *out, const RunFacts *run, const Review *review, Er
                 judged->label_count, judged->wrong);
         Image photo;
         Error unreadable = {};
-        if (image_load(judged->path, {3}, PHOTO_SIDE, &photo, &unreadable)) {
+        if (image_load(judged->path, run->format, PHOTO_SIDE, &photo, &unreadable)) {
             ok = write_photos(out, run, judged, i, &photo, err);
             image_free(&photo);
         } else {

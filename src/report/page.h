@@ -2,15 +2,20 @@
 #pragma once
 
 #include "detect/review.h"
+#include "image/image.h"
 #include "report/plot.h"
 
 struct RunFacts {
     const char *cfg, *data;
     const char *const *names;
-    const char *score_name;  // ASCII
+    Metric metric;
     bool classifies;
     int training_images, max_batches;
+    PixelFormat format;  // of the photos
 };
 
 // `review` may be null.
 bool page_save(const char *path, const RunFacts *run, const RunHistory *history, const Review *review, Error *err);
+
+// Whether the file at `path` is there, and is not the page of a cfg with this file name.
+bool page_is_anothers(const char *path, const char *cfg);

@@ -1,6 +1,7 @@
 #include "report/plot.h"
 
 #include <math.h>
+#include <string.h>
 
 #include <algorithm>
 #include <initializer_list>
@@ -58,9 +59,9 @@ static PlotAxis logarithmic_axis(float *least, float *most)
 
 // `point(i)` gives the i-th of `count` points, whose y is not finite if it is to be left out.
 template <typename Point>
-static void add_points(Plot *plot, int count, Point point)
+static void add_points(Plot *plot, int count, Point point, int room = PLOT_POINTS)
 {
-    int groups = min_int(count, PLOT_POINTS);
+    int groups = min_int(count, room);
     for (int64_t group = 0; group < groups; group++) {
         double x = 0, y = 0, used = 0;
         for (int64_t i = group * count / groups; i < (group + 1) * count / groups; i++)
@@ -92,19 +93,38 @@ Plot plot_loss(const RunHistory *h)
     return plot;
 }
 
-Plot plot_scores(const RunHistory *h, const char *score_name)
+MetricText metric_text(Metric metric)
+{
+    MetricText text;
+    snprintf(text.text, sizeof text.text, "%s%s", metric.name, metric.on_training_images ? " on training images" : "");
+    return text;
+}
+
+static void name_scores(Plot *plot, const char *name, const HistoryScore *begin, const HistoryScore *end)
+{
+    snprintf(plot->title, sizeof plot->title, "%s: not measured yet", name);
+    if (begin == end) return;
+    const HistoryScore *last = end - 1, *best = begin;
+    for (const HistoryScore *s = begin; s < end; s++)
+        if (s->value >= best->value) best = s;
+    snprintf(plot->title, sizeof plot->title, "%s: %.2f%% at iteration %d; best %.2f%% at %d", name, 100 * last->value,
+             last->iteration, 100 * best->value, best->iteration);
+}
+
+Plot plot_scores(const RunHistory *h, Metric metric)
 {
     float end = last_iteration(h);
     Plot plot = {"", {0xc2, 0x41, 0x0c}, linear_axis(end, "%.0f"), linear_axis(100, "%.0f%%"), {}, 0};
-    add_points(&plot, h->score_count, [=](int i) {
-        return PlotPoint{(float)h->scores[i].iteration / end, (float)h->scores[i].value};
-    });
-    if (plot.count == 0) return plot;
-    const HistoryScore *last = &h->scores[h->score_count - 1], *best = h->scores;
-    for (const HistoryScore *s = h->scores; s <= last; s++)
-        if (s->value >= best->value) best = s;
-    snprintf(plot.title, sizeof plot.title, "%s: %.2f%% at iteration %d; best %.2f%% at %d", score_name,
-             100 * last->value, last->iteration, 100 * best->value, best->iteration);
+    int others = h->score_count;
+    while (others > 0 && strcmp(h->scores[others - 1].metric, metric_text(metric).text) == 0) others--;
+    auto point = [=](int i) { return PlotPoint{(float)h->scores[i].iteration / end, (float)h->scores[i].value}; };
+    add_points(&plot, others, point, PLOT_POINTS / 2);
+    plot.grey = plot.count;
+    auto own_point = [=](int i) { return point(others + i); };
+    add_points(&plot, h->score_count - others, own_point, PLOT_POINTS - plot.grey);
+    name_scores(&plot, metric.name, h->scores + others, h->scores + h->score_count);
+    int used = snprintf(plot.note, sizeof plot.note, "%s", metric.on_training_images ? "On training images. " : "");
+    if (others) snprintf(plot.note + used, sizeof plot.note - used, "Grey: %s.", h->scores[others - 1].metric);
     return plot;
 }
 

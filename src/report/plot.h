@@ -26,7 +26,11 @@ struct Plot {
     PlotAxis x, y;
     PlotPoint points[PLOT_POINTS];  // of a longer curve, the means of neighbours
     int count;
+    int grey = 0;        // the first so many points are on another scale, and are not joined to the rest
+    char note[96] = "";  // ASCII
 };
+
+constexpr uint8_t PLOT_GREY[3] = {0x94, 0xa3, 0xb8};
 
 // Whether the points are few enough to get a dot each.
 inline bool plot_has_dots(const Plot *plot)
@@ -34,9 +38,23 @@ inline bool plot_has_dots(const Plot *plot)
     return plot->count <= 60;
 }
 
-// The average loss on a logarithmic axis, and the scores in percent, against the iteration.
+// The average loss against the iteration, on a logarithmic axis.
 Plot plot_loss(const RunHistory *h);
-Plot plot_scores(const RunHistory *h, const char *score_name);
+
+// What a run's scores are.
+struct Metric {
+    const char *name;  // ASCII
+    bool on_training_images;
+};
+
+// As the history names it.
+struct MetricText {
+    char text[48];
+};
+MetricText metric_text(Metric metric);
+
+// The scores in percent. Those up to the last of another metric are grey, and do not count for the best.
+Plot plot_scores(const RunHistory *h, Metric metric);
 
 // Precision against recall, from precisions at `count` evenly spaced recalls.
 Plot plot_precision(const float *precision, int count);

@@ -18,7 +18,8 @@ constexpr double DRAWING_SHARE = 0.01;  // of one core's time, at most
 struct Report {
     Arena arena;
     RunFacts run;
-    const char *chart_path, *page_path;
+    MetricText metric;
+    ReportPaths paths;
     double start_time;  // of a run that had never been interrupted
     std::atomic<bool> warned;
 
@@ -44,7 +45,10 @@ struct Report {
 static void read_metrics(Report *r, int done, Error *err)
 {
     Error fault = {};
-    if (done == 0 || !file_exists(r->file.path) || history_read(&r->history, r->file.path, done, &r->arena, &fault))
+    // Version 1 counted a class without labels as 0, so its mAP is on a scale of its own.
+    const char *first_metric = r->run.classifies ? r->run.metric.name : "mAP over all classes";
+    if (done == 0 || !file_exists(r->file.path) ||
+        history_read(&r->history, r->file.path, done, first_metric, &r->arena, &fault))
         return;
     const char *aside = file_backup_path(r->file.path, &r->arena, err);
     if (!aside) return;
@@ -54,7 +58,7 @@ static void read_metrics(Report *r, int done, Error *err)
         warn("%s\n  the rows before that go on, and the old file is kept as %s", fault.message, text_show(aside).text);
 }
 
-Report *report_open(const char *folder, const char *stem, const RunFacts *run, int done, Error *err)
+Report *report_open(const ReportPaths *paths, const RunFacts *run, int done, Error *err)
 {
     Arena arena = {};
     Report *r = ARENA_NEW(&arena, Report, 1, err);
@@ -62,10 +66,10 @@ Report *report_open(const char *folder, const char *stem, const RunFacts *run, i
     r->arena = arena;
     r->run = *run;
     r->history_lock = r->file_lock = PTHREAD_MUTEX_INITIALIZER;
-    r->chart_path = arena_printf(&r->arena, err, "%s/%s", folder, CHART_FILE);
-    r->page_path = arena_printf(&r->arena, err, "%s/%s", folder, PAGE_FILE);
-    r->file.path = arena_printf(&r->arena, err, "%s/%s%s", folder, stem, METRICS_ENDING);
-    if (!failed(err)) read_metrics(r, done, err);
+    r->metric = metric_text(run->metric);
+    r->paths = *paths;
+    r->file.path = paths->metrics;
+    read_metrics(r, done, err);
     if (failed(err)) {
         report_close(r);
         return nullptr;
@@ -108,9 +112,9 @@ static void draw(Report *r)
     Error fault = {};
     double start = seconds_now();
     RunHistory history = history_now(r);
-    Plot plots[] = {plot_loss(&history), plot_scores(&history, r->run.score_name)};
-    chart_save(r->chart_path, plots, history.score_count ? 2 : 1, &fault);
-    page_save(r->page_path, &r->run, &history, r->shown.images ? &r->shown : nullptr, &fault);
+    Plot plots[] = {plot_loss(&history), plot_scores(&history, r->run.metric)};
+    chart_save(r->paths.chart, plots, history.score_count ? 2 : 1, &fault);
+    page_save(r->paths.page, &r->run, &history, r->shown.images ? &r->shown : nullptr, &fault);
     warn_once(r, &fault);
     r->next_drawing = start + std::max(SECONDS_BETWEEN_DRAWINGS, (seconds_now() - start) / DRAWING_SHARE);
 }
@@ -163,11 +167,11 @@ bool report_iteration(Report *r, HistoryRow row, Error *err)
     return ok;
 }
 
-bool report_score(Report *r, HistoryScore score, Review *review, Error *err)
+bool report_score(Report *r, int iteration, double score, Review *review, Error *err)
 {
     move_review(review, &r->newest);
     pthread_mutex_lock(&r->history_lock);
-    bool ok = history_add_score(&r->history, score, &r->arena, err);
+    bool ok = history_add_score(&r->history, {iteration, score, r->metric.text}, &r->arena, err);
     pthread_mutex_unlock(&r->history_lock);
     r->undrawn = true;
     return ok;

@@ -14,7 +14,6 @@
 
 #include "base/file.h"
 #include "base/text.h"
-#include "report/report.h"
 #include "train/pair.h"
 
 static bool fail_entry(const DataFile *data, const Error *cause, Error *err)
@@ -54,12 +53,45 @@ static bool take_lock(Backup *b, const char *path, Error *err)
     return true;
 }
 
+static bool ends_with(const char *text, const char *ending)
+{
+    return strlen(text) >= strlen(ending) && strcmp(text + strlen(text) - strlen(ending), ending) == 0;
+}
+
+// Such a run may not have drawn its page yet.
+static bool another_cfg_is_running(const Backup *b)
+{
+    bool found = false;
+    DIR *folder = opendir(b->folder);
+    for (const dirent *entry; folder && (entry = readdir(folder));)
+        found |= *entry->d_name == '.' && ends_with(entry->d_name, ".lock") &&
+                 strcmp(entry->d_name, path_name(b->lock_path)) != 0;
+    if (folder) closedir(folder);
+    return found;
+}
+
+static bool name_reports(Backup *b, const char *cfg, Arena *arena, Error *err)
+{
+    auto own = [&](const char *name) { return arena_printf(arena, err, "%s/%s_%s", b->folder, b->stem, name); };
+    auto plain = [&](const char *name) { return arena_printf(arena, err, "%s/%s", b->folder, name); };
+    b->reports = {own("metrics.csv"), own("chart.png"), own("report.html")};
+    ReportPaths first = {b->reports.metrics, plain("chart.png"), plain("report.html")};
+    if (failed(err)) return false;
+    bool taken = file_exists(first.page) ? page_is_anothers(first.page, cfg) : another_cfg_is_running(b);
+    if (taken || file_exists(b->reports.page))
+        note("This cfg shares the folder with another, so its report is %s", text_show(b->reports.page).text);
+    else
+        b->reports = first;
+    return true;
+}
+
 bool backup_open(Backup *b, const DataFile *data, const char *cfg, Arena *arena, Error *err)
 {
-    *b = {data->backup.value, path_stem(cfg, arena, err), nullptr, -1};
+    *b = {data->backup.value, path_stem(cfg, arena, err), nullptr, -1, {}};
     const char *lock = b->stem ? arena_printf(arena, err, "%s/.%s.lock", b->folder, b->stem) : nullptr;
     Error cause = {};
-    return lock && (folder_prepare(b->folder, &cause) || fail_entry(data, &cause, err)) && take_lock(b, lock, err);
+    return lock && (folder_prepare(b->folder, &cause) || fail_entry(data, &cause, err)) && take_lock(b, lock, err) &&
+           name_reports(b, cfg, arena, err);
 }
 
 void backup_close(Backup *b)
@@ -163,26 +195,12 @@ static void set_aside(const Backup *b, const Found *f, bool is_start, const char
                        err);
 }
 
-// Whether `metrics` is the folder's only such file, so that the chart and the page cannot be another cfg's.
-static bool reports_alone(const Backup *b, const char *metrics)
-{
-    bool own = false, others = false;
-    DIR *folder = opendir(b->folder);
-    for (const dirent *entry; folder && (entry = readdir(folder));) {
-        const char *ending = strrchr(entry->d_name, '_');
-        if (ending && strcmp(ending, METRICS_ENDING) == 0) (strcmp(entry->d_name, metrics) == 0 ? own : others) = true;
-    }
-    if (folder) closedir(folder);
-    return own && !others;
-}
-
 // A run that goes on needs the early rows of the metrics.
 static void set_reports_aside(const Backup *b, bool goes_on, const char **subfolder, Arena *arena, Error *err)
 {
-    const char *metrics = arena_printf(arena, err, "%s%s", b->stem, METRICS_ENDING);
-    if (metrics && reports_alone(b, metrics))
-        for (const char *name : {CHART_FILE, PAGE_FILE}) set_file_aside(b, name, false, subfolder, arena, err);
-    set_file_aside(b, metrics, goes_on, subfolder, arena, err);
+    for (const char *path : {b->reports.chart, b->reports.page})
+        if (!folder_exists(path)) set_file_aside(b, path_name(path), false, subfolder, arena, err);
+    set_file_aside(b, path_name(b->reports.metrics), goes_on, subfolder, arena, err);
 }
 
 bool backup_make_way(const Backup *b, const char *weights, int done, int max_batches, Error *err)

@@ -1,12 +1,15 @@
 // The backup folder, in which a run owns the names <cfg's stem>_<tag>.weights and .state, and <stem>_metrics.csv.
+// The first cfg to use it has chart.png and report.html, and any other <stem>_chart.png and <stem>_report.html.
 #pragma once
 
 #include "data/datafile.h"
+#include "report/report.h"
 
 struct Backup {
     const char *folder, *stem;
     const char *lock_path;  // null unless the lock is held
     int lock;
+    ReportPaths reports;
 };
 
 // Proves that the folder can be written to, or made. It leaves nothing behind.

@@ -2,6 +2,7 @@
 
 #include <unistd.h>
 
+#include <algorithm>
 #include <atomic>
 #include <initializer_list>
 
@@ -16,14 +17,13 @@
 static void read_valid(Inputs *in, ValidUse use, DatasetRules rules, Pool *pool, Error *err)
 {
     const DataFile *data = &in->data;
-    bool named = data->valid.value != nullptr;
-    if (use == VALID_UNUSED || (!named && (use == VALID_IF_NAMED || in->lists_faulty))) return;
-    if (!named)
-        warn("%s has no `valid` list, so %s scores the training images", data->path, in->labels ? "-topk" : "-map");
-    rules.max_truths = 0;
-    if (dataset_read(data, named ? "valid" : "train", named ? data->valid : data->train, &rules, pool, &in->arena,
-                     &in->valid, err) &&
-        !in->labels)
+    if (use == VALID_UNUSED || (use == VALID_IF_NAMED && !data->valid.value)) return;
+    if (!data->valid.value)
+        fail(err,
+             "%s has no `valid` list, and %s would choose the best weights on the training images; add a line such as "
+             "`valid = valid.txt` for images that are not trained on, or train without scoring",
+             text_show(data->path).text, in->labels ? "-topk" : "-map");
+    else if (dataset_read(data, "valid", data->valid, &rules, pool, &in->arena, &in->valid, err) && !in->labels)
         dataset_read_difficult(data, &in->valid, &rules, pool, &in->arena, &in->difficult, err);
 }
 
@@ -38,10 +38,15 @@ static void read_lists(Inputs *in, const InputOptions *options, Pool *pool, Erro
         return;
     }
     if (!options->classifier && !names_read(&in->data, classes, &in->arena, &in->names, &names)) in->names = nullptr;
-    DatasetRules rules = {classes,   in->names, true, options->skip_bad, in->net.settings.augmentation.max_truths,
-                          in->labels};
+    DatasetRules rules = {};
+    rules.classes = classes;
+    rules.names = in->names;
+    rules.labels = in->labels;
+    rules.labelled = true;
+    rules.skip_bad = options->skip_bad;
     in->lists_faulty = !dataset_read(&in->data, "train", in->data.train, &rules, pool, &in->arena, &in->train, &train);
-    masks_check(&in->net, &in->train);
+    raise_max_truths(&in->net, &in->train);
+    if (!in->lists_faulty) masks_check(&in->net, &in->train, options->skip_bad ? nullptr : &train);
     read_valid(in, options->valid, rules, pool, &valid);
     in->lists_faulty |= failed(&valid);
     for (const Error *part : {&names, &train, &valid}) fail_with(err, part);
@@ -69,7 +74,7 @@ void inputs_free(Inputs *in)
 // ---------------------------------------------------------------- pixels
 
 struct Bar {
-    const Dataset *dataset;
+    int count;
     bool shown;
     std::atomic<int> done;
     std::atomic<double> next_time;
@@ -80,15 +85,26 @@ static void bar_advance(Bar *bar)
     constexpr char FULL[] = "##############################";
     constexpr int WIDTH = sizeof FULL - 1;
     constexpr double SECONDS_BETWEEN_DRAWS = 0.1;
-    int done = ++bar->done, count = bar->dataset->count;
+    int done = ++bar->done, count = bar->count;
     double now = seconds_now(), due = bar->next_time;
     if (bar->shown && now >= due && bar->next_time.compare_exchange_strong(due, now + SECONDS_BETWEEN_DRAWS))
         fprintf(stderr, "\rDecoding [%-*.*s] %d of %d", WIDTH, (int)((int64_t)done * WIDTH / count), FULL, done, count);
 }
 
-static bool decode_sample(const Network *net, const Sample *sample, FileChecksum *sum, Error *err)
+static bool decode_sample(const Network *net, const Sample *sample, Error *err)
 {
-    return image_verify(sample->path, net->settings.channels, err) && (!sum || checksum_file(sample->path, sum, err));
+    return image_verify(sample->path, settings_pixel_format(&net->settings), err);
+}
+
+static void find_damage(const Network *net, const Sample *samples, int count, Pool *pool, bool *damaged)
+{
+    Bar bar = {count, isatty(STDERR_FILENO) == 1 && notes_are_shown(), {0}, {0}};
+    pool_for(pool, count, [&](int i, int) {
+        Error cause = {};
+        damaged[i] = !decode_sample(net, &samples[i], &cause);
+        bar_advance(&bar);
+    });
+    if (bar.shown) fputs("\r\033[K", stderr);
 }
 
 // Only the first few faults are shown, so those images are decoded again for their messages.
@@ -100,31 +116,47 @@ static void report_damage(const Network *net, const Dataset *dataset, const bool
         if (!damaged[i]) continue;
         const Sample *sample = &dataset->samples[i];
         Error cause = {}, place = {};
-        if (tally_has_room(&tally) && decode_sample(net, sample, nullptr, &cause))
+        if (tally_has_room(&tally) && decode_sample(net, sample, &cause))
             fail(&cause, "%s: it decodes only at times", text_show(sample->path).text);
         if (sample->line) fail(&place, "%s:%d: %s", text_show(dataset->list).text, sample->line, cause.message);
         tally_add(&tally, sample->line ? place.message : cause.message, arena, err);
     }
-    tally_report(&tally, text_show(dataset->list).text, "images that do not decode",
-                 skip_bad ? "-skip_bad leaves them out" : "replace them, or take them off the list",
-                 skip_bad ? nullptr : err);
+    bool skips = skip_bad && tally.count < dataset->count;
+    char outcome[64] = "replace them, or take them off the list";
+    if (skips) snprintf(outcome, sizeof outcome, "left out %d of %d images", (int)tally.count, dataset->count);
+    tally_report(&tally, text_show(dataset->list).text, "images that do not decode", outcome, skips ? nullptr : err);
 }
 
-bool inputs_decode(const Network *net, const Dataset *dataset, bool skip_bad, Pool *pool, FileChecksum *sums,
-                   Error *err)
+bool inputs_decode(const Network *net, const Dataset *dataset, bool skip_bad, Pool *pool, Error *err)
 {
     if (dataset->count == 0) return true;
     Arena arena = {};
     bool *damaged = ARENA_NEW(&arena, bool, dataset->count, err);
     if (!damaged) return false;
-    Bar bar = {dataset, isatty(STDERR_FILENO) == 1 && notes_are_shown(), {0}, {0}};
-    pool_for(pool, dataset->count, [&](int i, int) {
-        Error cause = {};
-        damaged[i] = !decode_sample(net, &dataset->samples[i], sums ? &sums[i] : nullptr, &cause);
-        bar_advance(&bar);
-    });
-    if (bar.shown) fputs("\r\033[K", stderr);
+    find_damage(net, dataset->samples, dataset->count, pool, damaged);
     report_damage(net, dataset, damaged, skip_bad, &arena, err);
     arena_free(&arena);
     return !failed(err);
+}
+
+bool inputs_drop_damaged(const Network *net, Dataset *dataset, Ranks *ranks, Pool *pool, Error *err)
+{
+    Arena arena = {};
+    bool *damaged = ARENA_NEW(&arena, bool, dataset->count, err);
+    bool ok = ranks_pool_faults(ranks, err);
+    if (ok) {
+        auto first = [=](int rank) { return (int)((int64_t)dataset->count * rank / ranks_count(ranks)); };
+        int own = ranks_own(ranks);
+        find_damage(net, dataset->samples + first(own), first(own + 1) - first(own), pool, damaged + first(own));
+        for (int rank = 0; rank < ranks_count(ranks); rank++)
+            if (int count = first(rank + 1) - first(rank)) ranks_broadcast(ranks, rank, damaged + first(rank), count);
+        if (ranks_leads(ranks)) report_damage(net, dataset, damaged, true, &arena, err);
+        ok = std::count(damaged, damaged + dataset->count, false) > 0;
+    }
+    int kept = 0;
+    for (int i = 0; i < dataset->count; i++)
+        if (!ok || !damaged[i]) dataset->samples[kept++] = dataset->samples[i];
+    dataset->count = kept;
+    arena_free(&arena);
+    return ok;
 }

@@ -4,6 +4,7 @@
 #include "base/checksum.h"
 #include "data/dataset.h"
 #include "net/network.h"
+#include "ranks/ranks.h"
 
 // Start from `Inputs inputs = {};`. After a fault the data sets hold the images that had none.
 struct Inputs {
@@ -19,7 +20,7 @@ struct Inputs {
 enum ValidUse {
     VALID_UNUSED,
     VALID_IF_NAMED,
-    VALID_NEEDED,  // the training images stand in if there is no `valid` entry
+    VALID_NEEDED,
 };
 
 struct InputOptions {
@@ -33,8 +34,15 @@ struct InputOptions {
 // to the store that decodes them.
 bool inputs_read(Inputs *inputs, const InputOptions *options, Pool *pool, Error *err);
 
-// Decodes every image, with a progress bar on a terminal. `sums` is null, or gets the checksum of each sample's file.
-bool inputs_decode(const Network *net, const Dataset *dataset, bool skip_bad, Pool *pool, FileChecksum *sums,
-                   Error *err);
+// Decodes every image, with a progress bar on a terminal.
+bool inputs_decode(const Network *net, const Dataset *dataset, bool skip_bad, Pool *pool, Error *err);
+inline bool inputs_decode(const Network *net, const Dataset *dataset, bool skip_bad, Pool *pool, void *, Error *err)
+{
+    return inputs_decode(net, dataset, skip_bad, pool, err);
+}
+
+// All ranks, each decoding a share. The images that do not decode leave the data set of every rank, with one warning.
+// It fails, and leaves the set as it is, if none would be left.
+bool inputs_drop_damaged(const Network *net, Dataset *dataset, Ranks *ranks, Pool *pool, Error *err);
 
 void inputs_free(Inputs *inputs);

@@ -35,13 +35,11 @@ static bool receive_tally(Ranks *ranks, int from, MapTally *tally, Arena *arena,
     return ok;
 }
 
-// A path goes as its image's place in the whole set, which all ranks have.
-static void receive_path(Ranks *ranks, int from, const Dataset *whole, const char **path)
+// All ranks have the whole set, in the order of its list.
+static const char *path_at(const Dataset *whole, int position)
 {
-    int place = 0;
-    while (ranks_own(ranks) == from && whole->samples[place].path != *path) place++;
-    ranks_broadcast(ranks, from, &place, sizeof place);
-    *path = whole->samples[place].path;
+    auto is_earlier = [=](const Sample &sample) { return sample.position < position; };
+    return std::partition_point(whole->samples, whole->samples + whole->count, is_earlier)->path;
 }
 
 // As receive_tally.
@@ -50,7 +48,7 @@ static bool receive_review(Ranks *ranks, int from, const Dataset *whole, Review 
     ranks_broadcast(ranks, from, review, sizeof *review);
     bool ok = receive(ranks, from, &review->confusion, (size_t)review->places * review->places, arena, err);
     for (JudgedImage *image = review->worst; ok && image < review->worst + review->worst_count; image++) {
-        receive_path(ranks, from, whole, &image->path);
+        image->path = path_at(whole, image->position);
         ok = receive(ranks, from, &image->labels, image->label_count, arena, err) &&
              receive(ranks, from, &image->predictions, image->prediction_count, arena, err);
     }

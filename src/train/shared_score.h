@@ -5,7 +5,7 @@
 #include "detect/review.h"
 #include "ranks/ranks.h"
 
-// This rank's images, which may be none. They are copied, since a store drops those that it cannot decode.
+// This rank's images, which may be none.
 bool share_take(const Dataset *whole, const Ranks *ranks, Arena *arena, Dataset *share, Error *err);
 
 bool share_add_map(Ranks *ranks, const Dataset *whole, MapTally *tally, Review *review, Error *err);

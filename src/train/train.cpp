@@ -7,6 +7,8 @@
 #include "ranks/sum.h"
 #include "train/agreement.h"
 #include "train/checkpoint.h"
+#include "train/fingerprint.h"
+#include "train/leaks.h"
 #include "train/log.h"
 #include "train/profile.h"
 #include "train/show.h"
@@ -19,6 +21,7 @@ struct Run {
     Ranks *ranks;
     bool leads;  // it alone writes files
     Inputs in;
+    Leaks leaks;
     Start start;
     RunState state;  // after the last iteration that has been collected
     Backup backup;
@@ -43,21 +46,17 @@ static bool all_are_well(Run *r, Error *err)
     return !r->together;
 }
 
-static void warn_of_own_troubles(const Run *r, bool on)
-{
-    if (!r->leads) messages_restrict({false, on, r->ranks->prefix});
-}
-
 static bool read_inputs(Run *r, Error *err)
 {
     const TrainOptions *o = r->options;
     InputOptions options = {o->data, o->cfg, o->map ? VALID_NEEDED : VALID_UNUSED, o->skip_bad, o->classifier};
     options.saves = r->leads;
     Error weights = {};
-    inputs_read(&r->in, &options, r->device->pool, err);
+    if (inputs_read(&r->in, &options, r->device->pool, err))
+        leaks_check(&r->in, o->skip_bad, r->device->pool, &r->leaks, err);
     if (r->in.lists_faulty)  // otherwise the stores will decode them
         for (const Dataset *dataset : {&r->in.train, &r->in.valid})
-            inputs_decode(&r->in.net, dataset, o->skip_bad, r->device->pool, nullptr, err);
+            inputs_decode(&r->in.net, dataset, o->skip_bad, r->device->pool, err);
     if (r->in.has_net && !start_read(&r->start, o, &r->in, &weights)) fail_with(err, &weights);
     r->together = !agreement_reach(o, &r->in, &r->start, r->device->hardware, err);
     return !r->together;
@@ -70,7 +69,7 @@ static StoreOptions image_rooms(const Run *r, double share_of_free, double share
     bool gpu = r->device->hardware.backend == BACKEND_GPU;
     StoreOptions rooms = {};
     rooms.device_room = gpu ? std::min(limit, (size_t)((double)engine_room(r->device) * share_of_free)) : 0;
-    size_t host = host_memory_available() / (r->ranks ? r->ranks->locals : 1);
+    size_t host = engine_host_room(r->device) / (r->ranks ? r->ranks->locals : 1);
     rooms.host_room = std::min(limit - rooms.device_room, (size_t)((double)host * share_of_free));
     return rooms;
 }
@@ -80,12 +79,9 @@ static bool open_images(Run *r, Error *err)
     const Settings *settings = &r->in.net.settings;
     const PassSpec *spec = &r->trainer.spec;
     double valid_share = r->options->map ? 0.125 : 0;
-    warn_of_own_troubles(r, true);  // no other rank decodes its share of the validation images
-    if (r->options->map)
-        validation_open(&r->validation, &r->in, r->options, &r->trainer.engine,
-                        image_rooms(r, valid_share, valid_share), err);
-    warn_of_own_troubles(r, false);
-    if (failed(err)) return false;
+    if (r->options->map && !validation_open(&r->validation, &r->in, r->options, &r->trainer.engine,
+                                            image_rooms(r, valid_share, valid_share), err))
+        return false;
     StoreOptions rooms = image_rooms(r, 0.5, 1 - valid_share);
     int64_t seen = (int64_t)r->state.progress.seen, first = seen + (int64_t)ranks_own(r->ranks) * spec->images;
     LoaderOptions options = {settings->augmentation,
@@ -124,7 +120,11 @@ static bool open_run(Run *r, ResumePoint *newest, Error *err)
     if (!start_trainer(&r->start, r->options, in, r->device, reserve, &r->trainer, err)) return false;
     r->state = r->start.state;
     if (open_images(r, err)) r->state.tuning = r->device->tuning(r->device, &in->arena, err);
-    return all_are_well(r, err);
+    if (!all_are_well(r, err)) return false;
+    // Under -skip_bad, a copy that is damaged on one machine would shift that rank's order of images.
+    const Term usable = {"the training images that decode", list_checksum(&in->train)};
+    r->together = !ranks_agree(r->ranks, &usable, 1, err);
+    return !r->together;
 }
 
 static bool open_report(Run *r, Error *err)
@@ -135,11 +135,13 @@ static bool open_report(Run *r, Error *err)
     RunFacts facts = {net->cfg,
                       r->options->data,
                       r->in.names,
-                      score_name,
+                      {score_name, r->leaks.intended},
                       net->classifies,
                       r->in.train.count,
-                      net->settings.schedule.max_batches};
-    if (score_name) r->report = report_open(r->backup.folder, r->backup.stem, &facts, r->state.progress.iteration, err);
+                      net->settings.schedule.max_batches,
+                      settings_drawing_format(&net->settings)};
+    if (score_name) r->report = report_open(&r->backup.reports, &facts, r->state.progress.iteration, err);
+    if (r->leaks.intended) note("The `valid` images are trained on, so the score says nothing about new images");
     return (r->validation.report = r->checkpoints.report = r->report) != nullptr;
 }
 
@@ -156,11 +158,12 @@ static bool begin(Run *r, ResumePoint *newest, Error *err)
             return false;
         checkpoints_expect(&r->checkpoints, &r->state, options->map);
     }
-    warn_of_own_troubles(r, true);
+    if (!r->leads) messages_restrict({false, true, r->ranks->prefix});  // from here on its warnings are its own
     if (progress->iteration > 0) {
+        r->together = options->map && !validation_recall(&r->validation, best, progress, err);
+        if (r->together) return false;
         newest->iteration = progress->iteration;
         snprintf(newest->weights, sizeof newest->weights, "%s", options->weights);
-        if (options->map) validation_recall(&r->validation, best, progress);
     }
     if (r->leads && !open_report(r, err)) return false;
     r->log = log_start(&r->trainer, r->report, r->deadline);
@@ -255,11 +258,17 @@ static bool save_and_score(Run *r, int iteration, int tags, Error *err)
     if (!score) return save(r, tags, err);
     Error tried_again = {};
     save(r, tags | TAG_LAST, &tried_again);
+    int scored_before = progress->scored_at;
     bool best = validation_run(&r->validation, r->checkpoints.params, r->leads && !r->log.live, progress);
     log_score(&r->log, r->validation.latest, progress);
-    r->over = r->over || out_of_patience(r, iteration);
+    bool scored = !isnan(r->validation.latest);
+    r->over = r->over || (scored && out_of_patience(r, iteration));
     if (r->over) log_end(&r->log, progress), report_start_drawing(r->report);
-    return save(r, best ? TAG_BEST : 0, err);
+    if (scored || !r->over) return save(r, best ? TAG_BEST : 0, err);
+    progress->scored_at = scored_before;  // so that a resume makes up for it
+    save(r, 0, err);
+    return !r->leads || fail(err, "the final weights could not be scored, so `best` may not be the best; remove the "
+                                  "cause that the warning above names, and resume to score them");
 }
 
 // A signal to any rank stops all.

@@ -6,6 +6,7 @@
 
 #include "base/file.h"
 #include "base/system.h"
+#include "base/text.h"
 #include "detect/accuracy.h"
 #include "net/weights.h"
 #include "train/shared_score.h"
@@ -17,6 +18,16 @@ size_t validation_reserve(const Network *net)
 {
     EngineSizes sizes = engine_param_sizes(net, TYPE_F16);
     return engine_bytes(&sizes);
+}
+
+// All ranks. Damaged images go before the rest is shared out, so that the shares add up to what one rank would score.
+static bool take_share(Validation *v, Error *err)
+{
+    Inputs *in = v->inputs;
+    arena_free(&v->share_arena);
+    v->share = {};
+    return (!v->skip_bad || inputs_drop_damaged(&in->net, &in->valid, v->ranks, v->device->pool, err)) &&
+           share_take(&in->valid, v->ranks, &v->share_arena, &v->share, err);
 }
 
 static bool open_store(Validation *v, Error *err)
@@ -32,7 +43,9 @@ bool validation_open(Validation *v, Inputs *inputs, const TrainOptions *options,
     int epochs = options->map_epochs ? options->map_epochs : DEFAULT_EPOCHS, batch = settings_batch(settings);
     v->inputs = inputs;
     v->ranks = options->ranks;
-    if (!share_take(&inputs->valid, v->ranks, &inputs->arena, &v->share, err)) return false;
+    v->skip_bad = options->skip_bad;
+    Device *device = v->device = trainer->device;
+    if (!take_share(v, err)) return false;
     v->options = {options->iou_thresh, options->thresh, 0, &inputs->difficult};
     v->every = clamp_int((int64_t)epochs * inputs->train.count / batch, LEAST_ITERATIONS, INT32_MAX / 2);
     v->paced = !options->map_epochs && !options->patience;  // where a run stops must not depend on the clock
@@ -42,9 +55,7 @@ bool validation_open(Validation *v, Inputs *inputs, const TrainOptions *options,
             "are %lld iterations",
             options->patience, v->every, options->patience, (long long)options->patience * inputs->train.count / batch);
 
-    Device *device = v->device = trainer->device;
     rooms.format = settings_pixel_format(settings);
-    rooms.skip_bad = options->skip_bad;
     rooms.request_size = clamp_int(v->share.count, 1, detector_usual_batch(device));
     int fitting = store_fitting_request_size(
         &inputs->valid, &rooms, device->hardware.backend == BACKEND_GPU ? rooms.device_room : rooms.host_room);
@@ -62,6 +73,7 @@ void validation_close(Validation *v)
 {
     store_close(v->store);
     detector_close(v->detector);
+    arena_free(&v->share_arena);
 }
 
 static const char *measure_name(const Validation *v)
@@ -104,43 +116,41 @@ static bool measure_map(Validation *v, bool print, double *value, Review *review
 // Free the review's arena whatever the outcome. A classifier leaves the review as it is.
 static bool score(Validation *v, const float *params, bool print, double *value, Review *review, Error *err)
 {
-    if (open_store(v, err)) detector_set_params(v->detector, params, err);
+    bool shared = !v->failed || take_share(v, err);
+    if (shared && open_store(v, err)) detector_set_params(v->detector, params, err);
     bool classifies = v->inputs->net.classifies;
-    if (ranks_pool_faults(v->ranks, err) &&
-        (classifies ? measure_accuracy(v, print, value, err) : measure_map(v, print, value, review, err)))
-        return true;
+    v->failed = !ranks_pool_faults(v->ranks, err) ||
+                !(classifies ? measure_accuracy(v, print, value, err) : measure_map(v, print, value, review, err));
+    if (!v->failed) return true;
     store_close(v->store);  // it is left with open requests
     v->store = nullptr;
     return false;
 }
 
-void validation_recall(Validation *v, const char *best_weights, Progress *progress)
+bool validation_recall(Validation *v, const char *best_weights, Progress *progress, Error *err)
 {
-    if (!ranks_most(v->ranks, ranks_leads(v->ranks) && file_exists(best_weights))) {
-        if (progress->best_map > 0 && ranks_leads(v->ranks))
+    bool leads = ranks_leads(v->ranks);
+    if (!ranks_most(v->ranks, leads && file_exists(best_weights))) {
+        if (progress->best_map > 0 && leads)
             warn("%s, with its %s of %.2f %%, is not there; the next score starts a new one", best_weights,
                  measure_name(v), 100 * progress->best_map);
         progress->best_map = 0;
-        return;
+        return true;
     }
-    if (progress->best_map > 0) v->best_at = progress->iteration;  // unless the file tells
     Network *net = &v->inputs->net;
-    Error fault = {};
-    Review unused = {};
-    double value;
-    if (ranks_leads(v->ranks)) weights_load(net, best_weights, WEIGHTS_ALL, &fault);
+    if (leads) weights_load(net, best_weights, WEIGHTS_ALL, err);
     ranks_broadcast(v->ranks, 0, net->params, net->layout.size * sizeof(float));
     ranks_broadcast(v->ranks, 0, &net->seen, sizeof net->seen);
-    if (ranks_pool_faults(v->ranks, &fault) && score(v, net->params, false, &value, &unused, &fault)) {
-        progress->best_map = value;
-        v->best_at = (int)std::min<uint64_t>(net->seen / settings_batch(&net->settings), INT32_MAX);
-        note("The %s of %s is %.2f %%, and it only gives way to one as good", measure_name(v), best_weights,
-             100 * value);
-    } else if (ranks_leads(v->ranks)) {
-        warn("%s\n  %s could not be scored; the %s to beat is %.2f %%", fault.message, best_weights, measure_name(v),
-             100 * progress->best_map);
-    }
+    Review unused = {};
+    bool ok = ranks_pool_faults(v->ranks, err) && score(v, net->params, false, &progress->best_map, &unused, err);
     arena_free(&unused.arena);
+    if (!ok)
+        return leads && fail(err, "  so %s has no score to beat; move it away to start a new best",
+                             text_show(best_weights).text);
+    v->best_at = (int)std::min<uint64_t>(net->seen / settings_batch(&net->settings), INT32_MAX);
+    note("The %s of %s is %.2f %%, and it only gives way to one as good", measure_name(v), best_weights,
+         100 * progress->best_map);
+    return true;
 }
 
 bool validation_due(const Validation *v, int iteration, int scored_at, bool over)
@@ -157,7 +167,7 @@ bool validation_run(Validation *v, const float *params, bool print, Progress *pr
     Error fault = {};
     Review review = {};
     bool ok = score(v, params, print, &value, &review, &fault);
-    if (ok && v->report) report_score(v->report, {progress->iteration, value}, &review, &fault);
+    if (ok && v->report) report_score(v->report, progress->iteration, value, &review, &fault);
     ok = ok && ranks_pool_faults(v->ranks, &fault);
     bool best = ok && value >= progress->best_map;
     arena_free(&review.arena);
@@ -167,10 +177,9 @@ bool validation_run(Validation *v, const float *params, bool print, Progress *pr
     progress->scored_at = progress->iteration;
     if (best) progress->best_map = value, v->best_at = progress->iteration;
     fflush(stdout);
-    int images = ranks_total(v->ranks, v->share.count);
     if (ok)
-        remark("Scored %d images in %.3f seconds; the best %s so far is %.2f %%", images, end - start, measure_name(v),
-               100 * progress->best_map);
+        remark("Scored %d images in %.3f seconds; the best %s so far is %.2f %%", v->inputs->valid.count, end - start,
+               measure_name(v), 100 * progress->best_map);
     else if (ranks_leads(v->ranks))
         warn("no %s after iteration %d; training goes on without it\n  %s", measure_name(v), progress->iteration,
              fault.message);

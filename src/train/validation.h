@@ -11,11 +11,14 @@ struct Validation {
     Inputs *inputs;
     Ranks *ranks;
     Dataset share;  // the images that this rank scores
+    Arena share_arena;
+    bool skip_bad;
     MapOptions options;
     Detector *detector;
     Device *device;
     StoreOptions rooms;
     Store *store;       // null after a failure, and for a share of no images
+    bool failed;        // the last attempt to score, on any rank
     int every;          // iterations
     bool paced;         // also kept to a share of the time
     double not_before;  // seconds_now
@@ -27,7 +30,7 @@ struct Validation {
 // The device memory that validation_open needs beside the trainer's arena and the images.
 size_t validation_reserve(const Network *net);
 
-// `rooms` has the two rooms for the images.
+// All ranks. `rooms` has the two rooms for the images.
 bool validation_open(Validation *v, Inputs *inputs, const TrainOptions *options, const Engine *trainer,
                      StoreOptions rooms, Error *err);
 void validation_close(Validation *v);
@@ -35,8 +38,9 @@ void validation_close(Validation *v);
 // All ranks call the functions below together, and get the same answers.
 
 // For a resumed run: the score to beat is that of the best weights as they are on disk, which may be later than the
-// state or have been scored on another list. They are read into the network's host parameters.
-void validation_recall(Validation *v, const char *best_weights, Progress *progress);
+// state or have been scored on another list. They are read into the network's host parameters. If they cannot be
+// scored the run must not start, since it could not tell whether to replace them.
+bool validation_recall(Validation *v, const char *best_weights, Progress *progress, Error *err);
 
 // `over` says that the run ends with this iteration.
 bool validation_due(const Validation *v, int iteration, int scored_at, bool over);

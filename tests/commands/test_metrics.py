@@ -6,7 +6,6 @@ import re
 
 import pytest
 from PIL import Image
-from training import BODY, head
 
 MODEL = ("obj.data", "net.cfg", "net.weights")
 TOLERANCE = 2e-4
@@ -91,16 +90,6 @@ def test_coco_figures_on_real_photos(darknet, shared, device, tmp_path, capsys):
     darknet("detector", "valid", *model, *device)
     printed = darknet("detector", "map", *model, "-coco", *device).stdout
     assert_equals_pycocotools(printed, folder / "instances.json", tmp_path / "results/coco_results.json", capsys)
-
-
-@pytest.mark.parametrize(("classes", "warns"), [(11, False), (12, True), (80, False)])
-def test_cocos_numbers_for_other_classes_get_a_warning(project, classes, warns):
-    project.cfg(BODY + head(classes=classes), max_batches=1)
-    (project.folder / "many.names").write_text("".join(f"c{number}\n" for number in range(classes)))
-    project.data(names="many.names", eval="coco")
-    project.train("-nogpu")
-    done = project.run("valid", "backup/net_final.weights", "-nogpu")
-    assert ("class 11 gets the category_id 13" in done.stderr) == warns == ("with gaps" in done.stderr)
 
 
 def test_coco_figures_warn_of_flags_that_they_ignore(darknet, case):

@@ -131,11 +131,34 @@ def test_a_lost_disk_of_images_is_told_once_and_the_run_is_saved(project, mpirun
     assert seen(project.weights("last")) == log_lines(run.stdout)[-1].images
 
 
-def test_each_rank_tells_of_the_validation_images_that_it_skips(project, mpirun):
-    picture = project.folder / "valid/001.png"
-    picture.write_bytes(picture.read_bytes()[:100])
-    stderr = project.train("-nogpu", "-map", "-skip_bad", launcher=mpirun(2)).stderr
-    assert re.search(r"warning: .*left out 1 of.*\n.*valid/001.png", stderr) and "Scored 5 images" in stderr
+@pytest.mark.parametrize("damaged", [["valid/001", "train/004"], ["valid/001", "valid/003", "valid/005"]])
+def test_skip_bad_gives_the_result_of_one_rank(project, mpirun, damaged):
+    """The second case is all that rank 1 would score."""
+    for name in damaged:
+        picture = project.folder / f"{name}.png"
+        picture.write_bytes(picture.read_bytes()[:100])
+    project.cfg(max_batches=5, subdivisions=2)
+    flags = ["-nogpu", "-map", "-iou_thresh", 0.1, "-skip_bad"]
+
+    def outcome(done):
+        page = (project.backup / "report.html").read_text()
+        told = re.findall(r"^warning: .*(?:\n  \S.*)*|Scored \d+ images", done.stderr, re.M)
+        return told, done.stdout.partition(" detections_count")[2], re.findall(r"valid/\d+.png", page)
+
+    alone = project.train(*flags)
+    weights, expected = project.weights(), outcome(alone)
+    shutil.rmtree(project.backup)
+    shared = project.train(*flags, launcher=mpirun(2))
+    assert outcome(shared) == expected and all(f"{name}.png" in shared.stderr for name in damaged)
+    assert_same_run(project.weights(), shared.stdout, weights, alone.stdout)
+
+
+def test_skip_bad_stops_if_an_image_is_damaged_on_one_machine_only(project, mpirun, tmp_path_factory):
+    copy = shutil.copytree(project.folder, tmp_path_factory.mktemp("second") / "copy")
+    (copy / "train/004.png").write_bytes((copy / "train/004.png").read_bytes()[:100])
+    words = [project.binary, *TRAIN, "net.cfg", "-nogpu", "-skip_bad"]
+    done = project.darknet(*words[1:], ":", "-n", 1, "-wdir", copy, *words, launcher=mpirun(1), status=1)
+    assert "in the training images that decode" in done.stderr and not project.tags()
 
 
 def test_ranks_resume_with_their_best_score_and_stop_together_at_the_time_limit(project, mpirun):

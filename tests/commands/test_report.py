@@ -8,6 +8,7 @@ import json
 import os
 import pty
 import re
+import shutil
 import struct
 import subprocess
 import termios
@@ -20,9 +21,10 @@ from PIL import Image
 from training import log_lines, scores
 
 FIXTURE = Path(__file__).resolve().parents[1] / "resume/net_metrics.csv"
+FIXTURE_2 = FIXTURE.with_name("net_metrics_2.csv")
 FIFTH = "backup/net_5.weights"
 NAMES = ['=1+1 "a" <b>', "</svg><script>'&amp;", "猫 кот"]
-LOSS_COLOUR, SCORE_COLOUR = (0x25, 0x63, 0xEB), (0xC2, 0x41, 0x0C)
+LOSS_COLOUR, SCORE_COLOUR, GREY = (0x25, 0x63, 0xEB), (0xC2, 0x41, 0x0C), (0x94, 0xA3, 0xB8)
 
 
 class Page(HTMLParser):
@@ -93,14 +95,31 @@ def test_a_killed_run_has_the_rows_of_its_checkpoint(project):
     assert len(metrics(project)) >= 5
 
 
-def test_version_1_stays_readable(halfway):
+def test_version_1_is_carried_on_and_its_scores_are_marked(halfway):
     path = halfway.backup / "net_metrics.csv"
     path.write_text(FIXTURE.read_text() + "1,7,2")
-    assert "warning" not in halfway.train(FIFTH, "-nogpu").stderr
-    assert path.read_text().splitlines()[:6] == FIXTURE.read_text().splitlines()[:6]
+    done = halfway.train(FIFTH, "-nogpu", "-map")
+    (score,) = scores(done.stdout)
+    assert "warning" not in done.stderr and score < 0.125
+    for old, new in zip(rows(FIXTURE)[:5], rows(path)[:5], strict=True):
+        assert new == old | {"version": "2", "metric": "mAP over all classes" if old["score"] else ""}
     assert [row["iteration"] for row in rows(path)] == [str(i) for i in range(1, 11)]
     assert float(rows(path)[5]["seconds"]) >= 51.25 and rows(path)[5]["loss"] != "9"
-    assert "25.00% at iteration 5" in (halfway.backup / "report.html").read_text()
+    assert rows(path)[-1]["metric"] == "mAP@0.50"
+    page = Page(halfway.backup / "report.html")
+    assert f"best {100 * score:.2f}% at 10" in page.source and "Grey: mAP over all classes." in page.values("small")
+    pixels = np.asarray(Image.open(halfway.backup / "chart.png"))
+    grey, coloured = (np.nonzero((pixels == colour).all(2))[1] for colour in (GREY, SCORE_COLOUR))
+    assert np.ptp(grey) > 200 and coloured.min() > grey.max() + 300
+
+
+@pytest.mark.parametrize(("flags", "best"), [([], "best 25.00% at 5"), (["-iou_thresh", 0.75], "Grey: mAP@0.50.")])
+def test_version_2_stays_readable_and_only_its_own_metric_counts(halfway, flags, best):
+    path = halfway.backup / "net_metrics.csv"
+    path.write_text(FIXTURE_2.read_text())
+    assert "warning" not in halfway.train(FIFTH, "-nogpu", "-map", *flags).stderr
+    assert path.read_text().splitlines()[:6] == FIXTURE_2.read_text().splitlines()[:6]
+    assert best in (halfway.backup / "report.html").read_text()
 
 
 @pytest.mark.parametrize(("old", "new", "line"), [("1,3,", "2,3,", 4), ("1,4,", "1,3,", 5), ("version,", "v;", 1)])
@@ -112,13 +131,41 @@ def test_a_csv_that_cannot_be_read_is_named_and_kept(halfway, old, new, line):
     assert [int(row["iteration"]) for row in metrics(halfway)] == [*range(1, line - 1), *range(6, 11)]
 
 
-def test_a_new_run_starts_a_new_csv_and_leaves_another_cfgs_report(halfway):
-    (halfway.backup / "other_metrics.csv").write_text("another cfg's")
+def test_a_new_run_starts_a_new_csv_and_keeps_the_old_report(halfway):
+    old = {name: (halfway.backup / name).read_bytes() for name in ("net_metrics.csv", "chart.png", "report.html")}
     halfway.cfg(max_batches=3)
     halfway.train("-nogpu")
     assert len(metrics(halfway)) == 3
-    moved = {path.name for path in (halfway.backup / "net-old-1").iterdir()}
-    assert "net_metrics.csv" in moved and "report.html" not in moved
+    assert {name: (halfway.backup / "net-old-1" / name).read_bytes() for name in old} == old
+
+
+def train_other_cfg(project):
+    return project.darknet("detector", "train", "shapes.data", "other.cfg", "-nogpu")
+
+
+def test_a_second_cfg_keeps_the_first_ones_report(halfway):
+    def read(*names):
+        return [(halfway.backup / name).read_bytes() for name in names]
+
+    shutil.copy(halfway.folder / "net.cfg", halfway.folder / "other.cfg")
+    first = read("chart.png", "report.html")
+    for _ in range(2):
+        assert "its report is backup/other_report.html" in train_other_cfg(halfway).stderr
+        assert read("chart.png", "report.html") == first
+    second = read("other_chart.png", "other_report.html", "other-old-1/other_report.html")
+    halfway.train(FIFTH, "-nogpu")
+    assert read("other_chart.png", "other_report.html", "other-old-1/other_report.html") == second
+    titles = [Page(halfway.backup / name).values("title")[0] for name in ("report.html", "other_report.html")]
+    assert titles == ["net.cfg: training report", "other.cfg: training report"]
+
+
+def test_a_second_cfg_leaves_the_names_to_a_run_that_has_not_drawn_yet(project):
+    shutil.copy(project.folder / "net.cfg", project.folder / "other.cfg")
+    project.cfg(max_batches=1000)
+    with project.start("-nogpu") as run:
+        run.reach(1)
+        train_other_cfg(project)
+    assert (project.backup / "other_report.html").exists()
 
 
 def test_a_report_that_cannot_be_written_costs_one_warning(project):
@@ -176,7 +223,7 @@ def test_odd_names_stay_plain_text(project):
     assert set(NAMES) <= set(page.values("text"))
     assert not page.values("script") and not page.values("img")
     assert all(f"name = {name}, ap" in stdout for name in NAMES)
-    assert re.fullmatch(r"[a-z_,]+\n[-\d.e,\n]+", (project.backup / "net_metrics.csv").read_text())
+    assert re.fullmatch(r"[a-z_,]+\n[-\d.e,\n]+mAP@0.50\n", (project.backup / "net_metrics.csv").read_text())
 
     project.run("test", "backup/net_final.weights", f"odd/{stems[0]}.png", "-nogpu", "-thresh", 0.001, "-out", "o.json")
     (frame,) = json.loads((project.folder / "o.json").read_text())

@@ -273,7 +273,8 @@ TEST_F(File, AFolderIsCreatedWithItsParents)
 
 TEST_F(File, AWalkGoesByNameAndPassesOverWhatIsHidden)
 {
-    for (const char *name : {"b", "a.txt", "a/z", "a/.hidden", ".git/x", "lost+found/y"}) folder.write(name, "");
+    for (const char *name : {"b", "a.txt", "a/z", "a/.hidden", ".git/x", "lost+found/y", "__MACOSX/a/z"})
+        folder.write(name, "");
     std::filesystem::create_directory_symlink("a", folder.path("linked"));
     std::filesystem::create_directory_symlink("..", folder.path("a/loop"));
     std::filesystem::create_symlink("gone", folder.path("broken"));
@@ -283,7 +284,7 @@ TEST_F(File, AWalkGoesByNameAndPassesOverWhatIsHidden)
         return true;
     };
     EXPECT_TRUE(walk_files(folder.root.c_str(), take, &err)) << err.message;
-    EXPECT_EQ(seen, "/a/z/a.txt/b/broken/linked/z");
+    EXPECT_EQ(seen, "/a/z/a.txt/b/broken");
 }
 
 TEST_F(File, AnAbsolutePathHasNoNeedlessParts)

@@ -96,10 +96,11 @@ TEST_F(Map, AreaAndPointsOfAKnownCurve)
     EXPECT_DOUBLE_EQ(measure(1, photos).map, (4 + 3 * 2.0 / 3) / 11);
 }
 
-TEST_F(Map, AClassWithoutTruthsScoresZero)
+TEST_F(Map, AClassWithoutTruthsIsLeftOutOfTheMean)
 {
     MapResult result = measure(2, {{{{LEFT, {0.9f, 0.8f}}}, {{LEFT, 0}}}});
-    EXPECT_EQ(result.map, 0.5);
+    EXPECT_EQ(result.map, 1);
+    EXPECT_EQ(result.labelled_classes, 1);
     EXPECT_EQ(result.per_class[1].false_positives, 1);
 }
 
@@ -159,7 +160,7 @@ TEST_F(Map, AScoreLiesInTheBandOfTheHighestThresholdThatItPasses)
         EXPECT_EQ(result.bands[band - 1].misses, 1) << band;
         EXPECT_EQ(result.bands[band].hits, 1) << band;
     }
-    EXPECT_EQ(measure(1, {{{{LEFT, {7}}}, {}}}).bands[SCORE_BANDS - 1].misses, 1);
+    EXPECT_EQ(measure(1, {{{{LEFT, {7}}}, {{RIGHT, 0}}}}).bands[SCORE_BANDS - 1].misses, 1);
 }
 
 TEST_F(Map, TheBestThresholdStopsBeforeTheMisses)

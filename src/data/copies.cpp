@@ -216,7 +216,7 @@ static bool join_by_name(const char *const *paths, int count, int *groups, Arena
     return true;
 }
 
-const int *copies_find(const char *const *paths, int count, Pool *pool, Arena *arena, Error *err)
+int *copies_find(const char *const *paths, int count, Pool *pool, Arena *arena, Error *err)
 {
     int *groups = ARENA_NEW(arena, int, count, err);
     if (!groups) return nullptr;

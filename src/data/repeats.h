@@ -6,9 +6,3 @@
 // The first stay in the list: repeating a line is Darknet's way to give an image more weight. Images that share a label
 // file are a fault, and under `skip_bad` leave the list.
 bool repeats_check(Dataset *dataset, const DatasetRules *rules, Error *err);
-
-inline bool repeats_warn(Dataset *dataset, bool has_label_files, Error *err)
-{
-    DatasetRules rules = {{}, nullptr, has_label_files, true, 0};
-    return repeats_check(dataset, &rules, err);
-}

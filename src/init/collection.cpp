@@ -8,7 +8,48 @@
 #include "base/file.h"
 #include "base/text.h"
 #include "data/list.h"
+#include "data/paths.h"
 #include "layers/layer.h"
+
+const char *label_file_of(const char *image, Arena *arena, Error *err)
+{
+    Candidates labels;
+    int found = label_candidates(image, arena, &labels, err) ? label_candidates_find(&labels) : -1;
+    return found < 0 ? nullptr : labels.paths[found];
+}
+
+bool has_label_file(const char *image, Error *err)
+{
+    Arena scratch = {};
+    bool found = label_file_of(image, &scratch, err) != nullptr;
+    arena_free(&scratch);
+    return found;
+}
+
+bool is_label_file(const char *file)
+{
+    return has_line(file, 1, [](char *line) {
+        constexpr int FIELDS = 5;
+        int numbers = 0;
+        double number;
+        for (const char *field; numbers < FIELDS && (field = text_field(&line)) && text_double(field, &number);)
+            numbers++;
+        return numbers == FIELDS;
+    });
+}
+
+Paths collection_images(Collection *c)
+{
+    const char **images = ARENA_NEW(&c->arena, const char *, c->count, c->err);
+    if (!images) return {};
+    std::transform(c->items, c->items + c->count, images, [](const Item &item) { return item.image; });
+    return {images, c->count};
+}
+
+int collection_count(const Collection *c, Split split)
+{
+    return (int)std::count_if(c->items, c->items + c->count, [=](const Item &item) { return item.split == split; });
+}
 
 bool collection_add(Collection *c, Item item)
 {
@@ -21,26 +62,43 @@ bool collection_add(Collection *c, Item item)
     return true;
 }
 
-bool collection_add_list(Collection *c, const char *written, const char *naming_file, int line, Split split)
+// Lists as VOC has them hold names alone, even without the extension. Null if there is no such image, or several.
+static const char *find_listed(Collection *c, const char *written, const char *list, Split split)
 {
-    const char *list = tree_locate(&c->tree, written, naming_file);
-    if (!list)
-        return fail(c->err,
-                    "%s:%d: %s is not there, nor is any tail of that path in %s; correct the line, or delete it if the "
-                    "data set has no such part",
-                    text_show(naming_file).text, line, text_show(written).text, text_show(c->tree.root).text);
+    bool is_whole = named_like_image(written);
+    const char *image = tree_locate(&c->tree, written, list), *rival;
+    if (image && (is_whole || !folder_exists(image))) return image;
+    if (!c->tree.scanned || (is_whole && strpbrk(written, "/\\"))) return nullptr;
+    if (!is_whole && !(written = arena_printf(&c->arena, c->err, "%s.jpg", written))) return nullptr;
+    return tree_find(&c->tree, &c->tree.image_index, written, list, split, &rival);
+}
+
+// A competition lists test images that it keeps to itself.
+bool collection_add_listed(Collection *c, const char *list, Split split)
+{
+    Item item = {};
+    item.split = split;
+    item.image = item.list = list;
+    if (named_like_image(list) && !folder_exists(list)) return collection_add(c, item);
     Dataset listed;
     if (!list_read(list, &c->arena, &listed, c->err)) return false;
     for (const Sample *s = listed.samples; s != listed.samples + listed.count; s++) {
-        Item item = {};
-        item.image = s->line ? tree_locate(&c->tree, s->path, list) : s->path;
-        item.split = split;
-        if (!item.image)
-            collection_fault(c, list, s->line, "there is no image %s", text_show(s->path).text);
-        else if (!collection_add(c, item))
-            return false;
+        item.image = s->line ? find_listed(c, s->path, list, split) : s->path;
+        if (item.image && !collection_add(c, item)) return false;
+        if (!item.image && split != SPLIT_TEST)
+            collection_fault(c, list, s->line, "there is no image %s%s", text_show(s->path).text,
+                             strpbrk(s->path, "/\\") ? "" : ", or more than one");
     }
     return true;
+}
+
+bool collection_add_list(Collection *c, const char *written, const char *naming_file, int line, Split split)
+{
+    if (const char *list = tree_locate(&c->tree, written, naming_file)) return collection_add_listed(c, list, split);
+    return fail(c->err,
+                "%s:%d: %s is not there, nor is any tail of that path in %s; correct the line, or delete it if the "
+                "data set has no such part",
+                text_show(naming_file).text, line, text_show(written).text, text_show(c->tree.root).text);
 }
 
 bool collection_add_annotated(Collection *c, Item item)
@@ -77,14 +135,6 @@ bool collection_add_class(Collection *c, const char *name)
     if (c->classes == MAX_CLASSES) return fail(c->err, "more than the limit of %d classes", MAX_CLASSES);
     if (!(c->names = ARENA_GROW(&c->arena, const char *, c->names, c->classes, c->err))) return false;
     return (c->names[c->classes++] = as_line(c, name)) != nullptr;
-}
-
-int collection_class(Collection *c, const char *name)
-{
-    if (!(name = as_line(c, name))) return -1;
-    for (int i = 0; i < c->classes; i++)
-        if (strcmp(c->names[i], name) == 0) return i;
-    return collection_add_class(c, name) ? c->classes - 1 : -1;
 }
 
 bool collection_fault(Collection *c, const char *file, int line, const char *format, ...)

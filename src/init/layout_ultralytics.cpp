@@ -1,133 +1,232 @@
-// The data.yaml of Ultralytics, which Roboflow writes too. Its labels are Darknet's.
+// The data.yaml of Ultralytics, which Roboflow and CVAT write too. Its labels are Darknet's.
 #include <algorithm>
 
 #include "base/text.h"
 #include "init/collection.h"
 #include "init/document.h"
+#include "init/split_lists.h"
 #include "layers/layer.h"
 
-// A class's name or a split's path, with the class's number or the Split.
-struct YamlEntry {
-    const char *text;
-    int number, line;
+enum YamlKey {
+    YAML_KEY_PATH,
+    YAML_KEY_NC,
+    YAML_KEY_NAMES,
+    YAML_KEY_KPT_SHAPE,
+    YAML_KEY_TRAIN,
+    YAML_KEY_VAL,
+    YAML_KEY_VALID,
+    YAML_KEY_VALIDATE,
+    YAML_KEY_VALIDATION,
+    YAML_KEY_TEST,
+    YAML_KEY_COUNT
+};
+static const char *const KEY_NAMES[YAML_KEY_COUNT] = {"path", "nc",    "names",    "kpt_shape",  "train",
+                                                      "val",  "valid", "validate", "validation", "test"};
+
+// A scalar within the value of a key. `below` is its path from there: empty, * in a list, or its key in a map.
+struct YamlScalar {
+    const char *below, *text;
+    int line;
 };
 
-struct YamlEntries {
-    YamlEntry *items;
+struct YamlValue {
+    YamlScalar *items;
     int count;
+    bool is_set;
 };
 
 struct DataYaml {
-    Collection *collection;
-    const char *base;
-    YamlEntry stated;  // nc
-    YamlEntries names, lists;
+    Arena *arena;
+    const char *file;
+    YamlValue values[YAML_KEY_COUNT];
+    YamlValue next;  // the one being read
+    int last_depth;  // of the node before, which tells a null from the end of a list or a map
 };
 
-static bool add_entry(Collection *c, YamlEntries *entries, const char *text, int number, int line)
+// ---------------------------------------------------------------- reading
+
+// What `<<: *defaults` brings in counts as if it stood there.
+static const char *past_merges(const char *path)
 {
-    if (!(entries->items = ARENA_GROW(&c->arena, YamlEntry, entries->items, entries->count, c->err))) return false;
-    entries->items[entries->count] = {arena_printf(&c->arena, c->err, "%s", text), number, line};
-    return entries->items[entries->count++].text != nullptr;
+    while (strncmp(path, "<<", 2) == 0 && (path[2] == '/' || !path[2])) {
+        path += path[2] ? 3 : 2;
+        if (path[0] == '*' && (path[1] == '/' || !path[1])) path += path[1] ? 2 : 1;
+    }
+    return path;
 }
 
-static bool take_name(DataYaml *y, const Document *d, const char *key, const char *text)
-{
-    int number = y->names.count;
-    if (text && (strcmp(key, "*") == 0 || text_int(key, &number)))
-        return add_entry(y->collection, &y->names, text, number, document_line(d));
-    return fail(d->err, "%s:%d: write `names` as a list, or as lines such as 0: cat", d->file, document_line(d));
-}
-
+// CVAT uses the names of its subsets as keys, such as Train. As in Python, the last of two equal keys counts.
 static bool take_node(void *context, const Document *d, const char *text)
 {
-    static const struct {
-        const char *one, *several;
-        Split split;
-    } LISTS[] = {{"train", "train/*", SPLIT_TRAIN},
-                 {"val", "val/*", SPLIT_VALID},
-                 {"valid", "valid/*", SPLIT_VALID},
-                 {"validation", "validation/*", SPLIT_VALID},
-                 {"test", "test/*", SPLIT_TEST}};
     DataYaml *y = (DataYaml *)context;
-    Collection *c = y->collection;
-    if (const char *key = document_below(d, "names/")) return take_name(y, d, key, text);
-    if (!text || !*text) return true;
-    if (document_at(d, "names")) return take_name(y, d, "", nullptr);
-    if (document_at(d, "path")) return (y->base = arena_printf(&c->arena, c->err, "%s", text)) != nullptr;
-    if (document_at(d, "kpt_shape/*"))
-        return fail(d->err,
-                    "%s:%d: these labels hold key points, which would be taken for polygons; keep the first five "
-                    "numbers of each line, and delete kpt_shape",
-                    d->file, document_line(d));
-    if (document_at(d, "nc")) {
-        y->stated.line = document_line(d);
-        return (text_int(text, &y->stated.number) && y->stated.number >= 1 && y->stated.number <= MAX_CLASSES) ||
-               fail(d->err, "%s:%d: nc: %s: use a number from 1 to %d", d->file, y->stated.line, text_show(text).text,
-                    MAX_CLASSES);
+    bool has_children = y->last_depth > d->depth;
+    y->last_depth = d->depth;
+    const char *path = past_merges(d->path);
+    size_t length = strcspn(path, "/");
+    auto is_key = [=](const char *name) { return strlen(name) == length && strncasecmp(name, path, length) == 0; };
+    ptrdiff_t key = std::find_if(KEY_NAMES, KEY_NAMES + YAML_KEY_COUNT, is_key) - KEY_NAMES;
+    if (key == YAML_KEY_COUNT) return true;
+
+    bool is_whole = !path[length];
+    if (!text && key == YAML_KEY_NAMES && !is_whole && !has_children) text = "null";
+    if (text && (*text || key == YAML_KEY_NAMES)) {
+        if (!(y->next.items = ARENA_GROW(y->arena, YamlScalar, y->next.items, y->next.count, d->err))) return false;
+        const char *below = arena_printf(y->arena, d->err, "%s", past_merges(path + length + !is_whole));
+        if (!below || !(text = arena_printf(y->arena, d->err, "%s", text))) return false;
+        y->next.items[y->next.count++] = {below, text, document_line(d)};
     }
-    // CVAT uses the names of its subsets as keys, such as Train.
-    for (const auto &list : LISTS)
-        if (strcasecmp(d->path, list.one) == 0 || strcasecmp(d->path, list.several) == 0)
-            return add_entry(c, &y->lists, text, list.split, document_line(d));
+    if (!is_whole) return true;
+    if (path == d->path || !y->values[key].is_set) y->values[key] = {y->next.items, y->next.count, true};
+    y->next = {};
     return true;
 }
 
-static bool take_names(Collection *c, DataYaml *y, const char *file)
+static bool read_yaml(Collection *c, const char *file, DataYaml *y, Error *err)
 {
-    YamlEntry *names = y->names.items;
-    int count = y->names.count;
-    if (count && y->stated.line && y->stated.number != count)
-        return fail(c->err, "%s:%d: nc is %d, but `names` has %d", text_show(file).text, y->stated.line,
-                    y->stated.number, count);
-    if (count) c->names_file = file;
-    std::stable_sort(names, names + count, [](const YamlEntry &a, const YamlEntry &b) { return a.number < b.number; });
-    for (int i = 0; i < count; i++) {
-        if (names[i].number != i)
+    *y = {&c->arena, file, {}, {}, 0};
+    return document_read(&SYNTAX_YAML, file, take_node, y, err);
+}
+
+static bool has_key(const DataYaml *y, YamlKey key)
+{
+    return y->values[key].count > 0;
+}
+
+static bool is_path(const YamlScalar &scalar)
+{
+    return !*scalar.below || strcmp(scalar.below, "*") == 0;
+}
+
+static bool check_encoding(const DataYaml *y, const YamlScalar *scalar, Error *err)
+{
+    return !strstr(scalar->text, "\uFFFD") ||
+           fail(err, "%s:%d: this line is not UTF-8; save the file as UTF-8", text_show(y->file).text, scalar->line);
+}
+
+// ---------------------------------------------------------------- classes
+
+// `*count` is left alone if there is no `nc`.
+static bool read_class_count(const DataYaml *y, int *count, Error *err)
+{
+    if (!has_key(y, YAML_KEY_NC)) return true;
+    const YamlScalar *nc = y->values[YAML_KEY_NC].items;
+    int names = y->values[YAML_KEY_NAMES].count;
+    if (!text_int(nc->text, count) || *count < 1 || *count > MAX_CLASSES)
+        return fail(err, "%s:%d: nc: %s: use a number from 1 to %d", text_show(y->file).text, nc->line,
+                    text_show(nc->text).text, MAX_CLASSES);
+    return names == 0 || names == *count ||
+           fail(err, "%s:%d: nc is %d, but `names` has %d", text_show(y->file).text, nc->line, *count, names);
+}
+
+static bool take_names(Collection *c, const DataYaml *y)
+{
+    YamlValue names = y->values[YAML_KEY_NAMES];
+    struct NumberedScalar {
+        int number;
+        const YamlScalar *name;
+    } *classes = ARENA_NEW(&c->arena, NumberedScalar, names.count, c->err);
+    if (!classes) return false;
+    for (int i = 0; i < names.count; i++) {
+        classes[i] = {i, &names.items[i]};
+        if (strcmp(names.items[i].below, "*") != 0 && !text_int(names.items[i].below, &classes[i].number))
+            return fail(c->err, "%s:%d: write `names` as a list, or as lines such as 0: cat", text_show(y->file).text,
+                        names.items[i].line);
+    }
+    std::stable_sort(classes, classes + names.count, [](auto a, auto b) { return a.number < b.number; });
+    for (int i = 0; i < names.count; i++) {
+        if (classes[i].number != i)
             return fail(c->err, "%s:%d: class %d stands where %d is due; number the classes from 0, without gaps",
-                        text_show(file).text, names[i].line, names[i].number, i);
-        if (!collection_add_class(c, names[i].text)) return false;
+                        text_show(y->file).text, classes[i].name->line, classes[i].number, i);
+        if (!check_encoding(y, classes[i].name, c->err) || !collection_add_class(c, classes[i].name->text))
+            return false;
     }
     return true;
 }
 
-static bool has_list(const DataYaml *y, Split split)
+// With `nc` alone the classes are called by their numbers.
+static bool take_classes(Collection *c, const DataYaml *y)
 {
-    return std::any_of(y->lists.items, y->lists.items + y->lists.count,
-                       [=](const YamlEntry &list) { return list.number == split; });
+    int count = 0;
+    if (!read_class_count(y, &count, c->err) || !take_names(c, y)) return false;
+    if (c->classes > 0 || count > 0) c->names_file = y->file;
+    for (int id = c->classes; id < count; id++) {
+        char number[16];
+        snprintf(number, sizeof number, "%d", id);
+        if (!collection_add_class(c, number)) return false;
+    }
+    return true;
 }
+
+// ---------------------------------------------------------------- images
 
 // `test` is seldom there, and matters only in the absence of `val`.
-static bool take_list(Collection *c, const DataYaml *y, const YamlEntry *list, const char *file)
+static bool take_images(Collection *c, const DataYaml *y, YamlKey key)
 {
-    bool relative = y->base && *list->text != '/';
-    const char *written = relative ? arena_printf(&c->arena, c->err, "%s/%s", y->base, list->text) : list->text;
-    if (!written) return false;
-    bool unneeded = list->number == SPLIT_TEST && (has_list(y, SPLIT_VALID) || !tree_locate(&c->tree, written, file));
-    return unneeded || collection_add_list(c, written, file, list->line, (Split)list->number);
+    Split split = split_of_name(KEY_NAMES[key]).split;
+    if (split == SPLIT_TEST && collection_count(c, SPLIT_VALID) > 0) return true;
+    const char *base = has_key(y, YAML_KEY_PATH) ? y->values[YAML_KEY_PATH].items->text : nullptr;
+    for (int i = 0; i < y->values[key].count; i++) {
+        const YamlScalar *entry = &y->values[key].items[i];
+        if (!is_path(*entry))
+            return fail(c->err, "%s:%d: write `%s` as a folder, a file that lists images, or a list of those",
+                        text_show(y->file).text, entry->line, KEY_NAMES[key]);
+        bool relative = base && !strchr("/~", *entry->text);
+        const char *written = relative ? arena_printf(&c->arena, c->err, "%s/%s", base, entry->text) : entry->text;
+        if (!written || !check_encoding(y, entry, c->err)) return false;
+        if (split == SPLIT_TEST && !tree_locate(&c->tree, written, y->file)) continue;
+        if (!collection_add_list(c, written, y->file, entry->line, split)) return false;
+    }
+    return true;
 }
 
-// The settings of a training run have a key `val` too.
-static bool describes_data_set(const DataYaml *y)
+// ---------------------------------------------------------------- the file
+
+static bool has_standard_name(const char *file)
 {
-    return y->names.count > 0 || has_list(y, SPLIT_TRAIN);
+    const char *name = path_name(file);
+    return strncasecmp(name, "data.", strlen("data.")) == 0 || strncasecmp(name, "dataset.", strlen("dataset.")) == 0;
 }
 
-bool is_other_yaml(Collection *c, const char *file)
+static bool starts_names(char *line)
 {
-    DataYaml y = {c, nullptr, {}, {}, {}};
+    return strncmp(line, "names:", strlen("names:")) == 0;
+}
+
+// The settings of a training run have `train` and `val` too, and the description of a model has `nc` or `names`.
+static int rank_of(Collection *c, const DataYaml *y)
+{
+    const YamlScalar *train = has_key(y, YAML_KEY_TRAIN) ? y->values[YAML_KEY_TRAIN].items : nullptr;
+    bool has_train = train && is_path(*train), has_names = has_key(y, YAML_KEY_NAMES);
+    bool has_count = has_key(y, YAML_KEY_NC);
+    if (has_train && (has_names || has_count)) return 2;
+    return (has_train && tree_locate(&c->tree, train->text, y->file)) ||
+           (has_names && (has_count || has_standard_name(y->file)));
+}
+
+int ultralytics_rank(Collection *c, const char *file)
+{
+    constexpr int LINES_TO_SEARCH = 1000;
+    DataYaml y;
     Error told_later = {};
-    return document_read(&SYNTAX_YAML, file, take_node, &y, &told_later) && !describes_data_set(&y);
+    int rank = read_yaml(c, file, &y, &told_later)                                        ? rank_of(c, &y)
+               : has_standard_name(file) || has_line(file, LINES_TO_SEARCH, starts_names) ? 2
+                                                                                          : 0;
+    return rank ? 2 * rank + has_standard_name(file) : 0;
 }
 
 bool read_ultralytics(Collection *c, const char *file)
 {
-    DataYaml y = {c, nullptr, {}, {}, {}};
-    if (!document_read(&SYNTAX_YAML, file, take_node, &y, c->err)) return false;
-    if (!describes_data_set(&y)) return true;
-    if (!take_names(c, &y, file)) return false;
-    if (y.lists.count == 0) return read_darknet_folder(c);
+    DataYaml y;
+    if (!read_yaml(c, file, &y, c->err)) return false;
+    if (has_key(&y, YAML_KEY_KPT_SHAPE))
+        return fail(c->err,
+                    "%s:%d: these labels hold key points, which would be taken for polygons; keep the first five "
+                    "numbers of each line, and delete kpt_shape",
+                    text_show(file).text, y.values[YAML_KEY_KPT_SHAPE].items->line);
+    if (!take_classes(c, &y)) return false;
+    if (!has_key(&y, YAML_KEY_TRAIN)) return read_darknet_folder(c);
     c->layout = "an Ultralytics or Roboflow data set";
-    return std::all_of(y.lists.items, y.lists.items + y.lists.count,
-                       [&](const YamlEntry &list) { return take_list(c, &y, &list, file); });
+    for (int key = YAML_KEY_TRAIN; key < YAML_KEY_COUNT; key++)
+        if (!take_images(c, &y, (YamlKey)key)) return false;
+    return split_lists_complete(c);
 }

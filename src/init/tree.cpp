@@ -3,6 +3,7 @@
 #include <fnmatch.h>
 #include <limits.h>
 #include <string.h>
+#include <sys/stat.h>
 
 #include <algorithm>
 #include <string_view>
@@ -10,6 +11,7 @@
 #include "base/file.h"
 #include "base/walk.h"
 #include "data/list.h"
+#include "data/paths.h"
 
 static std::string_view stem_of(const char *path)
 {
@@ -26,7 +28,7 @@ static bool stem_less(const char *a, const char *b)
     return compare_stems(a, b) < 0;
 }
 
-static bool add_path(const Tree *tree, Paths *paths, const char *path)
+bool paths_add(const Tree *tree, Paths *paths, const char *path)
 {
     const char **items = ARENA_GROW(tree->arena, const char *, paths->items, paths->count, tree->err);
     if (!path || !items) return false;
@@ -49,6 +51,29 @@ bool tree_has_stem(Paths by_stem, const char *path)
     return std::binary_search(by_stem.items, by_stem.items + by_stem.count, path, stem_less);
 }
 
+FilePlace place_of(const char *path)
+{
+    char folder[PATH_MAX];
+    snprintf(folder, sizeof folder, "%.*s", (int)(path_name(path) - path), path);
+    struct stat status;
+    if (stat(folder, &status) != 0) return {0, 0, path};
+    return {status.st_dev, status.st_ino, path_name(path)};
+}
+
+PlaceSet places_of(const Tree *tree, Paths files)
+{
+    FilePlace *places = ARENA_NEW(tree->arena, FilePlace, files.count, tree->err);
+    if (!places) return {};
+    std::transform(files.items, files.items + files.count, places, place_of);
+    std::sort(places, places + files.count);
+    return {places, files.count};
+}
+
+bool places_hold(PlaceSet set, const char *path)
+{
+    return std::binary_search(set.places, set.places + set.count, place_of(path));
+}
+
 // Calls `visit` with the name of each folder between the root and the file.
 template <typename Visit>
 static void for_each_folder(const Tree *tree, const char *path, Visit visit)
@@ -69,8 +94,8 @@ bool tree_scan(Tree *tree)
     tree->scanned = true;
     tree->images = tree->others = {};
     auto take = [&](const char *path) {
-        return add_path(tree, named_like_image(path) ? &tree->images : &tree->others,
-                        arena_printf(tree->arena, tree->err, "%s", path));
+        return paths_add(tree, named_like_image(path) ? &tree->images : &tree->others,
+                         arena_printf(tree->arena, tree->err, "%s", path));
     };
     if (!walk_files(tree->root, take, tree->err, TREE_MAX_PATHS_TO_FOLDER)) return false;
     for (int i = 0; i < tree->images.count; i++)
@@ -89,7 +114,7 @@ Paths tree_select(const Tree *tree, std::initializer_list<const char *> patterns
     for (int i = 0; i < tree->others.count; i++) {
         const char *path = tree->others.items[i];
         auto matches = [&](const char *pattern) { return fnmatch(pattern, path_name(path), FNM_CASEFOLD) == 0; };
-        if (std::any_of(patterns.begin(), patterns.end(), matches) && !add_path(tree, &chosen, path)) break;
+        if (std::any_of(patterns.begin(), patterns.end(), matches) && !paths_add(tree, &chosen, path)) break;
     }
     return chosen;
 }
@@ -136,12 +161,12 @@ const char *tree_locate(const Tree *tree, const char *written, const char *namin
         const char *path = existing(tree, naming_file, path_name(naming_file) - naming_file, rest);
         return path ? path : existing(tree, tree->root, strlen(tree->root), rest);
     };
-    char turned[PATH_MAX];
-    if (strlen(written) >= sizeof turned) return nullptr;
-    std::replace_copy(written, written + strlen(written) + 1, turned, '\\', '/');
+    const char *turned =
+        strchr(written, '\\') || *written == '~' ? path_as_meant(written, tree->arena, tree->err) : written;
+    if (!turned) return nullptr;
     const char *path = strncmp(turned, "../", 3) == 0 ? within(turned + 3) : nullptr;
     if (!path && *turned != '/') path = within(turned);
-    if (!path) path = existing(tree, "", 0, written);
+    if (!path) path = existing(tree, "", 0, *written == '~' ? turned : written);
     for (const char *slash = strchr(turned, '/'); !path && slash && slash[1]; slash = strchr(slash + 1, '/'))
         path = within(slash + 1);
     return path;

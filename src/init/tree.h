@@ -3,6 +3,7 @@
 
 #include <algorithm>
 #include <functional>
+#include <tuple>
 
 #include "base/path.h"
 #include "init/split_names.h"
@@ -51,6 +52,19 @@ Paths paths_where(Paths files, Wanted wanted)
     return {files.items, (int)(end - files.items)};
 }
 
+bool paths_add(const Tree *tree, Paths *paths, const char *path);
+
+// Where a file lies, by whichever links to folders it is reached: its folder's device and inode, and its name.
+typedef std::tuple<uint64_t, uint64_t, std::string_view> FilePlace;
+FilePlace place_of(const char *path);
+
+struct PlaceSet {
+    FilePlace *places;  // sorted; null after a fault
+    int count;
+};
+PlaceSet places_of(const Tree *tree, Paths files);
+bool places_hold(PlaceSet set, const char *path);
+
 bool tree_holds(const Tree *tree, const char *path);
 
 // The split that the names in the path below the root state. The last one counts.
@@ -71,8 +85,6 @@ FileIndex tree_index(const Tree *tree, Paths files);
 
 // Among the files with the stem of `written`, the one that fits best. Null if there is none, or if another fits as
 // well, which is then in `*rival`.
-const char *tree_find(const Tree *tree, Paths by_stem, const char *written, const char *naming_file, Split split,
-                      const char **rival);
 const char *tree_find(const Tree *tree, const FileIndex *index, const char *written, const char *naming_file,
                       Split split, const char **rival);
 

@@ -139,12 +139,3 @@ const char *tree_find(const Tree *tree, const FileIndex *index, const char *writ
     });
     return *rival ? nullptr : best;
 }
-
-const char *tree_find(const Tree *tree, Paths by_stem, const char *written, const char *naming_file, Split split,
-                      const char **rival)
-{
-    auto less = [](const char *a, const char *b) { return compare_stems(a, b) < 0; };
-    auto [begin, end] = std::equal_range(by_stem.items, by_stem.items + by_stem.count, written, less);
-    FileIndex index = tree_index(tree, {begin, (int)(end - begin)});
-    return tree_find(tree, &index, written, naming_file, split, rival);
-}

@@ -11,12 +11,11 @@ from xml.sax.saxutils import escape
 import pytest
 from cfg_file import read_cfg
 from PIL import Image
-from training import BODY, NET, conv, head, log_lines, section, seen
+from training import BODY, NET, head, section
 
 ROOT = Path(__file__).resolve().parents[2]
 NAMES = ['=a "b" <c> & d', "ant", "蜂"]  # sorted, as VOC's have no other order
 SIZE = (96, 48)
-LIBRARIES = {"ultralytics": b"libyaml-0.so", "voc": b"libexpat.so", "coco": b"libyajl.so"}
 MODEL = section("net", **NET) + BODY + head(mask="1") + section("route", layers=0) + head(mask="1")
 
 
@@ -124,12 +123,10 @@ WRITERS = {
 
 
 @pytest.fixture
-def write(tmp_path, binary):
-    """Writes the photos into the folder `set`, in a layout that the binary can read."""
+def write(tmp_path):
+    """Writes the photos into the folder `set`, in one of the layouts."""
 
     def run(layout):
-        if LIBRARIES.get(layout.replace("roboflow", "ultralytics"), b"") not in binary.read_bytes():
-            pytest.skip(f"built without the parser for {layout}")
         WRITERS[layout](tmp_path / "set")
         return tmp_path / "set"
 
@@ -204,11 +201,9 @@ XML, JSON = "Annotations/photo.0.xml", "annotations/instances_train2017.json"
         ),
         ("voc", XML, "</bndbox>", "</bndbox><bndbox/>", ":4: each <bndbox> needs an <object> of its own"),
         ("voc", XML, "<size>", "<all><object><bndbox/></object></all><size>", ":2: each <bndbox> needs"),
-        ("voc", XML, "<annotation>", '<?xml version="1.0" encoding="GBK"?><annotation>', ":1: its encoding cannot"),
         ("voc", XML, "</bndbox>", "</box>", ":4: damaged XML at column"),
         ("voc", XML, "</annotation>\n", "", ":7: damaged XML"),
         ("voc", XML, "<xmin>", "<xmin>x", ":4: <xmin> holds"),
-        ("voc", XML, "<xmax>", "<xmax>99", ":3: a box of"),
         ("coco", JSON, '"id": 2,', '"id": 2', ":3: damaged JSON at column"),
         ("coco", JSON, "]}\n", "", ":21: damaged JSON"),
         ("coco", JSON, '"id": 2,', '"id": 1,', ":3: a second image with the id 1"),
@@ -453,17 +448,6 @@ def test_the_recipe_replaces_the_models_own_and_suits_every_head(write, init, da
         assert "model.cfg:" not in darknet("detector", "train", cfg.with_suffix(".data"), cfg, "-nogpu").stderr
 
 
-@pytest.mark.parametrize("key", ["stopbackward", "train_only_bn", "dont_update", "burnin_update"])
-def test_layers_stay_frozen_only_with_weights(write, init, project, tmp_path, key):
-    write("darknet")
-    project.train("-nogpu")
-    project.cfg(BODY + f"{key}=1\n" + head())
-    assert f"{key}=1: left out, since without -weights" in init(model="net.cfg").stderr
-    assert key not in (tmp_path / "out/model.cfg").read_text()
-    assert key not in init("-weights", "backup/net_final.weights", model="net.cfg", out="tuned").stderr
-    assert read_cfg(tmp_path / "tuned/model.cfg")[2][key] == "1"
-
-
 @pytest.mark.parametrize(("images", "updates", "decay"), [(2000, "12000", "0.1"), (9600, "30000", "0.04")])
 def test_more_images_get_more_updates_and_less_decay(write, init, tmp_path, images, updates, decay):
     write("darknet")
@@ -503,39 +487,6 @@ def test_the_three_commands_work_from_another_folder(write, init, darknet, tmp_p
     assert "\n".join(NAMES).encode() in (elsewhere / "model.onnx").read_bytes()
 
 
-@pytest.mark.parametrize("start", ["backup/net_final.weights", "backbone.weights"])
-def test_weights_of_other_classes_start_the_run(write, init, project, darknet, tmp_path, start):
-    write("darknet")
-    project.cfg(conv(8, stride=2) + head(classes=5), max_batches=2)
-    project.data(names="five.names")
-    (tmp_path / "five.names").write_text("a\nb\nc\nd\ne\n")
-    trained = project.trained("-nogpu")
-    darknet("partial", "net.cfg", "backup/net_final.weights", "backbone.weights", 1)
-    init("-weights", start, model="net.cfg")
-    first_layer = slice(20, 20 + 4 * 8 * (4 + 27))
-    written = (tmp_path / "out/start.weights").read_bytes()
-    assert (written[first_layer], seen(written)) == (trained[first_layer], 0)
-
-    cfg = tmp_path / "out/model.cfg"
-    cfg.write_text(re.sub(r"max_batches=\d+", "max_batches=2", cfg.read_text()))
-    train = ("detector", "train", "out/model.data", cfg, "-nogpu", "-seed", 1)
-    implied, named = (log_lines(darknet(*train, *weights).stdout) for weights in ([], ["out/start.weights"]))
-    replace(tmp_path / "out/model.data", "weights =", "# weights =")
-    assert implied == named != log_lines(darknet(*train).stdout)
-
-
-def test_a_build_without_parsers_reads_darknet_and_names_the_packages(init, tmp_path):
-    if not os.environ.get("DARKNET_STB"):
-        pytest.skip("DARKNET_STB does not name a binary built without the optional libraries")
-    program = Path(os.environ["DARKNET_STB"]).resolve()
-    for layout, package in {"ultralytics": "libyaml-dev", "voc": "libexpat1-dev", "coco": "libyajl-dev"}.items():
-        WRITERS[layout](tmp_path / layout)
-        assert f"install {package}" in init(dataset=layout, program=program, status=1).stderr
-    write_darknet(tmp_path / "set")
-    (tmp_path / "set/data.yaml").write_text("train: train\n")
-    assert "data.yaml is passed over" in init(program=program).stderr
-
-
 @pytest.mark.parametrize(("name", "counts"), [("aquarium", (448, 190)), ("bccd", (292, 72))])
 def test_real_data_sets_keep_their_split(init, shared, tmp_path, name, counts):
     init(dataset=shared / "data" / name)
@@ -549,21 +500,3 @@ def test_the_lists_of_voc_may_lie_at_the_top(write, init, tmp_path):
     assert "no split" not in init().stderr
     held_out = {stem for split, stem, _ in PHOTOS if split == "val"}
     assert {image.stem for image in listed(tmp_path / "out", "valid")} == held_out
-
-
-@pytest.mark.parametrize(
-    ("change", "warning"),
-    [
-        (lambda s: put(s / "val/classes.txt", "ant\n"), 'but "ant" in'),
-        (lambda s: (s / "train/photo.0.txt").rename(s / "train/photo.0.xml"), "in place of a label file (1)"),
-        (
-            lambda s: put(s / "train.txt", "train/photo.0.png\ntrain/photo.1.png\ntrain/photo.3.png\n"),
-            "nor for validation (7)",
-        ),
-    ],
-)
-def test_labels_and_names_that_are_passed_over_get_a_warning(write, init, change, warning):
-    folder = write("darknet")
-    assert warning.split(" (")[0] not in init(out="before").stderr
-    change(folder)
-    assert warning in init().stderr

@@ -7,35 +7,45 @@
 
 #include <algorithm>
 
+#include "base/checksum.h"
 #include "base/text.h"
 
 constexpr int MAX_NUMBER_BYTES = 64;
 
 struct KnownKey {
     char key[48];
-    char fallback[32];  // empty if the reader has none
 };
 
-static KnownKey *known_key(Section *s, const char *key)
+static bool asks_for(const Section *s, const char *key)
 {
-    for (int i = 0; i < s->known_count; i++)
-        if (strcmp(s->known[i].key, key) == 0) return &s->known[i];
-    KnownKey *known = ARENA_GROW(s->arena, KnownKey, s->known, s->known_count, s->err);
-    if (!known) return nullptr;
-    s->known = known;
-    snprintf(known[s->known_count].key, sizeof known->key, "%s", key);
-    return &known[s->known_count++];
+    return std::any_of(s->known, s->known + s->known_count, [=](const KnownKey &k) { return strcmp(k.key, key) == 0; });
 }
 
-// The key's value, or null. Remembers the question for section_warn_unknown.
-static const char *ask(Section *s, const char *key, const char *fallback = nullptr)
+// The key's value, or null. Remembers the question for section_check_keys.
+static const char *ask(Section *s, const char *key)
 {
-    KnownKey *known = known_key(s, key);
-    if (known && fallback) snprintf(known->fallback, sizeof known->fallback, "%s", fallback);
+    KnownKey *known = asks_for(s, key) ? nullptr : ARENA_GROW(s->arena, KnownKey, s->known, s->known_count, s->err);
+    if (known) {
+        s->known = known;
+        snprintf(known[s->known_count++].key, sizeof known->key, "%s", key);
+    }
     Option *option = section_option(s, key);
     if (!option) return nullptr;
     option->known = true;
     return option->value;
+}
+
+// For a key that is present, and not at its default.
+static void record_value(Section *s, const char *key, const void *value, size_t size)
+{
+    section_option(s, key)->checksum = checksum_add(checksum_add(0, key, strlen(key)), value, size);
+}
+
+uint32_t section_checksum(const Section *s)
+{
+    uint32_t sum = 0;
+    for (int i = 0; i < s->option_count; i++) sum += s->options[i].checksum;
+    return sum;
 }
 
 bool section_has(Section *s, const char *key)
@@ -45,7 +55,7 @@ bool section_has(Section *s, const char *key)
 
 const char *section_text(Section *s, const char *key, const char *fallback)
 {
-    const char *value = ask(s, key, fallback);
+    const char *value = ask(s, key);
     return value ? value : fallback;
 }
 
@@ -56,19 +66,19 @@ void section_ignore(Section *s, const char *keys)
     while (const char *key = text_field(&rest)) ask(s, key);
 }
 
-// What Darknet makes of `text`: it drops all blanks, then takes the longest prefix that is a number, else 0.
-static double darknet_number(const char *text, bool integer)
+void section_mark_training_keys(Section *s, const char *keys)
 {
-    char packed[MAX_NUMBER_BYTES + 1];
-    int length = 0;
-    for (; *text && length < MAX_NUMBER_BYTES && !(integer && strchr(".eE", *text)); text++)
-        if (!text_is_blank(*text)) packed[length++] = *text;
-    double number = 0;
-    for (; length > 0; length--) {
-        packed[length] = 0;
-        if (text_double(packed, &number)) break;
+    for (Option *option = s->options; option < s->options + s->option_count; option++) {
+        size_t length = strlen(option->key);
+        for (const char *at = keys; *at && (at = strstr(at, option->key)); at++)
+            option->training_only |= (at == keys || at[-1] == ' ') && (at[length] == ' ' || !at[length]);
     }
-    return number;
+}
+
+// Whether a slip in the key could change the result of the command that reads it.
+static bool matters(const Section *s, const char *key)
+{
+    return s->strict || !section_option(s, key)->training_only;
 }
 
 // "6,000", or "6.000" as other locales write it.
@@ -100,15 +110,15 @@ static void advise(const char *text, bool integer, char *advice, size_t size)
 // An integer may be written "64.0", but not "1e3" or "1.000", which Darknet would read as 1.
 static bool read_number(Section *s, const char *key, const char *text, bool integer, double *number)
 {
-    if (text_double(text, number) && (!integer || (*number == darknet_number(text, true) && !has_thousands_mark(text))))
+    if (text_double(text, number) &&
+        (!integer || (*number == floor(*number) && !strpbrk(text, "eE") && !has_thousands_mark(text))))
         return true;
     char advice[128];
     advise(text, integer, advice, sizeof advice);
-    const char *kind = integer ? "a whole number" : "a number";
-    if (s->strict) return section_report(s, key, true, "\"%s\" is not %s; %s", text_show(text).text, kind, advice);
-    *number = darknet_number(text, integer);
-    return section_report(s, key, false, "\"%s\" is not %s and is read as %.10g, as in Darknet; %s",
-                          text_show(text).text, kind, *number, advice);
+    section_report(s, key, matters(s, key), "\"%s\" is not %s%s; %s", text_show(text).text,
+                   integer ? "a whole number" : "a number", matters(s, key) ? "" : ", which only training needs",
+                   advice);
+    return false;
 }
 
 static bool parse_value(Section *s, const char *key, const char *text, int low, int high, int *value)
@@ -132,30 +142,32 @@ static bool parse_value(Section *s, const char *key, const char *text, float low
     return true;
 }
 
+template <typename Number>
+static Number read_scalar(Section *s, const char *key, Number fallback, Number low, Number high)
+{
+    Number value = fallback;
+    const char *text = ask(s, key);
+    if (text && parse_value(s, key, text, low, high, &value) && value != fallback)
+        record_value(s, key, &value, sizeof value);
+    return value;
+}
+
 int section_int(Section *s, const char *key, int fallback, int low, int high)
 {
-    char shown[sizeof KnownKey::fallback];
-    snprintf(shown, sizeof shown, "%d", fallback);
-    int value = fallback;
-    if (const char *text = ask(s, key, shown)) parse_value(s, key, text, low, high, &value);
-    return value;
+    return read_scalar(s, key, fallback, low, high);
 }
 
 float section_float(Section *s, const char *key, float fallback, float low, float high)
 {
-    char shown[sizeof KnownKey::fallback];
-    snprintf(shown, sizeof shown, "%g", fallback);
-    float value = fallback;
-    if (const char *text = ask(s, key, shown)) parse_value(s, key, text, low, high, &value);
-    return value;
+    return read_scalar(s, key, fallback, low, high);
 }
 
 bool section_flag(Section *s, const char *key, bool fallback)
 {
     const char *text = ask(s, key);
     double number;
-    if (s->strict && text && (!text_double(text, &number) || number != floor(number))) {
-        section_report(s, key, true, "this is a switch; write 1 for on or 0 for off");
+    if (text && (!text_double(text, &number) || number != floor(number))) {
+        section_report(s, key, matters(s, key), "this is a switch; write 1 for on or 0 for off");
         return fallback;
     }
     return section_int(s, key, fallback, INT_MIN, INT_MAX) != 0;
@@ -176,6 +188,7 @@ static int read_list(Section *s, const char *key, Number low, Number high, Numbe
         rest = text_split(item, ',');
         if (!parse_value(s, key, text_trim(item), low, high, &items[count++])) return 0;
     } while (rest && *rest);
+    record_value(s, key, items, count * sizeof *items);
     *values = items;
     return count;
 }
@@ -201,37 +214,29 @@ static void suggest_choice(const char *word, const char *const *names, int count
         used += snprintf(advice + used, size - used, "%s%s", i ? ", " : "use one of ", names[i]);
 }
 
-int section_choice(Section *s, const char *key, const char *const *names, int count, int fallback, int otherwise)
+int section_choice(Section *s, const char *key, const char *const *names, int count, int fallback, int)
 {
-    const char *word = ask(s, key, fallback >= 0 && fallback < count ? names[fallback] : nullptr);
+    const char *word = ask(s, key);
     if (!word) return fallback;
-    for (int i = 0; i < count; i++)
-        if (strcmp(word, names[i]) == 0) return i;
+    for (int i = 0; i < count; i++) {
+        if (strcmp(word, names[i]) != 0) continue;
+        if (i != fallback) record_value(s, key, word, strlen(word));
+        return i;
+    }
     char advice[512] = "";
     suggest_choice(word, names, count, advice, sizeof advice);
-    if (s->strict || otherwise < 0) {
-        section_report(s, key, true, "unknown value; %s", advice);
-        return fallback;
-    }
-    section_report(s, key, false, "unknown value, read as %s, as in Darknet; %s", names[otherwise], advice);
-    return otherwise;
+    section_report(s, key, true, "unknown value; %s", advice);
+    return fallback;
 }
 
-static void suggest_key(const Section *s, const char *key, char *advice, size_t size)
+static const char *nearest_key(const Section *s, const char *key)
 {
-    const KnownKey *nearest = nullptr;
+    const char *nearest = nullptr;
     for (int i = 0; i < s->known_count; i++) {
-        const char *rivals[] = {nearest ? nearest->key : s->known[i].key, s->known[i].key};
-        if (text_nearest(key, rivals, COUNT_OF(rivals)) == s->known[i].key) nearest = &s->known[i];
+        const char *rivals[] = {nearest ? nearest : s->known[i].key, s->known[i].key};
+        if (text_nearest(key, rivals, COUNT_OF(rivals)) == s->known[i].key) nearest = s->known[i].key;
     }
-    if (!nearest) return;
-    if (const Option *set = section_option(s, nearest->key))
-        snprintf(advice, size, "; did you mean %s? Line %d sets it to %s", set->key, set->line,
-                 text_show(set->value).text);
-    else if (*nearest->fallback)
-        snprintf(advice, size, "; did you mean %s? Its default, %s, is in force", nearest->key, nearest->fallback);
-    else
-        snprintf(advice, size, "; did you mean %s?", nearest->key);
+    return nearest;
 }
 
 // Returns in how many later sections the key occurs.
@@ -241,15 +246,10 @@ static int silence_later(const Section *s, const char *key)
     for (int i = 1; i <= s->later_count; i++) {
         Option *option = strcmp(s[i].name, s->name) == 0 ? section_option(&s[i], key) : nullptr;
         if (!option) continue;
-        option->known = true;
+        option->told = true;
         count++;
     }
     return count;
-}
-
-static bool asks_for(const Section *s, const char *key)
-{
-    return std::any_of(s->known, s->known + s->known_count, [=](const KnownKey &k) { return strcmp(k.key, key) == 0; });
 }
 
 // A key that sections of another kind know too, as all layers know `stopbackward`, has no one place.
@@ -259,22 +259,37 @@ static void name_place(const Section *s, const Section *other, const char *key, 
         return strcmp(later.name, other->name) != 0 && asks_for(&later, key);
     };
     if (std::any_of(s + 1, s + 1 + s->later_count, also_asks))
-        snprintf(place, size, "; it is a key of single layers");
+        snprintf(place, size, "it is a key of single layers; move it there");
     else
-        snprintf(place, size, "; it is a key of [%s], at line %d", other->name, other->line);
+        snprintf(place, size, "it is a key of [%s], at line %d; move it there", other->name, other->line);
 }
 
-void section_warn_unknown(const Section *s, const Section *other)
+static void report_unknown(Section *s, const Section *other, const char *key)
 {
-    for (int i = 0; i < s->option_count; i++) {
-        const Option *option = &s->options[i];
-        if (option->known) continue;
-        char advice[640] = "", place[96] = "", elsewhere[48] = "";
-        if (other && asks_for(other, option->key)) name_place(s, other, option->key, place, sizeof place);
-        suggest_key(s, option->key, advice, sizeof advice);
-        if (int more = silence_later(s, option->key))
-            snprintf(elsewhere, sizeof elsewhere, " here and in %d more", more);
-        section_warn(s, option->key, "unknown key in [%s], ignored%s%s%s", text_show(s->name).text, elsewhere, place,
+    char advice[128] = "remove it, or start the line with #", elsewhere[48] = "";
+    bool fatal = s->strict;
+    if (other && asks_for(other, key)) {
+        name_place(s, other, key, advice, sizeof advice);
+        fatal = matters(s, key);
+    } else if (const char *nearest = nearest_key(s, key)) {
+        snprintf(advice, sizeof advice, "did you mean %s? If not, remove the line", nearest);
+        fatal = true;
+    }
+    if (int more = silence_later(s, key)) snprintf(elsewhere, sizeof elsewhere, ", here and in %d more", more);
+    if (fatal)
+        section_fail(s, key, "unknown key in [%s]%s; %s", text_show(s->name).text, elsewhere, advice);
+    else
+        section_warn(s, key, "unknown key in [%s]%s, so it has no effect; %s", text_show(s->name).text, elsewhere,
                      advice);
+}
+
+// The message of a faulty key has named its repeat already.
+void section_check_keys(Section *s, const Section *other)
+{
+    for (const Option *option = s->options; option < s->options + s->option_count; option++) {
+        if (!option->known && !option->told)
+            report_unknown(s, other, option->key);
+        else if (option->known && option->repeat_line && !option->faulty)
+            section_report(s, option->key, !option->training_only, "is set twice; remove one of the two lines");
     }
 }

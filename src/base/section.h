@@ -12,17 +12,19 @@ constexpr int CFG_MAX_OPTIONS = 32768;
 struct Option {
     const char *key, *value;  // the value is trimmed and has no comment
     int line;
-    int repeat_line;  // where the key comes again with another value, which is ignored; else 0
-    bool known;       // somebody asked for it, or has already warned of it
-    bool faulty;      // its reader returned the fallback, so checks that build on it would mislead
-    bool told;        // a message about an earlier section has covered it
+    int repeat_line;     // where the key comes again with another value; else 0
+    uint32_t checksum;   // of the key and the value that was read; 0 if that is the default
+    bool training_only;  // see section_mark_training_keys
+    bool known;          // somebody asked for it
+    bool faulty;         // its reader returned the fallback, so checks that build on it would mislead
+    bool told;           // a message about an earlier section has covered it
 };
 
 struct Section {
     const char *file;
     const char *name;  // without the brackets
     int line;
-    bool strict;  // a value that Darknet would read in part ("0,001") is a fault, not a warning
+    bool strict;  // the cfg is read for training, which every key affects
     Arena *arena;
     Error *err;
     Option *options;
@@ -57,9 +59,8 @@ float section_float(Section *s, const char *key, float fallback, float low, floa
 bool section_flag(Section *s, const char *key, bool fallback);  // any integer; non-zero is true
 const char *section_text(Section *s, const char *key, const char *fallback);
 
-// The index of the value in `names`. Another word is a fault that suggests the nearest name; where `s` is not strict
-// and `otherwise` is 0 or more, it is a warning instead and `otherwise` is returned, as Darknet reads it.
-int section_choice(Section *s, const char *key, const char *const *names, int count, int fallback, int otherwise);
+// The index of the value in `names`. Another word is a fault that suggests the nearest name.
+int section_choice(Section *s, const char *key, const char *const *names, int count, int fallback, int = 0);
 
 // Comma-separated lists, in the section's arena. They return the length: 0 for an absent key or a fault.
 int section_ints(Section *s, const char *key, int **values);
@@ -78,7 +79,14 @@ bool section_report(Section *s, const char *key, bool fatal, const char *format,
 // Accepts the blank-separated `keys` without reading them.
 void section_ignore(Section *s, const char *keys);
 
-// Warns of each key that nobody asked for, with the nearest known one and the value now in force for that.
-// One warning also covers that key in all later sections of the same name.
-// `other`, if given, has been read too, and is named as the place of the keys that it knows.
-void section_warn_unknown(const Section *s, const Section *other = nullptr);
+// Says that the blank-separated `keys` cannot change what a trained network computes. Unless `s` is strict, a malformed
+// number or a wrong section is then only a warning for them, and so is a repeat in any case.
+void section_mark_training_keys(Section *s, const char *keys);
+
+// Of the values read so far, however they are spelt and ordered. A key at its default counts nothing.
+uint32_t section_checksum(const Section *s);
+
+// Reports the keys that are set twice, and those that nobody asked for. One of the latter is a fault if it resembles a
+// known key, or belongs to `other`, which has been read too, or if `s` is strict; else it gets a warning. One message
+// also covers that key in all later sections of the same name.
+void section_check_keys(Section *s, const Section *other = nullptr);

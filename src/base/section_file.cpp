@@ -46,19 +46,10 @@ static bool open_section(CfgFile *cfg, char *text, int line)
     return true;
 }
 
-static void repeat_option(const Section *s, Option *first, const char *value, int line)
-{
-    if (first->repeat_line || strcmp(first->value, value) == 0) return;
-    first->repeat_line = line;
-    warn("%s:%d: %s=%s is ignored: line %d already says %s=%s, and the first wins", s->file, line,
-         text_show(first->key).text, text_show(value).text, first->line, text_show(first->key).text,
-         text_show(first->value).text);
-}
-
 static bool add_option(Section *s, const char *key, const char *value, int line)
 {
     if (Option *first = section_option(s, key)) {
-        repeat_option(s, first, value, line);
+        if (!first->repeat_line && strcmp(first->value, value) != 0) first->repeat_line = line;
         return true;
     }
     Option option = {};
@@ -84,11 +75,8 @@ static bool take_line(CfgFile *cfg, char *text, int line)
         return fail(err, "%s:%d: more than the limit of %d keys", file, line, CFG_MAX_OPTIONS);
     if (char *value = *text == '=' ? nullptr : text_split(text, '='))
         return add_option(&cfg->sections[cfg->count - 1], drop_blanks(text), text_unquote(value), line);
-    if (cfg->blank.strict)
-        fail(err, "%s:%d: \"%s\" is neither [section] nor key=value; a comment starts with #", file, line,
-             text_show(text).text);
-    else
-        warn("%s:%d: \"%s\" is neither [section] nor key=value; ignored", file, line, text_show(text).text);
+    fail(err, "%s:%d: \"%s\" is neither [section] nor key=value; a comment starts with #", file, line,
+         text_show(text).text);
     return true;
 }
 

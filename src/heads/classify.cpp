@@ -40,7 +40,7 @@ static void parse_cost(Layer *l, Section *s, Parser *parser)
     static const char *const TYPES[] = {"sse"};
     Classify *state = attach(l, s, parser);
     if (!state) return;
-    section_choice(s, "type", TYPES, COUNT_OF(TYPES), 0, -1);
+    section_choice(s, "type", TYPES, COUNT_OF(TYPES), 0);
     state->scale = section_float(s, "scale", 1, 0, FLT_MAX);
     layer_disregard(s, "ratio");
 }

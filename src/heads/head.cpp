@@ -1,6 +1,7 @@
 #include "heads/head.h"
 
 #include <stdio.h>
+#include <string.h>
 
 #include <algorithm>
 
@@ -21,8 +22,25 @@ static void take_anchors(Section *s, const float *values, int count, Anchor anch
                        (int)(wrong - values) + 1, *wrong);
 }
 
+// Darknet ships cspx-p7-mish_hp.cfg with a comma missing in "61,45 61,45". It drops blanks and takes 0.5 for the last
+// value, and so weights for that cfg were trained with those anchors.
+static void accept_shipped_anchors(Section *s)
+{
+    static const char AS_READ[] = "13,17,31,25,24,51,61,4561,45,48,102,119,96,97,189,97,189,217,184,171,384,324,451,"
+                                  "324,451,545,357,616,618,800,800,0.5";
+    Option *anchors = section_option(s, "anchors");
+    if (!anchors || s->strict) return;
+    const char *expected = AS_READ;
+    for (const char *c = anchors->value; *c; c++)
+        if (*c != ' ' && *c != *expected++) return;
+    if (strcmp(expected, ",0.5") != 0) return;
+    section_report(s, "anchors", false, "lacks a comma, as Darknet ships it, and is read as Darknet trains with it");
+    anchors->value = AS_READ;
+}
+
 int head_read_anchors(Section *s, Anchor anchors[MAX_ANCHORS])
 {
+    accept_shipped_anchors(s);
     float *values;
     int stated = section_int(s, "num", 1, 1, MAX_ANCHORS), count = section_floats(s, "anchors", &values);
     for (int i = 0; i < MAX_ANCHORS; i++) anchors[i] = {0.5f, 0.5f};  // Darknet's, for those not given
@@ -31,7 +49,7 @@ int head_read_anchors(Section *s, Anchor anchors[MAX_ANCHORS])
     if (count == 0 || count > 2 * MAX_ANCHORS) return stated;
     take_anchors(s, values, count, anchors);
     if (count % 2) {
-        section_report(s, "anchors", s->strict,
+        section_report(s, "anchors", true,
                        "%d values, but each anchor is a pair of width and height, and num=%d (%s); is a comma missing?",
                        count, stated, section_place(s, "num").text);
         return stated;

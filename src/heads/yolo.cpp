@@ -20,15 +20,12 @@ static int read_mask(Section *s, Yolo *y)
     int count = section_ints(s, "mask", &mask);
     if (count > MAX_ANCHORS) section_fail(s, "mask", "%d entries; the limit is %d", count, MAX_ANCHORS);
     int slots = count ? min_int(count, MAX_ANCHORS) : y->anchor_count;
-    int stated = section_int(s, "num", 1, 1, MAX_ANCHORS);
     for (int i = 0; i < slots; i++) {
         int anchor = count ? mask[i] : i;
         y->mask[i] = (uint8_t)clamp_int(anchor, 0, MAX_ANCHORS - 1);
         if ((anchor >= 0 && anchor < y->anchor_count) || section_faulty(s, "anchors") || section_faulty(s, "mask"))
             continue;
-        // Darknet runs such a cfg if `num` covers the index, with a half-pixel anchor.
-        section_report(s, "mask", s->strict || anchor < 0 || anchor >= stated,
-                       "there is no anchor %d: `anchors` (%s) has %d pairs, numbered from 0", anchor,
+        section_report(s, "mask", true, "there is no anchor %d: `anchors` (%s) has %d pairs, numbered from 0", anchor,
                        section_place(s, "anchors").text, y->anchor_count);
     }
     return slots;
@@ -38,10 +35,10 @@ static void read_loss(Section *s, Yolo *y)
 {
     static const char *const MEASURES[] = {"iou", "giou", "diou", "ciou", "mse"};
     constexpr int MSE = MEASURE_CIOU + 1;
-    int loss = section_choice(s, "iou_loss", MEASURES, COUNT_OF(MEASURES), MSE, MEASURE_IOU);
+    int loss = section_choice(s, "iou_loss", MEASURES, COUNT_OF(MEASURES), MSE);
     y->mse = loss == MSE;
     y->iou_loss = y->mse ? MEASURE_IOU : (Measure)loss;
-    y->iou_thresh_kind = (Measure)section_choice(s, "iou_thresh_kind", MEASURES, MSE, MEASURE_IOU, MEASURE_IOU);
+    y->iou_thresh_kind = (Measure)section_choice(s, "iou_thresh_kind", MEASURES, MSE, MEASURE_IOU);
     y->ignore_thresh = section_float(s, "ignore_thresh", 0.5f, 0, FLT_MAX);
     y->truth_thresh = section_float(s, "truth_thresh", 1, 0, FLT_MAX);
     y->iou_thresh = section_float(s, "iou_thresh", 1, -FLT_MAX, FLT_MAX);
@@ -107,7 +104,7 @@ static NmsKind read_nms(Section *s)
 {
     static const char *const KINDS[] = {"default", "greedynms", "diounms"};
     const float powers[] = {0, 0.6f, section_float(s, "beta_nms", 0.6f, FLT_MIN, FLT_MAX)};
-    return {powers[section_choice(s, "nms_kind", KINDS, COUNT_OF(KINDS), 0, 0)]};
+    return {powers[section_choice(s, "nms_kind", KINDS, COUNT_OF(KINDS), 0)]};
 }
 
 // The keys of both kinds; null after a fault.
@@ -129,14 +126,14 @@ static YoloLayer *read_keys(Layer *l, Section *s, Parser *parser)
 }
 
 // Darknet trains such heads without a word, and they learn little.
-static void warn_of_slips(const Layer *l, Section *s, const Parser *parser, const Yolo *y)
+static void check_trainable(const Layer *l, Section *s, const Parser *parser, const Yolo *y)
 {
     if (!s->strict || failed(s->err)) return;
     if (!section_option(s, "anchors"))
-        section_report(s, "anchors", false,
+        section_report(s, "anchors", true,
                        "has no `anchors`, so each is half a pixel wide; `detector calc_anchors` fits some");
     else if (std::all_of(y->anchors, y->anchors + y->anchor_count, [](Anchor a) { return a.w < 1 && a.h < 1; }))
-        section_report(s, "anchors", false,
+        section_report(s, "anchors", true,
                        "all are under one pixel; if they are fractions, multiply them by width and height");
 
     const Section *before = l->index > 0 ? parser->layers[l->index - 1].section : nullptr;
@@ -144,7 +141,7 @@ static void warn_of_slips(const Layer *l, Section *s, const Parser *parser, cons
     const Option *given = section_option(before, "activation");
     const char *wanted = y->new_coords ? "logistic" : "linear";
     if (strcmp(given ? given->value : "logistic", wanted) != 0)
-        section_warn(before, "activation", "the [%s] after it, with new_coords=%d, expects activation=%s", s->name,
+        section_fail(before, "activation", "the [%s] after it, with new_coords=%d, expects activation=%s", s->name,
                      y->new_coords, wanted);
 }
 
@@ -162,7 +159,7 @@ static void parse(Layer *l, Section *s, Parser *parser)
     section_ignore(s, "uc_normalizer beta1 track_history_size sim_thresh dets_for_track dets_for_show track_ciou_norm");
     layer_refuse(s, "embedding_layer");
     head_attach(l, s, parser, &state->head);
-    warn_of_slips(l, s, parser, y);
+    check_trainable(l, s, parser, y);
 }
 
 static void parse_gaussian(Layer *l, Section *s, Parser *parser)
@@ -171,7 +168,7 @@ static void parse_gaussian(Layer *l, Section *s, Parser *parser)
     YoloLayer *state = read_keys(l, s, parser);
     if (!state) return;
     state->yolo.uc_normalizer = section_float(s, "uc_normalizer", 1, 0, FLT_MAX);
-    section_choice(s, "yolo_point", POINTS, COUNT_OF(POINTS), 0, -1);
+    section_choice(s, "yolo_point", POINTS, COUNT_OF(POINTS), 0);
     section_ignore(s, "beta1");
     state->head.box_entries = GAUSSIAN_BOX + 1;
     head_attach(l, s, parser, &state->head);

@@ -28,7 +28,7 @@ static const char *const NAMES[] = {
 
 Activation activation_read(Section *s, Activation fallback)
 {
-    int choice = section_choice(s, "activation", NAMES, COUNT_OF(NAMES), fallback, ACT_RELU);
+    int choice = section_choice(s, "activation", NAMES, COUNT_OF(NAMES), fallback);
     return choice > ACT_NORMALIZE_SOFTMAX_MAX ? ACT_LEAKY : (Activation)choice;
 }
 

@@ -101,6 +101,7 @@ struct Layer {
     bool only_forward;
     const Layer *lender;  // whose parameters it uses in place of its own, or null
     Learning learning;
+    uint32_t checksum;  // of the keys that its kind has read
 };
 
 // Allocates the layer's state; null after a fault.

@@ -26,8 +26,8 @@ static void read_weights(const Layer *l, Shortcut *shortcut, Section *s, Parser 
     static const char *const TYPES[] = {"none", "per_channel", "per_feature", "per_layer"};
     static const char *const NORMS[] = {"none", "relu", "softmax", "avg_relu"};
     enum { NONE, PER_CHANNEL };
-    int type = section_choice(s, "weights_type", TYPES, COUNT_OF(TYPES), NONE, -1);
-    int norm = section_choice(s, "weights_normalization", NORMS, COUNT_OF(NORMS), BLEND_PLAIN, -1);
+    int type = section_choice(s, "weights_type", TYPES, COUNT_OF(TYPES), NONE);
+    int norm = section_choice(s, "weights_normalization", NORMS, COUNT_OF(NORMS), BLEND_PLAIN);
     int columns = type == PER_CHANNEL ? layer_input_shape(l, parser).c : 1;
     shortcut->blend = {norm > BLEND_SOFTMAX ? BLEND_RELU : (BlendNorm)norm, l->input_count, columns};
     shortcut->weights = type == NONE ? NO_PARAM

@@ -9,6 +9,13 @@
 // A side that any usual chain of strides divides.
 constexpr int SUITABLE_SIDE = 512 * 9;
 
+// The keys of Darknet's cfgs, in [net] or a layer, that no command but training heeds.
+constexpr char TRAINING_KEYS[] =
+    "batch subdivisions max_batches learning_rate momentum decay burn_in power steps scales ema_alpha "
+    "angle aspect hue saturation exposure flip blur mosaic mixup min_crop max_crop jitter resize random max "
+    "ignore_thresh truth_thresh iou_thresh iou_normalizer obj_normalizer cls_normalizer max_delta label_smooth_eps "
+    "counters_per_class probability stopbackward";
+
 static Shape input_shape(const Network *net, int w, int h)
 {
     return {h, w, net->settings.channels};
@@ -84,13 +91,14 @@ static bool read_layer(Network *net, Layer *l, Section *s, Parser *parser)
     if (!l->kind || !l->inputs) return false;
     l->inputs[l->input_count++] = l->index - 1;
     l->kind->parse(l, s, parser);
+    l->checksum = section_checksum(s);
     l->stop_backward = section_int(s, "stopbackward", 0, 0, INT32_MAX);
     l->only_forward = section_flag(s, "onlyforward", false);
     l->learning = read_learning(s);
     section_ignore(s, "stream wait_stream");
     layer_refuse(s, "dontload dontloadscales");
     if (l->head && l->head->anchors) settings_read_head(&net->settings, s);
-    section_warn_unknown(s, s - l->index - 1);  // [net]
+    section_check_keys(s, s - l->index - 1);  // [net]
     return l->head || (s->err->count == earlier_faults && !section_faulty(s, nullptr));
 }
 
@@ -159,9 +167,10 @@ static bool read_sections(Network *net, Section *sections, int count, bool train
 {
     if (!is_net_section(sections)) return section_fail(sections, nullptr, "a cfg must start with [net]");
     if (count == 1) return section_fail(sections, nullptr, "no layers follow it");
+    for (int i = 0; i < count; i++) section_mark_training_keys(&sections[i], TRAINING_KEYS);
     settings_read(&net->settings, sections, training);
     read_layers(net, sections, count, err);
-    section_warn_unknown(sections, &sections[count - 1]);
+    section_check_keys(sections, &sections[count - 1]);
     settings_read_task(&net->settings, sections, net->classifies);
     if (failed(err)) return false;
     params_place(&net->layout);

@@ -24,6 +24,7 @@ struct Network {
     float *params;      // null until network_init_params
     uint64_t seen;      // images trained on
     int layers_loaded;  // by weights_load
+    bool heads_loaded;  // with all other layers; not if the file was made for other classes
 };
 
 // The head that the array's layer feeds, or null.
@@ -32,7 +33,7 @@ inline const Head *head_after(const Network *net, const Param *p)
     return p->layer + 1 < net->layer_count ? net->layers[p->layer + 1].head : nullptr;
 }
 
-// Finds every fault of the cfg. For `training` it also refuses what other commands only warn of.
+// Finds every fault of the cfg. Slips in keys that only training uses count only for `training`.
 bool network_read(Network *net, const char *cfg, bool training, Error *err);
 
 // Fails for a network that detects nothing.

@@ -61,7 +61,7 @@ def test_patience_counts_from_the_best_weights_also_across_a_resume(project):
     project.data(valid="train.txt", saveweights=200)
     project.cfg(max_batches=200, learning_rate=0.003)
     (project.folder / "trained.weights").write_bytes(project.trained("-nogpu"))
-    project.cfg(BODY + head().replace("[yolo]", "stopbackward=1\n[yolo]"), 1000, decay=1)
+    project.cfg(BODY + head().replace("[yolo]", "stopbackward=1001\n[yolo]"), 1000, decay=1)
     whole = project.train("trained.weights", "-clear", "-nogpu", "-patience", 150)
     assert log_lines(whole.stdout)[-1].iteration == 300 and "No score since iteration 100" in whole.stderr
     assert [seen(project.weights(tag)) for tag in ("best", "final")] == [4 * 100, 4 * 300]
@@ -97,11 +97,10 @@ def test_keys_that_do_not_go_together_warn(project, keys, warning):
 def test_a_key_in_the_wrong_section_is_told_its_place(project):
     project.cfg(BODY + head(flip=0), max_batches=1, jitter=0.3, stopbackward=1)
     line = (project.folder / "net.cfg").read_text().splitlines().index("[yolo]") + 1
-    messages = project.train("-nogpu").stderr
-    advice = "it is a key of [net], at line 1; did you mean clip? Its default, 0, is in force"
-    assert f"flip=0: unknown key in [yolo], ignored; {advice}\n" in messages
-    assert "stopbackward=1: unknown key in [net], ignored; it is a key of single layers\n" in messages
-    assert f"jitter=0.3: unknown key in [net], ignored; it is a key of [yolo], at line {line}\n" in messages
+    messages = project.train("-nogpu", status=1).stderr
+    assert "flip=0: unknown key in [yolo]; it is a key of [net], at line 1; move it there\n" in messages
+    assert "stopbackward=1: unknown key in [net]; it is a key of single layers" in messages
+    assert f"jitter=0.3: unknown key in [net]; it is a key of [yolo], at line {line};" in messages
 
 
 @pytest.mark.parametrize("value", ["true", 0.5])

@@ -113,9 +113,14 @@ def keys_of(faults_of):
 
     @functools.cache
     def probe(section):
-        keys = "".join(f"{word}=0\n" for word in candidates())
-        cfg = f"{NET}{keys}[avgpool]\n" if section == "net" else f"{NET}[convolutional]\n[{section}]\n{keys}"
-        return set(candidates()) - set(re.findall(r"(\w+)=0: unknown key", faults_of(cfg)))
+        words = set(candidates())
+        while True:  # one message has room for only so many errors
+            keys = "".join(f"{word}=0\n" for word in sorted(words))
+            cfg = f"{NET}{keys}[avgpool]\n" if section == "net" else f"{NET}[convolutional]\n[{section}]\n{keys}"
+            unknown = set(re.findall(r"(\w+)=0: unknown key", faults_of(cfg)))
+            if not unknown:
+                return words
+            words -= unknown
 
     return probe
 
@@ -141,11 +146,12 @@ def layer_rows():
 
 def choices():
     """The words that some key takes as its value."""
+    headers = "".join(path.read_text() for path in ROOT.glob("src/*/*.h"))
     return {
         word
         for source in sources()
         for table in re.findall(r'section_choice\(\w+, "\w+", (\w+)', source)
-        for word in STRING.findall(re.search(rf"\b{table}\[\] = \{{(.*?)\}}", source, re.S)[1])
+        for word in STRING.findall(re.search(rf"\b{table}\[\] = \{{(.*?)\}}", source + headers, re.S)[1])
     }
 
 

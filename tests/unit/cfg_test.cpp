@@ -67,10 +67,11 @@ TEST_F(Cfg, TheTestBatchStopsOnlyTraining)
         EXPECT_EQ(remarks({{"batch=8", batch}}, DETECTING), "");
 }
 
-TEST_F(Cfg, OfARepeatedKeyTheFirstWinsAndAFaultNamesBoth)
+TEST_F(Cfg, ARepeatedKeyGetsBothLinesAndStopsUnlessItOnlySteersTraining)
 {
-    EXPECT_TRUE(contains(remarks({{"width=64", "width=64\nwidth=32"}}), "a.cfg:5: width=32 is ignored: line 4"));
-    EXPECT_EQ(net.settings.width, 64);
+    EXPECT_TRUE(contains(faults({{"width=64", "width=64\nwidth=32"}}, DETECTING), "a.cfg:4: width=64: is set twice"));
+    EXPECT_TRUE(contains(remarks({{"0.01", "0.01\nlearning_rate=1"}}), "(line 8 sets it again, but the first wins)"));
+    EXPECT_EQ(net.settings.schedule.learning_rate, 0.01f);
     EXPECT_TRUE(contains(faults({{"batch=8", "batch=1\nbatch=64"}}), "(line 3 sets it again, but the first wins)"));
     EXPECT_TRUE(contains(faults({{"filters=14", "filters=255\nfilters=14"}}), "(line 23 sets it again"));
     EXPECT_TRUE(contains(faults({{"classes=2", "classes=80\nclasses=2"}}), "line 28, which wins over line 29"));
@@ -100,9 +101,7 @@ TEST_F(Cfg, MasksNeedTheirAnchors)
     EXPECT_EQ(faults({{"mask=2,3", "mask=3,4"}}, DETECTING),
               "a.cfg:25: mask=3,4: there is no anchor 4: `anchors` (line 26) has 4 pairs, numbered from 0");
     EXPECT_TRUE(contains(faults({{"mask=2,3", "mask=-1,3"}}, DETECTING), "there is no anchor -1"));
-    EXPECT_TRUE(contains(faults({{", 40,40", ""}}), "there is no anchor 3"));
-    EXPECT_TRUE(contains(remarks({{", 40,40", ""}}, DETECTING), "there is no anchor 3"));
-    EXPECT_EQ(yolo_of(&net.layers[3])->anchors[3].w, 0.5f);
+    EXPECT_TRUE(contains(faults({{", 40,40", ""}}, DETECTING), "there is no anchor 3"));
     EXPECT_EQ(remarks({{"mask=2,3", "mask=1,3"}}), "");
 }
 
@@ -111,7 +110,7 @@ TEST_F(Cfg, AnchorsComeInPairsAndCountMoreThanNum)
     EXPECT_EQ(faults({{"40,40", "40"}}),
               "a.cfg:26: anchors=2,2, 8,8, 20,20, 40: 7 values, but each anchor is a pair of "
               "width and height, and num=4 (line 27); is a comma missing?");
-    EXPECT_TRUE(contains(remarks({{"40,40", "40"}}, DETECTING), "7 values"));
+    EXPECT_TRUE(contains(faults({{"40,40", "40"}}, DETECTING), "7 values"));
     EXPECT_TRUE(contains(faults({{"8,8", "8,0"}}), "value 4 is 0"));
     EXPECT_EQ(remarks({{"num=4", "num=3"}}),
               "warning: a.cfg:27: num=3: `anchors` (line 26) has 4 pairs; using those\n");
@@ -132,15 +131,32 @@ TEST_F(Cfg, RoutesAndShortcutsNameEarlierLayersThatFit)
         contains(faults({{"layers=1", "layers=1\ngroups=3"}}), "groups=3 does not divide the 4 channels of layer 1"));
 }
 
-TEST_F(Cfg, AMisspeltKeyWarnsOfTheDefault)
+TEST_F(Cfg, AMisspeltKeyOrValueStopsEveryCommand)
 {
-    EXPECT_TRUE(contains(remarks({{"learning_rate", "learning_rte"}}),
-                         "a.cfg:7: learning_rte=0.01: unknown key in [net], ignored; did you mean learning_rate? Its "
-                         "default, 0.001, is in force"));
-    EXPECT_EQ(net.settings.schedule.learning_rate, 0.001f);
-    EXPECT_TRUE(contains(remarks({{"batch_normalize", "batch_normalise"}}), "did you mean batch_normalize?"));
-    EXPECT_FALSE(read({{"classes=2", "Classes=2"}}));
-    EXPECT_TRUE(contains(warnings, "did you mean classes? Its default, 20, is in force"));
+    const std::pair<Changes, const char *> slips[] = {
+        {{{"learning_rate", "learning_rte"}},
+         "a.cfg:7: learning_rte=0.01: unknown key in [net]; did you mean learning_rate?"},
+        {{{"batch_normalize", "batch_normalise"}}, "did you mean batch_normalize?"},
+        {{{"batch_normalize=", "batch_normalize "}}, "is neither [section] nor key=value"},
+        {{{"batch_normalize=1", "batch_normalize=yes"}}, "this is a switch"},
+        {{{"classes=2", "Classes=2"}}, "did you mean classes?"},
+        {{{"mish", "Mish"}}, "did you mean mish?"},
+        {{{"policy=steps", "policy=stpes"}}, "did you mean steps?"},
+        {{{"num=4", "nms_kind=diou_nms"}}, "did you mean diounms?"},
+        {{{"num=4", "iou_loss=CIoU"}}, "did you mean ciou?"},
+        {{{"num=4", "scale_x_y=1,05"}}, "write 1.05"},
+        {{{"num=4", "letter_box=1"}}, "it is a key of [net], at line 1"},
+    };
+    for (const auto &[changes, error] : slips)
+        for (bool training : {TRAINING, DETECTING}) EXPECT_TRUE(contains(faults(changes, training), error));
+}
+
+TEST_F(Cfg, AMisplacedTrainingKeyOrAForeignOneStopsOnlyTraining)
+{
+    for (const char *key : {"flip=0", "author=kim"}) {
+        EXPECT_TRUE(contains(faults({{"num=4", key}}), "unknown key in [yolo]"));
+        EXPECT_TRUE(contains(remarks({{"num=4", key}}, DETECTING), "unknown key in [yolo], so it has no effect"));
+    }
 }
 
 TEST_F(Cfg, AMisspeltSectionGetsTheNearestAndAForeignOneItsName)
@@ -209,7 +225,7 @@ TEST_F(Cfg, ThePriorSetsTheFirstObjectnessBiasesOfItsOwnHeadAndNothingElse)
 TEST_F(Cfg, DecimalCommasStopTraining)
 {
     EXPECT_EQ(faults({{"0.01", "0,001"}}), "a.cfg:7: learning_rate=0,001: \"0,001\" is not a number; write 0.001");
-    EXPECT_TRUE(contains(remarks({{"0.01", "0,001"}}, DETECTING), "is read as 0, as in Darknet"));
+    EXPECT_TRUE(contains(remarks({{"0.01", "0,001"}}, DETECTING), "which only training needs"));
     EXPECT_TRUE(contains(faults({{".1,.1", "0,1,0,1"}}), "write decimals with a point"));
     EXPECT_TRUE(contains(faults({{"max_batches=100", "max_batches=6,000"}}), "\"6,000\" is not a whole number"));
     EXPECT_EQ(err.count, 1);
@@ -241,6 +257,16 @@ TEST_F(Cfg, SettingsThatLearnNothingWarnOnlyInTraining)
     const std::pair<Changes, const char *> slips[] = {
         {{{"0.01", "0"}}, "a.cfg:7: learning_rate=0: no weight will change"},
         {{{"policy", "burn_in=101\npolicy"}}, "a.cfg:9: burn_in=101: lies beyond max_batches=100 (line 8)"},
+    };
+    for (const auto &[changes, warning] : slips) {
+        EXPECT_TRUE(contains(remarks(changes), warning));
+        EXPECT_EQ(remarks(changes, DETECTING), "");
+    }
+}
+
+TEST_F(Cfg, HeadsThatCannotLearnStopOnlyTraining)
+{
+    const std::pair<Changes, const char *> slips[] = {
         {{{"anchors=", "#"}}, "a.cfg:24: [yolo]: has no `anchors`"},
         {{{"2,2, 8,8, 20,20, 40,40", ".1,.1,.2,.2,.4,.4,.9,.9"}}, "all are under one pixel"},
         {{{"activation=linear", ""}},
@@ -248,8 +274,8 @@ TEST_F(Cfg, SettingsThatLearnNothingWarnOnlyInTraining)
         {{{"mask=2,3", "mask=2,3\nnew_coords=1"}},
          "a.cfg:23: activation=linear: the [yolo] after it, with new_coords=1, expects activation=logistic"},
     };
-    for (const auto &[changes, warning] : slips) {
-        EXPECT_TRUE(contains(remarks(changes), warning));
+    for (const auto &[changes, error] : slips) {
+        EXPECT_TRUE(contains(faults(changes), error));
         EXPECT_EQ(remarks(changes, DETECTING), "");
     }
 }
@@ -311,7 +337,6 @@ TEST_F(Cfg, TheSameSlipInManySectionsIsToldOnce)
                      {"layers=1", "layers=31"}};
     EXPECT_TRUE(contains(faults(slips), "(likewise in 29 later sections)"));
     EXPECT_EQ(err.count, 1);
-    EXPECT_EQ(occurrences(remarks(slips, DETECTING), "warning"), 1);
     EXPECT_EQ(faults({{"[maxpool]", "[gru]\n[gru]\n[maxpool]"}}),
               "a.cfg:19: [gru]: this kind of layer is not supported (likewise in 1 later section)");
 }

@@ -72,13 +72,18 @@ TEST_F(CfgGrammar, TrailingCommentsChangeNothing)
     EXPECT_STREQ(err.message, "");
 }
 
-TEST_F(CfgGrammar, TheFirstOfARepeatedKeyWinsAndBothLinesAreNamed)
+TEST_F(CfgGrammar, AKeyWithTwoValuesStopsUnlessItOnlySteersTraining)
 {
-    ASSERT_TRUE(read("[net]\nbatch=1\nwidth=8\nbatch=64\nwidth = 8\n"));
-    EXPECT_EQ(warnings, "warning: a.cfg:4: batch=64 is ignored: line 2 already says batch=1, and the first wins\n");
+    ASSERT_TRUE(read("[net]\nbatch=1\nwidth=8\nbatch=64\nwidth = 8\nheight=8\nheight=9\n"));
+    section_mark_training_keys(s, "batches batch line_height");
     EXPECT_EQ(section_int(s, "batch", 0, 1, 99), 1);
-    section_fail(s, "batch", "too %s", "small");
-    EXPECT_STREQ(err.message, "a.cfg:2: batch=1: too small (line 4 sets it again, but the first wins)");
+    section_ignore(s, "width height");
+    EXPECT_EQ(capture_stderr([&] { section_check_keys(s); }),
+              "warning: a.cfg:2: batch=1: is set twice; remove one of the two lines (line 4 sets it again, but the "
+              "first wins)\n");
+    EXPECT_STREQ(
+        err.message,
+        "a.cfg:6: height=8: is set twice; remove one of the two lines (line 7 sets it again, but the first wins)");
 }
 
 TEST_F(CfgGrammar, AFaultWithoutItsKeyNamesTheSection)
@@ -104,32 +109,49 @@ TEST_F(CfgGrammar, MalformedLinesAreNamed)
     EXPECT_FALSE(read("[net]\nbatch 64\n=3\n"));
     EXPECT_TRUE(contains(err.message, "a.cfg:2: \"batch 64\" is neither"));
     EXPECT_TRUE(contains(err.message, "a.cfg:3: \"=3\" is neither"));
-    EXPECT_TRUE(read("[net]\nTesting\n", false));
-    EXPECT_TRUE(contains(warnings, "a.cfg:2: \"Testing\" is neither"));
+    EXPECT_FALSE(read("[net]\nTesting\n", false));
+    EXPECT_TRUE(contains(err.message, "a.cfg:2: \"Testing\" is neither"));
 }
 
-TEST_F(CfgGrammar, AMisspeltKeyGetsTheNearestAndItsValue)
+TEST_F(CfgGrammar, ANearMissStopsEveryCommandAndAnyOtherUnknownKeyTraining)
 {
-    ASSERT_TRUE(read("[net]\nlearning_rte=0.1\nangle=0\nwidht=3\nwidth=8\nzebra=1\n"));
-    section_float(s, "learning_rate_min", 0, 0, 1);
-    section_float(s, "learning_rate", 0.001f, 0, 1);
-    section_int(s, "width", 0, 1, 9);
-    section_ignore(s, "seen angle");
-    EXPECT_EQ(capture_stderr([&] { section_warn_unknown(s); }),
-              "warning: a.cfg:2: learning_rte=0.1: unknown key in [net], ignored; did you mean learning_rate? Its "
-              "default, 0.001, is in force\n"
-              "warning: a.cfg:4: widht=3: unknown key in [net], ignored; did you mean width? Line 5 sets it to 8\n"
-              "warning: a.cfg:6: zebra=1: unknown key in [net], ignored\n");
+    for (bool strict : {false, true}) {
+        ASSERT_TRUE(read("[net]\nlearning_rte=0.1\nangle=0\nwidht=3\nwidth=8\nzebra=1\n", strict));
+        section_ignore(s, "learning_rate_min learning_rate width seen angle");
+        warnings = capture_stderr([&] { section_check_keys(s); });
+        EXPECT_TRUE(
+            contains(err.message, "a.cfg:2: learning_rte=0.1: unknown key in [net]; did you mean learning_rate?"));
+        EXPECT_TRUE(contains(err.message, "a.cfg:4: widht=3: unknown key in [net]; did you mean width?"));
+        EXPECT_TRUE(contains(strict ? err.message : warnings, "a.cfg:6: zebra=1: unknown key in [net]"));
+        EXPECT_EQ(err.count, 2 + strict);
+    }
 }
 
-TEST_F(CfgGrammar, AnUnknownKeyIsWarnedOfOncePerKindOfSection)
+TEST_F(CfgGrammar, AnUnknownKeyIsReportedOncePerKindOfSection)
 {
     ASSERT_TRUE(read("[conv]\nodd=1\n[conv]\nodd=2\n[yolo]\nodd=1\n[conv]\nodd=1\n"));
-    warnings = capture_stderr([&] {
-        for (int i = 0; i < count; i++) section_warn_unknown(&s[i]);
-    });
-    EXPECT_EQ(warnings, "warning: a.cfg:2: odd=1: unknown key in [conv], ignored here and in 2 more\n"
-                        "warning: a.cfg:6: odd=1: unknown key in [yolo], ignored\n");
+    for (int i = 0; i < count; i++) section_check_keys(&s[i]);
+    EXPECT_STREQ(err.message,
+                 "a.cfg:2: odd=1: unknown key in [conv], here and in 2 more; remove it, or start the line with #\n"
+                 "a.cfg:6: odd=1: unknown key in [yolo]; remove it, or start the line with #");
+}
+
+TEST_F(CfgGrammar, TheChecksumFollowsTheValuesAndNotTheirSpelling)
+{
+    const char *names[] = {"mse", "ciou"};
+    auto checksum = [&](const std::string &keys) {
+        EXPECT_TRUE(read("[yolo]\n" + keys));
+        section_float(s, "a", 1, 0, 9);
+        section_float(s, "b", 1, 0, 9);
+        section_choice(s, "loss", names, 2, 0);
+        ints("mask");
+        return section_checksum(s);
+    };
+    uint32_t sum = checksum("a=.5\nmask=0,1\n");
+    EXPECT_EQ(checksum("mask = 0, 1\nloss=mse\nb=1\na=0.50\n"), sum);
+    for (const char *other :
+         {"b=.5\nmask=0,1\n", "a=.6\nmask=0,1\n", "a=.5\nmask=1,0\n", "a=.5\nmask=0,1\nloss=ciou\n"})
+        EXPECT_NE(checksum(other), sum) << other;
 }
 
 TEST_F(CfgGrammar, AValueReadInPartStopsTraining)
@@ -146,18 +168,19 @@ TEST_F(CfgGrammar, AValueReadInPartStopsTraining)
     EXPECT_TRUE(contains(err.message, "width=\\u22124"));
 }
 
-TEST_F(CfgGrammar, OtherCommandsReadSuchValuesAsDarknetDoes)
+TEST_F(CfgGrammar, OtherCommandsPassOverSuchValuesOnlyInTrainingKeys)
 {
-    ASSERT_TRUE(read("[net]\nrate=0,001\nsize=1.5\nanchors=1,61,45  61,2\nbatches=5e5\n", false));
+    ASSERT_TRUE(read("[net]\nrate=0,001\nsize=1.5\nanchors=1,61,45  61,2\nletter_box=true\n", false));
+    section_mark_training_keys(s, "rate");
     warnings = capture_stderr([&] {
-        EXPECT_EQ(section_float(s, "rate", 1, 0, 1), 0);
-        EXPECT_EQ(section_int(s, "size", 7, 0, 9), 1);
-        EXPECT_EQ(ints("anchors"), (std::vector{1, 61, 4561, 2}));
-        EXPECT_EQ(section_int(s, "batches", 7, 0, 9), 5);
+        section_float(s, "rate", 1, 0, 1);
+        section_int(s, "size", 7, 0, 9);
+        ints("anchors");
+        section_flag(s, "letter_box", false);
     });
-    EXPECT_EQ(occurrences(warnings, "as in Darknet"), 4);
-    EXPECT_TRUE(contains(warnings, "a.cfg:2: rate=0,001: \"0,001\" is not a number and is read as 0"));
-    EXPECT_STREQ(err.message, "");
+    EXPECT_EQ(warnings,
+              "warning: a.cfg:2: rate=0,001: \"0,001\" is not a number, which only training needs; write 0.001\n");
+    EXPECT_EQ(err.count, 3);
 }
 
 TEST_F(CfgGrammar, AWholeNumberMayHaveAPoint)
@@ -191,19 +214,14 @@ TEST_F(CfgGrammar, AValueOutOfRangeStopsEveryCommand)
     EXPECT_TRUE(contains(err.message, "a.cfg:6: p=1e60: out of range; use 0 to 1"));
 }
 
-TEST_F(CfgGrammar, AnUnknownChoiceStopsUnlessDarknetsReadingIsDefined)
+TEST_F(CfgGrammar, AnUnknownChoiceStopsEveryCommand)
 {
     const char *names[] = {"linear", "leaky", "relu"};
-    ASSERT_TRUE(read("[conv]\na=leaky\nb=leakey\nc=other\n", false));
-    EXPECT_EQ(section_choice(s, "a", names, 3, 0, -1), 1);
-    EXPECT_EQ(section_choice(s, "absent", names, 3, 0, 2), 0);
-    warnings = capture_stderr([&] { EXPECT_EQ(section_choice(s, "b", names, 3, 0, 2), 2); });
-    EXPECT_TRUE(contains(warnings, "b=leakey: unknown value, read as relu, as in Darknet; did you mean leaky?"));
-    EXPECT_EQ(section_choice(s, "c", names, 3, 0, -1), 0);
-    s->strict = true;
-    EXPECT_EQ(section_choice(s, "b", names, 3, 0, 2), 0);
-    EXPECT_STREQ(err.message, "a.cfg:4: c=other: unknown value; use one of linear, leaky, relu\n"
-                              "a.cfg:3: b=leakey: unknown value; did you mean leaky?");
+    ASSERT_TRUE(read("[conv]\na=leaky\nb=Leaky\nc=other\n", false));
+    EXPECT_EQ(section_choice(s, "a", names, 3, 0), 1);
+    for (const char *key : {"absent", "b", "c"}) EXPECT_EQ(section_choice(s, key, names, 3, 0), 0);
+    EXPECT_STREQ(err.message, "a.cfg:3: b=Leaky: unknown value; did you mean leaky?\n"
+                              "a.cfg:4: c=other: unknown value; use one of linear, leaky, relu");
 }
 
 TEST_F(CfgGrammar, SectionsAndKeysHaveLimits)

@@ -7,8 +7,11 @@
 #include <string.h>
 #include <sys/stat.h>
 
+#include <algorithm>
+
 #include "base/file.h"
 #include "base/text.h"
+#include "net/weights_check.h"
 
 struct Header {
     int32_t major, minor, revision;
@@ -59,6 +62,13 @@ struct Extent {
     int classes;  // the file's; where it differs from the cfg's, the convolutions before the heads are passed over
 };
 
+static int first_layer_before_a_head(const Network *net)
+{
+    const Param *params = net->layout.params, *end = params + net->layout.count;
+    const Param *first = std::find_if(params, end, [=](const Param &p) { return head_after(net, &p) != nullptr; });
+    return first < end ? first->layer : net->layer_count;
+}
+
 static bool find_extent(const Network *net, const char *path, size_t header, size_t bytes, WeightsNeed need,
                         Extent *extent, Error *err)
 {
@@ -66,10 +76,11 @@ static bool find_extent(const Network *net, const char *path, size_t header, siz
     int missing = first_missing_layer(net, bytes), classes = fitting_classes(net, bytes);
     bool between_layers = bytes == bytes_before_layer(net, missing);
     *extent = {missing, net->classes};
-    if (need == WEIGHTS_WHOLE_LAYERS && bytes > expected && !classes)
-        warn("%s has %zu bytes, and all of %s only %zu; the result is right only if their first layers are alike", path,
-             header + bytes, net->cfg, header + expected);
-    if (bytes == expected || need == WEIGHTS_WHOLE_LAYERS) return true;
+    if (bytes == expected) return true;
+    if (need == WEIGHTS_WHOLE_LAYERS && (classes || bytes < expected)) {
+        if (classes && !between_layers) extent->layers = min_int(missing, first_layer_before_a_head(net));
+        return true;
+    }
     if (need == WEIGHTS_SOME && between_layers) {
         if (bytes == 0)
             warn("%s holds no layer; all start from random weights", path);
@@ -89,8 +100,7 @@ static bool find_extent(const Network *net, const char *path, size_t header, siz
         return fail(err, "  that size fits this cfg with classes=%d, not the %d of line %d", classes, net->classes,
                     net->classes_line);
     if (bytes > expected)
-        return fail(err,
-                    "  it was made for another cfg; `darknet partial` cuts out the first layers, if those are alike");
+        return fail(err, "  it was made for another cfg; with that cfg, `darknet partial` cuts out its first layers");
     if (between_layers)
         return fail(err,
                     "  it ends before layer %d; such a file can start a training run, but detecting needs all layers",
@@ -110,6 +120,16 @@ static const char *likely_content(const Header &h)
     return "it does not start with a version number; if it was downloaded, see whether it is an error page";
 }
 
+// A header of zeros would pass for version 0.0.0.
+static bool starts_blank(FILE *file)
+{
+    static const char ZEROS[64] = {};
+    char start[sizeof ZEROS];
+    bool blank = fread(start, sizeof start, 1, file) == 1 && memcmp(start, ZEROS, sizeof start) == 0;
+    rewind(file);
+    return blank;
+}
+
 // `transposed` is how the oldest files hold the weights of connected layers.
 static bool read_header(FILE *file, const char *path, uint64_t *seen, bool *transposed, Error *err)
 {
@@ -125,37 +145,44 @@ static bool read_header(FILE *file, const char *path, uint64_t *seen, bool *tran
     return fail(err, "%s is cut short: it ends within the header of a .weights file", path);
 }
 
-static bool read_array(FILE *file, const char *path, const Param *p, bool flipped, float *params, Error *err)
+static bool read_array(FILE *file, const char *path, const Param *p, bool flipped, float *params, ArraySurvey *survey,
+                       Error *err)
 {
     float buffer[BUFFER_VALUES];
     size_t left = param_values(p), next = 0, filled = 0;
-    bool complete = true, finite = true;
+    bool complete = true;
     param_walk(p, flipped, [&](size_t position) {
         if (next == filled) {
             filled = left < BUFFER_VALUES ? left : BUFFER_VALUES;
             if (fread(buffer, sizeof(float), filled, file) != filled)
                 complete = false, memset(buffer, 0, sizeof buffer);
+            survey_add(survey, buffer, filled);
             left -= filled;
             next = 0;
         }
-        finite &= isfinite(buffer[next]);
         params[position] = buffer[next++];
     });
-    if (!complete) return fail(err, "%s: reading failed in layer %d", path, p->layer);
-    return finite || fail(err,
-                          "%s: layer %d holds NaN or infinite values; the run that wrote it had diverged, so use an "
-                          "earlier checkpoint",
-                          path, p->layer);
+    return complete || fail(err, "%s: reading failed in layer %d", path, p->layer);
 }
 
-// A download that reserves its room and then breaks off leaves a file of the right size that ends in zeros.
-static void warn_of_blank_end(FILE *file, const char *path)
+static bool read_arrays(Network *net, FILE *file, const char *path, off_t size, Extent extent, bool transposed,
+                        Error *err)
 {
-    static const char zeros[1024] = {};
-    char end[sizeof zeros];
-    if (fseek(file, -(long)sizeof end, SEEK_END) == 0 && fread(end, sizeof end, 1, file) == 1 &&
-        memcmp(end, zeros, sizeof end) == 0)
-        warn("%s ends in zeros, as an unfinished download or copy does; if it is one, get the file again", path);
+    ArraySurvey survey = {};
+    for (int i = 0; i < net->layout.count && net->layout.params[i].layer < extent.layers; i++) {
+        const Param *p = &net->layout.params[i];
+        if (!stored_bytes(p)) continue;
+        if (extent.classes != net->classes && head_after(net, p)) {
+            fseek(file, (long)stored_bytes(p) + (long)bytes_per_class(net, p) * (extent.classes - net->classes),
+                  SEEK_CUR);
+            continue;
+        }
+        survey_begin(&survey, p);
+        if (!read_array(file, path, p, p->flipped || (p->connected && transposed), net->params, &survey, err) ||
+            !survey_check(&survey, net, path, ftell(file) == size, err))
+            return false;
+    }
+    return true;
 }
 
 static bool read_file(Network *net, FILE *file, const char *path, WeightsNeed need, Error *err)
@@ -163,24 +190,16 @@ static bool read_file(Network *net, FILE *file, const char *path, WeightsNeed ne
     struct stat status;
     if (fstat(fileno(file), &status) != 0 || !S_ISREG(status.st_mode))
         return fail(err, "%s is not a .weights file, nor any plain file", path);
+    if (starts_blank(file)) return fail(err, "%s starts with zeros, %s", path, UNFINISHED_ADVICE);
     bool transposed = false;
     if (!read_header(file, path, &net->seen, &transposed, err)) return false;
     size_t header = (size_t)ftell(file);
     Extent extent;
     if (!find_extent(net, path, header, status.st_size - header, need, &extent, err) ||
-        !network_allocate_params(net, err))
+        !network_allocate_params(net, err) || !read_arrays(net, file, path, status.st_size, extent, transposed, err))
         return false;
-    for (int i = 0; i < net->layout.count && net->layout.params[i].layer < extent.layers; i++) {
-        const Param *p = &net->layout.params[i];
-        if (extent.classes != net->classes && head_after(net, p))
-            fseek(file, (long)stored_bytes(p) + (long)bytes_per_class(net, p) * (extent.classes - net->classes),
-                  SEEK_CUR);
-        else if (stored_bytes(p) &&
-                 !read_array(file, path, p, p->flipped || (p->connected && transposed), net->params, err))
-            return false;
-    }
-    warn_of_blank_end(file, path);
     net->layers_loaded = extent.layers;
+    net->heads_loaded = extent.layers == net->layer_count && extent.classes == net->classes;
     return true;
 }
 

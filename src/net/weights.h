@@ -6,10 +6,11 @@
 enum WeightsNeed {
     WEIGHTS_ALL,           // inference
     WEIGHTS_SOME,          // training: a file may end between two layers
-    WEIGHTS_WHOLE_LAYERS,  // whatever whole layers there are, whatever follows them
+    WEIGHTS_WHOLE_LAYERS,  // a file may end anywhere; with other classes it counts up to the first head
 };
 
-// Reads `seen` and the parameters, allocating them if network_init_params has not.
+// Reads `seen` and the parameters, allocating them if network_init_params has not. It refuses a file that looks
+// unfinished; see weights_check.h.
 bool weights_load(Network *net, const char *path, WeightsNeed need, Error *err);
 
 // Writes the first `layers` layers of `params`, a block laid out as net->params. The file is replaced atomically.

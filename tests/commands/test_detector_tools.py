@@ -2,10 +2,9 @@
 
 import json
 import re
-import shutil
+import struct
 from pathlib import Path
 
-import numpy as np
 import pytest
 
 MODEL = ("obj.data", "net.cfg", "net.weights")
@@ -56,19 +55,17 @@ def test_pictures_are_never_taken_as_images(darknet, case):
 
 
 def test_detect_takes_several_images(darknet, case):
-    (case / "cfg").mkdir()
-    shutil.copy(case / "obj.data", case / "cfg/coco.data")
     darknet("detect", *MODEL[1:], "-nogpu", "images/000010.png", "images/000003.png")
     assert pictures(case) == ["000003.jpg", "000010.jpg"]
 
 
 def test_recall_of_boxes_that_are_known(darknet, case, device):
-    """Without weights, each of 2 x 2 cells predicts its two anchors at its centre. The second overlaps the first."""
+    """With tiny weights, each of 2 x 2 cells predicts its two anchors at its centre. The second overlaps the first."""
     (case / "net.cfg").write_text(
         "[net]\nwidth=32\nheight=32\nchannels=3\n[convolutional]\nfilters=16\nsize=1\nstride=16\nactivation=linear\n"
         "[yolo]\nmask=0,1\nclasses=3\nnum=2\nanchors=8,8,8,10\n"
     )
-    (case / "net.weights").write_bytes(np.array([0, 2, 5] + [0] * (2 + 16 + 16 * 3), np.int32).tobytes())
+    (case / "net.weights").write_bytes(struct.pack("<3iQ64f", 0, 2, 5, 0, *[1e-20] * 64))
     for number in NUMBERS:
         (case / f"images/{number}.txt").write_text("")
     (case / "images/000010.txt").write_text("0 .25 .25 .25 .25\n1 .75 .25 .25 .15\n")  # IoU 1 and 0.6

@@ -134,7 +134,7 @@ TEST_F(Weights, AFileEndingBetweenLayersStartsTrainingButCannotDetect)
 
 TEST_F(Weights, AFileForAnotherCfgNamesBothSizes)
 {
-    for (WeightsNeed need : {WEIGHTS_ALL, WEIGHTS_SOME})
+    for (WeightsNeed need : {WEIGHTS_ALL, WEIGHTS_SOME, WEIGHTS_WHOLE_LAYERS})
         EXPECT_TRUE(contains(refusal(header() + counting(ALL + 1), need),
                              "a.weights has 1304 bytes, but a.cfg needs 1300\n  it was made for another cfg"));
 }
@@ -155,6 +155,8 @@ TEST_F(Weights, AnotherClassCountIsNamedAndTrainingLeavesOutTheHeads)
         EXPECT_TRUE(contains(warnings, "warning: a.weights was made for " + std::to_string(classes) + " classes"));
         EXPECT_EQ(saved(), header() + counting(FIRST) + initial.substr(FIRST * sizeof(float), SECOND * sizeof(float)) +
                                counting(EXTRA, 500) + initial.substr((FIRST + SECOND + EXTRA) * sizeof(float)));
+        ASSERT_TRUE(load(file, WEIGHTS_WHOLE_LAYERS, extra)) << err.message;
+        EXPECT_EQ(net.layers_loaded, 2);
     }
 }
 
@@ -181,6 +183,63 @@ TEST_F(Weights, ValuesThatAreNotFiniteAreNeitherReadNorWritten)
     EXPECT_FALSE(weights_save(&net, net.params, 0, net.layer_count, "b.weights", &err));
     EXPECT_TRUE(contains(err.message, "b.weights was not written: layer 0"));
     EXPECT_EQ(folder.read("b.weights"), before);
+}
+
+TEST_F(Weights, ANegativeVarianceIsRefusedButNotItsRounding)
+{
+    auto with_variance = [](float value) {
+        return header() + counting(12) + bytes_of<float>({value}) + counting(ALL - 13);
+    };
+    EXPECT_TRUE(contains(refusal(with_variance(-0.01f)), "a.weights: layer 0 holds negative variances"));
+    EXPECT_TRUE(load(with_variance(-1e-9f), WEIGHTS_ALL)) << err.message;
+}
+
+// Layer 0 has 4 filters of 900 weights, after 16 other values.
+struct ZerosInWeights : Weights {
+    static constexpr int START = 16, FILTER = 900, COUNT = ALL + 4 * 97 * 9;
+
+    std::vector<float> values = std::vector<float>(COUNT, 1);
+
+    bool loads_with_zeros(int first, int count, WeightsNeed need = WEIGHTS_ALL)
+    {
+        std::vector<float> file = values;
+        std::fill_n(&file[first], count, 0);
+        bool ok = load(header() + bytes_of(file), need, {{"channels=3", "channels=100"}});
+        EXPECT_TRUE(ok || contains(err.message, "as an unfinished download or copy does"));
+        return ok;
+    }
+};
+
+TEST_F(ZerosInWeights, ATailIsRefusedWhereverItStarts)
+{
+    for (int count = 16; count <= COUNT; count += count < 140 ? 1 : 97)
+        EXPECT_EQ(loads_with_zeros(COUNT - count, count), count == 14 * 8) << count;  // but for a layer set to zeros
+    for (WeightsNeed need : {WEIGHTS_SOME, WEIGHTS_WHOLE_LAYERS}) EXPECT_FALSE(loads_with_zeros(0, COUNT, need));
+    EXPECT_TRUE(contains(refusal(std::string(20 + 4 * ALL, 0)), "a.weights starts with zeros"));
+}
+
+TEST_F(ZerosInWeights, EachMissingDiskBlockIsRefused)
+{
+    constexpr int BLOCK = 1024, HEADER = 5;
+    for (int block = 1; block < 3; block++) EXPECT_FALSE(loads_with_zeros(block * BLOCK - HEADER, BLOCK));
+    EXPECT_TRUE(contains(err.message, "a.weights has 1024 zeros in a row among the weights of layer 0"));
+}
+
+TEST_F(ZerosInWeights, PrunedFiltersAndSparseWeightsLoad)
+{
+    EXPECT_TRUE(loads_with_zeros(START + FILTER, 2 * FILTER));
+    for (int i = 0; i < COUNT; i++) values[i] = i % 5 == 0 ? 1 : 0;
+    EXPECT_TRUE(loads_with_zeros(START + FILTER - 9, FILTER + 20));
+    EXPECT_FALSE(loads_with_zeros(COUNT - 40, 40));
+}
+
+TEST_F(Weights, RandomStartingWeightsLoadAlsoWhereTheyEndInStatistics)
+{
+    folder.write("b.cfg", "[net]\nwidth=1\nheight=1\nchannels=3\n[conv]\nfilters=2000\n[batchnorm]\n");
+    ASSERT_TRUE(network_read(&net, "b.cfg", false, &err) && network_init_params(&net, 1, &err));
+    std::string file = saved();
+    EXPECT_EQ(file.substr(file.size() - 16000), std::string(16000, 0));
+    EXPECT_TRUE(weights_load(&net, "b.weights", WEIGHTS_ALL, &err)) << err.message;
 }
 
 }  // namespace

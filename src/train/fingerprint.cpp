@@ -36,7 +36,19 @@ static uint32_t pictures_checksum(const Settings *settings)
     const float extras[] = {(float)a.flip_vertical, a.rotate, a.zoom, a.min_visible, a.mosaic_share, a.mosaic_until};
     for (int i = 0; i < COUNT_OF(extras); i++)
         if (extras[i] != 0) sum = checksum_of(sum, i, extras[i]);
+    if (a.interpolation != INTERPOLATION_DARKNET) sum = checksum_of(sum, a.interpolation);
+    if (settings->pixel_range.high > 0) sum = checksum_of(sum, settings->pixel_range.low, settings->pixel_range.high);
     return sum;
+}
+
+KeyChecksums key_checksums(const Network *net)
+{
+    KeyChecksums sums = {};
+    for (const Layer *l = net->layers; l < net->layers + net->layer_count; l++) {
+        uint32_t *sum = l->head ? &sums.heads : &sums.layers;
+        *sum = checksum_add(checksum_of(*sum, l->checksum), l->kind->section, strlen(l->kind->section));
+    }
+    return sums;
 }
 
 uint32_t list_checksum(const Dataset *dataset)

@@ -7,5 +7,7 @@
 
 Fingerprint fingerprint_of(const Network *net, const Dataset *train);
 
+KeyChecksums key_checksums(const Network *net);
+
 // Of the images' labels and names. Folders do not count, so that a data set may move.
 uint32_t list_checksum(const Dataset *dataset);

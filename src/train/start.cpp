@@ -48,13 +48,13 @@ static bool read_first_weights(Inputs *in, Error *err)
 }
 
 // Frozen layers that no file has filled never learn, and under stopbackward their unmeasured statistics give NaN.
-// With all layers frozen, nothing learns.
-static void warn_of_frozen_layers(const Network *net)
+// With all layers frozen, nothing learns. Unless `weights_known`, the command that trains may yet name a file.
+static bool check_frozen_layers(const Network *net, bool weights_known, Error *err)
 {
     int frozen = net->layer_count - 1, first_random = net->layer_count, last_learning = -1;
     while (frozen >= 0 && net->layers[frozen].stop_backward != 1 && !net->layers[frozen].learning.only_statistics)
         frozen--;
-    if (frozen < 0) return;
+    if (frozen < 0) return true;
     for (const Param *p = net->layout.params; p < net->layout.params + net->layout.count; p++) {
         if (p->role == PARAM_CONSTANTS) continue;
         if (p->layer >= net->layers_loaded) first_random = min_int(first_random, p->layer);
@@ -62,13 +62,18 @@ static void warn_of_frozen_layers(const Network *net)
     }
     const Layer *l = &net->layers[frozen];
     const char *key = l->stop_backward == 1 ? "stopbackward" : "train_only_bn";
+    int line = section_line(l->section, key);
     if (frozen >= last_learning)
-        section_warn(l->section, key, "freezes every layer that has weights; move it to an earlier layer");
-    else if (frozen >= first_random)
-        section_warn(
-            l->section, key,
-            "freezes layers %d to %d at random weights; start from weights that hold them, or remove this line",
-            first_random, frozen);
+        return fail(err, "%s:%d: %s=1: freezes every layer that has weights; move it to an earlier layer", net->cfg,
+                    line, key);
+    if (frozen < first_random) return true;
+    if (weights_known)
+        return fail(err,
+                    "%s:%d: %s=1: freezes layers %d to %d at random weights; start from weights that hold them, or "
+                    "remove this line",
+                    net->cfg, line, key, first_random, frozen);
+    note("%s:%d: %s=1: freezes layers 0 to %d, so `train` needs weights that hold them", net->cfg, line, key, frozen);
+    return true;
 }
 
 bool start_check(Inputs *in, Error *err)
@@ -76,8 +81,7 @@ bool start_check(Inputs *in, Error *err)
     Error cause = {};
     if (in->data.weights.value && !(network_init_params(&in->net, 0, &cause) && read_first_weights(in, &cause)))
         return fail_with(err, &cause);
-    warn_of_frozen_layers(&in->net);
-    return true;
+    return check_frozen_layers(&in->net, in->data.weights.value != nullptr, err);
 }
 
 bool start_read(Start *s, const TrainOptions *options, Inputs *in, Error *err)
@@ -91,7 +95,7 @@ bool start_read(Start *s, const TrainOptions *options, Inputs *in, Error *err)
         if (!read_first_weights(in, err)) return false;
     }
     if (options->weights && !options->clear && !read_state(s, options->weights, in, err)) return false;
-    warn_of_frozen_layers(net);
+    if (!check_frozen_layers(net, true, err)) return false;
 
     Fingerprint asked = fingerprint_of(net, &in->train);
     const Progress &stored = s->stored.progress;
@@ -106,9 +110,11 @@ bool start_read(Start *s, const TrainOptions *options, Inputs *in, Error *err)
             options->weights, (unsigned long long)done, net->cfg, (unsigned long long)last);
     s->finished = own_end && (!options->map || stored.scored_at == stored.iteration);
     Progress progress = s->path ? stored : Progress{seed, done * batch, 0, (int)done, (int)done, -1, 0, {}};
+    // The mAP in a state of version 1 counts the classes without labels too.
+    if (s->path && s->stored.version == 1 && !net->classifies) progress.best_map = 0;
     if (options->seed_given) progress.seed = seed;
     int adam_since = keeps_momentum(s, net) ? s->stored.adam_since : (int)done;
-    s->state = {progress, asked, {}, 0, "", adam_since, params_value_count(&net->layout), {}};
+    s->state = {progress, asked, {}, 0, "", adam_since, params_value_count(&net->layout), {}, key_checksums(net)};
     return true;
 }
 
@@ -124,11 +130,14 @@ static void announce(const Start *s, const TrainOptions *options, const Inputs *
     }
     note("Resuming after iteration %d, with %s", done, s->path);
     if (!keeps_momentum(s, &in->net)) note("It was saved by another optimiser, so momentum restarts from 0");
+    KeyChecksums keys = s->state.keys, keys_then = s->stored.version > 1 ? s->stored.keys : keys;
     const struct {
         bool changed;
         const char *what, *where;
     } parts[] = {
         {then.schedule != now.schedule, "the schedule or the rules of the update", in->net.cfg},
+        {keys_then.heads != keys.heads, "the loss, or another key of a head,", in->net.cfg},
+        {keys_then.layers != keys.layers, "a layer", in->net.cfg},
         {!same_batch(then, now), "batch or subdivisions", in->net.cfg},
         {then.pictures != now.pictures, "the input size or the augmentation", in->net.cfg},
         {then.list != now.list, "the list of images, or a label,", in->train.list},

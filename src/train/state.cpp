@@ -1,6 +1,7 @@
 #include "train/state.h"
 
 #include <math.h>
+#include <stddef.h>
 #include <string.h>
 
 #include "base/checksum.h"
@@ -47,6 +48,11 @@ static uint32_t array_bits(const RunState *state)
     return bits;
 }
 
+static size_t header_bytes(uint32_t version)
+{
+    return version == 1 ? offsetof(StateHeader, keys) : sizeof(StateHeader);
+}
+
 static size_t array_bytes(uint32_t bits, size_t value_count)
 {
     return __builtin_popcount(bits) * value_count * sizeof(float);
@@ -59,20 +65,23 @@ bool state_decode(const void *bytes, size_t size, const char *name, RunState *st
     if (size > 0) memcpy(&h, bytes, size < sizeof h ? size : sizeof h);
     if (size >= sizeof h.magic && memcmp(h.magic, STATE_MAGIC, sizeof h.magic) != 0)
         return fail(err, "%s is damaged, or is not a .state file: it does not start like one", name);
-    if (size < sizeof h + sizeof checksum) return fail(err, "%s is damaged: it is cut short at %zu bytes", name, size);
-    size_t checked = size - sizeof checksum, rest = checked - sizeof h;
+    size_t header = header_bytes(h.version);
+    if (size < header + sizeof checksum) return fail(err, "%s is damaged: it is cut short at %zu bytes", name, size);
+    size_t checked = size - sizeof checksum, rest = checked - header;
     memcpy(&checksum, (const char *)bytes + checked, sizeof checksum);
     if (checksum != checksum_add(0, bytes, checked))
         return fail(err, "%s is damaged or cut short: its %zu bytes do not match their checksum", name, size);
-    if (h.version != STATE_VERSION)
-        return fail(err, "%s has format version %u, and this darknet reads version %u", name, h.version, STATE_VERSION);
+    if (h.version < 1 || h.version > STATE_VERSION)
+        return fail(err, "%s has format version %u, and this darknet reads 1 to %u", name, h.version, STATE_VERSION);
 
-    const char *tuning = (const char *)bytes + sizeof h;
+    const char *tuning = (const char *)bytes + header;
     if (h.tuning_bytes == 0 || h.tuning_bytes > rest || h.value_count > rest / sizeof(float) ||
         !(h.arrays & 1 << ARRAY_MOMENTUM) || h.arrays >> ARRAY_COUNT ||
         array_bytes(h.arrays, h.value_count) != rest - h.tuning_bytes || tuning[h.tuning_bytes - 1] != 0)
         return fail(err, "%s is damaged: its parts do not add up to its %zu bytes", name, size);
     RunState read = {h.progress, h.asked, h.plan, h.weights_checksum, tuning, h.adam_since, h.value_count, {}};
+    read.version = h.version;
+    if (h.version > 1) read.keys = h.keys;
     for (int array = 0; array < ARRAY_COUNT; array++)
         if (h.arrays & 1 << array)
             read.arrays[array] = tuning + h.tuning_bytes + array_bytes(array_bits(&read), h.value_count);
@@ -85,14 +94,14 @@ bool state_decode(const void *bytes, size_t size, const char *name, RunState *st
 void state_write(const RunState *s, FILE *stream)
 {
     uint32_t checksum = 0, tuning_bytes = (uint32_t)strlen(s->tuning) + 1;
-    StateHeader h = {{},       STATE_VERSION, s->weights_checksum, s->value_count, s->progress,
-                     s->asked, s->plan,       tuning_bytes,        array_bits(s),  s->adam_since};
+    StateHeader h = {{},      s->version,   s->weights_checksum, s->value_count, s->progress, s->asked,
+                     s->plan, tuning_bytes, array_bits(s),       s->adam_since,  s->keys};
     memcpy(h.magic, STATE_MAGIC, sizeof h.magic);
     auto put = [&](const void *data, size_t size) {
         checksum = checksum_add(checksum, data, size);
         if (size > 0) fwrite(data, 1, size, stream);
     };
-    put(&h, sizeof h);
+    put(&h, header_bytes(s->version));
     put(s->tuning, tuning_bytes);
     for (const void *array : s->arrays)
         if (array) put(array, s->value_count * sizeof(float));
@@ -101,5 +110,6 @@ void state_write(const RunState *s, FILE *stream)
 
 size_t state_bytes(const RunState *s)
 {
-    return sizeof(StateHeader) + strlen(s->tuning) + 1 + array_bytes(array_bits(s), s->value_count) + sizeof(uint32_t);
+    return header_bytes(s->version) + strlen(s->tuning) + 1 + array_bytes(array_bits(s), s->value_count) +
+           sizeof(uint32_t);
 }

@@ -10,7 +10,7 @@
 #include "kernels/pass.h"
 
 constexpr char STATE_MAGIC[8] = {'D', 'N', 'S', 'T', 'A', 'T', 'E', '\n'};
-constexpr uint32_t STATE_VERSION = 1;
+constexpr uint32_t STATE_VERSION = 2;
 
 // How far a run has come. Random numbers and the order of images are functions of `seed` and `seen`.
 struct Progress {
@@ -28,6 +28,11 @@ struct Progress {
 struct Fingerprint {
     int mini_batch, subdivisions;
     uint32_t schedule, pictures, list;  // checksums
+};
+
+// The same for the sections' own keys: those of the heads, which hold the loss, and of the other layers.
+struct KeyChecksums {
+    uint32_t heads, layers;
 };
 
 // The choices that no file of the user's fixes, and on which results depend in their last bits.
@@ -56,8 +61,9 @@ struct StateHeader {
     uint32_t tuning_bytes;  // with its NUL
     uint32_t arrays;        // a bit for each StateArray that is there
     int adam_since;
+    KeyChecksums keys;  // version 1 ends before it
 };
-static_assert(sizeof(StateHeader) == 192, "the file has no padding");
+static_assert(sizeof(StateHeader) == 200, "the file has no padding");
 
 struct RunState {
     Progress progress;
@@ -68,6 +74,8 @@ struct RunState {
     int adam_since;                   // the iteration after which Adam's means were last zero
     size_t value_count;               // of the .weights file
     const void *arrays[ARRAY_COUNT];  // null, or a float for each value, in the file's order and perhaps unaligned
+    KeyChecksums keys = {};           // not known in version 1
+    uint32_t version = STATE_VERSION;
 };
 
 // Checks everything that can be checked without the network. `state` then points into `bytes`. `name` is for messages.

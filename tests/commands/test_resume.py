@@ -224,8 +224,12 @@ def test_bare_weights_say_that_momentum_restarts(halfway):
         (lambda p: p.cfg(batch=8), "net.cfg: batch or subdivisions", 28),
         (lambda p: p.cfg(mosaic=1), "net.cfg: the input size or the augmentation", 24),
         (lambda p: p.pictures("train", 13), "train.txt: the list of images", 24),
+        (lambda p: p.cfg(interpolation="area"), "net.cfg: the input size or the augmentation", 24),
+        (lambda p: p.cfg(BODY + head(iou_loss="ciou")), "net.cfg: the loss", 24),
+        (lambda p: p.cfg(BODY + head(anchors="6,6, 12,11")), "net.cfg: the loss, or another key of a head", 24),
+        (lambda p: p.cfg(BODY.replace("leaky", "mish") + head()), "net.cfg: a layer", 24),
     ],
-    ids=["schedule", "batch", "augmentation", "list"],
+    ids=["schedule", "batch", "augmentation", "list", "scaling", "loss", "anchors", "activation"],
 )
 def test_a_changed_run_resumes_with_a_warning(halfway, change, named, images):
     change(halfway)
@@ -241,7 +245,7 @@ def test_a_changed_run_resumes_with_a_warning(halfway, change, named, images):
         (lambda state, _: state[:-100], "cut short"),
         (lambda state, _: b"", "cut short"),
         (lambda state, _: state[:500] + bytes([state[500] ^ 1]) + state[501:], "checksum"),
-        (lambda state, _: resealed(state, 8, struct.pack("<I", 2)), "format version 2"),
+        (lambda state, _: resealed(state, 8, struct.pack("<I", 3)), "format version 3"),
         (lambda state, _: resealed(state, len(state) - 8, struct.pack("<f", np.nan)), "no run can reach"),
         (lambda _, other: other, "belongs to other weights, of iteration 10"),
     ],
@@ -275,12 +279,20 @@ def test_a_state_of_format_1_still_resumes(project, name, keys):
     np.testing.assert_allclose(ours, theirs, rtol=1e-4, atol=1e-5)  # another processor rounds differently
 
 
+def test_a_state_of_format_2_resumes_however_the_keys_are_spelt(project):
+    """The fixture is the checkpoint of iteration 5 with ignore_thresh=0.7."""
+    project.cfg(BODY + head(ignore_thresh=".70", truth_thresh=1))
+    assert "has changed" not in project.train(FIXTURE / "v2_5.weights", "-nogpu", seed=None).stderr
+    project.cfg()
+    assert "the loss" in project.train(FIXTURE / "v2_5.weights", "-nogpu", seed=None).stderr
+
+
 def test_momentum_is_stored_in_the_order_of_the_weights(project):
     project.data(saveweights=1)
     project.cfg(conv(5, stride=4).replace("batch_normalize=1\n", "") + head(), 2)
     project.train("-nogpu")
     before, after = (np.frombuffer(project.weights(tag)[20:], "<f4") for tag in (1, 2))
-    momentum = np.frombuffer((project.backup / "net_2.state").read_bytes()[192 + 1 : -4], "<f4")
+    momentum = np.frombuffer((project.backup / "net_2.state").read_bytes()[200 + 1 : -4], "<f4")
     np.testing.assert_allclose(after - before, 0.001 / 4 * momentum, atol=1e-7)
 
 

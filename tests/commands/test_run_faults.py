@@ -238,14 +238,14 @@ def test_a_checkpoint_is_saved_before_scoring(project):
 
 
 @pytest.mark.parametrize("key", ["stopbackward", "train_only_bn"])
-def test_freezing_layers_that_no_weights_fill_warns(project, darknet, key):
+def test_freezing_layers_that_no_weights_fill_stops(project, darknet, key):
     project.train("-nogpu")
     for layers in 1, 2:
         darknet("partial", "net.cfg", "backup/net_final.weights", f"conv.{layers}", layers)
     project.cfg(BODY + f"{key}=1\n" + head(), max_batches=1)
-    assert f"{key}=1: freezes layers 0 to 1 at random weights" in project.train("-nogpu", status=None).stderr
-    assert f"{key}=1: freezes layers 1 to 1 at random weights" in project.train("conv.1", "-nogpu").stderr
+    assert f"{key}=1: freezes layers 0 to 1 at random weights" in project.train("-nogpu", status=1).stderr
+    assert f"{key}=1: freezes layers 1 to 1 at random weights" in project.train("conv.1", "-nogpu", status=1).stderr
     assert "freezes" not in project.train("conv.2", "-nogpu").stderr
-    assert f"{key}=1: freezes layers 0 to 1 at random weights" in project.run("check", "-nogpu").stderr
+    assert "so `train` needs weights that hold them" in project.run("check", "-nogpu").stderr
     project.cfg(BODY + head(**{key: 1}), max_batches=1)
-    assert f"{key}=1: freezes every layer" in project.train("conv.2", "-nogpu", status=None).stderr
+    assert f"{key}=1: freezes every layer" in project.train("conv.2", "-nogpu", status=1).stderr

@@ -57,6 +57,20 @@ TEST(State, ComesBackAsItWasWritten)
     EXPECT_STREQ(read.tuning, "a\nb\n");
 }
 
+TEST(State, Version1HasNoKeyChecksums)
+{
+    for (uint32_t version : {1, 2}) {
+        RunState written = example(), read;
+        written.keys = {5, 6};
+        written.version = version;
+        std::string bytes = encoded(written);
+        Error err = {};
+        ASSERT_TRUE(state_decode(bytes.data(), bytes.size(), "x.state", &read, &err)) << err.message;
+        EXPECT_EQ(bytes.find(written.tuning), version == 1 ? 192u : 200u);
+        EXPECT_EQ(std::tuple(read.version, read.keys.layers), std::tuple(version, version == 1 ? 0u : 6u));
+    }
+}
+
 TEST(State, AnArrayKeepsItsMeaningWhenAnotherIsAbsent)
 {
     RunState written = example(), read;

@@ -5,10 +5,11 @@
 #include "base/file.h"
 #include "base/system.h"
 #include "base/text.h"
+#include "cli/shipped.h"
 #include "data/classes.h"
+#include "data/model_names.h"
 #include "net/weights.h"
 
-constexpr float REPORT_OVERLAP = 0.45f;
 constexpr int PIXEL_SHARE = 4;  // images on their way to the network may take a quarter of the free memory
 
 DeviceChoice choice_from_flags(const Arguments *arguments)
@@ -23,7 +24,7 @@ DeviceChoice choice_from_flags(const Arguments *arguments)
 
 Thresholds thresholds_from_flags(const Arguments *arguments)
 {
-    return {arguments->thresh, REPORT_OVERLAP};
+    return {arguments->thresh, NMS_THRESHOLD};
 }
 
 static Device *device_from_flags(const Arguments *arguments, Error *err)
@@ -37,16 +38,20 @@ static ClassCount class_count(const Network *net)
     return {net->classes, net->cfg, net->classes_line};
 }
 
-// The paths in the program's own .data file start from the program's folder.
-static bool read_names(Model *model, const char *program_folder, Error *err)
+bool model_find_names(Model *model, const char *given, const char *weights, Error *err)
+{
+    ModelNames found;
+    const char *coco = shipped_coco_names(&model->arena, err);
+    if (!coco || !model_names_read(&model->net, {given, weights, coco}, &model->arena, &found, err)) return false;
+    model->data.names.value = found.file;
+    model->names = found.names;
+    return true;
+}
+
+static bool read_names(Model *model, Error *err)
 {
     if (model->classifier)
         return classes_read(&model->data, class_count(&model->net), &model->arena, &model->labels, &model->names, err);
-    DataEntry *names = &model->data.names;
-    if (program_folder && names->value && *names->value != '/' && !file_exists(names->value)) {
-        names->value = arena_printf(&model->arena, err, "%s%s", program_folder, names->value);
-        if (!names->value) return false;
-    }
     return names_read(&model->data, class_count(&model->net), &model->arena, &model->names, err);
 }
 
@@ -54,8 +59,9 @@ bool model_read(Model *model, const Arguments *arguments, Error *err)
 {
     const char *data = arguments->operands[0], *cfg = arguments->operands[1], *weights = arguments->operands[2];
     bool has_net = network_read(&model->net, cfg, false, err) && network_need_task(&model->net, model->classifier, err);
-    bool has_data = datafile_read(data, &model->arena, &model->data, err);
-    if (has_net && has_data) read_names(model, arguments->program_folder, err);
+    bool has_data = data && datafile_read(data, &model->arena, &model->data, err);
+    if (has_net && has_data) read_names(model, err);
+    if (has_net && !data) model_find_names(model, arguments->names, weights, err);
     if (has_net) weights_load(&model->net, weights, WEIGHTS_ALL, err);
     return !failed(err);
 }

@@ -25,8 +25,11 @@ DeviceChoice choice_from_flags(const Arguments *arguments);
 // Of the objects that `detector test` and `detector demo` report.
 Thresholds thresholds_from_flags(const Arguments *arguments);
 
-// Reads the operands DATA CFG WEIGHTS.
+// Reads the operands DATA CFG WEIGHTS. DATA may be null.
 bool model_read(Model *model, const Arguments *arguments, Error *err);
+
+// Names the classes of a network that has no .data file; see model_names.h. `given` may be null.
+bool model_find_names(Model *model, const char *given, const char *weights, Error *err);
 
 // Fails if `path`, which `flag value` would write, is an operand, standard input, or a file that the .data file names.
 bool model_spares_input(const Model *model, const Arguments *arguments, const char *flag, const char *value,

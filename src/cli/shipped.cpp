@@ -18,3 +18,10 @@ const char *shipped_folder(const char *file, Arena *arena, Error *err)
     }
     return arena_printf(arena, err, "%.*s", length, program);
 }
+
+const char *shipped_coco_names(Arena *arena, Error *err)
+{
+    constexpr char NAMES[] = "data/coco.names";
+    const char *home = shipped_folder(NAMES, arena, err);
+    return home ? arena_printf(arena, err, "%s%s", home, NAMES) : nullptr;
+}

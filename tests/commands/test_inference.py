@@ -180,19 +180,6 @@ def test_a_failed_valid_keeps_the_old_results(darknet, case):
     assert {path: path.read_bytes() for path in case.glob("results/*")} == before
 
 
-def test_detect_looks_in_the_working_folder_then_beside_the_program(darknet, binary, case):
-    program = case / "bin/darknet"
-    program.parent.mkdir()
-    shutil.copy(binary, program)
-    assert "cfg/coco.data" in darknet("detect", *MODEL, IMAGE, program=program, status=1).stderr
-    for folder, name in ((program.parent, "beside"), (case, "here")):
-        (folder / "cfg").mkdir()
-        (folder / "data").mkdir()
-        (folder / "cfg/coco.data").write_text("names = data/coco.names\n")
-        (folder / "data/coco.names").write_text(f"ant\nbee\n{name}\n")
-        assert f"{name}: 26%" in darknet("detect", *MODEL, IMAGE, program=program).stdout
-
-
 def test_partial_writes_the_first_layers_with_nothing_seen(darknet, case):
     whole = bytearray((case / "net.weights").read_bytes())
     whole[12:20] = struct.pack("<Q", 6400)
@@ -212,9 +199,9 @@ def test_partial_takes_the_whole_layers_of_a_file_cut_short(darknet, case):
     assert "even the first layer" in darknet("partial", "net.cfg", "short", "out", 4, status=1).stderr
 
 
-def test_partial_warns_of_weights_that_are_too_long(darknet, case):
+def test_partial_refuses_weights_that_are_too_long(darknet, case):
     (case / "long").write_bytes((case / "net.weights").read_bytes() + bytes(4))
-    assert "right only if their first layers are alike" in darknet("partial", "net.cfg", "long", "out", 2).stderr
+    assert "made for another cfg" in darknet("partial", "net.cfg", "long", "out", 2, status=1).stderr
     assert "warning" not in darknet("partial", "net.cfg", "net.weights", "out", 2).stderr
 
 

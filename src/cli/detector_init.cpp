@@ -65,6 +65,7 @@ bool run_detector_init(const Arguments *arguments, Error *err)
     options.out = arguments->operands[1];
     options.cfg = find_model(arguments->model, &arena, err);
     options.weights = arguments->weights;
+    options.coco_names = shipped_coco_names(&arena, err);
     options.seed = (uint64_t)arguments->seed;
     options.skip_bad = arguments->skip_bad;
     options.w = arguments->width;

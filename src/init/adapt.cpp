@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "data/anchors.h"
+#include "heads/yolo.h"
 
 constexpr double MOST_ASPECT = 4;
 
@@ -43,13 +44,18 @@ static bool fail_size(Draft *d, int w, int h, const Error *cause)
 
 bool adapt_input(Draft *d, const Dataset *train, int *w, int *h)
 {
-    bool given = *w > 0;
-    if (!given) fit_input(d, train, w, h);
+    const char *comment = "The input.";
+    if (*w == 0 && d->keeps_heads) {
+        comment = "The input, at which the starting weights were trained.";
+        *w = d->model->settings.width;
+        *h = d->model->settings.height;
+    } else if (*w == 0) {
+        comment = "The input: the shape of the images, with the model's number of pixels.";
+        fit_input(d, train, w, h);
+    }
     Error cause = {};
     if (!network_shapes(d->model, *w, *h, d->shapes, &cause)) return fail_size(d, *w, *h, &cause);
-    draft_set(d, d->net,
-              given ? "The input." : "The input: the shape of the images, with the model's number of pixels.", "width",
-              "%d", *w);
+    draft_set(d, d->net, comment, "width", "%d", *w);
     draft_set(d, d->net, nullptr, "height", "%d", *h);
     draft_set(d, d->net, nullptr, "channels", "%d", d->model->settings.channels);
     return true;
@@ -125,26 +131,56 @@ static bool fit_anchors(Draft *d, const Layer **heads, const Dataset *train, Anc
     return true;
 }
 
+// `number` gives each anchor that stays its new number, and -1 to the others.
+static void renumber_anchors(Draft *d, const Layer *l, const int *number)
+{
+    const Yolo *y = yolo_of(l);
+    int count = (int)std::count_if(number, number + y->anchor_count, [](int n) { return n >= 0; });
+    if (count == y->anchor_count) return;
+    NumberList anchors = {}, mask = {};
+    for (int i = 0; i < y->anchor_count; i++)
+        if (number[i] >= 0)
+            anchors.used += snprintf(anchors.text + anchors.used, sizeof anchors.text - anchors.used, "%s%g,%g",
+                                     anchors.used ? ", " : "", y->anchors[i].w, y->anchors[i].h);
+    for (int i = 0; i < l->head->anchors; i++)
+        mask.used +=
+            snprintf(mask.text + mask.used, sizeof mask.text - mask.used, "%s%d", i ? "," : "", number[y->mask[i]]);
+    draft_set(d, l->section, "The model's anchors, without those that no head has.", "num", "%d", count);
+    draft_set(d, l->section, nullptr, "anchors", "%s", anchors.text);
+    draft_set(d, l->section, nullptr, "mask", "%s", mask.text);
+}
+
+// Each slot keeps its anchor. But one that is in no mask, as in yolov4-tiny, would claim boxes and never learn them.
+static void drop_unused_anchors(Draft *d, const Layer *const *heads, int count)
+{
+    bool used[MAX_ANCHORS] = {};
+    for (int h = 0; h < count; h++)
+        for (int slot = 0; yolo_of(heads[h]) && slot < heads[h]->head->anchors; slot++)
+            used[yolo_of(heads[h])->mask[slot]] = true;
+    int number[MAX_ANCHORS];
+    for (int i = 0, next = 0; i < MAX_ANCHORS; i++) number[i] = used[i] ? next++ : -1;
+    for (int h = 0; h < count; h++)
+        if (yolo_of(heads[h])) renumber_anchors(d, heads[h], number);
+}
+
 bool adapt_heads(Draft *d, const Dataset *train, int classes, int w, int h, uint64_t seed, Pool *pool)
 {
     const Network *model = d->model;
     const Layer **heads = ARENA_NEW(&d->arena, const Layer *, model->head_count, d->err);
     if (!heads) return false;
-    int count = 0, most_boxes = 0;
+    int count = 0;
     for (const Layer *l = model->layers; l < model->layers + model->layer_count; l++)
         if (l->head && !set_classes(d, heads[count++] = l, classes)) return false;
-    for (int i = 0; i < train->count; i++) most_boxes = max_int(most_boxes, train->samples[i].truth_count);
-    int in_mosaic = min_int(MOSAIC_IMAGES * most_boxes, MAX_TRUTHS);
-    for (int i = 0; i < count && in_mosaic > model->settings.augmentation.max_truths; i++)
-        draft_set(d, heads[i]->section, "The most boxes in a mosaic.", "max", "%d", in_mosaic);
+    if (d->keeps_heads) drop_unused_anchors(d, heads, count);
     // Without any box the model's anchors stay, and the check says where the labels were looked for.
-    return most_boxes == 0 ||
+    auto has_boxes = [](const Sample &sample) { return sample.truth_count > 0; };
+    return d->keeps_heads || std::none_of(train->samples, train->samples + train->count, has_boxes) ||
            fit_anchors(d, heads, train, {0, w, h, model->settings.augmentation.letter_box, seed}, pool);
 }
 
-void adapt_to_random_start(Draft *d)
+void adapt_to_random_layers(Draft *d, int first)
 {
-    for (const Layer *l = d->model->layers; l < d->model->layers + d->model->layer_count; l++) {
+    for (const Layer *l = d->model->layers + first; l < d->model->layers + d->model->layer_count; l++) {
         const struct {
             const char *key;
             int value;
@@ -155,7 +191,7 @@ void adapt_to_random_start(Draft *d)
         for (const auto &hold : holds) {
             if (!hold.value) continue;
             draft_remove(d, l->section, hold.key);
-            section_warn(l->section, hold.key, "left out, since without -weights it would hold random weights still");
+            section_warn(l->section, hold.key, "left out, since it would hold random weights still");
         }
     }
 }

@@ -14,10 +14,10 @@ struct Change {
     const char *value;  // null removes the key
 };
 
-bool draft_begin(Draft *d, const Network *model, Error *err)
+bool draft_begin(Draft *d, const Network *model, bool keeps_heads, Error *err)
 {
     // A cfg's sections lie in one array, which starts with [net].
-    *d = {{}, err, model, model->layers[0].section - 1, nullptr, nullptr, 0};
+    *d = {{}, err, model, keeps_heads, model->layers[0].section - 1, nullptr, nullptr, 0};
     d->shapes = ARENA_NEW(&d->arena, Shape, model->layer_count, err);
     return d->shapes != nullptr;
 }
@@ -55,8 +55,8 @@ static void write_section(const Draft *d, const Section *s, FILE *file)
         changed = true;
     }
     for (const Option *o = s->options; o != s->options + s->option_count; o++) {
-        if (std::any_of(begin, end, [&](const Change &c) { return c.section == s && strcmp(c.key, o->key) == 0; }))
-            continue;
+        auto replaces = [&](const Change &c) { return c.section == s && strcmp(c.key, o->key) == 0; };
+        if (!o->known || std::any_of(begin, end, replaces)) continue;
         if (changed) fprintf(file, "%s# The rest is as in the model.\n", s == d->net ? "\n" : "");
         changed = false;
         fprintf(file, "%s=%s\n", o->key, o->value);

@@ -7,6 +7,7 @@ struct Draft {
     Arena arena;
     Error *err;
     const Network *model;
+    bool keeps_heads;    // with their trained weights, so whatever gives those their meaning must stay
     const Section *net;  // the model's [net]
     Shape *shapes;       // of the new network's layers, for the comments
     struct Change *changes;
@@ -14,7 +15,7 @@ struct Draft {
 };
 
 // Free `arena` whatever the outcome. After a fault the other functions do nothing, up to draft_write, which fails.
-bool draft_begin(Draft *d, const Network *model, Error *err);
+bool draft_begin(Draft *d, const Network *model, bool keeps_heads, Error *err);
 
 // Changed keys stand first in their section, in the order of the calls. `comment` may be null.
 void draft_set(Draft *d, const Section *s, const char *comment, const char *key, const char *format, ...)

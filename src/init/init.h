@@ -6,11 +6,12 @@
 struct InitOptions {
     const char *dataset, *out;
     const char *cfg;
-    const char *weights;  // may be null
-    int w, h;             // of the input; 0 to fit them to the images
+    const char *weights;     // may be null
+    const char *coco_names;  // the file of names for weights that were published for COCO
+    int w, h;                // of the input; 0 to choose them
     uint64_t seed;
     bool skip_bad;
 };
 
-// `out` must be new or empty, and is so again after a failure.
+// `out` must be new or empty, and is so again after a failure; see out_folder.h.
 bool init_detector(const InitOptions *options, Pool *pool, Error *err);

@@ -5,6 +5,8 @@
 
 #include <initializer_list>
 
+#include "heads/yolo.h"
+
 constexpr int BATCH = 32;
 constexpr int LEAST_ITERATIONS = 6000, SMALL_SET = 500, LEAST_EPOCHS = 100;
 constexpr double MOST_DECAY = 0.2, LEAST_DECAY = 0.01;
@@ -21,6 +23,7 @@ constexpr Setting AVERAGING[] = {
 };
 
 constexpr Setting PICTURES[] = {
+    {"interpolation", "area", "Images are scaled as by OpenCV: INTER_AREA to shrink, and INTER_LINEAR to enlarge."},
     {"zoom", "2", "Each image is scaled and recoloured. Add flip=0 where left and right differ, as in text."},
     {"min_visible", "0.2"},
     {"hue", "0.02"},
@@ -40,6 +43,8 @@ constexpr Setting ANY_HEAD[] = {
     {"jitter", "0.1", "Augmentation, beside that of [net]."},
     {"resize", nullptr},
     {"random", nullptr},
+    {"nms_kind", nullptr},  // which leaves plain IoU, as other software has it
+    {"beta_nms", nullptr},
 };
 
 constexpr Setting YOLO_HEAD[] = {
@@ -49,9 +54,7 @@ constexpr Setting YOLO_HEAD[] = {
     {"objectness_smooth", "1"},
     {"objectness_prior", "0.01"},
     {"ignore_thresh", "1"},
-    {"anchor_ratio", "4", "A box is learnt by every anchor of a like size, in three cells."},
-    {"adjacent_cells", "1"},
-    {"scale_x_y", "2"},
+    {"anchor_ratio", "4", "A box is learnt by every anchor of a like size."},
     {"obj_normalizer", nullptr},
     {"cls_normalizer", nullptr},
     {"delta_normalizer", nullptr},
@@ -108,6 +111,14 @@ static void set_schedule(Draft *d, int images)
         draft_remove(d, d->net, key);
 }
 
+// Trained weights place their boxes by the model's own scale_x_y.
+static void set_cells(Draft *d, const Layer *l)
+{
+    if (d->keeps_heads && yolo_of(l)->scale_x_y < 2) return draft_remove(d, l->section, "adjacent_cells");
+    draft_set(d, l->section, "It is learnt in three cells.", "adjacent_cells", "1");
+    if (!d->keeps_heads) draft_set(d, l->section, nullptr, "scale_x_y", "2");
+}
+
 void recipe_apply(Draft *d, int images)
 {
     set_batch(d);
@@ -115,7 +126,10 @@ void recipe_apply(Draft *d, int images)
     set_all(d, d->net, AVERAGING, COUNT_OF(AVERAGING));
     set_all(d, d->net, PICTURES, COUNT_OF(PICTURES));
     for (const Layer *l = d->model->layers; l < d->model->layers + d->model->layer_count; l++) {
-        if (l->head && strcmp(l->kind->section, "yolo") == 0) set_all(d, l->section, YOLO_HEAD, COUNT_OF(YOLO_HEAD));
+        if (l->head && strcmp(l->kind->section, "yolo") == 0) {
+            set_all(d, l->section, YOLO_HEAD, COUNT_OF(YOLO_HEAD));
+            set_cells(d, l);
+        }
         if (l->head) set_all(d, l->section, ANY_HEAD, COUNT_OF(ANY_HEAD));
     }
 }

@@ -1,5 +1,7 @@
 #include "init/init.h"
 
+#include <stdio.h>
+
 #include "base/text.h"
 #include "init/adapt.h"
 #include "init/cite.h"
@@ -39,6 +41,8 @@ static bool fill_folder(const InitOptions *options, Transfer *transfer, Collecti
                    lists_describe(c, out, weights);
     CheckOptions check = {data, cfg, options->skip_bad};
     if (written && !check_detector(&check, pool, err)) cite_sources(c, options, out);
+    // A run that ends with an error must leave no folder, which would stand in the way of the next.
+    if (fflush(stdout) != 0 || ferror(stdout)) fail(err, "the summary could not be printed");
     return !failed(err);
 }
 

@@ -61,7 +61,7 @@ def test_patience_counts_from_the_best_weights_also_across_a_resume(project):
     project.data(valid="train.txt", saveweights=200)
     project.cfg(max_batches=200, learning_rate=0.003)
     (project.folder / "trained.weights").write_bytes(project.trained("-nogpu"))
-    project.cfg(BODY + head().replace("[yolo]", "stopbackward=1001\n[yolo]"), 1000, decay=1)
+    project.cfg(BODY + head().replace("[yolo]", "stopbackward=1001\n[yolo]"), 1000, decay=0.05, learning_rate=0.02)
     whole = project.train("trained.weights", "-clear", "-nogpu", "-patience", 150)
     assert log_lines(whole.stdout)[-1].iteration == 300 and "No score since iteration 100" in whole.stderr
     assert [seen(project.weights(tag)) for tag in ("best", "final")] == [4 * 100, 4 * 300]
@@ -83,7 +83,6 @@ def test_a_patience_below_the_time_between_scores_warns(project):
         ({"policy": "sgdr", "steps": 1, "scales": 0.1}, "steps=1: has no effect without policy=steps"),
         ({"policy": "sgdr", "learning_rate": 1e-6}, "lies below learning_rate_min=1e-05, so policy=sgdr raises it"),
         ({"adamw": 1, "momentum": 0.9}, "momentum=0.9: has no effect with adamw=1"),
-        ({"adamw": 0, "decay": 0.2}, "decay=0.2: without adamw=1 so much decay"),
         ({"adamw": 1, "decay": 0.2, "policy": "sgdr"}, None),
         ({"angle": 0, "mosaic": 1, "mosaic_share": 0.9, "mixup": 1}, None),
     ],
@@ -92,6 +91,11 @@ def test_keys_that_do_not_go_together_warn(project, keys, warning):
     project.cfg(max_batches=1, **keys)
     messages = project.train("-nogpu").stderr
     assert warning in messages if warning else "warning" not in messages
+
+
+def test_adamws_decay_is_refused_without_it(project):
+    project.cfg(max_batches=1, adamw=0, decay=0.2)
+    assert "decay=0.2: without adamw=1 so much decay" in project.train("-nogpu", status=1).stderr
 
 
 def test_a_key_in_the_wrong_section_is_told_its_place(project):

@@ -78,14 +78,6 @@ static bool named_like_annotations(const Tree *tree, const char *file)
            strcasestr(path_name(file), "instances") || strcasestr(path_name(file), "coco");
 }
 
-bool is_annotation_file(const Tree *tree, const char *file)
-{
-    Error damage = {};
-    AnnotationFormat format = format_of(file, &damage);
-    if (format != FORMAT_DAMAGED) return format != FORMAT_UNRELATED;
-    return tree_has_stem(tree->images_by_stem, file) || named_like_annotations(tree, file);
-}
-
 const char *image_beside(Collection *c, const char *file, const char *stated)
 {
     const char *below_root = file + strlen(c->tree.root) + 1;
@@ -159,6 +151,8 @@ static bool adopt(Collection *c, AnnotationFormat format, const FormatTrial *t)
     c->count = t->count;
     tally_merge(&c->faulty, &t->faulty);
     if (t->reading.points) note("%lld key points and skeletons give no box", (long long)t->reading.points);
+    if (format == FORMAT_LABELME)
+        c->classes = (int)(std::remove_if(c->names, c->names + c->classes, labelme_is_void) - c->names);
     return categories_number(&t->reading.categories, c);
 }
 
@@ -264,14 +258,4 @@ bool read_annotations(Collection *c)
     AnnotationFormat format = choose_format(trials);
     report_unread(c, trials, &trials[format], damaged);
     return !failed(c->err) && (!found_something(&trials[format]) || adopt(c, format, &trials[format]));
-}
-
-bool read_voc(Collection *c)
-{
-    return read_annotations(c);
-}
-
-bool read_coco(Collection *c, const char *file)
-{
-    return read_annotation_file(c, file);
 }

@@ -9,9 +9,6 @@
 bool read_annotations(Collection *c);
 bool read_annotation_file(Collection *c, const char *file);
 
-// Whether the file has one of the formats, or is damaged and has a name that suggests so.
-bool is_annotation_file(const Tree *tree, const char *file);
-
 // Keeps one item for each image, and tells of the images that have none.
 bool annotations_match(Collection *c);
 

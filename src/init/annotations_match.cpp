@@ -20,12 +20,6 @@ static bool same_boxes(Collection *c, const Item *a, const Item *b)
     return of_a && of_b && std::equal(of_a, of_a + a->box_count, of_b, same);
 }
 
-// A file of all images, or `trainval`, often lies beside those of the split. What is held out must stay so.
-static int precedence(Split split)
-{
-    return split == SPLIT_VALID ? 0 : split == SPLIT_TEST ? 1 : 2;
-}
-
 // `order` has the items of an image side by side, and first the one that counts.
 static void drop_repeats(Collection *c, const int *order)
 {
@@ -62,7 +56,7 @@ static void warn_of_unused_images(Collection *c, const int *order)
             tally_add(&unused, text_show(*image).text, &c->arena, c->err);
     }
     tally_report(&unused, text_show(c->tree.root).text, "images that are in no list or have no usable annotation",
-                 "left out", nullptr);
+                 "left out; one that is meant as background needs an annotation without boxes", nullptr);
 }
 
 bool annotations_match(Collection *c)
@@ -71,7 +65,7 @@ bool annotations_match(Collection *c)
     if (c->count == 0 || !items[0].source) return true;
     auto less = [=](int a, int b) {
         int order = strcmp(items[a].image, items[b].image);
-        return order ? order < 0 : precedence(items[a].split) < precedence(items[b].split);
+        return order ? order < 0 : split_precedence(items[a].split) > split_precedence(items[b].split);
     };
     const int *order = order_by(c->count, less, &c->arena, c->err);
     if (!order) return false;

@@ -119,17 +119,28 @@ static bool is_utf8(const char *text)
     return !*text;
 }
 
-// Numbers beside a file of names stand for its lines, and nothing tells whether they count from 0 or from 1.
-static bool check_not_line_numbers(const Mentions *n)
+static bool shares_no_given_name(const Mentions *n)
 {
-    for (int i = n->given; i < n->count; i++)
-        if (n->leader[i] < n->given || as_number(n->all[i]->name) == INT64_MAX) return true;
-    if (n->given == 0 || n->given == n->count) return true;
+    return n->given > 0 && n->given < n->count &&
+           std::none_of(n->leader + n->given, n->leader + n->count, [=](int leader) { return leader < n->given; });
+}
+
+// Such a file of names is a stray one, unless the labels are numbers. They may then stand for its lines, and nothing
+// tells whether they count from 0 or from 1.
+static bool drop_given_names(const Mentions *n)
+{
+    Collection *c = n->collection;
     const Category *first = n->all[n->given];
-    return fail(n->collection->err,
-                "%s:%d: the labels are numbers, such as %s, but the file of names has none of them; write the names "
-                "into the annotations, or move that file away to keep the numbers",
-                text_show(first->file).text, first->line, first->name);
+    ShownText names = text_show(c->names_file ? c->names_file : "the file of names");
+    if (std::all_of(n->all + n->given, n->all + n->count, [](Category *m) { return as_number(m->name) != INT64_MAX; }))
+        return fail(c->err,
+                    "%s:%d: the labels are numbers, such as %s, but %s has none of them; write the names into the "
+                    "annotations, or move that file away to keep the numbers",
+                    text_show(first->file).text, first->line, first->name, names.text);
+    note("%s has none of the annotations' labels, so their own names are used instead", names.text);
+    c->classes = 0;
+    c->names_file = nullptr;
+    return true;
 }
 
 static bool add_new_classes(const Mentions *n)
@@ -148,7 +159,7 @@ static bool add_new_classes(const Mentions *n)
         m->class_id = c->classes;
         if (!collection_add_class(c, m->name)) return false;
     }
-    if (n->given > 0 && end > fresh)
+    if (end > fresh && c->classes > end - fresh)
         note("The file of names lacks %d of the labels, such as \"%s\"; they are added after its own",
              (int)(end - fresh), text_show(n->all[*fresh]->name).text);
     return true;
@@ -166,7 +177,7 @@ bool categories_number(const Categories *table, Collection *c)
         n.all[i] = &given[i];
     }
     std::copy_n(table->items, table->count, n.all + n.given);
-    if (!find_leaders(&n) || !check_not_line_numbers(&n) || !add_new_classes(&n)) return false;
+    if (!find_leaders(&n) || (shares_no_given_name(&n) && !drop_given_names(&n)) || !add_new_classes(&n)) return false;
     for (int i = n.given; i < count; i++) n.all[i]->class_id = n.all[n.leader[i]]->class_id;
     for (Item *item = c->items; item != c->items + c->count; item++)
         for (Annotation *a = item->boxes; a != item->boxes + item->box_count; a++)

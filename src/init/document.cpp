@@ -6,20 +6,10 @@
 
 #include "base/text.h"
 
-const Syntax SYNTAX_YAML = {"YAML", "libyaml-dev", parse_yaml};
-const Syntax SYNTAX_XML = {"XML", "libexpat1-dev", parse_xml};
-const Syntax SYNTAX_JSON = {"JSON", "libyajl-dev", parse_json};
-
-bool document_readable(const Syntax *syntax, const char *file, Error *err)
-{
-    return syntax->parse ||
-           fail(err, "%s: this darknet was built without a parser for %s; install %s and build it again",
-                text_show(file).text, syntax->name, syntax->package);
-}
+const Syntax SYNTAX_YAML = {parse_yaml}, SYNTAX_XML = {parse_xml}, SYNTAX_JSON = {parse_json};
 
 bool document_read(const Syntax *syntax, const char *file, NodeSink sink, void *context, Error *err)
 {
-    if (!document_readable(syntax, file, err)) return false;
     ShownText shown = text_show(file);
     FILE *stream = fopen(file, "rb");
     if (!stream) return fail(err, "%s: cannot open: %s", shown.text, strerror(errno));

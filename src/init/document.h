@@ -36,13 +36,9 @@ struct Document {
 };
 
 struct Syntax {
-    const char *name, *package;
-    bool (*parse)(Document *, FILE *);  // null in a build without the package
+    bool (*parse)(Document *, FILE *);
 };
 extern const Syntax SYNTAX_YAML, SYNTAX_XML, SYNTAX_JSON;
-
-// Fails, naming the package, if this build cannot read the file.
-bool document_readable(const Syntax *syntax, const char *file, Error *err);
 
 bool document_read(const Syntax *syntax, const char *file, NodeSink sink, void *context, Error *err);
 
@@ -82,7 +78,6 @@ bool document_damaged(const Document *d, const char *syntax, size_t line, size_t
 bool document_foreign_encoding(const Document *d, const char *encoding);
 bool document_out_of_memory(const Document *d);
 
-// The Makefile leaves out those whose library is missing.
-bool parse_yaml(Document *d, FILE *stream) __attribute__((weak));
-bool parse_xml(Document *d, FILE *stream) __attribute__((weak));
-bool parse_json(Document *d, FILE *stream) __attribute__((weak));
+bool parse_yaml(Document *d, FILE *stream);
+bool parse_xml(Document *d, FILE *stream);
+bool parse_json(Document *d, FILE *stream);

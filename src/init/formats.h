@@ -24,6 +24,9 @@ bool voc_assign_splits(Collection *c, Paths files, Split *splits);
 // After all files are read: makes VOC's pixel numbers plain edges.
 void voc_count_from_zero(Collection *c);
 
+// Whether it is one of LabelMe's words for pixels of no object, with which its labels.txt begins.
+bool labelme_is_void(const char *label);
+
 // How to call the image of a file that has its stem, for collection_add_annotated. `stated` is the name that the file
 // itself gives, which is often stale, and counts only if no image has that stem. It may be empty.
 const char *image_beside(Collection *c, const char *file, const char *stated);

@@ -34,7 +34,6 @@ struct CocoFile {
     Error *damage;
     Arena arena;
     Records images, annotations, categories;
-    bool has_annotations;  // the list, even an empty one
     Record next;
     Categories own;  // its part of the reading's table
 };
@@ -84,7 +83,6 @@ static bool take_node(void *context, const Document *d, const char *text)
     CocoFile *f = (CocoFile *)context;
     if (document_below(d, "annotations/*/segmentation")) return true;  // most of the file
     if (text) return take_value(f, d, text);
-    f->has_annotations |= document_at(d, "annotations");
     Records *list = document_at(d, "annotations/*")  ? &f->annotations
                     : document_at(d, "images/*")     ? &f->images
                     : document_at(d, "categories/*") ? &f->categories
@@ -222,9 +220,10 @@ static bool check_not_corners(const CocoFile *f)
                 text_show(f->path).text, f->annotations.begin->line);
 }
 
+// A file without any annotation lists images that are yet to be labelled, not backgrounds.
 static bool join(CocoFile *f, Split split)
 {
-    if (f->images.count == 0 || f->categories.count == 0 || !f->has_annotations) {
+    if (f->images.count == 0 || f->categories.count == 0 || f->annotations.count == 0) {
         auto has_box = [](const Record &a) { return a.number_count > 0; };  // captions have none
         return std::none_of(f->annotations.begin, f->annotations.begin + f->annotations.count, has_box) ||
                fail(f->damage, "%s:1: it has annotations, but no `%s`", text_show(f->path).text,

@@ -50,6 +50,11 @@ static bool find_kind(const char *type, ShapeKind *kind)
     return false;
 }
 
+bool labelme_is_void(const char *label)
+{
+    return strcmp(label, "__ignore__") == 0 || strcmp(label, "_background_") == 0;
+}
+
 static bool end_shape(LabelMeFile *f, const Document *d)
 {
     DrawnShape shape = f->shape;
@@ -67,8 +72,8 @@ static bool end_shape(LabelMeFile *f, const Document *d)
     f->shape = EMPTY_SHAPE;
     f->type = nullptr;
     f->points = 0;
-    bool marks_void = shape.label && strcmp(shape.label, "__ignore__") == 0;  // LabelMe's word for pixels of no class
-    return marks_void || shapes_add(&f->shapes, f->collection, f->item.source, shape);
+    return (shape.label && labelme_is_void(shape.label)) ||
+           shapes_add(&f->shapes, f->collection, f->item.source, shape);
 }
 
 static bool take_node(void *context, const Document *d, const char *text)

@@ -18,7 +18,7 @@ bool decode_webp(ImageFile file, const ImageHeader *header, int channels, Image 
 bool decode_pnm(ImageFile file, const ImageHeader *header, int channels, Image *image, Error *err);
 bool decode_pnm16(ImageFile file, const ImageHeader *header, Image16 *image, Error *err);
 
-// These read the file by its descriptor.
+// A TIFF's header may lie anywhere, so this reads by the file's descriptor.
 bool tiff_read_header(ImageFile file, ImageHeader *header, Error *err);
 bool decode_tiff(ImageFile file, int channels, Image *image, Error *err);
 bool decode_tiff16(ImageFile file, Image16 *image, Error *err);

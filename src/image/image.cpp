@@ -101,10 +101,8 @@ void image_reduced_size(int w, int h, int max_side, int *reduced_w, int *reduced
     *reduced_h = clamp_int(((int64_t)h * target + longest / 2) / longest, 1, h);
 }
 
-// libtiff reads for itself.
 static bool read_pixels(Reader *r, const ImageHeader *header, Error *err)
 {
-    if (header->format == FORMAT_TIFF) return true;
     if (!read_start(r, r->file_bytes, err)) return false;
     if (r->file.size < header->least_bytes) return fail_incomplete(r->file, err);
     return header->format != FORMAT_PNG || png_is_intact(r->file) || fail_damaged(r->file, "a wrong checksum", err);

@@ -33,8 +33,8 @@ struct Window {
 // `centre` lies within the image. A window of one pixel interpolates linearly, so none is narrower.
 HD Window window_around(float centre, float width, int length)
 {
-    float half = max_float(width, 1) / 2;
-    return {max_float(centre + 0.5f - half, 0), min_float(centre + 0.5f + half, (float)length)};
+    float reach = max_float(width, 1) / 2;
+    return {max_float(centre + 0.5f - reach, 0), min_float(centre + 0.5f + reach, (float)length)};
 }
 
 HD float window_overlap(Window window, int pixel)

@@ -47,9 +47,10 @@ static void align_corners(Tile *t, Content content)
     t->y0 = (float)(t->top - content.top) * t->dy;
 }
 
-// The tile goes on beyond the image, where it has the colour of the source's mean.
-static void align_edges(Tile *t, Content content)
+// The tile goes on beyond the image, where it has the grey `fill`.
+static void align_edges(Tile *t, Content content, float fill)
 {
+    std::fill_n(t->source.mean, 3, fill / 255);
     t->dx = (float)t->source.w / (float)content.w;
     t->dy = (float)t->source.h / (float)content.h;
     t->x0 = (0.5f - (float)content.left) * t->dx - 0.5f;
@@ -60,12 +61,14 @@ static Picture picture_of(Source source, Content content, int w, int h, Interpol
 {
     Tile tile = {};
     tile.source = source;
-    std::fill_n(tile.source.mean, 3, letterbox_fill(interpolation) / 255);
     tile.right = w;
     tile.bottom = h;
     tile.saturation = tile.exposure = 1;
     tile.averages = interpolation == INTERPOLATION_AREA;
-    (interpolation == INTERPOLATION_DARKNET ? align_corners : align_edges)(&tile, content);
+    if (interpolation == INTERPOLATION_DARKNET)
+        align_corners(&tile, content);
+    else
+        align_edges(&tile, content, letterbox_fill(interpolation));
     return {1, {tile}, {}};
 }
 

@@ -8,10 +8,12 @@
 
 #include "base/arena.h"
 #include "image/decode.h"
+#include "image/rows.h"
 
 struct Tiff {
     TIFF *handle;
     ImageFile file;
+    bool in_memory;
     toff_t at;
     bool ran_dry;     // a read went past the file's end
     char cause[256];  // libtiff's first complaint
@@ -41,6 +43,19 @@ static toff_t on_seek(thandle_t context, toff_t offset, int whence)
     return t->at = offset + (whence == SEEK_CUR ? t->at : whence == SEEK_END ? on_size(context) : 0);
 }
 
+// A file that has been read whole is decoded in place.
+static int on_map(thandle_t context, void **data, toff_t *size)
+{
+    const Tiff *t = (const Tiff *)context;
+    *data = (void *)t->file.data;
+    *size = t->file.size;
+    return t->in_memory;
+}
+
+static void on_unmap(thandle_t, void *, toff_t)
+{
+}
+
 static int on_close(thandle_t)
 {
     return 0;
@@ -63,10 +78,19 @@ __attribute__((format(printf, 4, 0))) static int on_warning(TIFF *handle, void *
     return damage ? on_error(handle, context, module, format, arguments) : 1;
 }
 
+static bool has_pixels_past_the_end(const Tiff *t)
+{
+    uint32_t count = TIFFIsTiled(t->handle) ? TIFFNumberOfTiles(t->handle) : TIFFNumberOfStrips(t->handle);
+    for (uint32_t i = 0; i < count; i++)
+        if (TIFFGetStrileOffset(t->handle, i) + TIFFGetStrileByteCount(t->handle, i) > t->file.size) return true;
+    return false;
+}
+
 static bool fail_tiff(const Tiff *t, Error *err)
 {
-    return t->ran_dry ? fail_incomplete(t->file, err)
-                      : fail_damaged(t->file, *t->cause ? t->cause : "a faulty TIFF file", err);
+    return t->ran_dry || (t->handle && has_pixels_past_the_end(t))
+               ? fail_incomplete(t->file, err)
+               : fail_damaged(t->file, *t->cause ? t->cause : "a faulty TIFF file", err);
 }
 
 template <typename T>
@@ -97,17 +121,17 @@ static int colour_count(int photometric)
 }
 
 // `t` must be closed after a failure too.
-static bool tiff_open(Tiff *t, ImageFile file, Error *err)
+static bool tiff_open(Tiff *t, ImageFile file, bool in_memory, Error *err)
 {
     *t = {};
     t->file = file;
+    t->in_memory = in_memory;
     TIFFOpenOptions *options = TIFFOpenOptionsAlloc();
     if (!options) return fail(err, "%s: out of host memory while decoding it", file.path);
     TIFFOpenOptionsSetErrorHandlerExtR(options, on_error, t);
     TIFFOpenOptionsSetWarningHandlerExtR(options, on_warning, t);
-    // The file is neither written nor mapped.
     t->handle =
-        TIFFClientOpenExt("TIFF", "rm", t, on_read, on_read, on_seek, on_close, on_size, nullptr, nullptr, options);
+        TIFFClientOpenExt("TIFF", "r", t, on_read, on_read, on_seek, on_close, on_size, on_map, on_unmap, options);
     TIFFOpenOptionsFree(options);
     if (!t->handle) return fail_tiff(t, err);
     *t->cause = 0;  // any was about a tag that libtiff does without
@@ -136,7 +160,7 @@ static void tiff_close(Tiff *t)
 bool tiff_read_header(ImageFile file, ImageHeader *header, Error *err)
 {
     Tiff t;
-    bool ok = tiff_open(&t, file, err);
+    bool ok = tiff_open(&t, file, false, err);
     if (ok) {
         header->w = t.w;
         header->h = t.h;
@@ -147,14 +171,67 @@ bool tiff_read_header(ImageFile file, ImageHeader *header, Error *err)
     return ok;
 }
 
-static bool read_8_bits(Tiff *t, int channels, Image *image, Error *err)
+// A tile or a strip. It holds all samples of its pixels, or in a planar file one of them.
+struct Block {
+    uint32_t w, h;
+    bool planar;
+    void *samples;
+};
+
+template <typename Sample>
+static bool read_block(Tiff *t, const Block *block, uint32_t left, uint32_t top, uint16_t plane, Sample *image)
+{
+    tmsize_t bytes = TIFFIsTiled(t->handle)
+                         ? TIFFReadTile(t->handle, block->samples, left, top, 0, plane)
+                         : TIFFReadEncodedStrip(t->handle, TIFFComputeStrip(t->handle, top, plane), block->samples, -1);
+    if (bytes < 0 || *t->cause) return false;
+    int step = block->planar ? 1 : t->samples, colours = block->planar ? 1 : t->colours;
+    Sample inversion = t->photometric == PHOTOMETRIC_MINISWHITE ? (Sample)~0u : 0;
+    for (size_t y = 0; y < block->h && top + y < t->h; y++) {
+        const Sample *from = (const Sample *)block->samples + y * block->w * step;
+        Sample *to = image + ((top + y) * t->w + left) * t->colours + plane;
+        for (size_t x = 0; x < block->w && left + x < t->w; x++)
+            for (int c = 0; c < colours; c++) to[x * t->colours + c] = from[x * step + c] ^ inversion;
+    }
+    return true;
+}
+
+// Grey or RGB, without alpha. libtiff's own conversion drops the low byte of 16 bits, and multiplies by alpha.
+template <typename Sample>
+static bool read_samples(Tiff *t, Sample *image, Error *err)
+{
+    bool tiled = TIFFIsTiled(t->handle);
+    tmsize_t bytes = tiled ? TIFFTileSize(t->handle) : TIFFStripSize(t->handle);
+    if (t->bits != 8 * sizeof(Sample) || bytes <= 0) return fail_tiff(t, err);
+    Block block = {tiled ? field<uint32_t>(t, TIFFTAG_TILEWIDTH) : t->w,
+                   std::min(field<uint32_t>(t, tiled ? TIFFTAG_TILELENGTH : TIFFTAG_ROWSPERSTRIP), t->h),
+                   field<uint16_t>(t, TIFFTAG_PLANARCONFIG) == PLANARCONFIG_SEPARATE,
+                   arena_push(&t->arena, bytes, 1, err)};
+    if (!block.samples) return false;
+    for (int plane = 0; plane < (block.planar ? t->colours : 1); plane++)
+        for (uint32_t top = 0; top < t->h; top += block.h)
+            for (uint32_t left = 0; left < t->w; left += block.w)
+                if (!read_block(t, &block, left, top, (uint16_t)plane, image)) return fail_tiff(t, err);
+    return true;
+}
+
+static bool read_plain(Tiff *t, int channels, Image *image, Error *err)
+{
+    int w = (int)t->w, h = (int)t->h;
+    if (channels == t->colours)
+        return image_allocate(w, h, channels, image, err) && read_samples(t, image->pixels, err);
+    size_t stride = (size_t)w * t->colours;
+    uint8_t *stored = ARENA_NEW(&t->arena, uint8_t, stride * h, err);
+    return stored && read_samples(t, stored, err) &&
+           rows_copy({stored, w, h, stride, t->colours == 1 ? PIXELS_GREY : PIXELS_RGB}, channels, image, err);
+}
+
+// Palettes, YCbCr, CMYK, and fewer bits than 8.
+static bool read_converted(Tiff *t, int channels, Image *image, Error *err)
 {
     size_t pixels = (size_t)t->w * t->h;
     uint32_t *rgba = ARENA_NEW(&t->arena, uint32_t, pixels, err);
     if (!rgba || !image_allocate((int)t->w, (int)t->h, channels, image, err)) return false;
-    // Alpha is to be dropped, so libtiff is told that the colours have been multiplied by it already.
-    const uint16_t alpha = EXTRASAMPLE_ASSOCALPHA;
-    if (t->samples > t->colours) TIFFSetField(t->handle, TIFFTAG_EXTRASAMPLES, 1, &alpha);
     int as_stored = field<uint16_t>(t, TIFFTAG_ORIENTATION);
     if (!TIFFReadRGBAImageOriented(t->handle, t->w, t->h, rgba, as_stored, 1) || *t->cause) return fail_tiff(t, err);
     for (size_t i = 0; i < pixels; i++) {
@@ -167,57 +244,17 @@ static bool read_8_bits(Tiff *t, int channels, Image *image, Error *err)
 bool decode_tiff(ImageFile file, int channels, Image *image, Error *err)
 {
     Tiff t;
-    bool ok = tiff_open(&t, file, err) && read_8_bits(&t, channels, image, err);
+    bool ok = tiff_open(&t, file, true, err), plain = t.bits == 8 && t.photometric <= PHOTOMETRIC_RGB;
+    ok = ok && (plain ? read_plain : read_converted)(&t, channels, image, err);
     tiff_close(&t);
     return ok;
-}
-
-// A tile or a strip. It holds all samples of its pixels, or in a planar file one of them.
-struct Block {
-    uint32_t w, h;
-    bool planar;
-    uint16_t *samples;
-};
-
-static bool read_block(Tiff *t, const Block *block, uint32_t left, uint32_t top, uint16_t plane, Image16 *image)
-{
-    tmsize_t bytes = TIFFIsTiled(t->handle)
-                         ? TIFFReadTile(t->handle, block->samples, left, top, 0, plane)
-                         : TIFFReadEncodedStrip(t->handle, TIFFComputeStrip(t->handle, top, plane), block->samples, -1);
-    if (bytes < 0 || *t->cause) return false;
-    int step = block->planar ? 1 : t->samples, colours = block->planar ? 1 : t->colours;
-    uint16_t inversion = t->photometric == PHOTOMETRIC_MINISWHITE ? UINT16_MAX : 0;
-    for (size_t y = 0; y < block->h && top + y < t->h; y++) {
-        const uint16_t *from = block->samples + y * block->w * step;
-        uint16_t *to = image->samples + ((top + y) * t->w + left) * image->c + plane;
-        for (size_t x = 0; x < block->w && left + x < t->w; x++)
-            for (int c = 0; c < colours; c++) to[x * image->c + c] = from[x * step + c] ^ inversion;
-    }
-    return true;
-}
-
-static bool read_16_bits(Tiff *t, Image16 *image, Error *err)
-{
-    bool tiled = TIFFIsTiled(t->handle);
-    Block block = {tiled ? field<uint32_t>(t, TIFFTAG_TILEWIDTH) : t->w,
-                   tiled ? field<uint32_t>(t, TIFFTAG_TILELENGTH)
-                         : std::min(field<uint32_t>(t, TIFFTAG_ROWSPERSTRIP), t->h),
-                   field<uint16_t>(t, TIFFTAG_PLANARCONFIG) == PLANARCONFIG_SEPARATE, nullptr};
-    tmsize_t bytes = tiled ? TIFFTileSize(t->handle) : TIFFStripSize(t->handle);
-    if (t->bits != 16 || bytes <= 0) return fail_tiff(t, err);
-    block.samples = ARENA_NEW(&t->arena, uint16_t, bytes / 2, err);
-    if (!block.samples || !image16_allocate((int)t->w, (int)t->h, t->colours, image, err)) return false;
-    for (uint16_t plane = 0; plane < (block.planar ? t->colours : 1); plane++)
-        for (uint32_t top = 0; top < t->h; top += block.h)
-            for (uint32_t left = 0; left < t->w; left += block.w)
-                if (!read_block(t, &block, left, top, plane, image)) return fail_tiff(t, err);
-    return true;
 }
 
 bool decode_tiff16(ImageFile file, Image16 *image, Error *err)
 {
     Tiff t;
-    bool ok = tiff_open(&t, file, err) && read_16_bits(&t, image, err);
+    bool ok = tiff_open(&t, file, true, err) && image16_allocate((int)t.w, (int)t.h, t.colours, image, err) &&
+              read_samples(&t, image->samples, err);
     tiff_close(&t);
     return ok;
 }

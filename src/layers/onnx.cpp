@@ -63,17 +63,12 @@ void onnx_end_graph(Onnx *g, const char *name)
 }
 
 // The format's strings are UTF-8, but a name saved in an old code page is not.
-static void append_utf8(Proto *p, const char *text)
+static bool check_utf8(const char *text, Error *err)
 {
-    constexpr char REPLACEMENT[] = "\xef\xbf\xbd";
-    bool replaced = false;
-    for (const char *c = text; *c; c += max_int(text_character_bytes(c), 1)) {
-        int bytes = text_character_bytes(c);
-        proto_append(p, bytes ? c : REPLACEMENT, bytes ? bytes : strlen(REPLACEMENT));
-        replaced |= bytes == 0;
-    }
-    if (replaced)
-        warn("\"%s\" is not UTF-8, so ONNX gets U+FFFD for the odd bytes; save it as UTF-8", text_show(text).text);
+    for (const char *c = text; *c; c += text_character_bytes(c))
+        if (text_character_bytes(c) == 0)
+            return fail(err, "\"%s\" is not UTF-8, which ONNX requires; save the names as UTF-8", text_show(text).text);
+    return true;
 }
 
 void onnx_metadata(Onnx *g, const char *key, const char *const *lines, int count)
@@ -84,7 +79,7 @@ void onnx_metadata(Onnx *g, const char *key, const char *const *lines, int count
     size_t value = proto_begin(p, ENTRY_VALUE);
     for (int i = 0; i < count; i++) {
         if (i > 0) proto_append(p, "\n", 1);
-        append_utf8(p, lines[i]);
+        if (check_utf8(lines[i], g->err)) proto_append(p, lines[i], strlen(lines[i]));
     }
     proto_end(p, value);
     proto_end(p, entry);

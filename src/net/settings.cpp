@@ -122,7 +122,7 @@ static void check_optimiser(const Settings *settings, Section *s)
     if (settings->adam.decoupled && section_option(s, "momentum"))
         section_warn(s, "momentum", "has no effect with adamw=1, where B1 takes its place");
     if (!settings->adam.decoupled && settings->decay > MOST_COUPLED_DECAY && !section_faulty(s, "adamw"))
-        section_warn(s, "decay", "without adamw=1 so much decay wipes out the weights; use e.g. 0.0005");
+        section_fail(s, "decay", "without adamw=1 so much decay wipes out the weights; use e.g. 0.0005");
 }
 
 static Averaging read_averaging(Section *s, int max_batches, bool training)

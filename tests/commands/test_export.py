@@ -180,15 +180,39 @@ def test_names_come_from_the_flag_or_from_beside_the_cfg(darknet, case):
         return load(case / "net.onnx").get_modelmeta().custom_metadata_map, done.stderr
 
     metadata, warnings = export()
-    assert metadata == {"names": "0\n1\n2", "resize": "stretch"}
+    assert metadata["names"] == "0\n1\n2"
     assert "give -names FILE" in warnings
     shutil.copy(case / "obj.names", case / "net.names")
-    (case / "net.cfg").write_text((case / "net.cfg").read_text().replace("[net]", "[net]\nletter_box=1"))
-    assert export()[0] == {"names": "ant\nbee\ncow", "resize": "letter_box"}
-    (case / "odd.names").write_bytes('="a" <b>\n蜂\n'.encode() + b"caf\xe9\n")
-    metadata, warnings = export("-names", "odd.names")
-    assert metadata["names"] == '="a" <b>\n蜂\ncaf\ufffd'
-    assert "is not UTF-8" in warnings
+    assert export()[0]["names"] == "ant\nbee\ncow"
+    (case / "odd.names").write_text('="a" <b>\n蜂\ncafé\n')
+    assert export("-names", "odd.names")[0]["names"] == '="a" <b>\n蜂\ncafé'
+    (case / "odd.names").write_bytes(b"ant\nbee\ncaf\xe9\n")
+    assert "UTF-8" in darknet("export", "net.cfg", "net.weights", "net.onnx", "-names", "odd.names", status=1).stderr
+
+
+def test_the_metadata_says_what_comes_before_and_after_the_network(darknet, case):
+    def export(net, yolo):
+        cfg = (case / "net.cfg").read_text().replace("[net]", f"[net]\n{net}").replace("[yolo]", f"[yolo]\n{yolo}")
+        (case / "new.cfg").write_text(cfg)
+        darknet("export", "new.cfg", "net.weights", "net.onnx", "-names", "obj.names")
+        return load(case / "net.onnx").get_modelmeta().custom_metadata_map
+
+    both = {"metadata_version": "2", "names": "ant\nbee\ncow", "channels": "3", "nms_threshold": "0.45"}
+    assert export("", "nms_kind=greedynms") == both | {
+        "pixel_range": "0,65535",
+        "resize": "stretch",
+        "interpolation": "darknet",
+        "letter_box_fill": "127.5",
+        "nms": "diou",
+        "nms_beta": "0.6",
+    }
+    assert export("letter_box=1\ninterpolation=area\npixel_range=7000,9000", "nms_kind=default") == both | {
+        "pixel_range": "7000,9000",
+        "resize": "letter_box",
+        "interpolation": "area",
+        "letter_box_fill": "114",
+        "nms": "iou",
+    }
 
 
 @pytest.mark.parametrize(

@@ -61,6 +61,22 @@ struct Painted : testing::TestWithParam<Target> {
     }
 };
 
+// A quarter turn: the canvas's rows run down the image, three of its pixels to one, and its columns two to one.
+TEST_P(Painted, ATurnedTileAveragesTheAreaOfEachPixel)
+{
+    pixels = noise_pixels(2 * H, 3 * W, 2);
+    Tile &t = picture.tiles[0];
+    t.source = {nullptr, pixels.w, pixels.h, {}};
+    t.x0 = 0.5f, t.dx = 0, t.x_down = 2, t.y0 = 1, t.dy = 0, t.y_across = 3;
+    t.averages = true;
+    auto mean = [&](int u, int v, int c) {
+        double sum = 0;
+        for (int i = 0; i < 6; i++) sum += pixels.at(2 * v + i % 2, 3 * u + i / 2, c);
+        return sum / 6;
+    };
+    EXPECT_TRUE(all_close(paint({true, false, false}), planes_of(mean)));
+}
+
 TEST_P(Painted, ABlendedPictureIsTheMeanOfItsTiles)
 {
     Tile &mirrored = picture.tiles[picture.tile_count++] = picture.tiles[0];

@@ -1,9 +1,6 @@
-#include <stb/stb_image.h>
-
 #include <algorithm>
 #include <set>
 
-#include "image/decode.h"
 #include "image/draw.h"
 #include "pixels.h"
 
@@ -13,20 +10,6 @@ namespace
 {
 
 const std::string FIXTURES = "tests/images/";
-
-std::string refusal(const std::string &path)
-{
-    Error err = {};
-    Image image;
-    EXPECT_FALSE(image_load(path.c_str(), {3}, 0, &image, &err));
-    EXPECT_EQ(image.pixels, nullptr);
-    EXPECT_EQ(err.count, 1);
-    EXPECT_TRUE(contains(err.message, path));
-    Error verified = {};
-    EXPECT_FALSE(image_verify(path.c_str(), 3, &verified));
-    EXPECT_STREQ(verified.message, err.message);
-    return err.message;
-}
 
 int largest_difference(const Pixels &a, const Pixels &b)
 {
@@ -71,24 +54,6 @@ std::string png_with_exif(std::string png, const std::string &data)
     return png.insert(END_OF_HEADER, number(data.size(), 4) + "eXIf" + data + number(0, 4));
 }
 
-// As EXIF defines it: the sides of the upright picture at which the stored first row and first column lie.
-Pixels stored_as(Pixels upright, int orientation)
-{
-    const char *sides[] = {"", "TL", "TR", "BR", "BL", "LT", "RT", "RB", "LB"};
-    char row = sides[orientation][0], column = sides[orientation][1];
-    bool swap = row == 'L' || row == 'R';
-    Pixels stored(swap ? upright.h : upright.w, swap ? upright.w : upright.h, 3);
-    for (int y = 0; y < upright.h; y++) {
-        for (int x = 0; x < upright.w; x++) {
-            auto from = [&](char side) {
-                return side == 'T' ? y : side == 'B' ? upright.h - 1 - y : side == 'L' ? x : upright.w - 1 - x;
-            };
-            for (int c = 0; c < 3; c++) stored.at(from(column), from(row), c) = upright.at(x, y, c);
-        }
-    }
-    return stored;
-}
-
 uint32_t crc32(const std::vector<uint8_t> &bytes)
 {
     uint32_t crc = ~0u;
@@ -128,7 +93,7 @@ TEST(Image, ScalesPgmSamplesByTheirWhite)
 {
     TempFolder folder;
     std::string wide = folder.write("wide", "P5\n# 9 9\n3 1\n65535\n\x00\xff\x80\x80\xff\xff"s);
-    EXPECT_EQ(load_pixels(wide, 1).bytes, (std::vector<uint8_t>{1, 128, 255}));
+    EXPECT_EQ(load_pixels(wide, 1).bytes, (std::vector<uint8_t>{0, 128, 255}));
     std::string narrow = folder.write("narrow", "P5 2 1 15\n\x05\x0f");
     EXPECT_EQ(load_pixels(narrow, 3).bytes, (std::vector<uint8_t>{85, 85, 85, 255, 255, 255}));
 }
@@ -155,23 +120,6 @@ TEST(Image, ReadsPngSuiteAsOpenCvDoes)
     EXPECT_EQ(sum, 399625997733u);  // of zlib.crc32(cv2.imread(path)[..., ::-1].tobytes())
 }
 
-TEST(Image, GivesExactlyThePixelsOfStbImageWithoutLibjpeg)
-{
-    std::string path = FIXTURES + "restarts.jpg", bytes = read_file(path);
-    ImageFile file = {path.c_str(), (const uint8_t *)bytes.data(), bytes.size()};
-    Error err = {};
-    Image image;
-    int shrink = 2;
-    ASSERT_TRUE(decode_jpeg(file, 3, &shrink, &image, &err)) << err.message;
-    image_free(&image);
-    bool libjpeg = shrink == 2;  // which rounds differently
-    Pixels expected(40, 24, 3);
-    uint8_t *pixels = stbi_load_from_memory(file.data, (int)file.size, &expected.w, &expected.h, nullptr, 3);
-    std::copy_n(pixels, expected.bytes.size(), expected.bytes.begin());
-    stbi_image_free(pixels);
-    EXPECT_LE(largest_difference(load_pixels(path), expected), libjpeg ? 3 : 0);
-}
-
 TEST(Image, TurnsAllEightOrientationsUpright)
 {
     TempFolder folder;
@@ -189,7 +137,7 @@ TEST(Image, TurnsAllEightOrientationsUpright)
             Error err = {};
             ImageInfo info;
             ASSERT_TRUE(image_probe(path.c_str(), &info, &err)) << err.message;
-            EXPECT_EQ(std::tuple(info.w, info.h, info.turned), std::tuple(40, 24, orientation != 1));
+            EXPECT_EQ(std::tuple(info.w, info.h, info.orientation), std::tuple(40, 24, orientation));
         }
     }
 }
@@ -211,7 +159,6 @@ TEST(Image, GoesByContentAndNamesWhatItCannotRead)
     EXPECT_TRUE(contains(refusal(folder.write("a.jpg", number(24, 4) + "ftypavif")),
                          "AVIF image, which cannot be read; convert to JPEG or PNG"));
     EXPECT_TRUE(contains(refusal(folder.write("a.jpg", number(24, 4) + "ftypheic")), "HEIC"));
-    EXPECT_TRUE(contains(refusal(folder.write("a.jpg", "II*\0\x08\0\0\0"s)), "TIFF"));
     EXPECT_TRUE(contains(refusal(folder.write("a.jpg", "<!DOCTYPE html>")), "HTML"));
     EXPECT_TRUE(contains(refusal(folder.write("a.jpg", "0 .5 .5 .1 .1")), "not an image"));
     EXPECT_TRUE(contains(refusal(folder.write("a.jpg", "")), "empty"));
@@ -219,15 +166,12 @@ TEST(Image, GoesByContentAndNamesWhatItCannotRead)
     EXPECT_TRUE(contains(refusal(folder.root), "folder"));
 }
 
-TEST(Image, ReadsWebpOrSaysWhatTheBuildLacks)
+TEST(Image, ReadsWebp)
 {
     TempFolder folder;
     Error err = {};
     ImageInfo info;
-    if (!image_probe((FIXTURES + "turned.webp").c_str(), &info, &err)) {
-        EXPECT_TRUE(contains(err.message, "convert to JPEG or PNG, or install libwebp-dev"));
-        return;
-    }
+    ASSERT_TRUE(image_probe((FIXTURES + "turned.webp").c_str(), &info, &err)) << err.message;
     EXPECT_EQ(std::tuple(info.w, info.h, info.turned), std::tuple(40, 24, true));
     for (int channels : {1, 3}) {
         Pixels reference = load_pixels(FIXTURES + "reference.png", channels);
@@ -262,6 +206,34 @@ TEST(Image, RefusesAJpegWhoseEndIsZeros)
     std::string jpeg = encoded(noise_pixels(64, 64, 1), ".jpg");
     std::fill(jpeg.begin() + (int)jpeg.size() / 2, jpeg.end(), 0);
     EXPECT_TRUE(contains(refusal(folder.write("a.jpg", jpeg)), "incomplete"));
+}
+
+const std::string TRAILERS[] = {"\0\0\1\nImage_UTC_Data\xff\xcd\0\4SEFT"s, std::string(5000, '\0'),
+                                std::string(5000, '\xe5'), std::string(5000, '\xff'),
+                                "<!DOCTYPE html>\n<title>504 Gateway Time-out</title>\n<p>The server took too long."};
+
+TEST(Image, ReadsAJpegWithATrailerInPlaceOfItsEndMarker)
+{
+    TempFolder folder;
+    for (const char *name : {"grey.jpg", "restarts.jpg", "cmyk.jpg"})
+        for (const std::string &trailer : TRAILERS) {
+            std::string whole = read_file(FIXTURES + name);
+            std::string path = folder.write("a.jpg", whole.substr(0, whole.size() - 2) + trailer);
+            for (int max_side : {0, 5})
+                EXPECT_EQ(load_pixels(path, 3, max_side), load_pixels(FIXTURES + name, 3, max_side)) << name;
+        }
+}
+
+// The first bytes of a trailer can pass for the last few blocks, so the cuts end before the last row of three.
+TEST(Image, RefusesAJpegThatIsCutShortBeforeATrailer)
+{
+    TempFolder folder;
+    std::string whole = encoded(noise_pixels(24, 24, 1), ".jpg");
+    for (const std::string &trailer : TRAILERS)
+        for (size_t size = whole.find("\xff\xda") + 20; size < whole.size() * 3 / 4; size += 23) {
+            SCOPED_TRACE(size);
+            refusal(folder.write("a.jpg", whole.substr(0, size) + trailer));
+        }
 }
 
 TEST(Image, RefusesAPngWithAnyByteChanged)

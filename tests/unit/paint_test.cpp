@@ -2,6 +2,7 @@
 #include "image/paint.h"
 
 #include "npy.h"
+#include "pixels.h"
 #include "single_pass.h"
 
 struct Paint : testing::TestWithParam<Target> {
@@ -51,6 +52,60 @@ TEST_P(Paint, FitsAsDarknetDoes)
         for (size_t i = 0; i < result.size(); i++) result[i] += (fine[i] - margin[i]) / 255;
         EXPECT_TRUE(all_close(result, expected.data)) << name;
     }
+}
+
+// How much of pixel `from` goes into pixel `to` of a row that is scaled from `before` to `after` pixels.
+static double share_of_pixel(int from, int to, int before, int after, Interpolation interpolation)
+{
+    double step = (double)before / after;
+    if (interpolation == INTERPOLATION_AREA && step > 1)
+        return std::max(0.0, std::min(from + 1.0, (to + 1) * step) - std::max(from + 0.0, to * step)) / step;
+    return std::max(0.0, 1 - std::abs(std::clamp((to + 0.5) * step - 0.5, 0.0, before - 1.0) - from));
+}
+
+// The planes of a w x h canvas in which the image takes up `place`.
+static std::vector<float> scaled(Pixels image, int w, int h, PixelRange place, Interpolation interpolation)
+{
+    std::vector<float> planes((size_t)w * h * image.c, 114.f / 255);
+    for (size_t i = 0; i < planes.size(); i++) {
+        int u = (int)i % w - place.left, v = (int)i / w % h - place.top, c = (int)i / w / h;
+        int place_w = place.right - place.left, place_h = place.bottom - place.top;
+        if (u < 0 || u >= place_w || v < 0 || v >= place_h) continue;
+        double sum = 0;
+        for (int y = 0; y < image.h; y++) {
+            double of_row = share_of_pixel(y, v, image.h, place_h, interpolation);
+            for (int x = 0; of_row > 0 && x < image.w; x++)
+                sum += of_row * share_of_pixel(x, u, image.w, place_w, interpolation) * image.at(x, y, c);
+        }
+        planes[i] = (float)(sum / 255);
+    }
+    return planes;
+}
+
+TEST_P(Paint, ScalesWithAlignedEdgesAndAveragesAreas)
+{
+    constexpr int W = 24, H = 16;
+    const struct {
+        int w, h;
+        PixelRange letterboxed;
+    } cases[] = {{131, 77, {0, 1, 24, 15}}, {7, 9, {6, 0, 18, 16}}, {61, 12, {0, 5, 24, 10}}, {1, 50, {11, 0, 12, 16}}};
+    for (const auto &[w, h, letterboxed] : cases)
+        for (Interpolation interpolation : {INTERPOLATION_LINEAR, INTERPOLATION_AREA})
+            for (bool letter_box : {false, true}) {
+                Pixels image = noise_pixels(w, h, 1);
+                if (h == 9) image.c = 1;
+                Picture picture = picture_fit({nullptr, w, h, {}}, W, H, letter_box, interpolation);
+                PixelRange place = letter_box ? letterboxed : PixelRange{0, 0, W, H};
+                EXPECT_TRUE(
+                    all_close(paint(picture, image.bytes, W, H, image.c), scaled(image, W, H, place, interpolation)))
+                    << w << " " << interpolation << " " << letter_box;
+            }
+}
+
+TEST(Letterbox, IsUndoneByTheMarginThatItHas)
+{
+    Box whole = letterbox_undo({0.5f, 7.5f / 16, 1, 5.f / 16}, 61, 12, 24, 16, INTERPOLATION_AREA);  // rows 5 to 10
+    EXPECT_TRUE(all_close({whole.x, whole.y, whole.w, whole.h}, {0.5f, 0.5f, 1, 1}));
 }
 
 // The textbook's way there and back, by sectors.

@@ -41,21 +41,55 @@ inline Pixels noise_pixels(int w, int h, uint64_t seed)
     return pixels;
 }
 
+// As EXIF defines it: the sides of the upright picture at which the stored first row and first column lie.
+inline Pixels stored_as(Pixels upright, int orientation)
+{
+    const char *sides[] = {"", "TL", "TR", "BR", "BL", "LT", "RT", "RB", "LB"};
+    char row = sides[orientation][0], column = sides[orientation][1];
+    bool swap = row == 'L' || row == 'R';
+    Pixels stored(swap ? upright.h : upright.w, swap ? upright.w : upright.h, 3);
+    for (int y = 0; y < upright.h; y++) {
+        for (int x = 0; x < upright.w; x++) {
+            auto from = [&](char side) {
+                return side == 'T' ? y : side == 'B' ? upright.h - 1 - y : side == 'L' ? x : upright.w - 1 - x;
+            };
+            for (int c = 0; c < 3; c++) stored.at(from(column), from(row), c) = upright.at(x, y, c);
+        }
+    }
+    return stored;
+}
+
 inline std::string as_ppm(const Pixels &pixels)
 {
     return "P6 " + std::to_string(pixels.w) + " " + std::to_string(pixels.h) + " 255\n" +
            std::string(pixels.bytes.begin(), pixels.bytes.end());
 }
 
-inline Pixels load_pixels(const std::string &path, int channels = 3, int max_side = 0)
+inline Pixels load_pixels(const std::string &path, int channels = 3, int max_side = 0, ValueRange range = {})
 {
     Error err = {};
     Image image;
-    EXPECT_TRUE(image_load(path.c_str(), {channels}, max_side, &image, &err)) << err.message;
+    EXPECT_TRUE(image_load(path.c_str(), {channels, range}, max_side, &image, &err)) << err.message;
     Pixels pixels(image.w, image.h, image.c);
     pixels.bytes.assign(image.pixels, image.pixels + image_bytes(&image));
     image_free(&image);
     return pixels;
+}
+
+// Why the image is not read, which loading and verifying must agree on.
+inline std::string refusal(const std::string &path, ValueRange range = {})
+{
+    Error err = {};
+    Image image;
+    EXPECT_FALSE(image_load(path.c_str(), {3, range}, 0, &image, &err));
+    EXPECT_EQ(image.pixels, nullptr);
+    image_free(&image);
+    EXPECT_EQ(err.count, 1);
+    EXPECT_TRUE(contains(err.message, path));
+    Error verified = {};
+    EXPECT_FALSE(image_verify(path.c_str(), {3, range}, &verified));
+    EXPECT_STREQ(verified.message, err.message);
+    return err.message;
 }
 
 // Images of noise in files. Sample i is on line i + 1 of "list.txt" and has one box, of class i, over all of it.

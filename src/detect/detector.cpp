@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "base/system.h"
 #include "detect/candidates.h"
 #include "detect/nms.h"
 #include "net/lower.h"
@@ -15,6 +16,7 @@ struct PassBatch {
     int count;
     int *samples;
     Source *sources;
+    double seconds;  // spent on it so far, in a scan
 };
 
 // The steps for some number of images.
@@ -136,7 +138,7 @@ static bool open_host_memory(Detector *d, Error *err)
 {
     int images = d->spec.images;
     for (PassBatch &batch : d->batches)
-        batch = {0, ARENA_NEW(&d->arena, int, images, err), ARENA_NEW(&d->arena, Source, images, err)};
+        batch = {0, ARENA_NEW(&d->arena, int, images, err), ARENA_NEW(&d->arena, Source, images, err), 0};
     d->found = ARENA_NEW(&d->arena, Detections, images, err);
     d->staging =
         (char *)d->device->allocate(d->device, MEMORY_STAGING, d->layout.bytes + FIRST_FETCH_BYTES, "detections", err);
@@ -328,23 +330,43 @@ static void request_batch(const Detector *d, Store *store, int number, int count
     if (size > 0) store_request(store, batch->samples, size);
 }
 
+// Does `work`, and adds its time to the batch's.
+template <typename Work>
+static bool timed(PassBatch *batch, Work work)
+{
+    double start = seconds_now();
+    bool ok = work();
+    batch->seconds += seconds_now() - start;
+    return ok;
+}
+
+static bool start_batch(Detector *d, Store *store, PassBatch *batch, float threshold, bool wait, Error *err)
+{
+    Device *device = d->device;
+    auto run = [&] {
+        return start_pass(d, batch, threshold, err) && (!wait || device->finish(device, QUEUE_COMPUTE, err));
+    };
+    batch->seconds = 0;
+    return store_take(store, batch->samples, batch->sources, err) && timed(batch, run) && store_release(store, err);
+}
+
 bool detector_scan(Detector *d, Store *store, int count, Thresholds thresholds, DetectionSink sink, void *context,
-                   Error *err)
+                   Error *err, double *seconds_each)
 {
     int batches = (int)ceil_div(count, d->spec.images);
     for (int number = 0; number < STORE_AHEAD - 1; number++) request_batch(d, store, number, count, &d->batches[0]);
     for (int number = 0; number <= batches; number++) {
         PassBatch *next = &d->batches[number % 2], *done = &d->batches[1 - number % 2];
-        if (number > 0 && !fetch_candidates(d, err)) return false;
+        if (number > 0 && !timed(done, [&] { return fetch_candidates(d, err); })) return false;
         if (number < batches) {
             request_batch(d, store, number + STORE_AHEAD - 1, count, next);
             next->count = min_int(d->spec.images, count - number * d->spec.images);
-            if (!store_take(store, next->samples, next->sources, err) || !start_pass(d, next, thresholds.score, err) ||
-                !store_release(store, err))
-                return false;
+            if (!start_batch(d, store, next, thresholds.score, seconds_each != nullptr, err)) return false;
         }
         if (number == 0) continue;
+        double start = seconds_now();
         find_boxes(d, done, thresholds.overlap);
+        if (seconds_each) *seconds_each = (done->seconds + seconds_now() - start) / done->count;
         for (int i = 0; i < done->count; i++)
             if (done->sources[i].pixels && !sink(context, done->samples[i], &d->found[i], err)) return false;
     }

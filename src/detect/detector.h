@@ -50,8 +50,9 @@ typedef bool (*DetectionSink)(void *context, int sample, const Detections *found
 
 // Runs over the first `count` samples of a store whose request_size is at least detector_batch, while the store
 // fetches the next images. `sink` is called on this thread, in order, for each sample that has pixels.
+// With `seconds_each`, batches do not overlap, and the sink finds there its image's share of the time of its batch.
 bool detector_scan(Detector *detector, Store *store, int count, Thresholds thresholds, DetectionSink sink,
-                   void *context, Error *err);
+                   void *context, Error *err, double *seconds_each = nullptr);
 
 // Where the input goes: a whole batch of NCHW floats. It stays as it is, so it can be run again.
 float *detector_planes(Detector *detector);

@@ -51,10 +51,6 @@ bool image_load(const char *path, PixelFormat format, int max_side, Image *image
 
 // Finds the faults that image_load would, but for a JPEG at a fraction of the cost.
 bool image_verify(const char *path, PixelFormat format, Error *err);
-inline bool image_verify(const char *path, int channels, Error *err)
-{
-    return image_verify(path, PixelFormat{channels}, err);
-}
 
 // Decodes a 16-bit image and gives the values that it uses, apart from defective pixels and areas without data.
 bool image_used_range(const char *path, ValueRange *range, Error *err);

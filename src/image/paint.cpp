@@ -22,7 +22,7 @@ static void unplane_cpu(const Step *step, Pool *pool)
     });
 }
 
-static float plane_average(const float *plane, int w, Window columns, Window rows)
+static float plane_average(const float *plane, int w, SampleWindow columns, SampleWindow rows)
 {
     float sum = 0;
     for (int row = (int)rows.from; (float)row < rows.to; row++)

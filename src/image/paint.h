@@ -26,23 +26,23 @@ HD bool source_holds(const Source &s, float x, float y)
 }
 
 // The part of a row or a column that a sample averages. Pixel i lies from i to i + 1.
-struct Window {
+struct SampleWindow {
     float from, to;
 };
 
 // `centre` lies within the image. A window of one pixel interpolates linearly, so none is narrower.
-HD Window window_around(float centre, float width, int length)
+HD SampleWindow window_around(float centre, float width, int length)
 {
     float reach = max_float(width, 1) / 2;
     return {max_float(centre + 0.5f - reach, 0), min_float(centre + 0.5f + reach, (float)length)};
 }
 
-HD float window_overlap(Window window, int pixel)
+HD float window_overlap(SampleWindow window, int pixel)
 {
     return min_float(window.to, (float)(pixel + 1)) - max_float(window.from, (float)pixel);
 }
 
-HD Colour source_average(const Source &s, int channels, Window columns, Window rows)
+HD Colour source_average(const Source &s, int channels, SampleWindow columns, SampleWindow rows)
 {
     int left = (int)columns.from, right = (int)ceilf(columns.to), bottom = (int)ceilf(rows.to);
     Colour sum = {};

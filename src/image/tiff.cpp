@@ -172,14 +172,14 @@ bool tiff_read_header(ImageFile file, ImageHeader *header, Error *err)
 }
 
 // A tile or a strip. It holds all samples of its pixels, or in a planar file one of them.
-struct Block {
+struct TiffBlock {
     uint32_t w, h;
     bool planar;
     void *samples;
 };
 
 template <typename Sample>
-static bool read_block(Tiff *t, const Block *block, uint32_t left, uint32_t top, uint16_t plane, Sample *image)
+static bool read_block(Tiff *t, const TiffBlock *block, uint32_t left, uint32_t top, uint16_t plane, Sample *image)
 {
     tmsize_t bytes = TIFFIsTiled(t->handle)
                          ? TIFFReadTile(t->handle, block->samples, left, top, 0, plane)
@@ -203,10 +203,10 @@ static bool read_samples(Tiff *t, Sample *image, Error *err)
     bool tiled = TIFFIsTiled(t->handle);
     tmsize_t bytes = tiled ? TIFFTileSize(t->handle) : TIFFStripSize(t->handle);
     if (t->bits != 8 * sizeof(Sample) || bytes <= 0) return fail_tiff(t, err);
-    Block block = {tiled ? field<uint32_t>(t, TIFFTAG_TILEWIDTH) : t->w,
-                   std::min(field<uint32_t>(t, tiled ? TIFFTAG_TILELENGTH : TIFFTAG_ROWSPERSTRIP), t->h),
-                   field<uint16_t>(t, TIFFTAG_PLANARCONFIG) == PLANARCONFIG_SEPARATE,
-                   arena_push(&t->arena, bytes, 1, err)};
+    TiffBlock block = {tiled ? field<uint32_t>(t, TIFFTAG_TILEWIDTH) : t->w,
+                       std::min(field<uint32_t>(t, tiled ? TIFFTAG_TILELENGTH : TIFFTAG_ROWSPERSTRIP), t->h),
+                       field<uint16_t>(t, TIFFTAG_PLANARCONFIG) == PLANARCONFIG_SEPARATE,
+                       arena_push(&t->arena, bytes, 1, err)};
     if (!block.samples) return false;
     for (int plane = 0; plane < (block.planar ? t->colours : 1); plane++)
         for (uint32_t top = 0; top < t->h; top += block.h)

@@ -81,8 +81,7 @@ static void read_steps(Schedule *schedule, Section *s, bool training)
 static void read_schedule(Schedule *schedule, Section *s, bool training)
 {
     static const char *const POLICIES[] = {"constant", "steps", "step", "exp", "poly", "sigmoid", "random", "sgdr"};
-    schedule->policy =
-        (Policy)section_choice(s, "policy", POLICIES, COUNT_OF(POLICIES), POLICY_CONSTANT, POLICY_CONSTANT);
+    schedule->policy = (Policy)section_choice(s, "policy", POLICIES, COUNT_OF(POLICIES), POLICY_CONSTANT);
     schedule->learning_rate = section_float(s, "learning_rate", 0.001f, 0, FLT_MAX);
     schedule->learning_rate_min = section_float(s, "learning_rate_min", 1e-5f, 0, FLT_MAX);
     schedule->max_batches = section_int(s, "max_batches", 0, 0, INT_MAX - 1);
@@ -169,7 +168,7 @@ static void read_augmentation(Augmentation *a, Section *net, bool training)
     a->noise = min_float(section_float(net, "gaussian_noise", 0, 0, FLT_MAX), MAX_NOISE);
     a->letter_box = section_flag(net, "letter_box", false);
     a->interpolation = (Interpolation)section_choice(net, "interpolation", INTERPOLATION_NAMES,
-                                                     COUNT_OF(INTERPOLATION_NAMES), INTERPOLATION_DARKNET, -1);
+                                                     COUNT_OF(INTERPOLATION_NAMES), INTERPOLATION_DARKNET);
     a->resize_step = section_int(net, "resize_step", 32, 1, MAX_SIDE);
     a->jitter = 0.2f;
     a->resize = 1;

@@ -51,8 +51,9 @@ def write_project(folder: Path, iterations: int) -> None:
     rng = random.Random(1)
     write_list(folder / "train.txt", [generate(rng, folder / f"pictures/{i}.png", 48, 48) for i in range(12)])
     (folder / "net.cfg").write_text(CFG.format(batch=BATCH, iterations=iterations))
-    (folder / "whole.data").write_text("train = train.txt\nbackup = whole\nsaveweights = 1\n")
-    (folder / "killed.data").write_text("train = train.txt\nbackup = killed\nsaveweights = 5\nsavelast = 1\n")
+    lists = "train = train.txt\nvalid = train.txt\n"
+    (folder / "whole.data").write_text(f"{lists}backup = whole\nsaveweights = 1\n")
+    (folder / "killed.data").write_text(f"{lists}backup = killed\nsaveweights = 5\nsavelast = 1\n")
 
 
 def start(darknet: Path, folder: Path, name: str) -> subprocess.Popen[bytes]:

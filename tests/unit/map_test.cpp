@@ -4,6 +4,7 @@
 #include <set>
 
 #include "base/random.h"
+#include "detect/coco.h"
 #include "detect/review.h"
 #include "files.h"
 #include "found.h"
@@ -130,6 +131,30 @@ TEST_F(Map, EqualScoresGiveOneResultInAnyOrder)
     Photo hit = {{{LEFT, {1}}}, {{LEFT, 0}}}, miss = {{{LEFT, {1}}}, {}};
     EXPECT_EQ(measure(1, {hit, miss}).map, 0.5);
     EXPECT_EQ(measure(1, {miss, hit}).map, 0.5);
+}
+
+// As in pycocotools. The strays fill several blocks.
+TEST_F(Map, CocoRanksEqualScoresInTheOrderOfTheImages)
+{
+    constexpr int STRAYS = 600;
+    Photo hit = {{{LEFT, {0.5f}}}, {{LEFT, 0}}}, stray = {{{LEFT, {0.5f}}}, {}};
+    for (int place : {0, 1, 254, 255, STRAYS}) {
+        std::vector<Photo> photos(STRAYS + 1, stray);
+        photos[place] = hit;
+        Error err = {};
+        CocoTally tally;
+        CocoResult result;
+        ASSERT_TRUE(coco_begin(&tally, 1, &err));
+        for (const Photo &photo : photos) {
+            Found found(1, photo.found);
+            Sample sample = sample_of(photo.truths);
+            sample.w = sample.h = 100;
+            ASSERT_TRUE(coco_add(&tally, &found.view, &sample, nullptr, &err));
+        }
+        ASSERT_TRUE(coco_finish(&tally, &result, &err));
+        coco_free(&tally);
+        EXPECT_NEAR(result.figures[0], 1.0 / (place + 1), 1e-12) << place;
+    }
 }
 
 TEST_F(Map, EqualsTheDefinitionOnRandomSets)

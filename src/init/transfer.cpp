@@ -9,8 +9,9 @@
 #include "base/text.h"
 #include "net/weights.h"
 
-// A new class starts at a probability of 0.01, so that it takes no objects from those that are kept.
-constexpr float NEW_CLASS_BIAS = -4.6f;
+// A new class starts at a probability of about 0.01, so that it takes no objects from those that are kept. Trained
+// features are large, so its random weights must be small.
+constexpr float NEW_CLASS_BIAS = -4.6f, NEW_CLASS_GAIN = 0.01f;
 
 bool transfer_begin(Transfer *t, Network *model, NameSources sources, Error *err)
 {
@@ -86,6 +87,14 @@ static int source_filter(const Transfer *t, const Head *head, int filter)
     return t->classes[entry - entries] < 0 ? -1 : first + entries + t->classes[entry - entries];
 }
 
+static void start_class(Network *net, const Param *p, int filter)
+{
+    if (p->role == PARAM_BIASES) net->params[param_position(p, filter, 0, 0)] = NEW_CLASS_BIAS;
+    for (int tap = 0; p->role == PARAM_WEIGHTS && tap < p->taps; tap++)
+        for (int channel = 0; channel < p->channels; channel++)
+            net->params[param_position(p, filter, channel, tap)] *= NEW_CLASS_GAIN;
+}
+
 static void copy_array(const Transfer *t, const Param *from, Network *net, const Param *to)
 {
     const Head *head = head_after(net, to);
@@ -93,7 +102,7 @@ static void copy_array(const Transfer *t, const Param *from, Network *net, const
     bool alike = from->channels == to->channels && (head ? t->classes != nullptr : from->filters == to->filters);
     for (int filter = 0; alike && filter < to->filters; filter++) {
         int source = source_filter(t, head, filter);
-        if (source < 0 && to->role == PARAM_BIASES) net->params[param_position(to, filter, 0, 0)] = NEW_CLASS_BIAS;
+        if (source < 0) start_class(net, to, filter);
         for (int tap = 0; source >= 0 && tap < to->taps; tap++)
             std::copy_n(&t->model->params[param_position(from, source, 0, tap)], to->channels,
                         &net->params[param_position(to, filter, 0, tap)]);

@@ -214,7 +214,7 @@ static void suggest_choice(const char *word, const char *const *names, int count
         used += snprintf(advice + used, size - used, "%s%s", i ? ", " : "use one of ", names[i]);
 }
 
-int section_choice(Section *s, const char *key, const char *const *names, int count, int fallback, int)
+int section_choice(Section *s, const char *key, const char *const *names, int count, int fallback)
 {
     const char *word = ask(s, key);
     if (!word) return fallback;

@@ -60,7 +60,7 @@ bool section_flag(Section *s, const char *key, bool fallback);  // any integer; 
 const char *section_text(Section *s, const char *key, const char *fallback);
 
 // The index of the value in `names`. Another word is a fault that suggests the nearest name.
-int section_choice(Section *s, const char *key, const char *const *names, int count, int fallback, int = 0);
+int section_choice(Section *s, const char *key, const char *const *names, int count, int fallback);
 
 // Comma-separated lists, in the section's arena. They return the length: 0 for an absent key or a fault.
 int section_ints(Section *s, const char *key, int **values);

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "base/checksum.h"
 #include "net/weights.h"
 #include "train/fingerprint.h"
 #include "train/pair.h"

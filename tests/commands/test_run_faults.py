@@ -98,9 +98,10 @@ def test_the_best_weights_outlast_a_long_failure_to_write(project, room_returns)
         run.reach(201)
         if room_returns:
             (project.backup / "net_best.weights").rmdir()
-        run.finish(0 if room_returns else 1)
+        run.finish(1)
     assert run.stdout.count("net_best.weights was not saved after iteration 100") > 2
     assert "no mAP after iteration 300" in run.stdout
+    assert ("net_best.weights was not saved" in run.stdout.partition("error: ")[2]) != room_returns
     assert "final" in project.tags()
     if room_returns:
         assert project.weights("best") == expected

@@ -94,5 +94,4 @@ LibraryFacts cublas_facts(Error *err);
 LibraryFacts cudnn_facts(Error *err);
 
 // Follows the reason why cuDNN cannot be used. docs/speed.md has the figure.
-constexpr char WITHOUT_CUDNN[] =
-    "going on with cuBLAS, which gives the same results but trains about 3 times as slowly";
+constexpr char WITHOUT_CUDNN[] = "going on with cuBLAS, which is as accurate but takes over twice as long to train";

@@ -61,7 +61,7 @@ WITH_TOOLS = PATH="$(abspath $(TOOLS))/$1/bin:$$PATH"
 
 SWITCHES = GPU CUDNN NCCL MPI OPENBLAS OPENCV
 CHECKS = WERROR SANITIZE
-SETTINGS = ARCH NVCC CUDNN_DIR OPENCV_DIR CXX CPPFLAGS CXXFLAGS NVCCFLAGS LDFLAGS
+SETTINGS = ARCH NVCC CUDNN_DIR OPENCV_DIR CXX CPPFLAGS CXXFLAGS NVCCFLAGS LDFLAGS LDLIBS
 # $(call assignments,options): NAME=value for each, quoted for the shell.
 assignments = $(foreach option,$1,'$(subst ','\'',$(option)=$($(option)))')
 SETTINGS_AS_GIVEN := $(call assignments,$(SETTINGS))

@@ -76,9 +76,9 @@ $(foreach kind,$(CXX_KINDS),$(eval COMMAND_$(kind) := $$(CXX) $$(FLAGS_$(kind)))
 # weakly. cuBLAS, cuDNN and NCCL are opened at run time, so they appear only in the run path.
 LINK_ALL_BUT_MAIN := $(CXX) $(SANITIZERS) $(LDFLAGS) $(call objects,$(filter-out src/cli/main.cpp,$(SOURCES)))
 # Only `init` and `train` need these, so libdarknet.so does without them.
-LINK_ALL_BUT_MAIN += $(DOCUMENT_LIBRARIES) -lyajl $(call on,MPI,$(MPI_LIBRARIES))
+LINK_ALL_BUT_MAIN += $(DOCUMENT_LIBRARIES) $(call on,MPI,$(MPI_LIBRARIES))
 HOST_LIBRARIES := $(IMAGE_LIBRARIES) $(call on,OPENBLAS,-lopenblas) -ldl -pthread
-LIBRARIES := $(call on,GPU,$(CUDA_LIB)/libcudart_static.a -lrt -Xlinker --enable-new-dtags $(RUNPATH)) $(HOST_LIBRARIES)
+LIBRARIES := $(LDLIBS) $(call on,GPU,$(CUDA_LIB)/libcudart_static.a -lrt -Xlinker --enable-new-dtags $(RUNPATH)) $(HOST_LIBRARIES)
 GTEST := $(addprefix -L,$(wildcard $(TOOLS)/usr/lib/$(MULTIARCH))) -lgtest_main -lgtest
 COMMAND_darknet := $(LINK_ALL_BUT_MAIN) $(call objects,src/cli/main.cpp) $(LIBRARIES)
 COMMAND_unit_tests := $(LINK_ALL_BUT_MAIN) $(call objects,$(TEST_SOURCES)) $(GTEST) $(LIBRARIES)

@@ -7,13 +7,13 @@
 #   DARKNET     a binary for this card, instead of building one
 #   BUILD       the build folder whose objects are reused (build)
 #   OTHER_ARCH  an architecture whose code this card cannot run (120)
-#   CUDNN, CUDNN_DIR, NVCC, JPEG, WEBP, OPENBLAS, YAML, XML, JSON, STB_DIR, SETUP    as for make
+#   CUDNN, CUDNN_DIR, NVCC, OPENBLAS, SETUP    as for make
 set -uo pipefail
 
 root=$(realpath "$(dirname "$0")/..")
 build=${BUILD:-build}
 options=()
-for name in CUDNN CUDNN_DIR NVCC JPEG WEBP OPENBLAS YAML XML JSON STB_DIR SETUP; do
+for name in CUDNN CUDNN_DIR NVCC OPENBLAS SETUP; do
     if [[ -v $name ]]; then options+=("$name=${!name}"); fi
 done
 options+=("$@")

@@ -16,7 +16,7 @@ export XDG_CACHE_HOME=$work DARKNET=$darknet CUDA_CACHE_MAXSIZE=$((1 << 30))
 mkdir -p "$build"
 nvcc -std=c++17 -Xcompiler -fPIC -c tests/cards/impose_limits.cpp -o "$build/impose_limits.o"
 wrapped=$(nm "$build/impose_limits.o" | sed -n 's/.* T __wrap_/,--wrap=/p' | tr -d '\n')
-make BUILD="$build" BIN="$darknet" ARCH="compute_$code" LDFLAGS="${LDFLAGS-} $build/impose_limits.o -Wl$wrapped" \
+make BUILD="$build" BIN="$darknet" ARCH="compute_$code" LDLIBS="$build/impose_limits.o -Wl$wrapped" \
     all "$build/unit_tests" | sed '/^  /d'
 
 train() {

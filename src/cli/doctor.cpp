@@ -85,17 +85,16 @@ static void examine_training(const Facts *facts, const DeviceChoice *choice, Pre
     constexpr char MODEL[] = "cfg/yolov4-tiny.cfg";
     Arena arena = {};
     Error fault = {};
-    StepCheck check;
+    Type type;
     fflush(stdout);
     const char *home = shipped_folder(MODEL, &arena, &fault);
     const char *cfg = home ? arena_printf(&arena, &fault, "%s%s", home, MODEL) : nullptr;
     Device *device = cfg ? cuda_open(facts, choice, &fault) : nullptr;
-    bool ok = device && step_check(cfg, device, precision, &check, &fault);
+    bool ok = device && step_check(cfg, device, precision, &type, &fault);
     if (device) device->close(device);
     begin_row("Self-test");
     if (ok)
-        printf("a training step of yolov4-tiny in %s agrees with the CPU; rounding changes its gradients by %.1f%%\n",
-               type_name(check.type), 100 * check.gradient_error);
+        printf("a training step of yolov4-tiny in %s agrees with the CPU\n", type_name(type));
     else
         puts("a training step of yolov4-tiny FAILED");
     fail_with(err, &fault);

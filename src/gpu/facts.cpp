@@ -13,20 +13,20 @@
 #include "base/file.h"
 #include "base/text.h"
 
-struct Path {
+struct PathText {
     char text[PATH_MAX];
 };
 
-static Path path_of(const char *folder, const char *name)
+static PathText path_of(const char *folder, const char *name)
 {
-    Path path;
+    PathText path;
     snprintf(path.text, sizeof path.text, "%s/%s", folder, name);
     return path;
 }
 
 // Empty for a file that cannot be read.
 template <int SIZE>
-static char *read_first_line(const Path &path, char (&line)[SIZE])
+static char *read_first_line(const PathText &path, char (&line)[SIZE])
 {
     FILE *file = fopen(path.text, "r");
     if (!file || !fgets(line, SIZE, file)) *line = 0;

@@ -68,11 +68,9 @@ static bool fail_step(Type type, Error *err)
 // In each leaky layer a share of about one roundoff of the values lands on the other side of the kink, where the
 // gradient is wholly different, so the error goes with the roundoff's square root. A wrong kernel gives an error of 1
 // or more.
-static bool compare(const Network *net, const StepResult *found, const StepResult *expected, StepCheck *check,
-                    Error *err)
+static bool compare(const Network *net, const StepResult *found, const StepResult *expected, Error *err)
 {
     double roundoff = found->type == TYPE_BF16 ? 0x1p-8 : found->type == TYPE_F16 ? 0x1p-11 : 0;
-    *check = {found->type, 0};
     if (!(fabs(found->loss / expected->loss - 1) <= 0.01 + 8 * roundoff)) {
         fail(err, "a training step in %s gives a loss of %g where the CPU gives %g", type_name(found->type),
              found->loss, expected->loss);
@@ -80,7 +78,6 @@ static bool compare(const Network *net, const StepResult *found, const StepResul
     }
     for (const Param *p = net->layout.params; p < net->layout.params + net->layout.count; p++) {
         double error = p->role == PARAM_WEIGHTS ? relative_error(p, found->gradient, expected->gradient) : 0;
-        check->gradient_error = fmax(check->gradient_error, error);
         if (error <= 0.02 + 10 * sqrt(roundoff)) continue;
         fail(err, "a training step in %s gives layer %d a gradient that differs from the CPU's by %.0f%%",
              type_name(found->type), p->layer, 100 * error);
@@ -89,7 +86,7 @@ static bool compare(const Network *net, const StepResult *found, const StepResul
     return true;
 }
 
-bool step_check(const char *cfg, Device *device, Precision precision, StepCheck *check, Error *err)
+bool step_check(const char *cfg, Device *device, Precision precision, Type *type, Error *err)
 {
     Network net = {};
     StepResult expected = {}, found = {};
@@ -100,7 +97,8 @@ bool step_check(const char *cfg, Device *device, Precision precision, StepCheck 
     net.settings.subdivisions = 1;
     Device *cpu = ok ? cpu_open(0, err) : nullptr;
     ok = cpu && run_step(&net, cpu, PRECISION_FP32, &expected, err) && run_step(&net, device, precision, &found, err) &&
-         compare(&net, &found, &expected, check, err);
+         compare(&net, &found, &expected, err);
+    *type = found.type;
     if (cpu) cpu->close(cpu);
     network_free(&net);
     return ok;

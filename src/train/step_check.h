@@ -4,10 +4,6 @@
 #include "net/network.h"
 #include "plan/device.h"
 
-struct StepCheck {
-    Type type;              // that the device computed in
-    double gradient_error;  // relative, of the layer whose weights' gradient differs most
-};
-
-// `cfg` is a detector's. It gets random weights, and a few small images of noise.
-bool step_check(const char *cfg, Device *device, Precision precision, StepCheck *check, Error *err);
+// `cfg` is a detector's. It gets random weights, and a few small images of noise. `type` is what the device computed
+// in.
+bool step_check(const char *cfg, Device *device, Precision precision, Type *type, Error *err);

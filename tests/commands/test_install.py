@@ -119,10 +119,13 @@ def test_the_installed_program_finds_its_cfgs_and_names(prefix, darknet, case):
         "[yolo]\nmask=0\nanchors=16,16\nclasses=80\nnum=1\n"
     )
     biases = [0] * 4 + [9, 9] + [-9] * 79
-    (case / "one.weights").write_bytes(struct.pack("<3iq340f", 0, 2, 5, 0, *biases, *[0] * 255))
+    (case / "yolov4-tiny.weights").write_bytes(struct.pack("<3iq340f", 0, 2, 5, 0, *biases, *[0] * 255))
     image = next(case.glob("images/*.png"))
     for command in (["detect"], ["detector", "test", prefix / "share/darknet/cfg/coco.data"]):
-        assert "person: 100%" in darknet(*command, "one.cfg", "one.weights", image, "-nogpu", program=program).stdout
+        assert (
+            "person: 100%"
+            in darknet(*command, "one.cfg", "yolov4-tiny.weights", image, "-nogpu", program=program).stdout
+        )
 
 
 def test_the_installed_program_finds_the_video_library(binary, prefix, darknet, case):

@@ -424,7 +424,7 @@ TEST(SelfTest, PassesOnASoundDeviceAndFailsOnOneThatComputesNothing)
     idle->close(idle);
 }
 
-static bool check_step_on(void (*spoil)(Step *), StepCheck *check, Error *err)
+static bool check_step_on(void (*spoil)(Step *), Error *err)
 {
     static void (*spoiler)(Step *);
     spoiler = spoil;
@@ -433,7 +433,8 @@ static bool check_step_on(void (*spoil)(Step *), StepCheck *check, Error *err)
         for (int i = 0; i < plan->step_count; i++) spoiler(&plan->steps[i]);
         return true;
     };
-    bool ok = step_check("cfg/demo.cfg", device, PRECISION_DEFAULT, check, err);
+    Type type;
+    bool ok = step_check("cfg/demo.cfg", device, PRECISION_DEFAULT, &type, err);
     device->close(device);
     return ok;
 }
@@ -450,13 +451,11 @@ static void give_nan_in_layer_2(Step *step)
 
 TEST(StepCheck, PassesOnASoundDeviceAndNamesWhatABrokenOneGetsWrong)
 {
-    StepCheck check;
     Error err = {};
-    ASSERT_TRUE(check_step_on([](Step *) {}, &check, &err)) << err.message;
-    EXPECT_EQ(check.gradient_error, 0);
-    EXPECT_FALSE(check_step_on(give_nan_in_layer_2<CONV_FORWARD>, &check, &err));
+    ASSERT_TRUE(check_step_on([](Step *) {}, &err)) << err.message;
+    EXPECT_FALSE(check_step_on(give_nan_in_layer_2<CONV_FORWARD>, &err));
     EXPECT_TRUE(contains(err.message, "a loss of inf where the CPU gives"));
     err = {};
-    EXPECT_FALSE(check_step_on(give_nan_in_layer_2<CONV_WEIGHT_GRADIENT>, &check, &err));
+    EXPECT_FALSE(check_step_on(give_nan_in_layer_2<CONV_WEIGHT_GRADIENT>, &err));
     EXPECT_TRUE(contains(err.message, "gives layer 2 a gradient that differs"));
 }

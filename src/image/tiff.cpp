@@ -1,4 +1,5 @@
 // TIFF through libtiff: the first image of a file, with up to 8 bits a sample in any colours, or 16 in grey or RGB.
+#include <pthread.h>
 #include <string.h>
 #include <sys/stat.h>
 #include <tiffio.h>
@@ -61,21 +62,29 @@ static int on_close(thandle_t)
     return 0;
 }
 
-// Returning 1 keeps libtiff from printing the message.
-__attribute__((format(printf, 4, 0))) static int on_error(TIFF *, void *context, const char *, const char *format,
-                                                          va_list arguments)
+// Before 4.5, libtiff has only one pair of handlers for the process. Ours take the messages about the file that this
+// thread has open, and pass on the rest, which are for the program that has loaded the library.
+static thread_local Tiff *current;
+static TIFFErrorHandler others_on_error, others_on_warning;
+
+__attribute__((format(printf, 2, 0))) static void on_error(const char *module, const char *format, va_list arguments)
 {
-    Tiff *t = (Tiff *)context;
-    if (!*t->cause) vsnprintf(t->cause, sizeof t->cause, format, arguments);
-    return 1;
+    if (!current && others_on_error) others_on_error(module, format, arguments);
+    if (current && !*current->cause) vsnprintf(current->cause, sizeof current->cause, format, arguments);
 }
 
 // Most warnings are of unknown tags. The JPEG and fax decoders give one where they make up pixels.
-__attribute__((format(printf, 4, 0))) static int on_warning(TIFF *handle, void *context, const char *module,
-                                                            const char *format, va_list arguments)
+__attribute__((format(printf, 2, 0))) static void on_warning(const char *module, const char *format, va_list arguments)
 {
-    bool damage = module && (strcmp(module, "JPEGLib") == 0 || strncmp(module, "Fax", 3) == 0);
-    return damage ? on_error(handle, context, module, format, arguments) : 1;
+    if (!current && others_on_warning) others_on_warning(module, format, arguments);
+    if (current && module && (strcmp(module, "JPEGLib") == 0 || strncmp(module, "Fax", 3) == 0))
+        on_error(module, format, arguments);
+}
+
+static void set_handlers()
+{
+    others_on_error = TIFFSetErrorHandler(on_error);
+    others_on_warning = TIFFSetWarningHandler(on_warning);
 }
 
 static bool has_pixels_past_the_end(const Tiff *t)
@@ -126,13 +135,10 @@ static bool tiff_open(Tiff *t, ImageFile file, bool in_memory, Error *err)
     *t = {};
     t->file = file;
     t->in_memory = in_memory;
-    TIFFOpenOptions *options = TIFFOpenOptionsAlloc();
-    if (!options) return fail(err, "%s: out of host memory while decoding it", file.path);
-    TIFFOpenOptionsSetErrorHandlerExtR(options, on_error, t);
-    TIFFOpenOptionsSetWarningHandlerExtR(options, on_warning, t);
-    t->handle =
-        TIFFClientOpenExt("TIFF", "r", t, on_read, on_read, on_seek, on_close, on_size, on_map, on_unmap, options);
-    TIFFOpenOptionsFree(options);
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
+    pthread_once(&once, set_handlers);
+    current = t;
+    t->handle = TIFFClientOpen("TIFF", "r", t, on_read, on_read, on_seek, on_close, on_size, on_map, on_unmap);
     if (!t->handle) return fail_tiff(t, err);
     *t->cause = 0;  // any was about a tag that libtiff does without
     t->w = field<uint32_t>(t, TIFFTAG_IMAGEWIDTH);
@@ -154,6 +160,7 @@ static bool tiff_open(Tiff *t, ImageFile file, bool in_memory, Error *err)
 static void tiff_close(Tiff *t)
 {
     if (t->handle) TIFFClose(t->handle);
+    current = nullptr;
     arena_free(&t->arena);
 }
 

@@ -179,10 +179,11 @@ def test_names_come_from_the_flag_or_from_beside_the_cfg(darknet, case):
         done = darknet("export", "net.cfg", "net.weights", "net.onnx", *flags)
         return load(case / "net.onnx").get_modelmeta().custom_metadata_map, done.stderr
 
-    metadata, warnings = export()
+    (case / "obj.names").rename(case / "names")
+    metadata, messages = export()
     assert metadata["names"] == "0\n1\n2"
-    assert "give -names FILE" in warnings
-    shutil.copy(case / "obj.names", case / "net.names")
+    assert "known only by their numbers" in messages
+    shutil.copy(case / "names", case / "net.names")
     assert export()[0]["names"] == "ant\nbee\ncow"
     (case / "odd.names").write_text('="a" <b>\n蜂\ncafé\n')
     assert export("-names", "odd.names")[0]["names"] == '="a" <b>\n蜂\ncafé'

@@ -20,7 +20,8 @@ def thermal(low=LOW, high=HIGH):
 
 
 def with_keys(case, keys, name="net.cfg"):
-    cfg = (case / "net.cfg").read_text().replace("batch=1\n", "batch=2\nmax_batches=1\n", 1)
+    cfg = (case / "net.cfg").read_text().replace("\nbatch=1\n", "\nbatch=2\nmax_batches=1\n")
+    cfg = re.sub(r"pixel_range=.*", "", cfg)
     (case / name).write_text(cfg.replace("[net]", f"[net]\n{keys}"))
 
 
@@ -74,6 +75,18 @@ def test_other_ranges_of_init(darknet, case, pixels, keys, expected):
     assert re.findall(r"^pixel_range=(.*)", init(darknet, case, [pixels] * 5, keys=keys), re.M) == expected
 
 
+def test_the_range_holds_every_image_of_a_camera_that_drifts(darknet, case):
+    images = [thermal(LOW + 600 * step, HIGH + 600 * step) for step in (1, 2, 3, 0, 4)]  # the fourth is for validation
+    assert "\npixel_range=7002,9989\n" in init(darknet, case, images)
+    assert (case / "out/valid.txt").read_text().endswith("3.png\n")
+
+
+def test_init_stops_if_no_one_range_leaves_the_images_any_contrast(darknet, case):
+    write_set(case, [thermal(LOW + 5000 * step, HIGH + 5000 * step) for step in range(5)])
+    with_keys(case, "", "t.cfg")
+    assert "most would be nearly flat" in darknet("detector", "init", "data", "out", "-model", "t.cfg", status=1).stderr
+
+
 def test_init_chooses_what_other_software_reproduces(darknet, case):
     (case / "net.cfg").write_text((case / "net.cfg").read_text().replace("[yolo]", "[yolo]\nnms_kind=greedynms"))
     cfg = init(darknet, case, [thermal()] * 5)
@@ -97,7 +110,7 @@ def test_a_16_bit_image_gives_the_results_of_its_8_bit_equal(darknet, case):
 
 def test_training_and_every_drawn_picture_keep_the_contrast(darknet, case):
     write_set(case, [thermal()] * 2)
-    with_keys(case, f"pixel_range={LOW},{HIGH}\nchannels=3")
+    with_keys(case, f"pixel_range={LOW},{HIGH}")
     darknet("detector", "train", *MODEL, "-clear", "-map", "-show_imgs", "-seed", 1, "-cache", 0)
     darknet("detector", "check", *MODEL[:2])
     no_boxes = ("-thresh", 1)

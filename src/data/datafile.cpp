@@ -163,15 +163,26 @@ bool datafile_read(const char *path, Arena *arena, DataFile *data, Error *err)
     data->eval.value = "voc";
     DataEntry classes = {}, save_weights = {}, save_last = {}, top = {};
     const DataKey keys[] = {
-        {"train", VALUE_INPUT, &data->train},       {"valid", VALUE_INPUT, &data->valid},
-        {"Train", VALUE_INPUT, &data->train},  // as CVAT names its subsets
-        {"Validation", VALUE_INPUT, &data->valid},  {"difficult", VALUE_INPUT, &data->difficult},
-        {"names", VALUE_INPUT, &data->names},       {"weights", VALUE_INPUT, &data->weights},
-        {"coco_ids", VALUE_INPUT, &data->coco_ids}, {"backup", VALUE_OUTPUT, &data->backup},
-        {"results", VALUE_OUTPUT, &data->results},  {"eval", VALUE_WORD, &data->eval},
-        {"hint", VALUE_TEXT, &data->hint},          {"classes", VALUE_WORD, &classes},
-        {"saveweights", VALUE_WORD, &save_weights}, {"savelast", VALUE_WORD, &save_last},
-        {"labels", VALUE_INPUT, &data->labels},     {"top", VALUE_WORD, &top},
+        {"train", VALUE_INPUT, &data->train},
+        {"valid", VALUE_INPUT, &data->valid},
+        {"difficult", VALUE_INPUT, &data->difficult},
+        {"names", VALUE_INPUT, &data->names},
+        {"weights", VALUE_INPUT, &data->weights},
+        {"coco_ids", VALUE_INPUT, &data->coco_ids},
+        {"backup", VALUE_OUTPUT, &data->backup},
+        {"results", VALUE_OUTPUT, &data->results},
+        {"eval", VALUE_WORD, &data->eval},
+        {"hint", VALUE_TEXT, &data->hint},
+        {"classes", VALUE_WORD, &classes},
+        {"saveweights", VALUE_WORD, &save_weights},
+        {"savelast", VALUE_WORD, &save_last},
+        {"labels", VALUE_INPUT, &data->labels},
+        {"top", VALUE_WORD, &top},
+        // CVAT names the keys after its subsets.
+        {"Train", VALUE_INPUT, &data->train},
+        {"Validation", VALUE_INPUT, &data->valid},
+        {"validation", VALUE_INPUT, &data->valid},
+        {"val", VALUE_INPUT, &data->valid},
     };
     static_assert(COUNT_OF(keys) <= MAX_KEYS, "the reader has an entry for each");
     DataReader reader = {path, keys, COUNT_OF(keys), arena, err, {}};

@@ -86,15 +86,17 @@ static void check_image(const ListCheck *check, Sample *sample, Arena *scratch, 
 // A line of the `difficult` list only leads to a label file, so that file decides which folder the line starts from.
 static void check_labels_only(const ListCheck *check, Sample *sample, Arena *scratch, Findings *findings)
 {
-    Candidates images, labels;
+    Candidates images, labels = {};
     if (!path_candidates(sample->path, check->dataset->list, scratch, &images, &findings->err)) return;
     for (int i = 0; i < images.count; i++) {
         if (!label_candidates(images.paths[i], scratch, &labels, &findings->err)) return;
         if (label_candidates_find(&labels) < 0) continue;
-        if (!keep_path(sample, images.paths[i], findings)) return;
-        break;
+        if (keep_path(sample, images.paths[i], findings))
+            labels_read(sample, check->rules->classes.count, scratch, findings);
+        return;
     }
-    labels_read(sample, check->rules->classes.count, scratch, findings);
+    findings_add(findings, ODD_NO_LABEL_FILE, "%s: tried %s", text_show(sample->path).text,
+                 candidates_show(&labels).text);
 }
 
 // Checks every sample and reports the findings. False if the work cannot go on even without the faulty images.

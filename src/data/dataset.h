@@ -26,7 +26,6 @@ struct DatasetRules {
     const char *const *names;
     bool labelled;                        // false: label files are not read
     bool skip_bad;                        // leave out faulty images with a warning, instead of failing
-    int max_truths;                       // warn of images with more boxes; 0 for no limit
     const char *const *labels = nullptr;  // a classifier's, which take the place of label files
 };
 

@@ -6,10 +6,12 @@
 #include "data/names_file.h"
 #include "layers/layer.h"
 
-// Spare names are refused too: nothing says that the last ones are the spare ones.
+// Spare names are refused too: nothing says that the last ones are the spare ones. Only Darknet's lists for
+// ImageNet are known to go on after the classes that its classifiers have.
 static bool check_count(const char *path, const NameList &found, ClassCount classes, Error *err)
 {
-    return found.count == classes.count ||
+    bool imagenet = found.count == 21842 && classes.count == 1000;
+    return found.count == classes.count || imagenet ||
            fail(err, "%s: %d name%s, but %s:%d says classes=%d; give each class one line, or correct that", path,
                 found.count, found.count == 1 ? "" : "s", classes.cfg, classes.line, classes.count);
 }

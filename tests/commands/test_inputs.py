@@ -72,9 +72,21 @@ def test_a_data_file_from_a_word_processor_reads_the_same(darknet, case):
     assert re.findall("warning: .*", odd.stderr) == re.findall("warning: .*", clean.stderr)
 
 
-def test_training_warns_of_boxes_that_no_mask_takes(darknet, case):
+def test_training_stops_if_many_boxes_fit_no_mask(darknet, case):
     edit(case / "net.cfg", ("batch=1", "batch=2\nmax_batches=1"), ("mask=0,1", "mask=1"), ("filters=16", "filters=8"))
-    assert re.search(r"warning: .*\d+ of \d+ boxes fit anchor 0 best.*mask=0,1 would", darknet(*TRAIN).stderr)
+    told = r"net.cfg:.* of 28 boxes fit anchor 0 best.*mask=0,1 would"
+    assert re.search(f"error: {told}", darknet(*TRAIN, status=1).stderr)
+    assert re.search(f"warning: {told}", darknet(*TRAIN, "-skip_bad").stderr)
+
+
+def test_training_takes_the_boxes_beyond_max(darknet, case):
+    edit(case / "net.cfg", ("batch=1", "batch=2\nmax_batches=2"))
+    cfg, trained = (case / "net.cfg").read_text(), []
+    for most in (200, 1):
+        (case / "net.cfg").write_text(f"{cfg}\nmax={most}\n")
+        darknet(*TRAIN, "-seed", 1)
+        trained.append((case / "backup/net_final.weights").read_bytes())
+    assert trained[0] == trained[1]
 
 
 @pytest.mark.parametrize("extension", ["png", "jpg"])

@@ -138,7 +138,8 @@ inline bool feed_data(const std::string &bytes)
     PROMISE(data.classes >= 0 && data.save_weights >= 0 && data.save_last >= 0);
     PROMISE(*data.backup.value && *data.results.value && *data.eval.value);
     const char **names;
-    if (!accepted(names_read(&data, TWO_CLASSES, &s.arena, &names, &s.err), s.err, "")) return false;
+    ClassCount lines_of_seed = {11, "a.cfg", 1};
+    if (!accepted(names_read(&data, lines_of_seed, &s.arena, &names, &s.err), s.err, "")) return false;
     PROMISE(*names[0] && *names[1]);
     return true;
 }
@@ -151,7 +152,7 @@ inline bool read_dataset(const std::string &list, const std::string &labels)
     Scope s;
     DataFile data = {};
     data.path = "obj.data";
-    DatasetRules rules = {TWO_CLASSES, nullptr, true, false, 0};
+    DatasetRules rules = {TWO_CLASSES, nullptr, true, false};
     Dataset dataset;
     Pool *pool = pool_open(1, &s.err);
     bool ok = dataset_read(&data, "train", {"list.lst", 1}, &rules, pool, &s.arena, &dataset, &s.err);

@@ -104,7 +104,7 @@ TEST_F(DataFiles, AMissingInputNamesThePathsTriedAndTheHint)
 
 TEST_F(DataFiles, ANearMissOfAnAbsentKeyStops)
 {
-    for (std::string key : {"vaild", "val", "Valid", "valid_list"}) {
+    for (std::string key : {"vaild", "vali", "Valid", "valid_list"}) {
         EXPECT_FALSE(read(key + "=v.txt\ntrain=a\n"));
         EXPECT_TRUE(contains(err.message, "set/a.data:1: unknown key \"" + key + "\"; did you mean valid?"));
     }
@@ -237,6 +237,14 @@ TEST_F(DataFiles, MoreNamesThanClassesStop)
 {
     EXPECT_FALSE(read_names("animal\ncat\ndog\n", 2));
     EXPECT_TRUE(contains(err.message, "a.names: 3 names, but a.cfg:9 says classes=2"));
+}
+
+TEST_F(DataFiles, DarknetsImageNetListsNameTheirFirstThousandClasses)
+{
+    std::string text;
+    for (int i = 0; i < 21842; i++) text += "n" + std::to_string(i) + "\n";
+    ASSERT_TRUE(read_names(text, 1000)) << err.message;
+    EXPECT_EQ(names.back(), "n999");
 }
 
 TEST_F(DataFiles, AnotherCountInTheDataFileWarns)

@@ -14,7 +14,7 @@ struct DatasetFixture : testing::Test {
     Error err = {};
     Pool *pool = pool_open(3, &err);
     const char *names[2] = {"cat", "dog"};
-    DatasetRules rules = {{2, "a.cfg", 9}, names, true, false, 0};
+    DatasetRules rules = {{2, "a.cfg", 9}, names, true, false};
     DataFile data = {};
     Dataset dataset = {};
     std::string messages;

@@ -3,12 +3,10 @@
 #include <stdio.h>
 
 #include <algorithm>
+#include <numeric>
 
 #include "data/augment.h"
 #include "heads/yolo.h"
-
-// The shares of all boxes, and of one class's, that may fit no mask.
-constexpr double MAX_UNTRAINED = 0.05, MAX_UNTRAINED_OF_CLASS = 0.5;
 
 Box input_size(const Settings *settings, const Sample *sample, Box box)
 {
@@ -68,38 +66,18 @@ static void report_anchor(const Network *net, int anchor, int64_t count, int64_t
         section_warn(l->section, "mask", "%s", text);
 }
 
-struct Coverage {
-    int64_t boxes, untrained;
-};
-
-static bool exceeds(Coverage coverage, double share)
-{
-    return (double)coverage.untrained > share * (double)coverage.boxes;
-}
-
 void masks_check(const Network *net, const Dataset *dataset, Error *err)
 {
     const Layer *head = nearest_head(net, 0);
     if (!head) return;
-    Arena scratch = {};
-    Error ignored = {};
-    Coverage all = {}, *classes = ARENA_NEW(&scratch, Coverage, net->classes, err ? err : &ignored);
-    if (!classes) return;
-    int64_t untrained[MAX_ANCHORS] = {};
+    int64_t untrained[MAX_ANCHORS] = {}, boxes = 0;
     for (const Sample *sample = dataset->samples; sample < dataset->samples + dataset->count; sample++) {
-        for (const Truth *truth = sample->truths; truth != sample->truths + sample->truth_count; truth++) {
-            Box size = input_size(&net->settings, sample, truth->box);
-            bool left_out = !is_taken(net, size);
-            if (left_out) untrained[yolo_best_anchor(*yolo_of(head), size)]++;
-            for (Coverage *coverage : {&all, &classes[truth->class_id]}) {
-                coverage->boxes++;
-                coverage->untrained += left_out;
-            }
+        for (int i = 0; i < sample->truth_count; i++, boxes++) {
+            Box size = input_size(&net->settings, sample, sample->truths[i].box);
+            if (!is_taken(net, size)) untrained[yolo_best_anchor(*yolo_of(head), size)]++;
         }
     }
-    auto is_lost = [](Coverage coverage) { return exceeds(coverage, MAX_UNTRAINED_OF_CLASS); };
-    bool harmful = exceeds(all, MAX_UNTRAINED) || std::any_of(classes, classes + net->classes, is_lost);
-    arena_free(&scratch);
+    bool most = 2 * std::accumulate(untrained, untrained + MAX_ANCHORS, int64_t{0}) > boxes;
     for (int anchor = 0; anchor < MAX_ANCHORS; anchor++)
-        if (untrained[anchor]) report_anchor(net, anchor, untrained[anchor], all.boxes, harmful ? err : nullptr);
+        if (untrained[anchor]) report_anchor(net, anchor, untrained[anchor], boxes, most ? err : nullptr);
 }

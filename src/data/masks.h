@@ -10,6 +10,6 @@ Box input_size(const Settings *settings, const Sample *sample, Box box);
 // Raises the cfg's `max` to the most boxes that a training sample can have, so that none is dropped.
 void raise_max_truths(Network *net, const Dataset *dataset);
 
-// A box whose best anchor is in no head's mask is trained only where augmentation changes its size. A few such boxes
-// get a warning. So many that the model would suffer are an error, unless `err` is null.
+// A box whose best anchor is in no head's mask is trained only where augmentation changes its size. That is a warning,
+// as Darknet's yolov4-tiny is made so. If it holds for most boxes it is an error, unless `err` is null.
 void masks_check(const Network *net, const Dataset *dataset, Error *err = nullptr);

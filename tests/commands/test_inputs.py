@@ -72,9 +72,14 @@ def test_a_data_file_from_a_word_processor_reads_the_same(darknet, case):
     assert re.findall("warning: .*", odd.stderr) == re.findall("warning: .*", clean.stderr)
 
 
-def test_training_stops_if_many_boxes_fit_no_mask(darknet, case):
+def test_training_stops_if_most_boxes_fit_no_mask(darknet, case):
     edit(case / "net.cfg", ("batch=1", "batch=2\nmax_batches=1"), ("mask=0,1", "mask=1"), ("filters=16", "filters=8"))
-    told = r"net.cfg:.* of 28 boxes fit anchor 0 best.*mask=0,1 would"
+    told = r"net.cfg:.* boxes fit anchor 0 best.*mask=0,1 would"
+    small, large = "0 .5 .5 .1 .1\n", "1 .5 .5 .9 .9\n"
+    for path in case.glob("images/*.txt"):
+        path.write_text(small + large)
+    assert re.search(f"warning: {told}", darknet(*TRAIN).stderr)
+    path.write_text(small)
     assert re.search(f"error: {told}", darknet(*TRAIN, status=1).stderr)
     assert re.search(f"warning: {told}", darknet(*TRAIN, "-skip_bad").stderr)
 

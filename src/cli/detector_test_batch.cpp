@@ -2,7 +2,6 @@
 #include <algorithm>
 
 #include "base/file.h"
-#include "base/system.h"
 #include "base/text.h"
 #include "cli/detector_test.h"
 #include "data/list.h"
@@ -13,8 +12,7 @@ struct ListPass {
     bool operands;   // the images are those of the command line: no prompts, and a picture each
     Sample *listed;  // those whose header can be read are in Model::valid too
     int count;
-    int batch_end;  // the first sample after the batch that is being reported
-    double batch_arrival, seconds_each;
+    double seconds_each;    // in the batch that is being reported
     const char *last_path;  // of the last image reported, with its objects in `arena`
     Objects last_objects;
     Arena arena;
@@ -104,29 +102,15 @@ static void prompt_up_to(ListPass *pass, int position)
     if (!pass->operands) puts(PROMPT);
 }
 
-// The images of a batch share the time since the batch before it arrived.
-static double seconds_of(ListPass *pass, int sample)
-{
-    if (sample < pass->batch_end) return pass->seconds_each;
-    const Model *model = &pass->test->model;
-    int batch = detector_batch(model->detector), end = min_int((sample / batch + 1) * batch, model->valid.count);
-    double now = seconds_now();
-    pass->seconds_each = (now - pass->batch_arrival) / (end - pass->batch_end);
-    pass->batch_arrival = now;
-    pass->batch_end = end;
-    return pass->seconds_each;
-}
-
 static bool report_sample(void *context, int sample, const Detections *found, Error *err)
 {
     ListPass *pass = (ListPass *)context;
     const Sample *image = &pass->test->model.valid.samples[sample];
-    double seconds = seconds_of(pass, sample);
     prompt_up_to(pass, image->position);
     pass->test->count.images++;
     pass->last_path = image->path;
     arena_free(&pass->arena);
-    return test_report(pass->test, image, seconds, found, &pass->arena, &pass->last_objects, err) &&
+    return test_report(pass->test, image, pass->seconds_each, found, &pass->arena, &pass->last_objects, err) &&
            (!pass->operands ||
             gallery_add(&pass->gallery, image, &pass->last_objects, pass->test->model.device->pool, err));
 }
@@ -138,9 +122,8 @@ static bool scan_list(ListPass *pass, Error *err)
     if (model->valid.count == 0) return true;
     model->quiet_store = true;
     if (!model_start_pass(model, test->arguments, err)) return false;
-    pass->batch_arrival = seconds_now();
     return detector_scan(model->detector, model->store, model->valid.count, thresholds_from_flags(test->arguments),
-                         report_sample, pass, err);
+                         report_sample, pass, err, &pass->seconds_each);
 }
 
 bool test_list(Test *test, Error *err)

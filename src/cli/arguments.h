@@ -17,7 +17,6 @@ struct Arguments {
     const char *operands[MAX_OPERANDS];
     const char *const *repeated;  // all the words given for an operand that the help shows with dots
     int repeated_count;
-    const char *program_folder;  // with its slash, if the .data file is the one beside the program
 
     int gpu;  // -1 for the CPU, as in Darknet; the first of `gpus`
     GpuList gpus;

@@ -67,7 +67,7 @@ struct Scope {
 
 constexpr char SMALL_CFG[] = "[net]\nbatch=2\nwidth=8\nheight=8\nchannels=3\nmax_batches=9\n"
                              "[convolutional]\nfilters=2\nbatch_normalize=1\n[maxpool]\nstride=2\n"
-                             "[convolutional]\nfilters=7\n[yolo]\nclasses=2\nanchors=3,4\n";
+                             "[convolutional]\nfilters=7\nactivation=linear\n[yolo]\nclasses=2\nanchors=3,4\n";
 
 inline std::vector<std::string> cfg_seeds()
 {
@@ -76,7 +76,8 @@ inline std::vector<std::string> cfg_seeds()
             "steps=10,20\nscales=.1,.1\nmosaic=1\n[conv]\nfilters=16\nsize=3\nstride=2\npad=1\nbatch_normalize=1\n"
             "activation=mish\n[route]\nlayers=-1\ngroups=2\ngroup_id=1\n[conv]\nfilters=8\ngroups=8\nsize=3\npad=1\n"
             "dilation=2\nstopbackward=1\n[max]\nsize=5\nstride=2\n[upsample]\nstride=2\n[shortcut]\nfrom=-3,0\n"
-            "activation=leaky\n[route]\nlayers=-1,0\n[dropout]\nprobability=.1\n[conv]\nfilters=14\n[yolo]\nmask=0,2\n"
+            "activation=leaky\n[route]\nlayers=-1,0\n[dropout]\nprobability=.1\n[conv]\nfilters=14\nactivation="
+            "linear\n[yolo]\nmask=0,2\n"
             "num=3\nanchors=1,2, 3,4, 5,6\nclasses=2\nrandom=1\nmax=30\niou_loss=ciou\ncounters_per_class=3,4\n",
             "[network]\nbatch=32768\nwidth=32768\nheight=4096\nchannels=1\nmax_batches=1\n[conv]\nfilters=4096\n"
             "size=255\npadding=200\nstride_x=3\nflipped=1\nonlyforward=1\n[maxpool]\nmaxpool_depth=1\nout_channels=16\n"
@@ -138,7 +139,7 @@ inline bool feed_data(const std::string &bytes)
     PROMISE(data.classes >= 0 && data.save_weights >= 0 && data.save_last >= 0);
     PROMISE(*data.backup.value && *data.results.value && *data.eval.value);
     const char **names;
-    ClassCount lines_of_seed = {11, "a.cfg", 1};
+    ClassCount lines_of_seed = {12, "a.cfg", 1};
     if (!accepted(names_read(&data, lines_of_seed, &s.arena, &names, &s.err), s.err, "")) return false;
     PROMISE(*names[0] && *names[1]);
     return true;

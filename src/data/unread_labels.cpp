@@ -49,6 +49,7 @@ static const char *find_in(const Search *search, const char *folder)
 {
     if (!folder || !folder_exists(folder)) return nullptr;
     for (const char *name : search->names) {
+        if (name != search->names[0] && strcmp(name, search->names[0]) == 0) continue;
         for (const char *suffix : SUFFIXES) {
             const char *path = arena_printf(search->arena, search->err, "%s/%s%s", folder, name, suffix);
             if (path && file_exists(path) && describes_objects(path)) return path;

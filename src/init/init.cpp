@@ -18,7 +18,7 @@ static bool write_cfg(const InitOptions *options, const Transfer *transfer, cons
     Draft d = {};
     int w = options->w, h = options->h;
     bool ok = draft_begin(&d, transfer->model, transfer->classes != nullptr, c->err) &&
-              adapt_input(&d, train, &w, &h) && adapt_pixel_range(&d, train, pool) &&
+              adapt_input(&d, train, &w, &h) && adapt_pixel_range(&d, c, pool) &&
               adapt_heads(&d, train, c->classes, w, h, options->seed, pool);
     if (ok) adapt_to_random_layers(&d, transfer_first_random(transfer));
     if (ok) recipe_apply(&d, train->count);

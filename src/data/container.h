@@ -3,6 +3,6 @@
 
 #include "base/common.h"
 
-// How many bytes an MP4, QuickTime, AVI, Matroska or WebM file lacks. -1 for another format, and for a file that was
-// written as a stream and does not say.
+// How many bytes an MP4, QuickTime, AVI, Matroska or WebM file lacks. It is 0 for another format too, and for a file
+// that was written as a stream and does not say.
 int64_t container_missing_bytes(const char *path);

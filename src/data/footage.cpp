@@ -59,13 +59,6 @@ bool footage_next(Footage *footage, int skip, Image *frame, const char **path, E
     return false;
 }
 
-// The stated length may be an estimate from the duration, which is that of the sound if that runs on.
-static bool falls_short(const Footage *footage)
-{
-    double stated = footage->video.info.frames;
-    return stated - footage->frames > std::max(1.0, std::min(0.05 * stated, footage->fps));
-}
-
 // OpenCV gives up at a frame that does not decode, just as at the end, but it can go on beyond it.
 static bool has_later_frames(Footage *footage, Error *err)
 {
@@ -75,33 +68,36 @@ static bool has_later_frames(Footage *footage, Error *err)
     return false;
 }
 
-// Where the file's size can be checked, its stated length is not trusted: a variable frame rate or a trimmed start
-// makes a whole file fall short of that.
+// The stated length is no evidence: it is often estimated from the duration, and a variable frame rate, a trimmed
+// start or sound that runs on makes a whole file fall short of it.
 static bool check_file(Footage *footage, Error *err)
 {
     ShownText name = text_show(footage->source);
-    int64_t missing = container_missing_bytes(footage->source);
+    int64_t missing = container_missing_bytes(footage->video.file);
     if (missing > 0 && footage->frames != footage->video.info.frames)
         return fail(err, "%s: the video ends after frame %d, as the file lacks its last %lld bytes; copy it again",
                     name.text, footage->frames, (long long)missing);
-    if (has_later_frames(footage, err))
-        return fail(err, "%s: frame %d does not decode, so the rest was not read; copy the file again, or re-encode it",
-                    name.text, footage->frames + 1);
-    return missing >= 0 || !falls_short(footage) ||
-           fail(err, "%s: only %d of about %.0f frames could be decoded; is it damaged, or incomplete?", name.text,
-                footage->frames, footage->video.info.frames);
+    return !has_later_frames(footage, err) ||
+           fail(err, "%s: frame %d does not decode, so the rest was not read; copy the file again, or re-encode it",
+                name.text, footage->frames + 1);
 }
 
-// What states no length, or outruns it, has no end of its own.
+// Here the stated length is all there is to go by. What states none, or far outruns it, has no end of its own.
 static bool check_stream(const Footage *footage, Error *err)
 {
     const VideoReader *video = &footage->video;
-    bool endless = video->info.frames == 0 || footage->frames > 2 * video->info.frames;
     if (video->kind == VIDEO_CAMERA)
         return fail(err, "the camera was lost after %d frames; check its cable and power", footage->frames);
-    if (endless ? video->kind == VIDEO_PIPE : !falls_short(footage)) return true;
-    return fail(err, "%s: the stream was lost after %d frames; check the connection and its source",
-                text_show(footage->source).text, footage->frames);
+    ShownText name = text_show(footage->source);
+    double stated = video->info.frames, slack = std::max(1.0, std::min(0.05 * stated, footage->fps));
+    if (footage->frames > 2 * stated)
+        return video->kind == VIDEO_PIPE ||
+               fail(err, "%s: the stream was lost after %d frames; check the connection and its source", name.text,
+                    footage->frames);
+    return stated - footage->frames <= slack ||
+           fail(err,
+                "%s: the stream was lost after %d frames of about %.0f; check the connection, or read a local copy",
+                name.text, footage->frames, stated);
 }
 
 bool footage_check_whole(Footage *footage, Error *err)

@@ -67,10 +67,12 @@ static VideoKind local_kind(const char *path)
 
 bool video_open(VideoReader *reader, const char *source, int camera, Error *err)
 {
-    char device[32], whole[PATH_MAX];
+    char device[32];
     snprintf(device, sizeof device, "/dev/video%d", camera);
     if (!source && access(device, R_OK) != 0)
         return fail(err, "camera %d: %s: %s; choose another with -c, or name a video", camera, device, strerror(errno));
+    constexpr char FILE_URL[] = "file://";
+    if (source && strncmp(source, FILE_URL, strlen(FILE_URL)) == 0) source += strlen(FILE_URL);
     bool is_local = source && (file_exists(source) || !(strstr(source, "://") || strpbrk(source, "!%")));
     if (is_local && access(source, R_OK) != 0)
         return fail(err, "%s: cannot read: %s", text_show(source).text, strerror(errno));
@@ -79,8 +81,8 @@ bool video_open(VideoReader *reader, const char *source, int camera, Error *err)
 
     reader->kind = !source ? VIDEO_CAMERA : is_local ? local_kind(source) : VIDEO_STREAM;
     // FFmpeg would take a name such as 10:30.mp4 for a URL.
-    bool resolved = reader->kind == VIDEO_FILE && realpath(source, whole);
-    reader->capture = reader->cv->capture_open(resolved ? whole : source, camera, &reader->info);
+    bool resolved = reader->kind == VIDEO_FILE && realpath(source, reader->file);
+    reader->capture = reader->cv->capture_open(resolved ? reader->file : source, camera, &reader->info);
     reader->grabbed = reader->capture && reader->cv->capture_grab(reader->capture);
     return reader->grabbed || fail_undecodable(source, is_local, camera, err);
 }

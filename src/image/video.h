@@ -2,6 +2,8 @@
 // Each struct starts from zeros, and may be closed in any state.
 #pragma once
 
+#include <limits.h>
+
 #include "base/file.h"
 #include "image/opencv.h"
 
@@ -12,7 +14,8 @@ struct VideoReader {
     Capture *capture;
     ClipInfo info;
     VideoKind kind;
-    bool grabbed;  // the next frame, by video_open
+    char file[PATH_MAX];  // its whole path, if it is one
+    bool grabbed;         // the next frame, by video_open
 };
 
 // A file, a URL, a GStreamer pipeline or a pattern such as %04d.png; if `source` is null, the camera. It succeeds only

@@ -1,7 +1,6 @@
 // The user's files for training, read and checked: what `train` and `check` have in common.
 #pragma once
 
-#include "base/checksum.h"
 #include "data/dataset.h"
 #include "net/network.h"
 #include "ranks/ranks.h"

@@ -58,12 +58,3 @@ bool adapt_pixel_range(Draft *d, const Collection *c, Pool *pool)
               "pixel_range", "%d,%d", range.low, range.high);
     return true;
 }
-
-bool adapt_pixel_range(Draft *d, const Dataset *train, Pool *pool)
-{
-    Collection c = {};
-    c.tree.root = train->list;
-    c.items = ARENA_NEW(&d->arena, Item, train->count, d->err);
-    for (; c.items && c.count < train->count; c.count++) c.items[c.count].image = train->samples[c.count].path;
-    return c.items && adapt_pixel_range(d, &c, pool);
-}

@@ -149,6 +149,9 @@ const ImageId *result_ids(const Dataset *dataset, const ResultOptions *options, 
     if (coco && options->coco_ids) return recorded_ids(dataset, options, ids, arena, err) ? ids : nullptr;
     if (!ids_from_paths(dataset, options->format, ids, arena, err)) return nullptr;
     if (!coco) return ids;
+    if (!has_cocos_classes(options))
+        note("The .data file has no coco_ids, so the image ids come from the files' names, and the categories count "
+             "from 1");
     const CocoSource *source = count_categories(options, arena, err);
     for (int i = 0; i < dataset->count; i++) ids[i].source = source;
     return source ? ids : nullptr;

@@ -12,7 +12,7 @@ bool lists_write(Collection *c, const char *out);
 
 // The training images with their sizes and boxes. Faults are passed over, since the check tells of them later,
 // except for class ids that have no name. A collection without classes gets as many as its labels need.
-bool lists_survey(Collection *c, Pool *pool, Dataset *train, bool skip_bad = false);
+bool lists_survey(Collection *c, Pool *pool, Dataset *train, bool skip_bad);
 
 // Writes model.names and model.data. `weights` may be null.
 bool lists_describe(Collection *c, const char *out, const char *weights);

@@ -7,7 +7,7 @@
 
 static const Command COMMAND_ROWS[] = {
     {"detector init", "DATASET OUT", 2, 2, FOR_INIT, run_detector_init,
-     "Make the folder OUT ready for training on a Darknet, Ultralytics, VOC or COCO data set"},
+     "Make the folder OUT ready for training on a YOLO, VOC, COCO, LabelMe or CVAT data set"},
     {"detector train", "DATA CFG [WEIGHTS]", 2, 3, FOR_TRAIN, run_train,
      "Train a detector, from scratch or from WEIGHTS"},
     {"detector check", "DATA CFG", 2, 2, FOR_CHECK, run_detector_check,

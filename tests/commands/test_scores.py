@@ -2,11 +2,16 @@
 
 import re
 import shutil
+import struct
+import zlib
+from pathlib import Path
 
 import pytest
 from training import BODY, scores, section
 
 LAST = "backup/net_last.weights"
+FIXTURES = Path(__file__).resolve().parents[1] / "resume"
+BEST_SCORE_OFFSET = 40  # in a .state file
 
 
 def drop_class(labels, number):
@@ -73,6 +78,21 @@ def test_a_score_on_training_images_says_so(project, command, valid):
         (project.backup / "net_metrics.csv").read_text().endswith(" on training images\n"),
     ]
     assert told == [valid == "train.txt"] * 3
+
+
+@pytest.mark.parametrize("has_best", [True, False])
+def test_the_best_score_in_a_state_of_version_1_does_not_count(project, has_best):
+    project.backup.mkdir()
+    state = bytearray((FIXTURES / "net_5.state").read_bytes()[:-4])
+    struct.pack_into("<d", state, BEST_SCORE_OFFSET, 0.99)
+    for tag in ("last", "best")[: 1 + has_best]:
+        shutil.copyfile(FIXTURES / "net_5.weights", project.backup / f"net_{tag}.weights")
+        (project.backup / f"net_{tag}.state").write_bytes(state + struct.pack("<I", zlib.crc32(state)))
+    flags = ["-nogpu", "-iou_thresh", 0.1]
+    own = float(re.search(r"or (\S+) %", project.run("map", LAST, *flags).stdout)[1])
+    stderr = project.train(LAST, "-map", *flags).stderr
+    assert "Resuming after iteration 5" in stderr and "99.00" not in stderr and "best" in project.tags()
+    assert (f"net_best.weights is {own:.2f} %" in stderr) == has_best and own > 0
 
 
 def test_best_weights_that_cannot_be_scored_are_not_replaced(project):

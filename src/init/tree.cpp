@@ -154,6 +154,13 @@ static const char *existing(const Tree *tree, const char *folder, size_t folder_
     return length < sizeof path && file_exists(path) ? path_absolute(path, tree->arena, tree->err) : nullptr;
 }
 
+// If val/images is missing, images is something else. `rest` is what follows the folder in the path.
+static bool is_held_out_folder(const Tree *tree, std::string_view folder, const char *rest)
+{
+    SplitName name = split_of_name(folder);
+    return name.plain && name.split != SPLIT_TRAIN && folder != path_name(tree->root) && !split_of_name(rest).split;
+}
+
 // Roboflow writes "../train/images" for a folder beside data.yaml, and the parent may well hold another data set's.
 const char *tree_locate(const Tree *tree, const char *written, const char *naming_file)
 {
@@ -167,7 +174,9 @@ const char *tree_locate(const Tree *tree, const char *written, const char *namin
     const char *path = strncmp(turned, "../", 3) == 0 ? within(turned + 3) : nullptr;
     if (!path && *turned != '/') path = within(turned);
     if (!path) path = existing(tree, "", 0, *written == '~' ? turned : written);
-    for (const char *slash = strchr(turned, '/'); !path && slash && slash[1]; slash = strchr(slash + 1, '/'))
+    for (const char *name = turned, *slash; !path && (slash = strchr(name, '/')) && slash[1]; name = slash + 1) {
+        if (*turned != '/' && is_held_out_folder(tree, {name, (size_t)(slash - name)}, slash)) break;
         path = within(slash + 1);
+    }
     return path;
 }

@@ -39,8 +39,8 @@ static void print_memory(const Network *net, const CheckOptions *options, Error 
 
 static void check_images(Inputs *in, bool skip_bad, Pool *pool, Error *err)
 {
-    inputs_decode(&in->net, &in->train, skip_bad, pool, nullptr, err);
-    inputs_decode(&in->net, &in->valid, skip_bad, pool, nullptr, err);
+    inputs_decode(&in->net, &in->train, skip_bad, pool, err);
+    inputs_decode(&in->net, &in->valid, skip_bad, pool, err);
     if (in->train.count == 0) return;
     Leaks leaks;
     leaks_check(in, skip_bad, pool, &leaks, err);

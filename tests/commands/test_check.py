@@ -3,7 +3,6 @@
 import os
 import pty
 import re
-import shutil
 import subprocess
 
 import pytest
@@ -94,7 +93,7 @@ def test_the_memory_is_planned_as_for_training(project, hardware):
 def test_boxes_that_no_mask_takes_are_counted(labelled, command):
     assert "never trained" not in labelled.run(*command).stderr
     labelled.cfg(BODY + head(anchors="4,4, 16,16", mask=1))
-    assert re.search(r"warning: .*4 of 5 boxes .* never trained; mask=0,1 would", labelled.run(*command).stderr)
+    assert re.search(r"error: .*4 of 5 boxes .* never trained; mask=0,1 would", labelled.run(*command, status=1).stderr)
 
 
 def test_only_a_terminal_gets_a_progress_bar(project):

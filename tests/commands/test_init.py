@@ -309,10 +309,10 @@ def test_the_keys_of_a_split_may_have_capitals(write, init, tmp_path):
 @pytest.mark.parametrize(
     ("file", "text", "lists"),
     [
-        ("obj.data", "names = data/obj.names\nTrain = data/Train.txt\n", ["Train.txt", "Validation.txt"]),
+        ("obj.data", "names = data/obj.names\n", ["Train.txt", "Validation.txt"]),
         ("data.yaml", f"names: {json.dumps(NAMES)}\n", ["autosplit_train.txt", "autosplit_val.txt"]),
     ],
-    ids=["cvat", "autosplit"],
+    ids=["data", "autosplit"],
 )
 def test_a_description_without_lists_gives_the_names(write, init, tmp_path, dataset, file, text, lists):
     if file == "data.yaml":

@@ -148,6 +148,15 @@ def test_a_description_that_names_only_train_keeps_the_validation_set(data, held
     assert data.split() == (["obj/a", "obj/b"], [valid])
 
 
+def test_the_subsets_of_cvats_yolo_export_are_kept(data):
+    data.labelled("obj_Train_data/a", "obj_Validation_data/b")
+    data.put("obj.data", "classes = 1\nTrain = data/Train.txt\nValidation = data/Validation.txt\n")
+    data.put("Train.txt", "data/obj_Train_data/a.ppm\n")
+    data.put("Validation.txt", "data/obj_Validation_data/b.ppm\n")
+    data.init()
+    assert data.split() == (["obj_Train_data/a"], ["obj_Validation_data/b"])
+
+
 def test_lists_that_overlap_keep_the_validation_images_out_of_training(data):
     data.labelled("a", "b", "c")
     data.put("train.txt", "a.ppm\na.ppm\nb.ppm\nc.ppm\n")

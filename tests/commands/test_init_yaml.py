@@ -56,6 +56,11 @@ def test_the_file_may_lie_elsewhere(data):
     assert (data.out / "valid.txt").read_text() == f"{data.root}/cfg/../images/val/c.ppm\n"
 
 
+def test_a_missing_validation_folder_is_not_replaced_by_another(data):
+    data.put("data.yaml", "train: images/train\nval: val/images\n" + NAMES)
+    assert "data.yaml:2: val/images is not there" in data.init(status=1)
+
+
 LAUGHS = "l0: &l0 [x]\n" + "".join(f"l{i + 1}: &l{i + 1} [{f'*l{i}, ' * 10}]\n" for i in range(12))
 
 

@@ -35,10 +35,6 @@ bool inputs_read(Inputs *inputs, const InputOptions *options, Pool *pool, Error 
 
 // Decodes every image, with a progress bar on a terminal.
 bool inputs_decode(const Network *net, const Dataset *dataset, bool skip_bad, Pool *pool, Error *err);
-inline bool inputs_decode(const Network *net, const Dataset *dataset, bool skip_bad, Pool *pool, void *, Error *err)
-{
-    return inputs_decode(net, dataset, skip_bad, pool, err);
-}
 
 // All ranks, each decoding a share. The images that do not decode leave the data set of every rank, with one warning.
 // It fails, and leaves the set as it is, if none would be left.

@@ -78,7 +78,7 @@ entry "$prefix/share/bash-completion/completions/darknet" copy packaging/complet
 for file in cfg/*.cfg cfg/*.data data/*.names; do entry "$shipped/$file" copy "$file"; done
 # The .data files say data/coco.names, which from any working folder is then found beside them.
 entry "$shipped/cfg/data" ln -s ../data
-for file in README.md LICENSE docs/*.* examples/*.*; do entry "$docs/$file" copy "$file"; done
+for file in README.md CHANGELOG.md LICENSE docs/*.* examples/*.*; do entry "$docs/$file" copy "$file"; done
 
 # A folder stays if the user has put something into it.
 for folder in "$private" "$shipped"/{cfg,data,} "$docs"/{docs,examples,}; do

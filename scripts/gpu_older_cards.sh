@@ -38,6 +38,6 @@ for card in "${@:2}"; do
     "$darknet" doctor | grep -E '^(GPU|Self-test)' || status=1
     (train) || status=1
     "$build/unit_tests" --gtest_brief=1 --gtest_filter='*gpu*:*Gpu*' 2>&1 | grep -E '^\[  (PASSED|FAILED|SKIPPED)' || status=1
-    python3 -m pytest -q -n 6 -k gpu -m 'not alone' tests/commands | tail -n 15 || status=1
+    python3 -m pytest -q -n 6 -k 'gpu or doctor' -m 'not alone' --tb=short -rfE --disable-warnings tests/commands | tail -n 40 || status=1
 done
 exit $status

@@ -1,6 +1,7 @@
 // `darknet doctor`: the facts go to standard output, and each fault, with its fix, into the Error.
 #include <stdio.h>
 
+#include "base/file.h"
 #include "cli/commands.h"
 #include "cli/model.h"
 #include "cli/shipped.h"
@@ -89,6 +90,10 @@ static void examine_training(const Facts *facts, const DeviceChoice *choice, Pre
     fflush(stdout);
     const char *home = shipped_folder(MODEL, &arena, &fault);
     const char *cfg = home ? arena_printf(&arena, &fault, "%s%s", home, MODEL) : nullptr;
+    if (cfg && !file_exists(cfg)) {
+        warn("%s is missing, so training was not tested; `make install` puts it beside the program", cfg);
+        return arena_free(&arena);
+    }
     Device *device = cfg ? cuda_open(facts, choice, &fault) : nullptr;
     bool ok = device && step_check(cfg, device, precision, &type, &fault);
     if (device) device->close(device);

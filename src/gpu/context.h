@@ -10,6 +10,7 @@ struct Card {
     char name[256];
     int capability;
     int max_shared_bytes;  // of a block, static and dynamic together
+    bool launches_early;   // a kernel may start while the one before it runs, in a graph too
     Hardware hardware;
 };
 

@@ -62,7 +62,8 @@ Device *cuda_open(const Facts *facts, const DeviceChoice *choice, Error *err)
     const CardFacts *found = &facts->cards[facts->chosen];
     Hardware hardware = {BACKEND_GPU, facts->code_capability, found->processors, has_tensor_cores(found),
                          found->integrated};
-    Card card = {facts->chosen, "", found->capability, found->max_shared_bytes, hardware};
+    bool launches_early = facts->code_capability >= 90 && facts->driver >= 12030;
+    Card card = {facts->chosen, "", found->capability, found->max_shared_bytes, launches_early, hardware};
     snprintf(card.name, sizeof card.name, "%s", found->name);
     return gpu_start(&card, choice, err);
 }

@@ -171,7 +171,8 @@ static bool ask_for_plan(const Start *s, Device *device, TrainerOptions *options
     const Precision PRECISIONS[] = {PRECISION_FP32, PRECISION_FP16, PRECISION_BF16};  // by Type
     const PlanRecord &plan = s->stored.plan;
     if (strncmp(plan.device, device->name, sizeof plan.device - 1) != 0) return false;
-    if (options->precision == PRECISION_DEFAULT) options->precision = PRECISIONS[plan.type];
+    bool suits = plan.type == TYPE_F32 || device->hardware.tensor_cores;
+    if (options->precision == PRECISION_DEFAULT && suits) options->precision = PRECISIONS[plan.type];
     if (options->precision != PRECISIONS[plan.type] || !same_batch(s->stored.asked, s->state.asked)) return false;
     if (plan.other_ranks != ranks_count(options->ranks) - 1) return false;
     if (s->stored.asked.pictures == s->state.asked.pictures) options->most_images = plan.images;

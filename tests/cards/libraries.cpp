@@ -6,7 +6,8 @@
 // As the real cuDNN does, when a call finds a library missing.
 static void need(const std::string &library)
 {
-    if (machine.libraries.count(library)) return;
+    for (const std::string &path : machine.libraries)
+        if (path.substr(path.rfind('/') + 1) == library) return;
     fputs("Invalid handle. Cannot load symbol\n", stderr);
     abort();
 }

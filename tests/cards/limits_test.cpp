@@ -2,6 +2,7 @@
 #include <cxxabi.h>
 
 #include <list>
+#include <regex>
 
 #include "kernels/sweep.h"
 #include "simulated_gpu.h"
@@ -12,7 +13,7 @@ static const std::list<BlankNetwork> &networks()
 {
     static std::list<BlankNetwork> all;
     if (all.empty())
-        for (const char *folder : {"cfg", "tests/golden"})
+        for (const char *folder : {"cfg", "tests/golden", "tests/cards"})
             for (const auto &file : std::filesystem::recursive_directory_iterator(folder))
                 if (file.path().extension() == ".cfg") all.emplace_back(file.path());
     return all;
@@ -54,16 +55,15 @@ TEST_P(Cards, RunEveryNetworkWithinTheirLimitsAndInTheRightPrecision)
 
 INSTANTIATE_TEST_SUITE_P(Real, Cards, testing::ValuesIn(CARDS), testing::PrintToStringParamName());
 
-// The names as the source has them, without template arguments.
+// Variants for another element type, or with a feature switched on, have the same launches, and so count as one.
 static std::set<std::string> source_names(const std::set<std::string> &kernels)
 {
+    static const std::regex VARIANT("\\b(__half|__nv_bfloat16|float|true|false)\\b");
     std::set<std::string> names;
     for (const std::string &mangled : kernels) {
         char *whole = abi::__cxa_demangle(mangled.c_str(), nullptr, nullptr, nullptr);
-        std::string name = whole ? whole : mangled;
+        names.insert(std::regex_replace(whole ? whole : mangled, VARIANT, "_"));
         free(whole);
-        name.resize(name.find_first_of("<("));
-        names.insert(name.substr(name.find(' ') + 1));
     }
     return names;
 }
@@ -75,7 +75,7 @@ TEST(Kernels, AreAllLaunchedByThoseNetworks)
     std::set<std::string> launched = source_names(machine.launched);
     EXPECT_GT(launched.size(), 10u);
     for (const std::string &kernel : source_names(registered_kernels()))
-        EXPECT_TRUE(launched.count(kernel)) << "no cfg in cfg/ or tests/golden/ launches " << kernel;
+        EXPECT_TRUE(launched.count(kernel)) << "add a cfg to tests/cards that launches " << kernel;
 }
 
 TEST(Kernels, HaveTheirNeedsReadFromThePtx)
@@ -83,7 +83,7 @@ TEST(Kernels, HaveTheirNeedsReadFromThePtx)
     int checked = 0;
     for (const std::string &kernel : registered_kernels()) {
         const KernelNeeds &needs = kernel_needs().at(kernel);
-        if (source_names({kernel}).count("gradient_sums_kernel") == 0) continue;
+        if (kernel.find("gradient_sums_kernel") == std::string::npos) continue;
         EXPECT_EQ(needs.launch_bound, FINISH_THREADS);
         EXPECT_EQ(needs.static_shared_bytes, FINISH_THREADS * (2 * LANES + 1) * sizeof(float));
         checked++;

@@ -1,4 +1,5 @@
 // Machines that differ from a server: shared memory with the host, WSL2, a broken cuDNN and a broken network.
+#include <errno.h>
 #include <unistd.h>
 
 #include "base/system.h"
@@ -36,6 +37,9 @@ TEST(PinnedMemory, GivesWayToPageableMemory)
     EXPECT_TRUE(contains(gpu.err.message, "out of host memory"));
 }
 
+constexpr const char *PARTS[] = {"libcudnn_graph.so.9", "libcudnn_engines_precompiled.so.9",
+                                 "libcudnn_engines_runtime_compiled.so.9", "libcudnn_heuristic.so.9"};
+
 struct InstalledCudnn : testing::Test {
     const std::string cublas_lt = "libcublasLt.so." + std::to_string(CUDART_VERSION / 1000);
     TempFolder cache;
@@ -46,7 +50,8 @@ struct InstalledCudnn : testing::Test {
         if (!cudnn_facts(&ignored).built) GTEST_SKIP() << "needs a build with cuDNN";
         setenv("XDG_CACHE_HOME", cache.root.c_str(), 1);
         machine = {card_called("rtx3060"), 86};
-        machine.libraries.insert({"libcudnn.so.9", "libcudnn_graph.so.9", cublas_lt});
+        machine.libraries.insert({"libcudnn.so.9", cublas_lt});
+        machine.libraries.insert(std::begin(PARTS), std::end(PARTS));
     }
 
     static std::string train()
@@ -79,8 +84,20 @@ TEST_F(InstalledCudnn, ThatIsMissingGivesWayToCublas)
 
 TEST_F(InstalledCudnn, ThatLacksAPartDoesNotAbort)
 {
-    machine.libraries.erase("libcudnn_graph.so.9");
-    expect_cublas_and_one_warning("cannot load libcudnn_graph.so.9");
+    for (const char *part : PARTS) {
+        machine.libraries.erase(part);
+        expect_cublas_and_one_warning(part);
+        machine.libraries.insert(part);
+    }
+}
+
+// The simulated cuDNN lies in this program's file.
+TEST_F(InstalledCudnn, FromAWheelFindsItsCublasLtInTheNextWheel)
+{
+    machine.cudnn_cuda = 11080;
+    std::string folder = std::filesystem::path(program_invocation_name).remove_filename();
+    machine.libraries.insert(folder + "../../cublas/lib/libcublasLt.so.11");
+    EXPECT_FALSE(contains(train(), "warning"));
 }
 
 TEST_F(InstalledCudnn, ForAnotherCudaDoesNotAbort)

@@ -2,6 +2,8 @@
 // the probe to the launches. Kernels do not run, but a launch that the GPU would refuse is refused.
 #pragma once
 
+#include <stdint.h>
+
 #include <map>
 #include <set>
 #include <string>

@@ -20,12 +20,15 @@ constexpr Target CPU = {"cpu", false, false, PRECISION_FP32};
 constexpr Target GPU_FP32 = {"gpu_fp32", true, true, PRECISION_FP32};
 constexpr Target GPU_FP32_CUBLAS = {"gpu_fp32_cublas", true, false, PRECISION_FP32};
 constexpr Target GPU_FP16 = {"gpu_fp16", true, true, PRECISION_FP16};
+constexpr Target GPU_FP16_CUBLAS = {"gpu_fp16_cublas", true, false, PRECISION_FP16};
 constexpr Target GPU_BF16 = {"gpu_bf16", true, true, PRECISION_BF16};
 constexpr Target GPU_BF16_CUBLAS = {"gpu_bf16_cublas", true, false, PRECISION_BF16};
 
 const std::vector<Target> FP32_TARGETS = {CPU, GPU_FP32, GPU_FP32_CUBLAS};
-const std::vector<Target> GPU_TARGETS = {GPU_FP32, GPU_FP32_CUBLAS, GPU_FP16, GPU_BF16, GPU_BF16_CUBLAS};
-const std::vector<Target> ALL_TARGETS = {CPU, GPU_FP32, GPU_FP32_CUBLAS, GPU_FP16, GPU_BF16, GPU_BF16_CUBLAS};
+const std::vector<Target> GPU_TARGETS = {GPU_FP32,        GPU_FP32_CUBLAS, GPU_FP16,
+                                         GPU_FP16_CUBLAS, GPU_BF16,        GPU_BF16_CUBLAS};
+const std::vector<Target> ALL_TARGETS = {CPU,      GPU_FP32,       GPU_FP32_CUBLAS, GPU_FP16, GPU_FP16_CUBLAS,
+                                         GPU_BF16, GPU_BF16_CUBLAS};
 
 inline void PrintTo(const Target &target, std::ostream *out)
 {

@@ -119,7 +119,7 @@ bool model_start_pass(Model *model, const Arguments *arguments, Error *err)
     if (!device) return false;
     StoreOptions options = {};
     options.format = settings_pixel_format(&model->net.settings);
-    options.request_size = min_int(model->valid.count, detector_usual_batch(device));
+    options.request_size = detector_list_batch(device, model->valid.count);
     options.single_use = true;
     options.quiet = model->quiet_store;
     options.skip_bad = arguments->skip_bad;

@@ -29,6 +29,15 @@ inline int detector_usual_batch(const Device *device)
     return device->hardware.backend == BACKEND_GPU ? 64 : 8;
 }
 
+// The batch for a list of `count` images. A GPU pads the last one, so there the images are shared out evenly, which
+// leaves fewer empty places than there are batches. A second plan for the last batch would cost more than it saves.
+inline int detector_list_batch(const Device *device, int count)
+{
+    int usual = detector_usual_batch(device);
+    if (count <= usual || device->hardware.backend != BACKEND_GPU) return clamp_int(count, 1, usual);
+    return (int)ceil_div(count, ceil_div(count, usual));
+}
+
 // Takes the network's parameters as they are now. `net` and `device` must outlive the detector.
 Detector *detector_open(const Network *net, Device *device, const DetectorOptions *options, Error *err);
 void detector_close(Detector *detector);

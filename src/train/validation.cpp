@@ -56,7 +56,7 @@ bool validation_open(Validation *v, Inputs *inputs, const TrainOptions *options,
             options->patience, v->every, options->patience, (long long)options->patience * inputs->train.count / batch);
 
     rooms.format = settings_pixel_format(settings);
-    rooms.request_size = clamp_int(v->share.count, 1, detector_usual_batch(device));
+    rooms.request_size = detector_list_batch(device, v->share.count);
     int fitting = store_fitting_request_size(
         &inputs->valid, &rooms, device->hardware.backend == BACKEND_GPU ? rooms.device_room : rooms.host_room);
 

@@ -65,6 +65,19 @@ TEST_P(ShortBatch, EndsAScan)
     EXPECT_EQ(sizes, (std::vector{8, 2}));
 }
 
+TEST(ListBatch, OnAGpuAListTakesTheFewestBatchesAndAtMostASixtyFourthOfPadding)
+{
+    Device gpu = {};
+    gpu.hardware.backend = BACKEND_GPU;
+    EXPECT_EQ(detector_list_batch(&gpu, 0), 1);
+    EXPECT_EQ(detector_list_batch(&gpu, 65), 33);
+    for (int count = 1; count <= 5000; count++) {
+        int batch = detector_list_batch(&gpu, count), batches = (count + batch - 1) / batch;
+        ASSERT_EQ(batches, (count + 63) / 64) << count;
+        ASSERT_LE(batches * batch - count, count / 64) << count;
+    }
+}
+
 INSTANTIATE_TEST_SUITE_P(Targets, ShortBatch, testing::Values(CPU, GPU_FP32, GPU_FP16),
                          [](const auto &test) { return test.param.name; });
 

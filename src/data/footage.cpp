@@ -92,8 +92,10 @@ static bool check_stream(const Footage *footage, Error *err)
     double stated = video->info.frames, slack = std::max(1.0, std::min(0.05 * stated, footage->fps));
     if (footage->frames > 2 * stated)
         return video->kind == VIDEO_PIPE ||
-               fail(err, "%s: the stream was lost after %d frames; check the connection and its source", name.text,
-                    footage->frames);
+               fail(err,
+                    "%s: the stream ended after %d frames and states no length, so it may have been lost; check the "
+                    "connection, or read a local copy if it is a file",
+                    name.text, footage->frames);
     return stated - footage->frames <= slack ||
            fail(err,
                 "%s: the stream was lost after %d frames of about %.0f; check the connection, or read a local copy",

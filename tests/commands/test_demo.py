@@ -271,7 +271,7 @@ def test_a_stream_that_is_lost_is_an_error_and_keeps_its_results(darknet, case, 
         server.shutdown()
     frames = len(written(case))
     assert 25 < frames <= 30 and len(play(cv2, case / "out.avi")[0]) == frames
-    assert f"the stream was lost after {frames} frames" in done.stderr
+    assert (f"ended after {frames} frames and states no length" if live else f"lost after {frames} ") in done.stderr
 
 
 def test_a_killed_demo_leaves_no_part_files(binary, case, cv2):

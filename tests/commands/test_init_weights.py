@@ -86,6 +86,22 @@ def test_kept_heads_keep_their_anchors_at_any_size_and_drop_one_that_no_head_has
     assert heads == [("5.5,7,9,6,14,15", "1,2"), ("5.5,7,9,6,14,15", "0")]
 
 
+@pytest.mark.parametrize("old, new", [("7000,9000", "7000,9000"), (None, "7152,7439")])
+def test_a_kept_head_keeps_its_pixel_range_and_otherwise_gets_that_of_the_data(model, darknet, tmp_path, old, new):
+    if old:
+        (tmp_path / "old.cfg").write_text(section("net", **NET, pixel_range=old) + LAYERS["yolo"])
+    (tmp_path / "set").mkdir()
+    (tmp_path / "set/classes.txt").write_text("bee\n")
+    for i in range(5):
+        pixels = np.random.default_rng(i).integers(7168, 7424, (32, 32), np.uint16)
+        pixels[:2, :2], pixels[-2:, -2:] = 7168, 7423
+        Image.fromarray(pixels).save(tmp_path / f"set/{i}.png")
+        (tmp_path / f"set/{i}.txt").write_text("0 .5 .5 .3 .3\n")
+    done = darknet("detector", "init", "set", "out", "-model", "old.cfg", "-weights", "old.weights")
+    assert "The heads keep their anchors" in done.stderr
+    assert read_cfg(tmp_path / "out/model.cfg")[0]["pixel_range"] == new
+
+
 @pytest.mark.parametrize("start", ["other names", "other count", "backbone"])
 def test_new_heads_suit_the_data_and_the_rest_starts_the_run(model, init, darknet, tmp_path, start):
     model(conv(8, stride=2) + head(classes=5 if start == "other count" else 3))

@@ -229,6 +229,17 @@ int section_choice(Section *s, const char *key, const char *const *names, int co
     return fallback;
 }
 
+// As in activation_function or use_letter_box. Of several it gives the longest.
+static const char *key_within(const Section *s, const char *key)
+{
+    constexpr size_t MIN_LETTERS = 4;
+    const char *found = nullptr;
+    for (const KnownKey *known = s->known; known < s->known + s->known_count; known++)
+        if (strlen(known->key) >= (found ? strlen(found) : MIN_LETTERS) && strcasestr(key, known->key))
+            found = known->key;
+    return found;
+}
+
 static const char *nearest_key(const Section *s, const char *key)
 {
     const char *nearest = nullptr;
@@ -236,7 +247,7 @@ static const char *nearest_key(const Section *s, const char *key)
         const char *rivals[] = {nearest ? nearest : s->known[i].key, s->known[i].key};
         if (text_nearest(key, rivals, COUNT_OF(rivals)) == s->known[i].key) nearest = s->known[i].key;
     }
-    return nearest;
+    return nearest ? nearest : key_within(s, key);
 }
 
 // Returns in how many later sections the key occurs.
@@ -290,6 +301,6 @@ void section_check_keys(Section *s, const Section *other)
         if (!option->known && !option->told)
             report_unknown(s, other, option->key);
         else if (option->known && option->repeat_line && !option->faulty)
-            section_report(s, option->key, !option->training_only, "is set twice; remove one of the two lines");
+            section_report(s, option->key, matters(s, option->key), "is set twice; remove one of the two lines");
     }
 }

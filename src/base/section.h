@@ -80,7 +80,7 @@ bool section_report(Section *s, const char *key, bool fatal, const char *format,
 void section_ignore(Section *s, const char *keys);
 
 // Says that the blank-separated `keys` cannot change what a trained network computes. Unless `s` is strict, a malformed
-// number or a wrong section is then only a warning for them, and so is a repeat in any case.
+// number, a wrong section or a repeat is then only a warning for them.
 void section_mark_training_keys(Section *s, const char *keys);
 
 // Of the values read so far, however they are spelt and ordered. A key at its default counts nothing.

@@ -28,8 +28,10 @@ static bool cut(Network *net, const Arguments *arguments, Error *err)
     } else if (net->layers_loaded == 0) {
         return fail(err, "%s does not hold even the first layer of %s", weights, net->cfg);
     } else if (net->layers_loaded < layers) {
-        warn("%s holds only %d of the %d layers asked for; writing those", weights, net->layers_loaded, layers);
-        layers = net->layers_loaded;
+        return fail(err,
+                    "%s holds only %d of the %d layers asked for: it is cut short, or has other classes or layers than "
+                    "%s; get the whole file, or ask for %d",
+                    weights, net->layers_loaded, layers, net->cfg, net->layers_loaded);
     }
     if (!weights_save(net, net->params, 0, layers, out, err)) return false;
     note("Wrote layers 0 to %d to %s", layers - 1, out);

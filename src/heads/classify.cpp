@@ -42,7 +42,7 @@ static void parse_cost(Layer *l, Section *s, Parser *parser)
     if (!state) return;
     section_choice(s, "type", TYPES, COUNT_OF(TYPES), 0);
     state->scale = section_float(s, "scale", 1, 0, FLT_MAX);
-    layer_disregard(s, "ratio");
+    layer_refuse_in_training(s, "ratio");
 }
 
 static bool shape(const Layer *l, const Shape *in, Shape *out, Error *err)

@@ -43,7 +43,7 @@ static void parse(Layer *l, Section *s, Parser *parser)
     d->noobject_scale = section_float(s, "noobject_scale", 1, 0, FLT_MAX);
     d->class_scale = section_float(s, "class_scale", 1, 0, FLT_MAX);
     d->coord_scale = section_float(s, "coord_scale", 1, 0, FLT_MAX);
-    layer_disregard(s, "forced");
+    layer_refuse_in_training(s, "forced");
 
     Shape in = layer_input_shape(l, parser);
     state->shape = {side, side, classes + slots * SLOT_CLASSES};

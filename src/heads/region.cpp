@@ -31,7 +31,7 @@ static void parse(Layer *l, Section *s, Parser *parser)
     r->class_scale = section_float(s, "class_scale", 1, 0, FLT_MAX);
     r->coord_scale = section_float(s, "coord_scale", 1, 0, FLT_MAX);
     section_ignore(s, "absolute");
-    layer_disregard(s, "focal_loss classfix");
+    layer_refuse_in_training(s, "focal_loss classfix");
     head_attach(l, s, parser, &state->head);
 }
 

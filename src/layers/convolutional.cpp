@@ -94,7 +94,7 @@ static void parse(Layer *l, Section *s, Parser *parser)
     bool normalize = section_flag(s, "batch_normalize", false);
     section_ignore(s, "bin_output");
     layer_refuse(s, "xnor binary");
-    layer_disregard(s, "cbn grad_centr assisted_excitation");
+    layer_refuse_in_training(s, "cbn grad_centr assisted_excitation");
 
     int channels = layer_input_shape(l, parser).c;
     if (channels % conv->groups || conv->filters % conv->groups)

@@ -85,6 +85,12 @@ void layer_refuse(Section *s, const char *keys)
     while (const char *key = next_key_in_use(s, &keys)) section_report(s, key, true, "not supported");
 }
 
+void layer_refuse_in_training(Section *s, const char *keys)
+{
+    while (const char *key = next_key_in_use(s, &keys))
+        if (s->strict) section_report(s, key, true, "not supported in training; remove the line to train without it");
+}
+
 void layer_disregard(Section *s, const char *keys)
 {
     while (const char *key = next_key_in_use(s, &keys))

@@ -126,7 +126,10 @@ bool layer_check_flat(const Layer *l, Shape in, int values, Error *err);
 // Records a fault for each of the blank-separated `keys` that is present and not 0.
 void layer_refuse(Section *s, const char *keys);
 
-// Warns, when training, of each of the `keys` that is present and not 0.
+// The same for keys that would change the loss or the update, but not what a trained network computes.
+void layer_refuse_in_training(Section *s, const char *keys);
+
+// Only warns, when training. It is for aids that do not apply where they stand, such as cutmix in a detector.
 void layer_disregard(Section *s, const char *keys);
 
 // Records "file:line: layer N [kind]: <text>" and returns false.

@@ -248,6 +248,6 @@ void settings_read(Settings *settings, Section *net, bool training)
     section_ignore(net, "max_epochs seen time_steps augment_speed contrastive_jit_flip "
                         "contrastive_color optimized_memory workspace_size_limit_MB use_cuda_graph loss_scale "
                         "max_chart_loss show_receptive_field");
-    layer_disregard(net, "track contrastive adversarial_lr "
-                         "dynamic_minibatch equidistant_point badlabels_rejection_percentage");
+    layer_refuse_in_training(net, "track contrastive adversarial_lr "
+                                  "dynamic_minibatch equidistant_point badlabels_rejection_percentage");
 }

@@ -190,10 +190,12 @@ def test_partial_writes_the_first_layers_with_nothing_seen(darknet, case):
     assert (case / "net.conv.1").read_bytes() == header + whole[20 : 20 + first_layer]
 
 
-def test_partial_takes_the_whole_layers_of_a_file_cut_short(darknet, case):
+def test_partial_gives_no_more_than_the_whole_layers_of_a_file_cut_short(darknet, case):
     darknet("partial", "net.cfg", "net.weights", "net.conv.3", 3)
     (case / "short").write_bytes((case / "net.weights").read_bytes()[:-10])
-    assert "only 3 of the 4 layers" in darknet("partial", "net.cfg", "short", "out", 4).stderr
+    assert "only 3 of the 4 layers" in darknet("partial", "net.cfg", "short", "out", 4, status=1).stderr
+    assert not (case / "out").exists()
+    darknet("partial", "net.cfg", "short", "out", 3)
     assert (case / "out").read_bytes() == (case / "net.conv.3").read_bytes()
     (case / "short").write_bytes((case / "net.weights").read_bytes()[:30])
     assert "even the first layer" in darknet("partial", "net.cfg", "short", "out", 4, status=1).stderr

@@ -32,6 +32,7 @@ SLIPS = {
         "activation=Leaky: unknown value; did you mean leaky?",
     ),
     "near_miss_key": ("net.cfg", swap(b"batch_normalize", b"batch_normalise"), "did you mean batch_normalize?"),
+    "longer_key": ("net.cfg", swap(b"activation=leaky", b"activation_function=leaky"), "did you mean activation?"),
     "stray_line": ("net.cfg", swap(b"activation=leaky", b"activation: leaky"), "is neither [section] nor key=value"),
 }
 

@@ -67,10 +67,12 @@ TEST_F(Cfg, TheTestBatchStopsOnlyTraining)
         EXPECT_EQ(remarks({{"batch=8", batch}}, DETECTING), "");
 }
 
-TEST_F(Cfg, ARepeatedKeyGetsBothLinesAndStopsUnlessItOnlySteersTraining)
+TEST_F(Cfg, ARepeatedKeyGetsBothLinesAndStopsTheCommandsThatItSteers)
 {
     EXPECT_TRUE(contains(faults({{"width=64", "width=64\nwidth=32"}}, DETECTING), "a.cfg:4: width=64: is set twice"));
-    EXPECT_TRUE(contains(remarks({{"0.01", "0.01\nlearning_rate=1"}}), "(line 8 sets it again, but the first wins)"));
+    Changes two_rates = {{"0.01", "0.01\nlearning_rate=1"}};
+    EXPECT_TRUE(contains(faults(two_rates), "a.cfg:7: learning_rate=0.01: is set twice"));
+    EXPECT_TRUE(contains(remarks(two_rates, DETECTING), "(line 8 sets it again, but the first wins)"));
     EXPECT_EQ(net.settings.schedule.learning_rate, 0.01f);
     EXPECT_TRUE(contains(faults({{"batch=8", "batch=1\nbatch=64"}}), "(line 3 sets it again, but the first wins)"));
     EXPECT_TRUE(contains(faults({{"filters=14", "filters=255\nfilters=14"}}), "(line 23 sets it again"));
@@ -174,8 +176,9 @@ TEST_F(Cfg, WhatIsNotSupportedStopsOrIsDisregardedAloud)
 {
     EXPECT_EQ(faults({{"pad=1", "pad=1\nxnor=1"}}, DETECTING), "a.cfg:17: xnor=1: not supported");
     EXPECT_EQ(remarks({{"pad=1", "pad=1\nxnor=0\nlearning_rate=1"}}), "");
-    EXPECT_TRUE(
-        contains(remarks({{"batch=8", "batch=8\ntrack=1"}}), "track=1: not supported; training goes on without it"));
+    EXPECT_TRUE(contains(remarks({{"batch=8", "batch=8\ncutmix=1"}}), "not supported; training goes on without it"));
+    EXPECT_TRUE(contains(faults({{"batch=8", "batch=8\ntrack=1"}}), "a.cfg:3: track=1: not supported in training"));
+    EXPECT_TRUE(contains(faults({{"pad=1", "pad=1\ncbn=1"}}), "a.cfg:17: cbn=1: not supported in training"));
     EXPECT_EQ(remarks({{"batch=8", "batch=8\ntrack=1"}}, DETECTING), "");
 }
 

@@ -74,7 +74,7 @@ TEST_F(CfgGrammar, TrailingCommentsChangeNothing)
 
 TEST_F(CfgGrammar, AKeyWithTwoValuesStopsUnlessItOnlySteersTraining)
 {
-    ASSERT_TRUE(read("[net]\nbatch=1\nwidth=8\nbatch=64\nwidth = 8\nheight=8\nheight=9\n"));
+    ASSERT_TRUE(read("[net]\nbatch=1\nwidth=8\nbatch=64\nwidth = 8\nheight=8\nheight=9\n", false));
     section_mark_training_keys(s, "batches batch line_height");
     EXPECT_EQ(section_int(s, "batch", 0, 1, 99), 1);
     section_ignore(s, "width height");

@@ -93,6 +93,15 @@ def test_the_example_follows_the_range_of_16_bit_images(darknet, tmp_path, devic
     assert_same(by_example(darknet, tmp_path, example, paths), by_test(darknet, tmp_path, device, paths))
 
 
+@pytest.mark.parametrize("interpolation", ["area", "darknet"])
+def test_the_example_reads_turned_tiffs_and_slivers(darknet, tmp_path, device, example, interpolation):
+    write_model(tmp_path, interpolation=interpolation, letter_box=1)
+    fine_pattern(141, 93).save(tmp_path / "turned.tif", tiffinfo={0x112: 6})
+    fine_pattern(900, 3).save(tmp_path / "sliver.png")
+    paths = ["turned.tif", "sliver.png"]
+    assert_same(by_example(darknet, tmp_path, example, paths), by_test(darknet, tmp_path, device, paths))
+
+
 def test_the_example_runs_as_a_program(darknet, tmp_path, example):
     write_model(tmp_path, interpolation="area")
     fine_pattern(40, 31).save(tmp_path / "a.jpg")

@@ -10,10 +10,11 @@
 
 static_assert(sizeof(NcclId) == sizeof(ncclUniqueId));
 
-#define NCCL_FUNCTIONS(X)                                                                                              \
-    X(ncclGetUniqueId)                                                                                                 \
-    X(ncclCommInitRank) X(ncclCommDestroy) X(ncclAllReduce) X(ncclGetErrorString) X(ncclGetLastError)                  \
-        X(ncclCommGetAsyncError)
+// clang-format off
+#define NCCL_FUNCTIONS(X) \
+    X(ncclGetUniqueId) X(ncclCommInitRank) X(ncclCommDestroy) X(ncclAllReduce) \
+    X(ncclGetErrorString) X(ncclGetLastError) X(ncclCommGetAsyncError)
+// clang-format on
 
 struct Nccl {
     ncclComm_t ranks;

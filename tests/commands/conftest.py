@@ -3,6 +3,7 @@
 import functools
 import os
 import shutil
+import signal
 import subprocess
 from pathlib import Path
 
@@ -11,6 +12,9 @@ from training import Project
 
 ROOT = Path(__file__).resolve().parents[2]
 BINARY = Path(os.environ.get("DARKNET", ROOT / "darknet")).resolve()
+
+# A shell starts its background jobs with SIGINT ignored, and the programs under test would inherit that.
+signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
 @functools.cache

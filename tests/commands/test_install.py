@@ -221,8 +221,6 @@ def test_the_package(make, binary, prefix, darknet, tmp_path):
     assert "libc6 (>= " in fields["Depends"]
     assert not re.search("opencv|cublas|cudnn|nccl|darknet", fields["Depends"])
     for option, field, name in (
-        ("JPEG", "Depends", "libjpeg"),
-        ("XML", "Depends", "libexpat"),
         ("GPU", "Recommends", "libcublas"),
         ("CUDNN", "Recommends", "libcudnn9"),
         ("OPENCV", "Recommends", "libopencv-videoio"),

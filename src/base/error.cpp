@@ -73,6 +73,15 @@ void messages_restrict(Voice voice)
     own_voice = voice;
 }
 
+static void (*own_reword)(char *, const void *);
+static const void *reword_context;
+
+void warnings_reword(void (*reword)(char *warning, const void *context), const void *context)
+{
+    own_reword = reword;
+    reword_context = context;
+}
+
 bool notes_are_shown()
 {
     return own_voice.notes;
@@ -95,6 +104,7 @@ static void print_line(const char *prefix, const char *format, va_list args)
 {
     char text[2 * sizeof(Error::message)];
     vsnprintf(text, sizeof text, format, args);
+    if (*prefix && own_reword) own_reword(text, reword_context);
     flockfile(stderr);
     if (*status) draw_status("", "");
     fprintf(stderr, "%s%s%s\n", prefix, own_voice.prefix, text);

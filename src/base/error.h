@@ -43,5 +43,9 @@ struct Voice {
 void messages_restrict(Voice voice);
 bool notes_are_shown();
 
+// Until it is called with null, `reword` may change each warning, within the size of an Error's message. Call it while
+// no other thread prints.
+void warnings_reword(void (*reword)(char *warning, const void *context), const void *context);
+
 // For the end of a process. `prefix` says which process, where there are several.
 void error_print(const Error *err, const char *prefix);

@@ -130,8 +130,7 @@ static size_t shared_length(const Dataset *dataset)
     return end - first;
 }
 
-// The faulty samples are those that have lost their path.
-static void drop_faulty(Dataset *dataset)
+void dataset_drop_pathless(Dataset *dataset)
 {
     Sample *end = std::remove_if(dataset->samples, dataset->samples + dataset->count,
                                  [](const Sample &sample) { return !sample.path; });
@@ -202,7 +201,7 @@ bool dataset_read(const DataFile *data, const char *key, DataEntry entry, const 
     Findings findings = {};
     ListCheck check = {dataset, rules, check_image, shared_length(dataset)};
     bool ok = check_list(&check, pool, arena, &findings, err);
-    drop_faulty(dataset);
+    dataset_drop_pathless(dataset);
     int faulty = dataset->listed - dataset->count;
     if (!ok) return false;
     if (dataset->count == 0) return fail(err, "%s: none of its images can be used", dataset->list);
@@ -210,7 +209,7 @@ bool dataset_read(const DataFile *data, const char *key, DataEntry entry, const 
         return fail(err, "%s: faults in %d of %d images; -skip_bad goes on without them", dataset->list, faulty,
                     dataset->listed);
     if (faulty > 0) warn("%s: left out %d of %d images for their faults", dataset->list, faulty, dataset->listed);
-    if (!repeats_check(dataset, rules, err)) return false;
+    if (!repeats_check(dataset, rules, strcmp(key, "valid") == 0, err)) return false;
 
     int64_t boxes = dataset_box_count(dataset);
     if (rules->labelled && boxes == 0) return fail_without_boxes(dataset, arena, err);

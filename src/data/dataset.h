@@ -40,4 +40,7 @@ bool dataset_read(const DataFile *data, const char *key, DataEntry entry, const 
 bool dataset_read_difficult(const DataFile *data, const Dataset *valid, const DatasetRules *rules, Pool *pool,
                             Arena *arena, Dataset *difficult, Error *err);
 
+// Removes the samples whose path a check has set to null.
+void dataset_drop_pathless(Dataset *dataset);
+
 int64_t dataset_box_count(const Dataset *dataset);

@@ -15,18 +15,21 @@ static std::string_view without_extension(const char *path)
     return {path, (size_t)(path_extension(path) - path)};
 }
 
-// `order` has the images of one label file side by side, and `paths` are the absolute ones.
-static void warn_of_repeats(const Dataset *dataset, const char **paths, const int *order, Arena *arena, Error *err)
+// `order` has the images of one label file side by side, and `paths` are the absolute ones. Here and below, a sample
+// that is to leave the list loses its path.
+static void find_repeats(Dataset *dataset, const char **paths, const int *order, bool scored, Arena *arena, Error *err)
 {
     ShownText list = text_show(dataset->list);
     FaultTally repeated = {};
     for (int i = 1; i < dataset->count; i++) {
-        const Sample *before = &dataset->samples[order[i - 1]], *sample = &dataset->samples[order[i]];
-        if (strcmp(paths[order[i - 1]], paths[order[i]]) == 0)
-            tally_addf(&repeated, arena, err, "%s:%d: %s, as on line %d", list.text, sample->line,
-                       text_show(sample->path).text, before->line);
+        Sample *before = &dataset->samples[order[i - 1]], *sample = &dataset->samples[order[i]];
+        if (strcmp(paths[order[i - 1]], paths[order[i]]) != 0) continue;
+        tally_addf(&repeated, arena, err, "%s:%d: %s, as on line %d", list.text, sample->line,
+                   text_show(sample->path).text, before->line);
+        if (scored) sample->path = nullptr;
     }
-    tally_report(&repeated, list.text, "images that are listed again", "they count once for each line", nullptr);
+    tally_report(&repeated, list.text, "images that are listed again",
+                 scored ? "each counts once" : "they count once for each line", nullptr);
 }
 
 // Nothing tells whether a.png is a.jpg once more, its mask, or another photo.
@@ -39,12 +42,12 @@ static bool check_sharing(Dataset *dataset, const char **paths, const int *order
         end = std::find_if(first, order + dataset->count,
                            [=](int i) { return without_extension(paths[i]) != without_extension(paths[*first]); });
         if (strcmp(paths[*first], paths[end[-1]]) == 0 || samples[*first].truth_count == 0) continue;
+        const int *other = std::find_if(first, end, [=](int i) { return strcmp(paths[i], paths[*first]) != 0; });
         tally_addf(&sharing, arena, err, "%s and %s", text_show(samples[*first].path).text,
-                   text_show(samples[end[-1]].path).text);
+                   text_show(samples[*other].path).text);
         std::for_each(first, end, [=](int i) { samples[i].path = nullptr; });
     }
-    dataset->count =
-        (int)(std::remove_if(samples, samples + dataset->count, [](const Sample &s) { return !s.path; }) - samples);
+    dataset_drop_pathless(dataset);
     bool goes_on = skip_bad && dataset->count > 0;
     tally_report(&sharing, text_show(dataset->list).text, "images that differ only in their extension",
                  goes_on ? "they share one label file, and -skip_bad leaves them out"
@@ -53,7 +56,7 @@ static bool check_sharing(Dataset *dataset, const char **paths, const int *order
     return goes_on || sharing.count == 0;
 }
 
-static bool check_repeats(Dataset *dataset, const DatasetRules *rules, Arena *arena, Error *err)
+static bool check_repeats(Dataset *dataset, const DatasetRules *rules, bool scored, Arena *arena, Error *err)
 {
     const char **paths = ARENA_NEW(arena, const char *, dataset->count, err);
     if (!paths) return false;
@@ -65,14 +68,16 @@ static bool check_repeats(Dataset *dataset, const DatasetRules *rules, Arena *ar
     };
     const int *order = order_by(dataset->count, less, arena, err);
     if (!order) return false;
-    warn_of_repeats(dataset, paths, order, arena, err);
-    return !rules->labelled || rules->labels || check_sharing(dataset, paths, order, rules->skip_bad, arena, err);
+    find_repeats(dataset, paths, order, scored, arena, err);
+    if (rules->labelled && !rules->labels) return check_sharing(dataset, paths, order, rules->skip_bad, arena, err);
+    dataset_drop_pathless(dataset);
+    return true;
 }
 
-bool repeats_check(Dataset *dataset, const DatasetRules *rules, Error *err)
+bool repeats_check(Dataset *dataset, const DatasetRules *rules, bool scored, Error *err)
 {
     Arena scratch = {};
-    bool ok = check_repeats(dataset, rules, &scratch, err);
+    bool ok = check_repeats(dataset, rules, scored, &scratch, err);
     arena_free(&scratch);
     return ok;
 }

@@ -21,18 +21,6 @@ static const struct {
                            {"COCO JSON", read_coco_file, false},
                            {"LabelMe JSON", read_labelme_file, true}};
 
-static bool path_less(const char *a, const char *b)
-{
-    return strcmp(a, b) < 0;
-}
-
-static bool append(Collection *c, Paths *paths, const char *path)
-{
-    if (!(paths->items = ARENA_GROW(&c->arena, const char *, paths->items, paths->count, c->err))) return false;
-    paths->items[paths->count++] = path;
-    return true;
-}
-
 // ---------------------------------------------------------------- the format of one file
 
 struct Sniffer {
@@ -73,8 +61,7 @@ static AnnotationFormat format_of(const char *file, Error *damage)
 
 static bool named_like_annotations(const Tree *tree, const char *file)
 {
-    std::string_view stem(path_name(file), path_extension(file) - path_name(file));
-    return split_of_name(stem).plain || strcasestr(file + strlen(tree->root), "annotation") ||
+    return split_of_file(file).plain || strcasestr(file + strlen(tree->root), "annotation") ||
            strcasestr(path_name(file), "instances") || strcasestr(path_name(file), "coco");
 }
 
@@ -111,7 +98,7 @@ static bool read_files(Collection *c, AnnotationFormat format, FormatTrial *t)
         Error damage = {};
         if (split != SPLIT_LEFT_OUT) FORMATS[format].read_file(&t->reading, file, split, &damage);
         if (failed(&damage)) tally_add(&c->faulty, damage.message, &c->arena, c->err);
-        if (failed(c->err) || (per_image && c->count == before && !append(c, &t->unused, file))) return false;
+        if (failed(c->err) || (per_image && c->count == before && !paths_add(&c->tree, &t->unused, file))) return false;
     }
     if (format == FORMAT_VOC) voc_count_from_zero(c);
     return true;
@@ -126,9 +113,9 @@ static bool try_format(Collection *c, AnnotationFormat format, FormatTrial *t)
     std::swap(c->faulty, t->faulty);
     std::swap(c->items, t->items);
     std::swap(c->count, t->count);
-    for (int i = 0; ok && i < t->count; i++) ok = append(c, &t->images, t->items[i].image);
+    for (int i = 0; ok && i < t->count; i++) ok = paths_add(&c->tree, &t->images, t->items[i].image);
     if (!ok) return false;
-    std::sort(t->images.items, t->images.items + t->images.count, path_less);
+    std::sort(t->images.items, t->images.items + t->images.count, text_less);
     t->unused = tree_sort_by_stem(&c->tree, t->unused);
     return !failed(c->err);
 }
@@ -140,7 +127,7 @@ static bool found_something(const FormatTrial *t)
 
 static bool covers(const FormatTrial *t, const char *image)
 {
-    return std::binary_search(t->images.items, t->images.items + t->images.count, image, path_less) ||
+    return std::binary_search(t->images.items, t->images.items + t->images.count, image, text_less) ||
            tree_has_stem(t->unused, image);
 }
 
@@ -202,7 +189,7 @@ static void each_missed(const FormatTrial *trials, const FormatTrial *own, Visit
 static AnnotationFormat choose_format(const FormatTrial *trials)
 {
     auto merit = [=](const FormatTrial &t) {
-        auto is_held_out = [](const Item &item) { return item.split == SPLIT_VALID || item.split == SPLIT_TEST; };
+        auto is_held_out = [](const Item &item) { return split_is_held_out(item.split); };
         int64_t held_out = std::count_if(t.items, t.items + t.count, is_held_out), missed = 0;
         if (found_something(&t)) each_missed(trials, &t, [&](const Item *) { missed++; });
         return std::tuple{found_something(&t), held_out > 0 && held_out < t.count, -missed};
@@ -224,7 +211,7 @@ static void report_unread(Collection *c, const FormatTrial *trials, const Format
     for (const char **image = c->tree.images.items; image != c->tree.images.items + c->tree.images.count; image++) {
         if (covers(own, *image) || (!found_something(own) && damaged.count == 0)) continue;
         if (!has_label_file(*image, c->err))
-            append(c, &unlabelled, *image);
+            paths_add(&c->tree, &unlabelled, *image);
         else if (found_something(own) && tree_split(&c->tree, *image, true) != SPLIT_TEST)
             tally_addf(&c->faulty, &c->arena, c->err, "%s has a .txt label file, but the data set is read as %s; %s",
                        text_show(*image).text, format, remedy);
@@ -244,12 +231,12 @@ bool read_annotations(Collection *c)
 {
     FormatTrial trials[FORMAT_COUNT] = {};
     Paths files = tree_select(&c->tree, {"*.xml", "*.json"}), damaged = {};
-    std::sort(files.items, files.items + files.count, path_less);
+    std::sort(files.items, files.items + files.count, text_less);
     for (const char **file = files.items; file != files.items + files.count; file++) {
         Error damage = {};
         AnnotationFormat format = format_of(*file, &damage);
         if (format != FORMAT_UNRELATED &&
-            !append(c, format == FORMAT_DAMAGED ? &damaged : &trials[format].files, *file))
+            !paths_add(&c->tree, format == FORMAT_DAMAGED ? &damaged : &trials[format].files, *file))
             return false;
     }
     trials[FORMAT_COCO].files = without_other_tasks(trials[FORMAT_COCO].files);

@@ -6,11 +6,10 @@
 
 #include <string_view>
 
-#include "base/order.h"
 #include "base/text.h"
 #include "data/paths.h"
 #include "data/unread_labels.h"
-#include "init/annotations.h"
+#include "init/references.h"
 
 using std::string_view;
 
@@ -54,57 +53,20 @@ static void fault_unread(Collection *c, Item *item, const char *verb, const char
     item->split = SPLIT_LEFT_OUT;
 }
 
-// ---------------------------------------------------------------- in XML and JSON files
+// ---------------------------------------------------------------- in XML, JSON and CSV files
 
-static bool name_less(const char *a, const char *b)
+// A table's classes are not known, so an empty label file may mean that its boxes are of others.
+static void check_references(Collection *c, const Tree *tree)
 {
-    return strcasecmp(a, b) < 0;
-}
-
-// For each class of `described`, whether the labels should have it. They may have been made from only some.
-static const bool *wanted_classes(const Collection *c, Collection *described)
-{
-    const char **names = ARENA_NEW(&described->arena, const char *, c->classes, c->err);
-    bool *wanted = ARENA_NEW(&described->arena, bool, described->classes, c->err);
-    if (!names || !wanted) return nullptr;
-    std::copy_n(c->names, c->classes, names);
-    std::sort(names, names + c->classes, name_less);
-    for (int id = 0; id < described->classes; id++)
-        wanted[id] = std::binary_search(names, names + c->classes, described->names[id], name_less);
-    if (std::count(wanted, wanted + described->classes, true) == 0) std::fill_n(wanted, described->classes, true);
-    return wanted;
-}
-
-static void match_annotations(Collection *c, Collection *described)
-{
-    const bool *wanted = wanted_classes(c, described);
-    FilePlace *places = ARENA_NEW(&described->arena, FilePlace, described->count, c->err);
-    if (!wanted || !places) return;
-    for (int i = 0; i < described->count; i++) {
-        const Item *item = &described->items[i];
-        auto counts = [=](const Annotation &a) { return !a.difficult && wanted[a.class_id]; };
-        if (std::any_of(item->boxes, item->boxes + item->box_count, counts)) places[i] = place_of(item->image);
-    }
-    auto less = [=](int a, int b) { return places[a] < places[b]; };
-    const int *order = order_by(described->count, less, &described->arena, c->err), *end = order + described->count;
-    for (Item *item = c->items; order && item != c->items + c->count; item++) {
+    ImageReferences all = references_read(c, tree);
+    for (Item *item = c->items; item != c->items + c->count; item++) {
         if (!is_background(*item)) continue;
-        FilePlace place = place_of(item->image);
-        const int *found = std::partition_point(order, end, [&](int i) { return places[i] < place; });
-        if (found != end && places[*found] == place)
-            fault_unread(c, item, "has boxes for it", described->items[*found].source, "save all labels in one format");
+        ImageReferences own = references_to(all, item->image);
+        const ImageReference *found = std::find_if(own.begin, own.end, [=](const ImageReference &r) {
+            return r.has_boxes && !(item->labels && path_has_extension(r.file, {".csv"}));
+        });
+        if (found != own.end) fault_unread(c, item, "has boxes for it", found->file, "save all labels in one format");
     }
-}
-
-static void check_annotation_files(Collection *c, const Tree *tree)
-{
-    Error not_ours = {};
-    Collection described = {};
-    described.tree = *tree;
-    described.tree.arena = &described.arena;
-    described.err = described.tree.err = &not_ours;
-    if (read_annotations(&described) && described.count > 0) match_annotations(c, &described);
-    arena_free(&described.arena);
 }
 
 // ---------------------------------------------------------------- in label files that no image takes
@@ -112,7 +74,7 @@ static void check_annotation_files(Collection *c, const Tree *tree)
 // a.JPG, A.jpg.txt and "a .txt" alike.
 static string_view bare_name(const char *path)
 {
-    string_view name(path_name(path), path_extension(path) - path_name(path));
+    string_view name = stem_of(path);
     for (const char *extension : {".txt", ".jpg", ".jpeg", ".png", ".bmp", ".webp", ".tif", ".tiff", ".xml", ".json"})
         if (size_t length = strlen(extension);
             name.size() > length && strncasecmp(name.end() - length, extension, length) == 0)
@@ -230,7 +192,7 @@ bool backgrounds_check(Collection *c)
         if (root) tree.root = root;
         if (root && !tree_scan(&tree)) return false;
     }
-    check_annotation_files(c, &tree);
+    check_references(c, &tree);
     if (std::any_of(c->items, c->items + c->count, lacks_labels)) check_label_files(c, &tree);
     drop_unlabelled_folders(c);
     return !failed(c->err);

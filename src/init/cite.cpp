@@ -8,13 +8,13 @@
 #include "base/text.h"
 
 // A line number goes with the path.
-static void replace_path(Error *err, const char *path, const char *what, const char *source)
+static void replace_path(char *message, const char *path, const char *what, const char *source)
 {
     ShownText shown = text_show(path);
-    if (!strstr(err->message, shown.text)) return;
-    char text[sizeof err->message];
+    if (!strstr(message, shown.text)) return;
+    char text[sizeof(Error::message)];
     size_t used = 0;
-    const char *rest = err->message;
+    const char *rest = message;
     for (const char *at; used < sizeof text && (at = strstr(rest, shown.text));) {
         used +=
             snprintf(text + used, sizeof text - used, "%.*s%s%s", (int)(at - rest), rest, what, text_show(source).text);
@@ -22,20 +22,21 @@ static void replace_path(Error *err, const char *path, const char *what, const c
         if (*rest == ':' && isdigit((unsigned char)rest[1])) rest += 1 + strspn(rest + 1, "0123456789");
     }
     if (used < sizeof text) snprintf(text + used, sizeof text - used, "%s", rest);
-    strcpy(err->message, text);
+    strcpy(message, text);
 }
 
-// An image from an XML or JSON file has a link, and a label file beside that.
-static void cite_item(Error *err, const Item *item)
+// A converted image has a link, and a label file beside that.
+static void cite_item(char *message, const Item *item)
 {
     char image[PATH_MAX] = "", labels[PATH_MAX];
-    if (readlink(item->image, image, sizeof image - 1) > 0) replace_path(err, item->image, "", image);
+    if (readlink(item->image, image, sizeof image - 1) > 0) replace_path(message, item->image, "", image);
     snprintf(labels, sizeof labels, "%.*s.txt", (int)(path_extension(item->image) - item->image), item->image);
-    replace_path(err, labels, "", item->source);
+    replace_path(message, labels, "", item->source ? item->source : item->labels ? item->labels : image);
 }
 
-void cite_sources(Collection *c, const InitOptions *options, const char *out)
+void cite_sources(char *message, const void *context)
 {
+    auto [c, options, out] = *(const InitSources *)context;
     const struct {
         const char *name, *what, *source;
     } files[] = {
@@ -47,10 +48,12 @@ void cite_sources(Collection *c, const InitOptions *options, const char *out)
         {"model.cfg", "the cfg made from ", options->cfg},
         {"start.weights", "the weights made from ", options->weights},
     };
-    for (const auto &file : files)
-        if (const char *path = file.source ? arena_printf(&c->arena, c->err, "%s/%s", out, file.name) : nullptr)
-            replace_path(c->err, path, file.what, file.source);
+    for (const auto &file : files) {
+        char path[PATH_MAX];
+        snprintf(path, sizeof path, "%s/%s", out, file.name);
+        if (file.source) replace_path(message, path, file.what, file.source);
+    }
     ShownText folder = text_show(out);
-    for (int i = 0; i < c->count && strstr(c->err->message, folder.text); i++)
-        if (c->items[i].source) cite_item(c->err, &c->items[i]);
+    for (int i = 0; i < c->count && strstr(message, folder.text); i++)
+        if (c->items[i].source || c->key_point_columns > 0) cite_item(message, &c->items[i]);
 }

@@ -1,8 +1,15 @@
-// A failed `init` removes its files, so its errors must name the user's.
+// A failed `init` removes its files, so its errors and warnings must name the user's.
 #pragma once
 
 #include "init/collection.h"
 #include "init/init.h"
 
-// In the collection's errors, replaces each file in the folder `out` by what it was made from. They must still exist.
-void cite_sources(Collection *c, const InitOptions *options, const char *out);
+struct InitSources {
+    const Collection *collection;
+    const InitOptions *options;
+    const char *out;
+};
+
+// In a message of an Error's size, replaces each file in the folder `out` by what it was made from. They must still
+// exist. `context` is an InitSources.
+void cite_sources(char *message, const void *context);

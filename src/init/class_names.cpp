@@ -6,9 +6,10 @@
 #include "base/text.h"
 #include "data/names_file.h"
 
-static bool text_less(const char *a, const char *b)
+static bool read_names(Collection *c, const char *file, NameList *list, Error *err)
 {
-    return strcmp(a, b) < 0;
+    return path_has_extension(file, {".yaml"}) ? read_ultralytics_names(file, &c->arena, list, err)
+                                               : names_file_read(file, &c->arena, list, err);
 }
 
 static bool fail_to_agree(Collection *c, int id, const char *name, const char *file)
@@ -22,7 +23,7 @@ static bool fail_to_agree(Collection *c, int id, const char *name, const char *f
 static bool merge_names(Collection *c, const char *file)
 {
     NameList list;
-    if (!names_file_read(file, &c->arena, &list, c->err)) return false;
+    if (!read_names(c, file, &list, c->err)) return false;
     for (int id = 0; id < min_int(list.count, c->classes); id++)
         if (strcmp(list.names[id], c->names[id]) != 0) return fail_to_agree(c, id, list.names[id], file);
     if (list.count > c->classes) c->names_file = file;
@@ -59,7 +60,7 @@ static bool check_order(Collection *c, Paths sorted_names, const char *file)
 {
     NameList list;
     Error unreadable = {};
-    if (!names_file_read(file, &c->arena, &list, &unreadable)) return true;
+    if (!read_names(c, file, &list, &unreadable)) return true;
     for (int id = 0; id < list.count; id++) {
         const char *name = list.names[id];
         if ((id >= c->classes || strcmp(name, c->names[id]) != 0) &&
@@ -73,6 +74,7 @@ static bool check_order(Collection *c, Paths sorted_names, const char *file)
 }
 
 // The files of names in the folders of the label files and above, each once. Outside the root, only in their own.
+// A data.yaml counts below the root, where it is left from a data set that was merged into this one.
 static Paths names_above_labels(Collection *c)
 {
     Paths labels = {}, found = {};
@@ -85,7 +87,9 @@ static Paths names_above_labels(Collection *c)
         for (const char *slash = strchr(top, '/'); slash; slash = strchr(slash + 1, '/')) {
             int length = (int)(slash + 1 - path);
             if (i > 0 && strncmp(path, labels.items[i - 1], length) == 0) continue;
-            for (const char *name : {"classes.txt", "labels.txt", "obj.names", "classes.names", "_darknet.labels"}) {
+            for (const char *name :
+                 {"classes.txt", "labels.txt", "obj.names", "classes.names", "_darknet.labels", "data.yaml"}) {
+                if (slash == top && path_has_extension(name, {".yaml"})) continue;
                 const char *file = arena_printf(&c->arena, c->err, "%.*s%s", length, path, name);
                 if (file && file_exists(file) && !is_label_file(file)) paths_add(&c->tree, &found, file);
             }

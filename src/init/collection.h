@@ -3,6 +3,7 @@
 
 #include "base/text.h"
 #include "data/datafile.h"
+#include "data/names_file.h"
 #include "data/tally.h"
 #include "init/tree.h"
 
@@ -43,6 +44,7 @@ struct Collection {
     const char *names_file;      // that the names came from, or null
     bool names_were_found;       // no description states them, so that a longer file of names may add to them
     const char *difficult_list;  // the data set's own, for its own `valid` list
+    int64_t key_point_columns;   // that follow the box in each line of the label files
     FaultTally faulty;           // what -skip_bad may leave out
 };
 
@@ -57,6 +59,9 @@ bool collection_read(Collection *c, const char *path, uint64_t seed, bool skip_b
 bool read_darknet_data(Collection *c, const char *file);
 bool read_darknet_folder(Collection *c);
 bool read_ultralytics(Collection *c, const char *file);
+
+// Only the `names` of such a file.
+bool read_ultralytics_names(const char *file, Arena *arena, NameList *list, Error *err);
 
 // Other programs have files with these extensions too. Of YAML files, those with the higher rank say more; 0 is none of
 // a data set's.

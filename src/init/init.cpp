@@ -40,7 +40,10 @@ static bool fill_folder(const InitOptions *options, Transfer *transfer, Collecti
                    (!weights || transfer_write(transfer, cfg, options->seed, weights, err)) &&
                    lists_describe(c, out, weights);
     CheckOptions check = {data, cfg, options->skip_bad};
-    if (written && !check_detector(&check, pool, err)) cite_sources(c, options, out);
+    InitSources sources = {c, options, out};
+    warnings_reword(cite_sources, &sources);
+    if (written && !check_detector(&check, pool, err)) cite_sources(err->message, &sources);
+    warnings_reword(nullptr, nullptr);
     // A run that ends with an error must leave no folder, which would stand in the way of the next.
     if (fflush(stdout) != 0 || ferror(stdout)) fail(err, "the summary could not be printed");
     return !failed(err);

@@ -15,6 +15,8 @@ struct Record {
     double numbers[4];  // an image's width and height, or an annotation's bbox
     int number_count;
     double degrees;
+    double low[2], high[2];  // x and y of the points of its polygons
+    size_t coordinates;
     int line;
     bool quoted;  // its own id is a string
     bool crowd, used;
@@ -61,6 +63,28 @@ static void take_coordinate(Record *r, const char *text)
     r->numbers[r->number_count++ % 4] = number;
 }
 
+// A mask in run lengths is a map, and gives no points.
+static bool take_outline(Record *r, const char *below, const char *text)
+{
+    double number;
+    if (!text || !(strcmp(below, "/*/*") == 0 || strcmp(below, "/*") == 0) || !text_double(text, &number)) return true;
+    size_t axis = r->coordinates % 2;
+    bool is_first = r->coordinates++ < 2;
+    r->low[axis] = is_first ? number : fmin(r->low[axis], number);
+    r->high[axis] = is_first ? number : fmax(r->high[axis], number);
+    return true;
+}
+
+// Tools for segmentation leave the bbox out, or write an empty one or zeros.
+static void complete_bbox(Record *a)
+{
+    constexpr size_t TRIANGLE_COORDINATES = 6;
+    bool is_unset = a->number_count == 0 || (a->number_count == 4 && a->numbers[2] == 0 && a->numbers[3] == 0);
+    if (!is_unset || a->coordinates < TRIANGLE_COORDINATES || a->coordinates % 2 != 0) return;
+    for (int axis : {0, 1}) a->numbers[axis] = a->low[axis], a->numbers[2 + axis] = a->high[axis] - a->low[axis];
+    a->number_count = 4;
+}
+
 static bool take_value(CocoFile *f, const Document *d, const char *text)
 {
     Record *r = &f->next;
@@ -81,7 +105,7 @@ static bool take_value(CocoFile *f, const Document *d, const char *text)
 static bool take_node(void *context, const Document *d, const char *text)
 {
     CocoFile *f = (CocoFile *)context;
-    if (document_below(d, "annotations/*/segmentation")) return true;  // most of the file
+    if (const char *below = document_below(d, "annotations/*/segmentation")) return take_outline(&f->next, below, text);
     if (text) return take_value(f, d, text);
     Records *list = document_at(d, "annotations/*")  ? &f->annotations
                     : document_at(d, "images/*")     ? &f->images
@@ -89,6 +113,7 @@ static bool take_node(void *context, const Document *d, const char *text)
                                                      : nullptr;
     if (!list) return true;
     if (!(list->begin = ARENA_GROW(&f->arena, Record, list->begin, list->count, f->collection->err))) return false;
+    complete_bbox(&f->next);
     f->next.line = document_line(d);
     f->next.position = (int)list->count;
     list->begin[list->count++] = f->next;

@@ -157,6 +157,20 @@ static bool take_classes(Collection *c, const DataYaml *y)
     return true;
 }
 
+static bool take_key_point_shape(Collection *c, const DataYaml *y)
+{
+    YamlValue shape = y->values[YAML_KEY_KPT_SHAPE];
+    if (shape.count == 0) return true;
+    int points, values;
+    if (shape.count != 2 || !text_int(shape.items[0].text, &points) || !text_int(shape.items[1].text, &values))
+        return fail(c->err,
+                    "%s:%d: write `kpt_shape` as the number of key points and of the values of each, as in [17, 3]",
+                    text_show(y->file).text, shape.items->line);
+    c->key_point_columns = (int64_t)points * values;
+    note("The labels hold key points too; only their boxes are used");
+    return true;
+}
+
 // ---------------------------------------------------------------- images
 
 // `test` is seldom there, and matters only in the absence of `val`.
@@ -214,16 +228,22 @@ int ultralytics_rank(Collection *c, const char *file)
     return rank ? 2 * rank + has_standard_name(file) : 0;
 }
 
+bool read_ultralytics_names(const char *file, Arena *arena, NameList *list, Error *err)
+{
+    Collection own = {};
+    own.err = err;
+    DataYaml y;
+    bool ok = read_yaml(&own, file, &y, err) && take_names(&own, &y);
+    arena_adopt(arena, &own.arena);
+    *list = {own.names, own.classes};
+    return ok;
+}
+
 bool read_ultralytics(Collection *c, const char *file)
 {
     DataYaml y;
     if (!read_yaml(c, file, &y, c->err)) return false;
-    if (has_key(&y, YAML_KEY_KPT_SHAPE))
-        return fail(c->err,
-                    "%s:%d: these labels hold key points, which would be taken for polygons; keep the first five "
-                    "numbers of each line, and delete kpt_shape",
-                    text_show(file).text, y.values[YAML_KEY_KPT_SHAPE].items->line);
-    if (!take_classes(c, &y)) return false;
+    if (!take_key_point_shape(c, &y) || !take_classes(c, &y)) return false;
     if (!has_key(&y, YAML_KEY_TRAIN)) return read_darknet_folder(c);
     c->layout = "an Ultralytics or Roboflow data set";
     for (int key = YAML_KEY_TRAIN; key < YAML_KEY_COUNT; key++)

@@ -111,11 +111,6 @@ bool read_voc_file(Reading *r, const char *file, Split split, Error *damage)
     return is_unrelated || ((f.item.image = image_beside(c, file, f.filename)) && collection_add_annotated(c, f.item));
 }
 
-static bool text_less(const char *a, const char *b)
-{
-    return strcmp(a, b) < 0;
-}
-
 struct XmlFiles {
     Paths by_path;
     FileIndex index;
@@ -165,7 +160,7 @@ static bool is_image_set(const Tree *tree, const char *list)
 // Lists of one class, such as cat_train.txt, state no split.
 static Split split_of_list(const char *list)
 {
-    SplitName name = split_of_name({path_name(list), (size_t)(path_extension(list) - path_name(list))});
+    SplitName name = split_of_file(list);
     return name.plain ? name.split : SPLIT_UNSAID;
 }
 

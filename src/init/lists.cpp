@@ -26,18 +26,42 @@ static bool write_file(Collection *c, const char *out, const char *name, Write w
     return atomic_commit(&file, c->err);
 }
 
+static void print_boxes(FILE *file, const Item *item, bool difficult)
+{
+    for (const Annotation *a = item->boxes; a != item->boxes + item->box_count; a++)
+        if (a->difficult == difficult)
+            fprintf(file, "%d %.7f %.7f %.7f %.7f\n", a->class_id, (a->left + a->right) / 2 / item->w,
+                    (a->top + a->bottom) / 2 / item->h, (a->right - a->left) / item->w, (a->bottom - a->top) / item->h);
+}
+
+// A line of another length stays whole, for the reader of labels to judge.
+static void print_without_key_points(Collection *c, FILE *file, const char *labels)
+{
+    constexpr int BOX_FIELDS = 5;
+    TextReader reader;
+    if (!text_open(&reader, labels, c->err)) return;
+    while (const char *line = text_next(&reader, c->err)) {
+        const char *box_end = line;
+        int fields = 0;
+        for (const char *at = line; *at; at++)
+            if (!text_is_blank(*at) && (!at[1] || text_is_blank(at[1])) && ++fields == BOX_FIELDS) box_end = at + 1;
+        int length = fields == BOX_FIELDS + c->key_point_columns ? (int)(box_end - line) : (int)strlen(line);
+        fprintf(file, "%.*s\n", length, line);
+    }
+    text_close(&reader);
+}
+
 // Syncing each of so many files would take minutes, and nothing names them until the .data file is there.
 static bool write_labels(Collection *c, const Item *item, const char *image, bool difficult)
 {
     const char *path = arena_printf(&c->arena, c->err, "%.*s.txt", (int)(path_extension(image) - image), image);
     if (!path) return false;
     FILE *file = fopen(path, "w");
-    for (const Annotation *a = item->boxes; file && a != item->boxes + item->box_count; a++)
-        if (a->difficult == difficult)
-            fprintf(file, "%d %.7f %.7f %.7f %.7f\n", a->class_id, (a->left + a->right) / 2 / item->w,
-                    (a->top + a->bottom) / 2 / item->h, (a->right - a->left) / item->w, (a->bottom - a->top) / item->h);
-    bool written = file && !ferror(file);
-    return (file && fclose(file) == 0 && written) || file_fail(path, "write", errno, c->err);
+    if (!file) return file_fail(path, "write", errno, c->err);
+    print_boxes(file, item, difficult);
+    if (item->labels) print_without_key_points(c, file, item->labels);
+    bool written = !ferror(file);
+    return (fclose(file) == 0 && written) ? !failed(c->err) : file_fail(path, "write", errno, c->err);
 }
 
 // Images of one stem would share a label file, so the second goes into the folder 2, and so on.
@@ -71,7 +95,8 @@ static bool convert_all(Collection *c, const char *out, const char **difficult)
     for (int i = 0, namesakes = 0; i < c->count; i++) {
         namesakes = i > 0 && !less(order[i - 1], order[i]) ? namesakes + 1 : 0;
         Item *item = &c->items[order[i]];
-        if (item->source && !convert(c, out, item, namesakes, difficult ? &difficult[order[i]] : nullptr)) return false;
+        bool is_due = item->source || c->key_point_columns > 0;
+        if (is_due && !convert(c, out, item, namesakes, difficult ? &difficult[order[i]] : nullptr)) return false;
     }
     return true;
 }

@@ -6,8 +6,8 @@
 #include "data/dataset.h"
 #include "init/collection.h"
 
-// Writes the lists into the folder `out`. Labels are found by their image's path, so an annotated image gets a link
-// there, which takes its place in the collection, and a label file beside that.
+// Writes the lists into the folder `out`. Labels are found by their image's path, so an image with annotations or key
+// points gets a link there, which takes its place in the collection, and a label file beside that.
 bool lists_write(Collection *c, const char *out);
 
 // The training images with their sizes and boxes. Faults are passed over, since the check tells of them later,

@@ -86,12 +86,14 @@ static bool read_file(Collection *c, const char *file)
 
 static bool check_labelled(Collection *c, bool skip_bad)
 {
-    return backgrounds_find(c) && check_names_above_labels(c) && split_keep(c, skip_bad) && backgrounds_check(c);
+    return backgrounds_find(c) && check_names_above_labels(c) && split_references_apply(c) && split_keep(c, skip_bad) &&
+           backgrounds_check(c);
 }
 
 static bool check_annotated(Collection *c, bool skip_bad)
 {
-    if (!annotations_match(c) || !split_lists_apply(c) || !split_keep(c, skip_bad)) return false;
+    if (!annotations_match(c) || !split_lists_apply(c) || !split_references_apply(c) || !split_keep(c, skip_bad))
+        return false;
     annotations_check(c);
     return true;
 }

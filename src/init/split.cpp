@@ -24,7 +24,8 @@ static void reassign(Collection *c, Split from, Split to)
 
 // ---------------------------------------------------------------- the data set's own
 
-// Lists overlap, and links lead to a folder again. But a line that one list repeats gives its image more weight.
+// Lists overlap, and links lead to a folder again. But a line that one list repeats stays: it gives its image more
+// weight, or has its match in the list of difficult boxes.
 static bool drop_repeats(Collection *c)
 {
     Item *items = c->items;
@@ -44,11 +45,12 @@ static bool drop_repeats(Collection *c)
             continue;
         }
         Item *kept = &items[order[first]], *item = &items[order[i]];
-        if (kept->list && kept->list == item->list && kept->split == SPLIT_TRAIN) continue;
+        if (kept->list && kept->list == item->list && kept->split != SPLIT_TEST) continue;
         held_out += item->split == SPLIT_TRAIN && kept->split != SPLIT_TRAIN && is_labelled(*item);
         item->split = SPLIT_LEFT_OUT;
     }
-    if (held_out) note("%d training images are held out too, and so are not trained on", held_out);
+    if (held_out && collection_count(c, SPLIT_TRAIN) > 0)
+        note("%d training images are held out too, and so are not trained on", held_out);
     return true;
 }
 

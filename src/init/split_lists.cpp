@@ -3,14 +3,9 @@
 #include <limits.h>
 #include <string.h>
 
-#include "base/order.h"
 #include "base/text.h"
 #include "data/list.h"
-
-static SplitName split_of_list(const char *list)
-{
-    return split_of_name({path_name(list), (size_t)(path_extension(list) - path_name(list))});
-}
+#include "init/references.h"
 
 // Notes and label files have such names too, and the other folders of ImageSets are for other tasks.
 static bool lists_images(const Tree *tree, const char *list)
@@ -31,16 +26,16 @@ static bool lists_images(const Tree *tree, const char *list)
 static Paths find_lists(const Tree *tree)
 {
     Paths lists = paths_where(tree_select(tree, {"*.txt", "*.list", "*.lst"}),
-                              [=](const char *list) { return split_of_list(list).split && lists_images(tree, list); });
+                              [=](const char *list) { return split_of_file(list).split && lists_images(tree, list); });
     lists = tree_top(lists);
     bool has[SPLIT_COUNT] = {}, has_plain[SPLIT_COUNT] = {};
     for (int i = 0; i < lists.count; i++) {
-        SplitName name = split_of_list(lists.items[i]);
+        SplitName name = split_of_file(lists.items[i]);
         has[name.split] = true;
         has_plain[name.split] |= name.plain;
     }
     return paths_where(lists, [&](const char *list) {
-        SplitName name = split_of_list(list);
+        SplitName name = split_of_file(list);
         return name.plain || (has[SPLIT_TRAIN] && !has_plain[name.split]);
     });
 }
@@ -48,7 +43,7 @@ static Paths find_lists(const Tree *tree)
 static bool add_lists(Collection *c, Paths lists)
 {
     return std::all_of(lists.items, lists.items + lists.count,
-                       [=](const char *list) { return collection_add_listed(c, list, split_of_list(list).split); });
+                       [=](const char *list) { return collection_add_listed(c, list, split_of_file(list).split); });
 }
 
 bool split_lists_add(Collection *c)
@@ -56,27 +51,41 @@ bool split_lists_add(Collection *c)
     return add_lists(c, find_lists(&c->tree));
 }
 
+static Split stated_split(const Item &item, ImageReferences all)
+{
+    Split split = item.split;
+    ImageReferences own = references_to(all, item.image);
+    for (const ImageReference *r = own.begin; split != SPLIT_LEFT_OUT && r != own.end; r++)
+        if (split_precedence(r->split) > split_precedence(split)) split = r->split;
+    return split;
+}
+
 bool split_lists_apply(Collection *c)
 {
     int own = c->count;
     if (collection_count(c, SPLIT_UNSAID) + collection_count(c, SPLIT_LEFT_OUT) < own) return true;
     if (!split_lists_add(c)) return false;
-    if (c->count == own) return true;
-    FilePlace *places = ARENA_NEW(&c->arena, FilePlace, c->count, c->err);
-    if (!places) return false;
-    for (int i = 0; i < c->count; i++) places[i] = place_of(c->items[i].image);
-    const int *order = order_by(
-        own, [=](int a, int b) { return places[a] < places[b]; }, &c->arena, c->err);
-    if (!order) return false;
-    for (int listed = own; listed < c->count; listed++) {
-        const int *at = std::partition_point(order, order + own, [=](int i) { return places[i] < places[listed]; });
-        for (; at != order + own && places[*at] == places[listed]; at++) {
-            Split *split = &c->items[*at].split, stated = c->items[listed].split;
-            if (*split != SPLIT_LEFT_OUT && split_precedence(stated) > split_precedence(*split)) *split = stated;
-        }
-    }
+    ImageReferences listed = references_from_items(c, own);
     c->count = own;
-    return true;
+    for (Item *item = c->items; item != c->items + c->count; item++) item->split = stated_split(*item, listed);
+    return !failed(c->err);
+}
+
+// A competition's table of test images may name namesakes of those in its folder `train`.
+bool split_references_apply(Collection *c)
+{
+    if (!c->tree.scanned || collection_count(c, SPLIT_VALID) > 0) return true;
+    ImageReferences references = references_read(c, &c->tree);
+    auto stated = [&](const Item &item) {
+        Split split = stated_split(item, references);
+        return split == SPLIT_TEST && tree_split(&c->tree, item.image, true) ? item.split : split;
+    };
+    auto gets_held_out = [&](const Item &item) {
+        return (item.labels || item.box_count) && stated(item) != item.split && split_is_held_out(stated(item));
+    };
+    if (std::any_of(c->items, c->items + c->count, gets_held_out))
+        for (Item *item = c->items; item != c->items + c->count; item++) item->split = stated(*item);
+    return !failed(c->err);
 }
 
 // The name in `path` at which it branches off from `other`.
@@ -95,9 +104,8 @@ bool split_lists_complete(Collection *c)
     if (c->count == 0 || collection_count(c, SPLIT_VALID) > 0) return true;
     if (!tree->scanned && !tree_scan(tree)) return false;
     Item first = c->items[0];
-    auto is_held_out = [](Split split) { return split == SPLIT_VALID || split == SPLIT_TEST; };
     Paths lists = paths_where(find_lists(tree), [&](const char *list) {
-        return is_held_out(split_of_list(list).split) && branch_of(list, first.list).data() == path_name(list);
+        return split_is_held_out(split_of_file(list).split) && branch_of(list, first.list).data() == path_name(list);
     });
     if (!add_lists(c, lists)) return false;
     if (collection_count(c, SPLIT_VALID) > 0) return true;
@@ -107,7 +115,7 @@ bool split_lists_complete(Collection *c)
         Item item = {};
         item.image = tree->images.items[i];
         item.split = tree_split(tree, item.image, true);
-        if (is_held_out(item.split) && split_of_name(branch_of(item.image, first.image)).split &&
+        if (split_is_held_out(item.split) && split_of_name(branch_of(item.image, first.image)).split &&
             !places_hold(listed, item.image))
             collection_add(c, item);
     }

@@ -11,6 +11,11 @@ inline int split_precedence(Split split)
     return split == SPLIT_VALID ? 3 : split == SPLIT_TEST ? 2 : split == SPLIT_TRAIN;
 }
 
+inline bool split_is_held_out(Split split)
+{
+    return split == SPLIT_VALID || split == SPLIT_TEST;
+}
+
 struct SplitName {
     Split split;
     bool plain;  // it says nothing else, as val2017 and TrainImages do, and train_old does not

@@ -13,9 +13,14 @@
 #include "data/list.h"
 #include "data/paths.h"
 
-static std::string_view stem_of(const char *path)
+std::string_view stem_of(const char *path)
 {
     return {path_name(path), (size_t)(path_extension(path) - path_name(path))};
+}
+
+SplitName split_of_file(const char *path)
+{
+    return split_of_name(stem_of(path));
 }
 
 int compare_stems(const char *a, const char *b)
@@ -89,11 +94,20 @@ bool tree_holds(const Tree *tree, const char *path)
     return strncmp(path, tree->root, length) == 0 && (length == 1 || path[length] == '/');
 }
 
+// Ultralytics and YOLOv5 leave plots and predictions in folders such as runs/detect/train.
+static bool is_output_of_a_run(const Tree *tree, const char *path)
+{
+    auto folders = {"/runs/detect/", "/runs/segment/", "/runs/pose/", "/runs/obb/", "/runs/train/exp", "/runs/val/exp"};
+    return std::any_of(folders.begin(), folders.end(),
+                       [=](auto name) { return strstr(path + strlen(tree->root), name); });
+}
+
 bool tree_scan(Tree *tree)
 {
     tree->scanned = true;
     tree->images = tree->others = {};
     auto take = [&](const char *path) {
+        if (is_output_of_a_run(tree, path)) return true;
         return paths_add(tree, named_like_image(path) ? &tree->images : &tree->others,
                          arena_printf(tree->arena, tree->err, "%s", path));
     };
@@ -128,11 +142,6 @@ Paths tree_top(Paths files)
     return {files.items, (int)(std::unique(files.items, files.items + files.count, file_same) - files.items)};
 }
 
-Paths tree_select_top(const Tree *tree, std::initializer_list<const char *> patterns)
-{
-    return tree_top(tree_select(tree, patterns));
-}
-
 // A folder whose name has other words too says nothing if there are plain names to go by: train_old beside train is not
 // for training, and train/test_tubes is.
 Split tree_split(const Tree *tree, const char *path, bool folders_only)
@@ -143,7 +152,7 @@ Split tree_split(const Tree *tree, const char *path, bool folders_only)
         bool outranked = tree->has_plain_folder[name.split] || (found.plain && tree->has_plain_folder[SPLIT_VALID]);
         if (name.split && (name.plain || !outranked)) found = name;
     });
-    Split own = folders_only ? SPLIT_UNSAID : split_of_name(stem_of(path)).split;
+    Split own = folders_only ? SPLIT_UNSAID : split_of_file(path).split;
     return own ? own : found.split;
 }
 

@@ -1,6 +1,8 @@
 // The files of a data set, and the ways to find one that another names, perhaps by its place on another machine.
 #pragma once
 
+#include <string.h>
+
 #include <algorithm>
 #include <functional>
 #include <tuple>
@@ -34,7 +36,7 @@ struct Tree {
     bool has_plain_folder[SPLIT_COUNT];  // whether images lie in a folder that is named for that split alone
 };
 
-// Lists the files below `tree->root`, as walk_files finds them.
+// Lists the files below `tree->root`, as walk_files finds them, but for the output of training runs.
 bool tree_scan(Tree *tree);
 
 // The files, other than images, whose names match one of the shell patterns in any case.
@@ -42,7 +44,6 @@ Paths tree_select(const Tree *tree, std::initializer_list<const char *> patterns
 
 // Of some files, those nearest to the root, and each once however many links lead to it.
 Paths tree_top(Paths files);
-Paths tree_select_top(const Tree *tree, std::initializer_list<const char *> patterns);
 
 // Keeps the files for which `wanted` is true.
 template <typename Wanted>
@@ -87,6 +88,15 @@ FileIndex tree_index(const Tree *tree, Paths files);
 // well, which is then in `*rival`.
 const char *tree_find(const Tree *tree, const FileIndex *index, const char *written, const char *naming_file,
                       Split split, const char **rival);
+
+inline bool text_less(const char *a, const char *b)
+{
+    return strcmp(a, b) < 0;
+}
+
+// The file's name without its extension, and the split that this states.
+std::string_view stem_of(const char *path);
+SplitName split_of_file(const char *path);
 
 // Orders paths by their file names without the extension.
 int compare_stems(const char *a, const char *b);

@@ -58,11 +58,6 @@ static bool entry_less(const IndexEntry &a, const IndexEntry &b)
     return a.kind != b.kind ? a.kind < b.kind : strcmp(a.path, b.path) < 0;
 }
 
-static string_view shortest_tail(const char *path)
-{
-    return {path_name(path), (size_t)(path_extension(path) - path_name(path))};
-}
-
 // With one folder more, or empty if there is none after `start`.
 static string_view longer_tail(const char *start, string_view tail)
 {
@@ -90,7 +85,7 @@ FileIndex tree_index(const Tree *tree, Paths files)
                              (i + 1 < sorted.count && compare_stems(sorted.items[i + 1], path) == 0);
         uint64_t kind = (uint64_t)checksum_add(0, extension, strlen(extension)) << 32 |
                         (uint64_t)tree_split(tree, path, true) << 1 | lies_in_images_folder(tree, path);
-        for (string_view tail = shortest_tail(path); !tail.empty(); tail = longer_tail(path + above_root, tail)) {
+        for (string_view tail = stem_of(path); !tail.empty(); tail = longer_tail(path + above_root, tail)) {
             if (!add_entry(tree, &index, {tail, kind, path})) return {};
             if (!has_namesakes) break;
         }
@@ -106,7 +101,7 @@ static void for_each_candidate(const FileIndex *index, const char *written, cons
 {
     constexpr ptrdiff_t NEIGHBOURS = 2;
     IndexEntry *begin = nullptr, *end = nullptr;
-    for (string_view tail = shortest_tail(written); !tail.empty(); tail = longer_tail(written, tail)) {
+    for (string_view tail = stem_of(written); !tail.empty(); tail = longer_tail(written, tail)) {
         auto found =
             std::equal_range(index->entries, index->entries + index->count, IndexEntry{tail, 0, ""}, tail_less);
         if (found.first == found.second) break;

@@ -100,3 +100,22 @@ def test_the_boxes_tell_which_of_two_sizes_they_are_in(data, stated, drawn, edge
 def test_another_size_that_the_boxes_do_not_explain_is_refused(data, stated, boxes):
     data.beside_each(".xml", voc(*(("cat", *box) for box in boxes), size=stated))
     assert "a.png is stated as {} x {}, but is 64 x 48".format(*stated) in data.init(status=1)
+
+
+@pytest.mark.parametrize("bbox", [{}, {"bbox": []}, {"bbox": None}, {"bbox": [0, 0, 0, 0]}], ids=str)
+def test_polygons_give_the_box_where_there_is_no_bbox(data, bbox):
+    instances = coco(data.images(STEMS))
+    polygons = [[9, 5, 20, 5, 20, 12], [30, 20, 40, 20, 35, 30.5]]
+    instances["annotations"][0] = {"image_id": 0, "category_id": 1, "segmentation": polygons} | bbox
+    instances["annotations"][1]["segmentation"] = polygons
+    data.put("instances.json", instances)
+    data.init()
+    assert (data.boxes("a"), data.boxes("b")) == (near((0, 9, 5, 40, 30.5)), near((0, 9, 9, 29, 19)))
+
+
+def test_run_lengths_are_not_taken_for_a_polygon(data):
+    instances = coco(data.images(STEMS))
+    mask = {"size": [48, 64], "counts": [9, 5, 20, 5, 20, 12]}
+    instances["annotations"][0] |= {"bbox": [], "segmentation": mask}
+    data.put("instances.json", instances)
+    assert "a.png has no bbox of four numbers" in data.init(status=1)

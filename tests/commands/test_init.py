@@ -190,7 +190,7 @@ XML, JSON = "Annotations/photo.0.xml", "annotations/instances_train2017.json"
         ("ultralytics", "data.yaml", "1: 'ant'", "5: 'ant'", ":7: class 2 stands where 1 is due"),
         ("ultralytics", "data.yaml", "images/val", "images/gone", ":3: C:"),
         ("roboflow", "data.yaml", "nc: 3", "nc: 4", ":4: nc is 4, but `names` has 3"),
-        ("roboflow", "data.yaml", "nc: 3", "kpt_shape: [2, 2]", ":4: these labels hold key points"),
+        ("roboflow", "data.yaml", "nc: 3", "kpt_shape: 17", ":4: write `kpt_shape` as"),
         ("voc", "ImageSets/Main/train.txt", "photo.1", "gone", ":2: there is no XML file"),
         (
             "coco",

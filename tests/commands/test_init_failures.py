@@ -106,3 +106,12 @@ def test_errors_name_the_users_files_and_not_those_that_are_removed(darknet, tmp
     image.write_bytes(image.read_bytes()[:500])
     errors = darknet(*INIT, status=1).stderr.partition("error: ")[2]
     assert "set/2.png" in errors and "images of set" in errors and "out/" not in errors
+
+
+def test_warnings_name_the_users_files_too(darknet, tmp_path):
+    write_coco(tmp_path)
+    instances = tmp_path / "set/instances.json"
+    instances.write_text(instances.read_text().replace("[4, 4, 8, 16]", "[4, 4, 0, 16]"))
+    (tmp_path / "set/2.png").write_bytes((tmp_path / "set/2.png").read_bytes()[:500])
+    warning = darknet(*INIT, status=1).stderr.partition("warning: ")[2].splitlines()
+    assert "images of set: boxes of zero size" in warning[0] and "set/instances.json: " in warning[1]

@@ -58,8 +58,10 @@ def test_boxes_in_a_json_for_the_whole_set_stop(with_sky, empty_file):
         lambda data: data.coco("all.json", ["sky"], label="dog"),
         lambda data: data.put("images/train/sky.json", '{"title": "sky.ppm", "views": 3}'),
         lambda data: data.put("runs/detect/predict/labels/sky.txt", LABEL),
+        lambda data: data.put("boxes.csv", "file,width,height,xmin,ymin,xmax,ymax\nsky.ppm,16,16,,,,\n"),
+        lambda data: data.put("gps.csv", "file,lat,lon,height,angle\nsky.ppm,1,2,3,4\n"),
     ],
-    ids=["no objects", "another class", "metadata", "predictions"],
+    ids=["no objects", "another class", "metadata", "predictions", "empty cells", "a table of metadata"],
 )
 def test_true_background_stays(with_sky, write):
     write(with_sky)
@@ -156,3 +158,15 @@ def test_tiff_images_are_found(data):
         image.unlink()
     data.init()
     assert data.split() == (["train/a"], ["val/b"])
+
+
+@pytest.mark.parametrize(
+    "table",
+    ["filename,class,xmin,ymin,xmax,ymax\nsky.ppm,cat,1,1,9,9\n", 'bbox;image\n"[1.0, 1.0, 8.0, 8.0]";train/sky.ppm\n'],
+    ids=["corners", "bbox"],
+)
+def test_boxes_in_a_table_stop_unless_the_label_file_is_empty(with_sky, table):
+    with_sky.put("_annotations.csv", table)
+    assert "_annotations.csv has boxes for it" in with_sky.init(status=1)
+    with_sky.put("labels/train/sky.txt", "")
+    with_sky.init()

@@ -214,3 +214,50 @@ def test_frames_that_share_a_name_get_their_own_boxes(data, image, xml):
     links = data.out.glob("data/**/*.ppm")
     found = {link.readlink(): data.names()[int(link.with_suffix(".txt").read_text().split()[0])] for link in links}
     assert found == {data.root / f"{image.format(clip)}.ppm": clip for clip in clips}
+
+
+STEMS = [f"images/{letter}" for letter in "abcdef"]
+
+
+@pytest.mark.parametrize("description", [None, "train: images\nnames: [cat]\n"])
+def test_the_jsons_beside_label_files_state_the_split(data, description):
+    data.labelled(*STEMS)
+    data.put(*(("data.yaml", description) if description else ("classes.txt", "cat\n")))
+    data.coco("annotations/instances_train.json", "abc")
+    data.coco("annotations/instances_val.json", "def")
+    data.init()
+    assert data.split() == (STEMS[:3], STEMS[3:])
+
+
+@pytest.mark.parametrize("annotated", [False, True])
+def test_tables_state_the_split(data, annotated):
+    (data.images if annotated else data.labelled)(*STEMS)
+    for stem in STEMS * annotated:
+        data.voc(stem)
+    for name, stems in ("train_labels", "abc"), ("test_labels", "def"), ("val_predictions", "a"):
+        data.put(f"{name}.csv", "id,filename\n" + "".join(f'1,"{stem}.ppm"\n' for stem in stems))
+    data.init()
+    assert data.split() == (STEMS[:3], STEMS[3:])
+
+
+def test_a_table_of_absent_test_images_holds_out_no_namesakes(data):
+    data.labelled(*(f"train/{number}" for number in range(5)))
+    data.put("test.csv", "0.ppm\n1.ppm\n2.ppm\n")
+    assert "1 of its 5 images were drawn" in data.init()
+
+
+def test_the_output_of_training_runs_is_no_part_of_the_data_set(data):
+    data.labelled(*STEMS)
+    data.images("runs/detect/train/train_batch0", "runs/val/exp2/val_batch0", "runs/detect/predict/a")
+    data.put("runs/detect/predict/labels/a.txt", LABEL)
+    assert "warning" not in data.init()
+    assert sorted(sum(data.split(), [])) == STEMS
+
+
+def test_a_repeated_validation_image_keeps_its_difficult_boxes_in_line(data):
+    data.labelled(*STEMS)
+    data.put("one.txt", "images/a.ppm\n")
+    data.put("two.txt", "".join(f"{stem}.ppm\n" for stem in [*STEMS[1:], STEMS[1]]))
+    data.put("hard.txt", "".join(f"hard/{stem}.ppm\n" for stem in "bcdefb"))
+    data.put("obj.data", "classes=1\ntrain=one.txt\nvalid=two.txt\ndifficult=hard.txt\n")
+    assert "valid.txt: 5 images" in data.init()

@@ -87,3 +87,27 @@ LAUGHS = "l0: &l0 [x]\n" + "".join(f"l{i + 1}: &l{i + 1} [{f'*l{i}, ' * 10}]\n" 
 def test_a_damaged_file_is_explained(data, text, message):
     data.put("data.yaml", (SPLIT + text).encode("latin-1"))
     assert message in data.init(status=1)
+
+
+@pytest.mark.parametrize(("shape", "points"), [("[2, 2]", ".4 .4 .6 .6"), ("[2, 3]", ".4 .4 2 0 0 0")])
+def test_of_labels_with_key_points_the_boxes_are_used(data, shape, points):
+    data.put("data.yaml", f"{SPLIT}{NAMES}kpt_shape: {shape}\n")
+    data.put("labels/train/a.txt", f"1 .5 .5 .3 .4\t{points}\n0 .5 .5 .4 .4\n")
+    data.init()
+    assert data.split() == (["images/train/a", "images/train/b"], ["images/val/c"])
+    assert (data.out / "data/a.txt").read_text() == "1 .5 .5 .3 .4\n0 .5 .5 .4 .4\n"
+
+
+def test_a_line_that_does_not_fit_kpt_shape_is_not_cut(data):
+    data.put("data.yaml", f"{SPLIT}{NAMES}kpt_shape: [2, 2]\n")
+    data.put("labels/train/a.txt", "1 .5 .5 .3 .4 .9\n")
+    assert f'{data.root}/labels/train/a.txt: "1 .5 .5 .3 .4 .9"' in data.init(status=1)
+
+
+def test_merged_data_sets_must_number_their_classes_alike(data):
+    data.labelled("more/images/d")
+    data.put("data.yaml", "train: [images/train, more/images]\nval: images/val\n" + NAMES)
+    data.put("more/data.yaml", "train: images\nnames: [dog, cat]\n")
+    assert f'"dog" is class 0 in {data.root}/more/data.yaml' in data.init(status=1)
+    data.put("more/data.yaml", "train: images\nnames: [cat]\n")
+    data.init()

@@ -4,6 +4,7 @@ import csv
 import json
 import re
 import resource
+import shutil
 import struct
 import subprocess
 import zlib
@@ -126,7 +127,10 @@ def test_json_stays_utf8_when_names_are_not(darknet, case):
 def test_map_tells_of_all_damaged_images_at_once(darknet, case):
     for path in (case / IMAGE, case / "images/000031.png"):
         path.write_bytes(path.read_bytes()[:120])
-    (case / "list.txt").write_text((case / "list.txt").read_text() * 4)
+    listed = (case / "list.txt").read_text()
+    for copy in "abcd":
+        shutil.copytree(case / "images", case / copy)
+    (case / "list.txt").write_text("".join(listed.replace("images/", f"{copy}/") for copy in "abcd"))
     refused, skipped = darknet(*MAP, status=1).stderr, darknet(*MAP, "-skip_bad").stderr
     assert refused.count("error: ") == 1
     assert "list.txt: images that do not decode (8)" in refused

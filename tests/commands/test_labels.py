@@ -85,3 +85,15 @@ def test_overwriting_destroys_no_earlier_labels(darknet, case):
         versions.append(labels.read_text())
     assert versions[0] != versions[1] == versions[2] != versions[3] == twin.read_text() == ""
     assert [path.read_text() for path in sorted(case.glob("images/*.bak*"))] == versions[:2]
+
+
+def test_an_image_that_is_listed_again_is_scored_once(darknet, case):
+    once = darknet(*MAP).stdout
+    listing = case / "list.txt"
+    listing.write_text(f"./{IMAGE}\n" * 2 + listing.read_text())
+    done = darknet(*MAP)
+    assert "listed again (2); each counts once" in done.stderr
+    assert [line for line in done.stdout.splitlines() if "%" in line or "TP" in line] == [
+        line for line in once.splitlines() if "%" in line or "TP" in line
+    ]
+    assert "each counts once" in darknet("detector", "valid", *MODEL).stderr

@@ -68,6 +68,7 @@ static bool has_box_column(const char *heading)
 static const char *read_row(char *line, int *numbers)
 {
     const char *image = nullptr;
+    std::replace(line, line + strlen(line), '\\', '/');
     while (char *cell = strsep(&line, ",;\t\"")) {
         cell = text_trim(cell);
         if (!image && named_like_image(cell)) {

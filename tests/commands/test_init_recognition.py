@@ -162,7 +162,10 @@ def test_tiff_images_are_found(data):
 
 @pytest.mark.parametrize(
     "table",
-    ["filename,class,xmin,ymin,xmax,ymax\nsky.ppm,cat,1,1,9,9\n", 'bbox;image\n"[1.0, 1.0, 8.0, 8.0]";train/sky.ppm\n'],
+    [
+        "filename,class,xmin,ymin,xmax,ymax\nsky.ppm,cat,1,1,9,9\n",
+        'bbox;image\n"[1.0, 1.0, 8.0, 8.0]";train\\sky.ppm\n',
+    ],
     ids=["corners", "bbox"],
 )
 def test_boxes_in_a_table_stop_unless_the_label_file_is_empty(with_sky, table):

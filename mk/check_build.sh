@@ -13,7 +13,7 @@ for option; do
         exit 1
     fi
 done
-for file in src/*/* "$(dirname "$record")"/obj/darknet; do
+for file in src/*/*.* src/*/*/*.* "$(dirname "$record")"/obj/darknet; do
     if [[ $file -nt $record ]]; then
         echo "$file has changed since the last whole build. Run make first, with the options that you want." >&2
         exit 1

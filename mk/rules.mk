@@ -1,21 +1,24 @@
 # Which files are built, and how. Options choose between files that define the same functions.
 
+# $(call in_src,pattern): the files in the folders of src/ and in their subfolders.
+in_src = $(wildcard src/*/$1 src/*/*/$1)
+
 CUDNN_SOURCES := $(filter-out %/cudnn_none.cpp %/cudnn_choices.cpp,$(wildcard src/gpu/cudnn*.cpp))
 # The rest of src/gpu needs no CUDA header and is in every build.
 CUDA_SOURCES := $(filter-out $(patsubst %,src/gpu/%.cpp,cudnn_choices diagnosis facts fault library nccl_none none nvml \
     open),$(wildcard src/gpu/*.cpp))
 VIDEO_SOURCE := src/image/opencv.cpp
 UNUSED := $(call pick,OPENCV,,$(VIDEO_SOURCE)) \
-    $(call pick,GPU,src/gpu/none.cpp,$(CUDA_SOURCES) $(wildcard src/*/*.cu)) \
+    $(call pick,GPU,src/gpu/none.cpp,$(CUDA_SOURCES) $(call in_src,*.cu)) \
     $(call pick,CUDNN,src/gpu/cudnn_none.cpp,$(CUDNN_SOURCES)) \
     $(call pick,NCCL,src/gpu/nccl_none.cpp,src/gpu/nccl.cpp) \
-    $(call pick,MPI,src/ranks/link_mpi_none.cpp,src/ranks/link_mpi.cpp) \
+    $(call pick,MPI,src/dist/link_mpi_none.cpp,src/dist/link_mpi.cpp) \
     $(call pick,OPENBLAS,src/conv/gemm_simd.cpp,src/conv/gemm_openblas.cpp)
 # CUDA files take longest, so they start first.
-ALL_SOURCES := $(filter-out $(UNUSED),$(wildcard src/*/*.cu src/*/*.cpp))
+ALL_SOURCES := $(filter-out $(UNUSED),$(call in_src,*.cu) $(call in_src,*.cpp))
 SOURCES := $(filter-out src/api/% $(VIDEO_SOURCE),$(ALL_SOURCES))
-LIBRARY_SOURCES := $(filter src/base/% src/plan/% src/gpu/% src/image/% src/kernels/% src/conv/% \
-    src/layers/% src/heads/% src/net/% src/data/% src/detect/% src/api/%,$(filter-out $(VIDEO_SOURCE),$(ALL_SOURCES)))
+# Only the program joins a job of mpirun, so that those who use the library need no MPI.
+LIBRARY_SOURCES := $(filter-out src/cli/% src/dist/link_mpi% $(VIDEO_SOURCE),$(ALL_SOURCES))
 TEST_SOURCES := $(wildcard $(UNIT:%=tests/unit/%_test.cpp))
 CARD_SOURCES := $(call on,GPU,$(filter-out %/impose_limits.cpp,$(wildcard tests/cards/*.cpp)))
 FUZZ_SOURCES := $(wildcard tests/fuzz/*.cpp)
@@ -46,7 +49,7 @@ SOURCES_probe := src/gpu/probe.cpp
 SOURCES_cudnn := $(CUDNN_SOURCES)
 SOURCES_nccl := src/gpu/nccl.cpp
 SOURCES_gpu := $(CUDA_SOURCES)
-SOURCES_mpi := src/ranks/link_mpi.cpp
+SOURCES_mpi := src/dist/link_mpi.cpp
 SOURCES_opencv := $(VIDEO_SOURCE)
 SOURCES_version := src/cli/version.cpp
 SOURCES_host := %
@@ -75,9 +78,8 @@ $(foreach kind,$(CXX_KINDS),$(eval COMMAND_$(kind) := $$(CXX) $$(FLAGS_$(kind)))
 # Objects are linked directly: out of an archive, the linker would not take the kernels that .cpp files refer to
 # weakly. cuBLAS, cuDNN and NCCL are opened at run time, so they appear only in the run path.
 LINK_ALL_BUT_MAIN := $(CXX) $(SANITIZERS) $(LDFLAGS) $(call objects,$(filter-out src/cli/main.cpp,$(SOURCES)))
-# Only `init` and `train` need these, so libdarknet.so does without them.
-LINK_ALL_BUT_MAIN += $(DOCUMENT_LIBRARIES) $(call on,MPI,$(MPI_LIBRARIES))
-HOST_LIBRARIES := $(IMAGE_LIBRARIES) $(call on,OPENBLAS,-lopenblas) -ldl -pthread
+LINK_ALL_BUT_MAIN += $(call on,MPI,$(MPI_LIBRARIES))
+HOST_LIBRARIES := $(IMAGE_LIBRARIES) $(DOCUMENT_LIBRARIES) $(call on,OPENBLAS,-lopenblas) -ldl -pthread
 LIBRARIES := $(LDLIBS) $(call on,GPU,$(CUDA_LIB)/libcudart_static.a -lrt -Xlinker --enable-new-dtags $(RUNPATH)) $(HOST_LIBRARIES)
 GTEST := $(addprefix -L,$(wildcard $(TOOLS)/usr/lib/$(MULTIARCH))) -lgtest_main -lgtest
 COMMAND_darknet := $(LINK_ALL_BUT_MAIN) $(call objects,src/cli/main.cpp) $(LIBRARIES)
@@ -116,7 +118,7 @@ all: $(RECORD) $(dir $(BIN))$(SONAME)
 
 test_programs: $(addprefix $(BUILD)/,unit_tests speed $(call on,GPU,card_tests))
 
-$(RECORD): $(PRODUCTS) $(wildcard src/*/*) $(BUILD)/commands/record
+$(RECORD): $(PRODUCTS) $(call in_src,*.*) $(BUILD)/commands/record
 	@$(COMMAND_record) >$@
 
 # Programs that were linked with the library look for it under this name.
@@ -176,4 +178,4 @@ $(BUILD)/tidy/%.ok: $(BUILD)/obj/%.o $(wildcard .clang-tidy tests/.clang-tidy)
 	$(call show,tidy $*) clang-tidy-$(LLVM) --quiet $* -- $(FLAGS_$(call kind,$*)) -fno-caret-diagnostics
 	@mkdir -p $(@D) && touch $@
 
--include $(wildcard $(BUILD)/obj/*/*/*.d)
+-include $(wildcard $(BUILD)/obj/*/*/*.d $(BUILD)/obj/*/*/*/*.d)

@@ -6,8 +6,8 @@
 #include <algorithm>
 
 #include "api/classic.h"
-#include "detect/nms.h"
 #include "image/picture.h"
+#include "infer/nms.h"
 
 static_assert(sizeof(void *) != 8 || (sizeof(detection) == 88 && offsetof(detection, uc) == 48 &&
                                       offsetof(detection, track_id) == 80 && sizeof(image) == 24),

@@ -7,7 +7,7 @@
 
 #include "api/darknet.h"
 #include "base/text.h"
-#include "net/weights.h"
+#include "formats/weights.h"
 
 // Closing a GPU waits for the whole card, which CUDA forbids while another thread is capturing a graph. So opening and
 // closing take turns; separate sessions run side by side.

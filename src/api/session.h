@@ -3,8 +3,8 @@
 
 #include <pthread.h>
 
-#include "detect/detector.h"
 #include "gpu/gpu.h"
+#include "infer/detector.h"
 
 // Start from zeros and end with session_close, whatever failed in between.
 struct Session {

@@ -3,7 +3,7 @@
 #include "cli/commands.h"
 #include "cli/model.h"
 #include "cli/prompt.h"
-#include "detect/accuracy.h"
+#include "metrics/accuracy.h"
 
 static int top_count(const Model *model, const Arguments *arguments)
 {

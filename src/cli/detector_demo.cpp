@@ -11,7 +11,7 @@
 #include "cli/model.h"
 #include "cli/signals.h"
 #include "data/footage.h"
-#include "detect/frames.h"
+#include "infer/frames.h"
 
 constexpr int SLOTS = 4;  // one for each stage, and one to even out their times
 constexpr float BENCHMARK_SECONDS = 10;

@@ -6,7 +6,7 @@
 #include "cli/commands.h"
 #include "cli/shell.h"
 #include "cli/shipped.h"
-#include "init/init.h"
+#include "project/init.h"
 
 static void fail_model(const char *model, Arena *arena, Error *err)
 {

@@ -1,6 +1,6 @@
 #include "cli/commands.h"
 #include "cli/model.h"
-#include "detect/evaluate.h"
+#include "metrics/evaluate.h"
 
 static bool measure_map(Model *model, const Arguments *arguments, Error *err)
 {

@@ -2,7 +2,7 @@
 
 #include "cli/commands.h"
 #include "cli/model.h"
-#include "detect/nms.h"
+#include "infer/nms.h"
 
 // Darknet's, so that scores compare.
 constexpr float LEAST_OBJECTNESS = 0.001f, RECALL_OVERLAP = 0.4f, RECALL_IOU = 0.5f;

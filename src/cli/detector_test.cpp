@@ -8,7 +8,7 @@
 #include "base/system.h"
 #include "base/text.h"
 #include "cli/commands.h"
-#include "detect/relabel.h"
+#include "infer/relabel.h"
 
 constexpr char PICTURE[] = "predictions.jpg";
 

@@ -3,7 +3,7 @@
 
 #include "cli/model.h"
 #include "cli/prompt.h"
-#include "detect/frames.h"
+#include "infer/frames.h"
 
 struct Test {
     const Arguments *arguments;

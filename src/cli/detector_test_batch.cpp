@@ -5,7 +5,7 @@
 #include "base/text.h"
 #include "cli/detector_test.h"
 #include "data/list.h"
-#include "detect/gallery.h"
+#include "infer/gallery.h"
 
 struct ListPass {
     Test *test;

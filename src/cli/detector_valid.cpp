@@ -1,7 +1,7 @@
 #include "cli/commands.h"
 #include "cli/model.h"
-#include "detect/evaluate.h"
-#include "detect/results.h"
+#include "infer/results.h"
+#include "metrics/evaluate.h"
 
 static bool add_image(void *results, int sample, const Detections *found, Error *err)
 {

@@ -1,8 +1,8 @@
-#include "net/export.h"
+#include "formats/export.h"
 
 #include "cli/commands.h"
 #include "cli/model.h"
-#include "net/weights.h"
+#include "formats/weights.h"
 
 static bool need_detector(const Network *net, Error *err)
 {

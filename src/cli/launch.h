@@ -2,8 +2,8 @@
 #pragma once
 
 #include "cli/arguments.h"
+#include "dist/ranks.h"
 #include "plan/device.h"
-#include "ranks/ranks.h"
 
 // Returns in every rank. `ranks->link` stays null for a process that trains alone.
 bool launch_ranks(const Arguments *arguments, Ranks *ranks, Error *err);

@@ -8,7 +8,7 @@
 #include "cli/shipped.h"
 #include "data/classes.h"
 #include "data/model_names.h"
-#include "net/weights.h"
+#include "formats/weights.h"
 
 constexpr int PIXEL_SHARE = 4;  // images on their way to the network may take a quarter of the free memory
 

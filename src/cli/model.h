@@ -3,8 +3,8 @@
 #pragma once
 
 #include "cli/arguments.h"
-#include "detect/detector.h"
 #include "gpu/gpu.h"
+#include "infer/detector.h"
 
 // Start from `Model model = {};` and end with model_close, whatever failed in between.
 struct Model {

@@ -3,7 +3,7 @@
 #include "base/file.h"
 #include "base/text.h"
 #include "cli/commands.h"
-#include "net/weights.h"
+#include "formats/weights.h"
 
 // Of a file that has been loaded. A header takes 16 or 20 bytes.
 static bool is_bare_header(const char *weights)

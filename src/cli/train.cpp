@@ -8,7 +8,7 @@
 #include "cli/launch.h"
 #include "cli/shell.h"
 #include "cli/signals.h"
-#include "ranks/sum.h"
+#include "dist/sum.h"
 
 static void require_file(const char *path, const char *role, Error *err)
 {

@@ -1,10 +1,10 @@
 // The heads on the GPU, a thread to a slot. They touch little memory; their time goes into the loops over truths.
 #include "gpu/formula.cuh"
-#include "heads/classify.h"
-#include "heads/detection.h"
-#include "heads/gaussian.h"
-#include "heads/region.h"
-#include "heads/yolo_exact.h"
+#include "heads/anchor/detection.h"
+#include "heads/anchor/gaussian.h"
+#include "heads/anchor/region.h"
+#include "heads/anchor/yolo_exact.h"
+#include "heads/classify/classify.h"
 
 // Each block makes one of an image's tallies, added up in a fixed order.
 template <auto loss, typename Args>

@@ -1,10 +1,10 @@
 // From a network to the steps of one pass over some images.
 #pragma once
 
+#include "dist/ranks.h"
 #include "image/picture.h"
 #include "layers/lowering.h"
 #include "net/network.h"
-#include "ranks/ranks.h"
 
 struct PassSpec {
     Type type;

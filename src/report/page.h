@@ -1,8 +1,8 @@
 // report.html: a run's curves, and what its latest score has found.
 #pragma once
 
-#include "detect/review.h"
 #include "image/image.h"
+#include "metrics/review.h"
 #include "report/plot.h"
 
 struct RunFacts {

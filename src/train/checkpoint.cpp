@@ -4,7 +4,7 @@
 
 #include "base/system.h"
 #include "base/text.h"
-#include "net/weights.h"
+#include "formats/weights.h"
 #include "train/pair.h"
 
 // Darknet's 100 iterations between `last` files now take well under a second.

@@ -2,8 +2,8 @@
 
 #include <algorithm>
 
+#include "dist/sum.h"
 #include "plan/operands.h"
-#include "ranks/sum.h"
 
 // The number of steps up to the last that writes into `bucket`.
 static int steps_to_fill(Plan *plan, const Tensor &bucket)

@@ -2,8 +2,8 @@
 #pragma once
 
 #include "data/dataset.h"
+#include "dist/ranks.h"
 #include "net/network.h"
-#include "ranks/ranks.h"
 
 // Start from `Inputs inputs = {};`. After a fault the data sets hold the images that had none.
 struct Inputs {

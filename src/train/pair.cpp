@@ -8,7 +8,7 @@
 #include "base/checksum.h"
 #include "base/file.h"
 #include "base/text.h"
-#include "net/weights.h"
+#include "formats/weights.h"
 
 constexpr size_t MOST_STATE_BYTES = 16384 * MIB;
 

@@ -1,9 +1,9 @@
 // Each rank scores a share of the validation images. These add the shares up, on every rank; all ranks call them.
 #pragma once
 
-#include "detect/accuracy.h"
-#include "detect/review.h"
-#include "ranks/ranks.h"
+#include "dist/ranks.h"
+#include "metrics/accuracy.h"
+#include "metrics/review.h"
 
 // This rank's images, which may be none.
 bool share_take(const Dataset *whole, const Ranks *ranks, Arena *arena, Dataset *share, Error *err);

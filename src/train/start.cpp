@@ -5,7 +5,7 @@
 #include <algorithm>
 
 #include "base/checksum.h"
-#include "net/weights.h"
+#include "formats/weights.h"
 #include "train/fingerprint.h"
 #include "train/pair.h"
 #include "train/update.h"

@@ -6,7 +6,7 @@
 
 #include "base/text.h"
 #include "data/masks.h"
-#include "heads/yolo.h"
+#include "heads/anchor/yolo.h"
 
 struct Count {
     long long boxes, images;

@@ -4,7 +4,7 @@
 
 #include "base/system.h"
 #include "data/loader.h"
-#include "ranks/sum.h"
+#include "dist/sum.h"
 #include "train/agreement.h"
 #include "train/checkpoint.h"
 #include "train/fingerprint.h"

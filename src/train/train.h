@@ -6,9 +6,9 @@
 #include <atomic>
 
 #include "data/datafile.h"
+#include "dist/ranks.h"
 #include "net/network.h"
 #include "plan/device.h"
-#include "ranks/ranks.h"
 
 // How another thread, or a signal handler, ends a run early.
 struct StopFlag {

@@ -4,9 +4,9 @@
 
 #include <algorithm>
 
+#include "dist/watch.h"
 #include "heads/head.h"
 #include "net/shortage.h"
-#include "ranks/watch.h"
 #include "train/update.h"
 
 // `fit` is that of one image.

@@ -7,8 +7,8 @@
 #include "base/file.h"
 #include "base/system.h"
 #include "base/text.h"
-#include "detect/accuracy.h"
-#include "net/weights.h"
+#include "formats/weights.h"
+#include "metrics/accuracy.h"
 #include "train/shared_score.h"
 
 constexpr int DEFAULT_EPOCHS = 4, LEAST_ITERATIONS = 100, DEFAULT_TOP = 5;

@@ -1,7 +1,7 @@
 // `-map` and `-topk`: scoring the network on the validation images while it trains.
 #pragma once
 
-#include "detect/evaluate.h"
+#include "metrics/evaluate.h"
 #include "report/report.h"
 #include "train/inputs.h"
 #include "train/state.h"

@@ -9,11 +9,11 @@
 #include "base/text.h"
 #include "conv/gemm.h"
 #include "data/list.h"
-#include "detect/detector.h"
+#include "formats/weights.h"
 #include "gpu/gpu.h"
 #include "image/paint.h"
+#include "infer/detector.h"
 #include "net/lower.h"
-#include "net/weights.h"
 #include "train/profile.h"
 
 constexpr char USAGE[] = "usage: speed inference CFG WEIGHTS IMAGE BATCH [-nogpu] [-benchmark_layers]\n"

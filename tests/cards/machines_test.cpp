@@ -3,9 +3,9 @@
 #include <unistd.h>
 
 #include "base/system.h"
+#include "dist/sum.h"
 #include "gpu/facts.h"
 #include "gpu/nccl.h"
-#include "ranks/sum.h"
 #include "simulated_gpu.h"
 
 TEST(IntegratedGpu, CountsThePageCacheAsFreeAndItsMemoryOnce)

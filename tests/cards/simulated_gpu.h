@@ -3,9 +3,9 @@
 
 #include <algorithm>
 
-#include "detect/detector.h"
 #include "files.h"
 #include "gpu/gpu.h"
+#include "infer/detector.h"
 #include "simulator.h"
 #include "train/trainer.h"
 

@@ -33,7 +33,7 @@ def make(binary, tmp_path_factory):
     def run(*arguments, status=0, build=None, program=binary):
         build = build or tmp_path_factory.mktemp("build")
         (build / "built").touch()
-        newest = max(path.stat().st_mtime_ns for path in ROOT.glob("src/*/*"))
+        newest = max(path.stat().st_mtime_ns for path in ROOT.glob("src/**/*.*"))
         os.utime(build / "built", ns=(newest, newest))
         command = ["make", f"BUILD={build}", f"BIN={program}", "SETUP=true", *arguments]
         environment = {"PATH": os.environ["PATH"], "HOME": str(build), "DPKG_DEB_COMPRESSOR_TYPE": "none"}

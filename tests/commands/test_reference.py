@@ -146,7 +146,7 @@ def layer_rows():
 
 def choices():
     """The words that some key takes as its value."""
-    headers = "".join(path.read_text() for path in ROOT.glob("src/*/*.h"))
+    headers = "".join(path.read_text() for path in ROOT.glob("src/**/*.h"))
     return {
         word
         for source in sources()

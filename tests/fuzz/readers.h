@@ -13,7 +13,7 @@
 
 #include "base/checksum.h"
 #include "data/dataset.h"
-#include "net/weights.h"
+#include "formats/weights.h"
 #include "train/fit.h"
 #include "train/state.h"
 

@@ -1,6 +1,6 @@
 // What a cfg means, and what its author is told. section_test.cpp has the grammar.
 #include "data/masks.h"
-#include "heads/yolo.h"
+#include "heads/anchor/yolo.h"
 #include "network_fixture.h"
 #include "text_forms.h"
 #include "train/fit.h"

@@ -1,5 +1,5 @@
 // Which plan a detector runs for a batch.
-#include "detect/detector.h"
+#include "infer/detector.h"
 
 #include "image/paint.h"
 #include "pixels.h"

@@ -3,7 +3,7 @@
 
 #include <vector>
 
-#include "detect/detections.h"
+#include "infer/detections.h"
 
 struct FoundBox {
     Box box;

@@ -1,13 +1,13 @@
-#include "detect/map.h"
+#include "metrics/map.h"
 
 #include <algorithm>
 #include <set>
 
 #include "base/random.h"
-#include "detect/coco.h"
-#include "detect/review.h"
 #include "files.h"
 #include "found.h"
+#include "metrics/coco.h"
+#include "metrics/review.h"
 
 namespace
 {

@@ -1,4 +1,4 @@
-#include "detect/nms.h"
+#include "infer/nms.h"
 
 #include <gtest/gtest.h>
 

@@ -1,5 +1,5 @@
 // The ranks of -gpus, which need no GPU to be forked, and the exchanges in a plan.
-#include "ranks/ranks.h"
+#include "dist/ranks.h"
 
 #include <gtest/gtest.h>
 #include <signal.h>

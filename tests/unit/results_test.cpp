@@ -1,8 +1,8 @@
-#include "detect/results.h"
+#include "infer/results.h"
 
-#include "detect/frames.h"
 #include "files.h"
 #include "found.h"
+#include "infer/frames.h"
 
 namespace
 {

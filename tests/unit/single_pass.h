@@ -5,11 +5,11 @@
 #include <cstring>
 
 #include "base/random.h"
-#include "detect/candidates.h"
 #include "files.h"
+#include "formats/weights.h"
 #include "heads/slot.h"
+#include "infer/candidates.h"
 #include "net/engine.h"
-#include "net/weights.h"
 #include "targets.h"
 #include "train/fit.h"
 

@@ -1,4 +1,4 @@
-#include "net/weights.h"
+#include "formats/weights.h"
 
 #include <math.h>
 

@@ -1,0 +1,118 @@
+#include "dist/watch.h"
+
+#include <string.h>
+#include <unistd.h>
+
+#include <algorithm>
+
+#include "base/system.h"
+#include "gpu/nccl.h"
+
+constexpr int MICROSECONDS_PER_BEAT = 50000;
+constexpr double SECONDS_OF_ROLL_CALL = 1.5;
+
+// All ranks that wait run out of patience at once. Rank 0 speaks first, and rank 1 only if that has not.
+constexpr double SECONDS_OF_PRECEDENCE = 3;
+
+constexpr char NO_ANSWER[] = "does not answer; it has died, or is suspended or cut off";
+
+void watch_waiting(Ranks *ranks, bool waiting)
+{
+    if (!ranks) return;
+    ranks->since = seconds_now();
+    ranks->waiting = waiting;
+}
+
+void watch_device(Ranks *ranks, Device *device)
+{
+    if (!ranks) return;
+    pthread_mutex_lock(&ranks->device_lock);
+    ranks->device = device;
+    pthread_mutex_unlock(&ranks->device_lock);
+}
+
+static void beat(Ranks *ranks)
+{
+    Link *link = ranks->link;
+    Error err = {};
+    if (!link->listen(link, ranks->waiting ? PULSE_WAITING : PULSE_BUSY, ranks->pulses, &err)) {
+        error_print(&err, "");
+        link->abort(link);
+    }
+    usleep(MICROSECONDS_PER_BEAT);
+}
+
+static void call_roll(Ranks *ranks)
+{
+    std::fill_n(ranks->pulses, ranks_count(ranks), PULSE_SILENT);
+    ranks->link->ask(ranks->link);
+    for (double end = seconds_now() + SECONDS_OF_ROLL_CALL; seconds_now() < end && ranks->watching;) beat(ranks);
+}
+
+static void blame(const Ranks *ranks, Pulse pulse, const char *why, Error *err)
+{
+    for (int rank = 0; rank < ranks_count(ranks); rank++)
+        if (rank != ranks_own(ranks) && ranks->pulses[rank] == pulse)
+            fail(err, "rank %d on %s %s", rank, ranks->hosts[rank].text, why);
+}
+
+// A rank that is slow itself blames only those that are gone.
+static bool judge(const Ranks *ranks, Error *err)
+{
+    blame(ranks, PULSE_SILENT, NO_ANSWER, err);
+    if (!failed(err) && ranks->waiting) {
+        blame(ranks, PULSE_BUSY, "has stalled; it runs, but keeps the others waiting", err);
+        if (!failed(err)) fail(err, "all ranks are waiting, so a GPU or the network between them has stalled");
+    }
+    return !failed(err) || fail(err, "  the job ends after -rank_timeout %g seconds without progress", ranks->timeout);
+}
+
+// A rank that dies breaks the others' connections, so the roll call comes before NCCL is blamed.
+static void check_network(Ranks *ranks)
+{
+    Error broken = {}, err = {};
+    pthread_mutex_lock(&ranks->device_lock);
+    if (ranks->device) nccl_check(ranks->device, &broken);
+    pthread_mutex_unlock(&ranks->device_lock);
+    if (!failed(&broken)) return;
+    call_roll(ranks);
+    blame(ranks, PULSE_SILENT, NO_ANSWER, &err);
+    fail_with(&err, &broken);
+    error_print(&err, ranks->prefix);
+    ranks->link->abort(ranks->link);
+}
+
+static void *watch(void *argument)
+{
+    Ranks *ranks = (Ranks *)argument;
+    double patience = ranks->timeout + SECONDS_OF_PRECEDENCE * min_int(ranks_own(ranks), 2), last_call = 0;
+    while (ranks->watching) {
+        beat(ranks);
+        check_network(ranks);
+        double since = ranks->since;
+        if (seconds_now() - std::max(since, last_call) < patience) continue;
+        call_roll(ranks);
+        last_call = seconds_now();
+        Error err = {};
+        if (ranks->since != since || !ranks->watching || judge(ranks, &err)) continue;
+        error_print(&err, "");
+        ranks->link->abort(ranks->link);
+    }
+    return nullptr;
+}
+
+bool watch_start(Ranks *ranks, Error *err)
+{
+    if (!(ranks->pulses = ARENA_NEW(&ranks->arena, Pulse, ranks_count(ranks), err))) return false;
+    pthread_mutex_init(&ranks->device_lock, nullptr);
+    watch_waiting(ranks, false);
+    ranks->watching = true;
+    int code = pthread_create(&ranks->watcher, nullptr, watch, ranks);
+    return code == 0 || fail(err, "cannot start a thread: %s", strerror(code));
+}
+
+void watch_stop(Ranks *ranks)
+{
+    ranks->watching = false;
+    pthread_join(ranks->watcher, nullptr);
+}

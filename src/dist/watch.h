@@ -1,0 +1,14 @@
+// A thread in each rank that ends the job, naming the culprit, once another rank has died or stalled. The rank's own
+// thread cannot: by then it is stuck in a call that will never return.
+#pragma once
+
+#include "dist/ranks.h"
+
+bool watch_start(Ranks *ranks, Error *err);
+void watch_stop(Ranks *ranks);
+
+// From now on the watch asks NCCL for the errors of `device`. Give null before the device closes. `ranks` may be null.
+void watch_device(Ranks *ranks, Device *device);
+
+// Set around whatever blocks until other ranks have caught up. `ranks` may be null.
+void watch_waiting(Ranks *ranks, bool waiting);

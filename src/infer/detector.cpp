@@ -1,0 +1,408 @@
+#include "infer/detector.h"
+
+#include <algorithm>
+
+#include "base/system.h"
+#include "infer/candidates.h"
+#include "infer/nms.h"
+#include "net/lower.h"
+#include "net/shortage.h"
+
+// This much of the candidate list is fetched with its count, which usually saves a second trip to the GPU.
+constexpr size_t FIRST_FETCH_BYTES = 32 << 10;
+
+// The images of one pass.
+struct PassBatch {
+    int count;
+    int *samples;
+    Source *sources;
+    double seconds;  // spent on it so far, in a scan
+};
+
+// The steps for some number of images.
+struct BatchPlan {
+    int images;
+    Plan plan;
+    Tensor results;  // the candidates, or a classifier's scores
+};
+
+struct Detector {
+    Arena arena;
+    const Network *net;
+    Device *device;
+    bool letter_box;
+    Interpolation interpolation;
+    PassSpec spec;
+    FeedLayout layout;
+    Engine engine;
+    BatchPlan full;
+    BatchPlan **shorter;       // by their number of images; null where there is none
+    const BatchPlan *running;  // or the last that ran
+    char *staging;             // the feed, then the first fetch
+    CandidateSorter sorter;
+    PassBatch batches[2];  // one is on the device while the other's boxes are sorted out
+    Detections *found;     // per image of a batch
+    uint8_t *pixels;       // on the device, for detector_detect_batch
+    size_t pixel_room;
+
+    // Of a classifier only: what `found` points to.
+    float *scores, certain;
+    Box whole;
+
+    // With planar input only:
+    Tensor output;
+    float *output_staging, *output_planes;
+};
+
+static bool plan_batch(Detector *d, int images, BatchPlan *batch, Error *err)
+{
+    Lowering lw;
+    PassSpec spec = d->spec;
+    spec.images = batch->images = images;
+    if (!network_lower(d->net, &spec, d->device->hardware, &batch->plan, &lw, err)) return false;
+    if (spec.planar && !batch->plan.oversized) {
+        d->output = flow_wide(&lw, &lw.flows[d->net->layer_count - 1]);
+        plan_keep(&batch->plan, d->output);
+    }
+    batch->results = d->net->classifies ? lw.scores : lw.candidates;
+    return plan_end(&batch->plan);
+}
+
+static bool plan_pass(Detector *d, int images, EngineSizes *sizes, Error *err)
+{
+    plan_free(&d->full.plan);
+    d->spec.images = images;
+    if (!plan_batch(d, images, &d->full, err)) return false;
+    d->layout = feed_layout(d->net, &d->spec);
+    *sizes = engine_param_sizes(d->net, d->spec.type);
+    sizes->blocks[BLOCK_FEED] = d->layout.bytes;
+    sizes->arena = d->full.plan.arena_bytes;
+    return true;
+}
+
+// `sizes` are those of one image. This leaves the detector with some other plan, fit only to be closed.
+static bool fail_to_fit(Detector *d, EngineSizes sizes, size_t room, Error *err)
+{
+    Shortage shortage = {d->spec.w, d->spec.h, d->full.plan.oversized ? 0 : engine_bytes(&sizes), room};
+    Shape fitting = fitting_size(&d->net->settings, [&](int w, int h) {
+        Error ignored = {};
+        d->spec.w = w;
+        d->spec.h = h;
+        return plan_pass(d, 1, &sizes, &ignored) && !d->full.plan.oversized && engine_bytes(&sizes) <= room;
+    });
+    return fail_for_shortage(d->net, d->device, shortage, fitting, err);
+}
+
+// Halves the batch until it fits.
+static bool open_engine(Detector *d, const DetectorOptions *options, Error *err)
+{
+    EngineSizes sizes;
+    const Engine *lender = options->lender;
+    size_t room = engine_room(d->device);
+    for (int images = options->batch;; images /= 2) {
+        if (!plan_pass(d, images, &sizes, err)) return false;
+        if (lender && images == 1 && sizes.arena > lender->sizes.arena) lender = nullptr;
+        if (!d->full.plan.oversized && (lender ? sizes.arena <= lender->sizes.arena : engine_bytes(&sizes) <= room))
+            break;
+        if (images == 1) return fail_to_fit(d, sizes, room, err);
+    }
+    return engine_open(&d->engine, d->device, d->net, d->spec.type, &sizes, lender, err) &&
+           engine_load(&d->engine, &d->full.plan, err);
+}
+
+// It shares the full batch's memory. One that needs more, by another way to compute a layer, is left out.
+static bool add_short_plan(Detector *d, int images, Error *err)
+{
+    BatchPlan *batch = ARENA_NEW(&d->arena, BatchPlan, 1, err);
+    if (!batch) return false;
+    if (plan_batch(d, images, batch, err) && batch->plan.arena_bytes <= d->engine.sizes.arena) {
+        d->shorter[images] = batch;
+        return engine_load(&d->engine, &batch->plan, err);
+    }
+    plan_free(&batch->plan);
+    return !failed(err);
+}
+
+// With one for each power of two, a batch is padded to less than twice its size.
+static bool open_short_plans(Detector *d, const DetectorOptions *options, Error *err)
+{
+    d->shorter = ARENA_NEW(&d->arena, BatchPlan *, d->spec.images, err);
+    if (!d->shorter) return false;
+    bool ahead = options->short_batches && d->device->hardware.backend == BACKEND_GPU;
+    for (int images = 1; ahead && images < d->spec.images; images *= 2)
+        if (!add_short_plan(d, images, err)) return false;
+    return true;
+}
+
+static bool open_host_memory(Detector *d, Error *err)
+{
+    int images = d->spec.images;
+    for (PassBatch &batch : d->batches)
+        batch = {0, ARENA_NEW(&d->arena, int, images, err), ARENA_NEW(&d->arena, Source, images, err), 0};
+    d->found = ARENA_NEW(&d->arena, Detections, images, err);
+    d->staging =
+        (char *)d->device->allocate(d->device, MEMORY_STAGING, d->layout.bytes + FIRST_FETCH_BYTES, "detections", err);
+    if (d->staging) memset(d->staging, 0, d->layout.bytes);
+    if (d->spec.planar) {
+        d->output_planes = ARENA_NEW(&d->arena, float, tensor_pixels(d->output) * d->output.c, err);
+        d->output_staging =
+            (float *)d->device->allocate(d->device, MEMORY_STAGING, tensor_bytes(d->output), "the output", err);
+    }
+    if (!d->net->classifies)
+        return sorter_open(&d->sorter, d->net->classes, images, tensor_bytes(d->full.results), &d->arena, err);
+    d->scores = (float *)arena_push(&d->arena, tensor_bytes(d->full.results), 1, err);
+    return !failed(err);
+}
+
+Detector *detector_open(const Network *net, Device *device, const DetectorOptions *options, Error *err)
+{
+    Arena arena = {};
+    Detector *d =
+        options->planar || network_need_task(net, net->classifies, err) ? ARENA_NEW(&arena, Detector, 1, err) : nullptr;
+    if (!d) return nullptr;
+    d->arena = arena;
+    d->net = net;
+    d->device = device;
+    d->letter_box = options->letter_box || net->settings.augmentation.letter_box;
+    d->interpolation = net->settings.augmentation.interpolation;
+    d->spec = {TYPE_F32, false, 0, 0, net->settings.width, net->settings.height, options->planar};
+    if (precision_type(options->precision, device->hardware, false, &d->spec.type, err) &&
+        open_engine(d, options, err) && open_short_plans(d, options, err) && open_host_memory(d, err) &&
+        detector_set_params(d, net->params, err))
+        return d;
+    detector_close(d);
+    return nullptr;
+}
+
+void detector_close(Detector *d)
+{
+    if (!d) return;
+    for (int images = 0; d->shorter && images < d->spec.images; images++)
+        if (d->shorter[images]) engine_unload(&d->engine, &d->shorter[images]->plan);
+    engine_unload(&d->engine, &d->full.plan);
+    engine_close(&d->engine);
+    d->device->release(d->device, MEMORY_STAGING, d->staging);
+    d->device->release(d->device, MEMORY_STAGING, d->output_staging);
+    d->device->release(d->device, MEMORY_DEVICE, d->pixels);
+    arena_free(&d->arena);
+}
+
+bool detector_set_params(Detector *d, const float *params, Error *err)
+{
+    return engine_set_params(&d->engine, params, err);
+}
+
+int detector_batch(const Detector *d)
+{
+    return d->spec.images;
+}
+
+static size_t first_fetch_bytes(const Detector *d)
+{
+    return std::min(FIRST_FETCH_BYTES, tensor_bytes(d->running->results));
+}
+
+static bool start_feed(Detector *d, const BatchPlan *batch, float threshold, Error *err)
+{
+    Pass *pass = (Pass *)d->staging;
+    *pass = {};
+    pass->threshold = threshold;
+    d->running = batch;
+    Device *device = d->device;
+    return device->copy(device, QUEUE_COMPUTE, d->engine.blocks[BLOCK_FEED], d->staging, d->layout.first_truth, err) &&
+           device->run(device, &batch->plan, err) &&
+           device->copy(device, QUEUE_COMPUTE, d->staging + d->layout.bytes, plan_address(&batch->plan, batch->results),
+                        first_fetch_bytes(d), err);
+}
+
+// The smallest plan that holds the images. The CPU gets one for just them, which takes no time. A GPU would take longer
+// to tune and capture one than to run many full batches.
+static const BatchPlan *choose_plan(Detector *d, int images, Error *err)
+{
+    bool missing = images < d->spec.images && !d->shorter[images];
+    if (missing && d->device->hardware.backend == BACKEND_CPU && !add_short_plan(d, images, err)) return nullptr;
+    for (int size = images; size < d->spec.images; size++)
+        if (d->shorter[size]) return d->shorter[size];
+    return &d->full;
+}
+
+static Picture picture_of(const Detector *d, Source source)
+{
+    return d->net->classifies ? picture_centre(source, d->spec.w, d->spec.h, d->interpolation)
+                              : picture_fit(source, d->spec.w, d->spec.h, d->letter_box, d->interpolation);
+}
+
+static bool start_pass(Detector *d, const PassBatch *batch, float threshold, Error *err)
+{
+    const BatchPlan *plan = choose_plan(d, batch->count, err);
+    if (!plan) return false;
+    Picture *pictures = (Picture *)(d->staging + d->layout.input);
+    for (int i = 0; i < plan->images; i++)
+        pictures[i] = i < batch->count && batch->sources[i].pixels ? picture_of(d, batch->sources[i]) : Picture{};
+    return start_feed(d, plan, threshold, err);
+}
+
+static bool fetch_candidates(Detector *d, Error *err)
+{
+    Device *device = d->device;
+    if (!device->finish(device, QUEUE_COMPUTE, err)) return false;
+    const CandidateList *start = (const CandidateList *)(d->staging + d->layout.bytes);
+    size_t bytes =
+        d->scores ? tensor_bytes(d->running->results) : sizeof *start + start->count * candidate_bytes(d->net->classes);
+    size_t fetched = first_fetch_bytes(d);
+    char *to = d->scores ? (char *)d->scores : (char *)d->sorter.list;
+    memcpy(to, start, std::min(bytes, fetched));
+    if (bytes <= fetched) return true;
+    const char *from = (const char *)plan_address(&d->running->plan, d->running->results);
+    return device->copy(device, QUEUE_COMPUTE, to + fetched, from + fetched, bytes - fetched, err) &&
+           device->finish(device, QUEUE_COMPUTE, err);
+}
+
+// Darknet's interface, for which the planes are, gets no boxes from a classifier.
+static void find_classes(Detector *d, const PassBatch *batch)
+{
+    d->whole = {0.5f, 0.5f, 1, 1};
+    d->certain = 1;
+    for (int image = 0; image < batch->count; image++)
+        d->found[image] = {!d->spec.planar, d->net->classes, &d->whole, &d->certain,
+                           d->scores + (size_t)image * d->full.results.stride};
+}
+
+static void find_boxes(Detector *d, const PassBatch *batch, float overlap)
+{
+    if (d->scores) return find_classes(d, batch);
+    sorter_group(&d->sorter);
+    pool_for(d->device->pool, batch->count, [&](int image, int) {
+        int *scratch;
+        Detections *found = &d->found[image];
+        const Source *source = &batch->sources[image];
+        *found = sorter_take(&d->sorter, image, &scratch);
+        if (!source->pixels) return;
+        for (int i = 0; d->letter_box && i < found->count; i++)
+            found->boxes[i] =
+                letterbox_undo(found->boxes[i], source->w, source->h, d->spec.w, d->spec.h, d->interpolation);
+        if (overlap > 0) nms_apply(found, d->net->nms, overlap, scratch);
+    });
+}
+
+static bool upload_images(Detector *d, const Image *images, PassBatch *batch, Error *err)
+{
+    Device *device = d->device;
+    size_t bytes = 0;
+    for (int i = 0; i < batch->count; i++) bytes += image_bytes(&images[i]);
+    if (bytes > d->pixel_room) {
+        device->release(device, MEMORY_DEVICE, d->pixels);
+        d->pixels = (uint8_t *)device->allocate(device, MEMORY_DEVICE, bytes, "the images", err);
+        d->pixel_room = d->pixels ? bytes : 0;
+        if (!d->pixels) return false;
+    }
+    uint8_t *next = d->pixels;
+    for (int i = 0; i < batch->count; next += image_bytes(&images[i++])) {
+        batch->sources[i] = {next, images[i].w, images[i].h, {}};
+        if (!device->copy(device, QUEUE_COMPUTE, next, images[i].pixels, image_bytes(&images[i]), err)) return false;
+    }
+    return true;
+}
+
+const Detections *detector_detect_batch(Detector *d, const Image *images, int count, Thresholds thresholds, Error *err)
+{
+    PassBatch *batch = &d->batches[0];
+    batch->count = count;
+    if (!upload_images(d, images, batch, err) || !start_pass(d, batch, thresholds.score, err) ||
+        !fetch_candidates(d, err))
+        return nullptr;
+    find_boxes(d, batch, thresholds.overlap);
+    return d->found;
+}
+
+bool detector_detect(Detector *d, const Image *image, Thresholds thresholds, Detections *found, Error *err)
+{
+    if (!detector_detect_batch(d, image, 1, thresholds, err)) return false;
+    *found = d->found[0];
+    return true;
+}
+
+// `batch` only lends its memory for the list.
+static void request_batch(const Detector *d, Store *store, int number, int count, PassBatch *batch)
+{
+    int first = number * d->spec.images, size = min_int(d->spec.images, count - first);
+    for (int i = 0; i < size; i++) batch->samples[i] = first + i;
+    if (size > 0) store_request(store, batch->samples, size);
+}
+
+// Does `work`, and adds its time to the batch's.
+template <typename Work>
+static bool timed(PassBatch *batch, Work work)
+{
+    double start = seconds_now();
+    bool ok = work();
+    batch->seconds += seconds_now() - start;
+    return ok;
+}
+
+static bool start_batch(Detector *d, Store *store, PassBatch *batch, float threshold, bool wait, Error *err)
+{
+    Device *device = d->device;
+    auto run = [&] {
+        return start_pass(d, batch, threshold, err) && (!wait || device->finish(device, QUEUE_COMPUTE, err));
+    };
+    batch->seconds = 0;
+    return store_take(store, batch->samples, batch->sources, err) && timed(batch, run) && store_release(store, err);
+}
+
+bool detector_scan(Detector *d, Store *store, int count, Thresholds thresholds, DetectionSink sink, void *context,
+                   Error *err, double *seconds_each)
+{
+    int batches = (int)ceil_div(count, d->spec.images);
+    for (int number = 0; number < STORE_AHEAD - 1; number++) request_batch(d, store, number, count, &d->batches[0]);
+    for (int number = 0; number <= batches; number++) {
+        PassBatch *next = &d->batches[number % 2], *done = &d->batches[1 - number % 2];
+        if (number > 0 && !timed(done, [&] { return fetch_candidates(d, err); })) return false;
+        if (number < batches) {
+            request_batch(d, store, number + STORE_AHEAD - 1, count, next);
+            next->count = min_int(d->spec.images, count - number * d->spec.images);
+            if (!start_batch(d, store, next, thresholds.score, seconds_each != nullptr, err)) return false;
+        }
+        if (number == 0) continue;
+        double start = seconds_now();
+        find_boxes(d, done, thresholds.overlap);
+        if (seconds_each) *seconds_each = (done->seconds + seconds_now() - start) / done->count;
+        for (int i = 0; i < done->count; i++)
+            if (done->sources[i].pixels && !sink(context, done->samples[i], &d->found[i], err)) return false;
+    }
+    return true;
+}
+
+float *detector_planes(Detector *d)
+{
+    return (float *)(d->staging + d->layout.input);
+}
+
+const Detections *detector_detect_planes(Detector *d, float threshold, Error *err)
+{
+    if (!start_feed(d, &d->full, threshold, err) || !fetch_candidates(d, err)) return nullptr;
+    PassBatch *batch = &d->batches[0];  // its sources are empty, so the boxes are left as they are
+    batch->count = d->spec.images;
+    find_boxes(d, batch, 0);
+    return d->found;
+}
+
+// That order is NCHW, but NHWC for a [region] layer.
+float *detector_output(Detector *d, Error *err)
+{
+    Device *device = d->device;
+    const Tensor &t = d->output;
+    if (!device->copy(device, QUEUE_COMPUTE, d->output_staging, plan_address(&d->full.plan, t), tensor_bytes(t), err) ||
+        !device->finish(device, QUEUE_COMPUTE, err))
+        return nullptr;
+    const Head *head = d->net->layers[d->net->layer_count - 1].head;
+    bool interleaved = head && head->cell_anchors;
+    size_t pixels = (size_t)t.h * t.w, pixel_step = interleaved ? t.c : 1, channel_step = interleaved ? 1 : pixels;
+    pool_for(device->pool, t.n * t.h, [&](int row, int) {
+        const float *from = d->output_staging + (size_t)row * t.w * t.stride;
+        float *to = d->output_planes + row / t.h * pixels * t.c + (size_t)(row % t.h) * t.w * pixel_step;
+        for (int c = 0; c < t.c; c++)
+            for (int x = 0; x < t.w; x++) to[c * channel_step + x * pixel_step] = from[(size_t)x * t.stride + c];
+    });
+    return d->output_planes;
+}

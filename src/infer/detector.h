@@ -1,0 +1,73 @@
+// A network ready to find boxes in images. A classifier finds one in each, the whole image, with every class's score.
+#pragma once
+
+#include "data/store.h"
+#include "image/image.h"
+#include "infer/detections.h"
+#include "net/engine.h"
+
+struct DetectorOptions {
+    Precision precision;
+    int batch;                   // the most images at once; fewer if memory is short
+    bool letter_box;             // even if the cfg does not say so
+    const Engine *lender;        // not null: run in this engine's arena, between its own runs, if an image fits there
+    bool planar = false;         // for the last three functions below, instead of the three before them; needs no head
+    bool short_batches = false;  // detector_detect_batch will get fewer images too, so a GPU loads graphs for them
+};
+
+// What counts as a detection.
+struct Thresholds {
+    float score;
+    float overlap;  // the limit of non-maximum suppression; 0 for none
+};
+
+struct Detector;
+
+// The batch for going through a list: more would gain nothing.
+inline int detector_usual_batch(const Device *device)
+{
+    return device->hardware.backend == BACKEND_GPU ? 64 : 8;
+}
+
+// The batch for a list of `count` images. A GPU pads the last one, so there the images are shared out evenly, which
+// leaves fewer empty places than there are batches. A second plan for the last batch would cost more than it saves.
+inline int detector_list_batch(const Device *device, int count)
+{
+    int usual = detector_usual_batch(device);
+    if (count <= usual || device->hardware.backend != BACKEND_GPU) return clamp_int(count, 1, usual);
+    return (int)ceil_div(count, ceil_div(count, usual));
+}
+
+// Takes the network's parameters as they are now. `net` and `device` must outlive the detector.
+Detector *detector_open(const Network *net, Device *device, const DetectorOptions *options, Error *err);
+void detector_close(Detector *detector);
+
+// Replaces the parameters by a block laid out as the network's.
+bool detector_set_params(Detector *detector, const float *params, Error *err);
+
+// The images that it runs at once.
+int detector_batch(const Detector *detector);
+
+// One image with the network's channels. `found` is valid until the detector's next call.
+bool detector_detect(Detector *detector, const Image *image, Thresholds thresholds, Detections *found, Error *err);
+
+// The same for up to detector_batch images; the result has an entry for each, or is null after a fault.
+const Detections *detector_detect_batch(Detector *detector, const Image *images, int count, Thresholds thresholds,
+                                        Error *err);
+
+typedef bool (*DetectionSink)(void *context, int sample, const Detections *found, Error *err);
+
+// Runs over the first `count` samples of a store whose request_size is at least detector_batch, while the store
+// fetches the next images. `sink` is called on this thread, in order, for each sample that has pixels.
+// With `seconds_each`, batches do not overlap, and the sink finds there its image's share of the time of its batch.
+bool detector_scan(Detector *detector, Store *store, int count, Thresholds thresholds, DetectionSink sink,
+                   void *context, Error *err, double *seconds_each = nullptr);
+
+// Where the input goes: a whole batch of NCHW floats. It stays as it is, so it can be run again.
+float *detector_planes(Detector *detector);
+
+// The result has an entry for each image of the batch, before suppression, in fractions of the input.
+const Detections *detector_detect_planes(Detector *detector, float threshold, Error *err);
+
+// The last layer's output in that run, in Darknet's order. It is valid until the next call of this function.
+float *detector_output(Detector *detector, Error *err);

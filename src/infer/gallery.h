@@ -1,0 +1,29 @@
+// The pictures of `detector test` on several images: one each, in a folder of their own.
+#pragma once
+
+#include "data/dataset.h"
+#include "image/image.h"
+#include "infer/objects.h"
+
+constexpr char GALLERY_FOLDER[] = "predictions";
+
+// Start from zeros. Pictures wait here until there are enough to keep all threads busy.
+struct Gallery {
+    ValueRange pixel_range;  // the caller sets it to the cfg's
+    bool numbered;           // two images share a name, so each picture's starts with its image's number
+    int saved;
+    struct Sketch *waiting;
+    int waiting_count;
+    Arena arena;  // of those waiting
+};
+
+// Whether the file lies in the gallery's folder, where a picture could replace it.
+bool gallery_holds(const char *path);
+
+bool gallery_open(Gallery *gallery, const Sample *images, int count, Error *err);
+
+// `image` must last until the next flush.
+bool gallery_add(Gallery *gallery, const Sample *image, const Objects *objects, Pool *pool, Error *err);
+bool gallery_flush(Gallery *gallery, Pool *pool, Error *err);
+
+void gallery_close(Gallery *gallery);

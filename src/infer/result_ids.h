@@ -1,0 +1,7 @@
+// What the result files call the images and the classes. No two images get one id.
+#pragma once
+
+#include "infer/results.h"
+
+// One for each sample; null after a fault. Only COCO's have a source.
+const ImageId *result_ids(const Dataset *dataset, const ResultOptions *options, Arena *arena, Error *err);

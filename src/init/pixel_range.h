@@ -1,9 +1,0 @@
-// The values that a data set's 16-bit images use.
-#pragma once
-
-#include "base/threads.h"
-#include "init/collection.h"
-#include "init/draft.h"
-
-// Sets `pixel_range` if there are such images, unless the model has one. Unreadable ones are left to the check.
-bool adapt_pixel_range(Draft *d, const Collection *c, Pool *pool);

@@ -1,0 +1,32 @@
+// COCO's twelve figures, by the rules of its own evaluation: ten IoU thresholds, 101 recalls, three sizes of object.
+#pragma once
+
+#include "data/dataset.h"
+#include "infer/detections.h"
+
+constexpr int COCO_FIGURES = 12;
+
+// In COCO's order: AP, AP50, AP75, AP by size, AR by number of detections, AR by size. -1 where there is no truth.
+struct CocoResult {
+    double figures[COCO_FIGURES];
+};
+
+// The verdicts so far on the images of a set.
+struct CocoTally {
+    Arena arena;
+    int classes;
+    struct CocoClass *per_class;
+};
+
+// Call coco_free whatever the outcome.
+bool coco_begin(CocoTally *tally, int classes, Error *err);
+
+// Boxes are clipped to the image, as in result files. The truths of `crowds`, which may be null, count neither way, and
+// nor does a detection that has no other match and lies mostly within one.
+bool coco_add(CocoTally *tally, const Detections *found, const Sample *sample, const Sample *crowds, Error *err);
+
+bool coco_finish(CocoTally *tally, CocoResult *result, Error *err);
+void coco_free(CocoTally *tally);
+
+// The lines of pycocotools, on stdout.
+void coco_print(const CocoResult *result);

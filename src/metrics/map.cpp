@@ -1,0 +1,272 @@
+#include "metrics/map.h"
+
+#include <stdio.h>
+
+#include <algorithm>
+
+// The best detection so far that has a truth as its candidate.
+struct Claim {
+    float score, iou;
+};
+
+bool map_begin(MapTally *tally, int classes, const MapOptions *options, Arena *arena, Error *err)
+{
+    *tally = {};
+    tally->options = options;
+    tally->result.classes = classes;
+    tally->result.per_class = ARENA_NEW(arena, ClassScore, classes, err);
+    tally->verdicts = ARENA_NEW(&tally->scratch, Verdicts, classes, err);
+    return tally->result.per_class && tally->verdicts;
+}
+
+void map_free(MapTally *tally)
+{
+    arena_free(&tally->scratch);
+}
+
+// The threshold that lets through this band and those above it.
+static float band_floor(int band)
+{
+    return (float)band / SCORE_BANDS;
+}
+
+static int band_of(float score)
+{
+    int band = (int)min_float(score * SCORE_BANDS, SCORE_BANDS - 1);
+    return band - (score <= band_floor(band));
+}
+
+static bool add_score(MapTally *tally, Scores *scores, float score, Error *err)
+{
+    scores->values = ARENA_GROW(&tally->scratch, float, scores->values, scores->count, err);
+    if (scores->values) scores->values[scores->count++] = score;
+    return scores->values != nullptr;
+}
+
+static bool record(MapTally *tally, int class_id, Claim claim, bool hit, Error *err)
+{
+    Scores *scores = hit ? &tally->verdicts[class_id].hits : &tally->verdicts[class_id].misses;
+    if (!add_score(tally, scores, claim.score, err)) return false;
+    tally->result.detections++;
+    ScoreBand *band = &tally->result.bands[band_of(claim.score)];
+    (hit ? band->hits : band->misses)++;
+    if (claim.score > tally->options->thresh) {
+        ClassScore *figures = &tally->result.per_class[class_id];
+        (hit ? figures->true_positives : figures->false_positives)++;
+        if (hit) tally->result.iou_sum += claim.iou;
+    }
+    return true;
+}
+
+int map_candidate(const Sample *sample, Box box, int class_id, float *iou)
+{
+    int best = -1;
+    for (int t = 0; t < sample->truth_count; t++) {
+        if (sample->truths[t].class_id != class_id) continue;
+        float overlap = box_iou(box, sample->truths[t].box);
+        if (overlap <= *iou || isnan(overlap)) continue;
+        *iou = overlap;
+        best = t;
+    }
+    return best;
+}
+
+// There is no second choice, so a truth simply goes to the highest score among those that want it: nothing needs
+// sorting. Whoever loses the claim is a miss.
+static bool judge(MapTally *tally, Box box, int class_id, float score, const Sample *sample, const Sample *difficult,
+                  Error *err)
+{
+    Claim claim = {score, tally->options->iou_thresh};
+    int truth = map_candidate(sample, box, class_id, &claim.iou);
+    if (truth < 0 && difficult && map_candidate(difficult, box, class_id, &claim.iou) >= 0) return true;
+    if (truth >= 0 && score > tally->claims[truth].score) std::swap(claim, tally->claims[truth]);
+    return claim.score == 0 || record(tally, class_id, claim, false, err);
+}
+
+static bool clear_claims(MapTally *tally, int count, Error *err)
+{
+    if (count > tally->claim_room) {
+        tally->claims = ARENA_NEW(&tally->scratch, Claim, 2 * (size_t)count, err);
+        if (!tally->claims) return false;
+        tally->claim_room = 2 * count;
+    }
+    std::fill_n(tally->claims, count, Claim{});
+    return true;
+}
+
+bool map_add(MapTally *tally, const Detections *found, const Sample *sample, const Sample *difficult, Error *err)
+{
+    if (!clear_claims(tally, sample->truth_count, err)) return false;
+    for (int i = 0; i < found->count; i++) {
+        const float *scores = found->scores + (size_t)i * found->classes;
+        for (int c = 0; c < found->classes; c++)
+            if (scores[c] > 0 && !judge(tally, found->boxes[i], c, scores[c], sample, difficult, err)) return false;
+    }
+    for (int t = 0; t < sample->truth_count; t++) {
+        int class_id = sample->truths[t].class_id;
+        tally->result.per_class[class_id].truths++;
+        if (tally->claims[t].score > 0 && !record(tally, class_id, tally->claims[t], true, err)) return false;
+    }
+    return true;
+}
+
+static bool add_scores(MapTally *tally, Scores *scores, const Scores &more, Error *err)
+{
+    return std::all_of(more.values, more.values + more.count,
+                       [&](float x) { return add_score(tally, scores, x, err); });
+}
+
+bool map_merge(MapTally *tally, const MapTally *other, Error *err)
+{
+    MapResult *sum = &tally->result;
+    const MapResult *more = &other->result;
+    sum->detections += more->detections;
+    sum->iou_sum += more->iou_sum;
+    for (int band = 0; band < SCORE_BANDS; band++) {
+        sum->bands[band].hits += more->bands[band].hits;
+        sum->bands[band].misses += more->bands[band].misses;
+    }
+    for (int c = 0; c < sum->classes; c++) {
+        sum->per_class[c].truths += more->per_class[c].truths;
+        sum->per_class[c].true_positives += more->per_class[c].true_positives;
+        sum->per_class[c].false_positives += more->per_class[c].false_positives;
+        if (!add_scores(tally, &tally->verdicts[c].hits, other->verdicts[c].hits, err) ||
+            !add_scores(tally, &tally->verdicts[c].misses, other->verdicts[c].misses, err))
+            return false;
+    }
+    return true;
+}
+
+// Element k becomes the highest precision with more than k hits; `precision` has one element to spare, and starts
+// zeroed. Precision peaks only at hits, so the many misses are not sorted, only counted into the gaps between hits.
+static void precision_envelope(Verdicts *verdicts, double *precision)
+{
+    float *hits = verdicts->hits.values;
+    size_t count = verdicts->hits.count;
+    auto descending = [](float a, float b) { return a > b; };
+    std::sort(hits, hits + count, descending);
+    for (size_t i = 0; i < verdicts->misses.count; i++)
+        precision[std::lower_bound(hits, hits + count, verdicts->misses.values[i], descending) - hits]++;
+    double misses = 0;
+    for (size_t k = 0; k < count; k++) {
+        misses += precision[k];
+        precision[k] = (double)(k + 1) / ((double)(k + 1) + misses);
+    }
+    precision[count] = 0;
+    for (size_t k = count; k > 0; k--) precision[k - 1] = std::max(precision[k - 1], precision[k]);
+}
+
+// At the recall point / (points - 1).
+static double precision_at(const double *envelope, int64_t hits, int truths, int point, int points)
+{
+    int64_t needed = ceil_div((int64_t)point * truths, points - 1);
+    return envelope[std::clamp<int64_t>(needed - 1, 0, hits)];
+}
+
+static double average_precision(const double *envelope, int64_t hits, int truths, int points)
+{
+    double sum = 0;
+    if (points == 0) {
+        for (int64_t k = 0; k < hits; k++) sum += envelope[k];
+        return truths ? sum / truths : 0;
+    }
+    for (int point = 0; point < points; point++) sum += precision_at(envelope, hits, truths, point, points);
+    return sum / points;
+}
+
+bool map_finish(MapTally *tally, MapResult *result, Error *err)
+{
+    *result = tally->result;
+    for (int c = 0; c < result->classes; c++) {
+        Verdicts *verdicts = &tally->verdicts[c];
+        double *envelope = ARENA_NEW(&tally->scratch, double, verdicts->hits.count + 1, err);
+        if (!envelope) return false;
+        precision_envelope(verdicts, envelope);
+        ClassScore *figures = &result->per_class[c];
+        int64_t hits = (int64_t)verdicts->hits.count;
+        figures->ap = average_precision(envelope, hits, figures->truths, tally->options->points);
+        for (int point = 0; point < CURVE_POINTS; point++)
+            figures->precision[point] = (float)precision_at(envelope, hits, figures->truths, point, CURVE_POINTS);
+        result->map += figures->ap;
+        result->labelled_classes += figures->truths > 0;
+    }
+    if (result->labelled_classes == 0) return fail(err, "none of the images that were scored has a label");
+    result->map /= result->labelled_classes;
+    return true;
+}
+
+static double ratio(double part, double whole)
+{
+    return whole > 0 ? part / whole : 0;
+}
+
+// Scripts match these lines, so even the stray blanks are Darknet's.
+void map_print(const MapResult *result, const MapOptions *options, const char *const *names)
+{
+    int truths = 0, hits = 0, misses = 0;
+    for (int c = 0; c < result->classes; c++) {
+        truths += result->per_class[c].truths;
+        hits += result->per_class[c].true_positives;
+        misses += result->per_class[c].false_positives;
+    }
+    printf(" detections_count = %lld, unique_truth_count = %d  \n", (long long)result->detections, truths);
+    for (int c = 0; c < result->classes; c++) {
+        const ClassScore *figures = &result->per_class[c];
+        printf("class_id = %d, name = %s, ap = %.2f%%   \t (TP = %d, FP = %d) \n", c, names[c], 100 * figures->ap,
+               figures->true_positives, figures->false_positives);
+    }
+    double precision = ratio(hits, hits + misses), recall = ratio(hits, truths);
+    printf("\n for conf_thresh = %.2f, precision = %.2f, recall = %.2f, F1-score = %.2f \n", options->thresh, precision,
+           recall, ratio(2 * precision * recall, precision + recall));
+    printf(" for conf_thresh = %.2f, TP = %d, FP = %d, FN = %d, average IoU = %.2f %% \n", options->thresh, hits,
+           misses, truths - hits, 100 * ratio(result->iou_sum, hits + misses));
+    printf("\n IoU threshold = %2.0f %%, ", 100 * options->iou_thresh);
+    if (options->points)
+        printf("used %d Recall-points \n", options->points);
+    else
+        printf("used Area-Under-Curve for each unique Recall \n");
+    printf(" mean average precision (mAP@%.2f) = %f, or %.2f %% \n", options->iou_thresh, result->map,
+           100 * result->map);
+    if (result->labelled_classes < result->classes)
+        printf(" The mean is over the %d of %d classes that have labels\n", result->labelled_classes, result->classes);
+}
+
+struct Rates {
+    double precision, recall, f1;
+};
+
+static Rates rates_of(double hits, double misses, double truths)
+{
+    return {ratio(hits, hits + misses), ratio(hits, truths), ratio(2 * hits, hits + misses + truths)};
+}
+
+// Of equally good thresholds it takes the highest. The lowest band is incomplete, and is left out.
+static void print_best_threshold(const MapResult *result, double truths)
+{
+    Rates best = {};
+    int best_band = 0;
+    double hits = 0, misses = 0;
+    for (int band = SCORE_BANDS - 1; band > 0; band--) {
+        Rates rates = rates_of(hits += result->bands[band].hits, misses += result->bands[band].misses, truths);
+        if (rates.f1 > best.f1) best = rates, best_band = band;
+    }
+    if (best_band == 0)
+        printf("\n No threshold gives an F1 above 0\n");
+    else
+        printf("\n The best F1 is %.4f, at -thresh %.2f (precision %.4f, recall %.4f)\n", best.f1,
+               band_floor(best_band), best.precision, best.recall);
+}
+
+void map_print_details(const MapResult *result, const MapOptions *options, const char *const *names)
+{
+    printf("\n At -thresh %g:\n class  labels  precision  recall      F1  name\n", options->thresh);
+    double truths = 0;
+    for (int c = 0; c < result->classes; c++) {
+        const ClassScore *figures = &result->per_class[c];
+        Rates rates = rates_of(figures->true_positives, figures->false_positives, figures->truths);
+        printf("%6d %7d %10.4f %7.4f %7.4f  %s\n", c, figures->truths, rates.precision, rates.recall, rates.f1,
+               names[c]);
+        truths += figures->truths;
+    }
+    print_best_threshold(result, truths);
+}

@@ -1,0 +1,74 @@
+#include "project/init.h"
+
+#include <stdio.h>
+
+#include "base/text.h"
+#include "project/adapt.h"
+#include "project/cite.h"
+#include "project/lists.h"
+#include "project/out_folder.h"
+#include "project/pixel_range.h"
+#include "project/recipe.h"
+#include "project/transfer.h"
+#include "train/check.h"
+
+static bool write_cfg(const InitOptions *options, const Transfer *transfer, const Dataset *train, Collection *c,
+                      const char *path, Pool *pool)
+{
+    Draft d = {};
+    int w = options->w, h = options->h;
+    bool ok = draft_begin(&d, transfer->model, transfer->classes != nullptr, c->err) &&
+              adapt_input(&d, train, &w, &h) && adapt_pixel_range(&d, c, pool) &&
+              adapt_heads(&d, train, c->classes, w, h, options->seed, pool);
+    if (ok) adapt_to_random_layers(&d, transfer_first_random(transfer));
+    if (ok) recipe_apply(&d, train->count);
+    ok = ok && draft_write(&d, path);
+    arena_free(&d.arena);
+    return ok;
+}
+
+static bool fill_folder(const InitOptions *options, Transfer *transfer, Collection *c, const char *out, Pool *pool)
+{
+    Error *err = c->err;
+    const char *cfg = arena_printf(&c->arena, err, "%s/model.cfg", out);
+    const char *data = arena_printf(&c->arena, err, "%s/model.data", out);
+    const char *weights = options->weights ? arena_printf(&c->arena, err, "%s/start.weights", out) : nullptr;
+    Dataset train;
+    bool written = !failed(err) && lists_write(c, out) && lists_survey(c, pool, &train, options->skip_bad) &&
+                   transfer_match(transfer, c->names, c->classes, &c->arena, err) &&
+                   write_cfg(options, transfer, &train, c, cfg, pool) &&
+                   (!weights || transfer_write(transfer, cfg, options->seed, weights, err)) &&
+                   lists_describe(c, out, weights);
+    CheckOptions check = {data, cfg, options->skip_bad};
+    InitSources sources = {c, options, out};
+    warnings_reword(cite_sources, &sources);
+    if (written && !check_detector(&check, pool, err)) cite_sources(err->message, &sources);
+    warnings_reword(nullptr, nullptr);
+    // A run that ends with an error must leave no folder, which would stand in the way of the next.
+    if (fflush(stdout) != 0 || ferror(stdout)) fail(err, "the summary could not be printed");
+    return !failed(err);
+}
+
+static bool make_folder(const InitOptions *options, Transfer *transfer, Collection *c, OutFolder *out, Pool *pool)
+{
+    if (!out_folder_open(out, &c->arena, c->err)) return false;
+    bool finished = fill_folder(options, transfer, c, out->path, pool);
+    out_folder_close(out, finished);
+    return finished || fail(c->err, "nothing was kept in %s", text_show(options->out).text);
+}
+
+bool init_detector(const InitOptions *options, Pool *pool, Error *err)
+{
+    Network model = {};
+    Collection c = {};
+    OutFolder out;
+    Transfer transfer;
+    bool ok = network_read(&model, options->cfg, false, err) && network_need_detector(&model, err) &&
+              out_folder_choose(&out, options->out, options->dataset, &model.arena, err) &&
+              transfer_begin(&transfer, &model, {nullptr, options->weights, options->coco_names}, err) &&
+              collection_read(&c, options->dataset, options->seed, options->skip_bad, err) &&
+              make_folder(options, &transfer, &c, &out, pool);
+    arena_free(&c.arena);
+    network_free(&model);
+    return ok;
+}

@@ -1,0 +1,135 @@
+// docs/recipe.md has what each ingredient adds.
+#include "project/recipe.h"
+
+#include <string.h>
+
+#include <initializer_list>
+
+#include "heads/anchor/yolo.h"
+
+constexpr int BATCH = 32;
+constexpr int LEAST_ITERATIONS = 6000, SMALL_SET = 500, LEAST_EPOCHS = 100;
+constexpr double MOST_DECAY = 0.2, LEAST_DECAY = 0.01;
+
+struct Setting {
+    const char *key;
+    const char *value;  // null removes the model's
+    const char *comment = nullptr;
+};
+
+constexpr Setting AVERAGING[] = {
+    {"ema_final", "1", "The checkpoints hold a running average of the weights."},
+    {"ema_alpha", "0.998"},
+};
+
+constexpr Setting PICTURES[] = {
+    {"interpolation", "area", "Images are scaled as by OpenCV: INTER_AREA to shrink, and INTER_LINEAR to enlarge."},
+    {"zoom", "2", "Each image is scaled and recoloured. Add flip=0 where left and right differ, as in text."},
+    {"min_visible", "0.2"},
+    {"hue", "0.02"},
+    {"saturation", "1.5"},
+    {"exposure", "1.5"},
+    {"mosaic", "1", "Each picture is made of four images, until the last tenth of max_batches."},
+    {"mosaic_bound", "1"},
+    {"mosaic_share", "1"},
+    {"mosaic_until", "0.9"},
+    {"mixup", nullptr},   // the mosaics leave it no picture
+    {"cutmix", nullptr},  // this and the next two are for classifiers
+    {"angle", nullptr},
+    {"label_smooth_eps", nullptr},
+};
+
+constexpr Setting ANY_HEAD[] = {
+    {"jitter", "0.1", "Augmentation, beside that of [net]."},
+    {"resize", nullptr},
+    {"random", nullptr},
+    {"nms_kind", nullptr},  // which leaves plain IoU, as other software has it
+    {"beta_nms", nullptr},
+};
+
+constexpr Setting YOLO_HEAD[] = {
+    {"exact_loss", "1", "The loss: CIoU for the box, and cross-entropy for the classes and for the IoU as objectness."},
+    {"iou_loss", "ciou"},
+    {"iou_normalizer", "7.5"},
+    {"objectness_smooth", "1"},
+    {"objectness_prior", "0.01"},
+    {"ignore_thresh", "1"},
+    {"anchor_ratio", "4", "A box is learnt by every anchor of a like size."},
+    {"obj_normalizer", nullptr},
+    {"cls_normalizer", nullptr},
+    {"delta_normalizer", nullptr},
+    {"max_delta", nullptr},
+    {"iou_thresh", nullptr},
+    {"iou_thresh_kind", nullptr},
+    {"truth_thresh", nullptr},
+    {"focal_loss", nullptr},
+};
+
+static void set_all(Draft *d, const Section *s, const Setting *settings, int count)
+{
+    for (const Setting *setting = settings; setting < settings + count; setting++)
+        if (setting->value)
+            draft_set(d, s, setting->comment, setting->key, "%s", setting->value);
+        else
+            draft_remove(d, s, setting->key);
+}
+
+// A large model keeps its small mini-batches, and so fits the same cards. Many cfgs come with batch=1, for inference.
+static void set_batch(Draft *d)
+{
+    const Settings *model = &d->model->settings;
+    int subdivisions = 1;
+    while (settings_batch(model) > 1 && BATCH / subdivisions > max_int(model->mini_batch, 2)) subdivisions *= 2;
+    draft_set(d, d->net, "Images per update, and the number of groups they form for batch normalisation.", "batch",
+              "%d", BATCH);
+    draft_set(d, d->net, nullptr, "subdivisions", "%d", subdivisions);
+}
+
+// More images need more updates, but fewer passes.
+static int iterations_for(int images)
+{
+    double growing = LEAST_ITERATIONS * sqrt((double)max_int(images, SMALL_SET) / SMALL_SET);
+    return 100 * (int)ceil(fmax(growing, (double)LEAST_EPOCHS * images / BATCH) / 100);
+}
+
+// The decay falls as the run grows, so that it forgets the same share of the weights in all.
+static void set_schedule(Draft *d, int images)
+{
+    int iterations = iterations_for(images);
+    const char *length = arena_printf(
+        &d->arena, d->err, "Updates: %lld passes over the %d training images. The schedule follows any change.",
+        (long long)iterations * BATCH / max_int(images, 1), images);
+    draft_set(d, d->net, length, "max_batches", "%d", iterations);
+    draft_set(d, d->net, "AdamW. The rate rises for burn_in updates, and then falls along one cosine.", "adamw", "1");
+    draft_set(d, d->net, nullptr, "learning_rate", "0.004");
+    draft_set(d, d->net, nullptr, "decay", "%.2g", fmax(MOST_DECAY * LEAST_ITERATIONS / iterations, LEAST_DECAY));
+    draft_set(d, d->net, nullptr, "burn_in", "200");
+    draft_set(d, d->net, nullptr, "power", "1");
+    draft_set(d, d->net, nullptr, "policy", "sgdr");
+    for (const char *key : {"adam", "B1", "B2", "eps", "momentum", "steps", "scales", "step", "scale", "gamma",
+                            "sgdr_cycle", "sgdr_mult", "learning_rate_min"})
+        draft_remove(d, d->net, key);
+}
+
+// Trained weights place their boxes by the model's own scale_x_y.
+static void set_cells(Draft *d, const Layer *l)
+{
+    if (d->keeps_heads && yolo_of(l)->scale_x_y < 2) return draft_remove(d, l->section, "adjacent_cells");
+    draft_set(d, l->section, "It is learnt in three cells.", "adjacent_cells", "1");
+    if (!d->keeps_heads) draft_set(d, l->section, nullptr, "scale_x_y", "2");
+}
+
+void recipe_apply(Draft *d, int images)
+{
+    set_batch(d);
+    set_schedule(d, images);
+    set_all(d, d->net, AVERAGING, COUNT_OF(AVERAGING));
+    set_all(d, d->net, PICTURES, COUNT_OF(PICTURES));
+    for (const Layer *l = d->model->layers; l < d->model->layers + d->model->layer_count; l++) {
+        if (l->head && strcmp(l->kind->section, "yolo") == 0) {
+            set_all(d, l->section, YOLO_HEAD, COUNT_OF(YOLO_HEAD));
+            set_cells(d, l);
+        }
+        if (l->head) set_all(d, l->section, ANY_HEAD, COUNT_OF(ANY_HEAD));
+    }
+}

@@ -90,13 +90,13 @@ test:
 	@$(SETUP) test
 	@$(MAKE) all test_programs
 	@$(call WITH_TOOLS,test) DARKNET=$(abspath $(BIN)) DARKNET_SPEED=$(abspath $(BUILD))/speed \
-	    python3 scripts/run_tests.py $(BUILD) $(if $(filter-out *,$(UNIT)),--unit-only)
+	    python3 scripts/dev/run_tests.py $(BUILD) $(if $(filter-out *,$(UNIT)),--unit-only)
 
 fuzz:
 	@$(SETUP) fuzz
 	@$(MAKE) BUILD=$(BUILD)/fuzz CXX=clang++-$(LLVM) GPU=0 SANITIZE=1 CXXFLAGS='-O1 -fsanitize=fuzzer-no-link' \
 	    $(BUILD)/fuzz/fuzzer
-	@scripts/fuzz.sh $(BUILD)/fuzz/fuzzer $(FUZZ_SECONDS) $(FUZZ_READERS)
+	@scripts/dev/fuzz.sh $(BUILD)/fuzz/fuzzer $(FUZZ_SECONDS) $(FUZZ_READERS)
 
 bench:
 	@$(SETUP) bench
@@ -106,12 +106,12 @@ bench:
 
 lint:
 	@$(SETUP) lint
-	@$(call WITH_TOOLS,lint) scripts/lint.sh
+	@$(call WITH_TOOLS,lint) scripts/dev/lint.sh
 	@$(MAKE) --keep-going tidy
 
 format:
 	@$(SETUP) lint
-	@$(call WITH_TOOLS,lint) scripts/lint.sh --fix
+	@$(call WITH_TOOLS,lint) scripts/dev/lint.sh --fix
 
 # This builds only if nothing has been built. Under sudo, with another PATH and without the user's options, building
 # again could give another program, such as one without the GPU.

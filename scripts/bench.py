@@ -14,11 +14,11 @@ import time
 from collections.abc import Callable
 from pathlib import Path
 
-from bench_data import long_lists, memory, photos, streaming
-from bench_inference import cpu, inference
-from bench_run import ask_card
-from bench_setup import ROOT, Bench
-from bench_training import scoring, training, variants
+from benchmarks.data import long_lists, memory, photos, streaming
+from benchmarks.inference import cpu, inference
+from benchmarks.run import ask_card
+from benchmarks.setup import ROOT, Bench
+from benchmarks.training import scoring, training, variants
 
 PARTS: dict[str, list[Callable[[Bench], None]]] = {
     "training": [training],

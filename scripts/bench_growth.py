@@ -16,7 +16,7 @@ from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
-from bench_run import print_header, print_row, ratio
+from benchmarks.run import print_header, print_row, ratio
 
 SIDE, CELL = 64, 8
 FRAMES = ("0001", "0002", "0003")  # of every clip

@@ -17,8 +17,8 @@ import time
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
-from cfg_file import Section, read_cfg, write_cfg
-from data_file import filled_lines
+from common.cfg_file import Section, read_cfg, write_cfg
+from common.data_file import filled_lines
 
 HELD_OUT = 5  # one image in so many
 COLUMNS = ("mAP@0.50", "AP50", "AP50-95", "seconds")

@@ -6,7 +6,7 @@ import sys
 from collections import defaultdict
 from pathlib import Path
 
-from labels import Box, write_labels, write_list
+from common.labels import Box, write_labels, write_list
 
 
 def convert(folder: Path, split: str) -> list[Path]:

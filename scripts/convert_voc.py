@@ -9,7 +9,7 @@ import sys
 from pathlib import Path
 from xml.etree import ElementTree
 
-from labels import Box, write_labels, write_list
+from common.labels import Box, write_labels, write_list
 
 
 def pictures_of(year: Path, split: str) -> list[Path]:

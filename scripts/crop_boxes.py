@@ -9,8 +9,8 @@ import sys
 from collections.abc import Iterator
 from pathlib import Path
 
-from data_file import filled_lines, listed, named_file
-from labels import Box
+from common.data_file import filled_lines, listed, named_file
+from common.labels import Box
 from PIL import Image, ImageOps
 
 LEAST_SIDE = 2  # pixels

@@ -17,7 +17,7 @@ import zlib
 from collections import Counter
 from pathlib import Path
 
-from labels import write_list
+from common.labels import write_list
 from shapes import generate
 
 BATCH = 4

@@ -52,7 +52,7 @@ unpack() {
 
 # The copy of the requirements is made last, and so marks an environment as whole and current.
 make_environment() {
-    local folder=$tools/$1 requirements=$scripts/requirements-$1.txt
+    local folder=$tools/$1 requirements=$scripts/dev/requirements-$1.txt
     cmp -s "$requirements" "$folder/requirements.txt" && return
     echo "Installing $(grep -v '^#' "$requirements" | xargs) into $folder"
     if ! { python3 -m venv --clear "$folder" && "$folder/bin/pip" install -q --retries 1 -r "$requirements"; }; then
@@ -130,7 +130,7 @@ fi
 environment=${task/bench/test}
 if ! python_suffices && ! make_environment "$environment"; then
     if [[ $task != test ]] || ! python_runs "import pytest, numpy, PIL"; then
-        give_up "the Python packages of $scripts/requirements-$environment.txt"
+        give_up "the Python packages of $scripts/dev/requirements-$environment.txt"
     fi
     echo "Going on without OpenCV 4, and so without the tests that compare with it."
 fi

@@ -10,7 +10,7 @@ import zlib
 from collections.abc import Callable
 from pathlib import Path
 
-from labels import Box, write_labels, write_list
+from common.labels import Box, write_labels, write_list
 
 # For each shape, the share of its box's width that it fills at a depth from 0 (top) to 1.
 SHAPES: dict[str, Callable[[float], float]] = {

@@ -24,7 +24,7 @@ from pathlib import Path
 
 import torch
 import torch.nn.functional as F
-from cfg_file import Section, read_cfg
+from common.cfg_file import Section, read_cfg
 from torch import Tensor, nn
 
 PEAK_FLOPS, PEAK_BYTES = 790e12, 3.0e12

@@ -1,4 +1,4 @@
-// Linked in by scripts/gpu_older_cards.sh, this makes the GPU at hand pose as the one of cards.h that
+// Linked in by scripts/gpu/older_gpus.sh, this makes the GPU at hand pose as the one of cards.h that
 // $DARKNET_TEST_CARD names: it reports that GPU's properties, and free memory, and refuses more shared memory than that
 // has.
 #include <stdlib.h>

@@ -5,7 +5,7 @@ import math
 import struct
 
 import numpy as np
-from cfg_file import read_cfg
+from common.cfg_file import read_cfg
 
 HEADER = struct.pack("<3iQ", 0, 2, 5, 0)
 GAIN_BEFORE = {"shortcut": 0.4, "yolo": 0.5, "Gaussian_yolo": 0.5, "region": 0.5, "detection": 0.5}

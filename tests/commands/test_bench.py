@@ -7,8 +7,8 @@ import sys
 from pathlib import Path
 
 import pytest
-from bench_inputs import vary
-from bench_run import Shape, find_row, json_rows, measure
+from benchmarks.inputs import vary
+from benchmarks.run import Shape, find_row, json_rows, measure
 
 ROOT = Path(__file__).resolve().parents[2]
 SHAPE = Shape(batch=64, width=100, height=100)

@@ -9,7 +9,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 import shapes
-from labels import Box
+from common.labels import Box
 from training import BODY, conv, head, log_lines, section
 
 ROOT = Path(__file__).resolve().parents[2]

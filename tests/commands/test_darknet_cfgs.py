@@ -16,7 +16,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 import shapes
-from cfg_file import read_cfg, write_cfg
+from common.cfg_file import read_cfg, write_cfg
 from conftest import why_no_gpu
 from random_weights import HEADER, write_random_weights
 from training import log_lines

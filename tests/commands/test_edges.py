@@ -1,4 +1,4 @@
-"""Short runs on awkward shapes and labels. scripts/gpu_sanitize.sh repeats them under compute-sanitizer."""
+"""Short runs on awkward shapes and labels. scripts/gpu/sanitize.sh repeats them under compute-sanitizer."""
 
 import math
 

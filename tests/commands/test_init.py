@@ -9,7 +9,7 @@ from pathlib import Path
 from xml.sax.saxutils import escape
 
 import pytest
-from cfg_file import read_cfg
+from common.cfg_file import read_cfg
 from PIL import Image
 from training import BODY, NET, head, section
 

@@ -6,7 +6,7 @@ import re
 
 import numpy as np
 import pytest
-from cfg_file import read_cfg
+from common.cfg_file import read_cfg
 from PIL import Image
 from random_weights import write_random_weights
 from training import BODY, NET, conv, head, log_lines, section, seen

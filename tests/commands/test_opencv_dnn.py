@@ -8,7 +8,7 @@ from ctypes import byref, c_int
 import libdarknet as api
 import numpy as np
 import pytest
-from cfg_file import read_cfg, write_cfg
+from common.cfg_file import read_cfg, write_cfg
 from random_weights import write_random_weights
 
 FEW = """tiny-yolo tiny-yolo-voc yolov2-tiny yolov2-tiny-voc yolov2 yolov3-tiny yolov3-tiny_3l yolov3-tiny_obj enet-coco

@@ -4,7 +4,7 @@ import re
 from pathlib import Path
 
 import pytest
-from cfg_file import read_cfg
+from common.cfg_file import read_cfg
 
 ROOT = Path(__file__).resolve().parents[2]
 NAMES = sorted(path.stem for path in (ROOT / "cfg").glob("*.cfg") if not path.stem.startswith("demo"))

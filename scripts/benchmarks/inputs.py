@@ -5,9 +5,9 @@ from pathlib import Path
 from typing import NamedTuple
 
 import shapes
-from cfg_file import Section
-from data_file import listed
-from labels import Box, write_labels
+from common.cfg_file import Section
+from common.data_file import listed
+from common.labels import Box, write_labels
 from PIL import Image
 
 HEADS = ("yolo", "region", "Gaussian_yolo")

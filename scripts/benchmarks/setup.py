@@ -8,11 +8,12 @@ import subprocess
 import sys
 from pathlib import Path
 
-from bench_inputs import generated_pictures, read_pictures
-from bench_run import Job, Row, Runner, find_row, json_rows
-from cfg_file import read_cfg
+from common.cfg_file import read_cfg
 
-ROOT = Path(__file__).resolve().parent.parent
+from benchmarks.inputs import generated_pictures, read_pictures
+from benchmarks.run import Job, Row, Runner, find_row, json_rows
+
+ROOT = Path(__file__).resolve().parents[2]
 SHARED = Path(os.environ.get("DARKNET_SHARED", ROOT.parent / "shared"))
 BCCD = SHARED / "data" / "bccd" / "bccd.data"
 

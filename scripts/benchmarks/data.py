@@ -4,10 +4,11 @@ import filecmp
 import itertools
 import re
 
-from bench_inputs import Pictures, class_count, relabelled, resized
-from bench_run import figure, json_rows, print_header, print_row, ratio
-from bench_setup import Bench
-from cfg_file import read_cfg
+from common.cfg_file import read_cfg
+
+from benchmarks.inputs import Pictures, class_count, relabelled, resized
+from benchmarks.run import figure, json_rows, print_header, print_row, ratio
+from benchmarks.setup import Bench
 
 CACHE_CAP = 1024  # MiB
 

@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# gpu_faults.sh [MAKE_OPTION...]
+# errors.sh [MAKE_OPTION...]
 # Provokes the GPU faults of docs/troubleshooting.md on the first card, prints each command with its output, and checks
 # the exit status and the message. It briefly takes nearly all of the card's memory, so use a card that is idle.
 #
@@ -10,7 +10,7 @@
 #   CUDNN, CUDNN_DIR, NVCC, OPENBLAS, SETUP    as for make
 set -uo pipefail
 
-root=$(realpath "$(dirname "$0")/..")
+root=$(realpath "$(dirname "$0")/../..")
 build=${BUILD:-build}
 options=()
 for name in CUDNN CUDNN_DIR NVCC OPENBLAS SETUP; do
@@ -123,7 +123,7 @@ cd "$work" || exit
 make_data &
 data=$!
 "${NVCC:-$(command -v nvcc || echo /usr/local/cuda/bin/nvcc)}" -Wno-deprecated-gpu-targets \
-    "$root/scripts/fill_gpu.cu" -o fill_gpu &
+    "$root/scripts/gpu/fill_gpu.cu" -o fill_gpu &
 tool=$!
 if [[ ! -v DARKNET ]] && ! run_make BUILD="$build" BIN="$work/darknet" >main.log 2>&1; then
     cat main.log

@@ -1,10 +1,10 @@
 #!/usr/bin/env bash
-# gpu_sanitize.sh UNIT_TESTS DARKNET...
+# sanitize.sh UNIT_TESTS DARKNET...
 # Runs every kind of layer and some short trainings under compute-sanitizer's memcheck, racecheck and initcheck, side by
 # side. Give a binary built with CUDNN=0 as a second DARKNET; the unit tests switch cuDNN off by themselves.
 set -uo pipefail
 
-root=$(realpath "$(dirname "$0")/..")
+root=$(realpath "$(dirname "$0")/../..")
 units=$(realpath "$1")
 mapfile -t binaries < <(realpath "${@:2}")
 sanitizer=$(command -v compute-sanitizer || echo /usr/local/cuda/bin/compute-sanitizer)

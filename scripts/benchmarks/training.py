@@ -2,9 +2,9 @@
 
 import statistics
 
-from bench_inputs import read_pictures, relabelled
-from bench_run import Job, figure, print_header, print_row, ratio
-from bench_setup import SHARED, Bench
+from benchmarks.inputs import read_pictures, relabelled
+from benchmarks.run import Job, figure, print_header, print_row, ratio
+from benchmarks.setup import SHARED, Bench
 
 FULL_RUN = 1500  # iterations; with random=1, a shorter run is mostly at the largest size
 

@@ -1,10 +1,10 @@
 #!/usr/bin/env bash
-# gpu_older_cards.sh CODE CARD...
+# older_gpus.sh CODE CARD...
 # Runs the code of an older generation on the GPU at hand, under the limits of older GPUs: builds with ARCH=compute_CODE,
 # and for each CARD of tests/cards/cards.h runs `doctor`, the tests that need a GPU, and a training of yolov4-tiny on
-# BCCD, which must reach an mAP@0.50 of 87. That needs $DARKNET_SHARED. For example: gpu_older_cards.sh 75 t4 gtx1660
+# BCCD, which must reach an mAP@0.50 of 87. That needs $DARKNET_SHARED. For example: older_gpus.sh 75 t4 gtx1660
 set -euo pipefail
-cd "$(dirname "$0")/.."
+cd "$(dirname "$0")/../.."
 
 code=$1 build=${BUILD:-build}/older_cards
 shared=$(realpath "${DARKNET_SHARED:-../shared}")

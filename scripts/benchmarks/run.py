@@ -14,9 +14,10 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from bench_inputs import Pictures, class_count, vary
-from cfg_file import read_cfg, write_cfg
-from labels import write_list
+from common.cfg_file import read_cfg, write_cfg
+from common.labels import write_list
+
+from benchmarks.inputs import Pictures, class_count, vary
 
 ITERATION = re.compile(r"\s*(\d+): \S+, \S+ avg loss")
 Log = list[tuple[float, str]]  # each line of the trainer's output, after the seconds from its start to its arrival

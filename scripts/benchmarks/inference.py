@@ -5,11 +5,12 @@ import statistics
 import time
 from pathlib import Path
 
-from bench_inputs import resized
-from bench_run import Run, figure, find_row, json_rows, print_header, print_row, ratio
-from bench_setup import Bench
-from bench_training import FULL_RUN
-from cfg_file import read_cfg
+from common.cfg_file import read_cfg
+
+from benchmarks.inputs import resized
+from benchmarks.run import Run, figure, find_row, json_rows, print_header, print_row, ratio
+from benchmarks.setup import Bench
+from benchmarks.training import FULL_RUN
 
 CPU_ITERATIONS = 5
 

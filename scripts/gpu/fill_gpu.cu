@@ -1,5 +1,5 @@
 // fill_gpu MIB
-// Takes the first GPU's free memory but for MIB, says so, and holds it until standard input ends. For gpu_faults.sh.
+// Takes the first GPU's free memory but for MIB, says so, and holds it until standard input ends. For errors.sh.
 #include <stdio.h>
 #include <stdlib.h>
 

@@ -1,0 +1,1 @@
+"""The files of Darknet that several scripts read or write."""

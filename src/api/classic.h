@@ -11,7 +11,7 @@ void *classic_allocate(size_t count, size_t item_bytes, Error *err);
 // Fails for an image without pixels, such as the result of a failure.
 bool planes_check(image planes, Error *err);
 
-// Stretches or letterboxes the first `to.c` planes of `from`, as picture_fit does with 8-bit images.
+// Stretches or letterboxes the first `to.c` planes of `from`, as transform_fit does with 8-bit images.
 void planes_fit(image from, image to, bool letter_box, Interpolation interpolation);
 
 // How the caller wants boxes: see get_network_boxes.

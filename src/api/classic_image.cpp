@@ -34,9 +34,9 @@ void planes_fit(image from, image to, bool letter_box, Interpolation interpolati
         std::copy_n(from.data, plane_size(to) * to.c, to.data);
         return;
     }
-    Picture picture = picture_fit({nullptr, from.w, from.h, {}}, to.w, to.h, letter_box, interpolation);
+    InputTransform picture = transform_fit({nullptr, from.w, from.h, {}}, to.w, to.h, letter_box, interpolation);
     for (int c = 0; c < to.c; c++)
-        picture_paint_plane(&picture, from.data + c * plane_size(from), to.data + c * plane_size(to), to.w, to.h);
+        transform_apply_to_plane(&picture, from.data + c * plane_size(from), to.data + c * plane_size(to), to.w, to.h);
 }
 
 static image planes_fitted(image from, int w, int h, bool letter_box, Error *err)

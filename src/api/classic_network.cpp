@@ -10,7 +10,7 @@
 constexpr float FIRST_GUESS = 0.25f;
 
 // A thread's last prediction.
-struct Prediction {
+struct ThreadOutput {
     Detector *detector;  // null if it failed
     float *input;        // filled only while the detector holds another's
     float *output;
@@ -18,9 +18,9 @@ struct Prediction {
 
 struct network {
     Session session;
-    Detector *batched, *single;  // the same for a batch of 1; otherwise `single` is opened at its first use
-    Detector *current;           // for network_predict_ptr
-    Prediction *latest, *held;   // the last of any thread, and the one whose input lies in its detector
+    Detector *batched, *single;   // the same for a batch of 1; otherwise `single` is opened at its first use
+    Detector *current;            // for network_predict_ptr
+    ThreadOutput *latest, *held;  // the last of any thread, and the one whose input lies in its detector
     float threshold;
     const Detections *found;  // of `held` at that threshold; null if it has not run
 };
@@ -137,9 +137,9 @@ static size_t output_size(const network *net)
 }
 
 // Makes way in the detectors for this prediction's input.
-static void hold(network *net, Prediction *prediction)
+static void hold(network *net, ThreadOutput *prediction)
 {
-    const Prediction *other = net->held;
+    const ThreadOutput *other = net->held;
     if (other && other != prediction && other->detector)
         std::copy_n(detector_planes(other->detector), detector_batch(other->detector) * input_size(net), other->input);
     net->held = prediction;
@@ -153,14 +153,14 @@ static bool begin_prediction(network *net, Error *err)
     if (!caller) return false;
     if (!caller->state) {
         size_t batch = detector_batch(net->batched);
-        Prediction fresh = {nullptr, ARENA_NEW(&caller->arena, float, batch *input_size(net), err),
-                            ARENA_NEW(&caller->arena, float, batch *output_size(net), err)};
-        Prediction *kept = ARENA_NEW(&caller->arena, Prediction, 1, err);
+        ThreadOutput fresh = {nullptr, ARENA_NEW(&caller->arena, float, batch *input_size(net), err),
+                              ARENA_NEW(&caller->arena, float, batch *output_size(net), err)};
+        ThreadOutput *kept = ARENA_NEW(&caller->arena, ThreadOutput, 1, err);
         if (!kept || !fresh.input || !fresh.output) return false;
         *kept = fresh;
         caller->state = kept;
     }
-    net->latest = (Prediction *)caller->state;
+    net->latest = (ThreadOutput *)caller->state;
     hold(net, net->latest);
     net->latest->detector = nullptr;
     return true;
@@ -227,7 +227,7 @@ float *network_predict_image_letterbox(network *net, image picture)
 static det_num_pair take_boxes(network *net, float threshold, const BoxUnits *units, Error *err)
 {
     const CallingThread *caller = session_find_caller(&net->session);
-    Prediction *prediction = caller ? (Prediction *)caller->state : net->latest;
+    ThreadOutput *prediction = caller ? (ThreadOutput *)caller->state : net->latest;
     Detector *detector = prediction ? prediction->detector : nullptr;
     if (!detector) {
         fail(err, "there is no prediction to take boxes from");

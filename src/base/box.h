@@ -5,7 +5,7 @@
 
 #include "base/common.h"
 
-// Centre and size, as fractions of a picture.
+// Centre and size, as fractions of an image.
 struct Box {
     float x, y, w, h;
 };
@@ -16,7 +16,7 @@ struct Truth {
     int class_id;
 };
 
-enum Measure { MEASURE_IOU, MEASURE_GIOU, MEASURE_DIOU, MEASURE_CIOU };
+enum IouKind { IOU_PLAIN, IOU_GIOU, IOU_DIOU, IOU_CIOU };
 
 constexpr float PI = 3.14159265358979f;
 
@@ -55,17 +55,17 @@ HD float box_distance(Box a, Box b)
 }
 
 // IoU less a penalty, as Darknet defines each measure; its DIoU raises the distance to the power 0.6.
-HD float box_measure(Measure measure, Box a, Box b)
+HD float box_iou_of_kind(IouKind iou_kind, Box a, Box b)
 {
     float iou = box_iou(a, b);
-    switch (measure) {
-    case MEASURE_GIOU: {
+    switch (iou_kind) {
+    case IOU_GIOU: {
         float enclosing = span_enclosing(a.x, a.w, b.x, b.w) * span_enclosing(a.y, a.h, b.y, b.h);
         float united = a.w * a.h + b.w * b.h - box_intersection(a, b);
         return enclosing > 0 ? iou - (enclosing - united) / enclosing : iou;
     }
-    case MEASURE_DIOU: return iou - powf(box_distance(a, b), 0.6f);
-    case MEASURE_CIOU: {
+    case IOU_DIOU: return iou - powf(box_distance(a, b), 0.6f);
+    case IOU_CIOU: {
         float angle = atanf(b.w / b.h) - atanf(a.w / a.h);
         float aspect = 4 * angle * angle / (PI * PI);
         return iou - box_distance(a, b) - aspect * aspect / (1 - iou + aspect + 1e-6f);

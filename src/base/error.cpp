@@ -66,11 +66,11 @@ void status_end()
     funlockfile(stderr);
 }
 
-static Voice own_voice = {true, true, ""};
+static LogLevel log_level = {true, true, ""};
 
-void messages_restrict(Voice voice)
+void log_set_level(LogLevel level)
 {
-    own_voice = voice;
+    log_level = level;
 }
 
 static void (*own_reword)(char *, const void *);
@@ -84,7 +84,7 @@ void warnings_reword(void (*reword)(char *warning, const void *context), const v
 
 bool notes_are_shown()
 {
-    return own_voice.notes;
+    return log_level.notes;
 }
 
 void error_print(const Error *err, const char *prefix)
@@ -107,7 +107,7 @@ static void print_line(const char *prefix, const char *format, va_list args)
     if (*prefix && own_reword) own_reword(text, reword_context);
     flockfile(stderr);
     if (*status) draw_status("", "");
-    fprintf(stderr, "%s%s%s\n", prefix, own_voice.prefix, text);
+    fprintf(stderr, "%s%s%s\n", prefix, log_level.prefix, text);
     if (*status) draw_status(status, "");
     funlockfile(stderr);
 }
@@ -116,7 +116,7 @@ void warn(const char *format, ...)
 {
     va_list args;
     va_start(args, format);
-    if (own_voice.warnings) print_line("warning: ", format, args);
+    if (log_level.warnings) print_line("warning: ", format, args);
     va_end(args);
 }
 
@@ -124,16 +124,16 @@ void note(const char *format, ...)
 {
     va_list args;
     va_start(args, format);
-    if (own_voice.notes) print_line("", format, args);
+    if (log_level.notes) print_line("", format, args);
     va_end(args);
 }
 
-void remark(const char *format, ...)
+void note_verbose(const char *format, ...)
 {
     va_list args;
     va_start(args, format);
     flockfile(stderr);
-    if (!*status && own_voice.notes) print_line("", format, args);
+    if (!*status && log_level.notes) print_line("", format, args);
     funlockfile(stderr);
     va_end(args);
 }

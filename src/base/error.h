@@ -31,16 +31,16 @@ void status_show(const char *text);
 void status_end();
 
 // A routine note, for which a status line stands in.
-void remark(const char *format, ...) PRINTF_LIKE(1);
+void note_verbose(const char *format, ...) PRINTF_LIKE(1);
 
 // Which of those this process prints. Of many that do the same work, most keep quiet.
-struct Voice {
+struct LogLevel {
     bool notes, warnings;
     const char *prefix;
 };
 
 // Call it while no other thread prints.
-void messages_restrict(Voice voice);
+void log_set_level(LogLevel level);
 bool notes_are_shown();
 
 // Until it is called with null, `reword` may change each warning, within the size of an Error's message. Call it while

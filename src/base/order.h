@@ -8,7 +8,7 @@
 
 // The numbers below `count`, ordered by `less`, and equal ones by their value. Null, with a fault, without memory.
 template <typename Less>
-int *order_by(int count, Less less, Arena *arena, Error *err)
+int *argsort(int count, Less less, Arena *arena, Error *err)
 {
     int *order = ARENA_NEW(arena, int, count, err);
     if (!order) return nullptr;

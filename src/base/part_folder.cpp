@@ -24,13 +24,13 @@ static JoinedPath join(const char *folder, const char *name)
     return path;
 }
 
-static JoinedPath hidden(const PartFolder *folder, const char *name)
+static JoinedPath hidden(const AtomicFolder *folder, const char *name)
 {
     return join(join(folder->path, PART_FOLDER).text, name);
 }
 
 // The writer before us removes the hidden folder as it ends, perhaps just after we have found it there.
-static FILE *take_lock(const PartFolder *folder)
+static FILE *take_lock(const AtomicFolder *folder)
 {
     for (int tries = 3;; tries--) {
         if (mkdir(hidden(folder, "").text, 0777) != 0 && errno != EEXIST) return nullptr;
@@ -39,7 +39,7 @@ static FILE *take_lock(const PartFolder *folder)
     }
 }
 
-static bool open_folder(PartFolder *folder, const char *path, Error *err)
+static bool open_folder(AtomicFolder *folder, const char *path, Error *err)
 {
     if (snprintf(folder->aside, sizeof folder->aside, "%s/%s/new", path, PART_FOLDER) >= (int)sizeof folder->aside)
         return file_fail(path, "create the folder", ENAMETOOLONG, err);
@@ -55,11 +55,11 @@ static bool open_folder(PartFolder *folder, const char *path, Error *err)
     return true;
 }
 
-bool part_folder_open(PartFolder *folder, const char *path, Error *err)
+bool atomic_folder_open(AtomicFolder *folder, const char *path, Error *err)
 {
     *folder = {};
     if (open_folder(folder, *path ? path : ".", err)) return true;
-    part_folder_abandon(folder);
+    atomic_folder_abandon(folder);
     return false;
 }
 
@@ -79,7 +79,7 @@ static int move_all(FolderEntries names, const char *from, const char *to)
 }
 
 // All old files leave before the first new one comes.
-static bool swap_files(const PartFolder *folder, FolderEntries names, Error *err)
+static bool swap_files(const AtomicFolder *folder, FolderEntries names, Error *err)
 {
     JoinedPath old = hidden(folder, "old");
     int left = move_all(names, folder->path, old.text);
@@ -92,7 +92,7 @@ static bool swap_files(const PartFolder *folder, FolderEntries names, Error *err
 }
 
 // A write that a network file system had accepted may fail only now.
-static bool prepare_move(const PartFolder *folder, const char *name, Error *err)
+static bool prepare_move(const AtomicFolder *folder, const char *name, Error *err)
 {
     JoinedPath target = join(folder->path, name);
     if (folder_exists(target.text)) return file_fail(target.text, "write", EISDIR, err);
@@ -102,7 +102,7 @@ static bool prepare_move(const PartFolder *folder, const char *name, Error *err)
     return code == 0 || file_fail(target.text, "write", code, err);
 }
 
-bool part_folder_commit(PartFolder *folder, Error *err)
+bool atomic_folder_commit(AtomicFolder *folder, Error *err)
 {
     auto is_entry = [](const dirent *e) -> int { return strcmp(e->d_name, ".") != 0 && strcmp(e->d_name, "..") != 0; };
     FolderEntries names = {};
@@ -116,11 +116,11 @@ bool part_folder_commit(PartFolder *folder, Error *err)
         sync_folder_of(join(folder->path, "").text);
         folder->created = false;
     }
-    part_folder_abandon(folder);
+    atomic_folder_abandon(folder);
     return ok;
 }
 
-void part_folder_abandon(PartFolder *folder)
+void atomic_folder_abandon(AtomicFolder *folder)
 {
     if (!folder->lock) return;
     for (const char *name : {"new", "old", "lock"}) remove_tree(hidden(folder, name).text);

@@ -12,7 +12,7 @@
 
 constexpr char PART_FOLDER[] = ".darknet-part";
 
-struct PartFolder {
+struct AtomicFolder {
     char path[4096];   // the user's folder
     char aside[4096];  // where the new files go until the commit
     FILE *lock;        // null unless it is open
@@ -21,10 +21,10 @@ struct PartFolder {
 };
 
 // Creates `path` and its parents if need be. Writers of one folder take turns, and wait ten seconds at most.
-bool part_folder_open(PartFolder *folder, const char *path, Error *err);
+bool atomic_folder_open(AtomicFolder *folder, const char *path, Error *err);
 
 // Each new file replaces the old one of its name. An old folder is never replaced, and other files are left alone.
-bool part_folder_commit(PartFolder *folder, Error *err);
+bool atomic_folder_commit(AtomicFolder *folder, Error *err);
 
 // Does nothing to one that is all zeros, committed or abandoned.
-void part_folder_abandon(PartFolder *folder);
+void atomic_folder_abandon(AtomicFolder *folder);

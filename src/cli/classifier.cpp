@@ -15,10 +15,10 @@ bool run_classifier_valid(const Arguments *arguments, Error *err)
     Model model = {};
     model.classifier = true;
     Accuracy accuracy;
-    bool ok =
-        model_read(&model, arguments, err) && model_read_valid(&model, arguments, true, err) &&
-        model_start_pass(&model, arguments, err) &&
-        evaluate_accuracy(model.detector, model.store, &model.valid, top_count(&model, arguments), &accuracy, err);
+    bool ok = model_read(&model, arguments, err) && model_read_valid(&model, arguments, true, err) &&
+              model_start_dataset(&model, arguments, err) &&
+              evaluate_accuracy(model.detector, model.image_cache, &model.valid, top_count(&model, arguments),
+                                &accuracy, err);
     if (ok) accuracy_print(&accuracy);
     model_close(&model);
     return ok;

@@ -31,7 +31,7 @@ struct Demo {
     StopFlag *stop;
     double start;
 
-    Footage footage;  // the first stage's
+    VideoSource video_source;  // the first stage's
 
     // The last stage's:
     FrameFile json;
@@ -47,7 +47,7 @@ static bool time_is_up(const Demo *demo)
 {
     const Arguments *a = demo->arguments;
     float limit = a->time_limit > 0 ? a->time_limit : a->benchmark ? BENCHMARK_SECONDS : INFINITY;
-    return demo->stop->raised || (demo->footage.frames > 0 && seconds_now() - demo->start > limit);
+    return demo->stop->raised || (demo->video_source.frames > 0 && seconds_now() - demo->start > limit);
 }
 
 static bool copy_frame(const Image *colour, int channels, Image *copy, Error *err)
@@ -60,14 +60,15 @@ static bool decode(void *context, int slot, Error *err)
 {
     Demo *demo = (Demo *)context;
     Frame *frame = &demo->frames[slot];
-    Footage *footage = &demo->footage;
-    bool first = footage->frames == 0, repeats = demo->arguments->benchmark && !first;
+    VideoSource *video_source = &demo->video_source;
+    bool first = video_source->frames == 0, repeats = demo->arguments->benchmark && !first;
     if (time_is_up(demo)) return false;
     if (repeats && frame->colour.pixels) return true;
     if (repeats ? !copy_frame(&demo->frames[0].colour, 3, &frame->colour, err)
-                : !footage_next(footage, first ? 0 : demo->arguments->frame_skip, &frame->colour, &frame->path, err))
+                : !video_source_next(video_source, first ? 0 : demo->arguments->frame_skip, &frame->colour,
+                                     &frame->path, err))
         return false;
-    frame->number = footage->frames;
+    frame->number = video_source->frames;
     return demo->model.net.settings.channels == 3 || copy_frame(&frame->colour, 1, &frame->grey, err);
 }
 
@@ -139,8 +140,8 @@ static bool prefix_names_input(Demo *demo, const char *prefix, const char *folde
         const char *own = path_folder(path, &demo->model.arena, err);
         return own && file_same(own, folder);
     };
-    const Dataset *frames = &demo->footage.folder;
-    return (demo->footage.source && is_named(demo->footage.source)) ||
+    const Dataset *frames = &demo->video_source.folder;
+    return (demo->video_source.source && is_named(demo->video_source.source)) ||
            std::any_of(frames->samples, frames->samples + frames->count, [&](Sample s) { return is_named(s.path); });
 }
 
@@ -160,7 +161,7 @@ static bool open_outputs(Demo *demo, Error *err)
     if (a->out && model_spares_input(&demo->model, a, "-json_file_output", a->out, a->out, err))
         frames_open(&demo->json, a->out, err);
     if (a->out_filename && model_spares_input(&demo->model, a, "-out_filename", a->out_filename, a->out_filename, err))
-        video_begin(&demo->video, a->out_filename, demo->footage.fps / (a->frame_skip + 1), err);
+        video_begin(&demo->video, a->out_filename, demo->video_source.fps / (a->frame_skip + 1), err);
     return !failed(err);
 }
 
@@ -182,7 +183,7 @@ static bool play(Demo *demo, Error *err)
     demo->start = demo->last_done = seconds_now();
     if (!pipeline_run(STAGES, COUNT_OF(STAGES), SLOTS, demo, err)) return false;
     if (demo->done > 0) commit_outputs(demo, err);
-    return footage_check_whole(&demo->footage, err) && !failed(err);
+    return video_source_check_whole(&demo->video_source, err) && !failed(err);
 }
 
 bool run_detector_demo(const Arguments *arguments, Error *err)
@@ -190,13 +191,13 @@ bool run_detector_demo(const Arguments *arguments, Error *err)
     Demo demo = {};
     demo.arguments = arguments;
     bool ok = model_read(&demo.model, arguments, err) &&
-              footage_open(&demo.footage, arguments->operands[3], arguments->camera,
-                           settings_drawing_format(&demo.model.net.settings), &demo.model.arena, err) &&
+              video_source_open(&demo.video_source, arguments->operands[3], arguments->camera,
+                                settings_drawing_format(&demo.model.net.settings), &demo.model.arena, err) &&
               open_outputs(&demo, err) && model_start_single(&demo.model, arguments, err) && play(&demo, err);
     window_close(&demo.window);
     video_abandon(&demo.video);
     frames_abandon(&demo.json);
-    footage_close(&demo.footage);
+    video_source_close(&demo.video_source);
     for (Frame &frame : demo.frames) {
         image_free(&frame.colour);
         image_free(&frame.grey);

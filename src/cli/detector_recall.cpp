@@ -55,10 +55,10 @@ bool run_detector_recall(const Arguments *arguments, Error *err)
     Model model = {};
     Recall recall = {};
     recall.dataset = &model.valid;
-    bool ok =
-        model_read(&model, arguments, err) && model_read_valid(&model, arguments, true, err) &&
-        model_start_pass(&model, arguments, err) &&
-        detector_scan(model.detector, model.store, model.valid.count, {LEAST_OBJECTNESS, 0}, add_image, &recall, err);
+    bool ok = model_read(&model, arguments, err) && model_read_valid(&model, arguments, true, err) &&
+              model_start_dataset(&model, arguments, err) &&
+              detector_scan(model.detector, model.image_cache, model.valid.count, {LEAST_OBJECTNESS, 0}, add_image,
+                            &recall, err);
     model_close(&model);
     return ok;
 }

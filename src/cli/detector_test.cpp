@@ -10,27 +10,27 @@
 #include "cli/commands.h"
 #include "infer/relabel.h"
 
-constexpr char PICTURE[] = "predictions.jpg";
+constexpr char DRAWING[] = "predictions.jpg";
 
-void test_spare_picture(Test *test, const char *path)
+void test_spare_drawing(Test *test, const char *path)
 {
-    if (test->drawn || test->reads_picture || strcmp(path_name(path), PICTURE) != 0 || !file_same(path, PICTURE))
+    if (test->drawn || test->reads_drawing || strcmp(path_name(path), DRAWING) != 0 || !file_same(path, DRAWING))
         return;
-    warn("%s is among the images, so no boxes are drawn into it", PICTURE);
-    test->reads_picture = true;
+    warn("%s is among the images, so no boxes are drawn into it", DRAWING);
+    test->reads_drawing = true;
 }
 
 // Boxes are drawn in colour, also where the network saw the image in grey.
-bool test_save_picture(Test *test, const char *path, Image *image, const Objects *objects, Error *err)
+bool test_save_drawing(Test *test, const char *path, Image *image, const Objects *objects, Error *err)
 {
-    if (test->reads_picture) return true;
+    if (test->reads_drawing) return true;
     if (image->c != 3) {
         image_free(image);
         if (!image_load(path, settings_drawing_format(&test->model.net.settings), 0, image, err)) return false;
     }
     objects_draw(objects, image);
-    if (!image_save(PICTURE, image, err)) return false;
-    if (!test->drawn) note("The boxes are drawn in %s", PICTURE);
+    if (!image_save(DRAWING, image, err)) return false;
+    if (!test->drawn) note("The boxes are drawn in %s", DRAWING);
     test->drawn = true;
     return true;
 }
@@ -57,7 +57,7 @@ bool test_report(Test *test, const Sample *image, double seconds, const Detectio
 static bool detect_image(void *context, const char *path, Image *image, Arena *arena, Error *err)
 {
     Test *test = (Test *)context;
-    test_spare_picture(test, path);
+    test_spare_drawing(test, path);
     double start = seconds_now();
     Detections found;
     if (!detector_detect(test->model.detector, image, thresholds_from_flags(test->arguments), &found, err))
@@ -65,7 +65,7 @@ static bool detect_image(void *context, const char *path, Image *image, Arena *a
     Sample sample = {path, 0, image->w, image->h, nullptr, 0, 0};
     Objects objects;
     return test_report(test, &sample, seconds_now() - start, &found, arena, &objects, err) &&
-           test_save_picture(test, path, image, &objects, err);
+           test_save_drawing(test, path, image, &objects, err);
 }
 
 // Only a file may be read ahead: whoever writes to a pipe or a terminal may be waiting for an answer.
@@ -90,9 +90,9 @@ static bool test_all(Test *test, Error *err)
     ImageInfo info;
     if (image && !several && !image_probe(image, &info, err)) return false;
     if (out && !model_spares_input(&test->model, test->arguments, "-out", out, out, err)) return false;
-    if (image && !several && file_same(image, PICTURE))
+    if (image && !several && file_same(image, DRAWING))
         return fail(err, "%s: the boxes are drawn in %s, which would replace it; rename it", text_show(image).text,
-                    PICTURE);
+                    DRAWING);
     if (out && !frames_open(&test->frames, out, err)) return false;
     bool complete = test_images(test, image, several, err);
     if (test->labels_kept)

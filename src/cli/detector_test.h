@@ -11,7 +11,7 @@ struct Test {
     FrameFile frames;  // with -out
     ImageCount count;
     int labels_kept;            // images whose labels -save_labels has left alone
-    bool drawn, reads_picture;  // predictions.jpg
+    bool drawn, reads_drawing;  // predictions.jpg
 };
 
 // Prints the objects of the image that was counted last, and writes them where the flags say.
@@ -19,10 +19,10 @@ bool test_report(Test *test, const Sample *image, double seconds, const Detectio
                  Objects *objects, Error *err);
 
 // Keeps predictions.jpg as it is, if that is the image at `path` and not of this run's making.
-void test_spare_picture(Test *test, const char *path);
+void test_spare_drawing(Test *test, const char *path);
 
 // Writes predictions.jpg. An empty `image` is loaded from `path`.
-bool test_save_picture(Test *test, const char *path, Image *image, const Objects *objects, Error *err);
+bool test_save_drawing(Test *test, const char *path, Image *image, const Objects *objects, Error *err);
 
 // In batches: the paths on standard input, and the images and folders of the command line.
 bool test_list(Test *test, Error *err);

@@ -7,9 +7,9 @@
 #include "data/list.h"
 #include "infer/gallery.h"
 
-struct ListPass {
+struct ListRun {
     Test *test;
-    bool operands;   // the images are those of the command line: no prompts, and a picture each
+    bool operands;   // the images are those of the command line: no prompts, and an image each
     Sample *listed;  // those whose header can be read are in Model::valid too
     int count;
     double seconds_each;    // in the batch that is being reported
@@ -19,7 +19,7 @@ struct ListPass {
     Gallery gallery;
 };
 
-static bool add_to_list(ListPass *pass, const char *path, int line, Error *err)
+static bool add_to_list(ListRun *pass, const char *path, int line, Error *err)
 {
     if (pass->count == LIST_MAX_IMAGES) return fail(err, "more than the limit of %d images", LIST_MAX_IMAGES);
     pass->listed = ARENA_GROW(&pass->test->model.arena, Sample, pass->listed, pass->count, err);
@@ -29,7 +29,7 @@ static bool add_to_list(ListPass *pass, const char *path, int line, Error *err)
     return true;
 }
 
-static bool read_list(ListPass *pass, Error *err)
+static bool read_list(ListRun *pass, Error *err)
 {
     Arena *arena = &pass->test->model.arena;
     TextReader *reader = ARENA_NEW(arena, TextReader, 1, err);
@@ -40,14 +40,14 @@ static bool read_list(ListPass *pass, Error *err)
         const char *written = arena_printf(arena, err, "%s", path_of_line(line));
         const char *path = written ? locate_image(written, arena, err) : nullptr;
         ok = path && add_to_list(pass, path, reader->line, err);
-        if (ok) test_spare_picture(pass->test, path);
+        if (ok) test_spare_drawing(pass->test, path);
     }
     text_close(reader);
     return ok && !reader->broken;
 }
 
-// The pictures of an earlier run may lie below a folder, and are passed over.
-static bool read_operand(ListPass *pass, const char *operand, Error *err)
+// The images of an earlier run may lie below a folder, and are passed over.
+static bool read_operand(ListRun *pass, const char *operand, Error *err)
 {
     Sample image = {operand, 0, 0, 0, nullptr, 0, 0};
     Dataset images = {operand, &image, 1, 1};
@@ -61,7 +61,7 @@ static bool read_operand(ListPass *pass, const char *operand, Error *err)
                 text_show(operand).text, GALLERY_FOLDER);
 }
 
-static bool read_headers(ListPass *pass, Error *err)
+static bool read_headers(ListRun *pass, Error *err)
 {
     Model *model = &pass->test->model;
     Sample *readable = ARENA_NEW(&model->arena, Sample, pass->count, err);
@@ -82,7 +82,7 @@ static bool read_headers(ListPass *pass, Error *err)
 }
 
 // The images before `position` that have not been reported were unreadable. Reading one again tells why.
-static void prompt_up_to(ListPass *pass, int position)
+static void prompt_up_to(ListRun *pass, int position)
 {
     Test *test = pass->test;
     for (; test->count.images < position; test->count.images++, test->count.unreadable++) {
@@ -104,7 +104,7 @@ static void prompt_up_to(ListPass *pass, int position)
 
 static bool report_sample(void *context, int sample, const Detections *found, Error *err)
 {
-    ListPass *pass = (ListPass *)context;
+    ListRun *pass = (ListRun *)context;
     const Sample *image = &pass->test->model.valid.samples[sample];
     prompt_up_to(pass, image->position);
     pass->test->count.images++;
@@ -115,24 +115,24 @@ static bool report_sample(void *context, int sample, const Detections *found, Er
             gallery_add(&pass->gallery, image, &pass->last_objects, pass->test->model.device->pool, err));
 }
 
-static bool scan_list(ListPass *pass, Error *err)
+static bool scan_list(ListRun *pass, Error *err)
 {
     Test *test = pass->test;
     Model *model = &test->model;
     if (model->valid.count == 0) return true;
-    model->quiet_store = true;
-    if (!model_start_pass(model, test->arguments, err)) return false;
-    return detector_scan(model->detector, model->store, model->valid.count, thresholds_from_flags(test->arguments),
-                         report_sample, pass, err, &pass->seconds_each);
+    model->quiet_cache = true;
+    if (!model_start_dataset(model, test->arguments, err)) return false;
+    return detector_scan(model->detector, model->image_cache, model->valid.count,
+                         thresholds_from_flags(test->arguments), report_sample, pass, err, &pass->seconds_each);
 }
 
 bool test_list(Test *test, Error *err)
 {
-    ListPass pass = {};
+    ListRun pass = {};
     pass.test = test;
     Image image = {};
     bool ok = read_list(&pass, err) && read_headers(&pass, err) && scan_list(&pass, err) &&
-              (!pass.last_path || test_save_picture(test, pass.last_path, &image, &pass.last_objects, err));
+              (!pass.last_path || test_save_drawing(test, pass.last_path, &image, &pass.last_objects, err));
     if (ok) prompt_up_to(&pass, pass.count);
     image_free(&image);
     arena_free(&pass.arena);
@@ -141,7 +141,7 @@ bool test_list(Test *test, Error *err)
 
 bool test_operands(Test *test, Error *err)
 {
-    ListPass pass = {};
+    ListRun pass = {};
     pass.test = test;
     pass.operands = true;
     pass.gallery.pixel_range = test->model.net.settings.pixel_range;

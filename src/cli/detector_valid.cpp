@@ -17,8 +17,9 @@ static bool write_results(Model *model, const Arguments *arguments, Error *err)
     if (!results_format(data, &options.format, err) || !model_read_valid(model, arguments, false, err) ||
         !results_open(&results, &model->valid, &options, &model->arena, err))
         return false;
-    if (!model_start_pass(model, arguments, err) ||
-        !detector_scan(model->detector, model->store, model->valid.count, VALID_THRESHOLDS, add_image, &results, err)) {
+    if (!model_start_dataset(model, arguments, err) ||
+        !detector_scan(model->detector, model->image_cache, model->valid.count, VALID_THRESHOLDS, add_image, &results,
+                       err)) {
         results_abandon(&results);
         return false;
     }

@@ -22,13 +22,13 @@ static void print_build_and_driver(const Facts *f)
     const SystemFacts *s = &f->system;
     begin_row("Build");
     if (f->runtime)
-        printf("CUDA runtime %s, with code for %s\n", cuda_version_words(f->runtime).text, f->architectures);
+        printf("CUDA runtime %s, with code for %s\n", cuda_version_text(f->runtime).text, f->architectures);
     else
         puts("without CUDA");
 
     begin_row("Driver");
     printf("library %s", *f->driver_library ? f->driver_library : f->driver ? "of unknown version" : "not found");
-    if (f->driver) printf(", for CUDA up to %s", cuda_version_words(f->driver).text);
+    if (f->driver) printf(", for CUDA up to %s", cuda_version_text(f->driver).text);
     printf("; kernel module %s\n", *s->module ? s->module : s->wsl ? "not needed in WSL2" : "not seen");
 
     if (f->card_count) return;
@@ -39,13 +39,13 @@ static void print_build_and_driver(const Facts *f)
 static void print_card(const Facts *f, int index)
 {
     const CardFacts *card = &f->cards[index];
-    printf("GPU %-8d%s, compute capability %s, ", index, card->name, capability_words(card->capability).text);
+    printf("GPU %-8d%s, compute capability %s, ", index, card->name, capability_text(card->capability).text);
     if (card->free_known) printf("%zu MiB free of ", card->free / MIB);
     printf("%zu MiB, at PCI %s%s\n", card->total / MIB, card->pci_address,
            f->card_count > 1 && index == f->chosen ? " (chosen)" : "");
     for (int i = 0; i < card->holder_count; i++) {
         begin_row("");
-        puts(holder_words(&card->holders[i]).text);
+        puts(holder_text(&card->holders[i]).text);
     }
 }
 
@@ -53,12 +53,12 @@ static LibraryFacts examine_library(LibraryFacts (*find)(Error *), Error *err)
 {
     LibraryFacts library = find(err);
     begin_row(library.name);
-    if (library.built) printf("built with %s, ", library_version_words(library.built).text);
+    if (library.built) printf("built with %s, ", library_version_text(library.built).text);
     if (library.loaded)
-        printf("loaded %s", library_version_words(library.loaded).text);
+        printf("loaded %s", library_version_text(library.loaded).text);
     else
         fputs(library.built ? "cannot be loaded" : "not in this build", stdout);
-    if (library.cuda) printf(" for CUDA %s", cuda_version_words(library.cuda).text);
+    if (library.cuda) printf(" for CUDA %s", cuda_version_text(library.cuda).text);
     putchar('\n');
     return library;
 }
@@ -118,10 +118,10 @@ static void examine_card(const Facts *facts, DeviceChoice choice, Precision prec
         examine_training(facts, &choice, precision, err);
 }
 
-static void print_fit(const Network *net, const Fit *fit, size_t reserve, size_t room)
+static void print_autobatch(const Network *net, const Autobatch *autobatch, size_t reserve, size_t room)
 {
-    const PassSpec *spec = &fit->spec;
-    size_t total = engine_bytes(&fit->sizes), arena = fit->sizes.arena;
+    const MicroBatchSpec *spec = &autobatch->spec;
+    size_t total = executor_bytes(&autobatch->sizes), arena = autobatch->sizes.arena;
     auto row = [](size_t bytes, const char *what) {
         begin_row("");
         printf("%7d MiB  %s\n", (int)ceil_div((int64_t)bytes, MIB), what);
@@ -144,9 +144,9 @@ static void examine_memory(const Network *net, Device *device, const Arguments *
     printf("%s at %d x %d%s, on the %s\n", net->cfg, largest.w, largest.h,
            net->settings.augmentation.random > 0 ? ", the largest size of `random`" : "", device->name);
     fflush(stdout);
-    Fit fit;
-    if (check_memory(net, device, (Precision)arguments->precision, arguments->map, &fit, err))
-        print_fit(net, &fit, arguments->map ? validation_reserve(net) : 0, engine_room(device));
+    Autobatch autobatch;
+    if (check_memory(net, device, (Precision)arguments->precision, arguments->map, &autobatch, err))
+        print_autobatch(net, &autobatch, arguments->map ? validation_reserve(net) : 0, device_memory_budget(device));
 }
 
 // Without a usable GPU, the plan is the CPU's.

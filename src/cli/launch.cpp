@@ -14,13 +14,13 @@ bool launch_ranks(const Arguments *arguments, Ranks *ranks, Error *err)
     int launched = ranks_launched();
     if (launched == 1 && arguments->gpus.count <= 1) return true;
     if (arguments->benchmark_layers) return fail(err, "-benchmark_layers times one device; start a single rank");
-    Link *link = launched == 1 ? link_fork(arguments->gpus.count, err) : link_mpi(err);
-    if (!link) return false;
-    if (link->count > 1) {
-        ranks_open(ranks, link, arguments->rank_timeout);
+    Communicator *comm = launched == 1 ? communicator_fork(arguments->gpus.count, err) : communicator_mpi(err);
+    if (!comm) return false;
+    if (comm->count > 1) {
+        ranks_open(ranks, comm, arguments->rank_timeout);
         return true;
     }
-    link->close(link);
+    comm->close(comm);
     return launched == 0 || fail(err,
                                  "%d ranks were started, but MPI connects none of them\n  fix: use the mpirun of the "
                                  "MPI that darknet was built with, or srun --mpi=pmix; to train alone within a "
@@ -43,7 +43,7 @@ static bool choose_gpu(const Arguments *arguments, const Ranks *ranks, DeviceCho
     for (const int *gpu = list.numbers; gpu < list.numbers + ranks->locals; gpu++) {
         if (std::find(list.numbers, gpu, *gpu) == gpu) continue;
         warn("-gpus names GPU %d more than once; that is slower than naming it once, and good only for tests", *gpu);
-        nccl_pose_as_machine(ranks_own(ranks));
+        nccl_pose_as_machine(ranks_index(ranks));
         break;
     }
     return true;

@@ -5,7 +5,7 @@
 #include "dist/ranks.h"
 #include "plan/device.h"
 
-// Returns in every rank. `ranks->link` stays null for a process that trains alone.
+// Returns in every rank. `ranks->comm` stays null for a process that trains alone.
 bool launch_ranks(const Arguments *arguments, Ranks *ranks, Error *err);
 
 // This rank's GPU, or the CPU, with its share of the machine's cores. `ranks` may be null.

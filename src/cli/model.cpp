@@ -113,26 +113,27 @@ bool model_start_single(Model *model, const Arguments *arguments, Error *err)
     return model->device && open_detector(model, arguments, 1, err);
 }
 
-bool model_start_pass(Model *model, const Arguments *arguments, Error *err)
+bool model_start_dataset(Model *model, const Arguments *arguments, Error *err)
 {
     Device *device = model->device = device_from_flags(arguments, err);
     if (!device) return false;
-    StoreOptions options = {};
+    ImageCacheOptions options = {};
     options.format = settings_pixel_format(&model->net.settings);
     options.request_size = detector_list_batch(device, model->valid.count);
     options.single_use = true;
-    options.quiet = model->quiet_store;
+    options.quiet = model->quiet_cache;
     options.skip_bad = arguments->skip_bad;
     size_t room = std::min(host_memory_available(), device->available(device)) / PIXEL_SHARE;
-    if (!open_detector(model, arguments, store_fitting_request_size(&model->valid, &options, room), err)) return false;
+    if (!open_detector(model, arguments, image_cache_fitting_request_size(&model->valid, &options, room), err))
+        return false;
     options.request_size = detector_batch(model->detector);
-    model->store = store_open(device, &model->valid, &options, err);
-    return model->store != nullptr;
+    model->image_cache = image_cache_open(device, &model->valid, &options, err);
+    return model->image_cache != nullptr;
 }
 
 void model_close(Model *model)
 {
-    if (model->store) store_close(model->store);
+    if (model->image_cache) image_cache_close(model->image_cache);
     if (model->detector) detector_close(model->detector);
     if (model->device) model->device->close(model->device);
     network_free(&model->net);

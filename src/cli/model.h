@@ -16,8 +16,8 @@ struct Model {
     Dataset valid, difficult;
     Device *device;
     Detector *detector;
-    Store *store;      // of `valid`
-    bool quiet_store;  // the command itself tells of images that do not decode
+    ImageCache *image_cache;  // of `valid`
+    bool quiet_cache;         // the command itself tells of images that do not decode
 };
 
 DeviceChoice choice_from_flags(const Arguments *arguments);
@@ -38,8 +38,8 @@ bool model_spares_input(const Model *model, const Arguments *arguments, const ch
 // Reads the `valid` list and, if `labelled`, its labels and the difficult ones.
 bool model_read_valid(Model *model, const Arguments *arguments, bool labelled, Error *err);
 
-// Opens the device and a detector: for one image at a time, or, with a store, for one pass over `model->valid`.
+// Opens the device and a detector: for one image at a time, or, with an image cache, for one pass over `model->valid`.
 bool model_start_single(Model *model, const Arguments *arguments, Error *err);
-bool model_start_pass(Model *model, const Arguments *arguments, Error *err);
+bool model_start_dataset(Model *model, const Arguments *arguments, Error *err);
 
 void model_close(Model *model);

@@ -71,9 +71,9 @@ static bool train_as_rank(const Arguments *arguments, Ranks *ranks, Error *err)
     require_file(options.weights, "weights", err);
     Device *device = failed(err) ? nullptr : launch_device(arguments, ranks, err);
     ResumePoint resume = {};
-    bool ok = ranks_pool_faults(ranks, err) && train_network(&options, device, &resume, err);
+    bool ok = ranks_gather_errors(ranks, err) && train_network(&options, device, &resume, err);
     if (resume.iteration) print_resume_command(arguments, resume.weights);
-    sum_disconnect(ranks);
+    allreduce_disconnect(ranks);
     if (device) device->close(device);
     return ok;
 }
@@ -83,8 +83,8 @@ bool run_train(const Arguments *arguments, Error *err)
 {
     Ranks job = {};
     if (!launch_ranks(arguments, &job, err)) return false;
-    Ranks *ranks = job.link ? &job : nullptr;
-    bool leads = ranks_leads(ranks), ok = train_as_rank(arguments, ranks, err);
+    Ranks *ranks = job.comm ? &job : nullptr;
+    bool leads = ranks_is_main(ranks), ok = train_as_rank(arguments, ranks, err);
     ranks_close(ranks);
     if (!leads) signals_forget();
     return ok || !leads;

@@ -28,9 +28,10 @@ Step *plan_convolution(Plan *plan, const Convolution &v, Tensor first, Tensor se
 Step *plan_depthwise(Plan *plan, const Convolution &v, Tensor first, Tensor second, Tensor result)
 {
     static const Kernel KERNELS[] = {
-        {"depthwise", formula_cpu<depthwise_forward>, depthwise_forward_gpu, nullptr},
-        {"depthwise data gradient", formula_cpu<depthwise_data_gradient>, depthwise_data_gradient_gpu, nullptr},
-        {"depthwise weight gradient", formula_cpu<depthwise_weight_gradient>, depthwise_weight_gradient_gpu, nullptr}};
+        {"depthwise", elementwise_cpu<depthwise_forward>, depthwise_forward_gpu, nullptr},
+        {"depthwise data gradient", elementwise_cpu<depthwise_data_gradient>, depthwise_data_gradient_gpu, nullptr},
+        {"depthwise weight gradient", elementwise_cpu<depthwise_weight_gradient>, depthwise_weight_gradient_gpu,
+         nullptr}};
     Step *step = plan_step(plan, &KERNELS[v.pass], &v, sizeof v);
     step->operands.in[0] = first;
     step->operands.in[1] = second;

@@ -1,5 +1,5 @@
-// Convolutions with one filter per channel. They move memory and hardly compute, so plain formulas do. The weights
-// are [tap][channel], and the operands are those of any Convolution.
+// Convolutions with one filter per channel. They move memory and hardly compute, so plain elementwise ops do. The
+// weights are [tap][channel], and the operands are those of any Convolution.
 #pragma once
 
 #include "plan/convolution.h"

@@ -1,6 +1,6 @@
 #include "conv/small.h"
 
-const Sweeps SMALL_SWEEPS = {{}, {"small convolution", nullptr, small_activate_gpu, nullptr}, {}, {}};
+const BatchnormKernels SMALL_KERNELS = {{}, {"small convolution", nullptr, small_activate_gpu, nullptr}, {}, {}};
 
 bool small_suits(const Hardware &hardware, const Convolution &v)
 {

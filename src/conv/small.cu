@@ -16,9 +16,9 @@ struct Patch {
     unsigned taps;  // a bit for each that lies inside the image
 };
 
-static __device__ __forceinline__ Patch patch_of(const Operands &o, const FinishArgs &a, unsigned pixel)
+static __device__ __forceinline__ Patch patch_of(const Operands &o, const EpilogueArgs &a, unsigned pixel)
 {
-    const Tensor &in = o.in[FINISH_X];
+    const Tensor &in = o.in[EPILOGUE_X];
     int row = pixel / o.w, n = (unsigned)row / o.h;
     int top = (row - n * o.h) * a.stride - a.size / 2, left = ((int)pixel - row * o.w) * a.stride - a.size / 2;
     unsigned columns = (left >= 0) | 2 | (left + 2 < in.w) << 2;
@@ -26,9 +26,9 @@ static __device__ __forceinline__ Patch patch_of(const Operands &o, const Finish
     return {((n * in.h + top) * in.w + left) * (in.stride / LANES), a.size == 1 ? 1 : taps};
 }
 
-HD int filter_vectors(const Operands &o, const FinishArgs &a)
+HD int filter_vectors(const Operands &o, const EpilogueArgs &a)
 {
-    return a.size * a.size * (o.in[FINISH_X].stride / LANES);
+    return a.size * a.size * (o.in[EPILOGUE_X].stride / LANES);
 }
 
 // The 16 rows of a product are two corners of the 8 quads.
@@ -38,12 +38,12 @@ struct Products {
 
 // This warp's share of the inner dimension.
 template <typename T>
-static __device__ __forceinline__ Products multiply(const Operands &o, const FinishArgs &a, const Quad &q)
+static __device__ __forceinline__ Products multiply(const Operands &o, const EpilogueArgs &a, const Quad &q)
 {
-    const Tensor &in = o.in[FINISH_X];
+    const Tensor &in = o.in[EPILOGUE_X];
     unsigned g = threadIdx.x / 4, t = threadIdx.x % 4, length = filter_vectors(o, a), per_pixel = in.stride / LANES;
     unsigned filter = min_int((blockIdx.y * VECTORS + g / 2) * LANES, padded(o.c) - LANES) + g % 2;
-    const uint4 *pixels = (const uint4 *)in.data, *weights = (const uint4 *)o.in[FINISH_WEIGHTS].data;
+    const uint4 *pixels = (const uint4 *)in.data, *weights = (const uint4 *)o.in[EPILOGUE_WEIGHTS].data;
     Patch patches[4];
     FOR_CORNERS(k) patches[k] = patch_of(o, a, q.pixel[k]);
 
@@ -103,7 +103,7 @@ static __device__ __forceinline__ void add_up_warps(Products *p)
 
 template <typename T, bool LEAKY, bool POOLS>
 static __global__ void __launch_bounds__(WARPS_PER_PROCESSOR *WARP)
-    small_kernel(BY_REFERENCE Operands o, BY_REFERENCE FinishArgs a)
+    small_kernel(BY_REFERENCE Operands o, BY_REFERENCE EpilogueArgs a)
 {
     int index = blockIdx.x * QUADS + threadIdx.x / 4, c = (blockIdx.y * VECTORS + threadIdx.x % 4) * LANES;
     Quad q = quad_at<POOLS>(o, a, 0, min_int(index, quad_count(a) - 1));
@@ -117,15 +117,15 @@ static __global__ void __launch_bounds__(WARPS_PER_PROCESSOR *WARP)
     write_activated<T, LEAKY, POOLS>(o, a, f, q, c, x);
 }
 
-#define SMALL(T) FINISH_VARIANT(step, small_kernel, T)
+#define SMALL(T) EPILOGUE_VARIANT(step, small_kernel, T)
 
 void small_activate_gpu(const Step *step, Gpu *gpu)
 {
     const Operands &o = step->operands;
-    const FinishArgs &a = *(const FinishArgs *)step->args;
+    const EpilogueArgs &a = *(const EpilogueArgs *)step->args;
     dim3 blocks(ceil_div(quad_count(a), QUADS), ceil_div(o.c, VECTORS * LANES));
     int resident = gpu->device.hardware.processors * WARPS_PER_PROCESSOR / (blocks.x * blocks.y);
     int warps = clamp_int(ceil_div(filter_vectors(o, a), 4 * IN_FLIGHT), 1, clamp_int(resident, 1, MOST_WARPS));
     BlockShape block = {dim3(WARP, warps), (warps - 1) * WARP * (int)sizeof(Products), true};
-    LAUNCH(gpu, FOR_HALF_TYPE(o.in[FINISH_X].type, SMALL), blocks, block, o, a);
+    LAUNCH(gpu, FOR_HALF_TYPE(o.in[EPILOGUE_X].type, SMALL), blocks, block, o, a);
 }

@@ -7,7 +7,7 @@
 #include "plan/convolution.h"
 
 // Only `activate` is there.
-extern const Sweeps SMALL_SWEEPS;
+extern const BatchnormKernels SMALL_KERNELS;
 
 bool small_suits(const Hardware &hardware, const Convolution &v);
 

@@ -1,9 +1,9 @@
 #include "conv/stem.h"
 
-const Sweeps STEM_SWEEPS = {{"stem sums", nullptr, stem_moments_gpu, nullptr},
-                            {"stem", nullptr, stem_activate_gpu, nullptr},
-                            {"stem gradient sums", nullptr, stem_gradient_sums_gpu, nullptr},
-                            {"stem weight gradient", nullptr, stem_weight_gradient_gpu, nullptr}};
+const BatchnormKernels STEM_KERNELS = {{"stem sums", nullptr, stem_moments_gpu, nullptr},
+                                       {"stem", nullptr, stem_activate_gpu, nullptr},
+                                       {"stem gradient sums", nullptr, stem_gradient_sums_gpu, nullptr},
+                                       {"stem weight gradient", nullptr, stem_weight_gradient_gpu, nullptr}};
 
 bool stem_suits(const Hardware &hardware, const Convolution &v)
 {
@@ -13,7 +13,7 @@ bool stem_suits(const Hardware &hardware, const Convolution &v)
 }
 
 // That kernel's accumulators leave room for one block on each multiprocessor.
-Tensor stem_shares(Plan *plan, const FinishArgs &args, const Convolution &v)
+Tensor stem_shares(Plan *plan, const EpilogueArgs &args, const Convolution &v)
 {
     int parts = clamp_int(plan->hardware.processors / args.groups, 1, args.parts);
     return plan_tensor(plan, args.groups * parts, {1, 1, v.filters * STEM_DEPTH}, TYPE_F32);

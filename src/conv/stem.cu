@@ -1,8 +1,9 @@
-// The stem's sweeps (stem.h). Threads share the work as in any sweep: a thread has one vector of channels of a 2 x 2
-// quad. The matrix products are arranged so that this is just where their results land, without shared memory.
+// The stem's batch-norm passes (stem.h). Threads share the work as in any batch-norm pass: a thread has one vector of
+// channels of a 2 x 2 quad. The matrix products are arranged so that this is just where their results land, without
+// shared memory.
 //
 // A warp has SETS sets of 8 quads: one set for 32 filters, two for 16. Lane 4 * g + t
-//   - loads, for quad g of each set, the picture's pixel under column t of each row of the kernel (t = 3 meets
+//   - loads, for quad g of each set, the input's pixel under column t of each row of the kernel (t = 3 meets
 //     zeros). A row of the kernel is then one step of 16 along the products' inner dimension;
 //   - owns vector t % WIDTH of quad g of set t / WIDTH. The filters are ordered to make it so.
 #include "conv/stem.h"
@@ -40,32 +41,32 @@ static __device__ __forceinline__ StemWarp<T, SETS> stem_start(const Operands &o
     w.t = threadIdx.x % 4;
     w.c = w.t % w.WIDTH * LANES;
     w.own_set = w.t / w.WIDTH;
-    const uint2 *taps = (const uint2 *)o.in[FINISH_WEIGHTS].data;
+    const uint2 *taps = (const uint2 *)o.in[EPILOGUE_WEIGHTS].data;
     FOR_KERNEL_ROWS(ky)
     FOR_PAIRS(j)
     w.weights[ky][j] = w.t < STEM_SIZE ? taps[(filter_of(w, j) * STEM_SIZE + ky) * STEM_SIZE + w.t] : uint2{};
     return w;
 }
 
-// Where the patches of a quad start, which may be outside the picture.
+// Where the patches of a quad start, which may be outside the input.
 struct Origin {
     int top, left;
     int row;  // the number of the first pixel in row `top`
 };
 
-static __device__ __forceinline__ Origin origin_of(const Operands &o, const FinishArgs &a, int index)
+static __device__ __forceinline__ Origin origin_of(const Operands &o, const EpilogueArgs &a, int index)
 {
-    const Tensor &in = o.in[FINISH_X];
+    const Tensor &in = o.in[EPILOGUE_X];
     unsigned quad = blockIdx.z * quad_count(a) + index, quad_row = quad / (unsigned)(o.w / 2);
     int n = quad_row / (unsigned)(o.h / 2);
     int top = 2 * (quad_row - n * (o.h / 2)) * a.stride - 1, left = 2 * (quad - quad_row * (o.w / 2)) * a.stride - 1;
     return {top, left, (n * in.h + top) * in.w};
 }
 
-// All zero for a quad beyond the group's end. Only the outermost rows and columns of a quad can leave the picture.
-static __device__ __forceinline__ Patches load_patches(const Operands &o, const FinishArgs &a, int index, int t)
+// All zero for a quad beyond the group's end. Only the outermost rows and columns of a quad can leave the input.
+static __device__ __forceinline__ Patches load_patches(const Operands &o, const EpilogueArgs &a, int index, int t)
 {
-    const Tensor &in = o.in[FINISH_X];
+    const Tensor &in = o.in[EPILOGUE_X];
     Origin at = origin_of(o, a, min_int(index, quad_count(a) - 1));
     Patches p;
     FOR_CORNERS(k) FOR_KERNEL_ROWS(ky)
@@ -83,10 +84,10 @@ static __device__ __forceinline__ Patches load_patches(const Operands &o, const 
 
 // Too few warps fit on a multiprocessor to hide the memory's latency, so each asks for its next quad in advance.
 template <typename T, bool POOLS>
-static __device__ __forceinline__ void prefetch_quad(const Operands &o, const FinishArgs &a, int index, int t, int c)
+static __device__ __forceinline__ void prefetch_quad(const Operands &o, const EpilogueArgs &a, int index, int t, int c)
 {
     if (index >= quad_count(a)) return;
-    const Tensor &in = o.in[FINISH_X];
+    const Tensor &in = o.in[EPILOGUE_X];
     Origin at = origin_of(o, a, index);
     prefetch((const uint2 *)in.data + (unsigned)(at.row + (1 + t * a.stride / 2) * in.w + at.left + 1));
     if (o.terms.count == 0) return;
@@ -98,9 +99,9 @@ static __device__ __forceinline__ void prefetch_quad(const Operands &o, const Fi
 }
 
 // The warp's quads start at `first`.
-#define WARP_STEP(w) (int)(gridDim.y * (FINISH_THREADS / WARP) * (w).QUADS)
+#define WARP_STEP(w) (int)(gridDim.y * (EPILOGUE_THREADS / WARP) * (w).QUADS)
 #define FOR_WARP_QUADS(first, w, a)                                                                                    \
-    for (int first = (blockIdx.y * (FINISH_THREADS / WARP) + threadIdx.x / WARP) * (w).QUADS; first < quad_count(a);   \
+    for (int first = (blockIdx.y * (EPILOGUE_THREADS / WARP) + threadIdx.x / WARP) * (w).QUADS; first < quad_count(a); \
          first += WARP_STEP(w))
 
 template <typename T, int SETS>
@@ -110,7 +111,7 @@ static __device__ __forceinline__ int own_quad(const StemWarp<T, SETS> &w, int f
 }
 
 // The thread's own quad, which is not `real` beyond the group's end.
-static __device__ __forceinline__ Quad stem_quad(const Operands &o, const FinishArgs &a, int index)
+static __device__ __forceinline__ Quad stem_quad(const Operands &o, const EpilogueArgs &a, int index)
 {
     Quad q = quad_at<true>(o, a, blockIdx.z, min_int(index, quad_count(a) - 1));
     FOR_CORNERS(k) q.real[k] = index < quad_count(a);
@@ -118,7 +119,7 @@ static __device__ __forceinline__ Quad stem_quad(const Operands &o, const Finish
 }
 
 template <typename T, int SETS>
-static __device__ __forceinline__ void stem_load(StemWarp<T, SETS> *w, const Operands &o, const FinishArgs &a,
+static __device__ __forceinline__ void stem_load(StemWarp<T, SETS> *w, const Operands &o, const EpilogueArgs &a,
                                                  int first)
 {
     FOR_SETS(set) w->patches[set] = load_patches(o, a, first + w->g * SETS + set, w->t);
@@ -142,11 +143,11 @@ static __device__ __forceinline__ Corners<T> stem_convolve(const StemWarp<T, SET
     return x;
 }
 
-#define STEM_KERNEL(blocks) static __global__ void __launch_bounds__(FINISH_THREADS, blocks)
+#define STEM_KERNEL(blocks) static __global__ void __launch_bounds__(EPILOGUE_THREADS, blocks)
 
 template <typename T, int SETS>
 STEM_KERNEL(2)
-moments_kernel(BY_REFERENCE Operands o, BY_REFERENCE FinishArgs a)
+moments_kernel(BY_REFERENCE Operands o, BY_REFERENCE EpilogueArgs a)
 {
     StemWarp<T, SETS> w = stem_start<T, SETS>(o);
     Sums sums = {};
@@ -161,7 +162,7 @@ moments_kernel(BY_REFERENCE Operands o, BY_REFERENCE FinishArgs a)
 
 template <typename T, int SETS, bool LEAKY, bool POOLS>
 STEM_KERNEL(2)
-activate_kernel(BY_REFERENCE Operands o, BY_REFERENCE FinishArgs a)
+activate_kernel(BY_REFERENCE Operands o, BY_REFERENCE EpilogueArgs a)
 {
     StemWarp<T, SETS> w = stem_start<T, SETS>(o);
     Affine f = affine_at(o, blockIdx.z, w.c);
@@ -176,11 +177,11 @@ activate_kernel(BY_REFERENCE Operands o, BY_REFERENCE FinishArgs a)
 
 template <typename T, int SETS, bool LEAKY, bool POOLS>
 STEM_KERNEL(1)
-gradient_sums_kernel(BY_REFERENCE Operands o, BY_REFERENCE FinishArgs a)
+gradient_sums_kernel(BY_REFERENCE Operands o, BY_REFERENCE EpilogueArgs a)
 {
     StemWarp<T, SETS> w = stem_start<T, SETS>(o);
     Affine f = affine_at(o, blockIdx.z, w.c);
-    Vec mean = row_or(o.in[FINISH_MEANS], blockIdx.z, w.c, 0);
+    Vec mean = row_or(o.in[EPILOGUE_MEANS], blockIdx.z, w.c, 0);
     Sums sums = {};
     FOR_WARP_QUADS(first, w, a)
     {
@@ -228,7 +229,7 @@ template <typename T, int SETS>
 static __device__ __forceinline__ void store_share(const Operands &o, const StemWarp<T, SETS> &w,
                                                    const WeightSums &sums)
 {
-    constexpr int WEIGHTS = 32 / SETS * STEM_DEPTH, COPIES = FINISH_THREADS / WARP * SETS;
+    constexpr int WEIGHTS = 32 / SETS * STEM_DEPTH, COPIES = EPILOGUE_THREADS / WARP * SETS;
     __shared__ float copies[COPIES][WEIGHTS];
     float *own = copies[threadIdx.x / WARP * SETS + w.g / 2 / w.WIDTH];
     FOR_PAIRS(j)
@@ -237,7 +238,7 @@ static __device__ __forceinline__ void store_share(const Operands &o, const Stem
         own[filter_of(w, j) * STEM_DEPTH + (ky * STEM_SIZE + w.t) * STEM_CHANNELS + c] =
             sums.at[j / 2][ky][c / 2][j % 2 * 2 + c % 2];
     __syncthreads();
-    for (int i = threadIdx.x; i < WEIGHTS; i += FINISH_THREADS) {
+    for (int i = threadIdx.x; i < WEIGHTS; i += EPILOGUE_THREADS) {
         float total = 0;
         UNROLL for (int copy = 0; copy < COPIES; copy++) total += copies[copy][i];
         ((float *)o.out[0].data)[(blockIdx.z * gridDim.y + blockIdx.y) * WEIGHTS + i] = total;
@@ -246,7 +247,7 @@ static __device__ __forceinline__ void store_share(const Operands &o, const Stem
 
 template <typename T, int SETS, bool LEAKY, bool POOLS>
 STEM_KERNEL(1)
-weight_gradient_kernel(BY_REFERENCE Operands o, BY_REFERENCE FinishArgs a)
+weight_gradient_kernel(BY_REFERENCE Operands o, BY_REFERENCE EpilogueArgs a)
 {
     StemWarp<T, SETS> w = stem_start<T, SETS>(o);
     Affine f = affine_at(o, blockIdx.z, w.c), correction = correction_at(o, blockIdx.z, w.c);
@@ -269,7 +270,7 @@ static bool is_wide(const Step *step)
     return padded(step->operands.c) == 32;
 }
 
-#define VARIANT(kernel, T) (is_wide(step) ? FINISH_VARIANT(step, kernel, T, 1) : FINISH_VARIANT(step, kernel, T, 2))
+#define VARIANT(kernel, T) (is_wide(step) ? EPILOGUE_VARIANT(step, kernel, T, 1) : EPILOGUE_VARIANT(step, kernel, T, 2))
 #define MOMENTS(T) (is_wide(step) ? moments_kernel<T, 1> : moments_kernel<T, 2>)
 #define ACTIVATE(T) VARIANT(activate_kernel, T)
 #define GRADIENT_SUMS(T) VARIANT(gradient_sums_kernel, T)
@@ -277,23 +278,23 @@ static bool is_wide(const Step *step)
 
 void stem_moments_gpu(const Step *step, Gpu *gpu)
 {
-    launch_sweep(step, gpu, FOR_HALF_TYPE(sweep_type(step), MOMENTS));
+    launch_batchnorm(step, gpu, FOR_HALF_TYPE(batchnorm_type(step), MOMENTS));
 }
 
 void stem_activate_gpu(const Step *step, Gpu *gpu)
 {
-    launch_sweep(step, gpu, FOR_HALF_TYPE(sweep_type(step), ACTIVATE));
+    launch_batchnorm(step, gpu, FOR_HALF_TYPE(batchnorm_type(step), ACTIVATE));
 }
 
 void stem_gradient_sums_gpu(const Step *step, Gpu *gpu)
 {
-    launch_sweep(step, gpu, FOR_HALF_TYPE(sweep_type(step), GRADIENT_SUMS));
+    launch_batchnorm(step, gpu, FOR_HALF_TYPE(batchnorm_type(step), GRADIENT_SUMS));
 }
 
 void stem_weight_gradient_gpu(const Step *step, Gpu *gpu)
 {
     const Operands &o = step->operands;
-    const FinishArgs &a = *(const FinishArgs *)step->args;
-    LAUNCH(gpu, FOR_HALF_TYPE(sweep_type(step), WEIGHT_GRADIENT), dim3(1, o.out[0].n / a.groups, a.groups),
-           dim3(FINISH_THREADS), o, a);
+    const EpilogueArgs &a = *(const EpilogueArgs *)step->args;
+    LAUNCH(gpu, FOR_HALF_TYPE(batchnorm_type(step), WEIGHT_GRADIENT), dim3(1, o.out[0].n / a.groups, a.groups),
+           dim3(EPILOGUE_THREADS), o, a);
 }

@@ -1,8 +1,8 @@
-// The stem: a network's first convolution, 3 x 3 from a picture to 16 or 32 filters.
+// The stem: a network's first convolution, 3 x 3 from an input to 16 or 32 filters.
 //
 // Its output x is the largest tensor of the network, and yet costs only 27 multiplications a value. So on tensor cores
-// x is never stored: each sweep of kernels/sweep.h computes it again from the picture, and the last one turns the
-// gradient of x into that of the weights while it is still in registers. For YOLOv4-tiny that halves the layer's
+// x is never stored: each batch-norm pass of kernels/sweep.h computes it again from the input, and the last one turns
+// the gradient of x into that of the weights while it is still in registers. For YOLOv4-tiny that halves the layer's
 // traffic; cuDNN, whose tiles are made for more channels, is four times off its floor here.
 #pragma once
 
@@ -11,12 +11,12 @@
 
 constexpr int STEM_SIZE = 3, STEM_CHANNELS = LANES / 2, STEM_DEPTH = STEM_SIZE * STEM_SIZE * STEM_CHANNELS;
 
-extern const Sweeps STEM_SWEEPS;
+extern const BatchnormKernels STEM_KERNELS;
 
 bool stem_suits(const Hardware &hardware, const Convolution &v);
 
-// The result of the last sweep: each block's share of the weights' gradient, as an image of its own.
-Tensor stem_shares(Plan *plan, const FinishArgs &args, const Convolution &v);
+// The result of the last batch-norm pass: each block's share of the weights' gradient, as an image of its own.
+Tensor stem_shares(Plan *plan, const EpilogueArgs &args, const Convolution &v);
 
 void stem_moments_gpu(const Step *step, Gpu *gpu) GPU_FUNCTION;
 void stem_activate_gpu(const Step *step, Gpu *gpu) GPU_FUNCTION;

@@ -75,11 +75,11 @@ static void set_sampling(const Axis *axis, float *first, float *step)
     *step = axis->mirrored ? -scale : scale;
 }
 
-void augment_draw_colour(const Augmentation *a, Random *random, Tile *tile)
+void augment_draw_colour(const Augmentation *a, Random *random, MosaicPatch *patch)
 {
-    tile->hue = random_float(random, -a->hue, a->hue);
-    tile->saturation = random_scale(random, a->saturation);
-    tile->exposure = random_scale(random, a->exposure);
+    patch->hue = random_float(random, -a->hue, a->hue);
+    patch->saturation = random_scale(random, a->saturation);
+    patch->exposure = random_scale(random, a->exposure);
 }
 
 // Darknet fills with the mean colour if it has OpenCV, and otherwise with the edge pixels. The narrow margins of plain
@@ -89,29 +89,29 @@ static bool extends_edges(const Augmentation *a)
     return !a->letter_box && !a->mosaic && a->resize <= 1 && a->zoom == 0 && a->rotate == 0;
 }
 
-static Tile draw_tile(const Augmentation *a, Random *random, Source source, const Axis axes[2])
+static MosaicPatch draw_patch(const Augmentation *a, Random *random, Source source, const Axis axes[2])
 {
-    Tile tile = {};
-    tile.source = source;
-    tile.left = axes[X].from, tile.top = axes[Y].from, tile.right = axes[X].to, tile.bottom = axes[Y].to;
-    tile.extends = extends_edges(a);
-    tile.averages = a->interpolation == INTERPOLATION_AREA;
+    MosaicPatch patch = {};
+    patch.source = source;
+    patch.left = axes[X].from, patch.top = axes[Y].from, patch.right = axes[X].to, patch.bottom = axes[Y].to;
+    patch.extends = extends_edges(a);
+    patch.averages = a->interpolation == INTERPOLATION_AREA;
     if (a->letter_box && a->interpolation != INTERPOLATION_DARKNET)
-        for (float &channel : tile.source.mean) channel = letterbox_fill(a->interpolation) / 255;
-    set_sampling(&axes[X], &tile.x0, &tile.dx);
-    set_sampling(&axes[Y], &tile.y0, &tile.dy);
-    augment_draw_colour(a, random, &tile);
-    return tile;
+        for (float &channel : patch.source.mean) channel = letterbox_fill(a->interpolation) / 255;
+    set_sampling(&axes[X], &patch.x0, &patch.dx);
+    set_sampling(&axes[Y], &patch.y0, &patch.dy);
+    augment_draw_colour(a, random, &patch);
+    return patch;
 }
 
-// The image is turned under its tile, in its own pixels, so that a stretch to the network's shape comes afterwards.
-struct Turn {
+// The image is rotated under its patch, in its own pixels, so that a stretch to the network's shape comes afterwards.
+struct Rotation {
     float cosine, sine;
-    float x, y;  // the point that stays, which is under the tile's centre
+    float x, y;  // the point that stays, which is under the patch's centre
 };
 
 // A sine of 0 stands for none.
-static Turn draw_turn(float degrees, Random *random, Tile *t)
+static Rotation draw_rotation(float degrees, Random *random, MosaicPatch *t)
 {
     if (degrees == 0) return {};
     float angle = random_float(random, -degrees, degrees) * (PI / 180), cosine = cosf(angle), sine = sinf(angle);
@@ -127,7 +127,7 @@ static Turn draw_turn(float degrees, Random *random, Tile *t)
 }
 
 // The new box is that of the ellipse within the old one. One around the old corners would be loose for most objects.
-static Box turn_box(const Turn &t, Source source, Box box)
+static Box rotate_box(const Rotation &t, Source source, Box box)
 {
     if (t.sine == 0) return box;
     float width = (float)source.w, height = (float)source.h;
@@ -166,7 +166,7 @@ static bool move_span(const BoxRule *rule, float *centre, float *size)
 
 // How the boxes of one image get onto the canvas.
 struct Placing {
-    Turn turn;
+    Rotation rotation;
     BoxRule rules[2];
     float min_visible;
 };
@@ -174,7 +174,7 @@ struct Placing {
 // False if too little of it is left.
 static bool move_box(const Placing *p, Source source, Box *box)
 {
-    *box = turn_box(p->turn, source, *box);
+    *box = rotate_box(p->rotation, source, *box);
     const BoxRule &x = p->rules[X], &y = p->rules[Y];
     float whole = fabsf(box->w * x.scale / x.side * box->h * y.scale / y.side);
     return move_span(&x, &box->x, &box->w) && move_span(&y, &box->y, &box->h) &&
@@ -206,7 +206,7 @@ int augment_draw_cut(int side, Random *random)
     return random_int(random, side / 5, side * 4 / 5);
 }
 
-// A third of the pictures stay sharp, a third keep only their boxes so, and the rest are blurred as far as their
+// A third of the samples stay sharp, a third keep only their boxes so, and the rest are blurred as far as their
 // smallest box bears it.
 static void draw_blur(int blur, Random *random, const Truth *truths, int truth_count, int w, int h, Effects *effects)
 {
@@ -231,7 +231,7 @@ int augment_most_images(const Augmentation *a)
     return a->mosaic ? MOSAIC_IMAGES : a->mixup || a->cutmix ? MIXUP_IMAGES : 1;
 }
 
-// Half the pictures are mixed, in one of the ways that are switched on. Where mosaics have a share of their own, pairs
+// Half the samples are mixed, in one of the ways that are switched on. Where mosaics have a share of their own, pairs
 // get half of the rest.
 int augment_draw_images(const Augmentation *a, Random *random)
 {
@@ -245,14 +245,14 @@ int augment_draw_images(const Augmentation *a, Random *random)
 }
 
 int augment(const Augmentation *a, Random random, const LabelledSource *images, int image_count, int w, int h,
-            Picture *picture, Truth *truths)
+            InputTransform *transform, Truth *truths)
 {
     bool mosaic = image_count == MOSAIC_IMAGES, bound = mosaic && a->mosaic_bound;
     int cut_x = augment_draw_cut(w, &random), cut_y = augment_draw_cut(h, &random), truth_count = 0;
-    *picture = {};
-    picture->tile_count = image_count;
+    *transform = {};
+    transform->patch_count = image_count;
     for (int i = 0; i < image_count; i++) {
-        Random own = random_fork(random, i);  // so that no tile depends on the labels of another
+        Random own = random_fork(random, i);  // so that no patch depends on the labels of another
         Axis axes[2];
         draw_window(a, &own, images[i].source, w, h, axes);
         if (mosaic) {
@@ -260,16 +260,16 @@ int augment(const Augmentation *a, Random random, const LabelledSource *images, 
             fit_to_quadrant(&axes[X], cut_x, i % 2 == 0, align_corner);
             fit_to_quadrant(&axes[Y], cut_y, i / 2 == 0, align_corner);
         }
-        picture->tiles[i] = draw_tile(a, &own, images[i].source, axes);
-        Placing placing = {draw_turn(a->rotate, &own, &picture->tiles[i]),
+        transform->patches[i] = draw_patch(a, &own, images[i].source, axes);
+        Placing placing = {draw_rotation(a->rotate, &own, &transform->patches[i]),
                            {box_rule(&axes[X], mosaic, bound), box_rule(&axes[Y], mosaic, bound)},
                            a->min_visible};
         truth_count +=
             place_truths(&images[i], &placing, a->max_truths, a->max_truths - truth_count, &own, truths + truth_count);
     }
     Random whole = random_fork(random, MOSAIC_IMAGES);
-    picture->effects.blended = image_count == MIXUP_IMAGES;
-    augment_draw_noise(a, &whole, &picture->effects);
-    draw_blur(a->blur, &whole, truths, truth_count, w, h, &picture->effects);
+    transform->effects.blended = image_count == MIXUP_IMAGES;
+    augment_draw_noise(a, &whole, &transform->effects);
+    draw_blur(a->blur, &whole, truths, truth_count, w, h, &transform->effects);
     return truth_count;
 }

@@ -1,4 +1,4 @@
-// Darknet's augmentation, as recipes: which part of which image goes where, and where its boxes land.
+// Darknet's augmentation, as transforms: which part of which image goes where, and where its boxes land.
 #pragma once
 
 #include "base/random.h"
@@ -13,16 +13,16 @@ struct LabelledSource {
     int truth_count;
 };
 
-// The images that a picture is made of: 1, MIXUP_IMAGES or MOSAIC_IMAGES.
+// The images that a sample is made of: 1, MIXUP_IMAGES or MOSAIC_IMAGES.
 int augment_most_images(const Augmentation *augmentation);
 int augment_draw_images(const Augmentation *augmentation, Random *random);
 
-// Composes a w x h picture from that many images. Writes its truths, at most `max_truths`, and returns their number.
-// Each lies within the picture and is at least one pixel wide and high.
+// Composes a w x h sample from that many images. Writes its truths, at most `max_truths`, and returns their number.
+// Each lies within the sample and is at least one pixel wide and high.
 int augment(const Augmentation *augmentation, Random random, const LabelledSource *images, int image_count, int w,
-            int h, Picture *picture, Truth *truths);
+            int h, InputTransform *transform, Truth *truths);
 
-// What that shares with `crop`: where a mosaic is cut, a tile's colour, and the picture's noise.
+// What that shares with `crop`: where a mosaic is cut, a patch's colour, and the sample's noise.
 int augment_draw_cut(int side, Random *random);
-void augment_draw_colour(const Augmentation *augmentation, Random *random, Tile *tile);
+void augment_draw_colour(const Augmentation *augmentation, Random *random, MosaicPatch *patch);
 void augment_draw_noise(const Augmentation *augmentation, Random *random, Effects *effects);

@@ -9,9 +9,9 @@
 #include "base/text.h"
 #include "data/upload.h"
 
-static bool on_gpu(const Cache *cache)
+static bool on_gpu(const CacheStorage *storage)
 {
-    return cache->device->hardware.backend == BACKEND_GPU;
+    return storage->device->hardware.backend == BACKEND_GPU;
 }
 
 static size_t less_or_zero(size_t room, size_t taken)
@@ -19,121 +19,121 @@ static size_t less_or_zero(size_t room, size_t taken)
     return room > taken ? room - taken : 0;
 }
 
-static size_t bytes_in(const Cache *cache, CachePlace place)
+static size_t bytes_in(const CacheStorage *storage, CachePlace place)
 {
     size_t bytes = 0;
-    for (int i = 0; i < cache->dataset->count; i++)
-        if (cache->entries[i].place == place) bytes += cache_bytes(&cache->entries[i]);
+    for (int i = 0; i < storage->dataset->count; i++)
+        if (storage->entries[i].place == place) bytes += cache_bytes(&storage->entries[i]);
     return bytes;
 }
 
-static int count_in(const Cache *cache, CachePlace place)
+static int count_in(const CacheStorage *storage, CachePlace place)
 {
     int count = 0;
-    for (int i = 0; i < cache->dataset->count; i++) count += cache->entries[i].place == place;
+    for (int i = 0; i < storage->dataset->count; i++) count += storage->entries[i].place == place;
     return count;
 }
 
 // A request holds each image once: any of them, so the largest, or under `single_use` a run of consecutive ones.
-static bool measure_request(Cache *cache, Error *err)
+static bool measure_request(CacheStorage *storage, Error *err)
 {
-    int count = cache->dataset->count, run = cache->options.request_size;
+    int count = storage->dataset->count, run = storage->options.request_size;
     Arena scratch = {};
     size_t *sizes = ARENA_NEW(&scratch, size_t, count, err);
     if (!sizes) return false;
     for (int i = 0; i < count; i++)
-        sizes[i] = cache->entries[i].place == PLACE_DEVICE ? 0 : cache_bytes(&cache->entries[i]);
-    if (!cache->options.single_use) std::sort(sizes, sizes + count);
-    size_t bytes = cache->request_bytes = 0;
+        sizes[i] = storage->entries[i].place == PLACE_DEVICE ? 0 : cache_bytes(&storage->entries[i]);
+    if (!storage->options.single_use) std::sort(sizes, sizes + count);
+    size_t bytes = storage->request_bytes = 0;
     for (int i = 0; i < count; i++) {
         bytes = bytes + sizes[i] - (i >= run ? sizes[i - run] : 0);
-        cache->request_bytes = std::max(cache->request_bytes, bytes);
+        storage->request_bytes = std::max(storage->request_bytes, bytes);
     }
     arena_free(&scratch);
     return true;
 }
 
 // Gives `place` to each image that has none yet and still fits.
-static void assign(Cache *cache, CachePlace place, size_t room)
+static void assign(CacheStorage *storage, CachePlace place, size_t room)
 {
-    for (int i = 0; i < cache->dataset->count; i++) {
-        CacheEntry *entry = &cache->entries[i];
+    for (int i = 0; i < storage->dataset->count; i++) {
+        CacheEntry *entry = &storage->entries[i];
         if (entry->place != PLACE_FILE || cache_bytes(entry) > room) continue;
         entry->place = place;
         room -= cache_bytes(entry);
     }
 }
 
-static bool choose_places(Cache *cache, Error *err)
+static bool choose_places(CacheStorage *storage, Error *err)
 {
-    size_t room = on_gpu(cache) ? cache->options.device_room : cache->options.host_room;
-    if (bytes_in(cache, PLACE_FILE) > room) {
-        if (!measure_request(cache, err)) return false;
-        room = less_or_zero(room, STORE_AHEAD * cache->request_bytes);
+    size_t room = on_gpu(storage) ? storage->options.device_room : storage->options.host_room;
+    if (bytes_in(storage, PLACE_FILE) > room) {
+        if (!measure_request(storage, err)) return false;
+        room = less_or_zero(room, PREFETCH_DEPTH * storage->request_bytes);
     }
-    assign(cache, PLACE_DEVICE, room);
-    size_t staging = uploader_host_bytes(cache->device, pool_size(cache->device->pool));
-    if (on_gpu(cache)) assign(cache, PLACE_HOST, less_or_zero(cache->options.host_room, staging));
+    assign(storage, PLACE_DEVICE, room);
+    size_t staging = uploader_host_bytes(storage->device, pool_size(storage->device->pool));
+    if (on_gpu(storage)) assign(storage, PLACE_HOST, less_or_zero(storage->options.host_room, staging));
     return true;
 }
 
-static void hand_out(Cache *cache, CachePlace place, uint8_t *memory)
+static void hand_out(CacheStorage *storage, CachePlace place, uint8_t *memory)
 {
-    for (int i = 0; i < cache->dataset->count; i++) {
-        if (cache->entries[i].place != place) continue;
-        cache->entries[i].image.pixels = memory;
-        memory += cache_bytes(&cache->entries[i]);
+    for (int i = 0; i < storage->dataset->count; i++) {
+        if (storage->entries[i].place != place) continue;
+        storage->entries[i].image.pixels = memory;
+        memory += cache_bytes(&storage->entries[i]);
     }
 }
 
-static bool allocate(Cache *cache, Error *err)
+static bool allocate(CacheStorage *storage, Error *err)
 {
-    if (size_t bytes = bytes_in(cache, PLACE_DEVICE)) {
-        Device *device = cache->device;
-        cache->device_memory = (uint8_t *)device->allocate(device, MEMORY_DEVICE, bytes, "the image cache", err);
-        if (!cache->device_memory) return false;
-        hand_out(cache, PLACE_DEVICE, cache->device_memory);
+    if (size_t bytes = bytes_in(storage, PLACE_DEVICE)) {
+        Device *device = storage->device;
+        storage->device_memory = (uint8_t *)device->allocate(device, MEMORY_DEVICE, bytes, "the image cache", err);
+        if (!storage->device_memory) return false;
+        hand_out(storage, PLACE_DEVICE, storage->device_memory);
     }
-    uint8_t *host_memory = ARENA_NEW(&cache->arena, uint8_t, bytes_in(cache, PLACE_HOST), err);
-    if (host_memory) hand_out(cache, PLACE_HOST, host_memory);
+    uint8_t *host_memory = ARENA_NEW(&storage->arena, uint8_t, bytes_in(storage, PLACE_HOST), err);
+    if (host_memory) hand_out(storage, PLACE_HOST, host_memory);
     return host_memory;
 }
 
-static bool fail_in_list(const Cache *cache, const Sample *s, const Error *fault, Error *err)
+static bool fail_in_list(const CacheStorage *storage, const Sample *s, const Error *fault, Error *err)
 {
-    return s->line > 0 ? fail(err, "%s:%d: %s", text_show(cache->dataset->list).text, s->line, fault->message)
+    return s->line > 0 ? fail(err, "%s:%d: %s", text_show(storage->dataset->list).text, s->line, fault->message)
                        : fail_with(err, fault);
 }
 
-static bool verify(const Cache *cache, int sample, Error *err)
+static bool verify(const CacheStorage *storage, int sample, Error *err)
 {
-    const Sample *s = &cache->dataset->samples[sample];
+    const Sample *s = &storage->dataset->samples[sample];
     Error fault = {};
-    return image_verify(s->path, cache->options.format, &fault) || fail_in_list(cache, s, &fault, err);
+    return image_verify(s->path, storage->options.format, &fault) || fail_in_list(storage, s, &fault, err);
 }
 
-bool cache_decode(const Cache *cache, int sample, Image *image, Error *err)
+bool cache_decode(const CacheStorage *storage, int sample, Image *image, Error *err)
 {
-    const Sample *s = &cache->dataset->samples[sample];
-    const Image *expected = &cache->entries[sample].image;
+    const Sample *s = &storage->dataset->samples[sample];
+    const Image *expected = &storage->entries[sample].image;
     Error fault = {};
-    if (image_load(s->path, cache->options.format, cache->options.max_side, image, &fault)) {
+    if (image_load(s->path, storage->options.format, storage->options.max_side, image, &fault)) {
         if (image->w == expected->w && image->h == expected->h) return true;
         image_free(image);
         fail(&fault, "%s: the image is no longer %d x %d pixels; leave the files alone during a run",
              text_show(s->path).text, s->w, s->h);
     }
-    return fail_in_list(cache, s, &fault, err);
+    return fail_in_list(storage, s, &fault, err);
 }
 
-bool cache_report_damage(const Cache *cache, const FaultTally *damaged, Error *err)
+bool cache_report_damage(const CacheStorage *storage, const ErrorSummary *damaged, Error *err)
 {
-    const Dataset *dataset = cache->dataset;
-    bool skip = cache->options.skip_bad && damaged->count < dataset->count;
+    const Dataset *dataset = storage->dataset;
+    bool skip = storage->options.skip_bad && damaged->count < dataset->count;
     char outcome[96] = "replace them, or take them off the list; -skip_bad goes on without them";
     if (skip) snprintf(outcome, sizeof outcome, "left out %d of %d images", (int)damaged->count, dataset->count);
     if (damaged->count == dataset->count) snprintf(outcome, sizeof outcome, "none of its images can be used");
-    tally_report(damaged, text_show(dataset->list).text, "images that do not decode", outcome, skip ? nullptr : err);
+    summary_report(damaged, text_show(dataset->list).text, "images that do not decode", outcome, skip ? nullptr : err);
     return skip || damaged->count == 0;
 }
 
@@ -148,14 +148,14 @@ struct Filling {
     std::atomic<bool> stopped;
 };
 
-static bool fill_entry(Cache *cache, Filling *filling, int sample, int worker)
+static bool fill_entry(CacheStorage *storage, Filling *filling, int sample, int worker)
 {
     Filling::Scratch *own = &filling->workers[worker];
-    CacheEntry *entry = &cache->entries[sample];
+    CacheEntry *entry = &storage->entries[sample];
     bool kept = entry->place != PLACE_FILE;
     Image image = {};
     Error fault = {};
-    if (!(kept ? cache_decode(cache, sample, &image, &fault) : verify(cache, sample, &fault))) {
+    if (!(kept ? cache_decode(storage, sample, &image, &fault) : verify(storage, sample, &fault))) {
         filling->damage[sample] = arena_printf(&own->arena, &own->err, "%s", fault.message);
         return filling->damage[sample];
     }
@@ -170,27 +170,27 @@ static bool fill_entry(Cache *cache, Filling *filling, int sample, int worker)
 }
 
 // Reports the damaged images in list order, or under `skip_bad` drops them.
-static bool settle_damage(Cache *cache, const char *const *damage, Arena *scratch, Error *err)
+static bool settle_damage(CacheStorage *storage, const char *const *damage, Arena *scratch, Error *err)
 {
-    Dataset *dataset = cache->dataset;
-    FaultTally damaged = {};
+    Dataset *dataset = storage->dataset;
+    ErrorSummary damaged = {};
     for (int i = 0; i < dataset->count; i++)
-        if (damage[i]) tally_add(&damaged, damage[i], scratch, err);
-    if (!cache_report_damage(cache, &damaged, err)) return false;
+        if (damage[i]) summary_add(&damaged, damage[i], scratch, err);
+    if (!cache_report_damage(storage, &damaged, err)) return false;
     int kept = 0;
     for (int i = 0; i < dataset->count; i++) {
         if (damage[i]) continue;
         dataset->samples[kept] = dataset->samples[i];
-        cache->entries[kept++] = cache->entries[i];
+        storage->entries[kept++] = storage->entries[i];
     }
     dataset->count = kept;
     return true;
 }
 
-static bool fill(Cache *cache, Arena *scratch, Error *err)
+static bool fill(CacheStorage *storage, Arena *scratch, Error *err)
 {
-    Device *device = cache->device;
-    int count = cache->dataset->count, workers = pool_size(device->pool);
+    Device *device = storage->device;
+    int count = storage->dataset->count, workers = pool_size(device->pool);
     Filling filling = {};
     filling.damage = ARENA_NEW(scratch, const char *, count, err);
     filling.workers = ARENA_NEW(scratch, Filling::Scratch, workers, err);
@@ -198,57 +198,58 @@ static bool fill(Cache *cache, Arena *scratch, Error *err)
     bool ok = uploader_open(&filling.uploader, device, workers, scratch, err);
     if (ok)
         pool_for(device->pool, count, [&](int sample, int worker) {
-            if (!filling.stopped && !fill_entry(cache, &filling, sample, worker)) filling.stopped = true;
+            if (!filling.stopped && !fill_entry(storage, &filling, sample, worker)) filling.stopped = true;
         });
     for (int i = 0; i < workers; i++) {
         if (ok && failed(&filling.workers[i].err)) ok = fail_with(err, &filling.workers[i].err);
         arena_adopt(scratch, &filling.workers[i].arena);
     }
-    ok = ok && device->finish(device, QUEUE_TRANSFER, err);
+    ok = ok && device->synchronize(device, QUEUE_TRANSFER, err);
     uploader_close(&filling.uploader);
-    return ok && settle_damage(cache, filling.damage, scratch, err);
+    return ok && settle_damage(storage, filling.damage, scratch, err);
 }
 
-CacheEntry cache_entry(const Sample *sample, const StoreOptions *options)
+CacheEntry cache_entry(const Sample *sample, const ImageCacheOptions *options)
 {
     CacheEntry entry = {PLACE_FILE, {0, 0, options->format.channels, nullptr}, false, {}};
     image_reduced_size(sample->w, sample->h, options->max_side, &entry.image.w, &entry.image.h);
     return entry;
 }
 
-bool cache_open(Cache *cache, Device *device, Dataset *dataset, const StoreOptions *options, Error *err)
+bool storage_open(CacheStorage *storage, Device *device, Dataset *dataset, const ImageCacheOptions *options, Error *err)
 {
-    *cache = {device, dataset, *options, {}, nullptr, nullptr, 0};
-    cache->entries = ARENA_NEW(&cache->arena, CacheEntry, dataset->count, err);
-    if (!cache->entries) return false;
-    for (int i = 0; i < dataset->count; i++) cache->entries[i] = cache_entry(&dataset->samples[i], options);
+    *storage = {device, dataset, *options, {}, nullptr, nullptr, 0};
+    storage->entries = ARENA_NEW(&storage->arena, CacheEntry, dataset->count, err);
+    if (!storage->entries) return false;
+    for (int i = 0; i < dataset->count; i++) storage->entries[i] = cache_entry(&dataset->samples[i], options);
     Arena scratch = {};
-    bool ok = options->single_use || (choose_places(cache, err) && allocate(cache, err) && fill(cache, &scratch, err));
+    bool ok =
+        options->single_use || (choose_places(storage, err) && allocate(storage, err) && fill(storage, &scratch, err));
     arena_free(&scratch);
-    return ok && measure_request(cache, err);
+    return ok && measure_request(storage, err);
 }
 
-void cache_close(Cache *cache)
+void storage_close(CacheStorage *storage)
 {
-    if (cache->device_memory) cache->device->release(cache->device, MEMORY_DEVICE, cache->device_memory);
-    arena_free(&cache->arena);
-    *cache = {};
+    if (storage->device_memory) storage->device->release(storage->device, MEMORY_DEVICE, storage->device_memory);
+    arena_free(&storage->arena);
+    *storage = {};
 }
 
-void cache_describe(const Cache *cache, char *text, size_t size)
+void storage_describe(const CacheStorage *storage, char *text, size_t size)
 {
-    const char *phrases[PLACE_COUNT] = {on_gpu(cache) ? "cached on the GPU" : "cached in memory",
+    const char *phrases[PLACE_COUNT] = {on_gpu(storage) ? "cached on the GPU" : "cached in memory",
                                         "cached in host memory", "decoded as needed"};
-    int total = cache->dataset->count;
+    int total = storage->dataset->count;
     char line[256];  // enough for all three places with the longest numbers
     int length = snprintf(line, sizeof line, "%d image%s", total, total == 1 ? "" : "s");
     for (int place = 0; place < PLACE_COUNT; place++) {
-        int count = count_in(cache, (CachePlace)place);
+        int count = count_in(storage, (CachePlace)place);
         if (count == 0) continue;
         char share[16] = "all";
         if (count < total) snprintf(share, sizeof share, "%d", count);
         length += snprintf(line + length, sizeof line - length, ", %s %s (%zu MiB)", share, phrases[place],
-                           (bytes_in(cache, (CachePlace)place) + MIB - 1) / MIB);
+                           (bytes_in(storage, (CachePlace)place) + MIB - 1) / MIB);
     }
     snprintf(text, size, "%s", line);
 }

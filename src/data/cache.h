@@ -1,4 +1,4 @@
-// The part of a store that is settled at the start: where each image is kept, and the pixels of those that are.
+// The part of an image cache that is settled at the start: where each image is kept, and the pixels of those that are.
 #pragma once
 
 #include "data/store.h"
@@ -20,10 +20,10 @@ struct CacheEntry {
     float mean[3];
 };
 
-struct Cache {
+struct CacheStorage {
     Device *device;
     Dataset *dataset;
-    StoreOptions options;
+    ImageCacheOptions options;
     Arena arena;
     CacheEntry *entries;  // one per sample
     uint8_t *device_memory;
@@ -31,17 +31,18 @@ struct Cache {
 };
 
 // The entry of a sample that is not cached.
-CacheEntry cache_entry(const Sample *sample, const StoreOptions *options);
+CacheEntry cache_entry(const Sample *sample, const ImageCacheOptions *options);
 
 // Must be closed after a failure too.
-bool cache_open(Cache *cache, Device *device, Dataset *dataset, const StoreOptions *options, Error *err);
-void cache_close(Cache *cache);
+bool storage_open(CacheStorage *storage, Device *device, Dataset *dataset, const ImageCacheOptions *options,
+                  Error *err);
+void storage_close(CacheStorage *storage);
 
 // Decodes a sample's file to the size in its entry. A fault names the list and its line too.
-bool cache_decode(const Cache *cache, int sample, Image *image, Error *err);
+bool cache_decode(const CacheStorage *storage, int sample, Image *image, Error *err);
 
 // Tells of the images that do not decode. False unless the work can go on without them.
-bool cache_report_damage(const Cache *cache, const FaultTally *damaged, Error *err);
+bool cache_report_damage(const CacheStorage *storage, const ErrorSummary *damaged, Error *err);
 
 // What an image takes up in a cache or a transfer buffer, where each starts on a cache line.
 inline size_t cache_bytes(const CacheEntry *entry)
@@ -49,4 +50,4 @@ inline size_t cache_bytes(const CacheEntry *entry)
     return round_up((int64_t)image_bytes(&entry->image), 64);
 }
 
-void cache_describe(const Cache *cache, char *text, size_t size);
+void storage_describe(const CacheStorage *storage, char *text, size_t size);

@@ -9,8 +9,8 @@ static float draw_offset(float length, int side, Random *random)
     return random_float(random, -slack, slack);
 }
 
-// The image is scaled and turned to lie under the whole canvas, and shows in `region`.
-static Tile draw_tile(const Augmentation *a, Random random, Source source, int w, int h, PixelRange region)
+// The image is scaled and rotated to lie under the whole canvas, and shows in `region`.
+static MosaicPatch draw_crop(const Augmentation *a, Random random, Source source, int w, int h, PixelRange region)
 {
     const Cropping &c = a->cropping;
     float aspect = random_scale(&random, c.aspect), width = (float)source.w, height = (float)source.h;
@@ -22,7 +22,7 @@ static Tile draw_tile(const Augmentation *a, Random random, Source source, int w
     float mirror = a->flip && random_coin(&random) ? -1 : 1;
     float upend = a->flip_vertical && random_coin(&random) ? -1 : 1;
 
-    Tile t = {};
+    MosaicPatch t = {};
     t.source = source;
     t.left = region.left, t.top = region.top, t.right = region.right, t.bottom = region.bottom;
     t.averages = a->interpolation == INTERPOLATION_AREA;
@@ -30,7 +30,7 @@ static Tile draw_tile(const Augmentation *a, Random random, Source source, int w
     t.dy = upend * cosine / scale_y;
     t.x_down = -upend * sine / scale_x;
     t.y_across = mirror * sine / scale_y;
-    // From the canvas's centre to the tile's corner.
+    // From the canvas's centre to the patch's corner.
     float across = (float)region.left - (float)(w - 1) / 2, down = (float)region.top - (float)(h - 1) / 2;
     t.x0 = (width - 1) / 2 + offset_x / scale_x + across * t.dx + down * t.x_down;
     t.y0 = (height - 1) / 2 + offset_y / scale_y + across * t.y_across + down * t.dy;
@@ -57,20 +57,20 @@ static bool draw_regions(const Augmentation *a, Random *random, int count, int w
     return false;
 }
 
-int crop(const Augmentation *a, Random random, const LabelledSource *images, int image_count, int w, int h,
-         Picture *picture, Truth *truths)
+int random_crop(const Augmentation *a, Random random, const LabelledSource *images, int image_count, int w, int h,
+                InputTransform *transform, Truth *truths)
 {
     PixelRange regions[MOSAIC_IMAGES];
-    *picture = {};
-    picture->tile_count = image_count;
-    Effects *effects = &picture->effects;
+    *transform = {};
+    transform->patch_count = image_count;
+    Effects *effects = &transform->effects;
     effects->blended = draw_regions(a, &random, image_count, w, h, regions);
     if (a->blur && random_coin(&random)) effects->blur = a->blur == 1 ? BACKGROUND_BLUR : a->blur / 2;
     augment_draw_noise(a, &random, effects);
     float rest = 1;
     for (int i = 0; i < image_count; i++) {
         PixelRange r = regions[i];
-        picture->tiles[i] = draw_tile(a, random_fork(random, i), images[i].source, w, h, r);
+        transform->patches[i] = draw_crop(a, random_fork(random, i), images[i].source, w, h, r);
         float area = (float)(r.right - r.left) * (float)(r.bottom - r.top) / ((float)w * (float)h);
         float share = i == image_count - 1 ? rest : effects->blended ? 0.5f : area;
         truths[i] = {{0.5f, 0.5f, share, 1}, images[i].truths[0].class_id};

@@ -67,7 +67,7 @@ static void probe_image(const Dataset *dataset, Sample *sample, Findings *findin
     }
     sample->w = info.w;
     sample->h = info.h;
-    findings->turned += info.turned;
+    findings->rotated += info.rotated;
 }
 
 static void check_image(const ListCheck *check, Sample *sample, Arena *scratch, Findings *findings)
@@ -152,13 +152,13 @@ static bool warn_of_unused_classes(const Dataset *dataset, const DatasetRules *r
     if (!used) return false;
     for (int i = 0; i < dataset->count; i++)
         for (int k = 0; k < dataset->samples[i].truth_count; k++) used[dataset->samples[i].truths[k].class_id] = true;
-    FaultTally unused = {};
+    ErrorSummary unused = {};
     for (int id = 0; id < rules->classes.count; id++)
         if (!used[id])
-            tally_addf(&unused, arena, err, "class %d: %s", id,
-                       rules->names ? text_show(rules->names[id]).text : "unnamed");
-    tally_report(&unused, dataset->list, rules->labels ? "classes without an image" : "classes without a box",
-                 "they can be neither learnt nor scored", nullptr);
+            summary_addf(&unused, arena, err, "class %d: %s", id,
+                         rules->names ? text_show(rules->names[id]).text : "unnamed");
+    summary_report(&unused, dataset->list, rules->labels ? "classes without an image" : "classes without a box",
+                   "they can be neither learnt nor scored", nullptr);
     return true;
 }
 
@@ -171,8 +171,8 @@ static void print_summary(const Dataset *dataset, int64_t boxes, const Findings 
         {dataset->count, "image", "images"},
         {boxes, "box", "boxes"},
         {findings->empty_label_files, "empty label file", "empty label files"},
-        {findings->tallies[ODD_NO_LABEL_FILE].count, "without a label file", "without a label file"},
-        {findings->turned, "turned upright by its EXIF orientation", "turned upright by their EXIF orientation"},
+        {findings->summaries[ODD_NO_LABEL_FILE].count, "without a label file", "without a label file"},
+        {findings->rotated, "turned upright by its EXIF orientation", "turned upright by their EXIF orientation"},
     };
     char text[256] = "";
     size_t used = 0;

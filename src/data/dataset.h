@@ -30,7 +30,7 @@ struct DatasetRules {
 };
 
 // Reads the list that `entry` of the .data file names (`key` is its name there), each image's header and each label
-// file, and reports all faults in one go. Pixels are checked by the store that decodes them.
+// file, and reports all faults in one go. Pixels are checked by the image cache that decodes them.
 bool dataset_read(const DataFile *data, const char *key, DataEntry entry, const DatasetRules *rules, Pool *pool,
                   Arena *arena, Dataset *dataset, Error *err);
 

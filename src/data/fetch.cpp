@@ -9,20 +9,20 @@
 
 constexpr useconds_t RETRY_MICROSECONDS = 50000;
 
-struct FetchSlot {
-    FetchBatch batch;
+struct PrefetchSlot {
+    PrefetchBatch batch;
     int unclaimed, unfinished;  // fetches
     Fence arrived;              // behind the batch's uploads
     Fence consumed;             // behind the work that read the previous batch in this buffer
     pthread_mutex_t gate;       // waiting for a fence may spin, so one worker does while the others sleep here
 };
 
-struct Fetcher {
-    const Cache *cache;
+struct Prefetcher {
+    const CacheStorage *storage;
     Arena arena;
     Uploader uploader;
     uint8_t *buffers;
-    FetchSlot slots[STORE_AHEAD];
+    PrefetchSlot slots[PREFETCH_DEPTH];
     Pool *pool;
     pthread_t thread;  // the pool's caller
     bool running;
@@ -34,27 +34,27 @@ struct Fetcher {
     Error device_fault;  // the first
 };
 
-static FetchSlot *slot_of(Fetcher *f, int64_t number)
+static PrefetchSlot *slot_of(Prefetcher *f, int64_t number)
 {
-    return &f->slots[number % STORE_AHEAD];
+    return &f->slots[number % PREFETCH_DEPTH];
 }
 
-static bool decode(const Cache *cache, Fetch *fetch, Image *image)
+static bool decode(const CacheStorage *storage, Prefetch *fetch, Image *image)
 {
     Error fault = {};
-    if (cache_decode(cache, fetch->sample, image, &fault)) return true;
+    if (cache_decode(storage, fetch->sample, image, &fault)) return true;
     if (fetch->retry) {
         usleep(RETRY_MICROSECONDS);
         fault = {};
-        if (cache_decode(cache, fetch->sample, image, &fault)) return true;
+        if (cache_decode(storage, fetch->sample, image, &fault)) return true;
     }
     snprintf(fetch->fault, sizeof fetch->fault, "%.*s", (int)sizeof fetch->fault - 1, fault.message);
     return false;
 }
 
-static bool send(Fetcher *f, FetchSlot *slot, const Fetch *fetch, const Image *image, int worker, Error *err)
+static bool send(Prefetcher *f, PrefetchSlot *slot, const Prefetch *fetch, const Image *image, int worker, Error *err)
 {
-    Device *device = f->cache->device;
+    Device *device = f->storage->device;
     pthread_mutex_lock(&slot->gate);
     bool buffer_free = device->fence_wait(device, slot->consumed, err);
     pthread_mutex_unlock(&slot->gate);
@@ -63,13 +63,13 @@ static bool send(Fetcher *f, FetchSlot *slot, const Fetch *fetch, const Image *i
 }
 
 // `err` is for the device; a fault of the file stays in `fetch`.
-static void bring(Fetcher *f, FetchSlot *slot, Fetch *fetch, int worker, Error *err)
+static void bring(Prefetcher *f, PrefetchSlot *slot, Prefetch *fetch, int worker, Error *err)
 {
-    const CacheEntry *entry = &f->cache->entries[fetch->sample];
+    const CacheEntry *entry = &f->storage->entries[fetch->sample];
     Image image;
     if (entry->place == PLACE_HOST) {
         send(f, slot, fetch, &entry->image, worker, err);
-    } else if (decode(f->cache, fetch, &image)) {
+    } else if (decode(f->storage, fetch, &image)) {
         if (fetch->lacks_mean) image_mean(&image, fetch->source.mean);
         send(f, slot, fetch, &image, worker, err);
         image_free(&image);
@@ -77,22 +77,22 @@ static void bring(Fetcher *f, FetchSlot *slot, Fetch *fetch, int worker, Error *
 }
 
 // With the lock held. It keeps `claimed` off the batches that are done, whose slots may be reused at any time.
-static void pass_claimed_batches(Fetcher *f)
+static void pass_claimed_batches(Prefetcher *f)
 {
     while (f->claimed < f->started && slot_of(f, f->claimed)->unclaimed == 0) f->claimed++;
 }
 
-static void work(Fetcher *f, int worker)
+static void work(Prefetcher *f, int worker)
 {
-    Device *device = f->cache->device;
+    Device *device = f->storage->device;
     pthread_mutex_lock(&f->lock);
     while (!f->closing) {
         if (f->claimed == f->started) {
             pthread_cond_wait(&f->work_added, &f->lock);
             continue;
         }
-        FetchSlot *slot = slot_of(f, f->claimed);
-        Fetch *fetch = &slot->batch.fetches[slot->batch.count - slot->unclaimed--];
+        PrefetchSlot *slot = slot_of(f, f->claimed);
+        Prefetch *fetch = &slot->batch.fetches[slot->batch.count - slot->unclaimed--];
         pass_claimed_batches(f);
         pthread_mutex_unlock(&f->lock);
 
@@ -110,23 +110,25 @@ static void work(Fetcher *f, int worker)
 }
 
 // Each task lasts until the fetcher closes, so every worker gets exactly one.
-static void *run_pool(void *fetcher)
+static void *run_pool(void *prefetcher)
 {
-    Fetcher *f = (Fetcher *)fetcher;
+    Prefetcher *f = (Prefetcher *)prefetcher;
     pool_for(f->pool, pool_size(f->pool), [f](int, int worker) { work(f, worker); });
     return nullptr;
 }
 
-static bool open_slots(Fetcher *f, Error *err)
+static bool open_slots(Prefetcher *f, Error *err)
 {
-    Device *device = f->cache->device;
-    size_t bytes = f->cache->request_bytes;
-    f->buffers = (uint8_t *)device->allocate(device, MEMORY_DEVICE, STORE_AHEAD * bytes, "the images in transfer", err);
+    Device *device = f->storage->device;
+    size_t bytes = f->storage->request_bytes;
+    f->buffers =
+        (uint8_t *)device->allocate(device, MEMORY_DEVICE, PREFETCH_DEPTH * bytes, "the images in transfer", err);
     if (!f->buffers) return false;
-    for (int i = 0; i < STORE_AHEAD; i++) {
-        FetchSlot *slot = &f->slots[i];
+    for (int i = 0; i < PREFETCH_DEPTH; i++) {
+        PrefetchSlot *slot = &f->slots[i];
         slot->gate = PTHREAD_MUTEX_INITIALIZER;
-        slot->batch = {ARENA_NEW(&f->arena, Fetch, f->cache->options.request_size, err), 0, f->buffers + i * bytes};
+        slot->batch = {ARENA_NEW(&f->arena, Prefetch, f->storage->options.request_size, err), 0,
+                       f->buffers + i * bytes};
         if (!slot->batch.fetches || !device->fence_open(device, &slot->arrived, err) ||
             !device->fence_open(device, &slot->consumed, err))
             return false;
@@ -134,9 +136,9 @@ static bool open_slots(Fetcher *f, Error *err)
     return true;
 }
 
-static bool start_threads(Fetcher *f, Error *err)
+static bool start_threads(Prefetcher *f, Error *err)
 {
-    Device *device = f->cache->device;
+    Device *device = f->storage->device;
     f->pool = pool_open(pool_size(device->pool), err);
     if (!f->pool || !uploader_open(&f->uploader, device, pool_size(f->pool), &f->arena, err)) return false;
     int code = pthread_create(&f->thread, nullptr, run_pool, f);
@@ -144,21 +146,21 @@ static bool start_threads(Fetcher *f, Error *err)
     return f->running || fail(err, "cannot start the thread that loads images: %s", strerror(code));
 }
 
-Fetcher *fetcher_open(const Cache *cache, Error *err)
+Prefetcher *prefetcher_open(const CacheStorage *storage, Error *err)
 {
     Arena arena = {};
-    Fetcher *f = ARENA_NEW(&arena, Fetcher, 1, err);
+    Prefetcher *f = ARENA_NEW(&arena, Prefetcher, 1, err);
     if (!f) return nullptr;
-    f->cache = cache;
+    f->storage = storage;
     f->arena = arena;
     f->lock = PTHREAD_MUTEX_INITIALIZER;
     f->work_added = f->batch_finished = PTHREAD_COND_INITIALIZER;
     if (open_slots(f, err) && start_threads(f, err)) return f;
-    fetcher_close(f);
+    prefetcher_close(f);
     return nullptr;
 }
 
-void fetcher_close(Fetcher *f)
+void prefetcher_close(Prefetcher *f)
 {
     if (!f) return;
     pthread_mutex_lock(&f->lock);
@@ -168,8 +170,8 @@ void fetcher_close(Fetcher *f)
     if (f->running) pthread_join(f->thread, nullptr);
     pool_close(f->pool);
     uploader_close(&f->uploader);  // waits for the copies into the buffers
-    Device *device = f->cache->device;
-    for (FetchSlot &slot : f->slots) {
+    Device *device = f->storage->device;
+    for (PrefetchSlot &slot : f->slots) {
         if (slot.arrived.event) device->fence_close(device, &slot.arrived);
         if (slot.consumed.event) device->fence_close(device, &slot.consumed);
     }
@@ -177,14 +179,14 @@ void fetcher_close(Fetcher *f)
     arena_free(&f->arena);
 }
 
-FetchBatch *fetcher_batch(Fetcher *f, int64_t number)
+PrefetchBatch *prefetcher_batch(Prefetcher *f, int64_t number)
 {
     return &slot_of(f, number)->batch;
 }
 
-void fetcher_start(Fetcher *f, int64_t number)
+void prefetcher_start(Prefetcher *f, int64_t number)
 {
-    FetchSlot *slot = slot_of(f, number);
+    PrefetchSlot *slot = slot_of(f, number);
     pthread_mutex_lock(&f->lock);
     slot->unclaimed = slot->unfinished = slot->batch.count;
     f->started = number + 1;
@@ -193,10 +195,10 @@ void fetcher_start(Fetcher *f, int64_t number)
     pthread_mutex_unlock(&f->lock);
 }
 
-bool fetcher_wait(Fetcher *f, int64_t number, Error *err)
+bool prefetcher_wait(Prefetcher *f, int64_t number, Error *err)
 {
-    Device *device = f->cache->device;
-    FetchSlot *slot = slot_of(f, number);
+    Device *device = f->storage->device;
+    PrefetchSlot *slot = slot_of(f, number);
     pthread_mutex_lock(&f->lock);
     while (slot->unfinished > 0) pthread_cond_wait(&f->batch_finished, &f->lock);
     bool ok = !failed(&f->device_fault) || fail_with(err, &f->device_fault);
@@ -204,8 +206,8 @@ bool fetcher_wait(Fetcher *f, int64_t number, Error *err)
     return ok && device->fence_order(device, slot->arrived, QUEUE_COMPUTE, err);
 }
 
-bool fetcher_release(Fetcher *f, int64_t number, Error *err)
+bool prefetcher_release(Prefetcher *f, int64_t number, Error *err)
 {
-    Device *device = f->cache->device;
+    Device *device = f->storage->device;
     return device->fence_set(device, slot_of(f, number)->consumed, QUEUE_COMPUTE, err);
 }

@@ -1,4 +1,4 @@
-// The background threads of a store, which bring to the device the images that are not cached there.
+// The background threads of an image cache, which bring to the device the images that are not cached there.
 //
 // They take image after image from the oldest batch that has any left, without meeting between batches, so all cores
 // stay busy however small the batches are.
@@ -6,7 +6,7 @@
 
 #include "data/cache.h"
 
-struct Fetch {
+struct Prefetch {
     int sample;
     bool retry;        // if its file fails
     bool lacks_mean;   // the threads are to fill it in
@@ -14,22 +14,23 @@ struct Fetch {
     char fault[1024];  // empty unless the file failed
 };
 
-// The images of one request, and the transfer buffer that they share. From fetcher_start until fetcher_wait it
+// The images of one request, and the transfer buffer that they share. From prefetcher_start until prefetcher_wait it
 // belongs to the threads.
-struct FetchBatch {
-    Fetch *fetches;
+struct PrefetchBatch {
+    Prefetch *fetches;
     int count;
-    uint8_t *buffer;  // of Cache::request_bytes
+    uint8_t *buffer;  // of CacheStorage::request_bytes
 };
 
-struct Fetcher;
+struct Prefetcher;
 
-Fetcher *fetcher_open(const Cache *cache, Error *err);
-void fetcher_close(Fetcher *fetcher);
+Prefetcher *prefetcher_open(const CacheStorage *storage, Error *err);
+void prefetcher_close(Prefetcher *prefetcher);
 
-// Each batch, numbered from 0 without gaps, goes through these calls in turn. It takes the place of the one STORE_AHEAD
-// before it, which must have been released.
-FetchBatch *fetcher_batch(Fetcher *fetcher, int64_t number);
-void fetcher_start(Fetcher *fetcher, int64_t number);
-bool fetcher_wait(Fetcher *fetcher, int64_t number, Error *err);     // and makes QUEUE_COMPUTE wait for the pixels
-bool fetcher_release(Fetcher *fetcher, int64_t number, Error *err);  // what reads them has been queued
+// Each batch, numbered from 0 without gaps, goes through these calls in turn. It takes the place of the one
+// PREFETCH_DEPTH before it, which must have been released.
+PrefetchBatch *prefetcher_batch(Prefetcher *prefetcher, int64_t number);
+void prefetcher_start(Prefetcher *prefetcher, int64_t number);
+bool prefetcher_wait(Prefetcher *prefetcher, int64_t number,
+                     Error *err);  // and makes QUEUE_COMPUTE wait for the pixels
+bool prefetcher_release(Prefetcher *prefetcher, int64_t number, Error *err);  // what reads them has been queued

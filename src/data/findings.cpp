@@ -46,9 +46,9 @@ void findings_add(Findings *findings, FindingKind kind, const char *format, ...)
     place[0] = 0;
     va_list args;
     va_start(args, format);
-    if (tally_has_room(&findings->tallies[kind])) vsnprintf(place, sizeof place, format, args);
+    if (summary_has_space(&findings->summaries[kind])) vsnprintf(place, sizeof place, format, args);
     va_end(args);
-    tally_add(&findings->tallies[kind], place, &findings->arena, &findings->err);
+    summary_add(&findings->summaries[kind], place, &findings->arena, &findings->err);
     findings->faults += is_fault(kind);
 }
 
@@ -56,9 +56,9 @@ void findings_merge(Findings *findings, Findings *later)
 {
     arena_adopt(&findings->arena, &later->arena);
     fail_with(&findings->err, &later->err);
-    for (int kind = 0; kind < FINDING_COUNT; kind++) tally_merge(&findings->tallies[kind], &later->tallies[kind]);
+    for (int kind = 0; kind < FINDING_COUNT; kind++) summary_merge(&findings->summaries[kind], &later->summaries[kind]);
     findings->faults += later->faults;
-    findings->turned += later->turned;
+    findings->rotated += later->rotated;
     findings->empty_label_files += later->empty_label_files;
     label_format_merge(&findings->formats, &later->formats);
     findings->class_zero_seen |= later->class_zero_seen;
@@ -80,7 +80,7 @@ static void word_outcome(const Findings *findings, int kind, int listed, const D
         break;
     case ODD_NO_LABEL_FILE:
         snprintf(text, size, "these, %.3g%% of the list, count as background",
-                 100.0 * (double)findings->tallies[kind].count / listed);
+                 100.0 * (double)findings->summaries[kind].count / listed);
         break;
     default: snprintf(text, size, "%s", WORDINGS[kind].outcome);
     }
@@ -91,11 +91,11 @@ bool findings_report(const Findings *findings, const Dataset *dataset, const Dat
     bool ours = label_format_check(&findings->formats, text_show(dataset->list).text, err);
     for (int kind = 0; kind < FINDING_COUNT; kind++) {
         bool moot = !ours && (!is_fault(kind) || kind == FAULT_CORNERS);
-        if (findings->tallies[kind].count == 0 || moot) continue;
+        if (findings->summaries[kind].count == 0 || moot) continue;
         char outcome[1024];
         word_outcome(findings, kind, dataset->listed, rules, outcome, sizeof outcome);
-        tally_report(&findings->tallies[kind], text_show(dataset->list).text, WORDINGS[kind].what, outcome,
-                     is_fault(kind) && !rules->skip_bad ? err : nullptr);
+        summary_report(&findings->summaries[kind], text_show(dataset->list).text, WORDINGS[kind].what, outcome,
+                       is_fault(kind) && !rules->skip_bad ? err : nullptr);
     }
     return ours;
 }

@@ -35,9 +35,9 @@ enum FindingKind {
 struct Findings {
     Arena arena;  // holds the places, and the paths and truths of the samples
     Error err;    // only for what is nobody's fault: a lack of memory
-    FaultTally tallies[FINDING_COUNT];
+    ErrorSummary summaries[FINDING_COUNT];
     int64_t faults;
-    int turned, empty_label_files;
+    int rotated, empty_label_files;
     FormatVotes formats;
     bool class_zero_seen;
     int highest_class;

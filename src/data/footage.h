@@ -4,8 +4,8 @@
 #include "data/dataset.h"
 #include "image/video.h"
 
-// Start from zeros and end with footage_close, whatever failed in between.
-struct Footage {
+// Start from zeros and end with video_source_close, whatever failed in between.
+struct VideoSource {
     const char *source;  // null for the camera
     PixelFormat format;  // of a folder's images
     double fps;          // a guess, where the source does not say
@@ -16,14 +16,15 @@ struct Footage {
     VideoReader video;
 };
 
-bool footage_open(Footage *footage, const char *source, int camera, PixelFormat format, Arena *arena, Error *err);
+bool video_source_open(VideoSource *video_source, const char *source, int camera, PixelFormat format, Arena *arena,
+                       Error *err);
 
 // Passes over `skip` frames and reads the next into RGB; `path` is null unless it is a file of its own. False at the
 // end, and after a fault.
-bool footage_next(Footage *footage, int skip, Image *frame, const char **path, Error *err);
+bool video_source_next(VideoSource *video_source, int skip, Image *frame, const char **path, Error *err);
 
-// After the last call of footage_next. Fails if frames were lost: a folder's image did not decode, a video is damaged
-// or cut short, or a camera or a live stream has gone.
-bool footage_check_whole(Footage *footage, Error *err);
+// After the last call of video_source_next. Fails if frames were lost: a folder's image did not decode, a video is
+// damaged or cut short, or a camera or a live stream has gone.
+bool video_source_check_whole(VideoSource *video_source, Error *err);
 
-void footage_close(Footage *footage);
+void video_source_close(VideoSource *video_source);

@@ -34,8 +34,8 @@ static void vote_reading(BoxVotes *votes, const float *v, float right, float bot
         votes->against++;
     } else if (overhangs(v[0], v[2]) || overhangs(v[1], v[3])) {
         widen(votes, v[0] + v[1], v[0] + v[1]);
-        tally_addf(&votes->in_favour, place->arena, place->err, "%s:%d: \"%s\"", text_show(place->file).text,
-                   place->line, text_show(place->excerpt).text);
+        summary_addf(&votes->in_favour, place->arena, place->err, "%s:%d: \"%s\"", text_show(place->file).text,
+                     place->line, text_show(place->excerpt).text);
     }
 }
 
@@ -210,7 +210,7 @@ static void merge_box_votes(BoxVotes *votes, const BoxVotes *later)
 {
     votes->against += later->against;
     if (later->in_favour.count > 0) widen(votes, later->lowest, later->highest);
-    tally_merge(&votes->in_favour, &later->in_favour);
+    summary_merge(&votes->in_favour, &later->in_favour);
 }
 
 void label_format_merge(FormatVotes *votes, const FormatVotes *later)
@@ -231,7 +231,7 @@ static bool fail_box_format(const BoxVotes *votes, const char *format, const cha
     char what[160], remedy[160];
     snprintf(what, sizeof what, "the labels look like %s; boxes that fit their image only if read so", format);
     snprintf(remedy, sizeof remedy, "%s or, if they are that already, clip them to the image", CORNERS_REMEDY);
-    tally_report(&votes->in_favour, list, what, remedy, err);
+    summary_report(&votes->in_favour, list, what, remedy, err);
     return false;
 }
 

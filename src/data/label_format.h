@@ -10,9 +10,9 @@ constexpr char CORNERS_REMEDY[] = "convert them to x_centre y_centre width heigh
 
 // For one other way to read the four values of a box.
 struct BoxVotes {
-    int64_t against;        // lines that give no box within the image that way
-    FaultTally in_favour;   // lines that do, but reach well beyond the image if they start with a centre
-    float lowest, highest;  // x + y among the latter; a fixed camera repeats one box, which proves nothing
+    int64_t against;         // lines that give no box within the image that way
+    ErrorSummary in_favour;  // lines that do, but reach well beyond the image if they start with a centre
+    float lowest, highest;   // x + y among the latter; a fixed camera repeats one box, which proves nothing
 };
 
 // For the lines with one number of x y pairs.

@@ -243,7 +243,7 @@ static void drop_repeats(LabelFile *file, const char *path)
 {
     Label *labels = file->labels;
     auto less = [=](int a, int b) { return sort_key(labels[a].truth) < sort_key(labels[b].truth); };
-    const int *order = order_by(file->label_count, less, file->scratch, &file->findings->err);
+    const int *order = argsort(file->label_count, less, file->scratch, &file->findings->err);
     for (int i = 1; order && i < file->label_count; i++)
         if (!less(order[i - 1], order[i])) labels[order[i]].repeats = labels[order[i - 1]].line;
     int kept = 0;

@@ -1,5 +1,5 @@
-// The endless stream of augmented training pictures. Picture number k is a function of the seed, k and the network's
-// size alone, whatever the threads, the cache or the number of pictures taken at once.
+// The endless stream of augmented training samples. Sample number k is a function of the seed, k and the network's
+// size alone, whatever the threads, the cache or the number of samples taken at once.
 #pragma once
 
 #include "data/dataset.h"
@@ -10,14 +10,14 @@
 struct LoaderOptions {
     Augmentation augmentation;
     uint64_t seed;
-    int64_t first_picture;  // where the stream starts
-    int pictures;           // taken at once
+    int64_t first_sample;  // where the stream starts
+    int batch_size;        // taken at once
     PixelFormat format;
     int largest_side;               // of the network; images are reduced to twice that, or twice the largest crop
-    size_t device_room, host_room;  // as for a Store
+    size_t device_room, host_room;  // as for an ImageCache
     bool skip_bad;
-    int64_t mixed_until = INT64_MAX;  // from this picture on, each is of one image
-    int gap = 0;                      // pictures to pass over after each taking; they are other ranks'
+    int64_t mixed_until = INT64_MAX;  // from this sample on, each is of one image
+    int gap = 0;                      // samples to pass over after each taking; they are other ranks'
 };
 
 struct Loader;
@@ -25,9 +25,9 @@ struct Loader;
 Loader *loader_open(Device *device, Dataset *dataset, const LoaderOptions *options, Error *err);
 void loader_close(Loader *loader);
 
-// The next `options.pictures` pictures for a w x h network. Picture i has truths [first_truth[i], first_truth[i + 1]),
+// The next `options.batch_size` samples for a w x h network. Sample i has truths [first_truth[i], first_truth[i + 1]),
 // at most max_truths of them.
-bool loader_next(Loader *loader, int w, int h, Picture *pictures, int *first_truth, Truth *truths, Error *err);
+bool loader_next(Loader *loader, int w, int h, InputTransform *transforms, int *first_truth, Truth *truths, Error *err);
 
-// Call once the work that paints those pictures has been queued.
+// Call once the work that renders those samples has been queued.
 bool loader_release(Loader *loader, Error *err);

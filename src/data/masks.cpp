@@ -29,8 +29,8 @@ static bool is_taken(const Network *net, Box size)
     for (const Layer *l = net->layers; l < net->layers + net->layer_count; l++) {
         const Yolo *y = yolo_of(l);
         if (l->head && !y) return true;
-        for (int slot = 0; y && slot < l->head->anchors; slot++)
-            if (yolo_anchor_takes(*y, y->mask[slot], size)) return true;
+        for (int pred = 0; y && pred < l->head->anchors; pred++)
+            if (yolo_anchor_takes(*y, y->anchor_mask[pred], size)) return true;
     }
     return false;
 }
@@ -41,32 +41,32 @@ static const Layer *nearest_head(const Network *net, int anchor)
     const Layer *nearest = nullptr;
     int distance = MAX_ANCHORS;
     for (const Layer *l = net->layers; l < net->layers + net->layer_count; l++)
-        for (int slot = 0; yolo_of(l) && slot < l->head->anchors; slot++)
-            if (int d = abs(yolo_of(l)->mask[slot] - anchor); d < distance) nearest = l, distance = d;
+        for (int pred = 0; yolo_of(l) && pred < l->head->anchors; pred++)
+            if (int d = abs(yolo_of(l)->anchor_mask[pred] - anchor); d < distance) nearest = l, distance = d;
     return nearest;
 }
 
 static void report_anchor(const Network *net, int anchor, int64_t count, int64_t boxes, Error *err)
 {
     const Layer *l = nearest_head(net, anchor);
-    int slots = l->head->anchors + 1;
-    uint8_t mask[MAX_ANCHORS + 1] = {(uint8_t)anchor};
-    std::copy_n(yolo_of(l)->mask, slots - 1, mask + 1);
-    std::sort(mask, mask + slots);
-    char list[4 * sizeof mask], text[sizeof list + 256];
-    for (int i = 0, used = 0; i < slots; i++)
-        used += snprintf(list + used, sizeof list - used, i ? ",%d" : "%d", mask[i]);
+    int preds = l->head->anchors + 1;
+    uint8_t anchor_mask[MAX_ANCHORS + 1] = {(uint8_t)anchor};
+    std::copy_n(yolo_of(l)->anchor_mask, preds - 1, anchor_mask + 1);
+    std::sort(anchor_mask, anchor_mask + preds);
+    char list[4 * sizeof anchor_mask], text[sizeof list + 256];
+    for (int i = 0, used = 0; i < preds; i++)
+        used += snprintf(list + used, sizeof list - used, i ? ",%d" : "%d", anchor_mask[i]);
     snprintf(text, sizeof text,
              "%lld of %lld boxes fit anchor %d best, which is in no mask, so at their own size they are never "
              "trained; mask=%s would cover them, with filters=%d before it",
-             (long long)count, (long long)boxes, anchor, list, slots * (net->classes + l->head->box_entries));
+             (long long)count, (long long)boxes, anchor, list, preds * (net->classes + l->head->box_entries));
     if (err)
         fail(err, "%s:%d: %s; -skip_bad trains without them", net->cfg, section_line(l->section, "mask"), text);
     else
         section_warn(l->section, "mask", "%s", text);
 }
 
-void masks_check(const Network *net, const Dataset *dataset, Error *err)
+void check_anchor_coverage(const Network *net, const Dataset *dataset, Error *err)
 {
     const Layer *head = nearest_head(net, 0);
     if (!head) return;

@@ -12,4 +12,4 @@ void raise_max_truths(Network *net, const Dataset *dataset);
 
 // A box whose best anchor is in no head's mask is trained only where augmentation changes its size. That is a warning,
 // as Darknet's yolov4-tiny is made so. If it holds for most boxes it is an error, unless `err` is null.
-void masks_check(const Network *net, const Dataset *dataset, Error *err = nullptr);
+void check_anchor_coverage(const Network *net, const Dataset *dataset, Error *err = nullptr);

@@ -20,16 +20,16 @@ static std::string_view without_extension(const char *path)
 static void find_repeats(Dataset *dataset, const char **paths, const int *order, bool scored, Arena *arena, Error *err)
 {
     ShownText list = text_show(dataset->list);
-    FaultTally repeated = {};
+    ErrorSummary repeated = {};
     for (int i = 1; i < dataset->count; i++) {
         Sample *before = &dataset->samples[order[i - 1]], *sample = &dataset->samples[order[i]];
         if (strcmp(paths[order[i - 1]], paths[order[i]]) != 0) continue;
-        tally_addf(&repeated, arena, err, "%s:%d: %s, as on line %d", list.text, sample->line,
-                   text_show(sample->path).text, before->line);
+        summary_addf(&repeated, arena, err, "%s:%d: %s, as on line %d", list.text, sample->line,
+                     text_show(sample->path).text, before->line);
         if (scored) sample->path = nullptr;
     }
-    tally_report(&repeated, list.text, "images that are listed again",
-                 scored ? "each counts once" : "they count once for each line", nullptr);
+    summary_report(&repeated, list.text, "images that are listed again",
+                   scored ? "each counts once" : "they count once for each line", nullptr);
 }
 
 // Nothing tells whether a.png is a.jpg once more, its mask, or another photo.
@@ -37,22 +37,22 @@ static bool check_sharing(Dataset *dataset, const char **paths, const int *order
                           Error *err)
 {
     Sample *samples = dataset->samples;
-    FaultTally sharing = {};
+    ErrorSummary sharing = {};
     for (const int *first = order, *end; first != order + dataset->count; first = end) {
         end = std::find_if(first, order + dataset->count,
                            [=](int i) { return without_extension(paths[i]) != without_extension(paths[*first]); });
         if (strcmp(paths[*first], paths[end[-1]]) == 0 || samples[*first].truth_count == 0) continue;
         const int *other = std::find_if(first, end, [=](int i) { return strcmp(paths[i], paths[*first]) != 0; });
-        tally_addf(&sharing, arena, err, "%s and %s", text_show(samples[*first].path).text,
-                   text_show(samples[*other].path).text);
+        summary_addf(&sharing, arena, err, "%s and %s", text_show(samples[*first].path).text,
+                     text_show(samples[*other].path).text);
         std::for_each(first, end, [=](int i) { samples[i].path = nullptr; });
     }
     dataset_drop_pathless(dataset);
     bool goes_on = skip_bad && dataset->count > 0;
-    tally_report(&sharing, text_show(dataset->list).text, "images that differ only in their extension",
-                 goes_on ? "they share one label file, and -skip_bad leaves them out"
-                         : "they share one label file, so rename or remove the one that it does not describe",
-                 goes_on ? nullptr : err);
+    summary_report(&sharing, text_show(dataset->list).text, "images that differ only in their extension",
+                   goes_on ? "they share one label file, and -skip_bad leaves them out"
+                           : "they share one label file, so rename or remove the one that it does not describe",
+                   goes_on ? nullptr : err);
     return goes_on || sharing.count == 0;
 }
 
@@ -66,7 +66,7 @@ static bool check_repeats(Dataset *dataset, const DatasetRules *rules, bool scor
         int order = without_extension(paths[a]).compare(without_extension(paths[b]));
         return (order ? order : strcmp(paths[a], paths[b])) < 0;
     };
-    const int *order = order_by(dataset->count, less, arena, err);
+    const int *order = argsort(dataset->count, less, arena, err);
     if (!order) return false;
     find_repeats(dataset, paths, order, scored, arena, err);
     if (rules->labelled && !rules->labels) return check_sharing(dataset, paths, order, rules->skip_bad, arena, err);

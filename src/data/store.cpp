@@ -18,23 +18,23 @@ struct SampleHistory {
     bool broken;  // its file has failed before
 };
 
-struct Store {
-    Cache cache;
-    Fetcher *fetcher;  // null if everything is cached on the device
+struct ImageCache {
+    CacheStorage storage;
+    Prefetcher *prefetcher;  // null if everything is cached on the device
     Arena arena;
-    Request requests[STORE_AHEAD];
+    Request requests[PREFETCH_DEPTH];
     int64_t requested, taken, released;
     bool misused;              // a request broke the rules in store.h
     SampleHistory *histories;  // per sample
     int newly_broken;          // files that failed for the first time since one was last read
-    FaultTally failures;       // of this pass, under `single_use`
+    ErrorSummary failures;     // of this pass, under `single_use`
 };
 
-int store_fitting_request_size(const Dataset *dataset, const StoreOptions *options, size_t room)
+int image_cache_fitting_request_size(const Dataset *dataset, const ImageCacheOptions *options, size_t room)
 {
     auto bytes_of = [&](int sample) {
         CacheEntry entry = cache_entry(&dataset->samples[sample], options);
-        return STORE_AHEAD * cache_bytes(&entry);
+        return PREFETCH_DEPTH * cache_bytes(&entry);
     };
     int size = options->request_size;
     size_t bytes = 0;  // for the samples [first, last]
@@ -49,39 +49,41 @@ int store_fitting_request_size(const Dataset *dataset, const StoreOptions *optio
     return size;
 }
 
-static bool open_requests(Store *store, Error *err)
+static bool open_requests(ImageCache *image_cache, Error *err)
 {
-    int size = store->cache.options.request_size;
-    for (Request &request : store->requests) {
-        request.samples = ARENA_NEW(&store->arena, int, size, err);
-        request.fetches = ARENA_NEW(&store->arena, int, size, err);
+    int size = image_cache->storage.options.request_size;
+    for (Request &request : image_cache->requests) {
+        request.samples = ARENA_NEW(&image_cache->arena, int, size, err);
+        request.fetches = ARENA_NEW(&image_cache->arena, int, size, err);
         if (!request.samples || !request.fetches) return false;
     }
-    if (store->cache.request_bytes == 0) return true;
-    store->histories = ARENA_NEW(&store->arena, SampleHistory, store->cache.dataset->count, err);
-    if (store->histories) store->fetcher = fetcher_open(&store->cache, err);
-    return store->fetcher;
+    if (image_cache->storage.request_bytes == 0) return true;
+    image_cache->histories = ARENA_NEW(&image_cache->arena, SampleHistory, image_cache->storage.dataset->count, err);
+    if (image_cache->histories) image_cache->prefetcher = prefetcher_open(&image_cache->storage, err);
+    return image_cache->prefetcher;
 }
 
-Store *store_open(Device *device, Dataset *dataset, const StoreOptions *options, Error *err)
+ImageCache *image_cache_open(Device *device, Dataset *dataset, const ImageCacheOptions *options, Error *err)
 {
     Arena arena = {};
-    Store *store = ARENA_NEW(&arena, Store, 1, err);
-    if (!store) return nullptr;
-    store->arena = arena;
-    if (cache_open(&store->cache, device, dataset, options, err) && open_requests(store, err)) return store;
-    store_close(store);
+    ImageCache *image_cache = ARENA_NEW(&arena, ImageCache, 1, err);
+    if (!image_cache) return nullptr;
+    image_cache->arena = arena;
+    if (storage_open(&image_cache->storage, device, dataset, options, err) && open_requests(image_cache, err))
+        return image_cache;
+    image_cache_close(image_cache);
     return nullptr;
 }
 
-void store_close(Store *store)
+void image_cache_close(ImageCache *image_cache)
 {
-    if (!store) return;
+    if (!image_cache) return;
     Error ignored = {};
-    store->cache.device->finish(store->cache.device, QUEUE_COMPUTE, &ignored);  // it may still read our pixels
-    fetcher_close(store->fetcher);
-    cache_close(&store->cache);
-    arena_free(&store->arena);
+    image_cache->storage.device->synchronize(image_cache->storage.device, QUEUE_COMPUTE,
+                                             &ignored);  // it may still read our pixels
+    prefetcher_close(image_cache->prefetcher);
+    storage_close(&image_cache->storage);
+    arena_free(&image_cache->arena);
 }
 
 static Source source_of(const CacheEntry *entry, const uint8_t *pixels)
@@ -90,19 +92,19 @@ static Source source_of(const CacheEntry *entry, const uint8_t *pixels)
 }
 
 // Lays out in the transfer buffer, once each, the images that are not on the device. False if they do not fit.
-static bool gather_batch(Store *store, Request *request, FetchBatch *batch)
+static bool gather_batch(ImageCache *image_cache, Request *request, PrefetchBatch *batch)
 {
     size_t used = 0;
     batch->count = 0;
     for (int i = 0; i < request->count; i++) {
         int sample = request->samples[i];
-        const CacheEntry *entry = &store->cache.entries[sample];
+        const CacheEntry *entry = &image_cache->storage.entries[sample];
         if (entry->place == PLACE_DEVICE) continue;
-        SampleHistory *history = &store->histories[sample];
+        SampleHistory *history = &image_cache->histories[sample];
         if (history->fetch >= batch->count || batch->fetches[history->fetch].sample != sample) {
-            if (used + cache_bytes(entry) > store->cache.request_bytes) return false;
+            if (used + cache_bytes(entry) > image_cache->storage.request_bytes) return false;
             history->fetch = batch->count++;
-            bool retry = store->cache.options.substitute && !history->broken;
+            bool retry = image_cache->storage.options.substitute && !history->broken;
             batch->fetches[history->fetch] = {sample, retry, !entry->has_mean, source_of(entry, batch->buffer + used),
                                               ""};
             used += cache_bytes(entry);
@@ -112,27 +114,28 @@ static bool gather_batch(Store *store, Request *request, FetchBatch *batch)
     return true;
 }
 
-void store_request(Store *store, const int *samples, int count)
+void image_cache_request(ImageCache *image_cache, const int *samples, int count)
 {
-    store->misused |= count > store->cache.options.request_size || store->requested - store->released == STORE_AHEAD;
-    if (store->misused) return;
-    int64_t number = store->requested++;
-    Request *request = &store->requests[number % STORE_AHEAD];
+    image_cache->misused |= count > image_cache->storage.options.request_size ||
+                            image_cache->requested - image_cache->released == PREFETCH_DEPTH;
+    if (image_cache->misused) return;
+    int64_t number = image_cache->requested++;
+    Request *request = &image_cache->requests[number % PREFETCH_DEPTH];
     request->count = count;
     for (int i = 0; i < count; i++) {
         request->samples[i] = samples[i];
         request->fetches[i] = CACHED;
     }
-    if (!store->fetcher) return;
-    store->misused = !gather_batch(store, request, fetcher_batch(store->fetcher, number));
-    if (!store->misused) fetcher_start(store->fetcher, number);
+    if (!image_cache->prefetcher) return;
+    image_cache->misused = !gather_batch(image_cache, request, prefetcher_batch(image_cache->prefetcher, number));
+    if (!image_cache->misused) prefetcher_start(image_cache->prefetcher, number);
 }
 
-static void keep_means(Store *store, const FetchBatch *batch)
+static void keep_means(ImageCache *image_cache, const PrefetchBatch *batch)
 {
-    for (const Fetch *fetch = batch->fetches; fetch != batch->fetches + batch->count; fetch++) {
+    for (const Prefetch *fetch = batch->fetches; fetch != batch->fetches + batch->count; fetch++) {
         if (!fetch->lacks_mean || *fetch->fault) continue;
-        CacheEntry *entry = &store->cache.entries[fetch->sample];
+        CacheEntry *entry = &image_cache->storage.entries[fetch->sample];
         std::copy_n(fetch->source.mean, COUNT_OF(entry->mean), entry->mean);
         entry->has_mean = true;
     }
@@ -140,29 +143,31 @@ static void keep_means(Store *store, const FetchBatch *batch)
 
 // Counts the files that fail one after another, which tells a lost mount from a few bad images even where cached ones
 // keep each request from failing whole.
-static void count_failures(Store *store, const FetchBatch *batch)
+static void count_failures(ImageCache *image_cache, const PrefetchBatch *batch)
 {
     for (int i = 0; i < batch->count; i++) {
-        const Fetch *fetch = &batch->fetches[i];
-        if (store->cache.entries[fetch->sample].place != PLACE_FILE) continue;
-        store->newly_broken = *fetch->fault ? store->newly_broken + !store->histories[fetch->sample].broken : 0;
+        const Prefetch *fetch = &batch->fetches[i];
+        if (image_cache->storage.entries[fetch->sample].place != PLACE_FILE) continue;
+        image_cache->newly_broken =
+            *fetch->fault ? image_cache->newly_broken + !image_cache->histories[fetch->sample].broken : 0;
     }
 }
 
 // Each image that failed gives way to the one before it in the request, which is at hand and was drawn at random too.
-static bool substitute(Store *store, const FetchBatch *batch, int count, int *samples, Source *sources, Error *err)
+static bool substitute(ImageCache *image_cache, const PrefetchBatch *batch, int count, int *samples, Source *sources,
+                       Error *err)
 {
-    count_failures(store, batch);
+    count_failures(image_cache, batch);
     int good = count - 1;
     while (good >= 0 && !sources[good].pixels) good--;
-    bool hopeless = good < 0 || store->newly_broken >= store->cache.options.request_size;
+    bool hopeless = good < 0 || image_cache->newly_broken >= image_cache->storage.options.request_size;
     for (int i = 0; i < batch->count; i++) {
-        const Fetch *fetch = &batch->fetches[i];
+        const Prefetch *fetch = &batch->fetches[i];
         if (!*fetch->fault) continue;
         if (hopeless)
             return fail(err, "%s\n  a whole batch of images has become unreadable; is their disk still there?",
                         fetch->fault);
-        bool *broken = &store->histories[fetch->sample].broken;
+        bool *broken = &image_cache->histories[fetch->sample].broken;
         if (!*broken) warn("%s; going on with other images in its place", fetch->fault);
         *broken = true;
     }
@@ -174,7 +179,7 @@ static bool substitute(Store *store, const FetchBatch *batch, int count, int *sa
     return true;
 }
 
-static bool report_failures(const FetchBatch *batch, Error *err)
+static bool report_failures(const PrefetchBatch *batch, Error *err)
 {
     bool ok = true;
     for (int i = 0; i < batch->count; i++)
@@ -183,53 +188,55 @@ static bool report_failures(const FetchBatch *batch, Error *err)
 }
 
 // Under `single_use`, failures are told in one go, with the request that holds the last sample.
-static bool tally_failures(Store *store, const FetchBatch *batch, bool last, Error *err)
+static bool record_failures(ImageCache *image_cache, const PrefetchBatch *batch, bool last, Error *err)
 {
     for (int i = 0; i < batch->count; i++)
-        if (*batch->fetches[i].fault) tally_add(&store->failures, batch->fetches[i].fault, &store->arena, err);
+        if (*batch->fetches[i].fault)
+            summary_add(&image_cache->failures, batch->fetches[i].fault, &image_cache->arena, err);
     if (!last) return !failed(err);
-    cache_report_damage(&store->cache, &store->failures, err);
-    store->failures = {};
+    cache_report_damage(&image_cache->storage, &image_cache->failures, err);
+    image_cache->failures = {};
     return !failed(err);
 }
 
-bool store_take(Store *store, int *samples, Source *sources, Error *err)
+bool image_cache_take(ImageCache *image_cache, int *samples, Source *sources, Error *err)
 {
-    if (store->misused || store->taken == store->requested)
+    if (image_cache->misused || image_cache->taken == image_cache->requested)
         return fail(err, "images were requested out of turn; this is a bug in darknet, not in your files");
-    int64_t number = store->taken++;
-    const Request *request = &store->requests[number % STORE_AHEAD];
+    int64_t number = image_cache->taken++;
+    const Request *request = &image_cache->requests[number % PREFETCH_DEPTH];
     for (int i = 0; i < request->count; i++) {
         samples[i] = request->samples[i];
-        const CacheEntry *entry = &store->cache.entries[samples[i]];
+        const CacheEntry *entry = &image_cache->storage.entries[samples[i]];
         sources[i] = source_of(entry, entry->image.pixels);
     }
-    if (!store->fetcher) return true;
+    if (!image_cache->prefetcher) return true;
 
-    if (!fetcher_wait(store->fetcher, number, err)) return false;
-    const FetchBatch *batch = fetcher_batch(store->fetcher, number);
-    keep_means(store, batch);
+    if (!prefetcher_wait(image_cache->prefetcher, number, err)) return false;
+    const PrefetchBatch *batch = prefetcher_batch(image_cache->prefetcher, number);
+    keep_means(image_cache, batch);
     for (int i = 0; i < request->count; i++) {
         if (request->fetches[i] == CACHED) continue;
-        const Fetch *fetch = &batch->fetches[request->fetches[i]];
+        const Prefetch *fetch = &batch->fetches[request->fetches[i]];
         sources[i] = *fetch->fault ? Source{} : fetch->source;
     }
-    if (store->cache.options.substitute) return substitute(store, batch, request->count, samples, sources, err);
-    if (!store->cache.options.single_use) return report_failures(batch, err);
-    if (store->cache.options.quiet) return true;
-    return tally_failures(store, batch, std::count(samples, samples + request->count, store->cache.dataset->count - 1),
-                          err);
+    if (image_cache->storage.options.substitute)
+        return substitute(image_cache, batch, request->count, samples, sources, err);
+    if (!image_cache->storage.options.single_use) return report_failures(batch, err);
+    if (image_cache->storage.options.quiet) return true;
+    return record_failures(image_cache, batch,
+                           std::count(samples, samples + request->count, image_cache->storage.dataset->count - 1), err);
 }
 
-bool store_release(Store *store, Error *err)
+bool image_cache_release(ImageCache *image_cache, Error *err)
 {
-    if (store->released == store->taken)
+    if (image_cache->released == image_cache->taken)
         return fail(err, "images were released out of turn; this is a bug in darknet, not in your files");
-    int64_t number = store->released++;
-    return !store->fetcher || fetcher_release(store->fetcher, number, err);
+    int64_t number = image_cache->released++;
+    return !image_cache->prefetcher || prefetcher_release(image_cache->prefetcher, number, err);
 }
 
-void store_describe(const Store *store, char *text, size_t size)
+void image_cache_describe(const ImageCache *image_cache, char *text, size_t size)
 {
-    cache_describe(&store->cache, text, size);
+    storage_describe(&image_cache->storage, text, size);
 }

@@ -10,9 +10,9 @@
 #include "plan/device.h"
 
 // How many requests may be open, that is, made and not yet released.
-constexpr int STORE_AHEAD = 3;
+constexpr int PREFETCH_DEPTH = 3;
 
-struct StoreOptions {
+struct ImageCacheOptions {
     PixelFormat format;
     int max_side;        // larger images are reduced to it; 0 for no limit
     int request_size;    // the most images in one request
@@ -26,25 +26,25 @@ struct StoreOptions {
 
 // Under `single_use`: the largest request size, from 1 to that of `options`, whose transfer buffers fit into `room`.
 // Those for requests of 64 twelve-megapixel photos take 7 GB.
-int store_fitting_request_size(const Dataset *dataset, const StoreOptions *options, size_t room);
+int image_cache_fitting_request_size(const Dataset *dataset, const ImageCacheOptions *options, size_t room);
 
-struct Store;
+struct ImageCache;
 
 // Reads every image through, so that a damaged one is reported now, unless `single_use` is set. It keeps `dataset`.
-Store *store_open(Device *device, Dataset *dataset, const StoreOptions *options, Error *err);
-void store_close(Store *store);
+ImageCache *image_cache_open(Device *device, Dataset *dataset, const ImageCacheOptions *options, Error *err);
+void image_cache_close(ImageCache *image_cache);
 
 // Starts to fetch these samples in the background. This and the next two are for one thread at a time.
-void store_request(Store *store, const int *samples, int count);
+void image_cache_request(ImageCache *image_cache, const int *samples, int count);
 
 // Waits for the oldest request that has not been taken, and makes QUEUE_COMPUTE wait for its pixels. `samples` gets
 // the samples that were really fetched. Under `single_use`, one that failed has null pixels, and the
 // request with the last sample reports them all. Even with `substitute` it fails once a whole request's worth of images
 // has.
-bool store_take(Store *store, int *samples, Source *sources, Error *err);
+bool image_cache_take(ImageCache *image_cache, int *samples, Source *sources, Error *err);
 
 // The work that reads the oldest taken request has been queued; its buffers may be reused once that is done.
-bool store_release(Store *store, Error *err);
+bool image_cache_release(ImageCache *image_cache, Error *err);
 
 // One line for the log, such as "292 images, all cached on the GPU (257 MiB)".
-void store_describe(const Store *store, char *text, size_t size);
+void image_cache_describe(const ImageCache *image_cache, char *text, size_t size);

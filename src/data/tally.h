@@ -3,28 +3,28 @@
 
 #include "base/arena.h"
 
-constexpr int TALLY_PLACES = 3;
+constexpr int SUMMARY_PLACES = 3;
 
-struct FaultTally {
+struct ErrorSummary {
     int64_t count;
-    const char *places[TALLY_PLACES];
+    const char *places[SUMMARY_PLACES];
 };
 
 // Whether the next place would still be shown.
-inline bool tally_has_room(const FaultTally *tally)
+inline bool summary_has_space(const ErrorSummary *summary)
 {
-    return tally->count < TALLY_PLACES;
+    return summary->count < SUMMARY_PLACES;
 }
 
 // `place` is copied, and read only if there is room.
-void tally_add(FaultTally *tally, const char *place, Arena *arena, Error *err);
+void summary_add(ErrorSummary *summary, const char *place, Arena *arena, Error *err);
 
 // The same with a format.
-void tally_addf(FaultTally *tally, Arena *arena, Error *err, const char *format, ...) PRINTF_LIKE(4);
+void summary_addf(ErrorSummary *summary, Arena *arena, Error *err, const char *format, ...) PRINTF_LIKE(4);
 
-// Appends `later`, whose places must outlive `tally`.
-void tally_merge(FaultTally *tally, const FaultTally *later);
+// Appends `later`, whose places must outlive `summary`.
+void summary_merge(ErrorSummary *summary, const ErrorSummary *later);
 
-// Unless the tally is empty, gives "<where>: <what> (<count>); <outcome>" and a line per place: as a fault, or as a
+// Unless the summary is empty, gives "<where>: <what> (<count>); <outcome>" and a line per place: as a fault, or as a
 // warning if `err` is null.
-void tally_report(const FaultTally *tally, const char *where, const char *what, const char *outcome, Error *err);
+void summary_report(const ErrorSummary *summary, const char *where, const char *what, const char *outcome, Error *err);

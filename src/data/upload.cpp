@@ -29,7 +29,7 @@ void uploader_close(Uploader *u)
 {
     if (u->staging) {
         Error ignored = {};
-        u->device->finish(u->device, QUEUE_TRANSFER, &ignored);
+        u->device->synchronize(u->device, QUEUE_TRANSFER, &ignored);
         u->device->release(u->device, MEMORY_STAGING, u->staging);
     }
     for (int i = 0; i < u->workers; i++) u->device->fence_close(u->device, &u->emptied[i]);

@@ -19,7 +19,7 @@ constexpr double SECONDS_TO_SILENCE = 1;
 
 struct Seat {
     std::atomic<double> heard;  // seconds_now, which all processes share
-    std::atomic<Pulse> pulse;
+    std::atomic<Heartbeat> heartbeat;
     std::atomic<bool> closed;
 };
 
@@ -30,40 +30,40 @@ struct Board {
     char message[256 << 10];
 };
 
-struct ForkLink {
-    Link link;  // first, so that a pointer to it is one to the ForkLink
+struct ForkCommunicator {
+    Communicator comm;  // first, so that a pointer to it is one to the ForkCommunicator
     Board *board;
     pid_t pids[MAX_FORKED_RANKS];  // a child knows those up to its parent's
 };
 
-static void fork_broadcast(Link *link, int from, void *data, size_t bytes)
+static void fork_broadcast(Communicator *comm, int from, void *data, size_t bytes)
 {
-    Board *board = ((ForkLink *)link)->board;
+    Board *board = ((ForkCommunicator *)comm)->board;
     for (size_t done = 0; done < bytes; done += sizeof board->message) {
         size_t piece = std::min(bytes - done, sizeof board->message);
-        if (link->rank == from) memcpy(board->message, (char *)data + done, piece);
+        if (comm->rank == from) memcpy(board->message, (char *)data + done, piece);
         pthread_barrier_wait(&board->barrier);
-        if (link->rank != from) memcpy((char *)data + done, board->message, piece);
+        if (comm->rank != from) memcpy((char *)data + done, board->message, piece);
         pthread_barrier_wait(&board->barrier);
     }
 }
 
-static void fork_gather(Link *link, const void *own, size_t bytes, void *all)
+static void fork_gather(Communicator *comm, const void *own, size_t bytes, void *all)
 {
-    Board *board = ((ForkLink *)link)->board;
-    size_t room = sizeof board->message / link->count;
+    Board *board = ((ForkCommunicator *)comm)->board;
+    size_t room = sizeof board->message / comm->count;
     for (size_t done = 0; done < bytes; done += room) {
         size_t piece = std::min(bytes - done, room);
-        memcpy(board->message + link->rank * room, (const char *)own + done, piece);
+        memcpy(board->message + comm->rank * room, (const char *)own + done, piece);
         pthread_barrier_wait(&board->barrier);
-        for (int rank = 0; rank < link->count; rank++)
+        for (int rank = 0; rank < comm->count; rank++)
             memcpy((char *)all + rank * bytes + done, board->message + rank * room, piece);
         pthread_barrier_wait(&board->barrier);
     }
 }
 
 // A child that has ended is left for fork_close or fork_abort to reap, so that its number is not given away.
-static bool child_lives(const ForkLink *f, int rank, Error *err)
+static bool child_lives(const ForkCommunicator *f, int rank, Error *err)
 {
     siginfo_t end = {};
     if (waitid(P_PID, f->pids[rank], &end, WEXITED | WNOHANG | WNOWAIT) != 0 || end.si_pid == 0) return true;
@@ -73,45 +73,46 @@ static bool child_lives(const ForkLink *f, int rank, Error *err)
     return fail(err, "rank %d has died of signal %d (%s)", rank, end.si_status, strsignal(end.si_status));
 }
 
-static bool fork_listen(Link *link, Pulse own, Pulse *pulses, Error *err)
+static bool fork_listen(Communicator *comm, Heartbeat own, Heartbeat *heartbeats, Error *err)
 {
-    const ForkLink *f = (const ForkLink *)link;
+    const ForkCommunicator *f = (const ForkCommunicator *)comm;
     Seat *seats = f->board->seats;
     double now = seconds_now();
-    seats[link->rank].pulse = own;
-    seats[link->rank].heard = now;
-    for (int rank = 0; rank < link->count; rank++) {
-        pulses[rank] = now - seats[rank].heard < SECONDS_TO_SILENCE ? seats[rank].pulse.load() : PULSE_SILENT;
-        if (link->rank == 0 && rank > 0 && !child_lives(f, rank, err)) return false;
+    seats[comm->rank].heartbeat = own;
+    seats[comm->rank].heard = now;
+    for (int rank = 0; rank < comm->count; rank++) {
+        heartbeats[rank] =
+            now - seats[rank].heard < SECONDS_TO_SILENCE ? seats[rank].heartbeat.load() : HEARTBEAT_SILENT;
+        if (comm->rank == 0 && rank > 0 && !child_lives(f, rank, err)) return false;
     }
-    if (link->rank > 0 && getppid() != f->pids[0])
+    if (comm->rank > 0 && getppid() != f->pids[0])
         return !f->board->aborted.exchange(true) && fail(err, "rank 0 has died");
     return !f->board->aborted;
 }
 
-static void end_children(const ForkLink *f, int count, bool by_force)
+static void end_children(const ForkCommunicator *f, int count, bool by_force)
 {
     for (int rank = 1; rank < count && by_force; rank++) kill(f->pids[rank], SIGKILL);
     for (int rank = 1; rank < count; rank++) waitpid(f->pids[rank], nullptr, 0);
 }
 
 // Rank 0 ends by itself if it can, so that the job's status is that of a fault.
-static void fork_abort(Link *link)
+static void fork_abort(Communicator *comm)
 {
-    const ForkLink *f = (const ForkLink *)link;
+    const ForkCommunicator *f = (const ForkCommunicator *)comm;
     f->board->aborted = true;
-    if (link->rank == 0)
-        end_children(f, link->count, true);
+    if (comm->rank == 0)
+        end_children(f, comm->count, true);
     else if (getppid() == f->pids[0] && seconds_now() - f->board->seats[0].heard > SECONDS_TO_SILENCE)
         kill(f->pids[0], SIGKILL);
     _exit(EXIT_FAILURE);
 }
 
-static void fork_close(Link *link)
+static void fork_close(Communicator *comm)
 {
-    ForkLink *f = (ForkLink *)link;
-    f->board->seats[link->rank].closed = true;
-    if (link->rank == 0) end_children(f, link->count, false);
+    ForkCommunicator *f = (ForkCommunicator *)comm;
+    f->board->seats[comm->rank].closed = true;
+    if (comm->rank == 0) end_children(f, comm->count, false);
     munmap(f->board, sizeof *f->board);
     free(f);
 }
@@ -129,21 +130,21 @@ static Board *open_board(int count)
     return board;
 }
 
-Link *link_fork(int count, Error *err)
+Communicator *communicator_fork(int count, Error *err)
 {
     Board *board = open_board(count);
-    ForkLink *f = board ? (ForkLink *)malloc(sizeof *f) : nullptr;
+    ForkCommunicator *f = board ? (ForkCommunicator *)malloc(sizeof *f) : nullptr;
     if (!f) {
         fail(err, "out of host memory: cannot start %d ranks", count);
         return nullptr;
     }
-    *f = {{0, count, fork_gather, fork_broadcast, nullptr, fork_close, [](Link *) {}, fork_listen, fork_abort},
+    *f = {{0, count, fork_gather, fork_broadcast, nullptr, fork_close, [](Communicator *) {}, fork_listen, fork_abort},
           board,
           {getpid()}};
     signal(SIGCHLD, SIG_DFL);  // if it were ignored, a child's end could not be seen
     fflush(nullptr);
-    for (int rank = 1; rank < count && f->link.rank == 0; rank++) {
-        if ((f->pids[rank] = fork()) == 0) f->link.rank = rank;
+    for (int rank = 1; rank < count && f->comm.rank == 0; rank++) {
+        if ((f->pids[rank] = fork()) == 0) f->comm.rank = rank;
         if (f->pids[rank] >= 0) continue;
         fail(err, "cannot start a process for rank %d: %s", rank, strerror(errno));
         end_children(f, rank, true);
@@ -151,5 +152,5 @@ Link *link_fork(int count, Error *err)
         free(f);
         return nullptr;
     }
-    return &f->link;
+    return &f->comm;
 }

@@ -1,7 +1,7 @@
 // A build without MPI cannot join a launcher's job.
 #include "dist/link.h"
 
-Link *link_mpi(Error *err)
+Communicator *communicator_mpi(Error *err)
 {
     fail(err, "a launcher has started several ranks, but this darknet was built without MPI\n"
               "  fix: install libopenmpi-dev and run make again; on one machine, -gpus 0,1 needs no launcher; to train "

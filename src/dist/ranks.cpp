@@ -20,23 +20,23 @@ int ranks_launched()
     return getenv("PMIX_RANK") ? 0 : 1;
 }
 
-void ranks_open(Ranks *ranks, Link *link, double timeout)
+void ranks_open(Ranks *ranks, Communicator *comm, double timeout)
 {
     HostName own = {};
     gethostname(own.text, sizeof own.text - 1);
-    ranks->link = link;
+    ranks->comm = comm;
     ranks->timeout = timeout;
-    snprintf(ranks->prefix, sizeof ranks->prefix, "rank %d on %s: ", link->rank, own.text);
-    if (link->rank > 0) messages_restrict({false, false, ranks->prefix});
+    snprintf(ranks->prefix, sizeof ranks->prefix, "rank %d on %s: ", comm->rank, own.text);
+    if (comm->rank > 0) log_set_level({false, false, ranks->prefix});
 
     Error err = {};
-    ranks->hosts = ARENA_NEW(&ranks->arena, HostName, link->count, &err);
-    ranks->numbers = ARENA_NEW(&ranks->arena, int, link->count, &err);
-    if (failed(&err) || !watch_start(ranks, &err)) ranks_abort(ranks, &err);
+    ranks->hosts = ARENA_NEW(&ranks->arena, HostName, comm->count, &err);
+    ranks->numbers = ARENA_NEW(&ranks->arena, int, comm->count, &err);
+    if (failed(&err) || !watchdog_start(ranks, &err)) ranks_abort(ranks, &err);
     ranks_gather(ranks, &own, sizeof own, ranks->hosts);
-    for (int rank = 0; rank < link->count; rank++) {
+    for (int rank = 0; rank < comm->count; rank++) {
         if (strcmp(ranks->hosts[rank].text, own.text) != 0) continue;
-        ranks->local += rank < link->rank;
+        ranks->local += rank < comm->rank;
         ranks->locals++;
     }
 }
@@ -45,26 +45,26 @@ void ranks_open(Ranks *ranks, Link *link, double timeout)
 void ranks_close(Ranks *ranks)
 {
     if (!ranks) return;
-    ranks_most(ranks, 0);
-    watch_stop(ranks);
-    ranks->link->close(ranks->link);
+    allreduce_max(ranks, 0);
+    watchdog_stop(ranks);
+    ranks->comm->close(ranks->comm);
     arena_free(&ranks->arena);
 }
 
 void ranks_gather(Ranks *ranks, const void *own, size_t bytes, void *every)
 {
     if (!ranks) return (void)memcpy(every, own, bytes);
-    watch_waiting(ranks, true);
-    ranks->link->gather(ranks->link, own, bytes, every);
-    watch_waiting(ranks, false);
+    watchdog_set_waiting(ranks, true);
+    ranks->comm->gather(ranks->comm, own, bytes, every);
+    watchdog_set_waiting(ranks, false);
 }
 
 void ranks_broadcast(Ranks *ranks, int from, void *data, size_t bytes)
 {
     if (!ranks) return;
-    watch_waiting(ranks, true);
-    ranks->link->broadcast(ranks->link, from, data, bytes);
-    watch_waiting(ranks, false);
+    watchdog_set_waiting(ranks, true);
+    ranks->comm->broadcast(ranks->comm, from, data, bytes);
+    watchdog_set_waiting(ranks, false);
 }
 
 static const int *gather_number(Ranks *ranks, int own)
@@ -73,26 +73,26 @@ static const int *gather_number(Ranks *ranks, int own)
     return ranks->numbers;
 }
 
-int ranks_most(Ranks *ranks, int own)
+int allreduce_max(Ranks *ranks, int own)
 {
     if (!ranks) return own;
     const int *numbers = gather_number(ranks, own);
     return *std::max_element(numbers, numbers + ranks_count(ranks));
 }
 
-int ranks_least(Ranks *ranks, int own)
+int allreduce_min(Ranks *ranks, int own)
 {
-    return -ranks_most(ranks, -own);
+    return -allreduce_max(ranks, -own);
 }
 
-int ranks_total(Ranks *ranks, int own)
+int allreduce_sum(Ranks *ranks, int own)
 {
     if (!ranks) return own;
     const int *numbers = gather_number(ranks, own);
     return std::accumulate(numbers, numbers + ranks_count(ranks), 0);
 }
 
-bool ranks_pool_faults(Ranks *ranks, Error *err)
+bool ranks_gather_errors(Ranks *ranks, Error *err)
 {
     if (!ranks) return !failed(err);
     const int *marks =
@@ -109,19 +109,19 @@ bool ranks_pool_faults(Ranks *ranks, Error *err)
             fail(&pooled, "  that is on rank %d on %s%s", rank, ranks->hosts[rank].text,
                  alike > 1 ? ", and others" : "");
     }
-    *err = ranks_leads(ranks) ? pooled : Error{};
+    *err = ranks_is_main(ranks) ? pooled : Error{};
     return !failed(&pooled);
 }
 
-bool ranks_agree(Ranks *ranks, const Term *terms, int count, Error *err)
+bool ranks_check_equal(Ranks *ranks, const RankValue *terms, int count, Error *err)
 {
     bool agreed = true;
-    for (const Term *term = terms; ranks && term < terms + count; term++) {
+    for (const RankValue *term = terms; ranks && term < terms + count; term++) {
         const int *sums = gather_number(ranks, (int)term->checksum), *end = sums + ranks_count(ranks);
         int other = (int)(std::find_if(sums, end, [&](int sum) { return sum != sums[0]; }) - sums);
         if (other == ranks_count(ranks)) continue;
         agreed = false;
-        if (ranks_leads(ranks))
+        if (ranks_is_main(ranks))
             fail(err, "rank %d on %s differs from rank 0 on %s in %s; every rank needs the same", other,
                  ranks->hosts[other].text, ranks->hosts[0].text, term->what);
     }
@@ -131,6 +131,6 @@ bool ranks_agree(Ranks *ranks, const Term *terms, int count, Error *err)
 void ranks_abort(Ranks *ranks, const Error *err)
 {
     if (!ranks) return;
-    error_print(err, ranks_leads(ranks) ? "" : ranks->prefix);
-    ranks->link->abort(ranks->link);
+    error_print(err, ranks_is_main(ranks) ? "" : ranks->prefix);
+    ranks->comm->abort(ranks->comm);
 }

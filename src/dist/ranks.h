@@ -16,7 +16,7 @@ struct HostName {
 };
 
 struct Ranks {
-    Link *link;
+    Communicator *comm;
     Arena arena;
     HostName *hosts;    // by rank
     int *numbers;       // by rank: room for a gather
@@ -25,54 +25,54 @@ struct Ranks {
 
     // See watch.h.
     double timeout;
-    pthread_t watcher;
-    Pulse *pulses;
+    pthread_t watchdog_thread;
+    Heartbeat *heartbeats;
     std::atomic<bool> watching, waiting;
     std::atomic<double> since;  // when `waiting` was last set or cleared
     pthread_mutex_t device_lock;
     struct Device *device;  // whose sums go through NCCL, or null
 };
 
-inline int ranks_own(const Ranks *ranks)
+inline int ranks_index(const Ranks *ranks)
 {
-    return ranks ? ranks->link->rank : 0;
+    return ranks ? ranks->comm->rank : 0;
 }
 
 inline int ranks_count(const Ranks *ranks)
 {
-    return ranks ? ranks->link->count : 1;
+    return ranks ? ranks->comm->count : 1;
 }
 
-inline bool ranks_leads(const Ranks *ranks)
+inline bool ranks_is_main(const Ranks *ranks)
 {
-    return ranks_own(ranks) == 0;
+    return ranks_index(ranks) == 0;
 }
 
 // How many ranks a launcher such as mpirun or srun says that it has started: 1 without one, 0 if it does not say.
 int ranks_launched();
 
 // All. A rank that keeps the others waiting for `timeout` seconds ends the job.
-void ranks_open(Ranks *ranks, Link *link, double timeout);
+void ranks_open(Ranks *ranks, Communicator *comm, double timeout);
 void ranks_close(Ranks *ranks);
 
 // All. `every` gets each rank's bytes, in the order of the ranks.
 void ranks_gather(Ranks *ranks, const void *own, size_t bytes, void *every);
 void ranks_broadcast(Ranks *ranks, int from, void *data, size_t bytes);
-int ranks_least(Ranks *ranks, int own);
-int ranks_most(Ranks *ranks, int own);
-int ranks_total(Ranks *ranks, int own);
+int allreduce_min(Ranks *ranks, int own);
+int allreduce_max(Ranks *ranks, int own);
+int allreduce_sum(Ranks *ranks, int own);
 
 // All. Returns whether no rank has a fault. Otherwise rank 0 gets them, each once, and the others' are cleared.
-bool ranks_pool_faults(Ranks *ranks, Error *err);
+bool ranks_gather_errors(Ranks *ranks, Error *err);
 
 // Something that must be the same on every rank.
-struct Term {
+struct RankValue {
     const char *what;
     uint32_t checksum;
 };
 
 // All. A difference is a fault on rank 0, and false on every rank.
-bool ranks_agree(Ranks *ranks, const Term *terms, int count, Error *err);
+bool ranks_check_equal(Ranks *ranks, const RankValue *terms, int count, Error *err);
 
 // For a fault after which the others would wait for ever: prints it and ends the job. Alone, it just returns.
 void ranks_abort(Ranks *ranks, const Error *err);

@@ -16,14 +16,14 @@ constexpr double SECONDS_OF_PRECEDENCE = 3;
 
 constexpr char NO_ANSWER[] = "does not answer; it has died, or is suspended or cut off";
 
-void watch_waiting(Ranks *ranks, bool waiting)
+void watchdog_set_waiting(Ranks *ranks, bool waiting)
 {
     if (!ranks) return;
     ranks->since = seconds_now();
     ranks->waiting = waiting;
 }
 
-void watch_device(Ranks *ranks, Device *device)
+void watchdog_set_device(Ranks *ranks, Device *device)
 {
     if (!ranks) return;
     pthread_mutex_lock(&ranks->device_lock);
@@ -33,35 +33,35 @@ void watch_device(Ranks *ranks, Device *device)
 
 static void beat(Ranks *ranks)
 {
-    Link *link = ranks->link;
+    Communicator *comm = ranks->comm;
     Error err = {};
-    if (!link->listen(link, ranks->waiting ? PULSE_WAITING : PULSE_BUSY, ranks->pulses, &err)) {
+    if (!comm->listen(comm, ranks->waiting ? HEARTBEAT_WAITING : HEARTBEAT_BUSY, ranks->heartbeats, &err)) {
         error_print(&err, "");
-        link->abort(link);
+        comm->abort(comm);
     }
     usleep(MICROSECONDS_PER_BEAT);
 }
 
 static void call_roll(Ranks *ranks)
 {
-    std::fill_n(ranks->pulses, ranks_count(ranks), PULSE_SILENT);
-    ranks->link->ask(ranks->link);
+    std::fill_n(ranks->heartbeats, ranks_count(ranks), HEARTBEAT_SILENT);
+    ranks->comm->ask(ranks->comm);
     for (double end = seconds_now() + SECONDS_OF_ROLL_CALL; seconds_now() < end && ranks->watching;) beat(ranks);
 }
 
-static void blame(const Ranks *ranks, Pulse pulse, const char *why, Error *err)
+static void blame(const Ranks *ranks, Heartbeat heartbeat, const char *why, Error *err)
 {
     for (int rank = 0; rank < ranks_count(ranks); rank++)
-        if (rank != ranks_own(ranks) && ranks->pulses[rank] == pulse)
+        if (rank != ranks_index(ranks) && ranks->heartbeats[rank] == heartbeat)
             fail(err, "rank %d on %s %s", rank, ranks->hosts[rank].text, why);
 }
 
 // A rank that is slow itself blames only those that are gone.
 static bool judge(const Ranks *ranks, Error *err)
 {
-    blame(ranks, PULSE_SILENT, NO_ANSWER, err);
+    blame(ranks, HEARTBEAT_SILENT, NO_ANSWER, err);
     if (!failed(err) && ranks->waiting) {
-        blame(ranks, PULSE_BUSY, "has stalled; it runs, but keeps the others waiting", err);
+        blame(ranks, HEARTBEAT_BUSY, "has stalled; it runs, but keeps the others waiting", err);
         if (!failed(err)) fail(err, "all ranks are waiting, so a GPU or the network between them has stalled");
     }
     return !failed(err) || fail(err, "  the job ends after -rank_timeout %g seconds without progress", ranks->timeout);
@@ -76,16 +76,16 @@ static void check_network(Ranks *ranks)
     pthread_mutex_unlock(&ranks->device_lock);
     if (!failed(&broken)) return;
     call_roll(ranks);
-    blame(ranks, PULSE_SILENT, NO_ANSWER, &err);
+    blame(ranks, HEARTBEAT_SILENT, NO_ANSWER, &err);
     fail_with(&err, &broken);
     error_print(&err, ranks->prefix);
-    ranks->link->abort(ranks->link);
+    ranks->comm->abort(ranks->comm);
 }
 
-static void *watch(void *argument)
+static void *watchdog_loop(void *argument)
 {
     Ranks *ranks = (Ranks *)argument;
-    double patience = ranks->timeout + SECONDS_OF_PRECEDENCE * min_int(ranks_own(ranks), 2), last_call = 0;
+    double patience = ranks->timeout + SECONDS_OF_PRECEDENCE * min_int(ranks_index(ranks), 2), last_call = 0;
     while (ranks->watching) {
         beat(ranks);
         check_network(ranks);
@@ -96,23 +96,23 @@ static void *watch(void *argument)
         Error err = {};
         if (ranks->since != since || !ranks->watching || judge(ranks, &err)) continue;
         error_print(&err, "");
-        ranks->link->abort(ranks->link);
+        ranks->comm->abort(ranks->comm);
     }
     return nullptr;
 }
 
-bool watch_start(Ranks *ranks, Error *err)
+bool watchdog_start(Ranks *ranks, Error *err)
 {
-    if (!(ranks->pulses = ARENA_NEW(&ranks->arena, Pulse, ranks_count(ranks), err))) return false;
+    if (!(ranks->heartbeats = ARENA_NEW(&ranks->arena, Heartbeat, ranks_count(ranks), err))) return false;
     pthread_mutex_init(&ranks->device_lock, nullptr);
-    watch_waiting(ranks, false);
+    watchdog_set_waiting(ranks, false);
     ranks->watching = true;
-    int code = pthread_create(&ranks->watcher, nullptr, watch, ranks);
+    int code = pthread_create(&ranks->watchdog_thread, nullptr, watchdog_loop, ranks);
     return code == 0 || fail(err, "cannot start a thread: %s", strerror(code));
 }
 
-void watch_stop(Ranks *ranks)
+void watchdog_stop(Ranks *ranks)
 {
     ranks->watching = false;
-    pthread_join(ranks->watcher, nullptr);
+    pthread_join(ranks->watchdog_thread, nullptr);
 }

@@ -4,11 +4,12 @@
 
 #include "dist/ranks.h"
 
-bool watch_start(Ranks *ranks, Error *err);
-void watch_stop(Ranks *ranks);
+bool watchdog_start(Ranks *ranks, Error *err);
+void watchdog_stop(Ranks *ranks);
 
-// From now on the watch asks NCCL for the errors of `device`. Give null before the device closes. `ranks` may be null.
-void watch_device(Ranks *ranks, Device *device);
+// From now on the watchdog asks NCCL for the errors of `device`. Give null before the device closes. `ranks` may be
+// null.
+void watchdog_set_device(Ranks *ranks, Device *device);
 
 // Set around whatever blocks until other ranks have caught up. `ranks` may be null.
-void watch_waiting(Ranks *ranks, bool waiting);
+void watchdog_set_waiting(Ranks *ranks, bool waiting);

@@ -40,9 +40,9 @@ static void add_graph(Onnx *g, const Network *net)
     g->image = {onnx_model_input(g, "images", {ONNX_BATCH, in.c, in.h, in.w}, "RGB or grey, from 0 to 1"), in};
     add_layers(g, net);
     if (failed(g->err)) return;
-    onnx_model_output(g, "boxes", onnx_concat(g, g->boxes, g->head_count, 1), {ONNX_BATCH, g->slots, 4},
+    onnx_model_output(g, "boxes", onnx_concat(g, g->boxes, g->head_count, 1), {ONNX_BATCH, g->preds, 4},
                       "centre x, centre y, width and height, as fractions of the input");
-    onnx_model_output(g, "scores", onnx_concat(g, g->scores, g->head_count, 1), {ONNX_BATCH, g->slots, net->classes},
+    onnx_model_output(g, "scores", onnx_concat(g, g->scores, g->head_count, 1), {ONNX_BATCH, g->preds, net->classes},
                       "for each box and class, before any threshold or non-maximum suppression");
     onnx_end_graph(g, "detector");
 }

@@ -20,7 +20,7 @@ struct Gpu {
     size_t memory_limit, free_at_start;
     bool no_cudnn;
     cudaStream_t queues[2];  // by Queue
-    cudaStream_t aside, exchange;
+    cudaStream_t aside, allreduce_stream;
     struct Cublas *cublas;  // each opened at its first use
     struct Cudnn *cudnn;
     struct Nccl *nccl;

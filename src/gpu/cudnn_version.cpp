@@ -57,5 +57,5 @@ bool cudnn_runs_on(const Card *card, Error *err)
     int version = cudnn_facts(err).loaded;
     return version && (cudnn_supports(version, card->capability) ||
                        fail(err, "cuDNN %s has dropped the %s; install cuDNN 9.10, the last for it",
-                            library_version_words(version).text, card->name));
+                            library_version_text(version).text, card->name));
 }

@@ -95,7 +95,7 @@ static bool gpu_clear(Device *device, Queue queue, void *memory, size_t bytes, E
     return CHECK_ON(device, err, cudaMemsetAsync(memory, 0, bytes, stream_of(device, queue)));
 }
 
-static bool gpu_finish(Device *device, Queue queue, Error *err)
+static bool gpu_synchronize(Device *device, Queue queue, Error *err)
 {
     return CHECK_ON(device, err, cudaStreamSynchronize(stream_of(device, queue)));
 }
@@ -136,7 +136,7 @@ static void gpu_close(Device *device)
     nccl_close(gpu);
     cudnn_close(gpu);
     cublas_close(gpu);
-    for (cudaStream_t stream : {gpu->queues[0], gpu->queues[1], gpu->aside, gpu->exchange})
+    for (cudaStream_t stream : {gpu->queues[0], gpu->queues[1], gpu->aside, gpu->allreduce_stream})
         if (stream) CHECK(gpu->caller, cudaStreamDestroy(stream));
     pool_close(device->pool);
     free(gpu);
@@ -151,7 +151,7 @@ static bool open_streams(Gpu *gpu, Error *err)
            CHECK(caller, cudaStreamCreateWithPriority(&gpu->queues[QUEUE_COMPUTE], cudaStreamNonBlocking, greatest)) &&
            CHECK(caller, cudaStreamCreateWithPriority(&gpu->queues[QUEUE_TRANSFER], cudaStreamNonBlocking, least)) &&
            CHECK(caller, cudaStreamCreateWithPriority(&gpu->aside, cudaStreamNonBlocking, least)) &&
-           CHECK(caller, cudaStreamCreateWithPriority(&gpu->exchange, cudaStreamNonBlocking, greatest));
+           CHECK(caller, cudaStreamCreateWithPriority(&gpu->allreduce_stream, cudaStreamNonBlocking, greatest));
 }
 
 Device *gpu_start(const Card *card, const DeviceChoice *choice, Error *err)
@@ -172,7 +172,7 @@ Device *gpu_start(const Card *card, const DeviceChoice *choice, Error *err)
     d->release = gpu_release;
     d->copy = gpu_copy;
     d->clear = gpu_clear;
-    d->finish = gpu_finish;
+    d->synchronize = gpu_synchronize;
     d->fence_open = gpu_fence_open;
     d->fence_close = gpu_fence_close;
     d->fence_set = gpu_fence_set;

@@ -27,28 +27,28 @@ static void append(char *text, size_t size, const char *format, ...)
 }
 #define APPEND(array, ...) append(array, sizeof(array), __VA_ARGS__)
 
-Words cuda_version_words(int version)
+ShortText cuda_version_text(int version)
 {
-    return capability_words(version / 1000 * 10 + version % 1000 / 10);
+    return capability_text(version / 1000 * 10 + version % 1000 / 10);
 }
 
-Words library_version_words(int version)
+ShortText library_version_text(int version)
 {
-    Words words = {};
+    ShortText words = {};
     APPEND(words.text, "%d.%d.%d", version / 10000, version / 100 % 100, version % 100);
     return words;
 }
 
-Words capability_words(int capability)
+ShortText capability_text(int capability)
 {
-    Words words = {};
+    ShortText words = {};
     APPEND(words.text, "%d.%d", capability / 10, capability % 10);
     return words;
 }
 
-Words holder_words(const Holder *holder)
+ShortText holder_text(const Holder *holder)
 {
-    Words words = {};
+    ShortText words = {};
     APPEND(words.text, "process %d", holder->pid);
     if (*holder->name) APPEND(words.text, " (%.48s)", text_show(holder->name).text);
     if (holder->bytes)
@@ -188,8 +188,8 @@ static bool driver_too_old(const Facts *f, Finding *finding)
 {
     if (f->counting.code != CODE_OLD_DRIVER) return false;
     APPEND(finding->cause, "the NVIDIA driver%s%s supports CUDA %s, but this darknet was built with CUDA %s",
-           *f->driver_library ? " " : "", f->driver_library, cuda_version_words(f->driver).text,
-           cuda_version_words(f->runtime).text);
+           *f->driver_library ? " " : "", f->driver_library, cuda_version_text(f->driver).text,
+           cuda_version_text(f->runtime).text);
     if (f->runtime >= CUDA_13 && predates_turing(&f->system))
         return conclude(finding, VERDICT_FAULT,
                         "CUDA 13 has dropped this card, so a newer driver would not help; rebuild with CUDA 12: `make "
@@ -268,7 +268,7 @@ static bool no_code_for_card(const Facts *f, Finding *finding)
     if (!bad_ptx && code != CODE_NO_KERNEL_IMAGE && code != CODE_INVALID_FUNCTION) return false;
     const CardFacts *card = name_card(f, finding);
     APPEND(finding->cause, "has compute capability %s, but this darknet was built for %s%s",
-           capability_words(card->capability).text, f->architectures,
+           capability_text(card->capability).text, f->architectures,
            bad_ptx ? ", whose PTX the driver cannot compile" : "");
     return advise_rebuild(f, finding, VERDICT_FAULT);
 }
@@ -283,7 +283,7 @@ static bool card_taken(const Facts *f, Finding *finding)
     APPEND(finding->cause, full ? "is out of memory" : "admits no further process");
     if (full && card->free_known)
         APPEND(finding->cause, ": %zu of its %zu MiB are free", card->free / MIB, card->total / MIB);
-    for (int i = 0; i < card->holder_count; i++) APPEND(finding->cause, "\n  %s", holder_words(&card->holders[i]).text);
+    for (int i = 0; i < card->holder_count; i++) APPEND(finding->cause, "\n  %s", holder_text(&card->holders[i]).text);
     APPEND(finding->fix, "end the programs that use it%s", f->card_count > 1 ? ", or choose another GPU with -i" : "");
     return conclude(finding, VERDICT_FAULT,
                     full ? "; a training run leaves room for others if it is started with -gpu_memory"
@@ -303,7 +303,7 @@ static bool code_of_older_generation(const Facts *f, Finding *finding)
     if (f->code_capability / 10 == f->cards[f->chosen].capability / 10) return false;
     name_card(f, finding);
     APPEND(finding->cause, "runs code for compute capability %s, which starts and trains more slowly than its own",
-           capability_words(f->code_capability).text);
+           capability_text(f->code_capability).text);
     return advise_rebuild(f, finding, VERDICT_USABLE);
 }
 
@@ -354,8 +354,8 @@ bool cudnn_supports(int version, int capability)
 bool library_did_not_start(const LibraryFacts *library, int driver, size_t free_bytes, Error *err)
 {
     fail(err, "  %s %s did not start; darknet was built with %s, the driver supports CUDA %s, and %zu MiB are free",
-         library->name, library_version_words(library->loaded).text, library_version_words(library->built).text,
-         cuda_version_words(driver).text, free_bytes / MIB);
+         library->name, library_version_text(library->loaded).text, library_version_text(library->built).text,
+         cuda_version_text(driver).text, free_bytes / MIB);
     if (library->cuda / 1000 > driver / 1000)
         return fail(err, "  fix: this %s is for CUDA %d; install the one for CUDA %d, or update the driver",
                     library->name, library->cuda / 1000, driver / 1000);

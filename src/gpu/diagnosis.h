@@ -32,10 +32,10 @@ bool cudnn_supports(int version, int capability);
 bool library_did_not_start(const LibraryFacts *library, int driver, size_t free_bytes, Error *err);
 
 // Use these within one expression, as text_show.
-struct Words {
+struct ShortText {
     char text[96];
 };
-Words cuda_version_words(int version);     // "12.9"
-Words library_version_words(int version);  // "9.10.2"
-Words capability_words(int capability);    // "8.6"
-Words holder_words(const Holder *holder);  // "process 4242 (python) holds 7000 MiB"
+ShortText cuda_version_text(int version);     // "12.9"
+ShortText library_version_text(int version);  // "9.10.2"
+ShortText capability_text(int capability);    // "8.6"
+ShortText holder_text(const Holder *holder);  // "process 4242 (python) holds 7000 MiB"

@@ -22,12 +22,12 @@ static bool launch_beside(Gpu *gpu, const Plan *plan, int i, cudaStream_t stream
            CHECK(gpu->caller, cudaEventRecord(events[i], stream));
 }
 
-static bool launch_exchange(Gpu *gpu, const Plan *plan, int i, const cudaEvent_t *events)
+static bool launch_allreduce(Gpu *gpu, const Plan *plan, int i, const cudaEvent_t *events)
 {
     int aside = i - 1;
     while (aside >= 0 && !plan->steps[aside].aside) aside--;
-    return (aside < 0 || CHECK(gpu->caller, cudaStreamWaitEvent(gpu->exchange, events[aside]))) &&
-           launch_beside(gpu, plan, i, gpu->exchange, events);
+    return (aside < 0 || CHECK(gpu->caller, cudaStreamWaitEvent(gpu->allreduce_stream, events[aside]))) &&
+           launch_beside(gpu, plan, i, gpu->allreduce_stream, events);
 }
 
 // `events` has one for each step, and one more.
@@ -41,9 +41,9 @@ static bool launch_in_streams(Gpu *gpu, const Plan *plan, const cudaEvent_t *eve
                 return false;
         if (i == plan->step_count) return true;
         const Step *step = &plan->steps[i];
-        bool ok = step->exchanges ? launch_exchange(gpu, plan, i, events)
-                  : step->aside   ? launch_beside(gpu, plan, i, gpu->aside, events)
-                                  : launch_step(gpu, step, main);
+        bool ok = step->is_allreduce ? launch_allreduce(gpu, plan, i, events)
+                  : step->aside      ? launch_beside(gpu, plan, i, gpu->aside, events)
+                                     : launch_step(gpu, step, main);
         if (!ok) return false;
     }
 }

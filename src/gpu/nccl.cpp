@@ -90,7 +90,7 @@ void nccl_close(Gpu *gpu)
     free(gpu->nccl);
 }
 
-void nccl_sum(const Step *step, Gpu *gpu)
+void nccl_allreduce(const Step *step, Gpu *gpu)
 {
     const Tensor &t = step->operands.out[0];
     ncclDataType_t type = t.type == TYPE_F32 ? ncclFloat32 : t.type == TYPE_F16 ? ncclFloat16 : ncclBfloat16;

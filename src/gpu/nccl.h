@@ -27,4 +27,4 @@ bool nccl_check(Device *device, Error *err);
 void nccl_close(Gpu *gpu);
 
 // Sums the step's out[0] in place.
-void nccl_sum(const Step *step, Gpu *gpu);
+void nccl_allreduce(const Step *step, Gpu *gpu);

@@ -30,6 +30,6 @@ void nccl_close(Gpu *)
 {
 }
 
-void nccl_sum(const Step *, Gpu *)
+void nccl_allreduce(const Step *, Gpu *)
 {
 }

@@ -62,7 +62,7 @@ int head_read_anchors(Section *s, Anchor anchors[MAX_ANCHORS])
 
 Head head_plain(int classes, int anchors)
 {
-    return {classes, anchors, {0}, true, 0, 0, nullptr, SLOT_CLASSES, anchors, NO_PARAM};
+    return {classes, anchors, {0}, true, 0, 0, nullptr, PRED_CLASSES, anchors, NO_PARAM};
 }
 
 void head_attach(Layer *l, Section *s, Parser *parser, Head *head)
@@ -85,55 +85,63 @@ void head_attach(Layer *l, Section *s, Parser *parser, Head *head)
                      channels, sum, needed);
 }
 
-Grid head_grid(const Layer *l, const Lowering *lw)
+Grid head_grid(const Layer *l, const PlanBuilder *builder)
 {
-    return {l->head->classes, l->head->anchors, lw->slots, l->head->box_entries + l->head->classes};
+    return {l->head->classes, l->head->anchors, builder->preds, l->head->box_entries + l->head->classes};
 }
 
-void head_lower_loss(const Layer *l, Lowering *lw, const Kernel *loss, const void *args, size_t args_bytes, Tensor x)
+void head_emit_loss(const Layer *l, PlanBuilder *builder, const Kernel *loss, const void *args, size_t args_bytes,
+                    Tensor x)
 {
-    Tensor *gradient = LOWER_SAVED(Tensor, l, lw);
+    Tensor *gradient = SAVE_FOR_BACKWARD(Tensor, l, builder);
     if (!gradient) return;
-    *gradient = plan_tensor(lw->plan, lw->images, flow_of(l, lw)->shape, TYPE_F32);
-    plan_clear(lw->plan, *gradient);
-    Operands *o = &plan_step(lw->plan, loss, args, args_bytes)->operands;
-    *o = {x.n, x.h, x.w, x.c, {x, lw->pass, lw->guard, lw->first_truth, lw->truths}, {*gradient, lw->tallies}, {}, {}};
+    *gradient = plan_tensor(builder->plan, builder->images, node_of(l, builder)->shape, TYPE_F32);
+    plan_clear(builder->plan, *gradient);
+    Operands *o = &plan_step(builder->plan, loss, args, args_bytes)->operands;
+    *o = {x.n,
+          x.h,
+          x.w,
+          x.c,
+          {x, builder->micro_batch, builder->scaler, builder->first_truth, builder->truths},
+          {*gradient, builder->loss_sums},
+          {},
+          {}};
     if (int map = l->head->map; map != NO_PARAM)
-        o->in[HEAD_MAP] = tensor_channels(lower_param(lw, map), 0, lw->layout->params[map].filters);
-    lw->tallies.offset += (size_t)lw->images * TALLY_PARTS * sizeof(Tally);
+        o->in[HEAD_MAP] = tensor_channels(param_tensor(builder, map), 0, builder->layout->params[map].filters);
+    builder->loss_sums.offset += (size_t)builder->images * LOSS_PARTS * sizeof(LossSums);
 }
 
-void head_forward(const Layer *l, Lowering *lw, const HeadKernels *kernels, const void *args, size_t args_bytes,
+void head_forward(const Layer *l, PlanBuilder *builder, const HeadKernels *kernels, const void *args, size_t args_bytes,
                   int table)
 {
-    Flow *flow = flow_of(l, lw);
-    Tensor x = lower_reshape(lw, BY_PLANE, flow_wide(lw, input_flow(l, lw, 0)), flow->shape);
-    Tensor values = table == NO_PARAM ? Tensor{} : lower_param(lw, table);
-    if (lw->training) {
-        head_lower_loss(l, lw, &kernels->loss, args, args_bytes, x);
+    Node *node = node_of(l, builder);
+    Tensor x = emit_reshape(builder, BY_PLANE, node_tensor_fp32(builder, input_node(l, builder, 0)), node->shape);
+    Tensor values = table == NO_PARAM ? Tensor{} : param_tensor(builder, table);
+    if (builder->training) {
+        head_emit_loss(l, builder, &kernels->loss, args, args_bytes, x);
     } else {
-        Step *step = plan_step(lw->plan, &kernels->decode, args, args_bytes);
-        step->operands = {x.n, x.h, x.w, x.c, {x, lw->pass}, {lw->candidates}, {}, {}};
+        Step *step = plan_step(builder->plan, &kernels->decode, args, args_bytes);
+        step->operands = {x.n, x.h, x.w, x.c, {x, builder->micro_batch}, {builder->candidates}, {}, {}};
     }
-    lower_last_step(lw)->operands.in[HEAD_TABLE] = values;
-    lw->slots += x.h * x.w * l->head->anchors;
+    last_step_of(builder)->operands.in[HEAD_TABLE] = values;
+    builder->preds += x.h * x.w * l->head->anchors;
 
     // Hardly ever read, and then dropped from the plan.
-    lower_formula(lw, &kernels->output, args, args_bytes, x, flow->shape);
-    lower_last_step(lw)->operands.in[HEAD_TABLE] = values;
-    flow_yield(lw, flow);
+    emit_elementwise(builder, &kernels->output, args, args_bytes, x, node->shape);
+    last_step_of(builder)->operands.in[HEAD_TABLE] = values;
+    node_set_output(builder, node);
 }
 
-Tensor head_gradient(const Layer *l, Lowering *lw)
+Tensor head_gradient(const Layer *l, PlanBuilder *builder)
 {
-    return *(const Tensor *)flow_of(l, lw)->saved;
+    return *(const Tensor *)node_of(l, builder)->saved;
 }
 
 // A head's gradient comes from its loss alone, whoever else reads its output.
-void head_backward(const Layer *l, Lowering *lw)
+void head_backward(const Layer *l, PlanBuilder *builder)
 {
-    Flow *in = input_flow(l, lw, 0);
-    flow_add_gradient(lw, in, lower_reshape(lw, BY_PLANE, head_gradient(l, lw), in->shape));
+    Node *in = input_node(l, builder, 0);
+    node_add_gradient(builder, in, emit_reshape(builder, BY_PLANE, head_gradient(l, builder), in->shape));
 }
 
 void head_describe(const Layer *l, char *text, size_t size)
@@ -141,9 +149,9 @@ void head_describe(const Layer *l, char *text, size_t size)
     snprintf(text, size, "%d anchors, %d classes", l->head->anchors, l->head->classes);
 }
 
-float head_loss(const Head *head, const Tally &tally)
+float head_loss(const Head *head, const LossSums &sums)
 {
-    if (head->logs_squares) return tally.box_squares + tally.other_squares;
-    return head->other_weight * tally.other_squares +
-           (tally.assigned > 0 ? head->box_weight * tally.box_loss / tally.assigned : 0);
+    if (head->logs_squares) return sums.box_squares + sums.other_squares;
+    return head->other_weight * sums.other_squares +
+           (sums.assigned > 0 ? head->box_weight * sums.box_loss / sums.assigned : 0);
 }

@@ -1,4 +1,4 @@
-// Parsing and lowering that all heads share.
+// Parsing and planning that all heads share.
 #pragma once
 
 #include "heads/slot.h"
@@ -13,26 +13,27 @@ int head_read_classes(Section *s);
 // Reads `anchors` and `num`, and returns the number of anchors.
 int head_read_anchors(Section *s, Anchor anchors[MAX_ANCHORS]);
 
-// A head with those slots per cell that logs its gradient's sum of squares.
+// A head with those predictions per cell that logs its gradient's sum of squares.
 Head head_plain(int classes, int anchors);
 
-// Makes the layer a head, reads `map`, and checks that its input has a slot per anchor.
+// Makes the layer a head, reads `map`, and checks that its input has a prediction per anchor.
 void head_attach(Layer *l, Section *s, Parser *parser, Head *head);
 
-Grid head_grid(const Layer *l, const Lowering *lw);
+Grid head_grid(const Layer *l, const PlanBuilder *builder);
 
 // Emits the loss in training and the decoding otherwise. `args` start with head_grid; `table` may be NO_PARAM.
-void head_forward(const Layer *l, Lowering *lw, const HeadKernels *kernels, const void *args, size_t args_bytes,
+void head_forward(const Layer *l, PlanBuilder *builder, const HeadKernels *kernels, const void *args, size_t args_bytes,
                   int table);
 
 // Only the loss, of the fp32 tensor `x` in the layer's shape.
-void head_lower_loss(const Layer *l, Lowering *lw, const Kernel *loss, const void *args, size_t args_bytes, Tensor x);
+void head_emit_loss(const Layer *l, PlanBuilder *builder, const Kernel *loss, const void *args, size_t args_bytes,
+                    Tensor x);
 
 // The gradient that the loss leaves, in the layer's shape.
-Tensor head_gradient(const Layer *l, Lowering *lw);
+Tensor head_gradient(const Layer *l, PlanBuilder *builder);
 
-void head_backward(const Layer *l, Lowering *lw);
+void head_backward(const Layer *l, PlanBuilder *builder);
 void head_describe(const Layer *l, char *text, size_t size);
 
 // The loss of one mini-batch, for the log.
-float head_loss(const Head *head, const Tally &tally);
+float head_loss(const Head *head, const LossSums &sums);

@@ -1,10 +1,10 @@
-// What the heads have in common. A head's input has, per cell and anchor, a slot of x, y, w, h, objectness and class
-// scores. Its loss and its decoding are each a function of one slot:
+// What the heads have in common. A head's input has, per cell and anchor, a prediction of x, y, w, h, objectness and
+// class scores. Its loss and its decoding are each a function of one prediction:
 //
-//     HD Tally my_loss(const Operands &o, const MyArgs &args, Slot s);
-//     HD void my_decode(const Operands &o, const MyArgs &args, Slot s);
+//     HD LossSums my_loss(const Operands &o, const MyArgs &args, Prediction s);
+//     HD void my_decode(const Operands &o, const MyArgs &args, Prediction s);
 //
-// A slot looks through its image's truths for those that concern it, so no two threads write the same gradient.
+// A prediction looks through its image's truths for those that concern it, so no two threads write the same gradient.
 #pragma once
 
 #include "base/box.h"
@@ -14,12 +14,12 @@
 
 constexpr int MAX_ANCHORS = 64;
 
-enum { SLOT_X, SLOT_Y, SLOT_W, SLOT_H, SLOT_OBJECT, SLOT_CLASSES };
+enum { PRED_X, PRED_Y, PRED_W, PRED_H, PRED_OBJECT, PRED_CLASSES };
 
 // The table is a head's own: the weights of the classes for [yolo], their tree for [region].
-enum { HEAD_INPUT, HEAD_PASS, HEAD_GUARD, HEAD_FIRST_TRUTH, HEAD_TRUTHS, HEAD_TABLE, HEAD_MAP };  // in
-enum { HEAD_GRADIENT, HEAD_TALLIES };                                                             // out, of the loss
-enum { HEAD_CANDIDATES };                                                                         // out, of decoding
+enum { HEAD_INPUT, HEAD_MICRO_BATCH, HEAD_SCALER, HEAD_FIRST_TRUTH, HEAD_TRUTHS, HEAD_TABLE, HEAD_MAP };  // in
+enum { HEAD_GRADIENT, HEAD_LOSS_SUMS };  // out, of the loss
+enum { HEAD_CANDIDATES };                // out, of decoding
 
 struct Anchor {
     float w, h;
@@ -28,11 +28,11 @@ struct Anchor {
 // The first member of every head's arguments.
 struct Grid {
     int classes, anchors;
-    int first_slot;  // the slots per image of earlier heads
-    int slot_size;   // in channels
+    int first_pred;  // the predictions per image of earlier heads
+    int pred_size;   // in channels
 };
 
-struct Slot {
+struct Prediction {
     int image, row, column, anchor;
     int number;    // within the image, over all heads
     size_t first;  // element of the input, and of its gradient
@@ -40,7 +40,7 @@ struct Slot {
 
 // A box that passed the threshold; `classes` scores follow it. They are listed in any order.
 struct Candidate {
-    int image, slot;
+    int image, pred;
     Box box;
     float objectness;
 };
@@ -60,32 +60,32 @@ HD Candidate *candidate_at(CandidateList *list, int classes, int index)
     return (Candidate *)((char *)(list + 1) + index * candidate_bytes(classes));
 }
 
-HD int slots_per_image(const Operands &o, const Grid &grid)
+HD int preds_per_image(const Operands &o, const Grid &grid)
 {
     return o.h * o.w * grid.anchors;
 }
 
-HD Slot slot_at(const Operands &o, const Grid &grid, int image, int index)
+HD Prediction pred_at(const Operands &o, const Grid &grid, int image, int index)
 {
     int anchor = index % grid.anchors, cell = index / grid.anchors, row = cell / o.w, column = cell % o.w;
-    size_t first = element(o.in[HEAD_INPUT], image, row, column, anchor * grid.slot_size);
-    return {image, row, column, anchor, grid.first_slot + index, first};
+    size_t first = element(o.in[HEAD_INPUT], image, row, column, anchor * grid.pred_size);
+    return {image, row, column, anchor, grid.first_pred + index, first};
 }
 
-HD const float *slot_input(const Operands &o, const Slot &s)
+HD const float *pred_input(const Operands &o, const Prediction &s)
 {
     return (const float *)o.in[HEAD_INPUT].data + s.first;
 }
 
 // It is zero when the loss starts.
-HD float *slot_gradient(const Operands &o, const Slot &s)
+HD float *pred_gradient(const Operands &o, const Prediction &s)
 {
     return (float *)o.out[HEAD_GRADIENT].data + s.first;
 }
 
-HD const Pass &head_pass(const Operands &o)
+HD const MicroBatch &head_micro_batch(const Operands &o)
 {
-    return *(const Pass *)o.in[HEAD_PASS].data;
+    return *(const MicroBatch *)o.in[HEAD_MICRO_BATCH].data;
 }
 
 struct Truths {
@@ -108,10 +108,10 @@ HD int truth_class(const Operands &o, const Truth &truth)
 
 HD float head_loss_scale(const Operands &o)
 {
-    return ((const Guard *)o.in[HEAD_GUARD].data)->loss_scale;
+    return ((const GradScaler *)o.in[HEAD_SCALER].data)->loss_scale;
 }
 
-HD bool slot_holds_centre(const Operands &o, const Slot &s, const Box &box)
+HD bool pred_holds_centre(const Operands &o, const Prediction &s, const Box &box)
 {
     return min_int((int)(box.x * (float)o.w), o.w - 1) == s.column &&
            min_int((int)(box.y * (float)o.h), o.h - 1) == s.row;
@@ -132,26 +132,26 @@ HD Match best_match(Truths truths, Box box)
     return best;
 }
 
-// Stores a slot's box and objectness gradient, adds all its squares to the tally, and applies `factor` and the loss
-// scale. Class gradients are in place already, if `has_classes`.
-HD void slot_finish(const Operands &o, const Slot &s, const Grid &grid, const float delta[SLOT_CLASSES],
-                    bool has_classes, float factor, Tally *tally)
+// Stores a prediction's box and objectness gradient, adds all its squares to the loss sums, and applies `factor` and
+// the loss scale. Class gradients are in place already, if `has_classes`.
+HD void pred_store_gradient(const Operands &o, const Prediction &s, const Grid &grid, const float delta[PRED_CLASSES],
+                            bool has_classes, float factor, LossSums *sums)
 {
-    float *gradient = slot_gradient(o, s);
+    float *gradient = pred_gradient(o, s);
     factor *= head_loss_scale(o);
-    UNROLL for (int k = 0; k < SLOT_CLASSES; k++)
+    UNROLL for (int k = 0; k < PRED_CLASSES; k++)
     {
-        (k == SLOT_OBJECT ? tally->other_squares : tally->box_squares) += delta[k] * delta[k];
+        (k == PRED_OBJECT ? sums->other_squares : sums->box_squares) += delta[k] * delta[k];
         if (delta[k] != 0) gradient[k] = delta[k] * factor;
     }
-    for (int k = SLOT_CLASSES; has_classes && k < SLOT_CLASSES + grid.classes; k++) {
-        tally->other_squares += gradient[k] * gradient[k];
+    for (int k = PRED_CLASSES; has_classes && k < PRED_CLASSES + grid.classes; k++) {
+        sums->other_squares += gradient[k] * gradient[k];
         gradient[k] *= factor;
     }
 }
 
 // Lists a candidate and returns where its scores go.
-HD float *candidate_add(const Operands &o, const Grid &grid, const Slot &s, Box box, float objectness)
+HD float *candidate_add(const Operands &o, const Grid &grid, const Prediction &s, Box box, float objectness)
 {
     CandidateList *list = (CandidateList *)o.out[HEAD_CANDIDATES].data;
     Candidate *candidate = candidate_at(list, grid.classes, atomic_add(&list->count, 1));
@@ -164,21 +164,21 @@ HD float thresholded(float score, float threshold)
     return score > threshold ? score : 0;
 }
 
-// Only for decltype: the type of a slot function's arguments.
+// Only for decltype: the type of a prediction function's arguments.
 template <typename Result, typename Args>
-Args head_args_of(Result (*function)(const Operands &, const Args &, Slot));
+Args head_args_of(Result (*function)(const Operands &, const Args &, Prediction));
 
 template <auto loss>
 void head_loss_cpu(const Step *step, Pool *pool)
 {
     const Operands &o = step->operands;
     const auto &args = *(const decltype(head_args_of(loss)) *)step->args;
-    int slots = slots_per_image(o, args.grid), per_part = (int)ceil_div(slots, TALLY_PARTS);
-    pool_for(pool, o.n * TALLY_PARTS, [&](int task, int) {
-        Tally sum = {};
-        for (int i = task % TALLY_PARTS * per_part, end = min_int(i + per_part, slots); i < end; i++)
-            tally_add(&sum, loss(o, args, slot_at(o, args.grid, task / TALLY_PARTS, i)));
-        ((Tally *)o.out[HEAD_TALLIES].data)[task] = sum;
+    int preds = preds_per_image(o, args.grid), per_part = (int)ceil_div(preds, LOSS_PARTS);
+    pool_for(pool, o.n * LOSS_PARTS, [&](int task, int) {
+        LossSums sum = {};
+        for (int i = task % LOSS_PARTS * per_part, end = min_int(i + per_part, preds); i < end; i++)
+            loss_sums_add(&sum, loss(o, args, pred_at(o, args.grid, task / LOSS_PARTS, i)));
+        ((LossSums *)o.out[HEAD_LOSS_SUMS].data)[task] = sum;
     });
 }
 
@@ -188,6 +188,6 @@ void head_decode_cpu(const Step *step, Pool *pool)
     const Operands &o = step->operands;
     const auto &args = *(const decltype(head_args_of(decode)) *)step->args;
     pool_for(pool, o.n, [&](int image, int) {
-        for (int i = 0; i < slots_per_image(o, args.grid); i++) decode(o, args, slot_at(o, args.grid, image, i));
+        for (int i = 0; i < preds_per_image(o, args.grid); i++) decode(o, args, pred_at(o, args.grid, image, i));
     });
 }

@@ -1,4 +1,4 @@
-// The decoders behind image_load. They give the picture as stored, not yet turned, and never fill in for missing data.
+// The decoders behind image_load. They give the image as stored, not yet rotated, and never fill in for missing data.
 #pragma once
 
 #include "image/header.h"

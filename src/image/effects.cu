@@ -1,6 +1,6 @@
 #include "gpu/formula.cuh"
 #include "image/effects.h"
 
-GPU_FORMULA(paint_general_gpu, paint_general_formula)
-GPU_FORMULA(blur_rows_gpu, blur_rows_formula)
-GPU_FORMULA(retouch_gpu, retouch_formula)
+GPU_ELEMENTWISE(preprocess_general_gpu, preprocess_general_op)
+GPU_ELEMENTWISE(blur_rows_gpu, blur_rows_op)
+GPU_ELEMENTWISE(blur_and_noise_gpu, blur_and_noise_op)

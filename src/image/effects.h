@@ -1,5 +1,5 @@
-// The painting that few cfgs ask for: turned and blended images, blur and noise. Each step is a formula with a place
-// per pixel, which stores its colour in out[0].
+// The preprocessing that few cfgs ask for: rotated and blended images, blur and noise. Each step is an elementwise op
+// with a place per pixel, which stores its colour in out[0].
 #pragma once
 
 #include "base/random.h"
@@ -7,19 +7,19 @@
 #include "plan/formula.h"
 
 // Image i has truths [first_truth[i], first_truth[i + 1]).
-struct PaintOperands {
-    Tensor pictures, first_truth, truths;
+struct PreprocessOperands {
+    Tensor transforms, first_truth, truths;
 };
 
-// Appends the steps that paint `input`. Without any needs that is PAINT alone.
-void plan_paint(Plan *plan, PaintNeeds needs, const PaintOperands *from, Tensor input);
+// Appends the steps that render `input`. Without any needs that is PREPROCESS alone.
+void plan_preprocess(Plan *plan, PreprocessNeeds needs, const PreprocessOperands *from, Tensor input);
 
-// in. The last two are fp32: the painted pictures, and those blurred along their rows.
-enum { EFFECT_PICTURES, EFFECT_FIRST_TRUTH, EFFECT_TRUTHS, EFFECT_CANVAS, EFFECT_ROWS };
+// in. The last two are fp32: the rendered inputs, and those blurred along their rows.
+enum { EFFECT_TRANSFORMS, EFFECT_FIRST_TRUTH, EFFECT_TRUTHS, EFFECT_CANVAS, EFFECT_ROWS };
 
-HD const Picture &picture_at(const Operands &o, Place at)
+HD const InputTransform &transform_at(const Operands &o, Place at)
 {
-    return ((const Picture *)o.in[EFFECT_PICTURES].data)[at.n];
+    return ((const InputTransform *)o.in[EFFECT_TRANSFORMS].data)[at.n];
 }
 
 HD Colour canvas_colour(const Tensor &canvas, int n, int v, int u)
@@ -68,23 +68,23 @@ HD float with_noise(float value, float deviation, Random *random)
     return clamp_float(value + deviation * size * cosf(random_float(random, -PI, PI)), 0, 1);
 }
 
-HD Vec paint_general_formula(const Operands &o, const NoArgs &, Place at)
+HD Vec preprocess_general_op(const Operands &o, const NoArgs &, Place at)
 {
-    colour_store(o.out[0], at.n, at.y, at.x, picture_colour(picture_at(o, at), o.out[0].c, at.x, at.y, true));
+    colour_store(o.out[0], at.n, at.y, at.x, transform_color(transform_at(o, at), o.out[0].c, at.x, at.y, true));
     return {};
 }
 
-HD Vec blur_rows_formula(const Operands &o, const NoArgs &, Place at)
+HD Vec blur_rows_op(const Operands &o, const NoArgs &, Place at)
 {
-    if (int radius = picture_at(o, at).effects.blur)
+    if (int radius = transform_at(o, at).effects.blur)
         colour_store(o.out[0], at.n, at.y, at.x, blurred(o.in[EFFECT_CANVAS], at, radius, false));
     return {};
 }
 
 // Completes the blur, and adds the noise.
-HD Vec retouch_formula(const Operands &o, const NoArgs &, Place at)
+HD Vec blur_and_noise_op(const Operands &o, const NoArgs &, Place at)
 {
-    Effects effects = picture_at(o, at).effects;
+    Effects effects = transform_at(o, at).effects;
     bool sharp = effects.blur == 0 || (effects.spares_boxes && is_in_a_box(o, at));
     Colour c = sharp ? canvas_colour(o.in[EFFECT_CANVAS], at.n, at.y, at.x)
                      : blurred(o.in[EFFECT_ROWS], at, effects.blur, true);
@@ -100,6 +100,6 @@ HD Vec retouch_formula(const Operands &o, const NoArgs &, Place at)
     return {};
 }
 
-void paint_general_gpu(const Step *step, Gpu *gpu) GPU_FUNCTION;
+void preprocess_general_gpu(const Step *step, Gpu *gpu) GPU_FUNCTION;
 void blur_rows_gpu(const Step *step, Gpu *gpu) GPU_FUNCTION;
-void retouch_gpu(const Step *step, Gpu *gpu) GPU_FUNCTION;
+void blur_and_noise_gpu(const Step *step, Gpu *gpu) GPU_FUNCTION;

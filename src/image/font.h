@@ -3,6 +3,6 @@
 
 #include "image/image.h"
 
-// A line of UTF-8 as a grey picture of its ink, `height` pixels high. A letter that no font has shows as '?', as do
+// A line of UTF-8 as a grey image of its ink, `height` pixels high. A letter that no font has shows as '?', as do
 // those of scripts that run from right to left or need shaping. False if that leaves only ASCII, or without memory.
 bool font_render(const char *text, int height, Image *ink);

@@ -44,7 +44,7 @@ static uint32_t number_at(ImageFile file, size_t at, int bytes, ByteOrder order)
     return number;
 }
 
-// EXIF data is laid out as a TIFF file. A picture whose tag is absent or senseless is upright, as in any viewer.
+// EXIF data is laid out as a TIFF file. An image whose tag is absent or senseless is upright, as in any viewer.
 static int exif_orientation(ImageFile exif)
 {
     constexpr uint32_t ORIENTATION_TAG = 0x112, TYPE_LONG = 4;

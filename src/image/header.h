@@ -15,7 +15,7 @@ enum ImageFormat { FORMAT_JPEG, FORMAT_PNG, FORMAT_BMP, FORMAT_GIF, FORMAT_PNM, 
 
 struct ImageHeader {
     ImageFormat format;
-    int64_t w, h;     // as stored, before any turning
+    int64_t w, h;     // as stored, before any rotation
     int orientation;  // as in EXIF, from 1 (upright) to 8
 
     size_t least_bytes;  // that the pixels take, where the format tells
@@ -38,7 +38,7 @@ HeaderResult header_read(ImageFile file, ImageHeader *header, Error *err);
 bool fail_incomplete(ImageFile file, Error *err);
 bool fail_damaged(ImageFile file, const char *cause, Error *err);
 
-// Whether the chunks that make up a PNG's picture match their checksums, which stb_image ignores.
+// Whether the chunks that make up a PNG's image match their checksums, which stb_image ignores.
 bool png_is_intact(ImageFile file);
 
 constexpr int JPEG_HUFFMAN_TABLES = 0xc4, JPEG_START_OF_SCAN = 0xda, JPEG_END_OF_IMAGE = 0xd9;

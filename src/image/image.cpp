@@ -141,7 +141,7 @@ static int most_shrink(int full_w, int full_h, int max_side)
     return shrink;
 }
 
-// Gives the picture as it is stored, with both sides divided by `*shrink`: towards `max_side`, as far as that is free.
+// Gives the image as it is stored, with both sides divided by `*shrink`: towards `max_side`, as far as that is free.
 static bool decode(Reader *r, const ImageHeader *header, PixelFormat format, int max_side, int *shrink, Image *image,
                    Error *err)
 {
@@ -161,7 +161,7 @@ static bool load(Reader *r, const ImageHeader *header, PixelFormat format, int m
     image_reduced_size(full_w, full_h, max_side, &w, &h);
     return decode(r, header, format, max_side, &shrink, image, err) &&
            image_reduce(image, full_w, full_h, shrink, w, h, err) &&
-           image_turn_upright(image, header->orientation, err);
+           image_apply_orientation(image, header->orientation, err);
 }
 
 bool image_load(const char *path, PixelFormat format, int max_side, Image *image, Error *err)
@@ -176,7 +176,7 @@ bool image_load(const char *path, PixelFormat format, int max_side, Image *image
     return ok;
 }
 
-// For the smallest picture libjpeg still reads all the compressed data, where any damage lies.
+// For the smallest image libjpeg still reads all the compressed data, where any damage lies.
 bool image_verify(const char *path, PixelFormat format, Error *err)
 {
     Reader reader;

@@ -1,4 +1,4 @@
-// 8-bit pictures in host memory: the one reader under all image files. It reads JPEG, PNG, TIFF, BMP, GIF, WebP
+// 8-bit images in host memory: the one reader under all image files. It reads JPEG, PNG, TIFF, BMP, GIF, WebP
 // and binary PGM and PPM. Any number of threads may call it at once.
 #pragma once
 
@@ -6,7 +6,7 @@
 
 #include "base/error.h"
 
-// Larger pictures are refused from their header alone.
+// Larger images are refused from their header alone.
 constexpr int IMAGE_MAX_SIDE = 65500;
 constexpr int64_t IMAGE_MAX_PIXELS = (int64_t)1 << 28;
 
@@ -33,8 +33,8 @@ struct PixelFormat {
 };
 
 struct ImageInfo {
-    int w, h;         // of the upright picture
-    bool turned;      // by its EXIF orientation
+    int w, h;         // of the upright image
+    bool rotated;     // by its EXIF orientation
     int orientation;  // as in EXIF, from 1 (upright) to 8
     bool is_16_bit;
 };
@@ -42,10 +42,10 @@ struct ImageInfo {
 // Reads only the header.
 bool image_probe(const char *path, ImageInfo *info, Error *err);
 
-// The size to which image_load reduces a w x h picture: unchanged if `max_side` is 0 or no side exceeds it.
+// The size to which image_load reduces a w x h image: unchanged if `max_side` is 0 or no side exceeds it.
 void image_reduced_size(int w, int h, int max_side, int *reduced_w, int *reduced_h);
 
-// Decodes by content, turns the picture upright, converts it to `format` and reduces it by averaging. It fails for
+// Decodes by content, turns the image upright, converts it to `format` and reduces it by averaging. It fails for
 // a 16-bit image that would lose its contrast.
 bool image_load(const char *path, PixelFormat format, int max_side, Image *image, Error *err);
 
@@ -55,7 +55,7 @@ bool image_verify(const char *path, PixelFormat format, Error *err);
 // Decodes a 16-bit image and gives the values that it uses, apart from defective pixels and areas without data.
 bool image_used_range(const char *path, ValueRange *range, Error *err);
 
-// A picture with uninitialised pixels.
+// An image with uninitialised pixels.
 bool image_allocate(int w, int h, int c, Image *image, Error *err);
 
 void image_free(Image *image);
@@ -74,7 +74,7 @@ inline void put_colour(uint8_t *pixel, int channels, const uint8_t rgb[3])
         for (int i = 0; i < 3; i++) pixel[i] = rgb[i];
 }
 
-// From 0 to 1. A grey picture has the same value three times.
+// From 0 to 1. A grey image has the same value three times.
 void image_mean(const Image *image, float mean[3]);
 
 // Writes a JPEG or a PNG, as the extension says. After a failure an earlier file of that name is intact.

@@ -20,7 +20,7 @@ struct Decoder {
     ImageFile file;
     Error *err;
     bool unterminated;  // the file lacks its end marker
-    bool stray_bytes;   // behind the picture's data
+    bool stray_bytes;   // behind the image's data
 };
 
 static void on_error(j_common_ptr jpeg)

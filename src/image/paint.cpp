@@ -1,24 +1,24 @@
 #include "image/paint.h"
 
-static HD void paint_row(const Tensor &out, const Picture &picture, int n, int v)
+static HD void preprocess_row(const Tensor &out, const InputTransform &transform, int n, int v)
 {
-    for (int u = 0; u < out.w; u++) paint_pixel(out, picture, n, v, u);
+    for (int u = 0; u < out.w; u++) preprocess_pixel(out, transform, n, v, u);
 }
 
-static void paint_cpu(const Step *step, Pool *pool)
+static void preprocess_cpu(const Step *step, Pool *pool)
 {
     const Tensor &out = step->operands.out[0];
-    const Picture *pictures = (const Picture *)step->operands.in[0].data;
+    const InputTransform *transforms = (const InputTransform *)step->operands.in[0].data;
     pool_for(pool, out.n * out.h,
-             [&](int row, int) { lanes_run<paint_row>(out, pictures[row / out.h], row / out.h, row % out.h); });
+             [&](int row, int) { lanes_run<preprocess_row>(out, transforms[row / out.h], row / out.h, row % out.h); });
 }
 
-static void unplane_cpu(const Step *step, Pool *pool)
+static void from_nchw_cpu(const Step *step, Pool *pool)
 {
     const Tensor &out = step->operands.out[0];
     pool_for(pool, out.n * out.h, [&](int row, int) {
         for (int u = 0; u < out.w; u++)
-            unplane_pixel(out, (const float *)step->operands.in[0].data, row / out.h, row % out.h, u);
+            from_nchw_pixel(out, (const float *)step->operands.in[0].data, row / out.h, row % out.h, u);
     });
 }
 
@@ -31,15 +31,15 @@ static float plane_average(const float *plane, int w, SampleWindow columns, Samp
     return sum / ((columns.to - columns.from) * (rows.to - rows.from));
 }
 
-void picture_paint_plane(const Picture *picture, const float *from, float *to, int w, int h)
+void transform_apply_to_plane(const InputTransform *transform, const float *from, float *to, int w, int h)
 {
-    const Tile &t = picture->tiles[0];
+    const MosaicPatch &t = transform->patches[0];
     const Source &s = t.source;
     for (int v = 0; v < h; v++)
         for (int u = 0; u < w; u++, to++) {
             float x = t.x0 + (float)(u - t.left) * t.dx, y = t.y0 + (float)(v - t.top) * t.dy;
-            if (!tile_covers(t, u, v) || !source_holds(s, x, y)) {
-                *to = tile_covers(t, u, v) ? s.mean[0] : 0.5f;
+            if (!patch_covers(t, u, v) || !source_holds(s, x, y)) {
+                *to = patch_covers(t, u, v) ? s.mean[0] : 0.5f;
                 continue;
             }
             *to = plane_average(from, s.w, window_around(x, t.averages ? t.dx : 1, s.w),
@@ -47,5 +47,5 @@ void picture_paint_plane(const Picture *picture, const float *from, float *to, i
         }
 }
 
-const Kernel PAINT = {"paint", paint_cpu, paint_gpu, nullptr};
-const Kernel UNPLANE = {"planes to pixels", unplane_cpu, unplane_gpu, nullptr};
+const Kernel PREPROCESS = {"paint", preprocess_cpu, preprocess_gpu, nullptr};
+const Kernel FROM_NCHW = {"planes to pixels", from_nchw_cpu, from_nchw_gpu, nullptr};

@@ -1,13 +1,13 @@
-// The steps that write the network's input, out[0]: from Pictures, or from planes of floats. Either is in[0].
+// The steps that write the network's input, out[0]: from Inputs, or from planes of floats. Either is in[0].
 #pragma once
 
 #include "image/picture.h"
 #include "plan/vec.h"
 
-extern const Kernel PAINT, UNPLANE;
+extern const Kernel PREPROCESS, FROM_NCHW;
 
 struct Colour {
-    float r, g, b;  // a grey picture uses r alone
+    float r, g, b;  // a grey input uses r alone
 };
 
 HD Colour colour_mix(Colour a, Colour b, float share_of_b)
@@ -59,7 +59,7 @@ HD Colour source_average(const Source &s, int channels, SampleWindow columns, Sa
     return {sum.r * scale, sum.g * scale, sum.b * scale};
 }
 
-HD Colour tile_sample(const Tile &t, int channels, float x, float y, bool general)
+HD Colour patch_sample(const MosaicPatch &t, int channels, float x, float y, bool general)
 {
     const Source &s = t.source;
     if (!source_holds(s, x, y) && !t.extends) return {s.mean[0], s.mean[1], s.mean[2]};
@@ -87,7 +87,7 @@ HD float hue_deficit(float hue, float channel)
     return clamp_float(min_float(k, 4 - k), 0, 1);
 }
 
-HD Colour colour_adjust(Colour c, const Tile &t)
+HD Colour colour_adjust(Colour c, const MosaicPatch &t)
 {
     float high = max_float(c.r, max_float(c.g, c.b)), chroma = high - min_float(c.r, min_float(c.g, c.b));
     float value = min_float(high * t.exposure, 1);
@@ -104,28 +104,28 @@ HD Colour colour_adjust(Colour c, const Tile &t)
             value - chroma * hue_deficit(hue, 1)};
 }
 
-HD bool tile_covers(const Tile &t, int u, int v)
+HD bool patch_covers(const MosaicPatch &t, int u, int v)
 {
     return u >= t.left && u < t.right && v >= t.top && v < t.bottom;
 }
 
-// Only a `general` painter knows turned tiles and blended pictures. The other is on the path of every usual cfg.
-HD Colour tile_colour(const Tile &t, int channels, int u, int v, bool general)
+// Only a `general` kernel knows rotated patches and blended inputs. The other is on the path of every usual cfg.
+HD Colour patch_colour(const MosaicPatch &t, int channels, int u, int v, bool general)
 {
     float across = (float)(u - t.left), down = (float)(v - t.top), x = t.x0 + across * t.dx, y = t.y0 + down * t.dy;
     if (general) x += down * t.x_down, y += across * t.y_across;
-    Colour c = tile_sample(t, channels, x, y, general);
+    Colour c = patch_sample(t, channels, x, y, general);
     if (channels == 1) return {min_float(c.r * t.exposure, 1), 0, 0};
     return t.hue == 0 && t.saturation == 1 && t.exposure == 1 ? c : colour_adjust(c, t);
 }
 
-HD Colour picture_colour(const Picture &p, int channels, int u, int v, bool general)
+HD Colour transform_color(const InputTransform &p, int channels, int u, int v, bool general)
 {
     if (general && p.effects.blended)
-        return colour_mix(tile_colour(p.tiles[0], channels, u, v, true), tile_colour(p.tiles[1], channels, u, v, true),
-                          0.5f);
-    for (int i = 0; i < p.tile_count; i++)
-        if (tile_covers(p.tiles[i], u, v)) return tile_colour(p.tiles[i], channels, u, v, general);
+        return colour_mix(patch_colour(p.patches[0], channels, u, v, true),
+                          patch_colour(p.patches[1], channels, u, v, true), 0.5f);
+    for (int i = 0; i < p.patch_count; i++)
+        if (patch_covers(p.patches[i], u, v)) return patch_colour(p.patches[i], channels, u, v, general);
     return channels == 3 ? Colour{0.5f, 0.5f, 0.5f} : Colour{0.5f, 0, 0};
 }
 
@@ -137,17 +137,17 @@ HD void colour_store(const Tensor &out, int n, int v, int u, Colour c)
     if (out.stride == LANES) half_vec_store(out, at + LANES / 2, 0, 0, 0, 0);
 }
 
-HD void paint_pixel(const Tensor &out, const Picture &p, int n, int v, int u)
+HD void preprocess_pixel(const Tensor &out, const InputTransform &p, int n, int v, int u)
 {
-    colour_store(out, n, v, u, picture_colour(p, out.c, u, v, false));
+    colour_store(out, n, v, u, transform_color(p, out.c, u, v, false));
 }
 
-HD void unplane_pixel(const Tensor &out, const float *planes, int n, int v, int u)
+HD void from_nchw_pixel(const Tensor &out, const float *planes, int n, int v, int u)
 {
     for (int c = 0; c < out.stride; c++)
         scalar_store(out, element(out, n, v, u, c),
                      c < out.c ? planes[(((size_t)n * out.c + c) * out.h + v) * out.w + u] : 0);
 }
 
-void paint_gpu(const Step *step, Gpu *gpu) GPU_FUNCTION;
-void unplane_gpu(const Step *step, Gpu *gpu) GPU_FUNCTION;
+void preprocess_gpu(const Step *step, Gpu *gpu) GPU_FUNCTION;
+void from_nchw_gpu(const Step *step, Gpu *gpu) GPU_FUNCTION;

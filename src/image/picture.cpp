@@ -35,7 +35,7 @@ static float corner_aligned_step(int from, int to)
     return to > 1 ? (float)(from - 1) / (float)(to - 1) : 0;
 }
 
-static void align_corners(Tile *t, Content content)
+static void align_corners(MosaicPatch *t, Content content)
 {
     t->left = max_int(content.left, 0);
     t->top = max_int(content.top, 0);
@@ -47,8 +47,8 @@ static void align_corners(Tile *t, Content content)
     t->y0 = (float)(t->top - content.top) * t->dy;
 }
 
-// The tile goes on beyond the image, where it has the grey `fill`.
-static void align_edges(Tile *t, Content content, float fill)
+// The patch goes on beyond the image, where it has the grey `fill`.
+static void align_edges(MosaicPatch *t, Content content, float fill)
 {
     std::fill_n(t->source.mean, 3, fill / 255);
     t->dx = (float)t->source.w / (float)content.w;
@@ -57,31 +57,31 @@ static void align_edges(Tile *t, Content content, float fill)
     t->y0 = (0.5f - (float)content.top) * t->dy - 0.5f;
 }
 
-static Picture picture_of(Source source, Content content, int w, int h, Interpolation interpolation)
+static InputTransform transform_of(Source source, Content content, int w, int h, Interpolation interpolation)
 {
-    Tile tile = {};
-    tile.source = source;
-    tile.right = w;
-    tile.bottom = h;
-    tile.saturation = tile.exposure = 1;
-    tile.averages = interpolation == INTERPOLATION_AREA;
+    MosaicPatch patch = {};
+    patch.source = source;
+    patch.right = w;
+    patch.bottom = h;
+    patch.saturation = patch.exposure = 1;
+    patch.averages = interpolation == INTERPOLATION_AREA;
     if (interpolation == INTERPOLATION_DARKNET)
-        align_corners(&tile, content);
+        align_corners(&patch, content);
     else
-        align_edges(&tile, content, letterbox_fill(interpolation));
-    return {1, {tile}, {}};
+        align_edges(&patch, content, letterbox_fill(interpolation));
+    return {1, {patch}, {}};
 }
 
-Picture picture_fit(Source source, int w, int h, bool letter_box, Interpolation interpolation)
+InputTransform transform_fit(Source source, int w, int h, bool letter_box, Interpolation interpolation)
 {
     Content content = letter_box ? letterbox_content(source.w, source.h, w, h, interpolation) : Content{0, 0, w, h};
-    return picture_of(source, content, w, h, interpolation);
+    return transform_of(source, content, w, h, interpolation);
 }
 
-Picture picture_centre(Source source, int w, int h, Interpolation interpolation)
+InputTransform transform_center_crop(Source source, int w, int h, Interpolation interpolation)
 {
     bool by_width = !is_wider_than_canvas(source.w, source.h, w, h);
-    return picture_of(source, centred(source.w, source.h, w, h, by_width, interpolation), w, h, interpolation);
+    return transform_of(source, centred(source.w, source.h, w, h, by_width, interpolation), w, h, interpolation);
 }
 
 Box letterbox_undo(Box box, int image_w, int image_h, int w, int h, Interpolation interpolation)

@@ -1,14 +1,14 @@
-// How one network input is painted from 8-bit images: window, resize, flip, mosaic, letterbox and colour. The host
-// writes these recipes and one kernel follows them, in training and in inference.
+// How one network input is rendered from 8-bit images: window, resize, flip, mosaic, letterbox and colour. The host
+// writes these transforms and one kernel follows them, in training and in inference.
 #pragma once
 
 #include "base/box.h"
 
-// An image in the memory of the device that paints, laid out as an Image with the network's channels.
+// An image in the memory of the device that renders, laid out as an Image with the network's channels.
 struct Source {
     const uint8_t *pixels;
     int w, h;
-    float mean[3];  // colour, from 0 to 1; painted where a window reaches outside the image
+    float mean[3];  // colour, from 0 to 1; rendered where a window reaches outside the image
 };
 
 // How an image is scaled to the network's input.
@@ -26,7 +26,7 @@ inline float letterbox_fill(Interpolation interpolation)
     return interpolation == INTERPOLATION_DARKNET ? 127.5f : 114;
 }
 
-struct Tile {
+struct MosaicPatch {
     Source source;
     int left, top, right, bottom;  // the canvas pixels [left, right) x [top, bottom) that it covers
 
@@ -38,42 +38,43 @@ struct Tile {
     float hue;                   // added, in turns
     float saturation, exposure;  // factors
 
-    float x_down, y_across;  // turn the image: x gains the first with each row, and y the second with each column
+    float x_down, y_across;  // rotate the image: x gains the first with each row, and y the second with each column
     bool extends;            // the edge's colour goes on for ever, in place of the mean
     bool averages;           // a sample is the mean over its canvas pixel, where that is larger than a source pixel
 };
 
-// What is done to a picture as a whole.
+// What is done to an input as a whole.
 struct Effects {
-    bool blended;       // it is the mean of its first two tiles, which both cover it all
+    bool blended;       // it is the mean of its first two patches, which both cover it all
     bool spares_boxes;  // from the blur
     int blur;           // the radius of a Gaussian, in pixels
     float noise;        // the deviation of Gaussian noise; 1 is the way from black to white
     uint32_t seed;      // of the noise
 };
 
-// Pixels that no tile covers are grey, 0.5.
-struct Picture {
-    int tile_count;
-    Tile tiles[4];
+// Pixels that no patch covers are grey, 0.5.
+struct InputTransform {
+    int patch_count;
+    MosaicPatch patches[4];
     Effects effects;
 };
 
-// What the pictures of a plan may hold.
-struct PaintNeeds {
-    bool general;  // turned tiles, or blended pictures
+// What the inputs of a plan may hold.
+struct PreprocessNeeds {
+    bool general;  // rotated patches, or blended inputs
     bool blur, noise;
 };
 
 // A whole image on a w x h canvas, stretched or letterboxed.
-Picture picture_fit(Source source, int w, int h, bool letter_box, Interpolation interpolation = INTERPOLATION_DARKNET);
+InputTransform transform_fit(Source source, int w, int h, bool letter_box,
+                             Interpolation interpolation = INTERPOLATION_DARKNET);
 
 // The centre of an image that has been scaled to just cover the canvas, as a classifier sees it.
-Picture picture_centre(Source source, int w, int h, Interpolation interpolation = INTERPOLATION_DARKNET);
+InputTransform transform_center_crop(Source source, int w, int h, Interpolation interpolation = INTERPOLATION_DARKNET);
 
-// Takes a box from the canvas of picture_fit with `letter_box` back to the image.
+// Takes a box from the canvas of transform_fit with `letter_box` back to the image.
 Box letterbox_undo(Box box, int image_w, int image_h, int w, int h,
                    Interpolation interpolation = INTERPOLATION_DARKNET);
 
-// Paints a w x h plane of floats by a picture of picture_fit, from a plane that has the size of its source.
-void picture_paint_plane(const Picture *picture, const float *from, float *to, int w, int h);
+// Renders a w x h plane of floats by a transform from transform_fit, from a plane that has the size of its source.
+void transform_apply_to_plane(const InputTransform *transform, const float *from, float *to, int w, int h);

@@ -77,14 +77,14 @@ bool image_reduce(Image *image, int full_w, int full_h, int shrink, int w, int h
     return ok;
 }
 
-bool image_turn_upright(Image *image, int orientation, Error *err)
+bool image_apply_orientation(Image *image, int orientation, Error *err)
 {
     if (orientation == 1) return true;
     bool swap = orientation_swaps_sides(orientation);
     Image upright;
     if (!image_allocate(swap ? image->h : image->w, swap ? image->w : image->h, image->c, &upright, err)) return false;
 
-    // Where the upright picture's top left corner is stored, and the steps from there along the stored axes.
+    // Where the upright image's top left corner is stored, and the steps from there along the stored axes.
     bool at_right = orientation == 2 || orientation == 3 || orientation == 7 || orientation == 8;
     bool at_bottom = orientation == 3 || orientation == 4 || orientation == 6 || orientation == 7;
     ptrdiff_t pixel = image->c, row = pixel * image->w;

@@ -30,7 +30,7 @@ Detections sorter_take(const CandidateSorter *s, int image, int **scratch)
     Detections found = {s->first[image + 1] - first, s->classes, s->all.boxes + first, s->all.objectness + first,
                         s->all.scores + (size_t)first * s->classes};
     std::sort(order, order + found.count, [&](int a, int b) {
-        return candidate_at(s->list, s->classes, a)->slot < candidate_at(s->list, s->classes, b)->slot;
+        return candidate_at(s->list, s->classes, a)->pred < candidate_at(s->list, s->classes, b)->pred;
     });
     for (int i = 0; i < found.count; i++) {
         const Candidate *candidate = candidate_at(s->list, s->classes, order[i]);

@@ -19,5 +19,5 @@ bool sorter_open(CandidateSorter *sorter, int classes, int images, size_t list_b
 // Call it once `list` is filled.
 void sorter_group(CandidateSorter *sorter);
 
-// One image's boxes, in the order of their slots, and as many ints of scratch. Images may be taken in parallel.
+// One image's boxes, in the order of their predictions, and as many ints of scratch. Images may be taken in parallel.
 Detections sorter_take(const CandidateSorter *sorter, int image, int **scratch);

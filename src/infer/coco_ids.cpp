@@ -129,7 +129,7 @@ bool coco_ids_read(const char *path, const Dataset *dataset, int classes, Arena 
         if (!(r.places[i] = place_of(dataset->samples[i].path, true, arena, err))) return false;
     auto less = [&](int a, int b) { return strcmp(r.places[a], r.places[b]) < 0; };
     TextReader reader;
-    if (!(r.order = order_by(r.count, less, arena, err)) || !text_open(&reader, path, err)) return false;
+    if (!(r.order = argsort(r.count, less, arena, err)) || !text_open(&reader, path, err)) return false;
     while (char *line = text_next(&reader, err))
         if (!take_line(&r, line, reader.line)) break;
     text_close(&reader);

@@ -12,7 +12,7 @@
 constexpr size_t FIRST_FETCH_BYTES = 32 << 10;
 
 // The images of one pass.
-struct PassBatch {
+struct InferenceBatch {
     int count;
     int *samples;
     Source *sources;
@@ -32,17 +32,17 @@ struct Detector {
     Device *device;
     bool letter_box;
     Interpolation interpolation;
-    PassSpec spec;
+    MicroBatchSpec spec;
     FeedLayout layout;
-    Engine engine;
+    Executor executor;
     BatchPlan full;
     BatchPlan **shorter;       // by their number of images; null where there is none
     const BatchPlan *running;  // or the last that ran
     char *staging;             // the feed, then the first fetch
     CandidateSorter sorter;
-    PassBatch batches[2];  // one is on the device while the other's boxes are sorted out
-    Detections *found;     // per image of a batch
-    uint8_t *pixels;       // on the device, for detector_detect_batch
+    InferenceBatch batches[2];  // one is on the device while the other's boxes are sorted out
+    Detections *found;          // per image of a batch
+    uint8_t *pixels;            // on the device, for detector_detect_batch
     size_t pixel_room;
 
     // Of a classifier only: what `found` points to.
@@ -56,58 +56,58 @@ struct Detector {
 
 static bool plan_batch(Detector *d, int images, BatchPlan *batch, Error *err)
 {
-    Lowering lw;
-    PassSpec spec = d->spec;
+    PlanBuilder builder;
+    MicroBatchSpec spec = d->spec;
     spec.images = batch->images = images;
-    if (!network_lower(d->net, &spec, d->device->hardware, &batch->plan, &lw, err)) return false;
+    if (!network_build_plan(d->net, &spec, d->device->hardware, &batch->plan, &builder, err)) return false;
     if (spec.planar && !batch->plan.oversized) {
-        d->output = flow_wide(&lw, &lw.flows[d->net->layer_count - 1]);
+        d->output = node_tensor_fp32(&builder, &builder.nodes[d->net->layer_count - 1]);
         plan_keep(&batch->plan, d->output);
     }
-    batch->results = d->net->classifies ? lw.scores : lw.candidates;
+    batch->results = d->net->classifies ? builder.scores : builder.candidates;
     return plan_end(&batch->plan);
 }
 
-static bool plan_pass(Detector *d, int images, EngineSizes *sizes, Error *err)
+static bool plan_pass(Detector *d, int images, ExecutorSizes *sizes, Error *err)
 {
     plan_free(&d->full.plan);
     d->spec.images = images;
     if (!plan_batch(d, images, &d->full, err)) return false;
     d->layout = feed_layout(d->net, &d->spec);
-    *sizes = engine_param_sizes(d->net, d->spec.type);
+    *sizes = executor_param_sizes(d->net, d->spec.type);
     sizes->blocks[BLOCK_FEED] = d->layout.bytes;
     sizes->arena = d->full.plan.arena_bytes;
     return true;
 }
 
 // `sizes` are those of one image. This leaves the detector with some other plan, fit only to be closed.
-static bool fail_to_fit(Detector *d, EngineSizes sizes, size_t room, Error *err)
+static bool fail_to_fit(Detector *d, ExecutorSizes sizes, size_t room, Error *err)
 {
-    Shortage shortage = {d->spec.w, d->spec.h, d->full.plan.oversized ? 0 : engine_bytes(&sizes), room};
+    OutOfMemory shortage = {d->spec.w, d->spec.h, d->full.plan.oversized ? 0 : executor_bytes(&sizes), room};
     Shape fitting = fitting_size(&d->net->settings, [&](int w, int h) {
         Error ignored = {};
         d->spec.w = w;
         d->spec.h = h;
-        return plan_pass(d, 1, &sizes, &ignored) && !d->full.plan.oversized && engine_bytes(&sizes) <= room;
+        return plan_pass(d, 1, &sizes, &ignored) && !d->full.plan.oversized && executor_bytes(&sizes) <= room;
     });
-    return fail_for_shortage(d->net, d->device, shortage, fitting, err);
+    return fail_out_of_memory(d->net, d->device, shortage, fitting, err);
 }
 
 // Halves the batch until it fits.
-static bool open_engine(Detector *d, const DetectorOptions *options, Error *err)
+static bool open_executor(Detector *d, const DetectorOptions *options, Error *err)
 {
-    EngineSizes sizes;
-    const Engine *lender = options->lender;
-    size_t room = engine_room(d->device);
+    ExecutorSizes sizes;
+    const Executor *lender = options->lender;
+    size_t room = device_memory_budget(d->device);
     for (int images = options->batch;; images /= 2) {
         if (!plan_pass(d, images, &sizes, err)) return false;
         if (lender && images == 1 && sizes.arena > lender->sizes.arena) lender = nullptr;
-        if (!d->full.plan.oversized && (lender ? sizes.arena <= lender->sizes.arena : engine_bytes(&sizes) <= room))
+        if (!d->full.plan.oversized && (lender ? sizes.arena <= lender->sizes.arena : executor_bytes(&sizes) <= room))
             break;
         if (images == 1) return fail_to_fit(d, sizes, room, err);
     }
-    return engine_open(&d->engine, d->device, d->net, d->spec.type, &sizes, lender, err) &&
-           engine_load(&d->engine, &d->full.plan, err);
+    return executor_open(&d->executor, d->device, d->net, d->spec.type, &sizes, lender, err) &&
+           executor_load(&d->executor, &d->full.plan, err);
 }
 
 // It shares the full batch's memory. One that needs more, by another way to compute a layer, is left out.
@@ -115,9 +115,9 @@ static bool add_short_plan(Detector *d, int images, Error *err)
 {
     BatchPlan *batch = ARENA_NEW(&d->arena, BatchPlan, 1, err);
     if (!batch) return false;
-    if (plan_batch(d, images, batch, err) && batch->plan.arena_bytes <= d->engine.sizes.arena) {
+    if (plan_batch(d, images, batch, err) && batch->plan.arena_bytes <= d->executor.sizes.arena) {
         d->shorter[images] = batch;
-        return engine_load(&d->engine, &batch->plan, err);
+        return executor_load(&d->executor, &batch->plan, err);
     }
     plan_free(&batch->plan);
     return !failed(err);
@@ -137,7 +137,7 @@ static bool open_short_plans(Detector *d, const DetectorOptions *options, Error 
 static bool open_host_memory(Detector *d, Error *err)
 {
     int images = d->spec.images;
-    for (PassBatch &batch : d->batches)
+    for (InferenceBatch &batch : d->batches)
         batch = {0, ARENA_NEW(&d->arena, int, images, err), ARENA_NEW(&d->arena, Source, images, err), 0};
     d->found = ARENA_NEW(&d->arena, Detections, images, err);
     d->staging =
@@ -167,7 +167,7 @@ Detector *detector_open(const Network *net, Device *device, const DetectorOption
     d->interpolation = net->settings.augmentation.interpolation;
     d->spec = {TYPE_F32, false, 0, 0, net->settings.width, net->settings.height, options->planar};
     if (precision_type(options->precision, device->hardware, false, &d->spec.type, err) &&
-        open_engine(d, options, err) && open_short_plans(d, options, err) && open_host_memory(d, err) &&
+        open_executor(d, options, err) && open_short_plans(d, options, err) && open_host_memory(d, err) &&
         detector_set_params(d, net->params, err))
         return d;
     detector_close(d);
@@ -178,9 +178,9 @@ void detector_close(Detector *d)
 {
     if (!d) return;
     for (int images = 0; d->shorter && images < d->spec.images; images++)
-        if (d->shorter[images]) engine_unload(&d->engine, &d->shorter[images]->plan);
-    engine_unload(&d->engine, &d->full.plan);
-    engine_close(&d->engine);
+        if (d->shorter[images]) executor_unload(&d->executor, &d->shorter[images]->plan);
+    executor_unload(&d->executor, &d->full.plan);
+    executor_close(&d->executor);
     d->device->release(d->device, MEMORY_STAGING, d->staging);
     d->device->release(d->device, MEMORY_STAGING, d->output_staging);
     d->device->release(d->device, MEMORY_DEVICE, d->pixels);
@@ -189,7 +189,7 @@ void detector_close(Detector *d)
 
 bool detector_set_params(Detector *d, const float *params, Error *err)
 {
-    return engine_set_params(&d->engine, params, err);
+    return executor_set_params(&d->executor, params, err);
 }
 
 int detector_batch(const Detector *d)
@@ -204,12 +204,13 @@ static size_t first_fetch_bytes(const Detector *d)
 
 static bool start_feed(Detector *d, const BatchPlan *batch, float threshold, Error *err)
 {
-    Pass *pass = (Pass *)d->staging;
-    *pass = {};
-    pass->threshold = threshold;
+    MicroBatch *micro_batch = (MicroBatch *)d->staging;
+    *micro_batch = {};
+    micro_batch->threshold = threshold;
     d->running = batch;
     Device *device = d->device;
-    return device->copy(device, QUEUE_COMPUTE, d->engine.blocks[BLOCK_FEED], d->staging, d->layout.first_truth, err) &&
+    return device->copy(device, QUEUE_COMPUTE, d->executor.blocks[BLOCK_FEED], d->staging, d->layout.first_truth,
+                        err) &&
            device->run(device, &batch->plan, err) &&
            device->copy(device, QUEUE_COMPUTE, d->staging + d->layout.bytes, plan_address(&batch->plan, batch->results),
                         first_fetch_bytes(d), err);
@@ -226,26 +227,27 @@ static const BatchPlan *choose_plan(Detector *d, int images, Error *err)
     return &d->full;
 }
 
-static Picture picture_of(const Detector *d, Source source)
+static InputTransform transform_of(const Detector *d, Source source)
 {
-    return d->net->classifies ? picture_centre(source, d->spec.w, d->spec.h, d->interpolation)
-                              : picture_fit(source, d->spec.w, d->spec.h, d->letter_box, d->interpolation);
+    return d->net->classifies ? transform_center_crop(source, d->spec.w, d->spec.h, d->interpolation)
+                              : transform_fit(source, d->spec.w, d->spec.h, d->letter_box, d->interpolation);
 }
 
-static bool start_pass(Detector *d, const PassBatch *batch, float threshold, Error *err)
+static bool start_pass(Detector *d, const InferenceBatch *batch, float threshold, Error *err)
 {
     const BatchPlan *plan = choose_plan(d, batch->count, err);
     if (!plan) return false;
-    Picture *pictures = (Picture *)(d->staging + d->layout.input);
+    InputTransform *transforms = (InputTransform *)(d->staging + d->layout.input);
     for (int i = 0; i < plan->images; i++)
-        pictures[i] = i < batch->count && batch->sources[i].pixels ? picture_of(d, batch->sources[i]) : Picture{};
+        transforms[i] =
+            i < batch->count && batch->sources[i].pixels ? transform_of(d, batch->sources[i]) : InputTransform{};
     return start_feed(d, plan, threshold, err);
 }
 
 static bool fetch_candidates(Detector *d, Error *err)
 {
     Device *device = d->device;
-    if (!device->finish(device, QUEUE_COMPUTE, err)) return false;
+    if (!device->synchronize(device, QUEUE_COMPUTE, err)) return false;
     const CandidateList *start = (const CandidateList *)(d->staging + d->layout.bytes);
     size_t bytes =
         d->scores ? tensor_bytes(d->running->results) : sizeof *start + start->count * candidate_bytes(d->net->classes);
@@ -255,11 +257,11 @@ static bool fetch_candidates(Detector *d, Error *err)
     if (bytes <= fetched) return true;
     const char *from = (const char *)plan_address(&d->running->plan, d->running->results);
     return device->copy(device, QUEUE_COMPUTE, to + fetched, from + fetched, bytes - fetched, err) &&
-           device->finish(device, QUEUE_COMPUTE, err);
+           device->synchronize(device, QUEUE_COMPUTE, err);
 }
 
 // Darknet's interface, for which the planes are, gets no boxes from a classifier.
-static void find_classes(Detector *d, const PassBatch *batch)
+static void find_classes(Detector *d, const InferenceBatch *batch)
 {
     d->whole = {0.5f, 0.5f, 1, 1};
     d->certain = 1;
@@ -268,7 +270,7 @@ static void find_classes(Detector *d, const PassBatch *batch)
                            d->scores + (size_t)image * d->full.results.stride};
 }
 
-static void find_boxes(Detector *d, const PassBatch *batch, float overlap)
+static void find_boxes(Detector *d, const InferenceBatch *batch, float overlap)
 {
     if (d->scores) return find_classes(d, batch);
     sorter_group(&d->sorter);
@@ -285,7 +287,7 @@ static void find_boxes(Detector *d, const PassBatch *batch, float overlap)
     });
 }
 
-static bool upload_images(Detector *d, const Image *images, PassBatch *batch, Error *err)
+static bool upload_images(Detector *d, const Image *images, InferenceBatch *batch, Error *err)
 {
     Device *device = d->device;
     size_t bytes = 0;
@@ -306,7 +308,7 @@ static bool upload_images(Detector *d, const Image *images, PassBatch *batch, Er
 
 const Detections *detector_detect_batch(Detector *d, const Image *images, int count, Thresholds thresholds, Error *err)
 {
-    PassBatch *batch = &d->batches[0];
+    InferenceBatch *batch = &d->batches[0];
     batch->count = count;
     if (!upload_images(d, images, batch, err) || !start_pass(d, batch, thresholds.score, err) ||
         !fetch_candidates(d, err))
@@ -323,16 +325,16 @@ bool detector_detect(Detector *d, const Image *image, Thresholds thresholds, Det
 }
 
 // `batch` only lends its memory for the list.
-static void request_batch(const Detector *d, Store *store, int number, int count, PassBatch *batch)
+static void request_batch(const Detector *d, ImageCache *image_cache, int number, int count, InferenceBatch *batch)
 {
     int first = number * d->spec.images, size = min_int(d->spec.images, count - first);
     for (int i = 0; i < size; i++) batch->samples[i] = first + i;
-    if (size > 0) store_request(store, batch->samples, size);
+    if (size > 0) image_cache_request(image_cache, batch->samples, size);
 }
 
 // Does `work`, and adds its time to the batch's.
 template <typename Work>
-static bool timed(PassBatch *batch, Work work)
+static bool timed(InferenceBatch *batch, Work work)
 {
     double start = seconds_now();
     bool ok = work();
@@ -340,28 +342,31 @@ static bool timed(PassBatch *batch, Work work)
     return ok;
 }
 
-static bool start_batch(Detector *d, Store *store, PassBatch *batch, float threshold, bool wait, Error *err)
+static bool start_batch(Detector *d, ImageCache *image_cache, InferenceBatch *batch, float threshold, bool wait,
+                        Error *err)
 {
     Device *device = d->device;
     auto run = [&] {
-        return start_pass(d, batch, threshold, err) && (!wait || device->finish(device, QUEUE_COMPUTE, err));
+        return start_pass(d, batch, threshold, err) && (!wait || device->synchronize(device, QUEUE_COMPUTE, err));
     };
     batch->seconds = 0;
-    return store_take(store, batch->samples, batch->sources, err) && timed(batch, run) && store_release(store, err);
+    return image_cache_take(image_cache, batch->samples, batch->sources, err) && timed(batch, run) &&
+           image_cache_release(image_cache, err);
 }
 
-bool detector_scan(Detector *d, Store *store, int count, Thresholds thresholds, DetectionSink sink, void *context,
-                   Error *err, double *seconds_each)
+bool detector_scan(Detector *d, ImageCache *image_cache, int count, Thresholds thresholds, DetectionSink sink,
+                   void *context, Error *err, double *seconds_each)
 {
     int batches = (int)ceil_div(count, d->spec.images);
-    for (int number = 0; number < STORE_AHEAD - 1; number++) request_batch(d, store, number, count, &d->batches[0]);
+    for (int number = 0; number < PREFETCH_DEPTH - 1; number++)
+        request_batch(d, image_cache, number, count, &d->batches[0]);
     for (int number = 0; number <= batches; number++) {
-        PassBatch *next = &d->batches[number % 2], *done = &d->batches[1 - number % 2];
+        InferenceBatch *next = &d->batches[number % 2], *done = &d->batches[1 - number % 2];
         if (number > 0 && !timed(done, [&] { return fetch_candidates(d, err); })) return false;
         if (number < batches) {
-            request_batch(d, store, number + STORE_AHEAD - 1, count, next);
+            request_batch(d, image_cache, number + PREFETCH_DEPTH - 1, count, next);
             next->count = min_int(d->spec.images, count - number * d->spec.images);
-            if (!start_batch(d, store, next, thresholds.score, seconds_each != nullptr, err)) return false;
+            if (!start_batch(d, image_cache, next, thresholds.score, seconds_each != nullptr, err)) return false;
         }
         if (number == 0) continue;
         double start = seconds_now();
@@ -381,7 +386,7 @@ float *detector_planes(Detector *d)
 const Detections *detector_detect_planes(Detector *d, float threshold, Error *err)
 {
     if (!start_feed(d, &d->full, threshold, err) || !fetch_candidates(d, err)) return nullptr;
-    PassBatch *batch = &d->batches[0];  // its sources are empty, so the boxes are left as they are
+    InferenceBatch *batch = &d->batches[0];  // its sources are empty, so the boxes are left as they are
     batch->count = d->spec.images;
     find_boxes(d, batch, 0);
     return d->found;
@@ -393,7 +398,7 @@ float *detector_output(Detector *d, Error *err)
     Device *device = d->device;
     const Tensor &t = d->output;
     if (!device->copy(device, QUEUE_COMPUTE, d->output_staging, plan_address(&d->full.plan, t), tensor_bytes(t), err) ||
-        !device->finish(device, QUEUE_COMPUTE, err))
+        !device->synchronize(device, QUEUE_COMPUTE, err))
         return nullptr;
     const Head *head = d->net->layers[d->net->layer_count - 1].head;
     bool interleaved = head && head->cell_anchors;

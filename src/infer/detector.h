@@ -10,7 +10,7 @@ struct DetectorOptions {
     Precision precision;
     int batch;                   // the most images at once; fewer if memory is short
     bool letter_box;             // even if the cfg does not say so
-    const Engine *lender;        // not null: run in this engine's arena, between its own runs, if an image fits there
+    const Executor *lender;      // not null: run in this executor's arena, between its own runs, if an image fits there
     bool planar = false;         // for the last three functions below, instead of the three before them; needs no head
     bool short_batches = false;  // detector_detect_batch will get fewer images too, so a GPU loads graphs for them
 };
@@ -57,10 +57,10 @@ const Detections *detector_detect_batch(Detector *detector, const Image *images,
 
 typedef bool (*DetectionSink)(void *context, int sample, const Detections *found, Error *err);
 
-// Runs over the first `count` samples of a store whose request_size is at least detector_batch, while the store
-// fetches the next images. `sink` is called on this thread, in order, for each sample that has pixels.
-// With `seconds_each`, batches do not overlap, and the sink finds there its image's share of the time of its batch.
-bool detector_scan(Detector *detector, Store *store, int count, Thresholds thresholds, DetectionSink sink,
+// Runs over the first `count` samples of an image cache whose request_size is at least detector_batch, while the image
+// cache fetches the next images. `sink` is called on this thread, in order, for each sample that has pixels. With
+// `seconds_each`, batches do not overlap, and the sink finds there its image's share of the time of its batch.
+bool detector_scan(Detector *detector, ImageCache *image_cache, int count, Thresholds thresholds, DetectionSink sink,
                    void *context, Error *err, double *seconds_each = nullptr);
 
 // Where the input goes: a whole batch of NCHW floats. It stays as it is, so it can be run again.

@@ -1,4 +1,4 @@
-// The pictures of `detector test` on several images: one each, in a folder of their own.
+// The images of `detector test` on several images: one each, in a folder of their own.
 #pragma once
 
 #include "data/dataset.h"
@@ -7,17 +7,17 @@
 
 constexpr char GALLERY_FOLDER[] = "predictions";
 
-// Start from zeros. Pictures wait here until there are enough to keep all threads busy.
+// Start from zeros. Images wait here until there are enough to keep all threads busy.
 struct Gallery {
     ValueRange pixel_range;  // the caller sets it to the cfg's
-    bool numbered;           // two images share a name, so each picture's starts with its image's number
+    bool numbered;           // two images share a name, so each image's starts with its image's number
     int saved;
     struct Sketch *waiting;
     int waiting_count;
     Arena arena;  // of those waiting
 };
 
-// Whether the file lies in the gallery's folder, where a picture could replace it.
+// Whether the file lies in the gallery's folder, where an image could replace it.
 bool gallery_holds(const char *path);
 
 bool gallery_open(Gallery *gallery, const Sample *images, int count, Error *err);

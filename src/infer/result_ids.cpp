@@ -77,7 +77,7 @@ static bool all_differ(const ImageId *ids, int count, int twins[2], Error *err)
 {
     Arena scratch = {};
     auto less = [=](int a, int b) { return strcmp(ids[a].id, ids[b].id) < 0; };
-    const int *order = order_by(count, less, &scratch, err);
+    const int *order = argsort(count, less, &scratch, err);
     const int *twin =
         order ? std::adjacent_find(order, order + count, [=](int a, int b) { return !less(a, b); }) : order;
     bool differ = order && twin == order + count;

@@ -45,7 +45,7 @@ static bool part_namesakes(const char **paths, int count, Arena *arena, Error *e
     for (bool again = true; again;) {
         again = false;
         auto less = [=](int a, int b) { return strcmp(paths[a], paths[b]) < 0; };
-        const int *order = order_by(count, less, arena, err);
+        const int *order = argsort(count, less, arena, err);
         if (!order) return false;
         for (const int *begin = order, *end; begin < order + count; begin = end) {
             end = std::upper_bound(begin, order + count, *begin, less);
@@ -129,7 +129,7 @@ static void write_row(void *context, const ResultRow *row)
     results->rows++;
 }
 
-static bool write_file(Results *results, int file, const PartFolder *folder, Error *err)
+static bool write_file(Results *results, int file, const AtomicFolder *folder, Error *err)
 {
     char aside[sizeof folder->aside + NAME_MAX + 1];
     snprintf(aside, sizeof aside, "%s/%s", folder->aside, path_name(results->paths[file]));
@@ -145,13 +145,13 @@ static bool write_file(Results *results, int file, const PartFolder *folder, Err
 
 bool results_commit(Results *results, Error *err)
 {
-    PartFolder folder;
+    AtomicFolder folder;
     spool_finish(&results->spool);
-    bool ok = part_folder_open(&folder, results->folder, err);
+    bool ok = atomic_folder_open(&folder, results->folder, err);
     for (int i = 0; ok && i < results->file_count; i++) ok = write_file(results, i, &folder, err);
     spool_close(&results->spool);
-    ok = ok && part_folder_commit(&folder, err);
-    part_folder_abandon(&folder);
+    ok = ok && atomic_folder_commit(&folder, err);
+    atomic_folder_abandon(&folder);
     return ok;
 }
 

@@ -1,4 +1,4 @@
-// The maths of [crop]. in[1] is the Pass.
+// The maths of [crop]. in[1] is the MicroBatch.
 #pragma once
 
 #include "base/random.h"
@@ -21,9 +21,9 @@ struct CropWindow {
 HD CropWindow crop_window(const Operands &o, const Crop &crop, int n)
 {
     if (!crop.mini_batch) return {crop.spare_y / 2, crop.spare_x / 2, false};
-    const Pass &pass = *(const Pass *)o.in[1].data;
-    Random random =
-        random_fork(random_start(pass.seed, RANDOM_DROPOUT, pass.seen + n - n % crop.mini_batch), crop.layer);
+    const MicroBatch &micro_batch = *(const MicroBatch *)o.in[1].data;
+    Random random = random_fork(
+        random_start(micro_batch.seed, RANDOM_DROPOUT, micro_batch.seen + n - n % crop.mini_batch), crop.layer);
     int top = random_int(&random, 0, crop.spare_y), left = random_int(&random, 0, crop.spare_x);
     return {top, left, crop.flips && random_coin(&random)};
 }

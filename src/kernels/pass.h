@@ -1,4 +1,4 @@
-// What the host and the steps of a plan tell each other. A pass is one run of a plan: as many mini-batches of an
+// What the host and the steps of a plan tell each other. A micro-batch is one run of a plan: as many mini-batches of an
 // iteration as fit at once.
 #pragma once
 
@@ -6,50 +6,51 @@
 
 // Memory that outlives a run. The first eight are laid out as ParamLayout says.
 enum Block {
-    BLOCK_PARAMS = 1,    // fp32
-    BLOCK_WEIGHTS,       // the same in the activations' type, for the convolutions
-    BLOCK_PASS_VECTORS,  // fp32: this pass's gradients of biases and scales, and its share of the rolling statistics
-    BLOCK_PASS_WEIGHTS,  // the activations' type: this pass's gradients of weights
-    BLOCK_GRADIENT,      // fp32: both, summed over the passes of an iteration
-    BLOCK_MOMENTUM,      // fp32
-    BLOCK_SQUARES,       // fp32, with Adam: the running mean of the gradient's squares
-    BLOCK_AVERAGE,       // fp32, with ema_alpha: the running mean of the parameters
-    BLOCK_RULES,         // how each line of parameters is updated
-    BLOCK_LAYER_RULES,   // more of that for each layer, unless the update is plain
-    BLOCK_FEED,          // from the host: a Pass, then pictures and truths
-    BLOCK_REPORT,        // to the host: a Guard, then the heads' tallies
+    BLOCK_PARAMS = 1,        // fp32
+    BLOCK_WEIGHTS,           // the same in the activations' type, for the convolutions
+    BLOCK_VECTOR_GRADIENTS,  // fp32: this micro-batch's gradients of biases and scales, and its share of the running
+                             // statistics
+    BLOCK_WEIGHT_GRADIENTS,  // the activations' type: this micro-batch's gradients of weights
+    BLOCK_GRADIENT,          // fp32: both, summed over the micro-batches of an iteration
+    BLOCK_MOMENTUM,          // fp32
+    BLOCK_SQUARES,           // fp32, with Adam: the running mean of the gradient's squares
+    BLOCK_EMA,               // fp32, with ema_alpha: the running mean of the parameters
+    BLOCK_PARAM_GROUPS,      // how each line of parameters is updated
+    BLOCK_LAYER_OPTIONS,     // more of that for each layer, unless the update is plain
+    BLOCK_FEED,              // from the host: a MicroBatch, then inputs and truths
+    BLOCK_REPORT,            // to the host: a GradScaler, then the heads' loss sums
     BLOCK_COUNT,
 };
 
-struct Pass {
+struct MicroBatch {
     uint64_t seed;
-    uint64_t seen;         // images trained on before this pass
+    uint64_t seen;         // images trained on before this micro-batch
     int iteration;         // from 1
-    int first_mini_batch;  // of this pass, within the iteration
+    int first_mini_batch;  // of this micro-batch, within the iteration
     bool first, last;      // of the iteration; the update follows the last
     float rate;
     float threshold;  // in inference, of objectness and scores
 };
 
 // Keeps a step that overflowed from reaching the parameters.
-struct Guard {
+struct GradScaler {
     float loss_scale;   // the heads multiply their gradient by it, so that fp16 does not flush it to zero
     int clean_updates;  // since the scale last changed
     int overflow;       // 1 + the highest layer with a non-finite gradient in this iteration so far, or 0
     int skipped;        // `overflow` as the last update found it
 };
 
-// A head's loss, in sums over some of an image's slots.
-struct Tally {
+// A head's loss, in sums over some of an image's predictions.
+struct LossSums {
     float box_squares, other_squares;  // of the gradient: box entries; objectness and classes
-    float iou, box_loss;               // over the slots that truths were assigned to
+    float iou, box_loss;               // over the predictions that truths were assigned to
     float assigned;
 };
 
-// Each image has this many tallies per head.
-constexpr int TALLY_PARTS = 4;
+// Each image has this many loss sums per head.
+constexpr int LOSS_PARTS = 4;
 
-HD void tally_add(Tally *sum, const Tally &t)
+HD void loss_sums_add(LossSums *sum, const LossSums &t)
 {
     sum->box_squares += t.box_squares;
     sum->other_squares += t.other_squares;

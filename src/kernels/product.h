@@ -10,7 +10,7 @@ HD Vec repeated_load(const Tensor &t, Place at)
 }
 
 // in[0] times the factors in[1], or without an in[0] just those.
-HD Vec product_formula(const Operands &o, const NoArgs &, Place at)
+HD Vec product_op(const Operands &o, const NoArgs &, Place at)
 {
     Vec x = o.in[0].data ? vec_load(o.in[0], element(o.in[0], at.pixel, at.c)) : vec_splat(1);
     Vec factors = repeated_load(o.in[1], at);

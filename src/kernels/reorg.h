@@ -24,7 +24,7 @@ HD int reorg_source(const Reorg &r, int index)
     return (plane % r.fine.c * r.fine.h + y * s + corner / s) * r.fine.w + x * s + corner % s;
 }
 
-HD Vec reorg_formula(const Operands &o, const Reorg &r, Place at)
+HD Vec reorg_op(const Operands &o, const Reorg &r, Place at)
 {
     const Tensor &in = o.in[0];
     Vec out;

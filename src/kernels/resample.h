@@ -1,4 +1,4 @@
-// Between two grids whose sides differ by a whole factor. Each formula is the other's gradient.
+// Between two grids whose sides differ by a whole factor. Each elementwise op is the other's gradient.
 #pragma once
 
 #include "plan/formula.h"

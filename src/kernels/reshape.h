@@ -22,7 +22,7 @@ HD int flat_number(const Operands &o, FlatOrder order, Place at, int lane)
 }
 
 // The same list in another shape; it is its own gradient.
-HD Vec reshape_formula(const Operands &o, const FlatOrder &order, Place at)
+HD Vec reshape_op(const Operands &o, const FlatOrder &order, Place at)
 {
     Vec v;
     FOR_LANES(i) v.v[i] = scalar_load(o.in[0], flat_element(o.in[0], order, at.n, flat_number(o, order, at, i)));

@@ -9,7 +9,7 @@ HD bool slice_starts_aligned(const Slice &s)
 }
 
 // Reads each term once: bandwidth bound. Terms that do not lie on whole vectors are read lane by lane.
-HD Vec sum_formula(const Operands &o, const NoArgs &, Place at)
+HD Vec sum_op(const Operands &o, const NoArgs &, Place at)
 {
     Vec sum = {};
     for (int k = 0; k < o.terms.count; k++) {

@@ -1,7 +1,7 @@
 // The maths of what follows a convolution: y = activation(scale * (x - mean) / sqrt(variance + eps) + bias), and its
 // gradient. Scale, statistics and bias may each be absent.
 //
-// All four passes over x are sweeps: a GPU thread or a CPU task keeps one vector of channels of one mini-batch, and
+// In each of the four passes over x, a GPU thread or a CPU task keeps one vector of channels of one mini-batch, and
 // visits quads of pixels. If the step pools, a quad is a 2x2 block; otherwise it is any four pixels, taken together so
 // that their loads are in flight at once.
 #pragma once
@@ -10,33 +10,41 @@
 #include "kernels/pass.h"
 
 constexpr float VARIANCE_EPSILON = 1e-5f;
-constexpr double ROLLING_KEEP = 0.99;  // of the rolling statistics, per mini-batch
+constexpr double RUNNING_DECAY = 0.99;  // of the running statistics, per mini-batch
 
 // Operands. Statistics, and the CORRECTION of the gradient, have a row of channels per mini-batch.
-enum { FINISH_X, FINISH_SCALES, FINISH_BIASES, FINISH_MEANS, FINISH_VARIANCES, FINISH_CORRECTION, FINISH_WEIGHTS };
+enum {
+    EPILOGUE_X,
+    EPILOGUE_SCALES,
+    EPILOGUE_BIASES,
+    EPILOGUE_MEANS,
+    EPILOGUE_VARIANCES,
+    EPILOGUE_CORRECTION,
+    EPILOGUE_WEIGHTS
+};
 
-struct FinishArgs {
+struct EpilogueArgs {
     Activation activation;
     int groups;  // sets of images with statistics of their own
     int pixels;  // per group
-    int parts;   // a sweep leaves this many partial sums per group and channel
+    int parts;   // a batch-norm pass leaves this many partial sums per group and channel
     int mini_batches_per_update;
-    int size, stride;  // of the convolution, for sweeps that compute x themselves
+    int size, stride;  // of the convolution, for kernels that compute x themselves
 };
 
 // The quads [first, end) in strides of `step`, which may be negative.
-struct Sweep {
+struct QuadRange {
     int group, c;
     int first, end, step;
 };
 
 // NOLINTBEGIN(bugprone-macro-parentheses): the first arguments are names
-#define FOR_QUADS(quad, sweep)                                                                                         \
-    for (int quad = (sweep).first; (sweep).step > 0 ? quad < (sweep).end : quad > (sweep).end; quad += (sweep).step)
+#define FOR_QUADS(quad, range)                                                                                         \
+    for (int quad = (range).first; (range).step > 0 ? quad < (range).end : quad > (range).end; quad += (range).step)
 #define FOR_CORNERS(k) UNROLL for (int k = 0; k < 4; k++)
 // NOLINTEND(bugprone-macro-parentheses)
 
-HD int quad_count(const FinishArgs &a)
+HD int quad_count(const EpilogueArgs &a)
 {
     return (a.pixels + 3) / 4;
 }
@@ -48,7 +56,7 @@ struct Quad {
 };
 
 template <bool POOLS>
-HD Quad quad_at(const Operands &o, const FinishArgs &a, int group, int index)
+HD Quad quad_at(const Operands &o, const EpilogueArgs &a, int group, int index)
 {
     Quad q;
     int quads = quad_count(a), start = group * a.pixels;
@@ -110,9 +118,9 @@ HD float inverse_deviation(float variance)
 
 HD Affine affine_at(const Operands &o, int group, int c)
 {
-    Affine f = {vec_first(row_or(o.in[FINISH_SCALES], 0, c, 1), o.c - c), row_or(o.in[FINISH_BIASES], 0, c, 0)};
-    if (!o.in[FINISH_MEANS].data) return f;
-    Vec mean = row_or(o.in[FINISH_MEANS], group, c, 0), variance = row_or(o.in[FINISH_VARIANCES], group, c, 1);
+    Affine f = {vec_first(row_or(o.in[EPILOGUE_SCALES], 0, c, 1), o.c - c), row_or(o.in[EPILOGUE_BIASES], 0, c, 0)};
+    if (!o.in[EPILOGUE_MEANS].data) return f;
+    Vec mean = row_or(o.in[EPILOGUE_MEANS], group, c, 0), variance = row_or(o.in[EPILOGUE_VARIANCES], group, c, 1);
     FOR_LANES(i)
     {
         f.factor.v[i] *= inverse_deviation(variance.v[i]);
@@ -132,7 +140,7 @@ struct Sums {
 };
 
 // Partial sums are [group][first or second][channel][part].
-HD size_t partial_index(const Operands &o, const FinishArgs &a, int group, int which, int c)
+HD size_t partial_index(const Operands &o, const EpilogueArgs &a, int group, int which, int c)
 {
     return (((size_t)group * 2 + which) * padded(o.c) + c) * a.parts;
 }
@@ -150,7 +158,7 @@ HD void add_moments(Sums *sums, const Quad &q, const Corners<X> &x)
 }
 
 template <bool LEAKY, typename X>
-HD Vec activated(const FinishArgs &a, const Affine &f, const Packed<X> &x)
+HD Vec activated(const EpilogueArgs &a, const Affine &f, const Packed<X> &x)
 {
     Vec z;
 #ifdef __CUDA_ARCH__
@@ -171,7 +179,7 @@ HD Vec activated(const FinishArgs &a, const Affine &f, const Packed<X> &x)
 }
 
 template <typename T, bool LEAKY, bool POOLS, typename X>
-HD void write_activated(const Operands &o, const FinishArgs &a, const Affine &f, const Quad &q, int c,
+HD void write_activated(const Operands &o, const EpilogueArgs &a, const Affine &f, const Quad &q, int c,
                         const Corners<X> &x)
 {
     // With a leaky activation the padding stays zero by itself.
@@ -194,25 +202,25 @@ HD void write_activated(const Operands &o, const FinishArgs &a, const Affine &f,
 }
 
 template <typename T>
-HD Sums sweep_moments(const Operands &o, const FinishArgs &a, Sweep s)
+HD Sums batchnorm_moments(const Operands &o, const EpilogueArgs &a, QuadRange s)
 {
     Sums sums = {};
     FOR_QUADS(index, s)
     {
         Quad q = quad_at<false>(o, a, s.group, index);
-        add_moments(&sums, q, quad_read<T>(o.in[FINISH_X], q, s.c));
+        add_moments(&sums, q, quad_read<T>(o.in[EPILOGUE_X], q, s.c));
     }
     return sums;
 }
 
 template <typename T, bool LEAKY, bool POOLS>
-HD void sweep_activate(const Operands &o, const FinishArgs &a, Sweep s)
+HD void batchnorm_activate(const Operands &o, const EpilogueArgs &a, QuadRange s)
 {
     Affine f = affine_at(o, s.group, s.c);
     FOR_QUADS(index, s)
     {
         Quad q = quad_at<POOLS>(o, a, s.group, index);
-        write_activated<T, LEAKY, POOLS>(o, a, f, q, s.c, quad_read<T>(o.in[FINISH_X], q, s.c));
+        write_activated<T, LEAKY, POOLS>(o, a, f, q, s.c, quad_read<T>(o.in[EPILOGUE_X], q, s.c));
     }
 }
 
@@ -267,7 +275,7 @@ struct LaneGradient {
 };
 
 template <bool LEAKY, bool POOLS, typename T, typename X>
-HD LaneGradient lane_gradient(const FinishArgs &a, const Affine &f, const Corners<X> &x, const Upstream<T> &upstream,
+HD LaneGradient lane_gradient(const EpilogueArgs &a, const Affine &f, const Corners<X> &x, const Upstream<T> &upstream,
                               int i)
 {
     LaneGradient l;
@@ -290,7 +298,7 @@ HD LaneGradient lane_gradient(const FinishArgs &a, const Affine &f, const Corner
 }
 
 template <bool LEAKY, bool POOLS, typename T, typename X>
-HD void add_gradient_sums(Sums *sums, const FinishArgs &a, const Affine &f, const Vec &mean, const Quad &q,
+HD void add_gradient_sums(Sums *sums, const EpilogueArgs &a, const Affine &f, const Vec &mean, const Quad &q,
                           const Corners<X> &x, const Upstream<T> &upstream)
 {
     FOR_LANES(i)
@@ -308,12 +316,12 @@ HD void add_gradient_sums(Sums *sums, const FinishArgs &a, const Affine &f, cons
 // The statistics depend on x too, which adds a linear function of x to its gradient.
 HD Affine correction_at(const Operands &o, int group, int c)
 {
-    return {row_or(o.in[FINISH_CORRECTION], 2 * group, c, 0), row_or(o.in[FINISH_CORRECTION], 2 * group + 1, c, 0)};
+    return {row_or(o.in[EPILOGUE_CORRECTION], 2 * group, c, 0), row_or(o.in[EPILOGUE_CORRECTION], 2 * group + 1, c, 0)};
 }
 
 // `f` has a factor of 0 in the padding, where a term may hold a neighbour's channels.
 template <bool LEAKY, bool POOLS, typename T, typename X>
-HD void input_gradient(Vec (&dx)[4], const FinishArgs &a, const Affine &f, const Affine &correction,
+HD void input_gradient(Vec (&dx)[4], const EpilogueArgs &a, const Affine &f, const Affine &correction,
                        const Corners<X> &x, const Upstream<T> &upstream)
 {
     FOR_LANES(i)
@@ -324,28 +332,28 @@ HD void input_gradient(Vec (&dx)[4], const FinishArgs &a, const Affine &f, const
 }
 
 template <typename T, bool LEAKY, bool POOLS>
-HD Sums sweep_gradient_sums(const Operands &o, const FinishArgs &a, Sweep s)
+HD Sums batchnorm_gradient_sums(const Operands &o, const EpilogueArgs &a, QuadRange s)
 {
     Affine f = affine_at(o, s.group, s.c);
-    Vec mean = row_or(o.in[FINISH_MEANS], s.group, s.c, 0);
+    Vec mean = row_or(o.in[EPILOGUE_MEANS], s.group, s.c, 0);
     Sums sums = {};
     FOR_QUADS(index, s)
     {
         Quad q = quad_at<POOLS>(o, a, s.group, index);
-        Corners<T> x = quad_read<T>(o.in[FINISH_X], q, s.c);
+        Corners<T> x = quad_read<T>(o.in[EPILOGUE_X], q, s.c);
         add_gradient_sums<LEAKY, POOLS>(&sums, a, f, mean, q, x, read_upstream<T, POOLS>(o, q, s.c));
     }
     return sums;
 }
 
 template <typename T, bool LEAKY, bool POOLS>
-HD void sweep_gradient(const Operands &o, const FinishArgs &a, Sweep s)
+HD void batchnorm_gradient(const Operands &o, const EpilogueArgs &a, QuadRange s)
 {
     Affine f = affine_at(o, s.group, s.c), correction = correction_at(o, s.group, s.c);
     FOR_QUADS(index, s)
     {
         Quad q = quad_at<POOLS>(o, a, s.group, index);
-        Corners<T> x = quad_read<T>(o.in[FINISH_X], q, s.c);
+        Corners<T> x = quad_read<T>(o.in[EPILOGUE_X], q, s.c);
         Vec dx[4];
         input_gradient<LEAKY, POOLS>(dx, a, f, correction, x, read_upstream<T, POOLS>(o, q, s.c));
         quad_write<T>(o.out[0], q, s.c, dx);
@@ -361,45 +369,47 @@ inline bool any_pooled(const Operands &o)
 }
 
 // The instance of `function`, a template ending in <LEAKY, POOLS>, for a step. Leading template arguments follow.
-#define FINISH_VARIANT(step, function, ...)                                                                            \
-    (!activation_is_leaky(((const FinishArgs *)(step)->args)->activation) ? function<__VA_ARGS__, false, false>        \
-     : any_pooled((step)->operands)                                       ? function<__VA_ARGS__, true, true>          \
-                                                                          : function<__VA_ARGS__, true, false>)
+#define EPILOGUE_VARIANT(step, function, ...)                                                                          \
+    (!activation_is_leaky(((const EpilogueArgs *)(step)->args)->activation) ? function<__VA_ARGS__, false, false>      \
+     : any_pooled((step)->operands)                                         ? function<__VA_ARGS__, true, true>        \
+                                                                            : function<__VA_ARGS__, true, false>)
 
 // ---------------------------------------------------------------- from sums to statistics
 
-// These steps read the partial sums in place of x. Each settles one channel of one group from its two totals, and
+// These steps read the partial sums in place of x. Each finalizes one channel of one group from its two totals, and
 // returns that group's share of the step's two per-channel outputs, out[0] and out[1].
 struct Shares {
     float first, second;
 };
 
-enum { SETTLE_PASS = 1 };                         // in, of settle_moments
-enum { SETTLE_MEANS = 2, SETTLE_VARIANCES = 3 };  // out, of settle_moments
-enum { SETTLE_CORRECTION = 2 };                   // out, of settle_gradient
+enum { FINALIZE_MICRO_BATCH = 1 };                    // in, of finalize_moments
+enum { FINALIZE_MEANS = 2, FINALIZE_VARIANCES = 3 };  // out, of finalize_moments
+enum { FINALIZE_CORRECTION = 2 };                     // out, of finalize_gradient
 
-// Rolling statistics take in one mini-batch after another. That is linear, so each one's share of the result after
+// Running statistics take in one mini-batch after another. That is linear, so each one's share of the result after
 // the whole iteration is known at once, and the shares can be summed like gradients.
-HD Shares settle_moments(const Operands &o, const FinishArgs &a, int group, int c, double sum, double squares)
+HD Shares finalize_moments(const Operands &o, const EpilogueArgs &a, int group, int c, double sum, double squares)
 {
     double mean = sum / a.pixels;
     float variance = max_float(0, (float)(squares / a.pixels - mean * mean));
-    scalar_store(o.out[SETTLE_MEANS], element(o.out[SETTLE_MEANS], group, c), (float)mean);
-    scalar_store(o.out[SETTLE_VARIANCES], element(o.out[SETTLE_VARIANCES], group, c), variance);
+    scalar_store(o.out[FINALIZE_MEANS], element(o.out[FINALIZE_MEANS], group, c), (float)mean);
+    scalar_store(o.out[FINALIZE_VARIANCES], element(o.out[FINALIZE_VARIANCES], group, c), variance);
 
-    int later = a.mini_batches_per_update - 1 - (((const Pass *)o.in[SETTLE_PASS].data)->first_mini_batch + group);
-    float weight = (float)(1 - ROLLING_KEEP) * powf((float)ROLLING_KEEP, (float)later);
+    int later = a.mini_batches_per_update - 1 -
+                (((const MicroBatch *)o.in[FINALIZE_MICRO_BATCH].data)->first_mini_batch + group);
+    float weight = (float)(1 - RUNNING_DECAY) * powf((float)RUNNING_DECAY, (float)later);
     return {weight * (float)mean, weight * variance * (float)a.pixels / (float)max_int(a.pixels - 1, 1)};
 }
 
 // The shares are the gradients of the bias and the scale.
-HD Shares settle_gradient(const Operands &o, const FinishArgs &a, int group, int c, double sum, double centred)
+HD Shares finalize_gradient(const Operands &o, const EpilogueArgs &a, int group, int c, double sum, double centred)
 {
-    const Tensor &correction = o.out[SETTLE_CORRECTION];
+    const Tensor &correction = o.out[FINALIZE_CORRECTION];
     if (!correction.data) return {(float)sum, 0};
-    float mean = scalar_load(o.in[FINISH_MEANS], element(o.in[FINISH_MEANS], group, c));
-    float inverse = inverse_deviation(scalar_load(o.in[FINISH_VARIANCES], element(o.in[FINISH_VARIANCES], group, c)));
-    float factor = scalar_load(o.in[FINISH_SCALES], c) * inverse / (float)a.pixels;
+    float mean = scalar_load(o.in[EPILOGUE_MEANS], element(o.in[EPILOGUE_MEANS], group, c));
+    float inverse =
+        inverse_deviation(scalar_load(o.in[EPILOGUE_VARIANCES], element(o.in[EPILOGUE_VARIANCES], group, c)));
+    float factor = scalar_load(o.in[EPILOGUE_SCALES], c) * inverse / (float)a.pixels;
     float slope = -factor * (float)centred * inverse * inverse;
     scalar_store(correction, element(correction, 2 * group, c), slope);
     scalar_store(correction, element(correction, 2 * group + 1, c), -factor * (float)sum - slope * mean);
@@ -413,29 +423,29 @@ HD void shares_store(const Operands &o, int c, Shares total)
     if (o.out[1].data) scalar_store(o.out[1], c, total.second);
 }
 
-// On a GPU a block of FINISH_THREADS sweeps up to FINISH_WIDTH vectors of channels: 128 bytes of each pixel.
-constexpr int FINISH_THREADS = 256, FINISH_WIDTH = 8;
+// On a GPU a block of EPILOGUE_THREADS covers up to EPILOGUE_WIDTH vectors of channels: 128 bytes of each pixel.
+constexpr int EPILOGUE_THREADS = 256, EPILOGUE_WIDTH = 8;
 
-HD int finish_width(int channels)
+HD int epilogue_width(int channels)
 {
-    return min_int(padded(channels) / LANES, FINISH_WIDTH);
+    return min_int(padded(channels) / LANES, EPILOGUE_WIDTH);
 }
 
 // The kernels that pass over x. The last one's result is out[0].
-struct Sweeps {
+struct BatchnormKernels {
     Kernel moments, activate, gradient_sums, gradient;
 };
 
 void moments_cpu(const Step *step, Pool *pool);
-void settle_moments_cpu(const Step *step, Pool *pool);
+void finalize_moments_cpu(const Step *step, Pool *pool);
 void activate_cpu(const Step *step, Pool *pool);
 void gradient_sums_cpu(const Step *step, Pool *pool);
-void settle_gradient_cpu(const Step *step, Pool *pool);
+void finalize_gradient_cpu(const Step *step, Pool *pool);
 void input_gradient_cpu(const Step *step, Pool *pool);
 
 void moments_gpu(const Step *step, Gpu *gpu) GPU_FUNCTION;
-void settle_moments_gpu(const Step *step, Gpu *gpu) GPU_FUNCTION;
+void finalize_moments_gpu(const Step *step, Gpu *gpu) GPU_FUNCTION;
 void activate_gpu(const Step *step, Gpu *gpu) GPU_FUNCTION;
 void gradient_sums_gpu(const Step *step, Gpu *gpu) GPU_FUNCTION;
-void settle_gradient_gpu(const Step *step, Gpu *gpu) GPU_FUNCTION;
+void finalize_gradient_gpu(const Step *step, Gpu *gpu) GPU_FUNCTION;
 void input_gradient_gpu(const Step *step, Gpu *gpu) GPU_FUNCTION;

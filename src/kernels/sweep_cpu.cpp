@@ -1,4 +1,4 @@
-// The sweeps of sweep.h on the CPU. A task takes one part: a run of quads, small enough to stay in the cache
+// The batch-norm passes of sweep.h on the CPU. A task takes one part: a run of quads, small enough to stay in the cache
 // while it is swept once for each vector of channels.
 
 // This optimisation turns the product with a leaky slope into a branch, and the lanes then stay scalar.
@@ -8,9 +8,9 @@
 
 #include "kernels/sweep.h"
 
-typedef void (*PartSweep)(const Operands &, const FinishArgs &, Sweep, int part);
+typedef void (*PartFunction)(const Operands &, const EpilogueArgs &, QuadRange, int part);
 
-static void store_partials(const Operands &o, const FinishArgs &a, Sweep s, int part, const Sums &sums)
+static void store_partials(const Operands &o, const EpilogueArgs &a, QuadRange s, int part, const Sums &sums)
 {
     float *partials = (float *)o.out[0].data + part;
     FOR_LANES(i)
@@ -20,60 +20,60 @@ static void store_partials(const Operands &o, const FinishArgs &a, Sweep s, int 
     }
 }
 
-enum SweepKind { MOMENTS, ACTIVATE, GRADIENT_SUMS, INPUT_GRADIENT };
+enum BatchnormPass { MOMENTS, ACTIVATE, GRADIENT_SUMS, INPUT_GRADIENT };
 
 // The lanes vectorise only if the activation is a constant, so each of the usual ones has its own loop.
 constexpr int ANY_ACTIVATION = -1;
 
-template <SweepKind KIND, int ACTIVATION, bool LEAKY, bool POOLS>
-static HD void sweep_loop(const Operands &o, FinishArgs a, Sweep s, int part)
+template <BatchnormPass KIND, int ACTIVATION, bool LEAKY, bool POOLS>
+static HD void batchnorm_loop(const Operands &o, EpilogueArgs a, QuadRange s, int part)
 {
     if constexpr (ACTIVATION != ANY_ACTIVATION) a.activation = (Activation)ACTIVATION;
-    if constexpr (KIND == MOMENTS) store_partials(o, a, s, part, sweep_moments<float>(o, a, s));
-    if constexpr (KIND == ACTIVATE) sweep_activate<float, LEAKY, POOLS>(o, a, s);
+    if constexpr (KIND == MOMENTS) store_partials(o, a, s, part, batchnorm_moments<float>(o, a, s));
+    if constexpr (KIND == ACTIVATE) batchnorm_activate<float, LEAKY, POOLS>(o, a, s);
     if constexpr (KIND == GRADIENT_SUMS)
-        store_partials(o, a, s, part, sweep_gradient_sums<float, LEAKY, POOLS>(o, a, s));
-    if constexpr (KIND == INPUT_GRADIENT) sweep_gradient<float, LEAKY, POOLS>(o, a, s);
+        store_partials(o, a, s, part, batchnorm_gradient_sums<float, LEAKY, POOLS>(o, a, s));
+    if constexpr (KIND == INPUT_GRADIENT) batchnorm_gradient<float, LEAKY, POOLS>(o, a, s);
 }
 
-template <SweepKind KIND, int ACTIVATION, bool LEAKY, bool POOLS>
-static void sweep_part(const Operands &o, const FinishArgs &a, Sweep s, int part)
+template <BatchnormPass KIND, int ACTIVATION, bool LEAKY, bool POOLS>
+static void batchnorm_part(const Operands &o, const EpilogueArgs &a, QuadRange s, int part)
 {
-    lanes_run<sweep_loop<KIND, ACTIVATION, LEAKY, POOLS>>(o, a, s, part);
+    lanes_run<batchnorm_loop<KIND, ACTIVATION, LEAKY, POOLS>>(o, a, s, part);
 }
 
-template <SweepKind KIND>
-static PartSweep sweep_for(const Step *step)
+template <BatchnormPass KIND>
+static PartFunction batchnorm_for(const Step *step)
 {
-    Activation activation = ((const FinishArgs *)step->args)->activation;
+    Activation activation = ((const EpilogueArgs *)step->args)->activation;
     bool pools = any_pooled(step->operands);
-    if (activation == ACT_MISH) return sweep_part<KIND, ACT_MISH, false, false>;
-    if (activation == ACT_SWISH) return sweep_part<KIND, ACT_SWISH, false, false>;
-    if (!activation_is_leaky(activation)) return sweep_part<KIND, ANY_ACTIVATION, false, false>;
-    if (pools && activation == ACT_LEAKY) return sweep_part<KIND, ACT_LEAKY, true, true>;
-    if (pools) return sweep_part<KIND, ANY_ACTIVATION, true, true>;
-    if (activation == ACT_LEAKY) return sweep_part<KIND, ACT_LEAKY, true, false>;
-    if (activation == ACT_LINEAR) return sweep_part<KIND, ACT_LINEAR, true, false>;
-    return sweep_part<KIND, ANY_ACTIVATION, true, false>;
+    if (activation == ACT_MISH) return batchnorm_part<KIND, ACT_MISH, false, false>;
+    if (activation == ACT_SWISH) return batchnorm_part<KIND, ACT_SWISH, false, false>;
+    if (!activation_is_leaky(activation)) return batchnorm_part<KIND, ANY_ACTIVATION, false, false>;
+    if (pools && activation == ACT_LEAKY) return batchnorm_part<KIND, ACT_LEAKY, true, true>;
+    if (pools) return batchnorm_part<KIND, ANY_ACTIVATION, true, true>;
+    if (activation == ACT_LEAKY) return batchnorm_part<KIND, ACT_LEAKY, true, false>;
+    if (activation == ACT_LINEAR) return batchnorm_part<KIND, ACT_LINEAR, true, false>;
+    return batchnorm_part<KIND, ANY_ACTIVATION, true, false>;
 }
 
-static void sweep_all(const Step *step, Pool *pool, PartSweep sweep)
+static void batchnorm_all(const Step *step, Pool *pool, PartFunction range)
 {
-    const FinishArgs &a = *(const FinishArgs *)step->args;
+    const EpilogueArgs &a = *(const EpilogueArgs *)step->args;
     int quads = quad_count(a), per_part = (int)ceil_div(quads, a.parts);
     pool_for(pool, a.groups * a.parts, [&](int task, int) {
         int part = task % a.parts;
-        Sweep s = {task / a.parts, 0, part * per_part, min_int(quads, (part + 1) * per_part), 1};
-        for (; s.c < step->operands.c; s.c += LANES) sweep(step->operands, a, s, part);
+        QuadRange s = {task / a.parts, 0, part * per_part, min_int(quads, (part + 1) * per_part), 1};
+        for (; s.c < step->operands.c; s.c += LANES) range(step->operands, a, s, part);
     });
 }
 
-template <auto settle>
-static void settle_all(const Step *step)
+template <auto finalize>
+static void finalize_all(const Step *step)
 {
     const Operands &o = step->operands;
-    const FinishArgs &a = *(const FinishArgs *)step->args;
-    const float *partials = (const float *)o.in[FINISH_X].data;
+    const EpilogueArgs &a = *(const EpilogueArgs *)step->args;
+    const float *partials = (const float *)o.in[EPILOGUE_X].data;
     for (int c = 0; c < padded(o.c); c++) {
         Shares total = {};
         for (int group = 0; group < a.groups; group++) {
@@ -81,7 +81,7 @@ static void settle_all(const Step *step)
             for (int which = 0; which < 2; which++)
                 for (int part = 0; part < a.parts; part++)
                     sums[which] += partials[partial_index(o, a, group, which, c) + part];
-            Shares shares = settle(o, a, group, c, sums[0], sums[1]);
+            Shares shares = finalize(o, a, group, c, sums[0], sums[1]);
             total = {total.first + shares.first, total.second + shares.second};
         }
         shares_store(o, c, total);
@@ -90,30 +90,30 @@ static void settle_all(const Step *step)
 
 void moments_cpu(const Step *step, Pool *pool)
 {
-    sweep_all(step, pool, sweep_part<MOMENTS, ANY_ACTIVATION, true, false>);
+    batchnorm_all(step, pool, batchnorm_part<MOMENTS, ANY_ACTIVATION, true, false>);
 }
 
-void settle_moments_cpu(const Step *step, Pool *)
+void finalize_moments_cpu(const Step *step, Pool *)
 {
-    settle_all<settle_moments>(step);
+    finalize_all<finalize_moments>(step);
 }
 
 void activate_cpu(const Step *step, Pool *pool)
 {
-    sweep_all(step, pool, sweep_for<ACTIVATE>(step));
+    batchnorm_all(step, pool, batchnorm_for<ACTIVATE>(step));
 }
 
 void gradient_sums_cpu(const Step *step, Pool *pool)
 {
-    sweep_all(step, pool, sweep_for<GRADIENT_SUMS>(step));
+    batchnorm_all(step, pool, batchnorm_for<GRADIENT_SUMS>(step));
 }
 
-void settle_gradient_cpu(const Step *step, Pool *)
+void finalize_gradient_cpu(const Step *step, Pool *)
 {
-    settle_all<settle_gradient>(step);
+    finalize_all<finalize_gradient>(step);
 }
 
 void input_gradient_cpu(const Step *step, Pool *pool)
 {
-    sweep_all(step, pool, sweep_for<INPUT_GRADIENT>(step));
+    batchnorm_all(step, pool, batchnorm_for<INPUT_GRADIENT>(step));
 }

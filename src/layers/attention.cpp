@@ -8,18 +8,18 @@
 
 enum { FACTORS, SOURCE, INPUT_COUNT };  // the layer's inputs
 
-struct Attention {
-    Finish finish;
+struct ChannelScale {
+    Epilogue epilogue;
     bool over_pixels, over_channels;  // along which the factors vary
 };
 
 static void read_keys(Layer *l, Section *s, const Parser *parser, bool over_pixels, bool over_channels)
 {
-    Attention *attention = LAYER_STATE(Attention, l, s);
-    if (!attention) return;
+    ChannelScale *channel_scale = LAYER_STATE(ChannelScale, l, s);
+    if (!channel_scale) return;
     if (layer_read_inputs(l, s, parser, "from", true) && l->input_count != INPUT_COUNT)
         section_fail(s, "from", "names %d layers; it takes one", l->input_count - 1);
-    *attention = {finish_read(s, ACT_LINEAR), over_pixels, over_channels};
+    *channel_scale = {epilogue_read(s, ACT_LINEAR), over_pixels, over_channels};
 }
 
 static void parse_sam(Layer *l, Section *s, Parser *parser)
@@ -35,7 +35,7 @@ static void parse_scale(Layer *l, Section *s, Parser *parser)
 
 static bool shape(const Layer *l, const Shape *in, Shape *out, Error *err)
 {
-    const Attention *a = (const Attention *)l->state;
+    const ChannelScale *a = (const ChannelScale *)l->state;
     *out = in[SOURCE];
     Shape given = in[FACTORS];
     Shape needed = {a->over_pixels ? out->h : 1, a->over_pixels ? out->w : 1, a->over_channels ? out->c : 1};
@@ -45,32 +45,36 @@ static bool shape(const Layer *l, const Shape *in, Shape *out, Error *err)
                       needed.w, needed.h, needed.c);
 }
 
-static void forward(const Layer *l, Lowering *lw)
+static void forward(const Layer *l, PlanBuilder *builder)
 {
-    Flow *flow = flow_of(l, lw);
-    Tensor factors = flow_whole(lw, input_flow(l, lw, FACTORS)), source = flow_whole(lw, input_flow(l, lw, SOURCE));
-    Tensor product = lower_product(lw, source, factors, lower_tensor(lw, flow->shape));
-    if (FinishSaved *saved = LOWER_SAVED(FinishSaved, l, lw))
-        finish_activate(&((const Attention *)l->state)->finish, lw, flow, product, saved);
+    Node *node = node_of(l, builder);
+    Tensor factors = node_tensor(builder, input_node(l, builder, FACTORS)),
+           source = node_tensor(builder, input_node(l, builder, SOURCE));
+    Tensor product = emit_product(builder, source, factors, activation_tensor(builder, node->shape));
+    if (EpilogueSaved *saved = SAVE_FOR_BACKWARD(EpilogueSaved, l, builder))
+        epilogue_activate(&((const ChannelScale *)l->state)->epilogue, builder, node, product, saved);
 }
 
-static void backward(const Layer *l, Lowering *lw)
+static void backward(const Layer *l, PlanBuilder *builder)
 {
-    Flow *flow = flow_of(l, lw), *factors = input_flow(l, lw, FACTORS), *source = input_flow(l, lw, SOURCE);
-    Tensor g = finish_activate_back(&((const Attention *)l->state)->finish, lw, flow, (const FinishSaved *)flow->saved);
-    flow_add_gradient(lw, source, lower_product(lw, g, factors->whole, lower_tensor(lw, flow->shape)));
-    flow_add_gradient(lw, factors, lower_factor_gradient(lw, g, source->whole, factors->shape, lw->type));
+    Node *node = node_of(l, builder), *factors = input_node(l, builder, FACTORS),
+         *source = input_node(l, builder, SOURCE);
+    Tensor g = epilogue_activate_back(&((const ChannelScale *)l->state)->epilogue, builder, node,
+                                      (const EpilogueSaved *)node->saved);
+    node_add_gradient(builder, source,
+                      emit_product(builder, g, factors->whole, activation_tensor(builder, node->shape)));
+    node_add_gradient(builder, factors, emit_factor_gradient(builder, g, source->whole, factors->shape, builder->type));
 }
 
 static void describe(const Layer *l, char *text, size_t size)
 {
-    snprintf(text, size, "%s", activation_name(((const Attention *)l->state)->finish.activation));
+    snprintf(text, size, "%s", activation_name(((const ChannelScale *)l->state)->epilogue.activation));
 }
 
 static OnnxValue to_onnx(const Layer *l, const OnnxTensor *in, Onnx *g)
 {
     OnnxValue product = onnx_node(g, "Mul", {in[SOURCE].value, in[FACTORS].value});
-    return onnx_activation(g, product, &((const Attention *)l->state)->finish);
+    return onnx_activation(g, product, &((const ChannelScale *)l->state)->epilogue);
 }
 
 extern const LayerKind SAM = {"sam", nullptr, parse_sam, shape, forward, backward, describe, to_onnx};

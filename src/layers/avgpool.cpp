@@ -12,16 +12,16 @@ static bool global_shape(const Layer *, const Shape *in, Shape *out, Error *)
     return true;
 }
 
-static void global_forward(const Layer *l, Lowering *lw)
+static void global_forward(const Layer *l, PlanBuilder *builder)
 {
-    lower_planes(lw, WEIGH_MEAN, flow_whole(lw, input_flow(l, lw, 0)), lw->type);
-    flow_yield(lw, flow_of(l, lw));
+    emit_global_pool(builder, WEIGH_MEAN, node_tensor(builder, input_node(l, builder, 0)), builder->type);
+    node_set_output(builder, node_of(l, builder));
 }
 
-static void global_backward(const Layer *l, Lowering *lw)
+static void global_backward(const Layer *l, PlanBuilder *builder)
 {
-    Flow *in = input_flow(l, lw, 0);
-    average_flow_back(lw, {{in->shape.h, in->shape.w, 1, 1, 0, 0}, WEIGH_MEAN}, in, flow_of(l, lw));
+    Node *in = input_node(l, builder, 0);
+    avgpool_backward_node(builder, {{in->shape.h, in->shape.w, 1, 1, 0, 0}, WEIGH_MEAN}, in, node_of(l, builder));
 }
 
 static OnnxValue global_to_onnx(const Layer *, const OnnxTensor *in, Onnx *g)
@@ -42,15 +42,16 @@ static bool shape(const Layer *l, const Shape *in, Shape *out, Error *err)
     return pooling_shape(l, (const Pooling *)l->state, *in, out, err);
 }
 
-static void forward(const Layer *l, Lowering *lw)
+static void forward(const Layer *l, PlanBuilder *builder)
 {
-    average_flow(lw, {pooling_window((const Pooling *)l->state), WEIGH_MEAN}, input_flow(l, lw, 0), flow_of(l, lw));
+    avgpool_forward_node(builder, {pooling_window((const Pooling *)l->state), WEIGH_MEAN}, input_node(l, builder, 0),
+                         node_of(l, builder));
 }
 
-static void backward(const Layer *l, Lowering *lw)
+static void backward(const Layer *l, PlanBuilder *builder)
 {
-    average_flow_back(lw, {pooling_window((const Pooling *)l->state), WEIGH_MEAN}, input_flow(l, lw, 0),
-                      flow_of(l, lw));
+    avgpool_backward_node(builder, {pooling_window((const Pooling *)l->state), WEIGH_MEAN}, input_node(l, builder, 0),
+                          node_of(l, builder));
 }
 
 static void describe(const Layer *l, char *text, size_t size)

@@ -3,27 +3,27 @@
 
 static void parse(Layer *l, Section *s, Parser *parser)
 {
-    Finish *finish = LAYER_STATE(Finish, l, s);
-    if (!finish) return;
+    Epilogue *epilogue = LAYER_STATE(Epilogue, l, s);
+    if (!epilogue) return;
     int channels = layer_input_shape(l, parser).c;
-    finish->activation = ACT_LINEAR;
-    finish_declare_biases(finish, l, s, parser, channels);
-    finish_declare_norm(finish, l, s, parser, channels);
+    epilogue->activation = ACT_LINEAR;
+    epilogue_declare_biases(epilogue, l, s, parser, channels);
+    epilogue_declare_batchnorm(epilogue, l, s, parser, channels);
 }
 
-static void forward(const Layer *l, Lowering *lw)
+static void forward(const Layer *l, PlanBuilder *builder)
 {
-    Tensor x = flow_whole(lw, input_flow(l, lw, 0));
-    if (FinishSaved *saved = LOWER_SAVED(FinishSaved, l, lw))
-        finish_forward((const Finish *)l->state, lw, flow_of(l, lw), finish_input(x), saved);
+    Tensor x = node_tensor(builder, input_node(l, builder, 0));
+    if (EpilogueSaved *saved = SAVE_FOR_BACKWARD(EpilogueSaved, l, builder))
+        epilogue_forward((const Epilogue *)l->state, builder, node_of(l, builder), epilogue_input(x), saved);
 }
 
-static void backward(const Layer *l, Lowering *lw)
+static void backward(const Layer *l, PlanBuilder *builder)
 {
-    Flow *flow = flow_of(l, lw);
-    Tensor dx = finish_backward((const Finish *)l->state, lw, flow, (const FinishSaved *)flow->saved,
-                                lower_tensor(lw, flow->shape));
-    flow_add_gradient(lw, input_flow(l, lw, 0), dx);
+    Node *node = node_of(l, builder);
+    Tensor dx = epilogue_backward((const Epilogue *)l->state, builder, node, (const EpilogueSaved *)node->saved,
+                                  activation_tensor(builder, node->shape));
+    node_add_gradient(builder, input_node(l, builder, 0), dx);
 }
 
 extern const LayerKind BATCHNORM = {"batchnorm", nullptr, parse, layer_same_shape, forward, backward};

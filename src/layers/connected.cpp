@@ -15,11 +15,11 @@ static void parse(Layer *l, Section *s, Parser *parser)
     if (!state) return;
     Conv *conv = &state->conv;
     int outputs = section_int(s, "output", 1, 1, MAX_CHANNELS);
-    *conv = conv_pointwise(outputs, 1, finish_read(s, ACT_LOGISTIC));
+    *conv = conv_pointwise(outputs, 1, epilogue_read(s, ACT_LOGISTIC));
     state->inputs = layer_flat_input(l, s, parser, MAX_FLAT_VALUES);
-    finish_declare_biases(&conv->finish, l, s, parser, outputs);
+    epilogue_declare_biases(&conv->epilogue, l, s, parser, outputs);
     if (Param *weights = conv_declare_weights(conv, l, s, parser, state->inputs)) weights->connected = true;
-    if (section_flag(s, "batch_normalize", false)) finish_declare_norm(&conv->finish, l, s, parser, outputs);
+    if (section_flag(s, "batch_normalize", false)) epilogue_declare_batchnorm(&conv->epilogue, l, s, parser, outputs);
 }
 
 static bool shape(const Layer *l, const Shape *in, Shape *out, Error *err)
@@ -29,24 +29,25 @@ static bool shape(const Layer *l, const Shape *in, Shape *out, Error *err)
     return layer_check_flat(l, *in, state->inputs, err);
 }
 
-static void forward(const Layer *l, Lowering *lw)
+static void forward(const Layer *l, PlanBuilder *builder)
 {
     const Connected *state = (const Connected *)l->state;
-    Tensor x = lower_reshape(lw, BY_PLANE, flow_whole(lw, input_flow(l, lw, 0)), {1, 1, state->inputs});
-    if (ConvSaved *saved = LOWER_SAVED(ConvSaved, l, lw)) conv_forward(&state->conv, lw, x, flow_of(l, lw), saved);
+    Tensor x = emit_reshape(builder, BY_PLANE, node_tensor(builder, input_node(l, builder, 0)), {1, 1, state->inputs});
+    if (ConvSaved *saved = SAVE_FOR_BACKWARD(ConvSaved, l, builder))
+        conv_forward(&state->conv, builder, x, node_of(l, builder), saved);
 }
 
-static void backward(const Layer *l, Lowering *lw)
+static void backward(const Layer *l, PlanBuilder *builder)
 {
     const Connected *state = (const Connected *)l->state;
-    Flow *in = input_flow(l, lw, 0);
-    Tensor dx = conv_backward(&state->conv, lw, (const ConvSaved *)flow_of(l, lw)->saved, in->learns);
-    if (in->learns) flow_add_gradient(lw, in, lower_reshape(lw, BY_PLANE, dx, in->shape));
+    Node *in = input_node(l, builder, 0);
+    Tensor dx = conv_backward(&state->conv, builder, (const ConvSaved *)node_of(l, builder)->saved, in->learns);
+    if (in->learns) node_add_gradient(builder, in, emit_reshape(builder, BY_PLANE, dx, in->shape));
 }
 
 static void describe(const Layer *l, char *text, size_t size)
 {
-    snprintf(text, size, "%s", activation_name(((const Connected *)l->state)->conv.finish.activation));
+    snprintf(text, size, "%s", activation_name(((const Connected *)l->state)->conv.epilogue.activation));
 }
 
 extern const LayerKind CONNECTED = {"connected", "conn", parse, shape, forward, backward, describe};

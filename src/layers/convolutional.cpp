@@ -9,9 +9,9 @@
 #include "conv/small.h"
 #include "conv/stem.h"
 
-Conv conv_pointwise(int filters, int groups, Finish finish)
+Conv conv_pointwise(int filters, int groups, Epilogue epilogue)
 {
-    return {filters, groups, 1, 1, 1, 0, 1, false, NO_PARAM, 0, finish, {}};
+    return {filters, groups, 1, 1, 1, 0, 1, false, NO_PARAM, 0, epilogue, {}};
 }
 
 Param *conv_declare_weights(Conv *conv, const Layer *l, Section *s, Parser *parser, int channels)
@@ -34,10 +34,10 @@ Param *conv_declare_weights(Conv *conv, const Layer *l, Section *s, Parser *pars
 
 static void declare_params(Layer *l, Conv *conv, Section *s, Parser *parser, int channels, bool normalize)
 {
-    finish_declare_biases(&conv->finish, l, s, parser, conv->filters);
-    if (normalize) finish_declare_norm(&conv->finish, l, s, parser, conv->filters);
+    epilogue_declare_biases(&conv->epilogue, l, s, parser, conv->filters);
+    if (normalize) epilogue_declare_batchnorm(&conv->epilogue, l, s, parser, conv->filters);
 
-    // Padding a picture's three channels to LANES would more than double the first layer's work. A layer that borrows
+    // Padding an image's three channels to LANES would more than double the first layer's work. A layer that borrows
     // these weights would get its input padded all the same.
     auto borrows = [](const Section &later) { return section_option(&later, "share_index") != nullptr; };
     if (l->index == 0 && conv->groups == 1 && channels <= LANES / 2 &&
@@ -58,7 +58,7 @@ static void borrow_params(Layer *l, Conv *conv, Section *s, Parser *parser, int 
 
     const Conv *own = (const Conv *)lender->state;
     const int asked[] = {conv->filters, conv->size, conv->groups, normalize, channels};
-    const int given[] = {own->filters, own->size, own->groups, own->finish.scales != NO_PARAM,
+    const int given[] = {own->filters, own->size, own->groups, own->epilogue.scales != NO_PARAM,
                          layer_input_shape(lender, parser).c};
     const char *const names[] = {"filters", "size", "groups", "batch_normalize", "the number of input channels"};
     for (int i = 0; i < COUNT_OF(names); i++)
@@ -69,8 +69,8 @@ static void borrow_params(Layer *l, Conv *conv, Section *s, Parser *parser, int 
     l->lender = lender->lender ? lender->lender : lender;
     conv->weights = own->weights;
     conv->stored_channels = own->stored_channels;
-    conv->finish = {conv->finish.activation, own->finish.biases, own->finish.scales, own->finish.means,
-                    own->finish.variances};
+    conv->epilogue = {conv->epilogue.activation, own->epilogue.biases, own->epilogue.scales, own->epilogue.means,
+                      own->epilogue.variances};
     for (int i = 0; i < parser->layout->count; i++)
         parser->layout->params[i].shared |= parser->layout->params[i].layer == l->lender->index;
 }
@@ -90,7 +90,7 @@ static void parse(Layer *l, Section *s, Parser *parser)
     conv->padding = section_flag(s, "pad", false) ? conv->size / 2 : padding;
     conv->dilation = conv->size == 1 ? 1 : dilation;
     conv->blur = blur_read(s, &conv->stride_x, &conv->stride_y);
-    conv->finish = finish_read(s, ACT_LOGISTIC);
+    conv->epilogue = epilogue_read(s, ACT_LOGISTIC);
     bool normalize = section_flag(s, "batch_normalize", false);
     section_ignore(s, "bin_output");
     layer_refuse(s, "xnor binary");
@@ -141,85 +141,89 @@ static Convolution geometry_of(const Conv *conv, const Tensor &x, const Tensor &
             conv->padding * conv->dilation};
 }
 
-static void add_pass(Lowering *lw, const Conv *conv, Convolution v, ConvPass pass, Tensor first, Tensor second,
+static void add_pass(PlanBuilder *builder, const Conv *conv, Convolution v, ConvPass pass, Tensor first, Tensor second,
                      Tensor result)
 {
     v.pass = pass;
-    Step *step = (conv->depthwise ? plan_depthwise : plan_convolution)(lw->plan, v, first, second, result);
-    step->flops = 2.0 * v.n * v.out_h * v.out_w * (double)param_values(&lw->layout->params[conv->weights]);
+    Step *step = (conv->depthwise ? plan_depthwise : plan_convolution)(builder->plan, v, first, second, result);
+    step->flops = 2.0 * v.n * v.out_h * v.out_w * (double)param_values(&builder->layout->params[conv->weights]);
     step->aside = pass == CONV_WEIGHT_GRADIENT;
 }
 
 // Adds up the images of `shares` into the weights' gradient, in a tree, so that no thread has a long way to go.
-static void fold_weight_gradient(Lowering *lw, const Conv *conv, Tensor shares)
+static void fold_weight_gradient(PlanBuilder *builder, const Conv *conv, Tensor shares)
 {
     constexpr int FAN_IN = 32;
     Shape shape = tensor_shape(shares);
-    Tensor gradient = tensor_as(lower_param_gradient(lw, conv->weights), 1, shape);
+    Tensor gradient = tensor_as(param_gradient_tensor(builder, conv->weights), 1, shape);
     do {
         Tensor fewer =
-            shares.n > FAN_IN ? plan_tensor(lw->plan, (int)ceil_div(shares.n, FAN_IN), shape, TYPE_F32) : gradient;
-        shares = lower_image_sum(lw, shares, fewer);
-        lower_last_step(lw)->aside = true;
+            shares.n > FAN_IN ? plan_tensor(builder->plan, (int)ceil_div(shares.n, FAN_IN), shape, TYPE_F32) : gradient;
+        shares = emit_image_sum(builder, shares, fewer);
+        last_step_of(builder)->aside = true;
     } while (shares.n > 1);
 }
 
-void conv_forward(const Conv *conv, Lowering *lw, Tensor x, Flow *flow, ConvSaved *saved)
+void conv_forward(const Conv *conv, PlanBuilder *builder, Tensor x, Node *node, ConvSaved *saved)
 {
     saved->x = x;
-    saved->flow = flow;
-    Tensor y = lower_tensor(lw, flow->shape), weights = lower_param(lw, conv->weights);
+    saved->node = node;
+    Tensor y = activation_tensor(builder, node->shape), weights = param_tensor(builder, conv->weights);
     saved->geometry = geometry_of(conv, saved->x, y);
-    FinishInput input = finish_input(y);
-    if (stem_suits(lw->plan->hardware, saved->geometry))
-        input = {saved->x, &STEM_SWEEPS, weights, conv->size, conv->stride_x};
-    else if (!lw->training && small_suits(lw->plan->hardware, saved->geometry))
-        input = {saved->x, &SMALL_SWEEPS, weights, conv->size, conv->stride_x};
+    EpilogueInput input = epilogue_input(y);
+    if (stem_suits(builder->plan->hardware, saved->geometry))
+        input = {saved->x, &STEM_KERNELS, weights, conv->size, conv->stride_x};
+    else if (!builder->training && small_suits(builder->plan->hardware, saved->geometry))
+        input = {saved->x, &SMALL_KERNELS, weights, conv->size, conv->stride_x};
     else
-        add_pass(lw, conv, saved->geometry, CONV_FORWARD, saved->x, weights, y);
-    finish_forward(&conv->finish, lw, flow, input, &saved->finish);
+        add_pass(builder, conv, saved->geometry, CONV_FORWARD, saved->x, weights, y);
+    epilogue_forward(&conv->epilogue, builder, node, input, &saved->epilogue);
 }
 
-// The weight gradient comes second and runs aside, so that it shares the GPU with the next layer's sweeps, which need
-// memory but not the tensor cores.
-Tensor conv_backward(const Conv *conv, Lowering *lw, const ConvSaved *saved, bool to_input)
+// The weight gradient comes second and runs aside, so that it shares the GPU with the next layer's batch-norm passes,
+// which need memory but not the tensor cores.
+Tensor conv_backward(const Conv *conv, PlanBuilder *builder, const ConvSaved *saved, bool to_input)
 {
-    Flow *flow = saved->flow;
-    if (saved->finish.sweeps == &STEM_SWEEPS) {
-        Tensor shares = stem_shares(lw->plan, saved->finish.args, saved->geometry);
-        fold_weight_gradient(lw, conv, finish_backward(&conv->finish, lw, flow, &saved->finish, shares));
+    Node *node = saved->node;
+    if (saved->epilogue.kernels == &STEM_KERNELS) {
+        Tensor shares = stem_shares(builder->plan, saved->epilogue.args, saved->geometry);
+        fold_weight_gradient(builder, conv,
+                             epilogue_backward(&conv->epilogue, builder, node, &saved->epilogue, shares));
         return {};
     }
-    Tensor dy = finish_backward(&conv->finish, lw, flow, &saved->finish, lower_tensor(lw, flow->shape));
-    Tensor dx = to_input ? lower_tensor(lw, tensor_shape(saved->x)) : Tensor{};
-    if (to_input) add_pass(lw, conv, saved->geometry, CONV_DATA_GRADIENT, lower_param(lw, conv->weights), dy, dx);
-    Tensor gradient = conv->depthwise ? plan_tensor(lw->plan, dy.n * dy.h, {conv->size, conv->size, dy.c}, TYPE_F32)
-                                      : lower_param_gradient(lw, conv->weights);
-    add_pass(lw, conv, saved->geometry, CONV_WEIGHT_GRADIENT, saved->x, dy, gradient);
-    if (conv->depthwise) fold_weight_gradient(lw, conv, gradient);
+    Tensor dy =
+        epilogue_backward(&conv->epilogue, builder, node, &saved->epilogue, activation_tensor(builder, node->shape));
+    Tensor dx = to_input ? activation_tensor(builder, tensor_shape(saved->x)) : Tensor{};
+    if (to_input)
+        add_pass(builder, conv, saved->geometry, CONV_DATA_GRADIENT, param_tensor(builder, conv->weights), dy, dx);
+    Tensor gradient = conv->depthwise
+                          ? plan_tensor(builder->plan, dy.n * dy.h, {conv->size, conv->size, dy.c}, TYPE_F32)
+                          : param_gradient_tensor(builder, conv->weights);
+    add_pass(builder, conv, saved->geometry, CONV_WEIGHT_GRADIENT, saved->x, dy, gradient);
+    if (conv->depthwise) fold_weight_gradient(builder, conv, gradient);
     return dx;
 }
 
-static void forward(const Layer *l, Lowering *lw)
+static void forward(const Layer *l, PlanBuilder *builder)
 {
     const Conv *conv = (const Conv *)l->state;
-    Flow *in = input_flow(l, lw, 0);
-    ConvSaved *saved = LOWER_SAVED(ConvSaved, l, lw);
+    Node *in = input_node(l, builder, 0);
+    ConvSaved *saved = SAVE_FOR_BACKWARD(ConvSaved, l, builder);
     Shape sharp = {};
-    if (!saved || !sharp_shape(l, &in->shape, &sharp, lw->plan->err)) return;
-    Flow *flow = blur_sharp_flow(l, lw, &conv->blur, sharp);
-    if (!flow) return;
-    conv_forward(conv, lw, flow_whole(lw, in), flow, saved);
-    blur_forward(l, lw, &conv->blur, flow);
+    if (!saved || !sharp_shape(l, &in->shape, &sharp, builder->plan->err)) return;
+    Node *node = blur_sharp_node(l, builder, &conv->blur, sharp);
+    if (!node) return;
+    conv_forward(conv, builder, node_tensor(builder, in), node, saved);
+    blur_forward(l, builder, &conv->blur, node);
 }
 
-static void backward(const Layer *l, Lowering *lw)
+static void backward(const Layer *l, PlanBuilder *builder)
 {
     const Conv *conv = (const Conv *)l->state;
-    const ConvSaved *saved = (const ConvSaved *)flow_of(l, lw)->saved;
-    Flow *in = input_flow(l, lw, 0);
-    blur_backward(l, lw, &conv->blur, saved->flow);
-    flow_add_gradient(lw, in, conv_backward(conv, lw, saved, in->learns));
+    const ConvSaved *saved = (const ConvSaved *)node_of(l, builder)->saved;
+    Node *in = input_node(l, builder, 0);
+    blur_backward(l, builder, &conv->blur, saved->node);
+    node_add_gradient(builder, in, conv_backward(conv, builder, saved, in->learns));
 }
 
 static void describe(const Layer *l, char *text, size_t size)
@@ -229,7 +233,7 @@ static void describe(const Layer *l, char *text, size_t size)
              conv->depthwise    ? " depthwise"
              : conv->groups > 1 ? " grouped"
                                 : "",
-             activation_name(conv->finish.activation));
+             activation_name(conv->epilogue.activation));
     blur_describe(&conv->blur, text, size);
 }
 
@@ -242,14 +246,14 @@ static OnnxValue to_onnx(const Layer *l, const OnnxTensor *in, Onnx *g)
     int lead = conv->padding * conv->dilation, reach = (conv->size - 1) * conv->dilation + 1;
     int trail = max_int(2 * conv->padding - conv->size + reach - lead, 0);
     OnnxValue y =
-        onnx_convolution(g, in->value, conv->weights, &conv->finish,
+        onnx_convolution(g, in->value, conv->weights, &conv->epilogue,
                          {onnx_with_ints("kernel_shape", {conv->size, conv->size}),
                           onnx_with_ints("strides", {conv->stride_y, conv->stride_x}),
                           onnx_with_ints("dilations", {conv->dilation, conv->dilation}),
                           onnx_with_ints("pads", {lead, lead, trail, trail}), onnx_with_int("group", conv->groups)});
     int spare = lead + trail - reach;
     Shape made = {(in->shape.h + spare) / conv->stride_y + 1, (in->shape.w + spare) / conv->stride_x + 1, l->out.c};
-    return blur_to_onnx(l, &conv->blur, onnx_activation(g, onnx_fit(g, {y, made}, sharp), &conv->finish), g);
+    return blur_to_onnx(l, &conv->blur, onnx_activation(g, onnx_fit(g, {y, made}, sharp), &conv->epilogue), g);
 }
 
 extern const LayerKind CONVOLUTIONAL = {"convolutional", "conv", parse, shape, forward, backward, describe, to_onnx};

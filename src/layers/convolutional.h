@@ -1,4 +1,4 @@
-// A convolution and its Finish: the work of [convolutional], which [connected] and [local] reshape their inputs for.
+// A convolution and its Epilogue: the work of [convolutional], which [connected] and [local] reshape their inputs for.
 #pragma once
 
 #include "layers/finish.h"
@@ -13,25 +13,25 @@ struct Conv {
     bool depthwise;
     int weights;          // the parameter array
     int stored_channels;  // per filter and tap, with padding
-    Finish finish;
+    Epilogue epilogue;
     Blur blur;  // only [convolutional] has one
 };
 
 struct ConvSaved {
     Convolution geometry;
     Tensor x;
-    FinishSaved finish;
-    Flow *flow;
+    EpilogueSaved epilogue;
+    Node *node;
 };
 
 // Of size 1 and without parameters so far.
-Conv conv_pointwise(int filters, int groups, Finish finish);
+Conv conv_pointwise(int filters, int groups, Epilogue epilogue);
 
 // For an input of `channels`. Returns the array, which stays in place until the next is declared; null after a fault.
 Param *conv_declare_weights(Conv *conv, const Layer *l, Section *s, Parser *parser, int channels);
 
-// Makes the finished convolution of `x`, a whole buffer, the output of `flow`.
-void conv_forward(const Conv *conv, Lowering *lw, Tensor x, Flow *flow, ConvSaved *saved);
+// Makes the convolution of `x`, a whole buffer, with its epilogue the output of `node`.
+void conv_forward(const Conv *conv, PlanBuilder *builder, Tensor x, Node *node, ConvSaved *saved);
 
-// Takes the gradient of that flow to the parameters. Returns that of x if `to_input`, and else none.
-Tensor conv_backward(const Conv *conv, Lowering *lw, const ConvSaved *saved, bool to_input);
+// Takes the gradient of that node to the parameters. Returns that of x if `to_input`, and else none.
+Tensor conv_backward(const Conv *conv, PlanBuilder *builder, const ConvSaved *saved, bool to_input);

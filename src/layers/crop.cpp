@@ -31,28 +31,29 @@ static bool shape(const Layer *l, const Shape *in, Shape *out, Error *err)
            layer_fail(l, err, "cannot crop %d x %d from its %d x %d input", out->w, out->h, in->w, in->h);
 }
 
-static Tensor add_step(const Layer *l, Lowering *lw, const Kernel *kernel, Tensor in, Shape result)
+static Tensor add_step(const Layer *l, PlanBuilder *builder, const Kernel *kernel, Tensor in, Shape result)
 {
     Crop crop = ((const CropLayer *)l->state)->crop;
-    Shape whole = input_flow(l, lw, 0)->shape;
-    crop.mini_batch = lw->training ? lw->mini_batch : 0;
+    Shape whole = input_node(l, builder, 0)->shape;
+    crop.mini_batch = builder->training ? builder->mini_batch : 0;
     crop.spare_y = whole.h - l->out.h;
     crop.spare_x = whole.w - l->out.w;
-    return lower_into(lw, kernel, &crop, sizeof crop, in, lw->pass, lower_tensor(lw, result));
+    return emit_into(builder, kernel, &crop, sizeof crop, in, builder->micro_batch, activation_tensor(builder, result));
 }
 
-static void forward(const Layer *l, Lowering *lw)
+static void forward(const Layer *l, PlanBuilder *builder)
 {
-    static const Kernel CROP = {"crop", formula_cpu<crop_forward>, crop_forward_gpu, nullptr};
-    add_step(l, lw, &CROP, flow_whole(lw, input_flow(l, lw, 0)), l->out);
-    flow_yield(lw, flow_of(l, lw));
+    static const Kernel CROP = {"crop", elementwise_cpu<crop_forward>, crop_forward_gpu, nullptr};
+    add_step(l, builder, &CROP, node_tensor(builder, input_node(l, builder, 0)), l->out);
+    node_set_output(builder, node_of(l, builder));
 }
 
-static void backward(const Layer *l, Lowering *lw)
+static void backward(const Layer *l, PlanBuilder *builder)
 {
-    static const Kernel GRADIENT = {"crop gradient", formula_cpu<crop_backward>, crop_backward_gpu, nullptr};
-    Flow *in = input_flow(l, lw, 0);
-    flow_add_gradient(lw, in, add_step(l, lw, &GRADIENT, flow_gradient(lw, flow_of(l, lw)), in->shape));
+    static const Kernel GRADIENT = {"crop gradient", elementwise_cpu<crop_backward>, crop_backward_gpu, nullptr};
+    Node *in = input_node(l, builder, 0);
+    node_add_gradient(builder, in,
+                      add_step(l, builder, &GRADIENT, node_gradient(builder, node_of(l, builder)), in->shape));
 }
 
 extern const LayerKind CROP = {"crop", nullptr, parse, shape, forward, backward};

@@ -27,39 +27,41 @@ static void parse(Layer *l, Section *s, Parser *)
     l->in_place = true;
 }
 
-static Tensor drop_blocks(const DropoutLayer *state, Lowering *lw, Tensor in)
+static Tensor drop_blocks(const DropoutLayer *state, PlanBuilder *builder, Tensor in)
 {
-    static const Kernel FACTOR = {"dropblock factor", formula_cpu<dropblock_factor>, dropblock_factor_gpu, nullptr};
-    static const Kernel DROP = {"dropblock", formula_cpu<dropblock_formula>, dropblock_gpu, nullptr};
+    static const Kernel FACTOR = {"dropblock factor", elementwise_cpu<dropblock_factor>, dropblock_factor_gpu, nullptr};
+    static const Kernel DROP = {"dropblock", elementwise_cpu<dropblock_op>, dropblock_gpu, nullptr};
     float size = state->relative_size > 0 ? state->relative_size * (float)min_int(in.h, in.w) : (float)state->size;
-    Dropblock d = {state->dropout, size, in.h, in.w, in.c, max_int(lw->iterations, 1)};
-    Tensor factors =
-        lower_into(lw, &FACTOR, &d, sizeof d, {}, lw->pass, plan_tensor(lw->plan, in.n, {1, 1, 1}, TYPE_F32));
-    Tensor out = lower_into(lw, &DROP, &d, sizeof d, in, lw->pass, lower_tensor(lw, tensor_shape(in)));
-    lower_last_step(lw)->operands.in[2] = factors;
+    Dropblock d = {state->dropout, size, in.h, in.w, in.c, max_int(builder->iterations, 1)};
+    Tensor factors = emit_into(builder, &FACTOR, &d, sizeof d, {}, builder->micro_batch,
+                               plan_tensor(builder->plan, in.n, {1, 1, 1}, TYPE_F32));
+    Tensor out =
+        emit_into(builder, &DROP, &d, sizeof d, in, builder->micro_batch, activation_tensor(builder, tensor_shape(in)));
+    last_step_of(builder)->operands.in[2] = factors;
     return out;
 }
 
-static Tensor drop(const Layer *l, Lowering *lw, Tensor in)
+static Tensor drop(const Layer *l, PlanBuilder *builder, Tensor in)
 {
-    static const Kernel KERNEL = {"dropout", formula_cpu<dropout_formula>, dropout_gpu, nullptr};
+    static const Kernel KERNEL = {"dropout", elementwise_cpu<dropout_op>, dropout_gpu, nullptr};
     const DropoutLayer *state = (const DropoutLayer *)l->state;
-    if (state->blocks) return drop_blocks(state, lw, in);
-    return lower_into(lw, &KERNEL, &state->dropout, sizeof(Dropout), in, lw->pass,
-                      lower_tensor(lw, flow_of(l, lw)->shape));
+    if (state->blocks) return drop_blocks(state, builder, in);
+    return emit_into(builder, &KERNEL, &state->dropout, sizeof(Dropout), in, builder->micro_batch,
+                     activation_tensor(builder, node_of(l, builder)->shape));
 }
 
-static void forward(const Layer *l, Lowering *lw)
+static void forward(const Layer *l, PlanBuilder *builder)
 {
-    Flow *flow = flow_of(l, lw), *in = input_flow(l, lw, 0);
-    if (!lw->training) return flow_append(lw, flow, in, 0, in->shape.c);
-    drop(l, lw, flow_whole(lw, in));
-    flow_yield(lw, flow);
+    Node *node = node_of(l, builder), *in = input_node(l, builder, 0);
+    if (!builder->training) return node_append(builder, node, in, 0, in->shape.c);
+    drop(l, builder, node_tensor(builder, in));
+    node_set_output(builder, node);
 }
 
-static void backward(const Layer *l, Lowering *lw)
+static void backward(const Layer *l, PlanBuilder *builder)
 {
-    flow_add_gradient(lw, input_flow(l, lw, 0), drop(l, lw, flow_gradient(lw, flow_of(l, lw))));
+    node_add_gradient(builder, input_node(l, builder, 0),
+                      drop(l, builder, node_gradient(builder, node_of(l, builder))));
 }
 
 static void describe(const Layer *l, char *text, size_t size)

@@ -4,43 +4,45 @@
 #include "kernels/sweep.h"
 #include "layers/lowering.h"
 
-struct Finish {
+struct Epilogue {
     Activation activation;
     int biases, scales, means, variances;  // parameter arrays, or NO_PARAM
 };
 
-// Where x comes from: from memory, with the usual sweeps, unless the sweeps convolve it (conv/stem.h, small.h).
-struct FinishInput {
+// Where x comes from: from memory, with the usual kernels, unless the kernels convolve it (conv/stem.h, small.h).
+struct EpilogueInput {
     Tensor x;
-    const Sweeps *sweeps;
+    const BatchnormKernels *kernels;
     Tensor weights;
     int size, stride;
 };
 
 // What the backward pass needs again.
-struct FinishSaved {
-    const Sweeps *sweeps;
-    FinishArgs args;
+struct EpilogueSaved {
+    const BatchnormKernels *kernels;
+    EpilogueArgs args;
     Operands operands;
     Tensor activated;  // the input of an activation across channels
 };
 
 // No parameters, as for a shortcut.
-Finish finish_read(Section *s, Activation fallback);
+Epilogue epilogue_read(Section *s, Activation fallback);
 
-// Each declares its arrays for `channels`: the biases; batch norm's scales and rolling statistics.
-void finish_declare_biases(Finish *finish, const Layer *l, Section *s, Parser *parser, int channels);
-void finish_declare_norm(Finish *finish, const Layer *l, Section *s, Parser *parser, int channels);
+// Each declares its arrays for `channels`: the biases; batch norm's scales and running statistics.
+void epilogue_declare_biases(Epilogue *epilogue, const Layer *l, Section *s, Parser *parser, int channels);
+void epilogue_declare_batchnorm(Epilogue *epilogue, const Layer *l, Section *s, Parser *parser, int channels);
 
-FinishInput finish_input(Tensor x);
+EpilogueInput epilogue_input(Tensor x);
 
-// Makes finish(x) the output of `flow`.
-void finish_forward(const Finish *finish, Lowering *lw, Flow *flow, FinishInput input, FinishSaved *saved);
+// Makes finish(x) the output of `node`.
+void epilogue_forward(const Epilogue *epilogue, PlanBuilder *builder, Node *node, EpilogueInput input,
+                      EpilogueSaved *saved);
 
-// Takes the gradient of `flow` to the parameters, and to x in `result`, which it returns.
-Tensor finish_backward(const Finish *finish, Lowering *lw, Flow *flow, const FinishSaved *saved, Tensor result);
+// Takes the gradient of `node` to the parameters, and to x in `result`, which it returns.
+Tensor epilogue_backward(const Epilogue *epilogue, PlanBuilder *builder, Node *node, const EpilogueSaved *saved,
+                         Tensor result);
 
 // The same for a layer with only an activation, whose input `x` the step added last has made; `linear` costs no step.
 // The second returns the gradient of x.
-void finish_activate(const Finish *finish, Lowering *lw, Flow *flow, Tensor x, FinishSaved *saved);
-Tensor finish_activate_back(const Finish *finish, Lowering *lw, Flow *flow, const FinishSaved *saved);
+void epilogue_activate(const Epilogue *epilogue, PlanBuilder *builder, Node *node, Tensor x, EpilogueSaved *saved);
+Tensor epilogue_activate_back(const Epilogue *epilogue, PlanBuilder *builder, Node *node, const EpilogueSaved *saved);

@@ -28,18 +28,19 @@ static bool shape(const Layer *l, const Shape *, Shape *out, Error *)
     return true;
 }
 
-static void forward(const Layer *l, Lowering *lw)
+static void forward(const Layer *l, PlanBuilder *builder)
 {
     const Implicit *state = (const Implicit *)l->state;
-    lower_product(lw, {}, tensor_as(lower_param(lw, state->values), 1, state->shape), lower_tensor(lw, state->shape));
-    flow_yield(lw, flow_of(l, lw));
+    emit_product(builder, {}, tensor_as(param_tensor(builder, state->values), 1, state->shape),
+                 activation_tensor(builder, state->shape));
+    node_set_output(builder, node_of(l, builder));
 }
 
-static void backward(const Layer *l, Lowering *lw)
+static void backward(const Layer *l, PlanBuilder *builder)
 {
     const Implicit *state = (const Implicit *)l->state;
-    Tensor gradient = flow_gradient(lw, flow_of(l, lw));
-    lower_image_sum(lw, gradient, tensor_as(lower_param_gradient(lw, state->values), 1, state->shape));
+    Tensor gradient = node_gradient(builder, node_of(l, builder));
+    emit_image_sum(builder, gradient, tensor_as(param_gradient_tensor(builder, state->values), 1, state->shape));
 }
 
 extern const LayerKind IMPLICIT = {"implicit", nullptr, parse, shape, forward, backward};

@@ -15,7 +15,7 @@ constexpr int MAX_SIDE = 32768;
 
 struct Anchor;
 struct Layer;
-struct Lowering;
+struct PlanBuilder;
 struct Onnx;
 struct OnnxTensor;
 
@@ -27,22 +27,22 @@ inline int64_t shape_values(Shape shape)
 // What a layer with a loss tells the rest of the program. All heads of a network detect boxes, or all classify.
 //
 // A head that classifies ([softmax], [cost]) has no anchors, and as many classes as its input has values. It trains by
-// the same route as the others: a picture has a Truth for each image in it, the area of whose box is that image's
-// share, and the loss comes back in Tallies. There `assigned` counts the pictures, and `iou` adds up the scores of
-// their true classes. In inference it lists no candidates, but leaves the scores in Lowering::scores.
+// the same route as the others: a sample has a Truth for each image in it, the area of whose box is that image's
+// share, and the loss comes back in LossSums. There `assigned` counts the samples, and `iou` adds up the scores of
+// their true classes. In inference it lists no candidates, but leaves the scores in PlanBuilder::scores.
 struct Head {
     int classes;
     int anchors;  // per cell
     NmsKind nms;
 
-    // The loss that is logged: the gradient's sum of squares, or else these weights on a Tally's other_squares and on
-    // its mean box_loss.
+    // The loss that is logged: the gradient's sum of squares, or else these weights on a LossSums's other_squares and
+    // on its mean box_loss.
     bool logs_squares;
     float other_weight, box_weight;
 
     const Anchor *cell_anchors;  // of [region], which measures them in cells; else null
 
-    int box_entries;        // of a slot, before its class scores
+    int box_entries;        // of a prediction, before its class scores
     int filters_per_class;  // that the layer before it needs
     int map;                // the parameter array that turns the class of a label into the head's, or NO_PARAM
 
@@ -66,8 +66,8 @@ struct LayerKind {
     bool (*shape)(const Layer *, const Shape *inputs, Shape *out, Error *);
 
     // These emit the layer's steps; see lowering.h.
-    void (*forward)(const Layer *, Lowering *);
-    void (*backward)(const Layer *, Lowering *);
+    void (*forward)(const Layer *, PlanBuilder *);
+    void (*backward)(const Layer *, PlanBuilder *);
 
     // A few words for the table of layers, if there is anything to say.
     void (*describe)(const Layer *, char *text, size_t size) = nullptr;

@@ -19,13 +19,13 @@ static int output_side(const Convolution &v, int side)
 }
 
 // The file has the biases as [filter][position]; the convolution needs [position][filter].
-static void declare_params(const Layer *l, Local *local, Section *s, Parser *parser, Finish finish, int positions)
+static void declare_params(const Layer *l, Local *local, Section *s, Parser *parser, Epilogue epilogue, int positions)
 {
     Param biases = param_packed(PARAM_BIASES, l->index, local->filters, 1, positions);
     biases.filter_stride = 1;
     biases.tap_stride = local->filters;
-    finish.biases = params_add(parser->layout, biases, s->arena, s->err);
-    local->conv = conv_pointwise(positions * local->filters, positions, finish);
+    epilogue.biases = params_add(parser->layout, biases, s->arena, s->err);
+    local->conv = conv_pointwise(positions * local->filters, positions, epilogue);
     conv_declare_weights(&local->conv, l, s, parser, local->patch_values);
 }
 
@@ -42,8 +42,8 @@ static void parse(Layer *l, Section *s, Parser *parser)
     v.dilation = 1;
     v.in_h = in.h, v.in_w = in.w;
     v.out_h = output_side(v, in.h), v.out_w = output_side(v, in.w);
-    Finish finish = finish_read(s, ACT_LOGISTIC);
-    if (finish.activation >= ACT_NORMALIZE) section_fail(s, "activation", "not supported in this kind of layer");
+    Epilogue epilogue = epilogue_read(s, ACT_LOGISTIC);
+    if (epilogue.activation >= ACT_NORMALIZE) section_fail(s, "activation", "not supported in this kind of layer");
 
     int positions = v.out_h * v.out_w;
     double patch_values = (double)positions * in.c * v.size * v.size;
@@ -53,7 +53,7 @@ static void parse(Layer *l, Section *s, Parser *parser)
         return;
     }
     local->patch_values = (int)patch_values;
-    if (positions > 0) declare_params(l, local, s, parser, finish, positions);
+    if (positions > 0) declare_params(l, local, s, parser, epilogue, positions);
 }
 
 static bool shape(const Layer *l, const Shape *in, Shape *out, Error *err)
@@ -69,37 +69,40 @@ static bool shape(const Layer *l, const Shape *in, Shape *out, Error *err)
            layer_fail(l, err, "size=%d does not fit its %d x %d input", v.size, in->w, in->h);
 }
 
-static void forward(const Layer *l, Lowering *lw)
+static void forward(const Layer *l, PlanBuilder *builder)
 {
-    static const Kernel PATCHES = {"patches", formula_cpu<patches_forward>, patches_forward_gpu, nullptr};
+    static const Kernel PATCHES = {"patches", elementwise_cpu<patches_forward>, patches_forward_gpu, nullptr};
     const Local *local = (const Local *)l->state;
-    Flow *flow = flow_of(l, lw), *flat = flow_inner(lw, flow, {1, 1, local->conv.filters});
-    ConvSaved *saved = LOWER_SAVED(ConvSaved, l, lw);
+    Node *node = node_of(l, builder), *flat = node_inner(builder, node, {1, 1, local->conv.filters});
+    ConvSaved *saved = SAVE_FOR_BACKWARD(ConvSaved, l, builder);
     if (!flat || !saved) return;
-    Tensor patches = lower_formula(lw, &PATCHES, &local->patches, sizeof local->patches,
-                                   flow_whole(lw, input_flow(l, lw, 0)), {1, 1, local->patch_values});
-    conv_forward(&local->conv, lw, patches, flat, saved);
-    lower_reshape(lw, BY_PIXEL, flow_whole(lw, flat), flow->shape);
-    flow_yield(lw, flow);
+    Tensor patches = emit_elementwise(builder, &PATCHES, &local->patches, sizeof local->patches,
+                                      node_tensor(builder, input_node(l, builder, 0)), {1, 1, local->patch_values});
+    conv_forward(&local->conv, builder, patches, flat, saved);
+    emit_reshape(builder, BY_PIXEL, node_tensor(builder, flat), node->shape);
+    node_set_output(builder, node);
 }
 
-static void backward(const Layer *l, Lowering *lw)
+static void backward(const Layer *l, PlanBuilder *builder)
 {
-    static const Kernel GRADIENT = {"patches gradient", formula_cpu<patches_backward>, patches_backward_gpu, nullptr};
+    static const Kernel GRADIENT = {"patches gradient", elementwise_cpu<patches_backward>, patches_backward_gpu,
+                                    nullptr};
     const Local *local = (const Local *)l->state;
-    Flow *flow = flow_of(l, lw), *in = input_flow(l, lw, 0);
-    const ConvSaved *saved = (const ConvSaved *)flow->saved;
-    flow_add_gradient(lw, saved->flow, lower_reshape(lw, BY_PIXEL, flow_gradient(lw, flow), saved->flow->shape));
-    Tensor g = conv_backward(&local->conv, lw, saved, in->learns);
+    Node *node = node_of(l, builder), *in = input_node(l, builder, 0);
+    const ConvSaved *saved = (const ConvSaved *)node->saved;
+    node_add_gradient(builder, saved->node,
+                      emit_reshape(builder, BY_PIXEL, node_gradient(builder, node), saved->node->shape));
+    Tensor g = conv_backward(&local->conv, builder, saved, in->learns);
     if (in->learns)
-        flow_add_gradient(lw, in, lower_formula(lw, &GRADIENT, &local->patches, sizeof local->patches, g, in->shape));
+        node_add_gradient(builder, in,
+                          emit_elementwise(builder, &GRADIENT, &local->patches, sizeof local->patches, g, in->shape));
 }
 
 static void describe(const Layer *l, char *text, size_t size)
 {
     const Local *local = (const Local *)l->state;
     snprintf(text, size, "%d x %d / %d %s", local->patches.size, local->patches.size, local->patches.stride_x,
-             activation_name(local->conv.finish.activation));
+             activation_name(local->conv.epilogue.activation));
 }
 
 extern const LayerKind LOCAL = {"local", nullptr, parse, shape, forward, backward, describe};

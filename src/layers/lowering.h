@@ -1,4 +1,4 @@
-// Lowering turns layers into the steps of a plan. It moves as little memory as it can:
+// A PlanBuilder turns layers into the steps of a plan. It moves as little memory as it can:
 //
 // A layer's output is a list of pieces, each some channels of a tensor. A route only rearranges such lists. When a
 // layer needs its input in one piece, the steps that made the pieces are told to write there as well, and plan_end
@@ -20,7 +20,7 @@ struct Piece {
 };
 
 // One layer, in one plan.
-struct Flow {
+struct Node {
     Shape shape;
     bool frozen;  // it runs as in inference
     bool learns;  // its gradient is needed, for its own parameters or earlier ones
@@ -38,10 +38,10 @@ struct GradientShare {
     Tensor tensor;
 };
 
-struct Lowering {
+struct PlanBuilder {
     Plan *plan;
     const ParamLayout *layout;
-    Flow *flows;  // by layer number; flows[NETWORK_INPUT] is valid too
+    Node *nodes;  // by layer number; nodes[NETWORK_INPUT] is valid too
     Type type;    // of activations
     bool training;
     int images;      // at once
@@ -51,84 +51,85 @@ struct Lowering {
     float label_smoothing;
     Shape input;
 
-    Tensor pass, guard;
+    Tensor micro_batch, scaler;
     Tensor first_truth, truths;  // image i has truths [first_truth[i], first_truth[i + 1])
-    Tensor tallies;              // the next head's: [image][TALLY_PARTS]
+    Tensor loss_sums;            // the next head's: [image][LOSS_PARTS]
     Tensor candidates;           // in inference: a CandidateList
-    int slots;                   // per image, of the heads so far
+    int preds;                   // per image, of the heads so far
     Tensor scores;               // in inference, of a classifier: fp32, 1 x 1 x classes per image, kept
 
     GradientShare *shares;
     int share_count;
 };
 
-inline Flow *flow_of(const Layer *l, Lowering *lw)
+inline Node *node_of(const Layer *l, PlanBuilder *builder)
 {
-    return &lw->flows[l->index];
+    return &builder->nodes[l->index];
 }
 
-inline Flow *input_flow(const Layer *l, Lowering *lw, int input)
+inline Node *input_node(const Layer *l, PlanBuilder *builder, int input)
 {
-    return &lw->flows[l->inputs[input]];
+    return &builder->nodes[l->inputs[input]];
 }
 
 // A new tensor of activations.
-Tensor lower_tensor(Lowering *lw, Shape shape);
+Tensor activation_tensor(PlanBuilder *builder, Shape shape);
 
 // Memory for what the forward entry tells the backward entry; null after a fault.
-#define LOWER_SAVED(Type, layer, lw)                                                                                   \
-    ((Type *)(flow_of(layer, lw)->saved = ARENA_NEW(&(lw)->plan->memory, Type, 1, (lw)->plan->err)))
+#define SAVE_FOR_BACKWARD(Type, layer, builder)                                                                        \
+    ((Type *)(node_of(layer, builder)->saved = ARENA_NEW(&(builder)->plan->memory, Type, 1, (builder)->plan->err)))
 
-// A parameter array as kernels read it, and where this pass's gradient of it goes.
-Tensor lower_param(Lowering *lw, int param);
-Tensor lower_param_gradient(Lowering *lw, int param);
+// A parameter array as kernels read it, and where this micro-batch's gradient of it goes.
+Tensor param_tensor(PlanBuilder *builder, int param);
+Tensor param_gradient_tensor(PlanBuilder *builder, int param);
 
 // Appends the steps that add up the layers' gradients of shared arrays, and take the mean of their statistics.
-void lower_shares(Lowering *lw);
+void emit_shared_gradients(PlanBuilder *builder);
 
 // Appends a step that reads `in` and yields a new tensor of activations, and returns that.
-Tensor lower_formula(Lowering *lw, const Kernel *kernel, const void *args, size_t args_bytes, Tensor in, Shape shape);
+Tensor emit_elementwise(PlanBuilder *builder, const Kernel *kernel, const void *args, size_t args_bytes, Tensor in,
+                        Shape shape);
 
 // The same with two inputs, of which the second may be none, and any result.
-Tensor lower_into(Lowering *lw, const Kernel *kernel, const void *args, size_t args_bytes, Tensor first, Tensor second,
-                  Tensor result);
+Tensor emit_into(PlanBuilder *builder, const Kernel *kernel, const void *args, size_t args_bytes, Tensor first,
+                 Tensor second, Tensor result);
 
 // The step added last.
-Step *lower_last_step(Lowering *lw);
+Step *last_step_of(PlanBuilder *builder);
 
 // Appends the steps that add up `terms`, aligned or not, and returns the sum.
-Tensor lower_sum(Lowering *lw, const Slice *terms, int count, Shape shape, Type type);
+Tensor emit_sum(PlanBuilder *builder, const Slice *terms, int count, Shape shape, Type type);
 
 // --- forward
 
-// A flow for a result on the way to that of `outer`, which has none yet; null after a fault.
-Flow *flow_inner(Lowering *lw, const Flow *outer, Shape shape);
+// A node for a result on the way to that of `outer`, which has none yet; null after a fault.
+Node *node_inner(PlanBuilder *builder, const Node *outer, Shape shape);
 
 // The layer's output is this buffer, which is no one step's result.
-void flow_set_whole(Lowering *lw, Flow *flow, Tensor whole);
+void node_set_tensor(PlanBuilder *builder, Node *node, Tensor whole);
 
 // The layer's output is the result of the step added last.
-void flow_yield(Lowering *lw, Flow *flow);
+void node_set_output(PlanBuilder *builder, Node *node);
 
 // Appends channels [first, first + count) of `from` to `to`.
-void flow_append(Lowering *lw, Flow *to, const Flow *from, int first, int count);
+void node_append(PlanBuilder *builder, Node *to, const Node *from, int first, int count);
 
 // The output as a buffer of its own: in the activations' type, and in fp32.
-Tensor flow_whole(Lowering *lw, Flow *flow);
-Tensor flow_wide(Lowering *lw, Flow *flow);
+Tensor node_tensor(PlanBuilder *builder, Node *node);
+Tensor node_tensor_fp32(PlanBuilder *builder, Node *node);
 
 // Has the writers of the output also write its 2x2 maxima into `pooled`, if they all can.
-bool flow_pool(Lowering *lw, const Flow *flow, Tensor pooled);
+bool node_pool(PlanBuilder *builder, const Node *node, Tensor pooled);
 
 // --- backward
 
-// Adds to the flow's gradient, if it needs one: from its first channel on, or any slice.
-void flow_add_gradient(Lowering *lw, Flow *flow, Tensor gradient);
-void flow_add_term(Lowering *lw, Flow *flow, Slice term);
+// Adds to the node's gradient, if it needs one: from its first channel on, or any slice.
+void node_add_gradient(PlanBuilder *builder, Node *node, Tensor gradient);
+void node_add_term(PlanBuilder *builder, Node *node, Slice term);
 
 // Channels [first, first + count) of the gradient of `from` are a gradient of `to`, from its channel `to_first` on.
-void flow_pass_back(Lowering *lw, Flow *to, int to_first, const Flow *from, int first, int count);
+void node_route_gradient(PlanBuilder *builder, Node *to, int to_first, const Node *from, int first, int count);
 
 // The gradient as a few terms that start on whole vectors, and as one such tensor, perhaps of a wider buffer.
-Slices flow_terms(Lowering *lw, Flow *flow);
-Tensor flow_gradient(Lowering *lw, Flow *flow);
+Slices node_terms(PlanBuilder *builder, Node *node);
+Tensor node_gradient(PlanBuilder *builder, Node *node);

@@ -4,11 +4,12 @@
 #include "kernels/maxpool.h"
 #include "layers/pooling.h"
 
-static const Kernel POOL = {"maxpool", formula_cpu<maxpool_forward>, maxpool_forward_gpu, nullptr};
-static const Kernel POOL_GRADIENT = {"maxpool gradient", formula_cpu<maxpool_backward>, maxpool_backward_gpu, nullptr};
-static const Kernel DEPTH = {"depth maxpool", formula_cpu<depthpool_forward>, depthpool_forward_gpu, nullptr};
-static const Kernel DEPTH_GRADIENT = {"depth maxpool gradient", formula_cpu<depthpool_backward>, depthpool_backward_gpu,
-                                      nullptr};
+static const Kernel POOL = {"maxpool", elementwise_cpu<maxpool_forward>, maxpool_forward_gpu, nullptr};
+static const Kernel POOL_GRADIENT = {"maxpool gradient", elementwise_cpu<maxpool_backward>, maxpool_backward_gpu,
+                                     nullptr};
+static const Kernel DEPTH = {"depth maxpool", elementwise_cpu<depthpool_forward>, depthpool_forward_gpu, nullptr};
+static const Kernel DEPTH_GRADIENT = {"depth maxpool gradient", elementwise_cpu<depthpool_backward>,
+                                      depthpool_backward_gpu, nullptr};
 
 struct Maxpool {
     Pooling pooling;
@@ -26,7 +27,7 @@ struct Stage {
 struct MaxpoolSaved {
     Stage stages[2];
     int stage_count;
-    Flow *sharp;
+    Node *sharp;
 };
 
 static void parse(Layer *l, Section *s, Parser *parser)
@@ -58,68 +59,70 @@ static bool halves(const Pooling *pool, Shape in)
            in.w % 2 == 0;
 }
 
-static Tensor add_stage(Lowering *lw, const Flow *flow, MaxpoolSaved *saved, Window window, Tensor in, Shape out)
+static Tensor add_stage(PlanBuilder *builder, const Node *node, MaxpoolSaved *saved, Window window, Tensor in,
+                        Shape out)
 {
-    Tensor winners = flow->learns ? plan_tensor(lw->plan, lw->images, out, TYPE_BYTE) : Tensor{};
-    Tensor result = lower_formula(lw, &POOL, &window, sizeof window, in, out);
-    lower_last_step(lw)->operands.out[0] = winners;
+    Tensor winners = node->learns ? plan_tensor(builder->plan, builder->images, out, TYPE_BYTE) : Tensor{};
+    Tensor result = emit_elementwise(builder, &POOL, &window, sizeof window, in, out);
+    last_step_of(builder)->operands.out[0] = winners;
     saved->stages[saved->stage_count++] = {window, tensor_shape(in), winners};
     return result;
 }
 
-static void add_pooling(const Maxpool *pool, Lowering *lw, Flow *in, Flow *flow, MaxpoolSaved *saved)
+static void add_pooling(const Maxpool *pool, PlanBuilder *builder, Node *in, Node *node, MaxpoolSaved *saved)
 {
     Window w = pooling_window(&pool->pooling);
     if (pool->depth_channels) {
-        lower_formula(lw, &DEPTH, nullptr, 0, flow_whole(lw, in), flow->shape);
-    } else if (Tensor pooled = lower_tensor(lw, flow->shape);
-               halves(&pool->pooling, in->shape) && flow_pool(lw, in, pooled)) {
-        return flow_set_whole(lw, flow, pooled);
+        emit_elementwise(builder, &DEPTH, nullptr, 0, node_tensor(builder, in), node->shape);
+    } else if (Tensor pooled = activation_tensor(builder, node->shape);
+               halves(&pool->pooling, in->shape) && node_pool(builder, in, pooled)) {
+        return node_set_tensor(builder, node, pooled);
     } else if (pool->pooling.size <= 3) {
-        add_stage(lw, flow, saved, w, flow_whole(lw, in), flow->shape);
+        add_stage(builder, node, saved, w, node_tensor(builder, in), node->shape);
     } else {
         // Rows, then columns: 2 * size taps instead of size^2, and still the first maximum in row-major order.
-        Tensor rows = add_stage(lw, flow, saved, {1, w.size_x, 1, w.stride_x, 0, w.lead_x}, flow_whole(lw, in),
-                                {in->shape.h, flow->shape.w, flow->shape.c});
-        add_stage(lw, flow, saved, {w.size_y, 1, w.stride_y, 1, w.lead_y, 0}, rows, flow->shape);
+        Tensor rows = add_stage(builder, node, saved, {1, w.size_x, 1, w.stride_x, 0, w.lead_x},
+                                node_tensor(builder, in), {in->shape.h, node->shape.w, node->shape.c});
+        add_stage(builder, node, saved, {w.size_y, 1, w.stride_y, 1, w.lead_y, 0}, rows, node->shape);
     }
-    flow_yield(lw, flow);
+    node_set_output(builder, node);
 }
 
-static void forward(const Layer *l, Lowering *lw)
+static void forward(const Layer *l, PlanBuilder *builder)
 {
     const Maxpool *pool = (const Maxpool *)l->state;
-    Flow *in = input_flow(l, lw, 0);
-    MaxpoolSaved *saved = LOWER_SAVED(MaxpoolSaved, l, lw);
+    Node *in = input_node(l, builder, 0);
+    MaxpoolSaved *saved = SAVE_FOR_BACKWARD(MaxpoolSaved, l, builder);
     Shape sharp;
-    if (!saved || !sharp_shape(l, in->shape, &sharp, lw->plan->err)) return;
-    if (!(saved->sharp = blur_sharp_flow(l, lw, &pool->blur, sharp))) return;
-    add_pooling(pool, lw, in, saved->sharp, saved);
-    blur_forward(l, lw, &pool->blur, saved->sharp);
+    if (!saved || !sharp_shape(l, in->shape, &sharp, builder->plan->err)) return;
+    if (!(saved->sharp = blur_sharp_node(l, builder, &pool->blur, sharp))) return;
+    add_pooling(pool, builder, in, saved->sharp, saved);
+    blur_forward(l, builder, &pool->blur, saved->sharp);
 }
 
-static void backward(const Layer *l, Lowering *lw)
+static void backward(const Layer *l, PlanBuilder *builder)
 {
     const Maxpool *pool = (const Maxpool *)l->state;
-    Flow *in = input_flow(l, lw, 0);
-    const MaxpoolSaved *saved = (const MaxpoolSaved *)flow_of(l, lw)->saved;
-    blur_backward(l, lw, &pool->blur, saved->sharp);
-    if (failed(lw->plan->err)) return;
-    Tensor gradient = flow_gradient(lw, saved->sharp);
+    Node *in = input_node(l, builder, 0);
+    const MaxpoolSaved *saved = (const MaxpoolSaved *)node_of(l, builder)->saved;
+    blur_backward(l, builder, &pool->blur, saved->sharp);
+    if (failed(builder->plan->err)) return;
+    Tensor gradient = node_gradient(builder, saved->sharp);
     if (pool->depth_channels) {
-        gradient = lower_formula(lw, &DEPTH_GRADIENT, nullptr, 0, gradient, in->shape);
-        lower_last_step(lw)->operands.in[1] = in->whole;
+        gradient = emit_elementwise(builder, &DEPTH_GRADIENT, nullptr, 0, gradient, in->shape);
+        last_step_of(builder)->operands.in[1] = in->whole;
     }
     for (int i = saved->stage_count - 1; i >= 0; i--) {
         const Stage *stage = &saved->stages[i];
-        gradient = lower_formula(lw, &POOL_GRADIENT, &stage->window, sizeof stage->window, gradient, stage->in);
-        lower_last_step(lw)->operands.in[1] = stage->winners;
+        gradient = emit_elementwise(builder, &POOL_GRADIENT, &stage->window, sizeof stage->window, gradient, stage->in);
+        last_step_of(builder)->operands.in[1] = stage->winners;
     }
     // The steps that did the pooling read its gradient in their own type, and a head's is in fp32.
     Slice term = {gradient, 0, false};
     bool fused = !pool->depth_channels && saved->stage_count == 0;
-    if (fused && gradient.type != lw->type) gradient = lower_sum(lw, &term, 1, saved->sharp->shape, lw->type);
-    flow_add_term(lw, in, {gradient, 0, fused});
+    if (fused && gradient.type != builder->type)
+        gradient = emit_sum(builder, &term, 1, saved->sharp->shape, builder->type);
+    node_add_term(builder, in, {gradient, 0, fused});
 }
 
 static void describe(const Layer *l, char *text, size_t size)

@@ -50,7 +50,7 @@ struct Onnx {
     OnnxTensor image;
     OnnxValue *boxes, *scores;  // of each head so far
     int head_count;
-    int64_t slots;
+    int64_t preds;
 };
 
 // ---------------------------------------------------------------- the format: onnx.cpp, operator set 13
@@ -80,9 +80,10 @@ OnnxValue onnx_affine(Onnx *g, OnnxValue x, float factor, float offset);
 // Cuts each axis, or extends it with zeros, at its far end.
 OnnxValue onnx_fit(Onnx *g, OnnxTensor x, Shape shape);
 
-// As lower_resample.
+// As emit_resample.
 OnnxValue onnx_resample(Onnx *g, const struct Resample &r, OnnxTensor x, Shape shape);
 
 // A convolution with the parameter array `weights`, into which batch norm is folded. The activation is left out.
-OnnxValue onnx_convolution(Onnx *g, OnnxValue x, int weights, const struct Finish *finish, OnnxAttributes attributes);
-OnnxValue onnx_activation(Onnx *g, OnnxValue x, const struct Finish *finish);
+OnnxValue onnx_convolution(Onnx *g, OnnxValue x, int weights, const struct Epilogue *epilogue,
+                           OnnxAttributes attributes);
+OnnxValue onnx_activation(Onnx *g, OnnxValue x, const struct Epilogue *epilogue);

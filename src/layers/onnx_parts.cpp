@@ -65,26 +65,26 @@ static float vector_at(const Onnx *g, int param, int index, float absent)
     return param == NO_PARAM ? absent : g->params[g->layout->params[param].offset + index];
 }
 
-static void fold(const Onnx *g, const Param *p, const Finish *finish, float *weights, float *biases)
+static void fold(const Onnx *g, const Param *p, const Epilogue *epilogue, float *weights, float *biases)
 {
     for (int filter = 0; filter < p->filters; filter++) {
-        float factor = vector_at(g, finish->scales, filter, 1);
-        if (finish->variances != NO_PARAM) factor *= inverse_deviation(vector_at(g, finish->variances, filter, 1));
-        biases[filter] = vector_at(g, finish->biases, filter, 0) - factor * vector_at(g, finish->means, filter, 0);
+        float factor = vector_at(g, epilogue->scales, filter, 1);
+        if (epilogue->variances != NO_PARAM) factor *= inverse_deviation(vector_at(g, epilogue->variances, filter, 1));
+        biases[filter] = vector_at(g, epilogue->biases, filter, 0) - factor * vector_at(g, epilogue->means, filter, 0);
         for (int channel = 0; channel < p->channels; channel++)
             for (int tap = 0; tap < p->taps; tap++)
                 *weights++ = factor * g->params[param_position(p, filter, channel, tap)];
     }
 }
 
-OnnxValue onnx_convolution(Onnx *g, OnnxValue x, int weights, const Finish *finish, OnnxAttributes attributes)
+OnnxValue onnx_convolution(Onnx *g, OnnxValue x, int weights, const Epilogue *epilogue, OnnxAttributes attributes)
 {
     const Param *p = &g->layout->params[weights];
     int64_t side = lround(sqrt(p->taps));
     Arena scratch = {};
     float *folded = ARENA_NEW(&scratch, float, param_values(p), g->err);
     float *biases = ARENA_NEW(&scratch, float, p->filters, g->err);
-    if (folded && biases) fold(g, p, finish, folded, biases);
+    if (folded && biases) fold(g, p, epilogue, folded, biases);
     OnnxValue y = onnx_node(
         g, "Conv",
         {x, onnx_floats(g, folded, {p->filters, p->channels, side, side}), onnx_floats(g, biases, {p->filters})},
@@ -132,12 +132,12 @@ static OnnxValue below_largest(Onnx *g, OnnxValue x)
 }
 
 // There is no default, so the compiler tells of an activation that is missing.
-OnnxValue onnx_activation(Onnx *g, OnnxValue x, const Finish *finish)
+OnnxValue onnx_activation(Onnx *g, OnnxValue x, const Epilogue *epilogue)
 {
-    switch (finish->activation) {
+    switch (epilogue->activation) {
     case ACT_LINEAR: break;
     case ACT_LEAKY:
-    case ACT_RELIE: return leaky(g, x, activation_leak(finish->activation));
+    case ACT_RELIE: return leaky(g, x, activation_leak(epilogue->activation));
     case ACT_RELU: return onnx_node(g, "Relu", {x});
     case ACT_LOGISTIC: return onnx_node(g, "Sigmoid", {x});
     case ACT_SWISH: return onnx_node(g, "Mul", {x, onnx_node(g, "Sigmoid", {x})});

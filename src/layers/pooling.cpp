@@ -60,20 +60,21 @@ bool blur_shape(const Layer *l, const Blur *blur, Shape *shape, Error *err)
     return pooling_shape(l, &blur->pooling, *shape, shape, err);
 }
 
-Flow *blur_sharp_flow(const Layer *l, Lowering *lw, const Blur *blur, Shape sharp)
+Node *blur_sharp_node(const Layer *l, PlanBuilder *builder, const Blur *blur, Shape sharp)
 {
-    return blur->pooling.size ? flow_inner(lw, flow_of(l, lw), sharp) : flow_of(l, lw);
+    return blur->pooling.size ? node_inner(builder, node_of(l, builder), sharp) : node_of(l, builder);
 }
 
-void blur_forward(const Layer *l, Lowering *lw, const Blur *blur, Flow *sharp)
-{
-    if (blur->pooling.size) average_flow(lw, {pooling_window(&blur->pooling), blur->weighting}, sharp, flow_of(l, lw));
-}
-
-void blur_backward(const Layer *l, Lowering *lw, const Blur *blur, Flow *sharp)
+void blur_forward(const Layer *l, PlanBuilder *builder, const Blur *blur, Node *sharp)
 {
     if (blur->pooling.size)
-        average_flow_back(lw, {pooling_window(&blur->pooling), blur->weighting}, sharp, flow_of(l, lw));
+        avgpool_forward_node(builder, {pooling_window(&blur->pooling), blur->weighting}, sharp, node_of(l, builder));
+}
+
+void blur_backward(const Layer *l, PlanBuilder *builder, const Blur *blur, Node *sharp)
+{
+    if (blur->pooling.size)
+        avgpool_backward_node(builder, {pooling_window(&blur->pooling), blur->weighting}, sharp, node_of(l, builder));
 }
 
 void blur_describe(const Blur *blur, char *text, size_t size)

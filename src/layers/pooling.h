@@ -27,12 +27,12 @@ Blur blur_read(Section *s, int *stride_x, int *stride_y);
 // From the sharp result's shape to the layer's.
 bool blur_shape(const Layer *l, const Blur *blur, Shape *shape, Error *err);
 
-// The flow for the sharp result: the layer's own if there is no blur, and null after a fault.
-Flow *blur_sharp_flow(const Layer *l, Lowering *lw, const Blur *blur, Shape sharp);
+// The node for the sharp result: the layer's own if there is no blur, and null after a fault.
+Node *blur_sharp_node(const Layer *l, PlanBuilder *builder, const Blur *blur, Shape sharp);
 
-// From that flow to the layer's, and back.
-void blur_forward(const Layer *l, Lowering *lw, const Blur *blur, Flow *sharp);
-void blur_backward(const Layer *l, Lowering *lw, const Blur *blur, Flow *sharp);
+// From that node to the layer's, and back.
+void blur_forward(const Layer *l, PlanBuilder *builder, const Blur *blur, Node *sharp);
+void blur_backward(const Layer *l, PlanBuilder *builder, const Blur *blur, Node *sharp);
 
 // Appends to the layer's description.
 void blur_describe(const Blur *blur, char *text, size_t size);

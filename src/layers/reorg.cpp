@@ -30,27 +30,27 @@ static bool shape(const Layer *l, const Shape *in, Shape *out, Error *err)
     return true;
 }
 
-static Tensor permute(const Layer *l, Lowering *lw, Tensor from, Shape to, bool inverse)
+static Tensor permute(const Layer *l, PlanBuilder *builder, Tensor from, Shape to, bool inverse)
 {
-    static const Kernel KERNEL = {"reorg", formula_cpu<reorg_formula>, reorg_gpu, nullptr};
+    static const Kernel KERNEL = {"reorg", elementwise_cpu<reorg_op>, reorg_gpu, nullptr};
     const ReorgLayer *reorg = (const ReorgLayer *)l->state;
     int s = reorg->stride;
-    Shape in = input_flow(l, lw, 0)->shape;
+    Shape in = input_node(l, builder, 0)->shape;
     Shape fine = reorg->reverse || l->kind == &REORG ? Shape{in.h * s, in.w * s, in.c / (s * s)} : in;
     Reorg args = {fine, s, reorg->reverse != inverse};
-    return lower_formula(lw, &KERNEL, &args, sizeof args, from, to);
+    return emit_elementwise(builder, &KERNEL, &args, sizeof args, from, to);
 }
 
-static void forward(const Layer *l, Lowering *lw)
+static void forward(const Layer *l, PlanBuilder *builder)
 {
-    permute(l, lw, flow_whole(lw, input_flow(l, lw, 0)), flow_of(l, lw)->shape, false);
-    flow_yield(lw, flow_of(l, lw));
+    permute(l, builder, node_tensor(builder, input_node(l, builder, 0)), node_of(l, builder)->shape, false);
+    node_set_output(builder, node_of(l, builder));
 }
 
-static void backward(const Layer *l, Lowering *lw)
+static void backward(const Layer *l, PlanBuilder *builder)
 {
-    Flow *in = input_flow(l, lw, 0);
-    flow_add_gradient(lw, in, permute(l, lw, flow_gradient(lw, flow_of(l, lw)), in->shape, true));
+    Node *in = input_node(l, builder, 0);
+    node_add_gradient(builder, in, permute(l, builder, node_gradient(builder, node_of(l, builder)), in->shape, true));
 }
 
 static void describe(const Layer *l, char *text, size_t size)

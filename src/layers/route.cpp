@@ -33,23 +33,23 @@ static bool shape(const Layer *l, const Shape *in, Shape *out, Error *err)
     return true;
 }
 
-static void forward(const Layer *l, Lowering *lw)
+static void forward(const Layer *l, PlanBuilder *builder)
 {
     const Route *route = (const Route *)l->state;
     for (int i = 0; i < l->input_count; i++) {
-        const Flow *in = input_flow(l, lw, i);
+        const Node *in = input_node(l, builder, i);
         int count = in->shape.c / route->groups;
-        flow_append(lw, flow_of(l, lw), in, route->group * count, count);
+        node_append(builder, node_of(l, builder), in, route->group * count, count);
     }
 }
 
-static void backward(const Layer *l, Lowering *lw)
+static void backward(const Layer *l, PlanBuilder *builder)
 {
     const Route *route = (const Route *)l->state;
     for (int i = 0, first = 0; i < l->input_count; i++) {
-        Flow *in = input_flow(l, lw, i);
+        Node *in = input_node(l, builder, i);
         int count = in->shape.c / route->groups;
-        flow_pass_back(lw, in, route->group * count, flow_of(l, lw), first, count);
+        node_route_gradient(builder, in, route->group * count, node_of(l, builder), first, count);
         first += count;
     }
 }

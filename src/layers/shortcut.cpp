@@ -10,13 +10,13 @@
 #include "layers/ops.h"
 
 struct Shortcut {
-    Finish finish;
+    Epilogue epilogue;
     Blend blend;
     int weights;  // a parameter array, or NO_PARAM
 };
 
 struct ShortcutSaved {
-    FinishSaved finish;
+    EpilogueSaved epilogue;
     Tensor factors;  // with weights: an image per term
     Tensor *terms;   // and the terms without them, in the layer's shape
 };
@@ -40,7 +40,7 @@ static void parse(Layer *l, Section *s, Parser *parser)
     Shortcut *shortcut = LAYER_STATE(Shortcut, l, s);
     if (!shortcut) return;
     layer_read_inputs(l, s, parser, "from", true);
-    shortcut->finish = finish_read(s, ACT_LINEAR);
+    shortcut->epilogue = epilogue_read(s, ACT_LINEAR);
     read_weights(l, shortcut, s, parser);
     const char *const factors[] = {"alpha", "beta"};
     for (const char *key : factors)
@@ -83,71 +83,76 @@ static Tensor row_of(Tensor rows, int row)
     return rows;
 }
 
-static void weigh_terms(const Shortcut *shortcut, Lowering *lw, Shape shape, Slice *terms, ShortcutSaved *saved)
+static void weigh_terms(const Shortcut *shortcut, PlanBuilder *builder, Shape shape, Slice *terms, ShortcutSaved *saved)
 {
-    static const Kernel FACTORS = {"shortcut factors", formula_cpu<blend_factors>, blend_factors_gpu, nullptr};
+    static const Kernel FACTORS = {"shortcut factors", elementwise_cpu<blend_factors>, blend_factors_gpu, nullptr};
     const Blend *b = &shortcut->blend;
-    saved->terms = ARENA_NEW(&lw->plan->memory, Tensor, b->terms, lw->plan->err);
-    saved->factors = lower_into(lw, &FACTORS, b, sizeof *b, lower_param(lw, shortcut->weights), {},
-                                plan_tensor(lw->plan, b->terms, {1, 1, shape.c}, TYPE_F32));
+    saved->terms = ARENA_NEW(&builder->plan->memory, Tensor, b->terms, builder->plan->err);
+    saved->factors = emit_into(builder, &FACTORS, b, sizeof *b, param_tensor(builder, shortcut->weights), {},
+                               plan_tensor(builder->plan, b->terms, {1, 1, shape.c}, TYPE_F32));
     for (int i = 0; saved->terms && i < b->terms; i++) {
-        saved->terms[i] = terms[i].tensor.c < shape.c ? lower_sum(lw, &terms[i], 1, shape, lw->type) : terms[i].tensor;
-        terms[i].tensor = lower_product(lw, saved->terms[i], row_of(saved->factors, i), lower_tensor(lw, shape));
+        saved->terms[i] =
+            terms[i].tensor.c < shape.c ? emit_sum(builder, &terms[i], 1, shape, builder->type) : terms[i].tensor;
+        terms[i].tensor =
+            emit_product(builder, saved->terms[i], row_of(saved->factors, i), activation_tensor(builder, shape));
     }
 }
 
-static void learn_weights(const Shortcut *shortcut, Lowering *lw, Tensor gradient, const ShortcutSaved *saved)
+static void learn_weights(const Shortcut *shortcut, PlanBuilder *builder, Tensor gradient, const ShortcutSaved *saved)
 {
-    static const Kernel LEARN = {"shortcut weight gradient", formula_cpu<blend_gradient>, blend_gradient_gpu, nullptr};
+    static const Kernel LEARN = {"shortcut weight gradient", elementwise_cpu<blend_gradient>, blend_gradient_gpu,
+                                 nullptr};
     const Blend *b = &shortcut->blend;
     Shape row = {1, 1, gradient.c};
-    Tensor sums = plan_tensor(lw->plan, b->terms, row, TYPE_F32);
+    Tensor sums = plan_tensor(builder->plan, b->terms, row, TYPE_F32);
     for (int i = 0; i < b->terms; i++)
-        lower_image_sum(lw, lower_factor_gradient(lw, gradient, saved->terms[i], row, TYPE_F32), row_of(sums, i));
-    lower_into(lw, &LEARN, b, sizeof *b, lower_param(lw, shortcut->weights), sums,
-               tensor_channels(lower_param_gradient(lw, shortcut->weights), 0, b->terms * b->columns));
+        emit_image_sum(builder, emit_factor_gradient(builder, gradient, saved->terms[i], row, TYPE_F32),
+                       row_of(sums, i));
+    emit_into(builder, &LEARN, b, sizeof *b, param_tensor(builder, shortcut->weights), sums,
+              tensor_channels(param_gradient_tensor(builder, shortcut->weights), 0, b->terms * b->columns));
 }
 
-static void forward(const Layer *l, Lowering *lw)
+static void forward(const Layer *l, PlanBuilder *builder)
 {
     const Shortcut *shortcut = (const Shortcut *)l->state;
-    ShortcutSaved *saved = LOWER_SAVED(ShortcutSaved, l, lw);
+    ShortcutSaved *saved = SAVE_FOR_BACKWARD(ShortcutSaved, l, builder);
     if (!saved) return;
-    Flow *flow = flow_of(l, lw);
+    Node *node = node_of(l, builder);
     Slice terms[MAX_INPUTS];
     for (int i = 0; i < l->input_count; i++) {
-        Flow *in = input_flow(l, lw, i);
-        Shape common = {flow->shape.h, flow->shape.w, min_int(in->shape.c, flow->shape.c)};
-        Tensor t = tensor_channels(flow_whole(lw, in), 0, common.c);
-        terms[i] = {same_size(in->shape, common) ? t : lower_resample(lw, between(in->shape, common), t, common), 0,
+        Node *in = input_node(l, builder, i);
+        Shape common = {node->shape.h, node->shape.w, min_int(in->shape.c, node->shape.c)};
+        Tensor t = tensor_channels(node_tensor(builder, in), 0, common.c);
+        terms[i] = {same_size(in->shape, common) ? t : emit_resample(builder, between(in->shape, common), t, common), 0,
                     false};
     }
-    if (shortcut->weights != NO_PARAM) weigh_terms(shortcut, lw, flow->shape, terms, saved);
-    Tensor sum = lower_sum(lw, terms, l->input_count, flow->shape, lw->type);
-    finish_activate(&shortcut->finish, lw, flow, sum, &saved->finish);
+    if (shortcut->weights != NO_PARAM) weigh_terms(shortcut, builder, node->shape, terms, saved);
+    Tensor sum = emit_sum(builder, terms, l->input_count, node->shape, builder->type);
+    epilogue_activate(&shortcut->epilogue, builder, node, sum, &saved->epilogue);
 }
 
-static void backward(const Layer *l, Lowering *lw)
+static void backward(const Layer *l, PlanBuilder *builder)
 {
     const Shortcut *shortcut = (const Shortcut *)l->state;
-    Flow *flow = flow_of(l, lw);
-    const ShortcutSaved *saved = (const ShortcutSaved *)flow->saved;
-    Tensor gradient = finish_activate_back(&shortcut->finish, lw, flow, &saved->finish);
-    if (saved->terms) learn_weights(shortcut, lw, gradient, saved);
+    Node *node = node_of(l, builder);
+    const ShortcutSaved *saved = (const ShortcutSaved *)node->saved;
+    Tensor gradient = epilogue_activate_back(&shortcut->epilogue, builder, node, &saved->epilogue);
+    if (saved->terms) learn_weights(shortcut, builder, gradient, saved);
     for (int i = 0; i < l->input_count; i++) {
-        Flow *in = input_flow(l, lw, i);
-        Shape common = {in->shape.h, in->shape.w, min_int(in->shape.c, flow->shape.c)};
+        Node *in = input_node(l, builder, i);
+        Shape common = {in->shape.h, in->shape.w, min_int(in->shape.c, node->shape.c)};
         Tensor t = gradient;
-        if (saved->terms) t = lower_product(lw, t, row_of(saved->factors, i), lower_tensor(lw, flow->shape));
+        if (saved->terms)
+            t = emit_product(builder, t, row_of(saved->factors, i), activation_tensor(builder, node->shape));
         t = tensor_channels(t, 0, common.c);
-        if (!same_size(common, flow->shape)) t = lower_resample(lw, between(common, flow->shape), t, common);
-        flow_add_gradient(lw, in, t);
+        if (!same_size(common, node->shape)) t = emit_resample(builder, between(common, node->shape), t, common);
+        node_add_gradient(builder, in, t);
     }
 }
 
 static void describe(const Layer *l, char *text, size_t size)
 {
-    snprintf(text, size, "%s", activation_name(((const Shortcut *)l->state)->finish.activation));
+    snprintf(text, size, "%s", activation_name(((const Shortcut *)l->state)->epilogue.activation));
 }
 
 static OnnxValue onnx_weighted(const Shortcut *shortcut, OnnxValue x, int term, Onnx *g)
@@ -171,7 +176,7 @@ static OnnxValue to_onnx(const Layer *l, const OnnxTensor *in, Onnx *g)
                                                         : onnx_resample(g, between(in[i].shape, l->out), in[i], l->out);
         sum = onnx_node(g, "Add", {sum, onnx_weighted(shortcut, term, i, g)});
     }
-    return onnx_activation(g, sum, &shortcut->finish);
+    return onnx_activation(g, sum, &shortcut->epilogue);
 }
 
 extern const LayerKind SHORTCUT = {"shortcut", nullptr, parse, shape, forward, backward, describe, to_onnx};

@@ -31,19 +31,20 @@ static bool shape(const Layer *l, const Shape *in, Shape *out, Error *)
     return true;
 }
 
-static void forward(const Layer *l, Lowering *lw)
+static void forward(const Layer *l, PlanBuilder *builder)
 {
-    Flow *flow = flow_of(l, lw);
-    lower_resample(lw, ((const Upsample *)l->state)->resample, flow_whole(lw, input_flow(l, lw, 0)), flow->shape);
-    flow_yield(lw, flow);
+    Node *node = node_of(l, builder);
+    emit_resample(builder, ((const Upsample *)l->state)->resample, node_tensor(builder, input_node(l, builder, 0)),
+                  node->shape);
+    node_set_output(builder, node);
 }
 
-static void backward(const Layer *l, Lowering *lw)
+static void backward(const Layer *l, PlanBuilder *builder)
 {
-    Flow *in = input_flow(l, lw, 0);
-    Tensor dx =
-        lower_resample(lw, ((const Upsample *)l->state)->resample, flow_gradient(lw, flow_of(l, lw)), in->shape);
-    flow_add_gradient(lw, in, dx);
+    Node *in = input_node(l, builder, 0);
+    Tensor dx = emit_resample(builder, ((const Upsample *)l->state)->resample,
+                              node_gradient(builder, node_of(l, builder)), in->shape);
+    node_add_gradient(builder, in, dx);
 }
 
 static void describe(const Layer *l, char *text, size_t size)

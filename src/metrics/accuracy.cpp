@@ -35,12 +35,12 @@ static bool count_image(void *context, int sample, const Detections *found, Erro
     return true;
 }
 
-bool evaluate_accuracy(Detector *detector, Store *store, const Dataset *dataset, int top, Accuracy *accuracy,
+bool evaluate_accuracy(Detector *detector, ImageCache *image_cache, const Dataset *dataset, int top, Accuracy *accuracy,
                        Error *err)
 {
     *accuracy = {top, 0, 0, 0};
     Counting count = {dataset, accuracy};
-    return detector_scan(detector, store, dataset->count, {}, count_image, &count, err);
+    return detector_scan(detector, image_cache, dataset->count, {}, count_image, &count, err);
 }
 
 void accuracy_print(const Accuracy *a)

@@ -11,8 +11,8 @@ struct Accuracy {
     int first, among_top;  // the images whose class has the best score, and one of the `top` best
 };
 
-// `store` holds the images of `dataset`.
-bool evaluate_accuracy(Detector *detector, Store *store, const Dataset *dataset, int top, Accuracy *accuracy,
+// `image_cache` holds the images of `dataset`.
+bool evaluate_accuracy(Detector *detector, ImageCache *image_cache, const Dataset *dataset, int top, Accuracy *accuracy,
                        Error *err);
 
 void accuracy_print(const Accuracy *accuracy);

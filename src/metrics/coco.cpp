@@ -207,37 +207,38 @@ static bool add_detection(CocoClass *c, Rectangle found, float score, int rank, 
     return true;
 }
 
-static bool add_class(CocoTally *tally, int class_id, const Detections *found, const Sample *sample, Targets targets,
-                      int *order, Error *err)
+static bool add_class(CocoAccumulator *accumulator, int class_id, const Detections *found, const Sample *sample,
+                      Targets targets, int *order, Error *err)
 {
-    CocoClass *c = &tally->per_class[class_id];
+    CocoClass *c = &accumulator->per_class[class_id];
     for (const Target *t = targets.begin; t < targets.end; t++)
         for (int size = 0; size < SIZES; size++) c->truths[size] += counts(t, size);
     Rectangle image = {0, 0, (double)sample->w, (double)sample->h};
     for (int rank = 0, kept = rank_detections(found, class_id, order); rank < kept; rank++) {
         Rectangle place = common_part(image, in_pixels(found->boxes[order[rank]], sample));
         float score = found->scores[(size_t)order[rank] * found->classes + class_id];
-        if (!add_detection(c, place, score, rank, targets, &tally->arena, err)) return false;
+        if (!add_detection(c, place, score, rank, targets, &accumulator->arena, err)) return false;
     }
     return true;
 }
 
-bool coco_begin(CocoTally *tally, int classes, Error *err)
+bool coco_begin(CocoAccumulator *accumulator, int classes, Error *err)
 {
-    *tally = {};
-    tally->classes = classes;
-    tally->per_class = ARENA_NEW(&tally->arena, CocoClass, classes, err);
-    return tally->per_class != nullptr;
+    *accumulator = {};
+    accumulator->classes = classes;
+    accumulator->per_class = ARENA_NEW(&accumulator->arena, CocoClass, classes, err);
+    return accumulator->per_class != nullptr;
 }
 
-bool coco_add(CocoTally *tally, const Detections *found, const Sample *sample, const Sample *crowds, Error *err)
+bool coco_add(CocoAccumulator *accumulator, const Detections *found, const Sample *sample, const Sample *crowds,
+              Error *err)
 {
     Arena scratch = {};
     Target *room = ARENA_NEW(&scratch, Target, sample->truth_count + (crowds ? crowds->truth_count : 0), err);
     int *order = ARENA_NEW(&scratch, int, found->count, err);
     bool ok = room && order;
-    for (int c = 0; ok && c < tally->classes; c++)
-        ok = add_class(tally, c, found, sample, gather_targets(c, sample, crowds, room), order, err);
+    for (int c = 0; ok && c < accumulator->classes; c++)
+        ok = add_class(accumulator, c, found, sample, gather_targets(c, sample, crowds, room), order, err);
     arena_free(&scratch);
     return ok;
 }
@@ -293,11 +294,11 @@ static double measure(const CocoClass *c, const Figure *figure, int level)
     return sum / RECALLS;
 }
 
-static double mean_over_classes(const CocoTally *tally, const Figure *figure)
+static double mean_over_classes(const CocoAccumulator *accumulator, const Figure *figure)
 {
     double sum = 0;
     int terms = 0;
-    for (const CocoClass *c = tally->per_class; c < tally->per_class + tally->classes; c++) {
+    for (const CocoClass *c = accumulator->per_class; c < accumulator->per_class + accumulator->classes; c++) {
         for (int level = 0; level < LEVELS && c->truths[figure->size] > 0; level++) {
             if (figure->level != ALL_LEVELS && figure->level != level) continue;
             sum += measure(c, figure, level);
@@ -307,17 +308,17 @@ static double mean_over_classes(const CocoTally *tally, const Figure *figure)
     return terms ? sum / terms : -1;
 }
 
-bool coco_finish(CocoTally *tally, CocoResult *result, Error *err)
+bool coco_finish(CocoAccumulator *accumulator, CocoResult *result, Error *err)
 {
-    for (int c = 0; c < tally->classes; c++)
-        if (!sort_class(&tally->per_class[c], err)) return false;
-    for (int i = 0; i < COCO_FIGURES; i++) result->figures[i] = mean_over_classes(tally, &FIGURES[i]);
+    for (int c = 0; c < accumulator->classes; c++)
+        if (!sort_class(&accumulator->per_class[c], err)) return false;
+    for (int i = 0; i < COCO_FIGURES; i++) result->figures[i] = mean_over_classes(accumulator, &FIGURES[i]);
     return true;
 }
 
-void coco_free(CocoTally *tally)
+void coco_free(CocoAccumulator *accumulator)
 {
-    arena_free(&tally->arena);
+    arena_free(&accumulator->arena);
 }
 
 void coco_print(const CocoResult *result)

@@ -12,21 +12,22 @@ struct CocoResult {
 };
 
 // The verdicts so far on the images of a set.
-struct CocoTally {
+struct CocoAccumulator {
     Arena arena;
     int classes;
     struct CocoClass *per_class;
 };
 
 // Call coco_free whatever the outcome.
-bool coco_begin(CocoTally *tally, int classes, Error *err);
+bool coco_begin(CocoAccumulator *accumulator, int classes, Error *err);
 
 // Boxes are clipped to the image, as in result files. The truths of `crowds`, which may be null, count neither way, and
 // nor does a detection that has no other match and lies mostly within one.
-bool coco_add(CocoTally *tally, const Detections *found, const Sample *sample, const Sample *crowds, Error *err);
+bool coco_add(CocoAccumulator *accumulator, const Detections *found, const Sample *sample, const Sample *crowds,
+              Error *err);
 
-bool coco_finish(CocoTally *tally, CocoResult *result, Error *err);
-void coco_free(CocoTally *tally);
+bool coco_finish(CocoAccumulator *accumulator, CocoResult *result, Error *err);
+void coco_free(CocoAccumulator *accumulator);
 
 // The lines of pycocotools, on stdout.
 void coco_print(const CocoResult *result);

@@ -7,11 +7,12 @@ constexpr Thresholds MAP_THRESHOLDS = {0.005f, 0.45f};
 
 struct Evaluation {
     const Dataset *dataset, *difficult;
-    Review *review;  // may be null
-    MapTally *tally;
+    ErrorAnalysis *analysis;  // may be null
+    MapAccumulator *accumulator;
 };
 
-// By position in the list, not by index: a store may have dropped images from the set since both lists were read.
+// By position in the list, not by index: an image cache may have dropped images from the set since both lists were
+// read.
 static const Sample *find_difficult(const Dataset *difficult, int position)
 {
     if (!difficult) return nullptr;
@@ -24,46 +25,47 @@ static bool add_image(void *context, int index, const Detections *found, Error *
 {
     Evaluation *e = (Evaluation *)context;
     const Sample *sample = &e->dataset->samples[index], *difficult = find_difficult(e->difficult, sample->position);
-    return map_add(e->tally, found, sample, difficult, err) &&
-           (!e->review || review_add(e->review, found, sample, difficult, err));
+    return map_add(e->accumulator, found, sample, difficult, err) &&
+           (!e->analysis || analysis_add(e->analysis, found, sample, difficult, err));
 }
 
-bool evaluate_into(Detector *detector, Store *store, const Dataset *dataset, MapTally *tally, Review *review,
-                   Error *err)
+bool evaluate_into(Detector *detector, ImageCache *image_cache, const Dataset *dataset, MapAccumulator *accumulator,
+                   ErrorAnalysis *analysis, Error *err)
 {
-    Evaluation e = {dataset, tally->options->difficult, review, tally};
-    return detector_scan(detector, store, dataset->count, MAP_THRESHOLDS, add_image, &e, err);
+    Evaluation e = {dataset, accumulator->options->difficult, analysis, accumulator};
+    return detector_scan(detector, image_cache, dataset->count, MAP_THRESHOLDS, add_image, &e, err);
 }
 
-bool evaluate_map(Detector *detector, Store *store, const Dataset *dataset, int classes, const MapOptions *options,
-                  Arena *arena, MapResult *result, Error *err)
+bool evaluate_map(Detector *detector, ImageCache *image_cache, const Dataset *dataset, int classes,
+                  const MapOptions *options, Arena *arena, MapResult *result, Error *err)
 {
-    MapTally tally;
-    bool ok = map_begin(&tally, classes, options, arena, err) &&
-              evaluate_into(detector, store, dataset, &tally, nullptr, err) && map_finish(&tally, result, err);
-    map_free(&tally);
+    MapAccumulator accumulator;
+    bool ok = map_begin(&accumulator, classes, options, arena, err) &&
+              evaluate_into(detector, image_cache, dataset, &accumulator, nullptr, err) &&
+              map_finish(&accumulator, result, err);
+    map_free(&accumulator);
     return ok;
 }
 
 struct CocoEvaluation {
     const Dataset *dataset, *difficult;
-    CocoTally tally;
+    CocoAccumulator accumulator;
 };
 
 static bool add_coco_image(void *context, int index, const Detections *found, Error *err)
 {
     CocoEvaluation *e = (CocoEvaluation *)context;
     const Sample *sample = &e->dataset->samples[index];
-    return coco_add(&e->tally, found, sample, find_difficult(e->difficult, sample->position), err);
+    return coco_add(&e->accumulator, found, sample, find_difficult(e->difficult, sample->position), err);
 }
 
-bool evaluate_coco(Detector *detector, Store *store, const Dataset *dataset, const Dataset *difficult, int classes,
-                   CocoResult *result, Error *err)
+bool evaluate_coco(Detector *detector, ImageCache *image_cache, const Dataset *dataset, const Dataset *difficult,
+                   int classes, CocoResult *result, Error *err)
 {
     CocoEvaluation e = {dataset, difficult, {}};
-    bool ok = coco_begin(&e.tally, classes, err) &&
-              detector_scan(detector, store, dataset->count, VALID_THRESHOLDS, add_coco_image, &e, err) &&
-              coco_finish(&e.tally, result, err);
-    coco_free(&e.tally);
+    bool ok = coco_begin(&e.accumulator, classes, err) &&
+              detector_scan(detector, image_cache, dataset->count, VALID_THRESHOLDS, add_coco_image, &e, err) &&
+              coco_finish(&e.accumulator, result, err);
+    coco_free(&e.accumulator);
     return ok;
 }

@@ -8,14 +8,14 @@
 // Those of result files, and of COCO's figures. They are Darknet's, so that scores compare.
 constexpr Thresholds VALID_THRESHOLDS = {0.001f, 0.6f};
 
-// `store` holds the images of `dataset`. `review` may be null.
-bool evaluate_into(Detector *detector, Store *store, const Dataset *dataset, MapTally *tally, Review *review,
-                   Error *err);
+// `image_cache` holds the images of `dataset`. `analysis` may be null.
+bool evaluate_into(Detector *detector, ImageCache *image_cache, const Dataset *dataset, MapAccumulator *accumulator,
+                   ErrorAnalysis *analysis, Error *err);
 
 // The same from start to end. Only the result's per-class figures are taken from `arena`.
-bool evaluate_map(Detector *detector, Store *store, const Dataset *dataset, int classes, const MapOptions *options,
-                  Arena *arena, MapResult *result, Error *err);
+bool evaluate_map(Detector *detector, ImageCache *image_cache, const Dataset *dataset, int classes,
+                  const MapOptions *options, Arena *arena, MapResult *result, Error *err);
 
 // `difficult` is as in MapOptions; its boxes stand for COCO's crowds.
-bool evaluate_coco(Detector *detector, Store *store, const Dataset *dataset, const Dataset *difficult, int classes,
-                   CocoResult *result, Error *err);
+bool evaluate_coco(Detector *detector, ImageCache *image_cache, const Dataset *dataset, const Dataset *difficult,
+                   int classes, CocoResult *result, Error *err);

@@ -9,19 +9,19 @@ struct Claim {
     float score, iou;
 };
 
-bool map_begin(MapTally *tally, int classes, const MapOptions *options, Arena *arena, Error *err)
+bool map_begin(MapAccumulator *accumulator, int classes, const MapOptions *options, Arena *arena, Error *err)
 {
-    *tally = {};
-    tally->options = options;
-    tally->result.classes = classes;
-    tally->result.per_class = ARENA_NEW(arena, ClassScore, classes, err);
-    tally->verdicts = ARENA_NEW(&tally->scratch, Verdicts, classes, err);
-    return tally->result.per_class && tally->verdicts;
+    *accumulator = {};
+    accumulator->options = options;
+    accumulator->result.classes = classes;
+    accumulator->result.per_class = ARENA_NEW(arena, ClassScore, classes, err);
+    accumulator->verdicts = ARENA_NEW(&accumulator->scratch, Verdicts, classes, err);
+    return accumulator->result.per_class && accumulator->verdicts;
 }
 
-void map_free(MapTally *tally)
+void map_free(MapAccumulator *accumulator)
 {
-    arena_free(&tally->scratch);
+    arena_free(&accumulator->scratch);
 }
 
 // The threshold that lets through this band and those above it.
@@ -36,24 +36,24 @@ static int band_of(float score)
     return band - (score <= band_floor(band));
 }
 
-static bool add_score(MapTally *tally, Scores *scores, float score, Error *err)
+static bool add_score(MapAccumulator *accumulator, Scores *scores, float score, Error *err)
 {
-    scores->values = ARENA_GROW(&tally->scratch, float, scores->values, scores->count, err);
+    scores->values = ARENA_GROW(&accumulator->scratch, float, scores->values, scores->count, err);
     if (scores->values) scores->values[scores->count++] = score;
     return scores->values != nullptr;
 }
 
-static bool record(MapTally *tally, int class_id, Claim claim, bool hit, Error *err)
+static bool record(MapAccumulator *accumulator, int class_id, Claim claim, bool hit, Error *err)
 {
-    Scores *scores = hit ? &tally->verdicts[class_id].hits : &tally->verdicts[class_id].misses;
-    if (!add_score(tally, scores, claim.score, err)) return false;
-    tally->result.detections++;
-    ScoreBand *band = &tally->result.bands[band_of(claim.score)];
+    Scores *scores = hit ? &accumulator->verdicts[class_id].hits : &accumulator->verdicts[class_id].misses;
+    if (!add_score(accumulator, scores, claim.score, err)) return false;
+    accumulator->result.detections++;
+    ScoreBand *band = &accumulator->result.bands[band_of(claim.score)];
     (hit ? band->hits : band->misses)++;
-    if (claim.score > tally->options->thresh) {
-        ClassScore *figures = &tally->result.per_class[class_id];
+    if (claim.score > accumulator->options->thresh) {
+        ClassScore *figures = &accumulator->result.per_class[class_id];
         (hit ? figures->true_positives : figures->false_positives)++;
-        if (hit) tally->result.iou_sum += claim.iou;
+        if (hit) accumulator->result.iou_sum += claim.iou;
     }
     return true;
 }
@@ -73,52 +73,55 @@ int map_candidate(const Sample *sample, Box box, int class_id, float *iou)
 
 // There is no second choice, so a truth simply goes to the highest score among those that want it: nothing needs
 // sorting. Whoever loses the claim is a miss.
-static bool judge(MapTally *tally, Box box, int class_id, float score, const Sample *sample, const Sample *difficult,
-                  Error *err)
+static bool judge(MapAccumulator *accumulator, Box box, int class_id, float score, const Sample *sample,
+                  const Sample *difficult, Error *err)
 {
-    Claim claim = {score, tally->options->iou_thresh};
+    Claim claim = {score, accumulator->options->iou_thresh};
     int truth = map_candidate(sample, box, class_id, &claim.iou);
     if (truth < 0 && difficult && map_candidate(difficult, box, class_id, &claim.iou) >= 0) return true;
-    if (truth >= 0 && score > tally->claims[truth].score) std::swap(claim, tally->claims[truth]);
-    return claim.score == 0 || record(tally, class_id, claim, false, err);
+    if (truth >= 0 && score > accumulator->claims[truth].score) std::swap(claim, accumulator->claims[truth]);
+    return claim.score == 0 || record(accumulator, class_id, claim, false, err);
 }
 
-static bool clear_claims(MapTally *tally, int count, Error *err)
+static bool clear_claims(MapAccumulator *accumulator, int count, Error *err)
 {
-    if (count > tally->claim_room) {
-        tally->claims = ARENA_NEW(&tally->scratch, Claim, 2 * (size_t)count, err);
-        if (!tally->claims) return false;
-        tally->claim_room = 2 * count;
+    if (count > accumulator->claim_room) {
+        accumulator->claims = ARENA_NEW(&accumulator->scratch, Claim, 2 * (size_t)count, err);
+        if (!accumulator->claims) return false;
+        accumulator->claim_room = 2 * count;
     }
-    std::fill_n(tally->claims, count, Claim{});
+    std::fill_n(accumulator->claims, count, Claim{});
     return true;
 }
 
-bool map_add(MapTally *tally, const Detections *found, const Sample *sample, const Sample *difficult, Error *err)
+bool map_add(MapAccumulator *accumulator, const Detections *found, const Sample *sample, const Sample *difficult,
+             Error *err)
 {
-    if (!clear_claims(tally, sample->truth_count, err)) return false;
+    if (!clear_claims(accumulator, sample->truth_count, err)) return false;
     for (int i = 0; i < found->count; i++) {
         const float *scores = found->scores + (size_t)i * found->classes;
         for (int c = 0; c < found->classes; c++)
-            if (scores[c] > 0 && !judge(tally, found->boxes[i], c, scores[c], sample, difficult, err)) return false;
+            if (scores[c] > 0 && !judge(accumulator, found->boxes[i], c, scores[c], sample, difficult, err))
+                return false;
     }
     for (int t = 0; t < sample->truth_count; t++) {
         int class_id = sample->truths[t].class_id;
-        tally->result.per_class[class_id].truths++;
-        if (tally->claims[t].score > 0 && !record(tally, class_id, tally->claims[t], true, err)) return false;
+        accumulator->result.per_class[class_id].truths++;
+        if (accumulator->claims[t].score > 0 && !record(accumulator, class_id, accumulator->claims[t], true, err))
+            return false;
     }
     return true;
 }
 
-static bool add_scores(MapTally *tally, Scores *scores, const Scores &more, Error *err)
+static bool add_scores(MapAccumulator *accumulator, Scores *scores, const Scores &more, Error *err)
 {
     return std::all_of(more.values, more.values + more.count,
-                       [&](float x) { return add_score(tally, scores, x, err); });
+                       [&](float x) { return add_score(accumulator, scores, x, err); });
 }
 
-bool map_merge(MapTally *tally, const MapTally *other, Error *err)
+bool map_merge(MapAccumulator *accumulator, const MapAccumulator *other, Error *err)
 {
-    MapResult *sum = &tally->result;
+    MapResult *sum = &accumulator->result;
     const MapResult *more = &other->result;
     sum->detections += more->detections;
     sum->iou_sum += more->iou_sum;
@@ -130,8 +133,8 @@ bool map_merge(MapTally *tally, const MapTally *other, Error *err)
         sum->per_class[c].truths += more->per_class[c].truths;
         sum->per_class[c].true_positives += more->per_class[c].true_positives;
         sum->per_class[c].false_positives += more->per_class[c].false_positives;
-        if (!add_scores(tally, &tally->verdicts[c].hits, other->verdicts[c].hits, err) ||
-            !add_scores(tally, &tally->verdicts[c].misses, other->verdicts[c].misses, err))
+        if (!add_scores(accumulator, &accumulator->verdicts[c].hits, other->verdicts[c].hits, err) ||
+            !add_scores(accumulator, &accumulator->verdicts[c].misses, other->verdicts[c].misses, err))
             return false;
     }
     return true;
@@ -174,17 +177,17 @@ static double average_precision(const double *envelope, int64_t hits, int truths
     return sum / points;
 }
 
-bool map_finish(MapTally *tally, MapResult *result, Error *err)
+bool map_finish(MapAccumulator *accumulator, MapResult *result, Error *err)
 {
-    *result = tally->result;
+    *result = accumulator->result;
     for (int c = 0; c < result->classes; c++) {
-        Verdicts *verdicts = &tally->verdicts[c];
-        double *envelope = ARENA_NEW(&tally->scratch, double, verdicts->hits.count + 1, err);
+        Verdicts *verdicts = &accumulator->verdicts[c];
+        double *envelope = ARENA_NEW(&accumulator->scratch, double, verdicts->hits.count + 1, err);
         if (!envelope) return false;
         precision_envelope(verdicts, envelope);
         ClassScore *figures = &result->per_class[c];
         int64_t hits = (int64_t)verdicts->hits.count;
-        figures->ap = average_precision(envelope, hits, figures->truths, tally->options->points);
+        figures->ap = average_precision(envelope, hits, figures->truths, accumulator->options->points);
         for (int point = 0; point < CURVE_POINTS; point++)
             figures->precision[point] = (float)precision_at(envelope, hits, figures->truths, point, CURVE_POINTS);
         result->map += figures->ap;

@@ -45,7 +45,7 @@ struct Verdicts {
 };
 
 // The verdicts so far on the images of a set.
-struct MapTally {
+struct MapAccumulator {
     const MapOptions *options;
     MapResult result;
     Arena scratch;
@@ -55,22 +55,23 @@ struct MapTally {
 };
 
 // The result's arrays are taken from `arena`. Call map_free whatever the outcome.
-bool map_begin(MapTally *tally, int classes, const MapOptions *options, Arena *arena, Error *err);
+bool map_begin(MapAccumulator *accumulator, int classes, const MapOptions *options, Arena *arena, Error *err);
 
 // The truth of this class with the highest IoU above `*iou`, which is raised to it; -1 if there is none.
 int map_candidate(const Sample *sample, Box box, int class_id, float *iou);
 
 // `difficult` may be null.
-bool map_add(MapTally *tally, const Detections *found, const Sample *sample, const Sample *difficult, Error *err);
+bool map_add(MapAccumulator *accumulator, const Detections *found, const Sample *sample, const Sample *difficult,
+             Error *err);
 
-// Adds the images of another tally.
-bool map_merge(MapTally *tally, const MapTally *other, Error *err);
+// Adds the images of another accumulator.
+bool map_merge(MapAccumulator *accumulator, const MapAccumulator *other, Error *err);
 
 // Detections of equal score count as one step of the curve, so the result does not depend on their order. It fails
 // if there is no truth.
-bool map_finish(MapTally *tally, MapResult *result, Error *err);
+bool map_finish(MapAccumulator *accumulator, MapResult *result, Error *err);
 
-void map_free(MapTally *tally);
+void map_free(MapAccumulator *accumulator);
 
 // Darknet's lines, on stdout.
 void map_print(const MapResult *result, const MapOptions *options, const char *const *names);

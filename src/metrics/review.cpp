@@ -4,11 +4,11 @@
 
 #include "base/order.h"
 
-bool review_begin(Review *r, const Dataset *dataset, int classes, const MapOptions *options, Error *err)
+bool analysis_begin(ErrorAnalysis *r, const Dataset *dataset, int classes, const MapOptions *options, Error *err)
 {
     *r = {};
     r->options = *options;
-    r->named = min_int(classes, REVIEW_CLASSES);
+    r->named = min_int(classes, ANALYSIS_CLASSES);
     r->places = r->named + (classes > r->named) + 1;
     int *labels = ARENA_NEW(&r->arena, int, classes, err);
     r->place_of = ARENA_NEW(&r->arena, int, classes, err);
@@ -17,14 +17,14 @@ bool review_begin(Review *r, const Dataset *dataset, int classes, const MapOptio
     for (const Sample *s = dataset->samples; s != dataset->samples + dataset->count; s++)
         for (int t = 0; t < s->truth_count; t++) labels[s->truths[t].class_id]++;
     auto has_more_labels = [&](int a, int b) { return labels[a] > labels[b]; };
-    r->class_at = order_by(classes, has_more_labels, &r->arena, err);
+    r->class_at = argsort(classes, has_more_labels, &r->arena, err);
     if (!r->class_at) return false;
     std::sort(r->class_at, r->class_at + r->named);
     for (int i = 0; i < classes; i++) r->place_of[r->class_at[i]] = min_int(i, r->named);
     return true;
 }
 
-static bool is_difficult(const Review *r, const JudgedBox &p, const Sample *sample, const Sample *difficult)
+static bool is_difficult(const ErrorAnalysis *r, const AnalysedBox &p, const Sample *sample, const Sample *difficult)
 {
     float iou = r->options.iou_thresh;
     return difficult && map_candidate(sample, p.box, p.class_id, &iou) < 0 &&
@@ -32,30 +32,30 @@ static bool is_difficult(const Review *r, const JudgedBox &p, const Sample *samp
 }
 
 // The best first.
-static bool list_predictions(const Review *r, const Detections *found, const Sample *sample, const Sample *difficult,
-                             Arena *arena, JudgedImage *image, Error *err)
+static bool list_predictions(const ErrorAnalysis *r, const Detections *found, const Sample *sample,
+                             const Sample *difficult, Arena *arena, AnalysedImage *image, Error *err)
 {
-    JudgedBox *list = nullptr;
+    AnalysedBox *list = nullptr;
     int count = 0;
     for (size_t i = 0; i < (size_t)found->count * found->classes; i++) {
         if (!(found->scores[i] > r->options.thresh)) continue;
-        JudgedBox prediction = {found->boxes[i / found->classes], (int)(i % found->classes), found->scores[i], false};
+        AnalysedBox prediction = {found->boxes[i / found->classes], (int)(i % found->classes), found->scores[i], false};
         if (is_difficult(r, prediction, sample, difficult)) continue;
-        if (!(list = ARENA_GROW(arena, JudgedBox, list, count, err))) return false;
+        if (!(list = ARENA_GROW(arena, AnalysedBox, list, count, err))) return false;
         list[count++] = prediction;
     }
-    std::sort(list, list + count, [](const JudgedBox &a, const JudgedBox &b) { return a.score > b.score; });
+    std::sort(list, list + count, [](const AnalysedBox &a, const AnalysedBox &b) { return a.score > b.score; });
     image->predictions = list;
     image->wrong = image->prediction_count = count;
     return true;
 }
 
-static void find_right(const Review *r, const Sample *sample, JudgedImage *image)
+static void find_right(const ErrorAnalysis *r, const Sample *sample, AnalysedImage *image)
 {
     image->missed = image->label_count = sample->truth_count;
     for (int t = 0; t < sample->truth_count; t++)
         image->labels[t] = {sample->truths[t].box, sample->truths[t].class_id, 1, false};
-    for (JudgedBox *p = image->predictions; p != image->predictions + image->prediction_count; p++) {
+    for (AnalysedBox *p = image->predictions; p != image->predictions + image->prediction_count; p++) {
         float iou = r->options.iou_thresh;
         int t = map_candidate(sample, p->box, p->class_id, &iou);
         if (t < 0 || image->labels[t].right) continue;
@@ -65,23 +65,24 @@ static void find_right(const Review *r, const Sample *sample, JudgedImage *image
 }
 
 // The missed label of another class that a wrong prediction overlaps most, or -1.
-static int mistaken_label(const Review *r, const JudgedImage *image, const JudgedBox *p, const bool *mistaken)
+static int mistaken_label(const ErrorAnalysis *r, const AnalysedImage *image, const AnalysedBox *p,
+                          const bool *mistaken)
 {
     int best = -1;
     float most = r->options.iou_thresh;
     for (int t = 0; t < image->label_count; t++) {
-        const JudgedBox *label = &image->labels[t];
+        const AnalysedBox *label = &image->labels[t];
         if (label->right || mistaken[t] || label->class_id == p->class_id) continue;
         if (float iou = box_iou(p->box, label->box); iou > most) most = iou, best = t;
     }
     return best;
 }
 
-static void count_confusion(Review *r, const JudgedImage *image, bool *mistaken)
+static void count_confusion(ErrorAnalysis *r, const AnalysedImage *image, bool *mistaken)
 {
     int background = r->places - 1;
     auto count = [&](int row, int column) { r->confusion[row * r->places + column]++; };
-    for (const JudgedBox *p = image->predictions; p != image->predictions + image->prediction_count; p++) {
+    for (const AnalysedBox *p = image->predictions; p != image->predictions + image->prediction_count; p++) {
         int column = r->place_of[p->class_id], t = p->right ? -1 : mistaken_label(r, image, p, mistaken);
         count(p->right ? column : t < 0 ? background : r->place_of[image->labels[t].class_id], column);
         if (t >= 0) mistaken[t] = true;
@@ -90,41 +91,41 @@ static void count_confusion(Review *r, const JudgedImage *image, bool *mistaken)
         if (!image->labels[t].right && !mistaken[t]) count(r->place_of[image->labels[t].class_id], background);
 }
 
-static JudgedBox *copy_boxes(Review *r, const JudgedBox *boxes, int count, Error *err)
+static AnalysedBox *copy_boxes(ErrorAnalysis *r, const AnalysedBox *boxes, int count, Error *err)
 {
-    JudgedBox *copy = ARENA_NEW(&r->arena, JudgedBox, count, err);
+    AnalysedBox *copy = ARENA_NEW(&r->arena, AnalysedBox, count, err);
     if (copy) std::copy_n(boxes, count, copy);
     return copy;
 }
 
 // Ties go by the list, so that the order does not depend on how ranks share the images.
-static bool is_worse(const JudgedImage &a, const JudgedImage &b)
+static bool is_worse(const AnalysedImage &a, const AnalysedImage &b)
 {
     int more = (a.missed + a.wrong) - (b.missed + b.wrong);
     return more ? more > 0 : a.position < b.position;
 }
 
-static bool keep_if_bad(Review *r, JudgedImage image, Error *err)
+static bool keep_if_bad(ErrorAnalysis *r, AnalysedImage image, Error *err)
 {
     int place = (int)(std::upper_bound(r->worst, r->worst + r->worst_count, image, is_worse) - r->worst);
-    if (image.missed + image.wrong == 0 || place == REVIEW_IMAGES) return true;
-    image.prediction_count = min_int(image.prediction_count, REVIEW_PREDICTIONS);
+    if (image.missed + image.wrong == 0 || place == ANALYSIS_IMAGES) return true;
+    image.prediction_count = min_int(image.prediction_count, ANALYSIS_PREDICTIONS);
     image.labels = copy_boxes(r, image.labels, image.label_count, err);
     image.predictions = copy_boxes(r, image.predictions, image.prediction_count, err);
     if (!image.labels || !image.predictions) return false;
-    r->worst_count = min_int(r->worst_count + 1, REVIEW_IMAGES);
+    r->worst_count = min_int(r->worst_count + 1, ANALYSIS_IMAGES);
     std::copy_backward(r->worst + place, r->worst + r->worst_count - 1, r->worst + r->worst_count);
     r->worst[place] = image;
     return true;
 }
 
-bool review_add(Review *r, const Detections *found, const Sample *sample, const Sample *difficult, Error *err)
+bool analysis_add(ErrorAnalysis *r, const Detections *found, const Sample *sample, const Sample *difficult, Error *err)
 {
     Arena scratch = {};
-    JudgedImage image = {};
+    AnalysedImage image = {};
     image.path = sample->path;
     image.position = sample->position;
-    image.labels = ARENA_NEW(&scratch, JudgedBox, sample->truth_count, err);
+    image.labels = ARENA_NEW(&scratch, AnalysedBox, sample->truth_count, err);
     bool *mistaken = ARENA_NEW(&scratch, bool, sample->truth_count, err);
     bool ok = image.labels && mistaken && list_predictions(r, found, sample, difficult, &scratch, &image, err);
     if (ok) {
@@ -137,10 +138,10 @@ bool review_add(Review *r, const Detections *found, const Sample *sample, const 
     return ok;
 }
 
-bool review_merge(Review *r, const Review *other, Error *err)
+bool analysis_merge(ErrorAnalysis *r, const ErrorAnalysis *other, Error *err)
 {
     r->images += other->images;
     for (int i = 0; i < r->places * r->places; i++) r->confusion[i] += other->confusion[i];
     return std::all_of(other->worst, other->worst + other->worst_count,
-                       [&](const JudgedImage &image) { return keep_if_bad(r, image, err); });
+                       [&](const AnalysedImage &image) { return keep_if_bad(r, image, err); });
 }

@@ -3,26 +3,26 @@
 
 #include "metrics/map.h"
 
-constexpr int REVIEW_CLASSES = 80, REVIEW_IMAGES = 12, REVIEW_PREDICTIONS = 100;
+constexpr int ANALYSIS_CLASSES = 80, ANALYSIS_IMAGES = 12, ANALYSIS_PREDICTIONS = 100;
 
 // A label or a prediction. It is right if it has a partner of its class.
-struct JudgedBox {
+struct AnalysedBox {
     Box box;
     int class_id;
     float score;
     bool right;
 };
 
-struct JudgedImage {
+struct AnalysedImage {
     const char *path;
     int position;       // the sample's
     int missed, wrong;  // labels and predictions that are not right
-    JudgedBox *labels, *predictions;
+    AnalysedBox *labels, *predictions;
     int label_count, prediction_count;  // of the predictions only the best are kept
 };
 
 // Predictions are the detections above the options' `thresh`, and are right exactly if map_add counts them as true.
-struct Review {
+struct ErrorAnalysis {
     Arena arena;
     MapOptions options;
     MapResult result;  // for the caller to fill in
@@ -34,15 +34,17 @@ struct Review {
     int *place_of, *class_at;
     int64_t *confusion;
 
-    JudgedImage worst[REVIEW_IMAGES];  // the worst first
+    AnalysedImage worst[ANALYSIS_IMAGES];  // the worst first
     int worst_count;
 };
 
 // Free `arena` whatever the outcome.
-bool review_begin(Review *review, const Dataset *dataset, int classes, const MapOptions *options, Error *err);
+bool analysis_begin(ErrorAnalysis *analysis, const Dataset *dataset, int classes, const MapOptions *options,
+                    Error *err);
 
-// Adds the images of another review that was begun alike.
-bool review_merge(Review *review, const Review *other, Error *err);
+// Adds the images of another error analysis that was begun alike.
+bool analysis_merge(ErrorAnalysis *analysis, const ErrorAnalysis *other, Error *err);
 
-// `difficult` may be null. The sample's path must outlive the review.
-bool review_add(Review *review, const Detections *found, const Sample *sample, const Sample *difficult, Error *err);
+// `difficult` may be null. The sample's path must outlive the error analysis.
+bool analysis_add(ErrorAnalysis *analysis, const Detections *found, const Sample *sample, const Sample *difficult,
+                  Error *err);

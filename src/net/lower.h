@@ -6,38 +6,39 @@
 #include "layers/lowering.h"
 #include "net/network.h"
 
-struct PassSpec {
+struct MicroBatchSpec {
     Type type;
     bool training;
     int images;      // at once
     int mini_batch;  // in training; it divides `images` and the batch
     int w, h;
-    bool planar;             // the input is given as NCHW floats, not as Pictures
+    bool planar;             // the input is given as NCHW floats, not as Images
     Ranks *ranks = nullptr;  // that share the batch, each with `images` at once
 };
 
-// Byte offsets in BLOCK_FEED, which starts with the Pass. The truths come last, so that only those in use are copied.
+// Byte offsets in BLOCK_FEED, which starts with the MicroBatch. The truths come last, so that only those in use are
+// copied.
 struct FeedLayout {
     size_t input, first_truth, truths, bytes;
 };
 
-FeedLayout feed_layout(const Network *net, const PassSpec *spec);
+FeedLayout feed_layout(const Network *net, const MicroBatchSpec *spec);
 
-inline PaintNeeds paint_needs(const Augmentation *a)
+inline PreprocessNeeds preprocess_needs(const Augmentation *a)
 {
     return {a->mixup || a->cropping.angle > 0 || a->rotate > 0, a->blur > 0, a->noise > 0};
 }
 
-// BLOCK_REPORT, which only training uses, holds a Guard and then tallies by rank, head, image and part.
-inline size_t tally_floats(const Network *net, const PassSpec *spec)
+// BLOCK_REPORT, which only training uses, holds a GradScaler and then loss sums by rank, head, image and part.
+inline size_t loss_sum_floats(const Network *net, const MicroBatchSpec *spec)
 {
-    return (size_t)ranks_count(spec->ranks) * net->head_count * spec->images * TALLY_PARTS * sizeof(Tally) /
+    return (size_t)ranks_count(spec->ranks) * net->head_count * spec->images * LOSS_PARTS * sizeof(LossSums) /
            sizeof(float);
 }
 
-inline size_t report_bytes(const Network *net, const PassSpec *spec)
+inline size_t report_bytes(const Network *net, const MicroBatchSpec *spec)
 {
-    return sizeof(Guard) + tally_floats(net, spec) * sizeof(float);
+    return sizeof(GradScaler) + loss_sum_floats(net, spec) * sizeof(float);
 }
 
 // The type of activations for a choice of precision. It fails for one that the hardware lacks.
@@ -47,5 +48,6 @@ bool precision_type(Precision precision, Hardware hardware, bool training, Type 
 int last_stop(const Network *net);
 
 // Begins `plan` and appends the steps from the input to the heads, and in training those back to the parameters'
-// gradients. The caller may add its own through `lw`, and then ends the plan.
-bool network_lower(const Network *net, const PassSpec *spec, Hardware hardware, Plan *plan, Lowering *lw, Error *err);
+// gradients. The caller may add its own through `builder`, and then ends the plan.
+bool network_build_plan(const Network *net, const MicroBatchSpec *spec, Hardware hardware, Plan *plan,
+                        PlanBuilder *builder, Error *err);

@@ -44,15 +44,15 @@ static bool compute(Device *device, SelfTest test, float *values, bool *through_
         plan_free(&plan);
         return false;
     }
-    Engine engine;
-    EngineSizes sizes = {{}, plan.arena_bytes};
+    Executor executor;
+    ExecutorSizes sizes = {{}, plan.arena_bytes};
     size_t bytes = sizes.blocks[BLOCK_PARAMS] = sizeof(float) * 3 * VALUES;
-    bool ok = engine_open(&engine, device, nullptr, TYPE_F32, &sizes, nullptr, err) &&
-              engine_load(&engine, &plan, err) && engine_write(&engine, BLOCK_PARAMS, values, bytes, err) &&
-              device->run(device, &plan, err) && engine_read(&engine, BLOCK_PARAMS, values, bytes, err);
+    bool ok = executor_open(&executor, device, nullptr, TYPE_F32, &sizes, nullptr, err) &&
+              executor_load(&executor, &plan, err) && executor_write(&executor, BLOCK_PARAMS, values, bytes, err) &&
+              device->run(device, &plan, err) && executor_read(&executor, BLOCK_PARAMS, values, bytes, err);
     *through_cudnn = ok && plan.steps[0].prepared;
-    engine_unload(&engine, &plan);
-    engine_close(&engine);
+    executor_unload(&executor, &plan);
+    executor_close(&executor);
     return ok;
 }
 

@@ -85,7 +85,7 @@ static void read_schedule(Schedule *schedule, Section *s, bool training)
     schedule->learning_rate = section_float(s, "learning_rate", 0.001f, 0, FLT_MAX);
     schedule->learning_rate_min = section_float(s, "learning_rate_min", 1e-5f, 0, FLT_MAX);
     schedule->max_batches = section_int(s, "max_batches", 0, 0, INT_MAX - 1);
-    schedule->burn_in = section_int(s, "burn_in", 0, 0, INT_MAX);
+    schedule->warmup_iterations = section_int(s, "burn_in", 0, 0, INT_MAX);
     schedule->power = section_float(s, "power", 4, 0, FLT_MAX);
     schedule->scale = section_float(s, "scale", 1, 0, FLT_MAX);
     schedule->gamma = section_float(s, "gamma", 1, -FLT_MAX, FLT_MAX);
@@ -96,7 +96,7 @@ static void read_schedule(Schedule *schedule, Section *s, bool training)
         section_fail(s, "max_batches", "give the number of iterations to train for, such as max_batches=6000");
     if (training && schedule->learning_rate == 0)
         section_warn(s, "learning_rate", "no weight will change; use e.g. 0.001");
-    if (training && schedule->max_batches > 0 && schedule->burn_in > schedule->max_batches)
+    if (training && schedule->max_batches > 0 && schedule->warmup_iterations > schedule->max_batches)
         section_warn(s, "burn_in", "lies beyond max_batches=%d (%s), so the rate never reaches learning_rate",
                      schedule->max_batches, section_place(s, "max_batches").text);
     if (training && schedule->policy == POLICY_SGDR && schedule->learning_rate > 0 &&
@@ -114,8 +114,8 @@ static Adam read_adam(Section *s)
             section_float(s, "eps", 1e-6f, FLT_MIN, FLT_MAX), adamw};
 }
 
-// For those who change the optimiser of a cfg and leave the other's keys.
-static void check_optimiser(const Settings *settings, Section *s)
+// For those who change the optimizer of a cfg and leave the other's keys.
+static void check_optimizer(const Settings *settings, Section *s)
 {
     constexpr float MOST_COUPLED_DECAY = 0.05f;
     if (settings->adam.decoupled && section_option(s, "momentum"))
@@ -124,17 +124,17 @@ static void check_optimiser(const Settings *settings, Section *s)
         section_fail(s, "decay", "without adamw=1 so much decay wipes out the weights; use e.g. 0.0005");
 }
 
-static Averaging read_averaging(Section *s, int max_batches, bool training)
+static Ema read_ema(Section *s, int max_batches, bool training)
 {
     constexpr int ITERATIONS_AFTER = 1000;  // in which batch norm's statistics settle on the averaged weights
-    Averaging a = {section_float(s, "ema_alpha", 0, 0, 1), max_batches / 2, max_batches - ITERATIONS_AFTER, false};
+    Ema a = {section_float(s, "ema_alpha", 0, 0, 1), max_batches / 2, max_batches - ITERATIONS_AFTER, false};
     if (section_flag(s, "ema_final", false)) {
-        if (a.keep > 0) return {a.keep, 0, INT_MAX, true};
+        if (a.decay > 0) return {a.decay, 0, INT_MAX, true};
         if (training && !section_faulty(s, "ema_alpha"))
             section_fail(s, "ema_final", "needs `ema_alpha`, such as ema_alpha=0.998");
     }
-    if (a.keep > 0 && a.last > a.first) return a;
-    if (a.keep > 0 && training && max_batches > 0)
+    if (a.decay > 0 && a.last > a.first) return a;
+    if (a.decay > 0 && training && max_batches > 0)
         section_warn(s, "ema_alpha",
                      "has no effect with max_batches=%d (%s): weights are averaged from half of that "
                      "until %d iterations before the end",
@@ -237,8 +237,8 @@ void settings_read(Settings *settings, Section *net, bool training)
     settings->decay = section_float(net, "decay", 0.0001f, 0, FLT_MAX);
     read_schedule(&settings->schedule, net, training);
     settings->adam = read_adam(net);
-    if (training) check_optimiser(settings, net);
-    settings->averaging = read_averaging(net, settings->schedule.max_batches, training);
+    if (training) check_optimizer(settings, net);
+    settings->ema = read_ema(net, settings->schedule.max_batches, training);
     read_augmentation(&settings->augmentation, net, training);
 
     // Until settings_read_task.

@@ -21,7 +21,7 @@ enum Policy {
 struct Schedule {
     Policy policy;
     float learning_rate, learning_rate_min;
-    int max_batches, burn_in;
+    int max_batches, warmup_iterations;
     float power, scale, gamma;
     int step, sgdr_cycle, sgdr_mult;
     int step_count;
@@ -31,25 +31,25 @@ struct Schedule {
 
 struct Adam {
     bool on;
-    float keep, squares_keep, epsilon;  // B1, B2 and eps
-    bool decoupled;                     // AdamW
+    float beta1, beta2, epsilon;  // B1, B2 and eps
+    bool decoupled;               // AdamW
 };
 
-// The running average of the parameters.
-struct Averaging {
-    float keep;       // of itself, each iteration; 0 for no average
+// The exponential moving average (EMA) of the parameters.
+struct Ema {
+    float decay;      // what it keeps of itself each iteration; 0 for no average
     int first, last;  // the iterations at which it starts as a copy of the parameters, and at which it replaces them
     bool is_result;   // it is what is saved and scored, from the first iteration on, and never replaces them
 };
 
-// How a classifier's pictures are cut out of its images.
+// How a classifier's samples are cut out of its images.
 struct Cropping {
     int least, most;  // the image is scaled to just cover an input whose short side is between these
     float aspect;
     float angle;  // degrees
 };
 
-constexpr int MIXUP_IMAGES = 2, MOSAIC_IMAGES = 4;  // in one picture; cutmix is as mixup
+constexpr int MIXUP_IMAGES = 2, MOSAIC_IMAGES = 4;  // in one sample; cutmix is as mixup
 constexpr int MAX_TRUTHS = 100000;                  // likewise
 
 struct Augmentation {
@@ -57,7 +57,7 @@ struct Augmentation {
     float hue, saturation, exposure;
     bool flip, mosaic, mosaic_bound;
     bool letter_box;  // in inference too
-    int max_truths;   // per training picture
+    int max_truths;   // per training sample
     float random;     // the largest factor on the network's size; 0 keeps the size
     int resize_step;
     bool mixup, cutmix;
@@ -71,8 +71,8 @@ struct Augmentation {
     float rotate;                 // degrees
     float zoom;                   // the largest factor on an image's size
     float min_visible;            // the share of a box's area that must show
-    float mosaic_share;           // of the pictures
-    float mosaic_until;           // the share of max_batches that has mixed pictures
+    float mosaic_share;           // of the samples
+    float mosaic_until;           // the share of max_batches that has mixed samples
     Interpolation interpolation;  // in inference too
 };
 
@@ -83,7 +83,7 @@ struct Settings {
     int subdivisions;        // mini-batches per update
     float momentum, decay;
     Adam adam;
-    Averaging averaging;
+    Ema ema;
     float label_smoothing;  // of a classifier
     Schedule schedule;
     Augmentation augmentation;
@@ -100,7 +100,7 @@ inline PixelFormat settings_pixel_format(const Settings *s)
     return {s->channels, s->pixel_range};
 }
 
-// For a picture that boxes are drawn in.
+// For an image that boxes are drawn in.
 inline PixelFormat settings_drawing_format(const Settings *s)
 {
     return {3, s->pixel_range};

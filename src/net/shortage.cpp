@@ -1,6 +1,6 @@
 #include "net/shortage.h"
 
-bool fail_for_shortage(const Network *net, const Device *device, Shortage s, Shape fitting, Error *err)
+bool fail_out_of_memory(const Network *net, const Device *device, OutOfMemory s, Shape fitting, Error *err)
 {
     bool resized = s.w != net->settings.width || s.h != net->settings.height;
     const char *why = resized ? ", the largest size of `random`," : "";

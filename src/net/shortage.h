@@ -3,7 +3,7 @@
 
 #include "net/engine.h"
 
-struct Shortage {
+struct OutOfMemory {
     int w, h;       // of the image; larger than the cfg's with `random`
     size_t needed;  // 0 stands for a tensor beyond all limits
     size_t room;
@@ -29,4 +29,4 @@ Shape fitting_size(const Settings *settings, Fits fits)
     return best;
 }
 
-bool fail_for_shortage(const Network *net, const Device *device, Shortage shortage, Shape fitting, Error *err);
+bool fail_out_of_memory(const Network *net, const Device *device, OutOfMemory shortage, Shape fitting, Error *err);

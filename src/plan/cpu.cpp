@@ -70,7 +70,7 @@ Device *cpu_open(int threads, Error *err)
     d->release = [](Device *, Memory, void *memory) { free(memory); };
     d->copy = cpu_copy;
     d->clear = cpu_clear;
-    d->finish = [](Device *, Queue, Error *) { return true; };
+    d->synchronize = [](Device *, Queue, Error *) { return true; };
     d->fence_open = [](Device *, Fence *, Error *) { return true; };
     d->fence_close = [](Device *, Fence *) {};
     d->fence_set = [](Device *, Fence, Queue, Error *) { return true; };

@@ -42,10 +42,10 @@ struct Device {
     void *(*allocate)(Device *, Memory, size_t bytes, const char *purpose, Error *);
     void (*release)(Device *, Memory, void *memory);
 
-    // Host memory other than MEMORY_STAGING may be given too, and must then be left alone until `finish`.
+    // Host memory other than MEMORY_STAGING may be given too, and must then be left alone until `synchronize`.
     bool (*copy)(Device *, Queue, void *to, const void *from, size_t bytes, Error *);
     bool (*clear)(Device *, Queue, void *memory, size_t bytes, Error *);
-    bool (*finish)(Device *, Queue, Error *);  // the host waits for all that is queued
+    bool (*synchronize)(Device *, Queue, Error *);  // the host waits for all that is queued
 
     bool (*fence_open)(Device *, Fence *, Error *);
     void (*fence_close)(Device *, Fence *);

@@ -1,9 +1,10 @@
-// A formula gives LANES channels of one pixel of a step's result from the step's operands:
+// An elementwise op gives LANES channels of one pixel of a step's result from the step's operands:
 //
-//     HD Vec my_formula(const Operands &o, const MyArgs &args, Place at);
+//     HD Vec my_op(const Operands &o, const MyArgs &args, Place at);
 //
-// That is all the maths of a simple kernel. formula_cpu<my_formula> loops over the result, and formula_gpu<my_formula>
-// (gpu/formula.cuh) gives each place a thread. Since a formula gathers and never scatters, runs repeat bit for bit.
+// That is all the maths of a simple kernel. elementwise_cpu<my_op> loops over the result, and elementwise_gpu<my_op>
+// (gpu/formula.cuh) gives each place a thread. Since an elementwise op gathers and never scatters, runs repeat bit for
+// bit.
 #pragma once
 
 #include "plan/vec.h"
@@ -17,9 +18,9 @@ struct Place {
 struct NoArgs {
 };
 
-// Only for decltype: the type of a formula's arguments.
+// Only for decltype: the type of an elementwise op's arguments.
 template <typename Args>
-Args args_of(Vec (*formula)(const Operands &, const Args &, Place));
+Args args_of(Vec (*op)(const Operands &, const Args &, Place));
 
 HD void results_store(const Operands &o, Place at, Vec value)
 {
@@ -31,26 +32,25 @@ HD void results_store(const Operands &o, Place at, Vec value)
     }
 }
 
-template <auto formula, typename Args>
-HD void formula_rows(const Operands &o, const Args &args, int first, int end)
+template <auto op, typename Args>
+HD void elementwise_rows(const Operands &o, const Args &args, int first, int end)
 {
     for (int row = first; row < end; row++) {
         Place at = {row / o.h, row % o.h, 0, 0, (size_t)row * o.w};
         for (; at.x < o.w; at.x++, at.pixel++)
-            for (at.c = 0; at.c < o.c; at.c += LANES) results_store(o, at, formula(o, args, at));
+            for (at.c = 0; at.c < o.c; at.c += LANES) results_store(o, at, op(o, args, at));
     }
 }
 
-template <auto formula>
-void formula_cpu(const Step *step, Pool *pool)
+template <auto op>
+void elementwise_cpu(const Step *step, Pool *pool)
 {
     constexpr int64_t ELEMENTS_PER_TASK = 16384;
     const Operands &o = step->operands;
-    using Args = decltype(args_of(formula));
+    using Args = decltype(args_of(op));
     const Args &args = *(const Args *)step->args;
     int rows = o.n * o.h, rows_per_task = (int)ceil_div(ELEMENTS_PER_TASK, (int64_t)o.w * o.c);
     pool_for(pool, (int)ceil_div(rows, rows_per_task), [&](int task, int) {
-        lanes_run<formula_rows<formula, Args>>(o, args, task * rows_per_task,
-                                               min_int(rows, (task + 1) * rows_per_task));
+        lanes_run<elementwise_rows<op, Args>>(o, args, task * rows_per_task, min_int(rows, (task + 1) * rows_per_task));
     });
 }

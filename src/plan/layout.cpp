@@ -37,7 +37,7 @@ static bool drop_dead_steps(Plan *plan)
 
 static bool updates(const Step *step)
 {
-    return step->phase == PHASE_UPDATE && !step->exchanges;
+    return step->phase == PHASE_UPDATE && !step->is_allreduce;
 }
 
 // Only exchanges, other steps aside and the update read what a step aside writes; only the update what an exchange

@@ -52,11 +52,11 @@ struct Step {
     Operands operands;
     int layer;  // -1 outside the layers
     Phase phase;
-    bool pools;      // the kernel can write pooled results
-    bool aside;      // runs on a second stream, beside the steps that follow
-    bool exchanges;  // talks to other ranks, on a third stream, once all steps before it are done
-    int joined_at;   // for either of those: the first later step that waits for it
-    double flops;    // of matrix products, for the floor of its time
+    bool pools;         // the kernel can write pooled results
+    bool aside;         // runs on a second stream, beside the steps that follow
+    bool is_allreduce;  // talks to other ranks, on a third stream, once all steps before it are done
+    int joined_at;      // for either of those: the first later step that waits for it
+    double flops;       // of matrix products, for the floor of its time
 
     // What gpu_prepare has chosen, of a kernel that has several implementations.
     void (*chosen)(const Step *, Gpu *);
@@ -65,7 +65,7 @@ struct Step {
 
 inline bool step_leaves_main_stream(const Step *step)
 {
-    return step->aside || step->exchanges;
+    return step->aside || step->is_allreduce;
 }
 
 struct Buffer {

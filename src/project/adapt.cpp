@@ -18,9 +18,9 @@ static double mean_aspect(const Dataset *train)
 }
 
 // The sides are multiples of the network's largest stride, and of 32 as is the custom.
-static void fit_input(Draft *d, const Dataset *train, int *w, int *h)
+static void fit_input(CfgEditor *editor, const Dataset *train, int *w, int *h)
 {
-    const Network *model = d->model;
+    const Network *model = editor->model;
     int own_w = model->settings.width, own_h = model->settings.height, step = 32;
     for (const Layer *l = model->layers; l < model->layers + model->layer_count; l++)
         if (l->head) step = max_int(step, own_w / l->out.w);
@@ -28,51 +28,52 @@ static void fit_input(Draft *d, const Dataset *train, int *w, int *h)
     *w = step * max_int((int)lround(side * stretch / step), 1);
     *h = step * max_int((int)lround(side / stretch / step), 1);
     Error ignored = {};
-    if (!network_shapes(model, *w, *h, d->shapes, &ignored)) *w = own_w, *h = own_h;
+    if (!network_shapes(model, *w, *h, editor->shapes, &ignored)) *w = own_w, *h = own_h;
 }
 
-static bool fail_size(Draft *d, int w, int h, const Error *cause)
+static bool fail_size(CfgEditor *editor, int w, int h, const Error *cause)
 {
-    int multiple = network_size_multiple(d->model, d->shapes);
+    int multiple = network_size_multiple(editor->model, editor->shapes);
     if (!multiple || (w % multiple == 0 && h % multiple == 0))
-        return fail(d->err, "-size %dx%d does not suit this model\n  %s", w, h, cause->message);
+        return fail(editor->err, "-size %dx%d does not suit this model\n  %s", w, h, cause->message);
     auto below = [=](int side) { return max_int(side / multiple, 1) * multiple; };
     auto above = [=](int side) { return side % multiple ? below(side) + multiple : side; };
-    return fail(d->err, "-size %dx%d does not suit this model; it needs multiples of %d, such as %dx%d or %dx%d", w, h,
-                multiple, below(w), below(h), above(w), above(h));
+    return fail(editor->err, "-size %dx%d does not suit this model; it needs multiples of %d, such as %dx%d or %dx%d",
+                w, h, multiple, below(w), below(h), above(w), above(h));
 }
 
-bool adapt_input(Draft *d, const Dataset *train, int *w, int *h)
+bool adapt_input(CfgEditor *editor, const Dataset *train, int *w, int *h)
 {
     const char *comment = "The input.";
-    if (*w == 0 && d->keeps_heads) {
+    if (*w == 0 && editor->keeps_heads) {
         comment = "The input, at which the starting weights were trained.";
-        *w = d->model->settings.width;
-        *h = d->model->settings.height;
+        *w = editor->model->settings.width;
+        *h = editor->model->settings.height;
     } else if (*w == 0) {
         comment = "The input: the shape of the images, with the model's number of pixels.";
-        fit_input(d, train, w, h);
+        fit_input(editor, train, w, h);
     }
     Error cause = {};
-    if (!network_shapes(d->model, *w, *h, d->shapes, &cause)) return fail_size(d, *w, *h, &cause);
-    draft_set(d, d->net, comment, "width", "%d", *w);
-    draft_set(d, d->net, nullptr, "height", "%d", *h);
-    draft_set(d, d->net, nullptr, "channels", "%d", d->model->settings.channels);
+    if (!network_shapes(editor->model, *w, *h, editor->shapes, &cause)) return fail_size(editor, *w, *h, &cause);
+    cfg_editor_set(editor, editor->net, comment, "width", "%d", *w);
+    cfg_editor_set(editor, editor->net, nullptr, "height", "%d", *h);
+    cfg_editor_set(editor, editor->net, nullptr, "channels", "%d", editor->model->settings.channels);
     return true;
 }
 
-static bool set_classes(Draft *d, const Layer *l, int classes)
+static bool set_classes(CfgEditor *editor, const Layer *l, int classes)
 {
     const Section *before = l->index > 0 ? l[-1].section : nullptr;
     if (!before || !section_option(before, "filters"))
-        return layer_fail(l, d->err, "the layer before it has no `filters` to suit to the classes");
+        return layer_fail(l, editor->err, "the layer before it has no `filters` to suit to the classes");
     int anchors = l->head->anchors, entries = l->head->box_entries, filters = anchors * (classes + entries);
-    const char *sum = arena_printf(&d->arena, d->err, "%d anchors x (%d classes + %d).", anchors, classes, entries);
-    draft_set(d, before, sum, "filters", "%d", filters);
-    d->shapes[l->index - 1].c = d->shapes[l->index].c = filters;
-    draft_set(d, l->section, nullptr, "classes", "%d", classes);
+    const char *sum =
+        arena_printf(&editor->arena, editor->err, "%d anchors x (%d classes + %d).", anchors, classes, entries);
+    cfg_editor_set(editor, before, sum, "filters", "%d", filters);
+    editor->shapes[l->index - 1].c = editor->shapes[l->index].c = filters;
+    cfg_editor_set(editor, l->section, nullptr, "classes", "%d", classes);
     for (const char *of_other_classes : {"counters_per_class", "map", "tree"})
-        draft_remove(d, l->section, of_other_classes);
+        cfg_editor_remove(editor, l->section, of_other_classes);
     return true;
 }
 
@@ -95,92 +96,97 @@ static NumberList list_anchors(const Anchor *anchors, int count, Anchor unit, bo
 }
 
 // The head takes the anchors from `first` on.
-static void set_anchors(Draft *d, const Layer *l, const AnchorOptions *options, const AnchorFit *fit, int first)
+static void set_anchors(CfgEditor *editor, const Layer *l, const AnchorOptions *options, const AnchorFit *fit,
+                        int first)
 {
     const Section *s = l->section;
     int own = l->head->anchors;
     if (l->head->cell_anchors) {
-        Shape grid = d->shapes[l->index];
+        Shape grid = editor->shapes[l->index];
         Anchor cell = {(float)options->w / (float)grid.w, (float)options->h / (float)grid.h};
-        draft_set(d, s, "Typical widths and heights of the training boxes, in cells.", "num", "%d", own);
-        draft_set(d, s, nullptr, "anchors", "%s", list_anchors(fit->anchors + first, own, cell, false).text);
+        cfg_editor_set(editor, s, "Typical widths and heights of the training boxes, in cells.", "num", "%d", own);
+        cfg_editor_set(editor, s, nullptr, "anchors", "%s", list_anchors(fit->anchors + first, own, cell, false).text);
         return;
     }
-    draft_set(d, s, "Typical widths and heights of the training boxes, in input pixels; mask picks this head's.", "num",
-              "%d", options->count);
-    draft_set(d, s, nullptr, "anchors", "%s", list_anchors(fit->anchors, options->count, {1, 1}, true).text);
-    NumberList mask = {};
+    cfg_editor_set(editor, s,
+                   "Typical widths and heights of the training boxes, in input pixels; mask picks this head's.", "num",
+                   "%d", options->count);
+    cfg_editor_set(editor, s, nullptr, "anchors", "%s", list_anchors(fit->anchors, options->count, {1, 1}, true).text);
+    NumberList anchor_mask = {};
     for (int i = 0; i < own; i++)
-        mask.used += snprintf(mask.text + mask.used, sizeof mask.text - mask.used, "%s%d", i ? "," : "", first + i);
-    draft_set(d, s, nullptr, "mask", "%s", mask.text);
+        anchor_mask.used += snprintf(anchor_mask.text + anchor_mask.used, sizeof anchor_mask.text - anchor_mask.used,
+                                     "%s%d", i ? "," : "", first + i);
+    cfg_editor_set(editor, s, nullptr, "mask", "%s", anchor_mask.text);
 }
 
-// Each slot of each head gets an anchor of its own, and finer grids get the smaller ones.
-static bool fit_anchors(Draft *d, const Layer **heads, const Dataset *train, AnchorOptions options, Pool *pool)
+// Each prediction of each head gets an anchor of its own, and finer grids get the smaller ones.
+static bool fit_anchors(CfgEditor *editor, const Layer **heads, const Dataset *train, AnchorOptions options, Pool *pool)
 {
-    const Layer **end = heads + d->model->head_count;
+    const Layer **end = heads + editor->model->head_count;
     for (const Layer **l = heads; l < end; l++) options.count += (*l)->head->anchors;
     if (options.count > MAX_ANCHORS)
-        return fail(d->err, "%s: its heads have %d anchors in all; the limit is %d", d->model->cfg, options.count,
-                    MAX_ANCHORS);
+        return fail(editor->err, "%s: its heads have %d anchors in all; the limit is %d", editor->model->cfg,
+                    options.count, MAX_ANCHORS);
     AnchorFit fit;
-    if (!anchors_fit(train, &options, pool, &fit, d->err)) return false;
+    if (!anchors_fit(train, &options, pool, &fit, editor->err)) return false;
     std::stable_sort(heads, end, [](const Layer *a, const Layer *b) { return a->out.w > b->out.w; });
     int first = 0;
-    for (const Layer **l = heads; l < end; first += (*l++)->head->anchors) set_anchors(d, *l, &options, &fit, first);
+    for (const Layer **l = heads; l < end; first += (*l++)->head->anchors)
+        set_anchors(editor, *l, &options, &fit, first);
     return true;
 }
 
 // `number` gives each anchor that stays its new number, and -1 to the others.
-static void renumber_anchors(Draft *d, const Layer *l, const int *number)
+static void renumber_anchors(CfgEditor *editor, const Layer *l, const int *number)
 {
     const Yolo *y = yolo_of(l);
     int count = (int)std::count_if(number, number + y->anchor_count, [](int n) { return n >= 0; });
     if (count == y->anchor_count) return;
-    NumberList anchors = {}, mask = {};
+    NumberList anchors = {}, anchor_mask = {};
     for (int i = 0; i < y->anchor_count; i++)
         if (number[i] >= 0)
             anchors.used += snprintf(anchors.text + anchors.used, sizeof anchors.text - anchors.used, "%s%g,%g",
                                      anchors.used ? ", " : "", y->anchors[i].w, y->anchors[i].h);
     for (int i = 0; i < l->head->anchors; i++)
-        mask.used +=
-            snprintf(mask.text + mask.used, sizeof mask.text - mask.used, "%s%d", i ? "," : "", number[y->mask[i]]);
-    draft_set(d, l->section, "The model's anchors, without those that no head has.", "num", "%d", count);
-    draft_set(d, l->section, nullptr, "anchors", "%s", anchors.text);
-    draft_set(d, l->section, nullptr, "mask", "%s", mask.text);
+        anchor_mask.used += snprintf(anchor_mask.text + anchor_mask.used, sizeof anchor_mask.text - anchor_mask.used,
+                                     "%s%d", i ? "," : "", number[y->anchor_mask[i]]);
+    cfg_editor_set(editor, l->section, "The model's anchors, without those that no head has.", "num", "%d", count);
+    cfg_editor_set(editor, l->section, nullptr, "anchors", "%s", anchors.text);
+    cfg_editor_set(editor, l->section, nullptr, "mask", "%s", anchor_mask.text);
 }
 
-// Each slot keeps its anchor. But one that is in no mask, as in yolov4-tiny, would claim boxes and never learn them.
-static void drop_unused_anchors(Draft *d, const Layer *const *heads, int count)
+// Each prediction keeps its anchor. But one that is in no mask, as in yolov4-tiny, would claim boxes and never learn
+// them.
+static void drop_unused_anchors(CfgEditor *editor, const Layer *const *heads, int count)
 {
     bool used[MAX_ANCHORS] = {};
     for (int h = 0; h < count; h++)
-        for (int slot = 0; yolo_of(heads[h]) && slot < heads[h]->head->anchors; slot++)
-            used[yolo_of(heads[h])->mask[slot]] = true;
+        for (int pred = 0; yolo_of(heads[h]) && pred < heads[h]->head->anchors; pred++)
+            used[yolo_of(heads[h])->anchor_mask[pred]] = true;
     int number[MAX_ANCHORS];
     for (int i = 0, next = 0; i < MAX_ANCHORS; i++) number[i] = used[i] ? next++ : -1;
     for (int h = 0; h < count; h++)
-        if (yolo_of(heads[h])) renumber_anchors(d, heads[h], number);
+        if (yolo_of(heads[h])) renumber_anchors(editor, heads[h], number);
 }
 
-bool adapt_heads(Draft *d, const Dataset *train, int classes, int w, int h, uint64_t seed, Pool *pool)
+bool adapt_heads(CfgEditor *editor, const Dataset *train, int classes, int w, int h, uint64_t seed, Pool *pool)
 {
-    const Network *model = d->model;
-    const Layer **heads = ARENA_NEW(&d->arena, const Layer *, model->head_count, d->err);
+    const Network *model = editor->model;
+    const Layer **heads = ARENA_NEW(&editor->arena, const Layer *, model->head_count, editor->err);
     if (!heads) return false;
     int count = 0;
     for (const Layer *l = model->layers; l < model->layers + model->layer_count; l++)
-        if (l->head && !set_classes(d, heads[count++] = l, classes)) return false;
-    if (d->keeps_heads) drop_unused_anchors(d, heads, count);
+        if (l->head && !set_classes(editor, heads[count++] = l, classes)) return false;
+    if (editor->keeps_heads) drop_unused_anchors(editor, heads, count);
     // Without any box the model's anchors stay, and the check says where the labels were looked for.
     auto has_boxes = [](const Sample &sample) { return sample.truth_count > 0; };
-    return d->keeps_heads || std::none_of(train->samples, train->samples + train->count, has_boxes) ||
-           fit_anchors(d, heads, train, {0, w, h, model->settings.augmentation.letter_box, seed}, pool);
+    return editor->keeps_heads || std::none_of(train->samples, train->samples + train->count, has_boxes) ||
+           fit_anchors(editor, heads, train, {0, w, h, model->settings.augmentation.letter_box, seed}, pool);
 }
 
-void adapt_to_random_layers(Draft *d, int first)
+void adapt_to_random_layers(CfgEditor *editor, int first)
 {
-    for (const Layer *l = d->model->layers + first; l < d->model->layers + d->model->layer_count; l++) {
+    for (const Layer *l = editor->model->layers + first; l < editor->model->layers + editor->model->layer_count; l++) {
         const struct {
             const char *key;
             int value;
@@ -190,7 +196,7 @@ void adapt_to_random_layers(Draft *d, int first)
                      {"burnin_update", l->learning.burnin_update}};
         for (const auto &hold : holds) {
             if (!hold.value) continue;
-            draft_remove(d, l->section, hold.key);
+            cfg_editor_remove(editor, l->section, hold.key);
             section_warn(l->section, hold.key, "left out, since it would hold random weights still");
         }
     }

@@ -81,7 +81,7 @@ struct FormatTrial {
     Reading reading;
     Item *items;
     int count;
-    FaultTally faulty;
+    ErrorSummary faulty;
     Paths images;  // of the items, sorted
     Paths unused;  // files of one image each that gave no item, by stem
 };
@@ -97,7 +97,7 @@ static bool read_files(Collection *c, AnnotationFormat format, FormatTrial *t)
         int before = c->count;
         Error damage = {};
         if (split != SPLIT_LEFT_OUT) FORMATS[format].read_file(&t->reading, file, split, &damage);
-        if (failed(&damage)) tally_add(&c->faulty, damage.message, &c->arena, c->err);
+        if (failed(&damage)) summary_add(&c->faulty, damage.message, &c->arena, c->err);
         if (failed(c->err) || (per_image && c->count == before && !paths_add(&c->tree, &t->unused, file))) return false;
     }
     if (format == FORMAT_VOC) voc_count_from_zero(c);
@@ -136,7 +136,7 @@ static bool adopt(Collection *c, AnnotationFormat format, const FormatTrial *t)
     c->layout = FORMATS[format].name;
     c->items = t->items;
     c->count = t->count;
-    tally_merge(&c->faulty, &t->faulty);
+    summary_merge(&c->faulty, &t->faulty);
     if (t->reading.points) note("%lld key points and skeletons give no box", (long long)t->reading.points);
     if (format == FORMAT_LABELME)
         c->classes = (int)(std::remove_if(c->names, c->names + c->classes, labelme_is_void) - c->names);
@@ -213,8 +213,8 @@ static void report_unread(Collection *c, const FormatTrial *trials, const Format
         if (!has_label_file(*image, c->err))
             paths_add(&c->tree, &unlabelled, *image);
         else if (found_something(own) && tree_split(&c->tree, *image, true) != SPLIT_TEST)
-            tally_addf(&c->faulty, &c->arena, c->err, "%s has a .txt label file, but the data set is read as %s; %s",
-                       text_show(*image).text, format, remedy);
+            summary_addf(&c->faulty, &c->arena, c->err, "%s has a .txt label file, but the data set is read as %s; %s",
+                         text_show(*image).text, format, remedy);
     }
     unlabelled = tree_sort_by_stem(&c->tree, unlabelled);
     for (const char **file = damaged.items; unlabelled.count > 0 && file != damaged.items + damaged.count; file++) {
@@ -222,7 +222,7 @@ static void report_unread(Collection *c, const FormatTrial *trials, const Format
         if (of_an_image ? !tree_has_stem(unlabelled, *file) : !named_like_annotations(&c->tree, *file)) continue;
         Error damage = {};
         format_of(*file, &damage);
-        tally_add(&c->faulty, damage.message, &c->arena, c->err);
+        summary_add(&c->faulty, damage.message, &c->arena, c->err);
         c->layout = "damaged XML or JSON";
     }
 }

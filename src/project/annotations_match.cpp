@@ -13,7 +13,7 @@ static bool same_boxes(Collection *c, const Item *a, const Item *b)
     auto key = [](const Annotation &p) { return std::tie(p.class_id, p.left, p.top, p.right, p.bottom, p.degrees); };
     auto sorted = [&](const Item *item) {
         auto less = [&](int i, int j) { return key(item->boxes[i]) < key(item->boxes[j]); };
-        return order_by(item->box_count, less, &c->arena, c->err);
+        return argsort(item->box_count, less, &c->arena, c->err);
     };
     const int *of_a = sorted(a), *of_b = sorted(b);
     auto same = [&](int i, int j) { return key(a->boxes[i]) == key(b->boxes[j]); };
@@ -23,7 +23,7 @@ static bool same_boxes(Collection *c, const Item *a, const Item *b)
 // `order` has the items of an image side by side, and first the one that counts.
 static void drop_repeats(Collection *c, const int *order)
 {
-    FaultTally repeated = {};
+    ErrorSummary repeated = {};
     Item *first = &c->items[order[0]];
     for (int i = 1; i < c->count; i++) {
         Item *item = &c->items[order[i]];
@@ -33,30 +33,30 @@ static void drop_repeats(Collection *c, const int *order)
         }
         item->split = SPLIT_LEFT_OUT;
         if (same_boxes(c, first, item)) {
-            tally_addf(&repeated, &c->arena, c->err, "%s:%d and %s:%d", text_show(first->source).text, first->line,
-                       text_show(item->source).text, item->line);
+            summary_addf(&repeated, &c->arena, c->err, "%s:%d and %s:%d", text_show(first->source).text, first->line,
+                         text_show(item->source).text, item->line);
             continue;
         }
         first->split = SPLIT_LEFT_OUT;
         collection_fault(c, item->source, item->line, "%s has other boxes in %s:%d", text_show(item->image).text,
                          text_show(first->source).text, first->line);
     }
-    tally_report(&repeated, text_show(c->tree.root).text, "images that are described again",
-                 "each is used once, and not for training if it is held out", nullptr);
+    summary_report(&repeated, text_show(c->tree.root).text, "images that are described again",
+                   "each is used once, and not for training if it is held out", nullptr);
 }
 
 static void warn_of_unused_images(Collection *c, const int *order)
 {
-    FaultTally unused = {};
+    ErrorSummary unused = {};
     Paths images = c->tree.images;
     for (const char **image = images.items; image != images.items + images.count; image++) {
         auto is_before = [=](int i) { return strcmp(c->items[i].image, *image) < 0; };
         const int *found = std::partition_point(order, order + c->count, is_before);
         if (found == order + c->count || strcmp(c->items[*found].image, *image) != 0)
-            tally_add(&unused, text_show(*image).text, &c->arena, c->err);
+            summary_add(&unused, text_show(*image).text, &c->arena, c->err);
     }
-    tally_report(&unused, text_show(c->tree.root).text, "images that are in no list or have no usable annotation",
-                 "left out; one that is meant as background needs an annotation without boxes", nullptr);
+    summary_report(&unused, text_show(c->tree.root).text, "images that are in no list or have no usable annotation",
+                   "left out; one that is meant as background needs an annotation without boxes", nullptr);
 }
 
 bool annotations_match(Collection *c)
@@ -67,7 +67,7 @@ bool annotations_match(Collection *c)
         int order = strcmp(items[a].image, items[b].image);
         return order ? order < 0 : split_precedence(items[a].split) > split_precedence(items[b].split);
     };
-    const int *order = order_by(c->count, less, &c->arena, c->err);
+    const int *order = argsort(c->count, less, &c->arena, c->err);
     if (!order) return false;
     drop_repeats(c, order);
     warn_of_unused_images(c, order);

@@ -25,13 +25,13 @@ bool backgrounds_find(Collection *c)
         item->labels = label_file_of(item->image, &c->arena, c->err);
     const Tree *tree = &c->tree;
     PlaceSet listed = places_of(tree, collection_images(c));
-    FaultTally unlisted = {};
+    ErrorSummary unlisted = {};
     for (const char **image = tree->images.items; image != tree->images.items + tree->images.count; image++)
         if (!places_hold(listed, *image) && tree_split(tree, *image, true) != SPLIT_TEST &&
             has_label_file(*image, c->err))
-            tally_add(&unlisted, text_show(*image).text, &c->arena, c->err);
-    tally_report(&unlisted, text_show(tree->root).text,
-                 "labelled images that are listed neither for training nor for validation", "left out", nullptr);
+            summary_add(&unlisted, text_show(*image).text, &c->arena, c->err);
+    summary_report(&unlisted, text_show(tree->root).text,
+                   "labelled images that are listed neither for training nor for validation", "left out", nullptr);
     return !failed(c->err);
 }
 
@@ -48,8 +48,8 @@ static bool is_background(const Item &item)
 
 static void fault_unread(Collection *c, Item *item, const char *verb, const char *file, const char *remedy)
 {
-    tally_addf(&c->faulty, &c->arena, c->err, "%s has %s label file, but %s %s; %s", text_show(item->image).text,
-               item->labels ? "an empty" : "no", text_show(file).text, verb, remedy);
+    summary_addf(&c->faulty, &c->arena, c->err, "%s has %s label file, but %s %s; %s", text_show(item->image).text,
+                 item->labels ? "an empty" : "no", text_show(file).text, verb, remedy);
     item->split = SPLIT_LEFT_OUT;
 }
 
@@ -153,16 +153,16 @@ static void drop_unlabelled_folders(Collection *c)
     for (const Item *item = c->items; item != c->items + c->count; item++)
         if (item->labels && !paths_add(&c->tree, &labelled, item->image)) return;
     std::sort(labelled.items, labelled.items + labelled.count, folder_less);
-    FaultTally dropped = {};
+    ErrorSummary dropped = {};
     for (Item *item = c->items; item != c->items + c->count; item++) {
         if (!lacks_labels(*item) || item->list || named_like_backgrounds(&c->tree, item->image) ||
             find_sorted(labelled, item->image, folder_less))
             continue;
-        tally_add(&dropped, text_show(item->image).text, &c->arena, c->err);
+        summary_add(&dropped, text_show(item->image).text, &c->arena, c->err);
         item->split = SPLIT_LEFT_OUT;
     }
-    tally_report(&dropped, text_show(c->tree.root).text, "images in folders in which nothing is labelled",
-                 "left out; if they show no object, give each an empty label file", nullptr);
+    summary_report(&dropped, text_show(c->tree.root).text, "images in folders in which nothing is labelled",
+                   "left out; if they show no object, give each an empty label file", nullptr);
 }
 
 // ---------------------------------------------------------------- all of it

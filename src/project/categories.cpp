@@ -70,7 +70,7 @@ static bool find_leaders(const Mentions *n)
 {
     Collection *c = n->collection;
     auto less = [=](int a, int b) { return strcmp(n->all[a]->name, n->all[b]->name) < 0; };
-    int *order = order_by(n->count, less, &c->arena, c->err);
+    int *order = argsort(n->count, less, &c->arena, c->err);
     if (!order) return false;
     for (int *begin = order, *end; begin < order + n->count; begin = end) {
         end = std::upper_bound(begin, order + n->count, *begin, less);
@@ -88,7 +88,7 @@ static int64_t as_number(const char *name)
     return number;
 }
 
-static bool ranks_agree(const Mentions *n)
+static bool ranks_check_equal(const Mentions *n)
 {
     for (int i = n->given; i < n->count; i++) {
         int64_t rank = n->all[i]->rank;
@@ -101,7 +101,7 @@ static bool ranks_agree(const Mentions *n)
 // numbers in their own order.
 static void sort_new_classes(const Mentions *n, int *begin, int *end)
 {
-    bool agree = ranks_agree(n);
+    bool agree = ranks_check_equal(n);
     auto key = [=](int i) {
         const Category *m = n->all[i];
         using Key = std::tuple<bool, std::string_view, int64_t, std::string_view>;

@@ -145,6 +145,6 @@ bool collection_fault(Collection *c, const char *file, int line, const char *for
     va_start(args, format);
     vsnprintf(place + used, sizeof place - used, format, args);
     va_end(args);
-    tally_add(&c->faulty, place, &c->arena, c->err);
+    summary_add(&c->faulty, place, &c->arena, c->err);
     return false;
 }

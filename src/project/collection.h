@@ -13,7 +13,7 @@ struct Annotation {
     int class_id;
     bool difficult;
     int line;
-    double degrees;  // by which it is turned about its centre, as CVAT allows
+    double degrees;  // by which it is rotated about its centre, as CVAT allows
 };
 
 struct Item {
@@ -45,7 +45,7 @@ struct Collection {
     bool names_were_found;       // no description states them, so that a longer file of names may add to them
     const char *difficult_list;  // the data set's own, for its own `valid` list
     int64_t key_point_columns;   // that follow the box in each line of the label files
-    FaultTally faulty;           // what -skip_bad may leave out
+    ErrorSummary faulty;         // what -skip_bad may leave out
 };
 
 // `path` is the data set's folder, or the .data, YAML, JSON or XML file that describes it. Nothing is written.

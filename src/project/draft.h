@@ -3,7 +3,7 @@
 
 #include "net/network.h"
 
-struct Draft {
+struct CfgEditor {
     Arena arena;
     Error *err;
     const Network *model;
@@ -14,12 +14,12 @@ struct Draft {
     int change_count;
 };
 
-// Free `arena` whatever the outcome. After a fault the other functions do nothing, up to draft_write, which fails.
-bool draft_begin(Draft *d, const Network *model, bool keeps_heads, Error *err);
+// Free `arena` whatever the outcome. After a fault the other functions do nothing, up to cfg_editor_write, which fails.
+bool cfg_editor_begin(CfgEditor *editor, const Network *model, bool keeps_heads, Error *err);
 
 // Changed keys stand first in their section, in the order of the calls. `comment` may be null.
-void draft_set(Draft *d, const Section *s, const char *comment, const char *key, const char *format, ...)
+void cfg_editor_set(CfgEditor *editor, const Section *s, const char *comment, const char *key, const char *format, ...)
     PRINTF_LIKE(5);
-void draft_remove(Draft *d, const Section *s, const char *key);
+void cfg_editor_remove(CfgEditor *editor, const Section *s, const char *key);
 
-bool draft_write(const Draft *d, const char *path);
+bool cfg_editor_write(const CfgEditor *editor, const char *path);

@@ -15,15 +15,15 @@
 static bool write_cfg(const InitOptions *options, const Transfer *transfer, const Dataset *train, Collection *c,
                       const char *path, Pool *pool)
 {
-    Draft d = {};
+    CfgEditor editor = {};
     int w = options->w, h = options->h;
-    bool ok = draft_begin(&d, transfer->model, transfer->classes != nullptr, c->err) &&
-              adapt_input(&d, train, &w, &h) && adapt_pixel_range(&d, c, pool) &&
-              adapt_heads(&d, train, c->classes, w, h, options->seed, pool);
-    if (ok) adapt_to_random_layers(&d, transfer_first_random(transfer));
-    if (ok) recipe_apply(&d, train->count);
-    ok = ok && draft_write(&d, path);
-    arena_free(&d.arena);
+    bool ok = cfg_editor_begin(&editor, transfer->model, transfer->classes != nullptr, c->err) &&
+              adapt_input(&editor, train, &w, &h) && adapt_pixel_range(&editor, c, pool) &&
+              adapt_heads(&editor, train, c->classes, w, h, options->seed, pool);
+    if (ok) adapt_to_random_layers(&editor, transfer_first_random(transfer));
+    if (ok) recipe_apply(&editor, train->count);
+    ok = ok && cfg_editor_write(&editor, path);
+    arena_free(&editor.arena);
     return ok;
 }
 

@@ -165,7 +165,7 @@ static Split split_of_list(const char *list)
 }
 
 // Later lists take files from earlier ones.
-static int turn_of(const char *list)
+static int rotation_of(const char *list)
 {
     Split split = split_of_list(list);
     return strcasestr(path_name(list), "trainval") ? 0 : split == SPLIT_TEST ? 1 : split == SPLIT_TRAIN ? 2 : 3;
@@ -177,7 +177,8 @@ bool voc_assign_splits(Collection *c, Paths paths, Split *splits)
     Paths lists = paths_where(tree_select(&c->tree, {"*.txt"}),
                               [=](const char *list) { return is_image_set(&c->tree, list) && split_of_list(list); });
     if (lists.count == 0) return !failed(c->err);
-    std::stable_sort(lists.items, lists.items + lists.count, [](auto a, auto b) { return turn_of(a) < turn_of(b); });
+    std::stable_sort(lists.items, lists.items + lists.count,
+                     [](auto a, auto b) { return rotation_of(a) < rotation_of(b); });
     XmlFiles files = {paths, tree_index(&c->tree, paths), splits};
     if (failed(c->err)) return false;
     for (const char **list = lists.items; list != lists.items + lists.count; list++)

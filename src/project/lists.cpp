@@ -90,7 +90,7 @@ static bool convert(Collection *c, const char *out, Item *item, int namesakes, c
 static bool convert_all(Collection *c, const char *out, const char **difficult)
 {
     auto less = [&](int a, int b) { return compare_stems(c->items[a].image, c->items[b].image) < 0; };
-    const int *order = order_by(c->count, less, &c->arena, c->err);
+    const int *order = argsort(c->count, less, &c->arena, c->err);
     if (!order) return false;
     for (int i = 0, namesakes = 0; i < c->count; i++) {
         namesakes = i > 0 && !less(order[i - 1], order[i]) ? namesakes + 1 : 0;
@@ -174,8 +174,8 @@ static bool check_enough_names(const Collection *c, const Findings *findings)
     snprintf(outcome, sizeof outcome, "%s has too few names: its %d give the ids 0 to %d; name each class%s",
              text_show(c->names_file ? c->names_file : c->tree.root).text, c->classes, c->classes - 1,
              from_one ? "; these labels count from 1, but ids start at 0" : ", or correct the labels");
-    tally_report(&findings->tallies[FAULT_CLASS], text_show(c->tree.root).text, "class ids out of range", outcome,
-                 c->err);
+    summary_report(&findings->summaries[FAULT_CLASS], text_show(c->tree.root).text, "class ids out of range", outcome,
+                   c->err);
     return !failed(c->err);
 }
 

@@ -43,18 +43,19 @@ static bool check_typical_contrast(ValueRange *ranges, int count, ValueRange com
                 text_show(folder).text, common.low, common.high, typical->low, typical->high);
 }
 
-bool adapt_pixel_range(Draft *d, const Collection *c, Pool *pool)
+bool adapt_pixel_range(CfgEditor *editor, const Collection *c, Pool *pool)
 {
-    if (d->model->settings.pixel_range.high > 0) return true;
-    ValueRange *ranges = ARENA_NEW(&d->arena, ValueRange, c->count, d->err);
+    if (editor->model->settings.pixel_range.high > 0) return true;
+    ValueRange *ranges = ARENA_NEW(&editor->arena, ValueRange, c->count, editor->err);
     if (!ranges) return false;
     pool_for(pool, c->count, [&](int i, int) { ranges[i] = used_range(c->items[i].image); });
     ValueRange *end = std::remove_if(ranges, ranges + c->count, [](ValueRange range) { return range.high == 0; });
     if (end == ranges) return true;
     int count = (int)(end - ranges);
     ValueRange range = common_range(ranges, count);
-    if (!check_typical_contrast(ranges, count, range, c->tree.root, d->err)) return false;
-    draft_set(d, d->net, "The values of a 16-bit image that become black and white, as the data set uses them.",
-              "pixel_range", "%d,%d", range.low, range.high);
+    if (!check_typical_contrast(ranges, count, range, c->tree.root, editor->err)) return false;
+    cfg_editor_set(editor, editor->net,
+                   "The values of a 16-bit image that become black and white, as the data set uses them.",
+                   "pixel_range", "%d,%d", range.low, range.high);
     return true;
 }

@@ -6,4 +6,4 @@
 #include "project/draft.h"
 
 // Sets `pixel_range` if there are such images, unless the model has one. Unreadable ones are left to the check.
-bool adapt_pixel_range(Draft *d, const Collection *c, Pool *pool);
+bool adapt_pixel_range(CfgEditor *editor, const Collection *c, Pool *pool);

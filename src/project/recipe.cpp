@@ -17,12 +17,12 @@ struct Setting {
     const char *comment = nullptr;
 };
 
-constexpr Setting AVERAGING[] = {
+constexpr Setting EMA[] = {
     {"ema_final", "1", "The checkpoints hold a running average of the weights."},
     {"ema_alpha", "0.998"},
 };
 
-constexpr Setting PICTURES[] = {
+constexpr Setting AUGMENTATION[] = {
     {"interpolation", "area", "Images are scaled as by OpenCV: INTER_AREA to shrink, and INTER_LINEAR to enlarge."},
     {"zoom", "2", "Each image is scaled and recoloured. Add flip=0 where left and right differ, as in text."},
     {"min_visible", "0.2"},
@@ -33,7 +33,7 @@ constexpr Setting PICTURES[] = {
     {"mosaic_bound", "1"},
     {"mosaic_share", "1"},
     {"mosaic_until", "0.9"},
-    {"mixup", nullptr},   // the mosaics leave it no picture
+    {"mixup", nullptr},   // the mosaics leave it no sample
     {"cutmix", nullptr},  // this and the next two are for classifiers
     {"angle", nullptr},
     {"label_smooth_eps", nullptr},
@@ -65,24 +65,25 @@ constexpr Setting YOLO_HEAD[] = {
     {"focal_loss", nullptr},
 };
 
-static void set_all(Draft *d, const Section *s, const Setting *settings, int count)
+static void set_all(CfgEditor *editor, const Section *s, const Setting *settings, int count)
 {
     for (const Setting *setting = settings; setting < settings + count; setting++)
         if (setting->value)
-            draft_set(d, s, setting->comment, setting->key, "%s", setting->value);
+            cfg_editor_set(editor, s, setting->comment, setting->key, "%s", setting->value);
         else
-            draft_remove(d, s, setting->key);
+            cfg_editor_remove(editor, s, setting->key);
 }
 
 // A large model keeps its small mini-batches, and so fits the same cards. Many cfgs come with batch=1, for inference.
-static void set_batch(Draft *d)
+static void set_batch(CfgEditor *editor)
 {
-    const Settings *model = &d->model->settings;
+    const Settings *model = &editor->model->settings;
     int subdivisions = 1;
     while (settings_batch(model) > 1 && BATCH / subdivisions > max_int(model->mini_batch, 2)) subdivisions *= 2;
-    draft_set(d, d->net, "Images per update, and the number of groups they form for batch normalisation.", "batch",
-              "%d", BATCH);
-    draft_set(d, d->net, nullptr, "subdivisions", "%d", subdivisions);
+    cfg_editor_set(editor, editor->net,
+                   "Images per update, and the number of groups they form for batch normalisation.", "batch", "%d",
+                   BATCH);
+    cfg_editor_set(editor, editor->net, nullptr, "subdivisions", "%d", subdivisions);
 }
 
 // More images need more updates, but fewer passes.
@@ -93,43 +94,47 @@ static int iterations_for(int images)
 }
 
 // The decay falls as the run grows, so that it forgets the same share of the weights in all.
-static void set_schedule(Draft *d, int images)
+static void set_schedule(CfgEditor *editor, int images)
 {
     int iterations = iterations_for(images);
-    const char *length = arena_printf(
-        &d->arena, d->err, "Updates: %lld passes over the %d training images. The schedule follows any change.",
-        (long long)iterations * BATCH / max_int(images, 1), images);
-    draft_set(d, d->net, length, "max_batches", "%d", iterations);
-    draft_set(d, d->net, "AdamW. The rate rises for burn_in updates, and then falls along one cosine.", "adamw", "1");
-    draft_set(d, d->net, nullptr, "learning_rate", "0.004");
-    draft_set(d, d->net, nullptr, "decay", "%.2g", fmax(MOST_DECAY * LEAST_ITERATIONS / iterations, LEAST_DECAY));
-    draft_set(d, d->net, nullptr, "burn_in", "200");
-    draft_set(d, d->net, nullptr, "power", "1");
-    draft_set(d, d->net, nullptr, "policy", "sgdr");
+    const char *length =
+        arena_printf(&editor->arena, editor->err,
+                     "Updates: %lld passes over the %d training images. The schedule follows any change.",
+                     (long long)iterations * BATCH / max_int(images, 1), images);
+    cfg_editor_set(editor, editor->net, length, "max_batches", "%d", iterations);
+    cfg_editor_set(editor, editor->net, "AdamW. The rate rises for burn_in updates, and then falls along one cosine.",
+                   "adamw", "1");
+    cfg_editor_set(editor, editor->net, nullptr, "learning_rate", "0.004");
+    cfg_editor_set(editor, editor->net, nullptr, "decay", "%.2g",
+                   fmax(MOST_DECAY * LEAST_ITERATIONS / iterations, LEAST_DECAY));
+    cfg_editor_set(editor, editor->net, nullptr, "burn_in", "200");
+    cfg_editor_set(editor, editor->net, nullptr, "power", "1");
+    cfg_editor_set(editor, editor->net, nullptr, "policy", "sgdr");
     for (const char *key : {"adam", "B1", "B2", "eps", "momentum", "steps", "scales", "step", "scale", "gamma",
                             "sgdr_cycle", "sgdr_mult", "learning_rate_min"})
-        draft_remove(d, d->net, key);
+        cfg_editor_remove(editor, editor->net, key);
 }
 
 // Trained weights place their boxes by the model's own scale_x_y.
-static void set_cells(Draft *d, const Layer *l)
+static void set_cells(CfgEditor *editor, const Layer *l)
 {
-    if (d->keeps_heads && yolo_of(l)->scale_x_y < 2) return draft_remove(d, l->section, "adjacent_cells");
-    draft_set(d, l->section, "It is learnt in three cells.", "adjacent_cells", "1");
-    if (!d->keeps_heads) draft_set(d, l->section, nullptr, "scale_x_y", "2");
+    if (editor->keeps_heads && yolo_of(l)->scale_x_y < 2)
+        return cfg_editor_remove(editor, l->section, "adjacent_cells");
+    cfg_editor_set(editor, l->section, "It is learnt in three cells.", "adjacent_cells", "1");
+    if (!editor->keeps_heads) cfg_editor_set(editor, l->section, nullptr, "scale_x_y", "2");
 }
 
-void recipe_apply(Draft *d, int images)
+void recipe_apply(CfgEditor *editor, int images)
 {
-    set_batch(d);
-    set_schedule(d, images);
-    set_all(d, d->net, AVERAGING, COUNT_OF(AVERAGING));
-    set_all(d, d->net, PICTURES, COUNT_OF(PICTURES));
-    for (const Layer *l = d->model->layers; l < d->model->layers + d->model->layer_count; l++) {
+    set_batch(editor);
+    set_schedule(editor, images);
+    set_all(editor, editor->net, EMA, COUNT_OF(EMA));
+    set_all(editor, editor->net, AUGMENTATION, COUNT_OF(AUGMENTATION));
+    for (const Layer *l = editor->model->layers; l < editor->model->layers + editor->model->layer_count; l++) {
         if (l->head && strcmp(l->kind->section, "yolo") == 0) {
-            set_all(d, l->section, YOLO_HEAD, COUNT_OF(YOLO_HEAD));
-            set_cells(d, l);
+            set_all(editor, l->section, YOLO_HEAD, COUNT_OF(YOLO_HEAD));
+            set_cells(editor, l);
         }
-        if (l->head) set_all(d, l->section, ANY_HEAD, COUNT_OF(ANY_HEAD));
+        if (l->head) set_all(editor, l->section, ANY_HEAD, COUNT_OF(ANY_HEAD));
     }
 }

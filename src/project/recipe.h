@@ -4,4 +4,4 @@
 #include "project/draft.h"
 
 // Sets the schedule for that many training images, the augmentation, and the loss of [yolo] heads.
-void recipe_apply(Draft *d, int images);
+void recipe_apply(CfgEditor *editor, int images);

@@ -36,7 +36,7 @@ static bool join_parts(DrawnShapes *shapes, Error *err)
         int order = strcmp(s[a].group, s[b].group);
         return (order ? order : strcmp(s[a].label, s[b].label)) < 0;
     };
-    const int *order = order_by(shapes->count, less, &shapes->arena, err);
+    const int *order = argsort(shapes->count, less, &shapes->arena, err);
     if (!order) return false;
     for (int i = 1, first = 0; i < shapes->count && s[order[i]].group; i++) {
         DrawnShape *whole = &s[order[first]], *part = &s[order[i]];

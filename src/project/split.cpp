@@ -36,7 +36,7 @@ static bool drop_repeats(Collection *c)
         return std::tuple{items[i].split != SPLIT_LEFT_OUT, is_labelled(items[i]), split_precedence(items[i].split)};
     };
     auto less = [=](int a, int b) { return places[a] != places[b] ? places[a] < places[b] : merit(a) > merit(b); };
-    const int *order = order_by(c->count, less, &c->arena, c->err);
+    const int *order = argsort(c->count, less, &c->arena, c->err);
     if (!order) return false;
     int held_out = 0;
     for (int i = 1, first = 0; i < c->count; i++) {
@@ -67,19 +67,19 @@ static void follow_file_names(Collection *c)
 // What lies beside `train` may be for validation under a name that we do not know, or an old version, or anything.
 static void leave_out_unsaid(Collection *c, bool skip_bad)
 {
-    FaultTally unsaid = {};
+    ErrorSummary unsaid = {};
     bool stops = false, may_stop = !skip_bad && collection_count(c, SPLIT_VALID) == 0;
     for (const Item *item = c->items; item != c->items + c->count; item++) {
         if (item->split) continue;
-        tally_add(&unsaid, text_show(item->image).text, &c->arena, c->err);
+        summary_add(&unsaid, text_show(item->image).text, &c->arena, c->err);
         stops |= may_stop && is_labelled(*item);
     }
-    tally_report(&unsaid, text_show(c->tree.root).text, "images beside the training set that belong to no split",
-                 stops
-                     ? "if they are for validation, name their folder, list or subset `val`; if for training, move "
-                       "them into `train`; if `train` is a class, rename its folder; or add -skip_bad to leave them out"
-                     : "left out; to use them, move them into the training or the validation set",
-                 stops ? c->err : nullptr);
+    summary_report(
+        &unsaid, text_show(c->tree.root).text, "images beside the training set that belong to no split",
+        stops ? "if they are for validation, name their folder, list or subset `val`; if for training, move "
+                "them into `train`; if `train` is a class, rename its folder; or add -skip_bad to leave them out"
+              : "left out; to use them, move them into the training or the validation set",
+        stops ? c->err : nullptr);
     reassign(c, SPLIT_UNSAID, SPLIT_LEFT_OUT);
 }
 
@@ -122,16 +122,16 @@ struct Photo {
 // Objects do not vanish from a photo that is copied or flipped, so this copy's labels are missing.
 static void drop_unlabelled_copies(Collection *c, const int *originals, Photo *photos)
 {
-    FaultTally dropped = {};
+    ErrorSummary dropped = {};
     for (int i = 0; i < c->count; i++) {
         Item *item = &c->items[i];
         if (is_labelled(*item) || !photos[originals[i]].labelled) continue;
-        tally_add(&dropped, text_show(item->image).text, &c->arena, c->err);
+        summary_add(&dropped, text_show(item->image).text, &c->arena, c->err);
         item->split = SPLIT_LEFT_OUT;
         photos[originals[i]].images--;
     }
-    tally_report(&dropped, text_show(c->tree.root).text, "copies of labelled images that have no label file",
-                 "left out", nullptr);
+    summary_report(&dropped, text_show(c->tree.root).text, "copies of labelled images that have no label file",
+                   "left out", nullptr);
 }
 
 // False if there is no validation set, or if nothing would be left to train on.
@@ -139,14 +139,14 @@ static bool keep_held_out(Collection *c, const int *originals, Photo *photos)
 {
     for (int i = 0; i < c->count; i++) photos[originals[i]].held_out |= c->items[i].split == SPLIT_VALID;
     auto leaks = [=](int i) { return c->items[i].split == SPLIT_TRAIN && photos[originals[i]].held_out; };
-    FaultTally leaking = {};
+    ErrorSummary leaking = {};
     for (int i = 0; i < c->count; i++)
-        if (leaks(i)) tally_add(&leaking, text_show(c->items[i].image).text, &c->arena, c->err);
+        if (leaks(i)) summary_add(&leaking, text_show(c->items[i].image).text, &c->arena, c->err);
     if (collection_count(c, SPLIT_VALID) == 0 || leaking.count == collection_count(c, SPLIT_TRAIN)) return false;
     for (int i = 0; i < c->count; i++)
         if (leaks(i)) c->items[i].split = SPLIT_LEFT_OUT;
-    tally_report(&leaking, text_show(c->tree.root).text, "training images that are copies of validation images",
-                 "left out, so that the validation stays fair", nullptr);
+    summary_report(&leaking, text_show(c->tree.root).text, "training images that are copies of validation images",
+                   "left out, so that the validation stays fair", nullptr);
     return true;
 }
 
@@ -162,7 +162,7 @@ static bool draw(Collection *c, const int *originals, Photo *photos, uint64_t se
         photo_count += photos[i].images > 0;
     }
     auto less = [=](int a, int b) { return photos[a].lot < photos[b].lot; };
-    const int *order = order_by(c->count, less, &c->arena, c->err);
+    const int *order = argsort(c->count, less, &c->arena, c->err);
     if (!order) return false;
     int wanted = clamp_int((int64_t)images * VALID_PERCENT / 100, 1, MAX_VALID_IMAGES), valid = 0;
     Photo *smallest = nullptr;

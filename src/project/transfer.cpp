@@ -49,7 +49,7 @@ bool transfer_match(Transfer *t, const char *const *names, int count, Arena *are
     if (!t->model->heads_loaded) return true;
     const char *const *old = t->names.names;
     int old_count = t->model->classes, kept = 0;
-    const int *order = order_by(
+    const int *order = argsort(
         old_count, [=](int a, int b) { return strcasecmp(old[a], old[b]) < 0; }, arena, err);
     int *classes = ARENA_NEW(arena, int, count, err);
     if (!order || !classes) return false;

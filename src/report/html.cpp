@@ -61,7 +61,7 @@ static void write_base64(FILE *out, const uint8_t *bytes, size_t size)
     }
 }
 
-bool html_picture_url(FILE *out, const Image *image, Error *err)
+bool html_image_url(FILE *out, const Image *image, Error *err)
 {
     constexpr int QUALITY = 80;
     char *jpeg = nullptr;

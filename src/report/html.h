@@ -10,5 +10,5 @@ void html_text(FILE *out, const char *text);
 // An SVG drawing of about w x h pixels.
 void html_plot(FILE *out, const Plot *plot, int w, int h, const char *x_title, const char *y_title);
 
-// A data URL with the picture as a JPEG.
-bool html_picture_url(FILE *out, const Image *image, Error *err);
+// A data URL with the image as a JPEG.
+bool html_image_url(FILE *out, const Image *image, Error *err);

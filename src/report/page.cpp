@@ -126,15 +126,15 @@ static void write_class(FILE *out, const char *name, const ClassScore *score)
     fputs("</figure>\n", out);
 }
 
-static void write_classes(FILE *out, const RunFacts *run, const Review *review)
+static void write_classes(FILE *out, const RunFacts *run, const ErrorAnalysis *analysis)
 {
-    const ClassScore *scores = review->result.per_class;
-    int classes = review->result.classes;
+    const ClassScore *scores = analysis->result.per_class;
+    int classes = analysis->result.classes;
     fprintf(out,
             "<h2>Precision and recall</h2>\n<p>From the latest score, on %d images. A prediction matches a label above "
             "an IoU of %g. The curves cover all scores; the figures, and all below, those above %g.",
-            review->images, review->options.iou_thresh, review->options.thresh);
-    if (int unlabelled = classes - review->result.labelled_classes)
+            analysis->images, analysis->options.iou_thresh, analysis->options.thresh);
+    if (int unlabelled = classes - analysis->result.labelled_classes)
         fprintf(out, " Classes without labels (%d) have no curve, and do not count in the mAP.", unlabelled);
     fputs("</p>\n<div class='grid classes'>\n", out);
     for (int c = 0; c < classes; c++)
@@ -142,37 +142,37 @@ static void write_classes(FILE *out, const RunFacts *run, const Review *review)
     fputs("</div>\n", out);
 }
 
-static void write_place(FILE *out, const RunFacts *run, const Review *review, int place)
+static void write_place(FILE *out, const RunFacts *run, const ErrorAnalysis *analysis, int place)
 {
-    if (place < review->named)
-        write_name(out, run->names[review->class_at[place]]);
+    if (place < analysis->named)
+        write_name(out, run->names[analysis->class_at[place]]);
     else
-        fprintf(out, "<i>%s</i>", place == review->places - 1 ? "background" : "other classes");
+        fprintf(out, "<i>%s</i>", place == analysis->places - 1 ? "background" : "other classes");
 }
 
 // The places that are shown: the background's, and those with any count in their row or column.
 struct UsedPlaces {
-    int places[REVIEW_CLASSES + 2];
+    int places[ANALYSIS_CLASSES + 2];
     int count;
 };
 
-static UsedPlaces used_places(const Review *review)
+static UsedPlaces used_places(const ErrorAnalysis *analysis)
 {
     UsedPlaces used = {};
-    for (int place = 0, n = review->places; place < n; place++) {
+    for (int place = 0, n = analysis->places; place < n; place++) {
         bool any = place == n - 1;
         for (int other = 0; other < n; other++)
-            any = any || review->confusion[place * n + other] || review->confusion[other * n + place];
+            any = any || analysis->confusion[place * n + other] || analysis->confusion[other * n + place];
         if (any) used.places[used.count++] = place;
     }
     return used;
 }
 
-static void write_confusion_row(FILE *out, const Review *review, const UsedPlaces *used, int row)
+static void write_confusion_row(FILE *out, const ErrorAnalysis *analysis, const UsedPlaces *used, int row)
 {
-    const int64_t *counts = review->confusion + (size_t)row * review->places;
+    const int64_t *counts = analysis->confusion + (size_t)row * analysis->places;
     double sum = 0;
-    for (int column = 0; column < review->places; column++) sum += (double)counts[column];
+    for (int column = 0; column < analysis->places; column++) sum += (double)counts[column];
     for (int i = 0; i < used->count; i++) {
         int column = used->places[i];
         if (counts[column] == 0)
@@ -183,10 +183,10 @@ static void write_confusion_row(FILE *out, const Review *review, const UsedPlace
     }
 }
 
-static void write_confusion(FILE *out, const RunFacts *run, const Review *review)
+static void write_confusion(FILE *out, const RunFacts *run, const ErrorAnalysis *analysis)
 {
     constexpr int MOST_AT_FULL_SIZE = 24;
-    UsedPlaces used = used_places(review);
+    UsedPlaces used = used_places(analysis);
     fprintf(
         out,
         "<h2>Confusion matrix</h2>\n<p>Rows are labels and columns predictions, shaded by their share of the row. "
@@ -195,22 +195,22 @@ static void write_confusion(FILE *out, const RunFacts *run, const Review *review
         used.count > MOST_AT_FULL_SIZE ? " class=dense" : "");
     for (int i = 0; i < used.count; i++) {
         fputs("<th><span>", out);
-        write_place(out, run, review, used.places[i]);
+        write_place(out, run, analysis, used.places[i]);
         fputs("</span></th>", out);
     }
     fputs("</tr></thead>\n", out);
     for (int i = 0; i < used.count; i++) {
         fputs("<tr><th>", out);
-        write_place(out, run, review, used.places[i]);
+        write_place(out, run, analysis, used.places[i]);
         fputs("</th>", out);
-        write_confusion_row(out, review, &used, used.places[i]);
+        write_confusion_row(out, analysis, &used, used.places[i]);
         fputs("</tr>\n", out);
     }
     fputs("</table></div>\n", out);
 }
 
 // Boxes that are right show their text only under the pointer, to leave room for the others.
-static void write_box(FILE *out, const RunFacts *run, const JudgedBox *b, bool predicted, float w, float h)
+static void write_box(FILE *out, const RunFacts *run, const AnalysedBox *b, bool predicted, float w, float h)
 {
     float left = w * clamp_float(b->box.x - b->box.w / 2, 0, 1), right = w * clamp_float(b->box.x + b->box.w / 2, 0, 1);
     float top = h * clamp_float(b->box.y - b->box.h / 2, 0, 1), bottom = h * clamp_float(b->box.y + b->box.h / 2, 0, 1);
@@ -232,14 +232,14 @@ static void write_box(FILE *out, const RunFacts *run, const JudgedBox *b, bool p
 }
 
 // The photo is stored with the labels' drawing, and that of the predictions refers to it.
-static bool write_photos(FILE *out, const RunFacts *run, const JudgedImage *judged, int number, const Image *photo,
+static bool write_photos(FILE *out, const RunFacts *run, const AnalysedImage *judged, int number, const Image *photo,
                          Error *err)
 {
     float scale = (float)PHOTO_SIDE / (float)max_int(photo->w, photo->h);
     float w = scale * (float)photo->w, h = scale * (float)photo->h;
     fprintf(out, "<div class=grid><svg class=photo viewBox='0 0 %g %g'><image id=photo%d width=%g height=%g href='", w,
             h, number, w, h);
-    if (!html_picture_url(out, photo, err)) return false;
+    if (!html_image_url(out, photo, err)) return false;
     fputs("'/>\n", out);
     for (int i = 0; i < judged->label_count; i++) write_box(out, run, &judged->labels[i], false, w, h);
     fprintf(out, "</svg><svg class=photo viewBox='0 0 %g %g'><use href='#photo%d'/>\n", w, h, number);
@@ -248,19 +248,19 @@ static bool write_photos(FILE *out, const RunFacts *run, const JudgedImage *judg
     return true;
 }
 
-static bool write_worst(FILE *out, const RunFacts *run, const Review *review, Error *err)
+static bool write_worst(FILE *out, const RunFacts *run, const ErrorAnalysis *analysis, Error *err)
 {
     fputs("<h2>The images with the most mistakes</h2>\n", out);
-    if (review->worst_count == 0)
+    if (analysis->worst_count == 0)
         fputs("<p>No image has a mistake.</p>\n", out);
     else
         fprintf(out,
                 "<p>First the labels, <span class=right>found</span> or <span class=missed>missed</span>. Then the "
                 "predictions, up to %d, <span class=right>right</span> or <span class=wrong>wrong</span>.</p>\n",
-                REVIEW_PREDICTIONS);
+                ANALYSIS_PREDICTIONS);
     bool ok = true;
-    for (int i = 0; ok && i < review->worst_count; i++) {
-        const JudgedImage *judged = &review->worst[i];
+    for (int i = 0; ok && i < analysis->worst_count; i++) {
+        const AnalysedImage *judged = &analysis->worst[i];
         fputs("<figure class=photos><figcaption>", out);
         write_name(out, judged->path);
         fprintf(out, "<br><small>%d of %d labels missed, %d wrong predictions</small></figcaption>\n", judged->missed,
@@ -278,7 +278,8 @@ static bool write_worst(FILE *out, const RunFacts *run, const Review *review, Er
     return ok;
 }
 
-bool page_save(const char *path, const RunFacts *run, const RunHistory *history, const Review *review, Error *err)
+bool page_save(const char *path, const RunFacts *run, const RunHistory *history, const ErrorAnalysis *analysis,
+               Error *err)
 {
     AtomicFile file;
     if (!atomic_open(&file, path, err)) return false;
@@ -286,10 +287,10 @@ bool page_save(const char *path, const RunFacts *run, const RunHistory *history,
     fputs(HEAD, out);
     write_summary(out, run, history);
     write_curves(out, run, history);
-    if (review) {
-        write_classes(out, run, review);
-        write_confusion(out, run, review);
-        if (!write_worst(out, run, review, err)) {
+    if (analysis) {
+        write_classes(out, run, analysis);
+        write_confusion(out, run, analysis);
+        if (!write_worst(out, run, analysis, err)) {
             atomic_abandon(&file);
             return false;
         }

@@ -14,8 +14,9 @@ struct RunFacts {
     PixelFormat format;  // of the photos
 };
 
-// `review` may be null.
-bool page_save(const char *path, const RunFacts *run, const RunHistory *history, const Review *review, Error *err);
+// `analysis` may be null.
+bool page_save(const char *path, const RunFacts *run, const RunHistory *history, const ErrorAnalysis *analysis,
+               Error *err);
 
 // Whether the file at `path` is there, and is not the page of a cfg with this file name.
 bool page_is_anothers(const char *path, const char *cfg);

@@ -29,7 +29,7 @@ struct Report {
     HistoryFile file;
 
     // The training thread's.
-    Review newest;  // empty once the writer has it
+    ErrorAnalysis newest;  // empty once the writer has it
     bool undrawn, joinable;
     double next_write;
     pthread_t writer;
@@ -37,7 +37,7 @@ struct Report {
     // The writer has all below while it is `busy`.
     std::atomic<bool> busy;
     bool draws;
-    Review shown;
+    ErrorAnalysis shown;
     double next_drawing;
 };
 
@@ -136,7 +136,7 @@ static void wait_for_writer(Report *r)
     r->joinable = false;
 }
 
-static void move_review(Review *from, Review *to)
+static void move_analysis(ErrorAnalysis *from, ErrorAnalysis *to)
 {
     arena_free(&to->arena);
     *to = *from;
@@ -146,7 +146,7 @@ static void move_review(Review *from, Review *to)
 static void start_writer(Report *r, bool draws)
 {
     wait_for_writer(r);
-    if (r->newest.images) move_review(&r->newest, &r->shown);
+    if (r->newest.images) move_analysis(&r->newest, &r->shown);
     r->draws = draws;
     if (draws) r->undrawn = false;
     r->next_write = seconds_now() + SECONDS_BETWEEN_WRITES;
@@ -167,9 +167,9 @@ bool report_iteration(Report *r, HistoryRow row, Error *err)
     return ok;
 }
 
-bool report_score(Report *r, int iteration, double score, Review *review, Error *err)
+bool report_score(Report *r, int iteration, double score, ErrorAnalysis *analysis, Error *err)
 {
-    move_review(review, &r->newest);
+    move_analysis(analysis, &r->newest);
     pthread_mutex_lock(&r->history_lock);
     bool ok = history_add_score(&r->history, {iteration, score, r->metric.text}, &r->arena, err);
     pthread_mutex_unlock(&r->history_lock);

@@ -19,8 +19,8 @@ void report_close(Report *report);
 // Fills in the row's seconds.
 bool report_iteration(Report *report, HistoryRow row, Error *err);
 
-// The report takes the review's memory, and leaves it empty. A classifier's is empty already.
-bool report_score(Report *report, int iteration, double score, Review *review, Error *err);
+// The report takes the error analysis's memory, and leaves it empty. A classifier's is empty already.
+bool report_score(Report *report, int iteration, double score, ErrorAnalysis *analysis, Error *err);
 
 // Starts on the files now, so that there is less to wait for in report_close. It takes null.
 void report_start_drawing(Report *report);

@@ -11,11 +11,11 @@ static uint32_t flags_checksum(const TrainOptions *o)
                        o->iou_thresh, o->thresh, o->patience, o->time_limit);
 }
 
-static uint32_t start_checksum(const Network *net, const Start *start)
+static uint32_t resume_checksum(const Network *net, const Resume *resume)
 {
-    const Progress *progress = &start->state.progress;
+    const Progress *progress = &resume->state.progress;
     uint32_t sum = checksum_add(0, net->params, net->layout.size * sizeof(float));
-    return checksum_of(sum, start->path != nullptr, progress->iteration, progress->seed);
+    return checksum_of(sum, resume->path != nullptr, progress->iteration, progress->seed);
 }
 
 static void check_batch(const Network *net, int ranks, Error *err)
@@ -27,7 +27,7 @@ static void check_batch(const Network *net, int ranks, Error *err)
              net->cfg, batch, ranks, (int)round_up(batch, ranks * net->settings.subdivisions));
 }
 
-bool agreement_reach(const TrainOptions *options, const Inputs *in, const Start *start, Hardware hardware, Error *err)
+bool rank_check(const TrainOptions *options, const Inputs *in, const Resume *resume, Hardware hardware, Error *err)
 {
     Ranks *ranks = options->ranks;
     if (!ranks) return !failed(err);
@@ -38,9 +38,9 @@ bool agreement_reach(const TrainOptions *options, const Inputs *in, const Start 
     FileChecksum build = {}, cfg = {};
     checksum_file("/proc/self/exe", &build, err);
     if (in->has_net) checksum_file(options->cfg, &cfg, err);
-    if (!ranks_pool_faults(ranks, err)) return false;
+    if (!ranks_gather_errors(ranks, err)) return false;
 
-    const Term terms[] = {
+    const RankValue terms[] = {
         {"the build of darknet", build.crc},
         {"the flags", flags_checksum(options)},
         {"the use of a GPU", hardware.backend},
@@ -50,8 +50,9 @@ bool agreement_reach(const TrainOptions *options, const Inputs *in, const Start 
         {"the validation images or their labels", list_checksum(&in->valid)},
     };
     // Weights that are drawn at random differ whenever the cfg does.
-    const Term weights = {"the weights or their state", start_checksum(&in->net, start)};
-    if (!ranks_agree(ranks, terms, COUNT_OF(terms), err) || !ranks_agree(ranks, &weights, 1, err)) return false;
+    const RankValue weights = {"the weights or their state", resume_checksum(&in->net, resume)};
+    if (!ranks_check_equal(ranks, terms, COUNT_OF(terms), err) || !ranks_check_equal(ranks, &weights, 1, err))
+        return false;
     int batch = settings_batch(&in->net.settings);
     note("%d ranks share batch=%d, with %d images each; unlike in Darknet, more GPUs do not multiply the batch",
          ranks_count(ranks), batch, batch / ranks_count(ranks));

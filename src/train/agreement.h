@@ -5,5 +5,4 @@
 
 // All ranks, with `err` holding any faults of their inputs. Returns whether none has one, and all have the same build,
 // flags and files. Faults go to rank 0.
-bool agreement_reach(const TrainOptions *options, const Inputs *inputs, const Start *start, Hardware hardware,
-                     Error *err);
+bool rank_check(const TrainOptions *options, const Inputs *inputs, const Resume *resume, Hardware hardware, Error *err);

@@ -213,7 +213,7 @@ bool backup_make_way(const Backup *b, const char *weights, int done, int max_bat
     bool goes_on = done > 0 && start != found + count;
     const char *subfolder = nullptr;
     for (int i = 0; i < count && !failed(err); i++) {
-        pair_settle(found[i].weights);
+        checkpoint_files_recover(found[i].weights);
         if (!goes_on || !is_own(&found[i], start, done, max_batches))
             set_aside(b, &found[i], is_start(found[i]), &subfolder, &arena, err);
     }

@@ -21,20 +21,20 @@ static bool check_sizes(const Network *net, Arena *arena, Error *err)
     return !failed(&cause) || fail_with(err, &cause);
 }
 
-bool check_memory(const Network *net, Device *device, Precision precision, bool map, Fit *fit, Error *err)
+bool check_memory(const Network *net, Device *device, Precision precision, bool map, Autobatch *autobatch, Error *err)
 {
     Size largest = schedule_largest_size(&net->settings);
     TrainerOptions options = {precision, 0, &largest, 1, 0, map ? validation_reserve(net) : 0, false};
     Error cause = {};
-    return trainer_fit(net, device, &options, fit, &cause) || fail_with(err, &cause);
+    return trainer_autobatch(net, device, &options, autobatch, &cause) || fail_with(err, &cause);
 }
 
 static void print_memory(const Network *net, const CheckOptions *options, Error *err)
 {
-    Fit fit;
-    if (!check_memory(net, options->device, options->precision, options->map, &fit, err)) return;
-    printf("\nMemory: %d images at once in %s take %zu MiB on the %s\n", fit.spec.images, type_name(fit.spec.type),
-           engine_bytes(&fit.sizes) / MIB + 1, options->device->name);
+    Autobatch autobatch;
+    if (!check_memory(net, options->device, options->precision, options->map, &autobatch, err)) return;
+    printf("\nMemory: %d images at once in %s take %zu MiB on the %s\n", autobatch.spec.images,
+           type_name(autobatch.spec.type), executor_bytes(&autobatch.sizes) / MIB + 1, options->device->name);
 }
 
 static void check_images(Inputs *in, bool skip_bad, Pool *pool, Error *err)
@@ -57,7 +57,7 @@ bool check_detector(const CheckOptions *options, Pool *pool, Error *err)
     inputs_read(&in, &files, pool, err);
     if (in.has_net) {
         bool sizes_suit = check_sizes(&in.net, &in.arena, err);
-        start_check(&in, err);
+        resume_check(&in, err);
         check_images(&in, options->skip_bad, pool, err);
         if (sizes_suit && options->device) print_memory(&in.net, options, err);
     }

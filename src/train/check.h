@@ -17,4 +17,4 @@ struct CheckOptions {
 bool check_detector(const CheckOptions *options, Pool *pool, Error *err);
 
 // Plans the memory by the same steps as training, so that the two cannot disagree, but takes none.
-bool check_memory(const Network *net, Device *device, Precision precision, bool map, Fit *fit, Error *err);
+bool check_memory(const Network *net, Device *device, Precision precision, bool map, Autobatch *autobatch, Error *err);

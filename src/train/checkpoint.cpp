@@ -12,8 +12,8 @@ constexpr double DEFAULT_SECONDS_BETWEEN_LAST = 30;
 
 static bool open_snapshot(Checkpoints *c, Arena *arena, Error *err)
 {
-    const Averaging &average = c->net->settings.averaging;
-    bool used[ARRAY_COUNT] = {true, c->net->settings.adam.on, average.keep > 0 && !average.is_result,
+    const Ema &average = c->net->settings.ema;
+    bool used[ARRAY_COUNT] = {true, c->net->settings.adam.on, average.decay > 0 && !average.is_result,
                               average.is_result};
     if (!c->backup) std::fill_n(used, ARRAY_COUNT, false);
     size_t size = c->net->layout.size, blocks = 1 + std::count(used, used + ARRAY_COUNT, true);
@@ -47,7 +47,7 @@ bool checkpoints_open(Checkpoints *c, const Network *net, const DataFile *data, 
 static RunState with_arrays(const Checkpoints *c, RunState state, int iteration)
 {
     std::copy_n(c->packed, ARRAY_COUNT, state.arrays);
-    if (iteration < c->net->settings.averaging.first) state.arrays[ARRAY_AVERAGE] = nullptr;
+    if (iteration < c->net->settings.ema.first) state.arrays[ARRAY_EMA] = nullptr;
     return state;
 }
 
@@ -58,7 +58,7 @@ void checkpoints_expect(const Checkpoints *c, const RunState *state, bool best)
         c->net->settings.schedule.max_batches / c->number_every - state->progress.iteration / c->number_every;
     RunState largest = with_arrays(c, *state, c->net->settings.schedule.max_batches);
     backup_expect(c->backup,
-                  clamp_int((int64_t)numbered + NAMED + best + (c->blocks[ARRAY_AVERAGE] != nullptr), 0, INT32_MAX),
+                  clamp_int((int64_t)numbered + NAMED + best + (c->blocks[ARRAY_EMA] != nullptr), 0, INT32_MAX),
                   params_value_count(&c->net->layout) * sizeof(float) + state_bytes(&largest));
 }
 
@@ -92,9 +92,10 @@ static void drop_kept_best(Checkpoints *c)
 
 static bool write_tag(const Checkpoints *c, int tag, const char *path, Error *err)
 {
-    if (tag == TAG_BEST && c->best.params) return pair_save(path, c->net, c->best.params, c->best.state, err);
-    if (tag != TAG_EMA) return pair_save(path, c->net, c->params, c->state, err);
-    return weights_save(c->net, c->blocks[ARRAY_AVERAGE], c->state.progress.seen, c->net->layer_count, path, err);
+    if (tag == TAG_BEST && c->best.params)
+        return checkpoint_files_save(path, c->net, c->best.params, c->best.state, err);
+    if (tag != TAG_EMA) return checkpoint_files_save(path, c->net, c->params, c->state, err);
+    return weights_save(c->net, c->blocks[ARRAY_EMA], c->state.progress.seen, c->net->layer_count, path, err);
 }
 
 static bool write_unsaved(Checkpoints *c, Error *err)
@@ -116,7 +117,7 @@ static bool write_unsaved(Checkpoints *c, Error *err)
                  text_show(saved.weights).text, state->progress.iteration, cause.message);
             continue;
         }
-        remark("Saved weights to %s", saved.weights);
+        note_verbose("Saved weights to %s", saved.weights);
         c->unsaved &= ~(1 << i);
         if (1 << i == TAG_BEST) drop_kept_best(c);
         if (1 << i == TAG_LAST) *c->newest = saved;
@@ -129,7 +130,7 @@ static bool write_tags(Checkpoints *c, const RunState *state, int tags, Error *e
 {
     if (tags & TAG_BEST) drop_kept_best(c);
     c->state = with_arrays(c, *state, state->progress.iteration);
-    c->unsaved |= tags | (tags & TAG_LAST && c->state.arrays[ARRAY_AVERAGE] ? TAG_EMA : 0);
+    c->unsaved |= tags | (tags & TAG_LAST && c->state.arrays[ARRAY_EMA] ? TAG_EMA : 0);
     return write_unsaved(c, err);
 }
 
@@ -169,10 +170,10 @@ bool checkpoints_snapshot(Checkpoints *c, Trainer *trainer, Error *err)
     leave_snapshot(c);
     size_t bytes = c->net->layout.size * sizeof(float);
     for (int array = 0; array < ARRAY_COUNT; array++)
-        if (c->blocks[array] && !engine_read(&trainer->engine, ARRAY_BLOCKS[array], c->blocks[array], bytes, err))
+        if (c->blocks[array] && !executor_read(&trainer->executor, ARRAY_BLOCKS[array], c->blocks[array], bytes, err))
             return false;
-    Block result = c->net->settings.averaging.is_result ? BLOCK_AVERAGE : BLOCK_PARAMS;
-    return engine_read(&trainer->engine, result, c->params, bytes, err);
+    Block result = c->net->settings.ema.is_result ? BLOCK_EMA : BLOCK_PARAMS;
+    return executor_read(&trainer->executor, result, c->params, bytes, err);
 }
 
 void checkpoints_save(Checkpoints *c, const RunState *state, int tags)

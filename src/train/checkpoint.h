@@ -61,8 +61,8 @@ void checkpoints_expect(const Checkpoints *c, const RunState *state, bool best);
 // The tags, but for TAG_BEST, that are due after an iteration.
 int checkpoints_due(const Checkpoints *c, int iteration);
 
-// Copies the parameters and their arrays from the trainer, which has no pass in flight. With `ema_final`, `params` gets
-// the average.
+// Copies the parameters and their arrays from the trainer, which has no micro-batch in flight. With `ema_final`,
+// `params` gets the average.
 bool checkpoints_snapshot(Checkpoints *c, Trainer *trainer, Error *err);
 
 // Has the snapshot written with this state, after any earlier save of it. If that fails, training goes on with a

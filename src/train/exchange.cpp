@@ -12,7 +12,7 @@ static int steps_to_fill(Plan *plan, const Tensor &bucket)
         OperandList list = operand_list(&plan->steps[count - 1].operands);
         for (int k = list.first_written; k < list.count; k++) {
             const Tensor &t = *list.tensors[k];
-            if (plan->buffers[t.buffer].block == BLOCK_PASS_WEIGHTS && t.offset >= bucket.offset &&
+            if (plan->buffers[t.buffer].block == BLOCK_WEIGHT_GRADIENTS && t.offset >= bucket.offset &&
                 t.offset < bucket.offset + tensor_bytes(bucket))
                 return count;
         }
@@ -27,16 +27,16 @@ static void move_last_step(Plan *plan, int place)
 }
 
 // A bucket that nothing writes holds frozen layers.
-static void add_bucket(Plan *plan, const PassSpec *spec, size_t begin, size_t end)
+static void add_bucket(Plan *plan, const MicroBatchSpec *spec, size_t begin, size_t end)
 {
-    Tensor bucket = plan_block(plan, BLOCK_PASS_WEIGHTS, begin, end - begin, spec->type);
+    Tensor bucket = plan_block(plan, BLOCK_WEIGHT_GRADIENTS, begin, end - begin, spec->type);
     int place = steps_to_fill(plan, bucket);
     if (place == 0) return;
-    plan_rank_sum(plan, spec->ranks, bucket);
+    plan_allreduce(plan, spec->ranks, bucket);
     move_last_step(plan, place);
 }
 
-void exchange_lower(const Network *net, const PassSpec *spec, Plan *plan)
+void emit_gradient_allreduce(const Network *net, const MicroBatchSpec *spec, Plan *plan)
 {
     const ParamLayout *layout = &net->layout;
     size_t end = layout->size;
@@ -47,13 +47,14 @@ void exchange_lower(const Network *net, const PassSpec *spec, Plan *plan)
         add_bucket(plan, spec, p->offset, end);
         end = p->offset;
     }
-    plan_rank_sum(plan, spec->ranks, plan_block(plan, BLOCK_PASS_VECTORS, 0, layout->vectors_end, TYPE_F32));
+    plan_allreduce(plan, spec->ranks, plan_block(plan, BLOCK_VECTOR_GRADIENTS, 0, layout->vectors_end, TYPE_F32));
 
     // Each rank writes its own part and leaves the rest zero, so that the sum gathers them.
-    Tensor tallies = plan_block(plan, BLOCK_REPORT, sizeof(Guard) / sizeof(float), tally_floats(net, spec), TYPE_F32);
-    plan_rank_sum(plan, spec->ranks, tallies);
+    Tensor loss_sums =
+        plan_block(plan, BLOCK_REPORT, sizeof(GradScaler) / sizeof(float), loss_sum_floats(net, spec), TYPE_F32);
+    plan_allreduce(plan, spec->ranks, loss_sums);
     plan->phase = PHASE_INPUT;
-    plan_clear(plan, tallies);
+    plan_clear(plan, loss_sums);
     move_last_step(plan, 0);
     plan->phase = PHASE_UPDATE;
 }

@@ -1,5 +1,5 @@
-// What the ranks tell each other in a pass. Each leaves it with the same gradients and all ranks' losses, so that their
-// updates, and their weights, stay the same bit for bit.
+// What the ranks tell each other in a micro-batch. Each leaves it with the same gradients and all ranks' losses, so
+// that their updates, and their weights, stay the same bit for bit.
 #pragma once
 
 #include "net/lower.h"
@@ -9,4 +9,4 @@ constexpr size_t BUCKET_BYTES = 4 * MIB;
 
 // Adds the sums to a plan that holds the forward and the backward pass. The weights' gradients go in buckets, each as
 // soon as it is complete.
-void exchange_lower(const Network *net, const PassSpec *spec, Plan *plan);
+void emit_gradient_allreduce(const Network *net, const MicroBatchSpec *spec, Plan *plan);

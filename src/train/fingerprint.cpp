@@ -11,13 +11,13 @@ static uint32_t schedule_checksum(const Network *net)
     const Settings *settings = &net->settings;
     const Adam &adam = settings->adam;
     const Schedule &s = settings->schedule;
-    uint32_t sum = checksum_of(0, settings->momentum, settings->decay, s.policy, s.learning_rate, s.learning_rate_min,
-                               s.max_batches, s.burn_in, s.power, s.scale, s.gamma, s.step, s.sgdr_cycle, s.sgdr_mult);
+    uint32_t sum =
+        checksum_of(0, settings->momentum, settings->decay, s.policy, s.learning_rate, s.learning_rate_min,
+                    s.max_batches, s.warmup_iterations, s.power, s.scale, s.gamma, s.step, s.sgdr_cycle, s.sgdr_mult);
     for (int i = 0; i < s.step_count; i++) sum = checksum_of(sum, s.steps[i], s.scales[i]);
-    sum = checksum_of(sum, adam.on, adam.keep, adam.squares_keep, adam.epsilon, settings->averaging.keep,
-                      settings->label_smoothing);
-    if (adam.decoupled || settings->averaging.is_result)
-        sum = checksum_of(sum, adam.decoupled, settings->averaging.is_result);
+    sum =
+        checksum_of(sum, adam.on, adam.beta1, adam.beta2, adam.epsilon, settings->ema.decay, settings->label_smoothing);
+    if (adam.decoupled || settings->ema.is_result) sum = checksum_of(sum, adam.decoupled, settings->ema.is_result);
     for (const Layer *l = net->layers; l < net->layers + net->layer_count; l++) {
         const Learning &own = l->learning;
         sum = checksum_of(sum, l->stop_backward, l->only_forward, own.rate, own.clip, own.dont_update,
@@ -26,7 +26,7 @@ static uint32_t schedule_checksum(const Network *net)
     return sum;
 }
 
-static uint32_t pictures_checksum(const Settings *settings)
+static uint32_t augmentation_checksum(const Settings *settings)
 {
     const Augmentation &a = settings->augmentation;
     uint32_t sum =
@@ -66,5 +66,5 @@ uint32_t list_checksum(const Dataset *dataset)
 Fingerprint fingerprint_of(const Network *net, const Dataset *train)
 {
     const Settings *s = &net->settings;
-    return {s->mini_batch, s->subdivisions, schedule_checksum(net), pictures_checksum(s), list_checksum(train)};
+    return {s->mini_batch, s->subdivisions, schedule_checksum(net), augmentation_checksum(s), list_checksum(train)};
 }

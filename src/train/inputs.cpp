@@ -46,7 +46,7 @@ static void read_lists(Inputs *in, const InputOptions *options, Pool *pool, Erro
     rules.skip_bad = options->skip_bad;
     in->lists_faulty = !dataset_read(&in->data, "train", in->data.train, &rules, pool, &in->arena, &in->train, &train);
     raise_max_truths(&in->net, &in->train);
-    if (!in->lists_faulty) masks_check(&in->net, &in->train, options->skip_bad ? nullptr : &train);
+    if (!in->lists_faulty) check_anchor_coverage(&in->net, &in->train, options->skip_bad ? nullptr : &train);
     read_valid(in, options->valid, rules, pool, &valid);
     in->lists_faulty |= failed(&valid);
     for (const Error *part : {&names, &train, &valid}) fail_with(err, part);
@@ -111,20 +111,21 @@ static void find_damage(const Network *net, const Sample *samples, int count, Po
 static void report_damage(const Network *net, const Dataset *dataset, const bool *damaged, bool skip_bad, Arena *arena,
                           Error *err)
 {
-    FaultTally tally = {};
+    ErrorSummary summary = {};
     for (int i = 0; i < dataset->count; i++) {
         if (!damaged[i]) continue;
         const Sample *sample = &dataset->samples[i];
         Error cause = {}, place = {};
-        if (tally_has_room(&tally) && decode_sample(net, sample, &cause))
+        if (summary_has_space(&summary) && decode_sample(net, sample, &cause))
             fail(&cause, "%s: it decodes only at times", text_show(sample->path).text);
         if (sample->line) fail(&place, "%s:%d: %s", text_show(dataset->list).text, sample->line, cause.message);
-        tally_add(&tally, sample->line ? place.message : cause.message, arena, err);
+        summary_add(&summary, sample->line ? place.message : cause.message, arena, err);
     }
-    bool skips = skip_bad && tally.count < dataset->count;
+    bool skips = skip_bad && summary.count < dataset->count;
     char outcome[64] = "replace them, or take them off the list";
-    if (skips) snprintf(outcome, sizeof outcome, "left out %d of %d images", (int)tally.count, dataset->count);
-    tally_report(&tally, text_show(dataset->list).text, "images that do not decode", outcome, skips ? nullptr : err);
+    if (skips) snprintf(outcome, sizeof outcome, "left out %d of %d images", (int)summary.count, dataset->count);
+    summary_report(&summary, text_show(dataset->list).text, "images that do not decode", outcome,
+                   skips ? nullptr : err);
 }
 
 bool inputs_decode(const Network *net, const Dataset *dataset, bool skip_bad, Pool *pool, Error *err)
@@ -143,14 +144,14 @@ bool inputs_drop_damaged(const Network *net, Dataset *dataset, Ranks *ranks, Poo
 {
     Arena arena = {};
     bool *damaged = ARENA_NEW(&arena, bool, dataset->count, err);
-    bool ok = ranks_pool_faults(ranks, err);
+    bool ok = ranks_gather_errors(ranks, err);
     if (ok) {
         auto first = [=](int rank) { return (int)((int64_t)dataset->count * rank / ranks_count(ranks)); };
-        int own = ranks_own(ranks);
+        int own = ranks_index(ranks);
         find_damage(net, dataset->samples + first(own), first(own + 1) - first(own), pool, damaged + first(own));
         for (int rank = 0; rank < ranks_count(ranks); rank++)
             if (int count = first(rank + 1) - first(rank)) ranks_broadcast(ranks, rank, damaged + first(rank), count);
-        if (ranks_leads(ranks)) report_damage(net, dataset, damaged, true, &arena, err);
+        if (ranks_is_main(ranks)) report_damage(net, dataset, damaged, true, &arena, err);
         ok = std::count(damaged, damaged + dataset->count, false) > 0;
     }
     int kept = 0;

@@ -30,7 +30,7 @@ struct InputOptions {
 };
 
 // Whatever can be checked is, so that all faults are reported in one go. Only pixels are left to the next function, or
-// to the store that decodes them.
+// to the image cache that decodes them.
 bool inputs_read(Inputs *inputs, const InputOptions *options, Pool *pool, Error *err);
 
 // Decodes every image, with a progress bar on a terminal.

@@ -38,22 +38,22 @@ static bool find_leaks(Inputs *in, bool skip_bad, Pool *pool, Leaks *leaks, Aren
     const int *originals = copies_find(paths, count, pool, scratch, err);
     if (!originals) return false;
 
-    FaultTally leaked = {};
+    ErrorSummary leaked = {};
     for (int i = train; i < count; i++)
         if (originals[i] < train)
-            tally_addf(&leaked, scratch, err, "%s is a copy of %s", text_show(listed(i)).text,
-                       text_show(listed(originals[i])).text);
+            summary_addf(&leaked, scratch, err, "%s is a copy of %s", text_show(listed(i)).text,
+                         text_show(listed(originals[i])).text);
     leaks->count = (int)leaked.count;
     leaks->intended =
         std::count(originals, originals + count, 0) == count || all_listed_for_training(paths, train, count);
     if (leaks->intended || leaks->count == 0) return true;
 
     bool drops = skip_bad && leaks->count < in->valid.count;
-    tally_report(&leaked, text_show(in->valid.list).text, "validation images that are trained on too",
-                 drops ? "-skip_bad leaves them out of the validation"
-                       : "their score would be too high, so keep all copies of a photo in one list, as `detector "
-                         "init` does, or add -skip_bad to validate on the other images",
-                 drops ? nullptr : err);
+    summary_report(&leaked, text_show(in->valid.list).text, "validation images that are trained on too",
+                   drops ? "-skip_bad leaves them out of the validation"
+                         : "their score would be too high, so keep all copies of a photo in one list, as `detector "
+                           "init` does, or add -skip_bad to validate on the other images",
+                   drops ? nullptr : err);
     if (!drops) return false;
     drop_leaks(&in->valid, originals + train, train);
     drop_leaks(&in->difficult, originals + train, train);

@@ -30,7 +30,7 @@ TrainLog log_start(const Trainer *trainer, Report *report, double deadline)
     log.report = report;
     log.last_time = seconds_now();
     log.size = {trainer->net->settings.width, trainer->net->settings.height};
-    log.live = ranks_leads(trainer->spec.ranks) && shows_on_terminal();
+    log.live = ranks_is_main(trainer->spec.ranks) && shows_on_terminal();
     log.deadline = deadline;
     log.score = NAN;
     return log;
@@ -48,22 +48,22 @@ bool log_is_alarmed(const TrainLog *log, const Progress *progress)
 
 static bool gradient_was_bad(const Outcome *o)
 {
-    return o->guard.skipped && o->guard.skipped != OVERFLOW_OF_LOSS;
+    return o->scaler.skipped && o->scaler.skipped != OVERFLOW_OF_LOSS;
 }
 
 // The last head whose loss was not finite, or else the highest layer whose gradient was not.
 static int bad_layer(const Network *net, const Outcome *o)
 {
     const HeadOutcome *head = o->heads + net->head_count - 1;
-    while (head > o->heads && head->loss < LARGEST_TALLY) head--;
-    return gradient_was_bad(o) ? o->guard.skipped - 1 : head->layer;
+    while (head > o->heads && head->loss < MAX_LOSS_SUM) head--;
+    return gradient_was_bad(o) ? o->scaler.skipped - 1 : head->layer;
 }
 
 static bool watch(const TrainLog *log, const Outcome *o, Progress *progress, Error *err)
 {
     const Network *net = log->trainer->net;
-    int bad = progress->bad_in_a_row = o->guard.skipped ? progress->bad_in_a_row + 1 : 0;
-    if (!ranks_leads(log->trainer->spec.ranks)) return true;
+    int bad = progress->bad_in_a_row = o->scaler.skipped ? progress->bad_in_a_row + 1 : 0;
+    if (!ranks_is_main(log->trainer->spec.ranks)) return true;
     if (bad == alarming_count(log))
         warn("iteration %d: the %s of layer %d is NaN or infinite, so this update is skipped; no checkpoint is saved "
              "while that lasts",
@@ -137,10 +137,10 @@ bool log_iteration(TrainLog *log, const Outcome *o, Progress *progress, Error *e
 {
     progress->iteration = o->iteration;
     progress->seen += settings_batch(&log->trainer->net->settings);
-    progress->guard = o->guard;
+    progress->scaler = o->scaler;
     float *average = &progress->average_loss;
     if (isfinite(o->loss)) *average = *average < 0 ? o->loss : 0.9f * *average + 0.1f * o->loss;
-    if (!ranks_leads(log->trainer->spec.ranks)) return watch(log, o, progress, err);
+    if (!ranks_is_main(log->trainer->spec.ranks)) return watch(log, o, progress, err);
     if (log->iterations++ == 0) log->first_time = seconds_now();
     if (!log->live)
         print_lines(log, o, progress);

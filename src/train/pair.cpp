@@ -38,7 +38,7 @@ static bool save_state(const RunState *state, const char *path, Error *err)
     return atomic_commit(&file, err);
 }
 
-void pair_settle(const char *weights)
+void checkpoint_files_recover(const char *weights)
 {
     SiblingPath next_weights = sibling(weights, ".weights.next"), next_state = sibling(weights, ".state.next");
     if (file_exists(next_weights.text)) {
@@ -51,7 +51,7 @@ void pair_settle(const char *weights)
     unlink(sibling(weights, ".state.next.part").text);
 }
 
-bool pair_save(const char *weights, const Network *net, const float *params, RunState state, Error *err)
+bool checkpoint_files_save(const char *weights, const Network *net, const float *params, RunState state, Error *err)
 {
     SiblingPath next_weights = sibling(weights, ".weights.next"), next_state = sibling(weights, ".state.next");
     FileChecksum sum = {};
@@ -60,7 +60,7 @@ bool pair_save(const char *weights, const Network *net, const float *params, Run
     state.weights_checksum = sum.crc;
     ok = ok && save_state(&state, next_state.text, err) && move_file(next_weights.text, weights, err) &&
          move_file(next_state.text, sibling(weights, ".state").text, err);
-    if (!ok) pair_settle(weights);
+    if (!ok) checkpoint_files_recover(weights);
     return ok;
 }
 
@@ -77,7 +77,7 @@ static bool read_state(const char *path, const char *weights, Arena *arena, RunS
                 text_show(path).text, text_show(weights).text, state->progress.iteration);
 }
 
-bool pair_read_state(const char *weights, Arena *arena, RunState *state, const char **path, Error *err)
+bool checkpoint_files_read_state(const char *weights, Arena *arena, RunState *state, const char **path, Error *err)
 {
     *path = nullptr;
     if (strcmp(path_extension(weights), ".weights") != 0) return true;

@@ -8,10 +8,10 @@
 #include "train/state.h"
 
 // After a failure the old pair is intact, and nothing of the new one is left.
-bool pair_save(const char *weights, const Network *net, const float *params, RunState state, Error *err);
+bool checkpoint_files_save(const char *weights, const Network *net, const float *params, RunState state, Error *err);
 
-// Completes or undoes a pair_save that was cut off. No other may be running.
-void pair_settle(const char *weights);
+// Completes or undoes a checkpoint_files_save that was cut off. No other may be running.
+void checkpoint_files_recover(const char *weights);
 
 // Reads the state that belongs to `weights`. `*path` is its file, or null if there is none, which is no fault.
-bool pair_read_state(const char *weights, Arena *arena, RunState *state, const char **path, Error *err);
+bool checkpoint_files_read_state(const char *weights, Arena *arena, RunState *state, const char **path, Error *err);

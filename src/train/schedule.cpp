@@ -38,9 +38,10 @@ static double policy_factor(const Schedule *s, uint64_t seed, int iteration)
     }
 }
 
-float schedule_rate(const Schedule *s, uint64_t seed, int iteration)
+float schedule_learning_rate(const Schedule *s, uint64_t seed, int iteration)
 {
-    if (iteration < s->burn_in) return (float)(s->learning_rate * pow((double)iteration / s->burn_in, s->power));
+    if (iteration < s->warmup_iterations)
+        return (float)(s->learning_rate * pow((double)iteration / s->warmup_iterations, s->power));
     if (s->policy == POLICY_STEPS) return (float)stepped_rate(s, iteration);
     if (s->policy == POLICY_SGDR) return (float)restarted_rate(s, iteration);
     return (float)(s->learning_rate * policy_factor(s, seed, iteration));

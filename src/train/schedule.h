@@ -13,7 +13,7 @@ inline bool same_size(Size a, Size b)
 }
 
 // Iterations count from 1.
-float schedule_rate(const Schedule *schedule, uint64_t seed, int iteration);
+float schedule_learning_rate(const Schedule *schedule, uint64_t seed, int iteration);
 Size schedule_size(const Settings *settings, uint64_t seed, int iteration);
 Size schedule_largest_size(const Settings *settings);
 

@@ -1,4 +1,4 @@
-// Each rank scores a share of the validation images. These add the shares up, on every rank; all ranks call them.
+// Each rank scores a shard of the validation images. These add the shards up, on every rank; all ranks call them.
 #pragma once
 
 #include "dist/ranks.h"
@@ -6,7 +6,8 @@
 #include "metrics/review.h"
 
 // This rank's images, which may be none.
-bool share_take(const Dataset *whole, const Ranks *ranks, Arena *arena, Dataset *share, Error *err);
+bool eval_take_shard(const Dataset *whole, const Ranks *ranks, Arena *arena, Dataset *shard, Error *err);
 
-bool share_add_map(Ranks *ranks, const Dataset *whole, MapTally *tally, Review *review, Error *err);
-void share_add_accuracy(Ranks *ranks, Accuracy *accuracy);
+bool eval_reduce_map(Ranks *ranks, const Dataset *whole, MapAccumulator *accumulator, ErrorAnalysis *analysis,
+                     Error *err);
+void eval_reduce_accuracy(Ranks *ranks, Accuracy *accuracy);

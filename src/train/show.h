@@ -1,8 +1,8 @@
-// `-show_imgs`: the first training pictures as the network gets them, with their truths drawn in.
+// `-show_imgs`: the first training samples as the network gets them, with their truths drawn in.
 #pragma once
 
 #include "train/trainer.h"
 
-// Saves those of the pass that is about to be submitted as aug_<number>.jpg, while `*shown`, which counts them, is
-// below the limit. A failure is only a warning, and ends the saving.
-void show_pictures(Trainer *trainer, Size size, const char *const *names, int *shown);
+// Saves those of the micro-batch that is about to be submitted as aug_<number>.jpg, while `*shown`, which counts them,
+// is below the limit. A failure is only a warning, and ends the saving.
+void show_samples(Trainer *trainer, Size size, const char *const *names, int *shown);

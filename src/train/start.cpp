@@ -22,9 +22,9 @@ static bool same_batch(const Fingerprint &a, const Fingerprint &b)
 
 // ---------------------------------------------------------------- weights and state
 
-static bool read_state(Start *s, const char *weights, Inputs *in, Error *err)
+static bool read_state(Resume *s, const char *weights, Inputs *in, Error *err)
 {
-    if (!pair_read_state(weights, &in->arena, &s->stored, &s->path, err)) return false;
+    if (!checkpoint_files_read_state(weights, &in->arena, &s->stored, &s->path, err)) return false;
     if (!s->path || s->stored.value_count == params_value_count(&in->net.layout)) return true;
     warn("%s is not used: it belongs to a network of %zu values, and %s has %zu", s->path, s->stored.value_count,
          in->net.cfg, params_value_count(&in->net.layout));
@@ -33,7 +33,7 @@ static bool read_state(Start *s, const char *weights, Inputs *in, Error *err)
 }
 
 // SGD's momentum is a sum, and Adam's a mean: neither can use the other's.
-static bool keeps_momentum(const Start *s, const Network *net)
+static bool keeps_momentum(const Resume *s, const Network *net)
 {
     return s->path && (s->stored.arrays[ARRAY_SQUARES] != nullptr) == net->settings.adam.on;
 }
@@ -77,7 +77,7 @@ static bool check_frozen_layers(const Network *net, bool weights_known, Error *e
     return true;
 }
 
-bool start_check(Inputs *in, Error *err)
+bool resume_check(Inputs *in, Error *err)
 {
     Error cause = {};
     if (in->data.weights.value && !(network_init_params(&in->net, 0, &cause) && read_first_weights(in, &cause)))
@@ -85,7 +85,7 @@ bool start_check(Inputs *in, Error *err)
     return check_frozen_layers(&in->net, in->data.weights.value != nullptr, err);
 }
 
-bool start_read(Start *s, const TrainOptions *options, Inputs *in, Error *err)
+bool resume_read(Resume *s, const TrainOptions *options, Inputs *in, Error *err)
 {
     Network *net = &in->net;
     uint64_t seed = options->seed;
@@ -119,7 +119,7 @@ bool start_read(Start *s, const TrainOptions *options, Inputs *in, Error *err)
     return true;
 }
 
-static void announce(const Start *s, const TrainOptions *options, const Inputs *in)
+static void announce(const Resume *s, const TrainOptions *options, const Inputs *in)
 {
     const Fingerprint &then = s->stored.asked, &now = s->state.asked;
     int done = s->state.progress.iteration;
@@ -140,7 +140,7 @@ static void announce(const Start *s, const TrainOptions *options, const Inputs *
         {keys_then.heads != keys.heads, "the loss, or another key of a head,", in->net.cfg},
         {keys_then.layers != keys.layers, "a layer", in->net.cfg},
         {!same_batch(then, now), "batch or subdivisions", in->net.cfg},
-        {then.pictures != now.pictures, "the input size or the augmentation", in->net.cfg},
+        {then.augmentation != now.augmentation, "the input size or the augmentation", in->net.cfg},
         {then.list != now.list, "the list of images, or a label,", in->train.list},
         {s->stored.progress.seed != s->state.progress.seed, "the seed", "-seed"},
     };
@@ -166,7 +166,7 @@ static PlanRecord plan_record(const Trainer *t, const char *tuning)
 }
 
 // Asks for the stored plan, as far as the device and the user's wishes allow. Returns whether the tuning is in force.
-static bool ask_for_plan(const Start *s, Device *device, TrainerOptions *options, Error *err)
+static bool ask_for_plan(const Resume *s, Device *device, TrainerOptions *options, Error *err)
 {
     const Precision PRECISIONS[] = {PRECISION_FP32, PRECISION_FP16, PRECISION_BF16};  // by Type
     const PlanRecord &plan = s->stored.plan;
@@ -175,17 +175,17 @@ static bool ask_for_plan(const Start *s, Device *device, TrainerOptions *options
     if (options->precision == PRECISION_DEFAULT && suits) options->precision = PRECISIONS[plan.type];
     if (options->precision != PRECISIONS[plan.type] || !same_batch(s->stored.asked, s->state.asked)) return false;
     if (plan.other_ranks != ranks_count(options->ranks) - 1) return false;
-    if (s->stored.asked.pictures == s->state.asked.pictures) options->most_images = plan.images;
+    if (s->stored.asked.augmentation == s->state.asked.augmentation) options->most_images = plan.images;
     return !*s->stored.tuning || device->adopt_tuning(device, s->stored.tuning, err);
 }
 
 // A resume tunes only the sizes still to come, so its hash is the stored one.
-static void compare_plans(Start *s, bool adopted)
+static void compare_plans(Resume *s, bool adopted)
 {
     PlanRecord *now = &s->state.plan;
     const PlanRecord &then = s->stored.plan;
     if (adopted && now->images == then.images && now->mini_batch == then.mini_batch &&
-        s->stored.asked.pictures == s->state.asked.pictures)
+        s->stored.asked.augmentation == s->state.asked.augmentation)
         now->hash = then.hash;
     else if (now->hash != then.hash)
         warn("%s: its plan (%d images at once in %s on the %s, with the ranks and libraries of that run) cannot be "
@@ -193,34 +193,34 @@ static void compare_plans(Start *s, bool adopted)
              s->path, then.images, type_name((Type)then.type), then.device);
 }
 
-static bool restore_array(const Start *s, StateArray array, float factor, Trainer *t, Error *err)
+static bool restore_array(const Resume *s, StateArray array, float factor, Trainer *t, Error *err)
 {
-    size_t bytes = t->engine.sizes.blocks[ARRAY_BLOCKS[array]];
+    size_t bytes = t->executor.sizes.blocks[ARRAY_BLOCKS[array]];
     if (!s->stored.arrays[array] || !bytes) return true;
     Arena arena = {};
     float *block = ARENA_NEW(&arena, float, t->net->layout.size, err);
     if (!block) return false;
-    if (array == ARRAY_AVERAGE || array == ARRAY_LIVE) memcpy(block, t->net->params, bytes);  // for the constants
+    if (array == ARRAY_EMA || array == ARRAY_LIVE) memcpy(block, t->net->params, bytes);  // for the constants
     params_unpack(&t->net->layout, s->stored.arrays[array], block);
     for (size_t i = 0; i < t->net->layout.size; i++) block[i] *= factor;
-    bool ok = array == ARRAY_LIVE ? engine_set_params(&t->engine, block, err)
-                                  : engine_write(&t->engine, ARRAY_BLOCKS[array], block, bytes, err);
+    bool ok = array == ARRAY_LIVE ? executor_set_params(&t->executor, block, err)
+                                  : executor_write(&t->executor, ARRAY_BLOCKS[array], block, bytes, err);
     arena_free(&arena);
     return ok;
 }
 
 // A gradient is a sum over the batch, so what is made of gradients is scaled along with that.
-static bool restore(const Start *s, Trainer *t, Error *err)
+static bool restore(const Resume *s, Trainer *t, Error *err)
 {
     float factor = (float)batch_of(s->state.asked) / (float)batch_of(s->stored.asked);
     return (!keeps_momentum(s, t->net) || (restore_array(s, ARRAY_MOMENTUM, factor, t, err) &&
                                            restore_array(s, ARRAY_SQUARES, factor * factor, t, err))) &&
-           restore_array(s, ARRAY_AVERAGE, 1, t, err) && restore_array(s, ARRAY_LIVE, 1, t, err) &&
-           engine_write(&t->engine, BLOCK_REPORT, &s->state.progress.guard, sizeof(Guard), err);
+           restore_array(s, ARRAY_EMA, 1, t, err) && restore_array(s, ARRAY_LIVE, 1, t, err) &&
+           executor_write(&t->executor, BLOCK_REPORT, &s->state.progress.scaler, sizeof(GradScaler), err);
 }
 
-bool start_trainer(Start *s, const TrainOptions *options, Inputs *in, Device *device, size_t reserve, Trainer *t,
-                   Error *err)
+bool resume_open_trainer(Resume *s, const TrainOptions *options, Inputs *in, Device *device, size_t reserve, Trainer *t,
+                         Error *err)
 {
     announce(s, options, in);
     Progress *progress = &s->state.progress;
@@ -235,9 +235,9 @@ bool start_trainer(Start *s, const TrainOptions *options, Inputs *in, Device *de
     if (!tuning) return false;
     s->state.plan = plan_record(t, tuning);
     if (s->path) compare_plans(s, adopted);
-    if (!s->path || s->stored.plan.type != t->spec.type) progress->guard = update_first_guard(t->spec.type);
+    if (!s->path || s->stored.plan.type != t->spec.type) progress->scaler = initial_grad_scaler(t->spec.type);
     note("Seed %llu, plan %08x. %d images at once in %s take %zu MiB on the %s", (unsigned long long)progress->seed,
-         s->state.plan.hash, t->spec.images, type_name(t->spec.type), engine_bytes(&t->engine.sizes) / MIB + 1,
+         s->state.plan.hash, t->spec.images, type_name(t->spec.type), executor_bytes(&t->executor.sizes) / MIB + 1,
          device->name);
     return !s->path || restore(s, t, err);
 }

@@ -6,7 +6,7 @@
 #include "train/train.h"
 #include "train/trainer.h"
 
-struct Start {
+struct Resume {
     const char *path;  // of the state that is resumed, or null
     RunState stored;   // that state
     RunState state;    // this run's before its first iteration, complete once the trainer is open
@@ -14,11 +14,11 @@ struct Start {
 };
 
 // Gives the network its parameters. It needs no device, and works although the lists had faults.
-bool start_read(Start *start, const TrainOptions *options, Inputs *inputs, Error *err);
+bool resume_read(Resume *resume, const TrainOptions *options, Inputs *inputs, Error *err);
 
-// What start_read finds for a run without WEIGHTS, whatever `err` holds already.
-bool start_check(Inputs *inputs, Error *err);
+// What resume_read finds for a run without WEIGHTS, whatever `err` holds already.
+bool resume_check(Inputs *inputs, Error *err);
 
 // Says what is resumed and what has changed, and opens the trainer: with the stored plan, if there is one and it can.
-bool start_trainer(Start *start, const TrainOptions *options, Inputs *inputs, Device *device, size_t reserve,
-                   Trainer *trainer, Error *err);
+bool resume_open_trainer(Resume *resume, const TrainOptions *options, Inputs *inputs, Device *device, size_t reserve,
+                         Trainer *trainer, Error *err);

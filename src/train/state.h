@@ -21,13 +21,13 @@ struct Progress {
     int scored_at;       // the iteration of the last score, or the one that the run started from
     float average_loss;  // negative before the first finite loss
     int bad_in_a_row;    // iterations with a loss or a gradient that was not finite
-    Guard guard;
+    GradScaler scaler;
 };
 
 // What the run was asked to do, so that a resume can say what has changed.
 struct Fingerprint {
     int mini_batch, subdivisions;
-    uint32_t schedule, pictures, list;  // checksums
+    uint32_t schedule, augmentation, list;  // checksums
 };
 
 // The same for the sections' own keys: those of the heads, which hold the loss, and of the other layers.
@@ -46,9 +46,9 @@ struct PlanRecord {
 
 // What the update remembers of each parameter. Only the momentum is always there. With `ema_final` the .weights file
 // holds the average, and ARRAY_LIVE the parameters that the update moves.
-enum StateArray { ARRAY_MOMENTUM, ARRAY_SQUARES, ARRAY_AVERAGE, ARRAY_LIVE, ARRAY_COUNT };
+enum StateArray { ARRAY_MOMENTUM, ARRAY_SQUARES, ARRAY_EMA, ARRAY_LIVE, ARRAY_COUNT };
 
-constexpr Block ARRAY_BLOCKS[ARRAY_COUNT] = {BLOCK_MOMENTUM, BLOCK_SQUARES, BLOCK_AVERAGE, BLOCK_PARAMS};
+constexpr Block ARRAY_BLOCKS[ARRAY_COUNT] = {BLOCK_MOMENTUM, BLOCK_SQUARES, BLOCK_EMA, BLOCK_PARAMS};
 
 struct StateHeader {
     char magic[8];

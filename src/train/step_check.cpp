@@ -35,13 +35,14 @@ static bool run_step(const Network *net, Device *device, Precision precision, St
     Trainer trainer;
     const Outcome *outcome = nullptr;
     bool ok = trainer_open(&trainer, net, device, &options, err) &&
-              (trainer_passes(&trainer) == 1 || fail(err, "too little memory is free to test training"));
-    for (int tries = 0; ok && tries < MAX_TRIES && (!outcome || outcome->guard.skipped); tries++) {
+              (trainer_micro_batches(&trainer) == 1 || fail(err, "too little memory is free to test training"));
+    for (int tries = 0; ok && tries < MAX_TRIES && (!outcome || outcome->scaler.skipped); tries++) {
         fill_feed(net, trainer_feed(&trainer));
         ok = trainer_submit(&trainer, 1, 0, size, err) && trainer_collect(&trainer, &outcome, err);
     }
     if (ok) *result = {trainer.spec.type, outcome->loss, result->gradient};
-    ok = ok && engine_read(&trainer.engine, BLOCK_GRADIENT, result->gradient, net->layout.size * sizeof(float), err);
+    ok =
+        ok && executor_read(&trainer.executor, BLOCK_GRADIENT, result->gradient, net->layout.size * sizeof(float), err);
     trainer_close(&trainer);
     return ok;
 }

@@ -71,7 +71,7 @@ static Yolo last_anchors(const Network *net)
 static bool trains_anchor(const Layer *l, int anchor)
 {
     const Yolo *y = yolo_of(l);
-    return l->head && (!y || std::count(y->mask, y->mask + l->head->anchors, anchor));
+    return l->head && (!y || std::count(y->anchor_mask, y->anchor_mask + l->head->anchors, anchor));
 }
 
 static void print_anchors(const Network *net, const Dataset *dataset)

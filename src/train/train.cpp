@@ -22,7 +22,7 @@ struct Run {
     bool leads;  // it alone writes files
     Inputs in;
     Leaks leaks;
-    Start start;
+    Resume start;
     RunState state;  // after the last iteration that has been collected
     Backup backup;
     Trainer trainer;
@@ -31,7 +31,7 @@ struct Run {
     Checkpoints checkpoints;
     TrainLog log;
     Report *report;
-    int shown;        // pictures
+    int shown;        // images
     double deadline;  // seconds_now
     bool begun, over;
     bool together;  // all ranks know of the fault that ends the run, so none is left waiting
@@ -40,9 +40,9 @@ struct Run {
 // ---------------------------------------------------------------- before the first iteration
 
 // All ranks.
-static bool all_are_well(Run *r, Error *err)
+static bool all_ranks_ok(Run *r, Error *err)
 {
-    r->together = !ranks_pool_faults(r->ranks, err);
+    r->together = !ranks_gather_errors(r->ranks, err);
     return !r->together;
 }
 
@@ -54,22 +54,22 @@ static bool read_inputs(Run *r, Error *err)
     Error weights = {};
     if (inputs_read(&r->in, &options, r->device->pool, err))
         leaks_check(&r->in, o->skip_bad, r->device->pool, &r->leaks, err);
-    if (r->in.lists_faulty)  // otherwise the stores will decode them
+    if (r->in.lists_faulty)  // otherwise the image caches will decode them
         for (const Dataset *dataset : {&r->in.train, &r->in.valid})
             inputs_decode(&r->in.net, dataset, o->skip_bad, r->device->pool, err);
-    if (r->in.has_net && !start_read(&r->start, o, &r->in, &weights)) fail_with(err, &weights);
-    r->together = !agreement_reach(o, &r->in, &r->start, r->device->hardware, err);
+    if (r->in.has_net && !resume_read(&r->start, o, &r->in, &weights)) fail_with(err, &weights);
+    r->together = !rank_check(o, &r->in, &r->start, r->device->hardware, err);
     return !r->together;
 }
 
 // A share of what is free now, on the device and on the host, within the user's limit.
-static StoreOptions image_rooms(const Run *r, double share_of_free, double share_of_limit)
+static ImageCacheOptions image_cache_budgets(const Run *r, double share_of_free, double share_of_limit)
 {
     size_t limit = r->options->cache_limited ? (size_t)((double)r->options->cache_limit * share_of_limit) : SIZE_MAX;
     bool gpu = r->device->hardware.backend == BACKEND_GPU;
-    StoreOptions rooms = {};
-    rooms.device_room = gpu ? std::min(limit, (size_t)((double)engine_room(r->device) * share_of_free)) : 0;
-    size_t host = engine_host_room(r->device) / (r->ranks ? r->ranks->locals : 1);
+    ImageCacheOptions rooms = {};
+    rooms.device_room = gpu ? std::min(limit, (size_t)((double)device_memory_budget(r->device) * share_of_free)) : 0;
+    size_t host = host_memory_budget(r->device) / (r->ranks ? r->ranks->locals : 1);
     rooms.host_room = std::min(limit - rooms.device_room, (size_t)((double)host * share_of_free));
     return rooms;
 }
@@ -77,13 +77,13 @@ static StoreOptions image_rooms(const Run *r, double share_of_free, double share
 static bool open_images(Run *r, Error *err)
 {
     const Settings *settings = &r->in.net.settings;
-    const PassSpec *spec = &r->trainer.spec;
+    const MicroBatchSpec *spec = &r->trainer.spec;
     double valid_share = r->options->map ? 0.125 : 0;
-    if (r->options->map && !validation_open(&r->validation, &r->in, r->options, &r->trainer.engine,
-                                            image_rooms(r, valid_share, valid_share), err))
+    if (r->options->map && !validation_open(&r->validation, &r->in, r->options, &r->trainer.executor,
+                                            image_cache_budgets(r, valid_share, valid_share), err))
         return false;
-    StoreOptions rooms = image_rooms(r, 0.5, 1 - valid_share);
-    int64_t seen = (int64_t)r->state.progress.seen, first = seen + (int64_t)ranks_own(r->ranks) * spec->images;
+    ImageCacheOptions rooms = image_cache_budgets(r, 0.5, 1 - valid_share);
+    int64_t seen = (int64_t)r->state.progress.seen, first = seen + (int64_t)ranks_index(r->ranks) * spec->images;
     LoaderOptions options = {settings->augmentation,
                              r->state.progress.seed,
                              first,
@@ -115,15 +115,15 @@ static bool open_run(Run *r, ResumePoint *newest, Error *err)
     Inputs *in = &r->in;
     network_print(&in->net);
     if (!r->options->benchmark_layers && !open_checkpoints(r, newest, err)) return false;
-    if (!sum_connect(r->ranks, r->device, err)) return false;
+    if (!allreduce_connect(r->ranks, r->device, err)) return false;
     size_t reserve = r->options->map ? validation_reserve(&in->net) : 0;
-    if (!start_trainer(&r->start, r->options, in, r->device, reserve, &r->trainer, err)) return false;
+    if (!resume_open_trainer(&r->start, r->options, in, r->device, reserve, &r->trainer, err)) return false;
     r->state = r->start.state;
     if (open_images(r, err)) r->state.tuning = r->device->tuning(r->device, &in->arena, err);
-    if (!all_are_well(r, err)) return false;
+    if (!all_ranks_ok(r, err)) return false;
     // Under -skip_bad, a copy that is damaged on one machine would shift that rank's order of images.
-    const Term usable = {"the training images that decode", list_checksum(&in->train)};
-    r->together = !ranks_agree(r->ranks, &usable, 1, err);
+    const RankValue usable = {"the training images that decode", list_checksum(&in->train)};
+    r->together = !ranks_check_equal(r->ranks, &usable, 1, err);
     return !r->together;
 }
 
@@ -158,7 +158,7 @@ static bool begin(Run *r, ResumePoint *newest, Error *err)
             return false;
         checkpoints_expect(&r->checkpoints, &r->state, options->map);
     }
-    if (!r->leads) messages_restrict({false, true, r->ranks->prefix});  // from here on its warnings are its own
+    if (!r->leads) log_set_level({false, true, r->ranks->prefix});  // from here on its warnings are its own
     if (progress->iteration > 0) {
         r->together = options->map && !validation_recall(&r->validation, best, progress, err);
         if (r->together) return false;
@@ -173,7 +173,7 @@ static bool begin(Run *r, ResumePoint *newest, Error *err)
 
 // ---------------------------------------------------------------- the loop
 
-// Collects passes until at most `keep` are in flight.
+// Collects micro-batches until at most `keep` are in flight.
 static bool collect(Run *r, int keep, Error *err)
 {
     while (trainer_in_flight(&r->trainer) > keep) {
@@ -184,7 +184,7 @@ static bool collect(Run *r, int keep, Error *err)
     return true;
 }
 
-// Saves the last whole iteration of a run that ends early. Passes of the next one have changed nothing yet.
+// Saves the last whole iteration of a run that ends early. Micro-batches of the next one have changed nothing yet.
 static bool save_last(Run *r, Error *err)
 {
     const Progress *progress = &r->state.progress;
@@ -196,7 +196,7 @@ static bool save_last(Run *r, Error *err)
            checkpoints_save_now(&r->checkpoints, &r->state, TAG_LAST, err);
 }
 
-static bool submit_pass(Run *r, int iteration, Error *err)
+static bool submit_micro_batch(Run *r, int iteration, Error *err)
 {
     const Settings *settings = &r->in.net.settings;
     const Progress *first = &r->start.state.progress;
@@ -204,14 +204,14 @@ static bool submit_pass(Run *r, int iteration, Error *err)
     Size size = schedule_size(settings, first->seed, iteration);
     Feed feed = trainer_feed(&r->trainer);
     double start = seconds_now();
-    loader_next(r->loader, size.w, size.h, (Picture *)feed.input, feed.first_truth, feed.truths, err);
-    if (!all_are_well(r, err)) {
+    loader_next(r->loader, size.w, size.h, (InputTransform *)feed.input, feed.first_truth, feed.truths, err);
+    if (!all_ranks_ok(r, err)) {
         Error rescue = {};
         save_last(r, &rescue);
         return fail_with(err, &rescue);
     }
     r->log.load_seconds += seconds_now() - start;
-    if (r->options->show_images && r->leads) show_pictures(&r->trainer, size, r->in.names, &r->shown);
+    if (r->options->show_images && r->leads) show_samples(&r->trainer, size, r->in.names, &r->shown);
     return trainer_submit(&r->trainer, iteration, seen, size, err) && loader_release(r->loader, err);
 }
 
@@ -227,12 +227,12 @@ static bool save(Run *r, int tags, Error *err)
 static bool out_of_time(const Run *r, int iteration)
 {
     if (r->options->time_limit == 0 || iteration == r->start.state.progress.iteration) return false;
-    if (!ranks_most(r->ranks, seconds_now() >= r->deadline)) return false;
+    if (!allreduce_max(r->ranks, seconds_now() >= r->deadline)) return false;
     note("The time limit of %g seconds has passed", r->options->time_limit);
     return true;
 }
 
-static bool out_of_patience(const Run *r, int iteration)
+static bool should_stop_early(const Run *r, int iteration)
 {
     int best_at = r->validation.best_at, patience = r->options->patience;
     if (!patience || !best_at || iteration - best_at < patience) return false;
@@ -262,7 +262,7 @@ static bool save_and_score(Run *r, int iteration, int tags, Error *err)
     bool best = validation_run(&r->validation, r->checkpoints.params, r->leads && !r->log.live, progress);
     log_score(&r->log, r->validation.latest, progress);
     bool scored = !isnan(r->validation.latest);
-    r->over = r->over || (scored && out_of_patience(r, iteration));
+    r->over = r->over || (scored && should_stop_early(r, iteration));
     if (r->over) log_end(&r->log, progress), report_start_drawing(r->report);
     if (scored || !r->over) return save(r, best ? TAG_BEST : 0, err);
     progress->scored_at = scored_before;  // so that a resume makes up for it
@@ -272,32 +272,33 @@ static bool save_and_score(Run *r, int iteration, int tags, Error *err)
 }
 
 // A signal to any rank stops all.
-static bool told_to_stop(Run *r)
+static bool stop_requested(Run *r)
 {
-    int signal = ranks_most(r->ranks, r->options->stop->raised);
+    int signal = allreduce_max(r->ranks, r->options->stop->raised);
     if (signal) r->options->stop->raised = signal;
     return signal != 0;
 }
 
 static bool train(Run *r, Error *err)
 {
-    // The CPU has finished a pass when it has been submitted, so its line need not wait.
-    int ahead = r->device->hardware.backend == BACKEND_GPU ? PASSES_IN_FLIGHT - 1 : 0;
+    // The CPU has finished a micro-batch when it has been submitted, so its line need not wait.
+    int ahead = r->device->hardware.backend == BACKEND_GPU ? MICRO_BATCHES_IN_FLIGHT - 1 : 0;
     int first = r->state.progress.iteration + 1;
     if (!save_and_score(r, first - 1, 0, err)) return false;  // the run that is resumed may have owed a score
     for (int iteration = first; !r->over; iteration++) {
-        for (int pass = 0; pass < trainer_passes(&r->trainer); pass++)
-            if (!submit_pass(r, iteration, err) || !collect(r, iteration == first ? 0 : ahead, err)) return false;
+        for (int micro_batch = 0; micro_batch < trainer_micro_batches(&r->trainer); micro_batch++)
+            if (!submit_micro_batch(r, iteration, err) || !collect(r, iteration == first ? 0 : ahead, err))
+                return false;
         if (!save_and_score(r, iteration, r->leads ? checkpoints_due(&r->checkpoints, iteration) : 0, err))
             return false;
-        if (told_to_stop(r) && !r->over) return save_last(r, err);
+        if (stop_requested(r) && !r->over) return save_last(r, err);
     }
     return true;
 }
 
 static bool benchmark(Run *r, Error *err)
 {
-    return submit_pass(r, r->in.net.settings.schedule.max_batches, err) &&
+    return submit_micro_batch(r, r->in.net.settings.schedule.max_batches, err) &&
            profile_print(&r->in.net, r->device, &r->trainer.plans[0], err);
 }
 
@@ -316,7 +317,7 @@ static bool run(Run *r, ResumePoint *newest, Error *err)
 
 // ---------------------------------------------------------------- after it
 
-static void say_how_it_ended(const Run *r, ResumePoint *newest, Error *err)
+static void print_final_status(const Run *r, ResumePoint *newest, Error *err)
 {
     int done = r->state.progress.iteration;
     if (!failed(err) && done == r->in.net.settings.schedule.max_batches) {
@@ -343,7 +344,7 @@ bool train_network(const TrainOptions *options, Device *device, ResumePoint *res
     r.device = device;
     r.deadline = options->time_limit > 0 ? seconds_now() + options->time_limit : INFINITY;
     r.ranks = options->ranks;
-    r.leads = ranks_leads(r.ranks);
+    r.leads = ranks_is_main(r.ranks);
     *resume = {};
     bool ok = run(&r, resume, err);
 
@@ -351,7 +352,7 @@ bool train_network(const TrainOptions *options, Device *device, ResumePoint *res
     checkpoints_close(&r.checkpoints);
     report_close(r.report);
     if (!r.leads) *resume = {};
-    if (r.begun && r.leads) say_how_it_ended(&r, resume, err);
+    if (r.begun && r.leads) print_final_status(&r, resume, err);
     if (r.begun && !r.leads && failed(err))
         fail(err, "training stopped after iteration %d; rank 0's checkpoints are whole", r.state.progress.iteration);
     backup_close(&r.backup);

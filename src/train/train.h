@@ -42,7 +42,7 @@ struct TrainOptions {
     int patience;      // iterations after the best score
     float time_limit;  // seconds
 
-    bool show_images;       // save the first pictures as the network gets them
+    bool show_images;       // save the first images as the network gets them
     bool benchmark_layers;  // print each layer's time instead of training
     StopFlag *stop;
     Ranks *ranks;

@@ -9,26 +9,26 @@
 #include "net/shortage.h"
 #include "train/update.h"
 
-// `fit` is that of one image.
-static bool fail_to_fit(const Network *net, const Device *device, const Fit *fit, size_t room, Error *err)
+// `autobatch` is that of one image.
+static bool fail_to_fit(const Network *net, const Device *device, const Autobatch *autobatch, size_t room, Error *err)
 {
     Shape fitting = fitting_size(&net->settings, [&](int w, int h) {
         Settings settings = net->settings;
         settings.width = w;
         settings.height = h;
         Size largest = schedule_largest_size(&settings);
-        Fit smaller;
-        PassSpec spec = fit->spec;
+        Autobatch smaller;
+        MicroBatchSpec spec = autobatch->spec;
         spec.w = largest.w;
         spec.h = largest.h;
         Error ignored = {};
-        return fit_measure(net, &spec, device->hardware, &smaller, &ignored) && fit_within(&smaller, room);
+        return autobatch_measure(net, &spec, device->hardware, &smaller, &ignored) && autobatch_fits(&smaller, room);
     });
-    size_t needed = fit->oversized ? 0 : engine_bytes(&fit->sizes);
-    return fail_for_shortage(net, device, {fit->spec.w, fit->spec.h, needed, room}, fitting, err);
+    size_t needed = autobatch->oversized ? 0 : executor_bytes(&autobatch->sizes);
+    return fail_out_of_memory(net, device, {autobatch->spec.w, autobatch->spec.h, needed, room}, fitting, err);
 }
 
-static void warn_of_split(const Network *net, const Device *device, const PassSpec *spec, size_t room)
+static void warn_of_split(const Network *net, const Device *device, const MicroBatchSpec *spec, size_t room)
 {
     const Settings *settings = &net->settings;
     int ranks = ranks_count(spec->ranks), subdivisions = settings_batch(settings) / spec->mini_batch;
@@ -43,11 +43,13 @@ static void warn_of_split(const Network *net, const Device *device, const PassSp
 }
 
 // All ranks run as many images at once as the one with the least room.
-bool trainer_fit(const Network *net, Device *device, const TrainerOptions *options, Fit *fit, Error *err)
+bool trainer_autobatch(const Network *net, Device *device, const TrainerOptions *options, Autobatch *autobatch,
+                       Error *err)
 {
     Hardware hardware = device->hardware;
-    PassSpec spec = {TYPE_F32, true, 0, 0, options->sizes[0].w, options->sizes[0].h, options->planar, options->ranks};
-    size_t room = engine_room(device);
+    MicroBatchSpec spec = {TYPE_F32,        true,          0, 0, options->sizes[0].w, options->sizes[0].h,
+                           options->planar, options->ranks};
+    size_t room = device_memory_budget(device);
     room -= std::min(room, options->reserve);
 
     // More than one mini-batch at once would only cost the CPU memory.
@@ -55,21 +57,22 @@ bool trainer_fit(const Network *net, Device *device, const TrainerOptions *optio
                : hardware.backend == BACKEND_CPU ? net->settings.mini_batch
                                                  : INT32_MAX;
     if (!precision_type(options->precision, hardware, true, &spec.type, err) ||
-        !fit_choose(net, spec, hardware, room, most, fit, err))
+        !autobatch_choose(net, spec, hardware, room, most, autobatch, err))
         return false;
-    if (!fit_within(fit, room)) return fail_to_fit(net, device, fit, room, err);
-    int least = ranks_least(spec.ranks, fit->spec.images);
-    room = ranks_least(spec.ranks, clamp_int((int64_t)(room / MIB), 0, INT32_MAX)) * MIB;
-    if (least < fit->spec.images && !fit_choose(net, spec, hardware, SIZE_MAX, least, fit, err)) return false;
-    if (fit->spec.mini_batch < net->settings.mini_batch) warn_of_split(net, device, &fit->spec, room);
+    if (!autobatch_fits(autobatch, room)) return fail_to_fit(net, device, autobatch, room, err);
+    int least = allreduce_min(spec.ranks, autobatch->spec.images);
+    room = allreduce_min(spec.ranks, clamp_int((int64_t)(room / MIB), 0, INT32_MAX)) * MIB;
+    if (least < autobatch->spec.images && !autobatch_choose(net, spec, hardware, SIZE_MAX, least, autobatch, err))
+        return false;
+    if (autobatch->spec.mini_batch < net->settings.mini_batch) warn_of_split(net, device, &autobatch->spec, room);
     return true;
 }
 
-static bool make_plans(Trainer *t, EngineSizes *sizes, Error *err)
+static bool make_plans(Trainer *t, ExecutorSizes *sizes, Error *err)
 {
     if (!(t->plans = ARENA_NEW(&t->arena, Plan, t->options.size_count, err))) return false;
     for (int i = 0; i < t->options.size_count; i++) {
-        PassSpec spec = t->spec;
+        MicroBatchSpec spec = t->spec;
         spec.w = t->options.sizes[i].w;
         spec.h = t->options.sizes[i].h;
         if (!plan_training(t->net, &spec, t->device->hardware, &t->plans[i], err))
@@ -82,8 +85,8 @@ static bool make_plans(Trainer *t, EngineSizes *sizes, Error *err)
 static bool open_slots(Trainer *t, Error *err)
 {
     Device *d = t->device;
-    for (PassSlot &slot : t->slots) {
-        slot.feed = (char *)d->allocate(d, MEMORY_STAGING, t->layout.bytes + t->engine.sizes.blocks[BLOCK_REPORT],
+    for (MicroBatchSlot &slot : t->slots) {
+        slot.feed = (char *)d->allocate(d, MEMORY_STAGING, t->layout.bytes + t->executor.sizes.blocks[BLOCK_REPORT],
                                         "labels and losses", err);
         if (!slot.feed || !d->fence_open(d, &slot.done, err)) return false;
         slot.report = slot.feed + t->layout.bytes;
@@ -95,16 +98,17 @@ static bool open_slots(Trainer *t, Error *err)
 // The average starts as the parameters, for a run that has missed its first iteration.
 static bool write_start(Trainer *t, Error *err)
 {
-    Engine *engine = &t->engine;
+    Executor *executor = &t->executor;
     auto fill = [&](Block block, const void *from) {
-        return !engine->sizes.blocks[block] || engine_write(engine, block, from, engine->sizes.blocks[block], err);
+        return !executor->sizes.blocks[block] ||
+               executor_write(executor, block, from, executor->sizes.blocks[block], err);
     };
-    Guard guard = update_first_guard(t->spec.type);
-    Rule *rules = update_rules(t->net, &t->arena, err);
-    LayerRule *layer_rules = update_layer_rules(t->net, t->options.adam_since, &t->arena, err);
-    return rules && layer_rules && fill(BLOCK_RULES, rules) && fill(BLOCK_LAYER_RULES, layer_rules) &&
-           fill(BLOCK_AVERAGE, t->net->params) && engine_write(engine, BLOCK_REPORT, &guard, sizeof guard, err) &&
-           engine_set_params(engine, t->net->params, err);
+    GradScaler scaler = initial_grad_scaler(t->spec.type);
+    ParamGroup *groups = optimizer_param_groups(t->net, &t->arena, err);
+    LayerOptions *layer_options = optimizer_layer_options(t->net, t->options.adam_since, &t->arena, err);
+    return groups && layer_options && fill(BLOCK_PARAM_GROUPS, groups) && fill(BLOCK_LAYER_OPTIONS, layer_options) &&
+           fill(BLOCK_EMA, t->net->params) && executor_write(executor, BLOCK_REPORT, &scaler, sizeof scaler, err) &&
+           executor_set_params(executor, t->net->params, err);
 }
 
 // Rank 0 tunes for all, so that its state is enough to repeat the run. A rank with another model of card tunes anew.
@@ -112,16 +116,16 @@ static bool share_tuning(Trainer *t, Error *err)
 {
     Ranks *ranks = t->spec.ranks;
     Device *d = t->device;
-    for (int i = 0; ranks_leads(ranks) && i < t->options.size_count; i++)
-        if (!engine_tune(&t->engine, &t->plans[i], err)) return false;
+    for (int i = 0; ranks_is_main(ranks) && i < t->options.size_count; i++)
+        if (!executor_tune(&t->executor, &t->plans[i], err)) return false;
     const char *own = d->tuning(d, &t->arena, err);
     size_t length = own ? strlen(own) : 0;
     ranks_broadcast(ranks, 0, &length, sizeof length);
     char *text = ARENA_NEW(&t->arena, char, length + 1, err);
     if (!own || !text) return false;
-    if (ranks_leads(ranks)) memcpy(text, own, length + 1);
+    if (ranks_is_main(ranks)) memcpy(text, own, length + 1);
     ranks_broadcast(ranks, 0, text, length);
-    if (!ranks_leads(ranks) && length) d->adopt_tuning(d, text, err);
+    if (!ranks_is_main(ranks) && length) d->adopt_tuning(d, text, err);
     return !failed(err);
 }
 
@@ -131,16 +135,17 @@ bool trainer_open(Trainer *t, const Network *net, Device *device, const TrainerO
     t->net = net;
     t->device = device;
     t->options = *options;
-    Fit fit;
-    if (!network_need_task(net, net->classifies, err) || !trainer_fit(net, device, options, &fit, err)) return false;
-    t->spec = fit.spec;
+    Autobatch autobatch;
+    if (!network_need_task(net, net->classifies, err) || !trainer_autobatch(net, device, options, &autobatch, err))
+        return false;
+    t->spec = autobatch.spec;
     t->layout = feed_layout(net, &t->spec);
-    if (!make_plans(t, &fit.sizes, err) ||
-        !engine_open(&t->engine, device, net, t->spec.type, &fit.sizes, nullptr, err))
+    if (!make_plans(t, &autobatch.sizes, err) ||
+        !executor_open(&t->executor, device, net, t->spec.type, &autobatch.sizes, nullptr, err))
         return false;
     if (options->ranks && !share_tuning(t, err)) return false;
     for (int i = 0; i < options->size_count; i++)
-        if (!engine_load(&t->engine, &t->plans[i], err)) return false;
+        if (!executor_load(&t->executor, &t->plans[i], err)) return false;
     return open_slots(t, err) && write_start(t, err);
 }
 
@@ -149,32 +154,33 @@ void trainer_close(Trainer *t)
     Device *d = t->device;
     if (!d) return;
     Error ignored = {};
-    d->finish(d, QUEUE_COMPUTE, &ignored);
-    for (PassSlot &slot : t->slots) {
+    d->synchronize(d, QUEUE_COMPUTE, &ignored);
+    for (MicroBatchSlot &slot : t->slots) {
         d->release(d, MEMORY_STAGING, slot.feed);
         d->fence_close(d, &slot.done);
     }
-    for (int i = 0; t->plans && i < t->options.size_count; i++) engine_unload(&t->engine, &t->plans[i]);
-    engine_close(&t->engine);
+    for (int i = 0; t->plans && i < t->options.size_count; i++) executor_unload(&t->executor, &t->plans[i]);
+    executor_close(&t->executor);
     arena_free(&t->arena);
     *t = {};
 }
 
 Feed trainer_feed(Trainer *t)
 {
-    char *feed = t->slots[t->submitted % PASSES_IN_FLIGHT].feed;
+    char *feed = t->slots[t->submitted % MICRO_BATCHES_IN_FLIGHT].feed;
     return {feed + t->layout.input, (int *)(feed + t->layout.first_truth), (Truth *)(feed + t->layout.truths)};
 }
 
 bool trainer_submit(Trainer *t, int iteration, uint64_t seen, Size size, Error *err)
 {
     Device *d = t->device;
-    PassSlot *slot = &t->slots[t->submitted % PASSES_IN_FLIGHT];
-    int passes = trainer_passes(t), number = (int)(t->submitted % passes);
-    int images_before = (number * ranks_count(t->spec.ranks) + ranks_own(t->spec.ranks)) * t->spec.images;
-    float rate = schedule_rate(&t->net->settings.schedule, t->options.seed, iteration);
-    *(Pass *)slot->feed = {t->options.seed, seen + images_before, iteration, images_before / t->spec.mini_batch,
-                           number == 0,     number == passes - 1, rate,      0};
+    MicroBatchSlot *slot = &t->slots[t->submitted % MICRO_BATCHES_IN_FLIGHT];
+    int micro_batches = trainer_micro_batches(t), number = (int)(t->submitted % micro_batches);
+    int images_before = (number * ranks_count(t->spec.ranks) + ranks_index(t->spec.ranks)) * t->spec.images;
+    float rate = schedule_learning_rate(&t->net->settings.schedule, t->options.seed, iteration);
+    *(MicroBatch *)slot->feed = {
+        t->options.seed, seen + images_before,        iteration, images_before / t->spec.mini_batch,
+        number == 0,     number == micro_batches - 1, rate,      0};
     size_t used = t->layout.truths + trainer_feed(t).first_truth[t->spec.images] * sizeof(Truth);
     t->submitted++;
 
@@ -182,49 +188,50 @@ bool trainer_submit(Trainer *t, int iteration, uint64_t seen, Size size, Error *
     const Plan *plan =
         t->plans +
         (std::find_if(sizes, sizes + t->options.size_count, [&](Size s) { return same_size(s, size); }) - sizes);
-    return d->copy(d, QUEUE_COMPUTE, t->engine.blocks[BLOCK_FEED], slot->feed, used, err) && d->run(d, plan, err) &&
-           d->copy(d, QUEUE_COMPUTE, slot->report, t->engine.blocks[BLOCK_REPORT], t->engine.sizes.blocks[BLOCK_REPORT],
-                   err) &&
+    return d->copy(d, QUEUE_COMPUTE, t->executor.blocks[BLOCK_FEED], slot->feed, used, err) && d->run(d, plan, err) &&
+           d->copy(d, QUEUE_COMPUTE, slot->report, t->executor.blocks[BLOCK_REPORT],
+                   t->executor.sizes.blocks[BLOCK_REPORT], err) &&
            d->fence_set(d, slot->done, QUEUE_COMPUTE, err);
 }
 
-// Returns the tallies of the next head.
-static const Tally *add_head(const Trainer *t, const Head *head, const Tally *tallies, HeadOutcome *outcome)
+// Returns the loss sums of the next head.
+static const LossSums *add_head(const Trainer *t, const Head *head, const LossSums *loss_sums, HeadOutcome *outcome)
 {
     for (int image = 0; image < t->spec.images; image += t->spec.mini_batch) {
-        Tally sum = {};
-        for (int i = 0; i < t->spec.mini_batch * TALLY_PARTS; i++) tally_add(&sum, *tallies++);
-        outcome->loss += sum.box_squares < LARGEST_TALLY ? head_loss(head, sum) : INFINITY;  // as the guard sees it
+        LossSums sum = {};
+        for (int i = 0; i < t->spec.mini_batch * LOSS_PARTS; i++) loss_sums_add(&sum, *loss_sums++);
+        outcome->loss +=
+            sum.box_squares < MAX_LOSS_SUM ? head_loss(head, sum) : INFINITY;  // as the gradient scaler sees it
         outcome->iou_sum += sum.iou;
         outcome->assigned += sum.assigned;
     }
-    return tallies;
+    return loss_sums;
 }
 
 bool trainer_collect(Trainer *t, const Outcome **outcome, Error *err)
 {
-    const PassSlot *slot = &t->slots[t->collected++ % PASSES_IN_FLIGHT];
+    const MicroBatchSlot *slot = &t->slots[t->collected++ % MICRO_BATCHES_IN_FLIGHT];
     *outcome = nullptr;
-    watch_waiting(t->spec.ranks, true);
+    watchdog_set_waiting(t->spec.ranks, true);
     bool done = t->device->fence_wait(t->device, slot->done, err);
-    watch_waiting(t->spec.ranks, false);
+    watchdog_set_waiting(t->spec.ranks, false);
     if (!done) return false;
-    const Pass *pass = (const Pass *)slot->feed;
-    const Guard *guard = (const Guard *)slot->report;
-    const Tally *tallies = (const Tally *)(guard + 1);
+    const MicroBatch *micro_batch = (const MicroBatch *)slot->feed;
+    const GradScaler *scaler = (const GradScaler *)slot->report;
+    const LossSums *loss_sums = (const LossSums *)(scaler + 1);
     const Network *net = t->net;
     for (int rank = 0; rank < ranks_count(t->spec.ranks); rank++) {
         HeadOutcome *head = t->outcome.heads;
         for (const Layer *l = net->layers; l < net->layers + net->layer_count; l++) {
             if (!l->head) continue;
-            if (pass->first && rank == 0) *head = {l->index, 0, 0, 0};
-            tallies = add_head(t, l->head, tallies, head++);
+            if (micro_batch->first && rank == 0) *head = {l->index, 0, 0, 0};
+            loss_sums = add_head(t, l->head, loss_sums, head++);
         }
     }
     double loss = 0;
     for (int i = 0; i < net->head_count; i++) loss += t->outcome.heads[i].loss;
-    t->outcome = {pass->iteration, pass->rate, (float)(loss / net->head_count / settings_batch(&net->settings)), *guard,
-                  t->outcome.heads};
-    if (pass->last) *outcome = &t->outcome;
+    t->outcome = {micro_batch->iteration, micro_batch->rate,
+                  (float)(loss / net->head_count / settings_batch(&net->settings)), *scaler, t->outcome.heads};
+    if (micro_batch->last) *outcome = &t->outcome;
     return true;
 }

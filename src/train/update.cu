@@ -1,7 +1,7 @@
 #include "gpu/formula.cuh"
 #include "train/update.h"
 
-GPU_FORMULA(collect_gpu, collect_formula)
-GPU_FORMULA(apply_plain_gpu, apply_plain_formula)
-GPU_FORMULA(apply_ruled_gpu, apply_ruled_formula)
-GPU_FORMULA(guard_gpu, guard_formula)
+GPU_ELEMENTWISE(collect_gpu, collect_op)
+GPU_ELEMENTWISE(apply_plain_gpu, apply_plain_op)
+GPU_ELEMENTWISE(apply_general_gpu, apply_general_op)
+GPU_ELEMENTWISE(scaler_gpu, scaler_op)

@@ -16,27 +16,28 @@ constexpr double MOST_SHARE_OF_TIME = 0.1;
 
 size_t validation_reserve(const Network *net)
 {
-    EngineSizes sizes = engine_param_sizes(net, TYPE_F16);
-    return engine_bytes(&sizes);
+    ExecutorSizes sizes = executor_param_sizes(net, TYPE_F16);
+    return executor_bytes(&sizes);
 }
 
 // All ranks. Damaged images go before the rest is shared out, so that the shares add up to what one rank would score.
-static bool take_share(Validation *v, Error *err)
+static bool take_shard(Validation *v, Error *err)
 {
     Inputs *in = v->inputs;
-    arena_free(&v->share_arena);
-    v->share = {};
+    arena_free(&v->shard_arena);
+    v->shard = {};
     return (!v->skip_bad || inputs_drop_damaged(&in->net, &in->valid, v->ranks, v->device->pool, err)) &&
-           share_take(&in->valid, v->ranks, &v->share_arena, &v->share, err);
+           eval_take_shard(&in->valid, v->ranks, &v->shard_arena, &v->shard, err);
 }
 
-static bool open_store(Validation *v, Error *err)
+static bool open_image_cache(Validation *v, Error *err)
 {
-    return v->store || v->share.count == 0 || (v->store = store_open(v->device, &v->share, &v->rooms, err));
+    return v->image_cache || v->shard.count == 0 ||
+           (v->image_cache = image_cache_open(v->device, &v->shard, &v->rooms, err));
 }
 
-bool validation_open(Validation *v, Inputs *inputs, const TrainOptions *options, const Engine *trainer,
-                     StoreOptions rooms, Error *err)
+bool validation_open(Validation *v, Inputs *inputs, const TrainOptions *options, const Executor *trainer,
+                     ImageCacheOptions rooms, Error *err)
 {
     const Network *net = &inputs->net;
     const Settings *settings = &net->settings;
@@ -45,19 +46,19 @@ bool validation_open(Validation *v, Inputs *inputs, const TrainOptions *options,
     v->ranks = options->ranks;
     v->skip_bad = options->skip_bad;
     Device *device = v->device = trainer->device;
-    if (!take_share(v, err)) return false;
+    if (!take_shard(v, err)) return false;
     v->options = {options->iou_thresh, options->thresh, 0, &inputs->difficult};
     v->every = clamp_int((int64_t)epochs * inputs->train.count / batch, LEAST_ITERATIONS, INT32_MAX / 2);
     v->paced = !options->map_epochs && !options->patience;  // where a run stops must not depend on the clock
-    if (options->patience && options->patience < v->every && ranks_leads(v->ranks))
+    if (options->patience && options->patience < v->every && ranks_is_main(v->ranks))
         warn(
             "-patience %d counts iterations, and scores are %d apart, so the first worse score ends the run; %d epochs "
             "are %lld iterations",
             options->patience, v->every, options->patience, (long long)options->patience * inputs->train.count / batch);
 
     rooms.format = settings_pixel_format(settings);
-    rooms.request_size = detector_list_batch(device, v->share.count);
-    int fitting = store_fitting_request_size(
+    rooms.request_size = detector_list_batch(device, v->shard.count);
+    int fitting = image_cache_fitting_request_size(
         &inputs->valid, &rooms, device->hardware.backend == BACKEND_GPU ? rooms.device_room : rooms.host_room);
 
     // bf16 is for gradients; `detector map` would score these weights in fp16.
@@ -66,14 +67,14 @@ bool validation_open(Validation *v, Inputs *inputs, const TrainOptions *options,
     if (!(v->detector = detector_open(net, device, &detector, err))) return false;
     rooms.request_size = detector_batch(v->detector);
     v->rooms = rooms;
-    return open_store(v, err);
+    return open_image_cache(v, err);
 }
 
 void validation_close(Validation *v)
 {
-    store_close(v->store);
+    image_cache_close(v->image_cache);
     detector_close(v->detector);
-    arena_free(&v->share_arena);
+    arena_free(&v->shard_arena);
 }
 
 static const char *measure_name(const Validation *v)
@@ -86,51 +87,52 @@ static bool measure_accuracy(Validation *v, bool print, double *value, Error *er
     const Inputs *in = v->inputs;
     int top = min_int(in->data.top ? in->data.top : DEFAULT_TOP, in->net.classes);
     Accuracy accuracy = {top, 0, 0, 0};
-    if (v->store) evaluate_accuracy(v->detector, v->store, &v->share, top, &accuracy, err);
-    if (!ranks_pool_faults(v->ranks, err)) return false;
-    share_add_accuracy(v->ranks, &accuracy);
+    if (v->image_cache) evaluate_accuracy(v->detector, v->image_cache, &v->shard, top, &accuracy, err);
+    if (!ranks_gather_errors(v->ranks, err)) return false;
+    eval_reduce_accuracy(v->ranks, &accuracy);
     if (print) accuracy_print(&accuracy);
     *value = (double)accuracy.first / accuracy.images;
     return true;
 }
 
-static bool measure_map(Validation *v, bool print, double *value, Review *review, Error *err)
+static bool measure_map(Validation *v, bool print, double *value, ErrorAnalysis *analysis, Error *err)
 {
     const Inputs *in = v->inputs;
-    MapTally tally = {};
-    if (review_begin(review, &in->valid, in->net.classes, &v->options, err) &&
-        map_begin(&tally, in->net.classes, &v->options, &review->arena, err) && v->store)
-        evaluate_into(v->detector, v->store, &v->share, &tally, review, err);
-    bool ok = ranks_pool_faults(v->ranks, err) && share_add_map(v->ranks, &in->valid, &tally, review, err) &&
-              map_finish(&tally, &review->result, err);
-    map_free(&tally);
+    MapAccumulator accumulator = {};
+    if (analysis_begin(analysis, &in->valid, in->net.classes, &v->options, err) &&
+        map_begin(&accumulator, in->net.classes, &v->options, &analysis->arena, err) && v->image_cache)
+        evaluate_into(v->detector, v->image_cache, &v->shard, &accumulator, analysis, err);
+    bool ok = ranks_gather_errors(v->ranks, err) &&
+              eval_reduce_map(v->ranks, &in->valid, &accumulator, analysis, err) &&
+              map_finish(&accumulator, &analysis->result, err);
+    map_free(&accumulator);
     if (!ok) return false;
-    *value = review->result.map;
+    *value = analysis->result.map;
     if (print) {
-        map_print(&review->result, &v->options, in->names);
+        map_print(&analysis->result, &v->options, in->names);
         printf(" mean_average_precision (mAP@%.2f) = %f \n", v->options.iou_thresh, *value);
     }
     return true;
 }
 
-// Free the review's arena whatever the outcome. A classifier leaves the review as it is.
-static bool score(Validation *v, const float *params, bool print, double *value, Review *review, Error *err)
+// Free the error analysis's arena whatever the outcome. A classifier leaves the error analysis as it is.
+static bool score(Validation *v, const float *params, bool print, double *value, ErrorAnalysis *analysis, Error *err)
 {
-    bool shared = !v->failed || take_share(v, err);
-    if (shared && open_store(v, err)) detector_set_params(v->detector, params, err);
+    bool shared = !v->failed || take_shard(v, err);
+    if (shared && open_image_cache(v, err)) detector_set_params(v->detector, params, err);
     bool classifies = v->inputs->net.classifies;
-    v->failed = !ranks_pool_faults(v->ranks, err) ||
-                !(classifies ? measure_accuracy(v, print, value, err) : measure_map(v, print, value, review, err));
+    v->failed = !ranks_gather_errors(v->ranks, err) ||
+                !(classifies ? measure_accuracy(v, print, value, err) : measure_map(v, print, value, analysis, err));
     if (!v->failed) return true;
-    store_close(v->store);  // it is left with open requests
-    v->store = nullptr;
+    image_cache_close(v->image_cache);  // it is left with open requests
+    v->image_cache = nullptr;
     return false;
 }
 
 bool validation_recall(Validation *v, const char *best_weights, Progress *progress, Error *err)
 {
-    bool leads = ranks_leads(v->ranks);
-    if (!ranks_most(v->ranks, leads && file_exists(best_weights))) {
+    bool leads = ranks_is_main(v->ranks);
+    if (!allreduce_max(v->ranks, leads && file_exists(best_weights))) {
         if (progress->best_map > 0 && leads)
             warn("%s, with its %s of %.2f %%, is not there; the next score starts a new one", best_weights,
                  measure_name(v), 100 * progress->best_map);
@@ -141,8 +143,8 @@ bool validation_recall(Validation *v, const char *best_weights, Progress *progre
     if (leads) weights_load(net, best_weights, WEIGHTS_ALL, err);
     ranks_broadcast(v->ranks, 0, net->params, net->layout.size * sizeof(float));
     ranks_broadcast(v->ranks, 0, &net->seen, sizeof net->seen);
-    Review unused = {};
-    bool ok = ranks_pool_faults(v->ranks, err) && score(v, net->params, false, &progress->best_map, &unused, err);
+    ErrorAnalysis unused = {};
+    bool ok = ranks_gather_errors(v->ranks, err) && score(v, net->params, false, &progress->best_map, &unused, err);
     arena_free(&unused.arena);
     if (!ok)
         return leads && fail(err, "  so %s has no score to beat; move it away to start a new best",
@@ -157,20 +159,20 @@ bool validation_due(const Validation *v, int iteration, int scored_at, bool over
 {
     if (!v->detector || iteration == scored_at) return false;
     const Schedule *schedule = &v->inputs->net.settings.schedule;
-    return over || (iteration - scored_at >= v->every && iteration >= schedule->burn_in &&
-                    ranks_least(v->ranks, seconds_now() >= v->not_before));
+    return over || (iteration - scored_at >= v->every && iteration >= schedule->warmup_iterations &&
+                    allreduce_min(v->ranks, seconds_now() >= v->not_before));
 }
 
 bool validation_run(Validation *v, const float *params, bool print, Progress *progress)
 {
     double start = seconds_now(), value = 0;
     Error fault = {};
-    Review review = {};
-    bool ok = score(v, params, print, &value, &review, &fault);
-    if (ok && v->report) report_score(v->report, progress->iteration, value, &review, &fault);
-    ok = ok && ranks_pool_faults(v->ranks, &fault);
+    ErrorAnalysis analysis = {};
+    bool ok = score(v, params, print, &value, &analysis, &fault);
+    if (ok && v->report) report_score(v->report, progress->iteration, value, &analysis, &fault);
+    ok = ok && ranks_gather_errors(v->ranks, &fault);
     bool best = ok && value >= progress->best_map;
-    arena_free(&review.arena);
+    arena_free(&analysis.arena);
     v->latest = ok ? value : NAN;
     double end = seconds_now();
     v->not_before = v->paced ? start + (end - start) / MOST_SHARE_OF_TIME : 0;
@@ -178,9 +180,9 @@ bool validation_run(Validation *v, const float *params, bool print, Progress *pr
     if (best) progress->best_map = value, v->best_at = progress->iteration;
     fflush(stdout);
     if (ok)
-        remark("Scored %d images in %.3f seconds; the best %s so far is %.2f %%", v->inputs->valid.count, end - start,
-               measure_name(v), 100 * progress->best_map);
-    else if (ranks_leads(v->ranks))
+        note_verbose("Scored %d images in %.3f seconds; the best %s so far is %.2f %%", v->inputs->valid.count,
+                     end - start, measure_name(v), 100 * progress->best_map);
+    else if (ranks_is_main(v->ranks))
         warn("no %s after iteration %d; training goes on without it\n  %s", measure_name(v), progress->iteration,
              fault.message);
     return best;

@@ -10,29 +10,29 @@
 struct Validation {
     Inputs *inputs;
     Ranks *ranks;
-    Dataset share;  // the images that this rank scores
-    Arena share_arena;
+    Dataset shard;  // the images that this rank scores
+    Arena shard_arena;
     bool skip_bad;
     MapOptions options;
     Detector *detector;
     Device *device;
-    StoreOptions rooms;
-    Store *store;       // null after a failure, and for a share of no images
-    bool failed;        // the last attempt to score, on any rank
-    int every;          // iterations
-    bool paced;         // also kept to a share of the time
-    double not_before;  // seconds_now
-    int best_at;        // the iteration of the best weights; 0 while there are none
-    double latest;      // the last score; NaN if that failed
-    Report *report;     // gets each score
+    ImageCacheOptions rooms;
+    ImageCache *image_cache;  // null after a failure, and for a share of no images
+    bool failed;              // the last attempt to score, on any rank
+    int every;                // iterations
+    bool paced;               // also kept to a share of the time
+    double not_before;        // seconds_now
+    int best_at;              // the iteration of the best weights; 0 while there are none
+    double latest;            // the last score; NaN if that failed
+    Report *report;           // gets each score
 };
 
 // The device memory that validation_open needs beside the trainer's arena and the images.
 size_t validation_reserve(const Network *net);
 
 // All ranks. `rooms` has the two rooms for the images.
-bool validation_open(Validation *v, Inputs *inputs, const TrainOptions *options, const Engine *trainer,
-                     StoreOptions rooms, Error *err);
+bool validation_open(Validation *v, Inputs *inputs, const TrainOptions *options, const Executor *trainer,
+                     ImageCacheOptions rooms, Error *err);
 void validation_close(Validation *v);
 
 // All ranks call the functions below together, and get the same answers.

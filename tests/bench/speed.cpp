@@ -54,55 +54,56 @@ struct Subject {
 };
 
 // Plans for one spec have one layout. The input is kept, so it stays in the arena for a later plan to read.
-static bool plan_pass(const Subject *s, const PassSpec *spec, Plan *plan, Tensor *candidates, Error *err)
+static bool plan_pass(const Subject *s, const MicroBatchSpec *spec, Plan *plan, Tensor *candidates, Error *err)
 {
-    Lowering lw;
-    if (!network_lower(&s->net, spec, s->device->hardware, plan, &lw, err)) return false;
+    PlanBuilder builder;
+    if (!network_build_plan(&s->net, spec, s->device->hardware, plan, &builder, err)) return false;
     if (plan->oversized) return fail(err, "%s: %d images are too many for one pass", s->net.cfg, spec->images);
     for (const Step *step = plan->steps; step < plan->steps + plan->step_count; step++)
-        if (step->kernel == &PAINT) plan_keep(plan, step->operands.out[0]);
-    *candidates = lw.candidates;
+        if (step->kernel == &PREPROCESS) plan_keep(plan, step->operands.out[0]);
+    *candidates = builder.candidates;
     return plan_end(plan);
 }
 
 // What remains is what the yardstick runs: from the input tensor to the heads' inputs.
-static void skip_painting_and_decoding(Plan *plan, const Tensor &candidates)
+static void skip_preprocessing_and_decoding(Plan *plan, const Tensor &candidates)
 {
     static const Kernel SKIPPED = {"skipped", [](const Step *, Pool *) {}, [](const Step *, Gpu *) {}, nullptr};
     for (Step *step = plan->steps; step < plan->steps + plan->step_count; step++) {
         bool decodes = std::any_of(std::begin(step->operands.out), std::end(step->operands.out),
                                    [&](const Tensor &out) { return out.buffer == candidates.buffer; });
-        if (decodes || step->kernel == &PAINT) step->kernel = &SKIPPED;
+        if (decodes || step->kernel == &PREPROCESS) step->kernel = &SKIPPED;
     }
 }
 
-// Every picture of the pass shows the subject's image, which is copied to `pixels` on the device.
-static bool feed(const Subject *s, const PassSpec *spec, Engine *engine, uint8_t *pixels, Error *err)
+// Every image of the pass shows the subject's image, which is copied to `pixels` on the device.
+static bool feed(const Subject *s, const MicroBatchSpec *spec, Executor *executor, uint8_t *pixels, Error *err)
 {
     FeedLayout layout = feed_layout(&s->net, spec);
     std::vector<char> bytes(layout.bytes);
-    ((Pass *)bytes.data())->threshold = THRESHOLDS.score;
-    std::fill_n((Picture *)(bytes.data() + layout.input), spec->images,
-                picture_fit({pixels, s->image.w, s->image.h, {}}, spec->w, spec->h, false));
+    ((MicroBatch *)bytes.data())->threshold = THRESHOLDS.score;
+    std::fill_n((InputTransform *)(bytes.data() + layout.input), spec->images,
+                transform_fit({pixels, s->image.w, s->image.h, {}}, spec->w, spec->h, false));
     return s->device->copy(s->device, QUEUE_COMPUTE, pixels, s->image.pixels, image_bytes(&s->image), err) &&
-           engine_write(engine, BLOCK_FEED, bytes.data(), bytes.size(), err);
+           executor_write(executor, BLOCK_FEED, bytes.data(), bytes.size(), err);
 }
 
-static bool open_engine(const Subject *s, const PassSpec *spec, const Plan *plan, Engine *engine, Error *err)
+static bool open_executor(const Subject *s, const MicroBatchSpec *spec, const Plan *plan, Executor *executor,
+                          Error *err)
 {
-    EngineSizes sizes = engine_param_sizes(&s->net, spec->type);
+    ExecutorSizes sizes = executor_param_sizes(&s->net, spec->type);
     sizes.blocks[BLOCK_FEED] = feed_layout(&s->net, spec).bytes;
     sizes.arena = plan->arena_bytes;
-    return engine_open(engine, s->device, &s->net, spec->type, &sizes, nullptr, err) &&
-           engine_set_params(engine, s->net.params, err);
+    return executor_open(executor, s->device, &s->net, spec->type, &sizes, nullptr, err) &&
+           executor_set_params(executor, s->net.params, err);
 }
 
-static bool time_replays(const char *mode, int images, Engine *engine, Plan *plan, Error *err)
+static bool time_replays(const char *mode, int images, Executor *executor, Plan *plan, Error *err)
 {
-    Device *device = engine->device;
-    auto replay = [&] { return device->run(device, plan, err) && device->finish(device, QUEUE_COMPUTE, err); };
+    Device *device = executor->device;
+    auto replay = [&] { return device->run(device, plan, err) && device->synchronize(device, QUEUE_COMPUTE, err); };
     double seconds;
-    if (!engine_load(engine, plan, err) || !median_seconds(REPLAYS, &seconds, replay)) return false;
+    if (!executor_load(executor, plan, err) || !median_seconds(REPLAYS, &seconds, replay)) return false;
     printf("{\"mode\": \"%s\", \"batch\": %d, \"ms\": %.4f}\n", mode, images, seconds * 1e3);
     return true;
 }
@@ -121,20 +122,21 @@ static void print_training_flops(const Network *net)
 static bool time_network(const Subject *s, int images, Error *err)
 {
     Device *device = s->device;
-    PassSpec spec = {TYPE_F32, false, images, 0, s->net.settings.width, s->net.settings.height, false};
+    MicroBatchSpec spec = {TYPE_F32, false, images, 0, s->net.settings.width, s->net.settings.height, false};
     Plan whole = {}, bare = {};
-    Engine engine = {};
+    Executor executor = {};
     Tensor candidates;
     uint8_t *pixels = (uint8_t *)device->allocate(device, MEMORY_DEVICE, image_bytes(&s->image), "the image", err);
     bool ok = pixels && precision_type(PRECISION_DEFAULT, device->hardware, false, &spec.type, err) &&
               plan_pass(s, &spec, &whole, &candidates, err) && plan_pass(s, &spec, &bare, &candidates, err);
-    if (ok) skip_painting_and_decoding(&bare, candidates);
-    ok = ok && open_engine(s, &spec, &whole, &engine, err) && feed(s, &spec, &engine, pixels, err) &&
-         time_replays("pass", images, &engine, &whole, err) && time_replays("network", images, &engine, &bare, err) &&
+    if (ok) skip_preprocessing_and_decoding(&bare, candidates);
+    ok = ok && open_executor(s, &spec, &whole, &executor, err) && feed(s, &spec, &executor, pixels, err) &&
+         time_replays("pass", images, &executor, &whole, err) &&
+         time_replays("network", images, &executor, &bare, err) &&
          (!s->profile || profile_print(&s->net, device, &whole, err));
-    engine_unload(&engine, &bare);
-    engine_unload(&engine, &whole);
-    engine_close(&engine);
+    executor_unload(&executor, &bare);
+    executor_unload(&executor, &whole);
+    executor_close(&executor);
     device->release(device, MEMORY_DEVICE, pixels);
     return ok;
 }

@@ -84,8 +84,8 @@ TEST(Kernels, HaveTheirNeedsReadFromThePtx)
     for (const std::string &kernel : registered_kernels()) {
         const KernelNeeds &needs = kernel_needs().at(kernel);
         if (kernel.find("gradient_sums_kernel") == std::string::npos) continue;
-        EXPECT_EQ(needs.launch_bound, FINISH_THREADS);
-        EXPECT_EQ(needs.static_shared_bytes, FINISH_THREADS * (2 * LANES + 1) * sizeof(float));
+        EXPECT_EQ(needs.launch_bound, EPILOGUE_THREADS);
+        EXPECT_EQ(needs.static_shared_bytes, EPILOGUE_THREADS * (2 * LANES + 1) * sizeof(float));
         checked++;
     }
     EXPECT_GT(checked, 0);

@@ -14,7 +14,7 @@ TEST(IntegratedGpu, CountsThePageCacheAsFreeAndItsMemoryOnce)
     SimulatedGpu gpu;
     auto ram = (double)host_memory_available();
     EXPECT_NEAR((double)gpu.device->available(gpu.device), ram, ram / 10);
-    EXPECT_LT(engine_room(gpu.device) + engine_host_room(gpu.device), ram * 0.95);
+    EXPECT_LT(device_memory_budget(gpu.device) + host_memory_budget(gpu.device), ram * 0.95);
     BlankNetwork net("cfg/demo.cfg");
     EXPECT_EQ(gpu.load_training(net).images, settings_batch(&net.settings));
 }
@@ -125,10 +125,10 @@ static void lose_connection_on_rank_1()
     constexpr int SYSTEM_ERROR = 2;
     Error err = {};
     Ranks ranks = {};
-    ranks_open(&ranks, link_fork(2, &err), 300);
+    ranks_open(&ranks, communicator_fork(2, &err), 300);
     SimulatedGpu gpu;
-    if (ranks_own(&ranks) == 1) machine.nccl_async_error = SYSTEM_ERROR;
-    if (sum_connect(&ranks, gpu.device, &err)) sleep(20);
+    if (ranks_index(&ranks) == 1) machine.nccl_async_error = SYSTEM_ERROR;
+    if (allreduce_connect(&ranks, gpu.device, &err)) sleep(20);
     _exit(0);
 }
 

@@ -39,14 +39,14 @@ struct SimulatedGpu {
     }
 
     // Loading captures a graph, for which every kernel of the plan is launched. Returns what was planned.
-    PassSpec load_training(const Network &net, Precision precision = PRECISION_DEFAULT)
+    MicroBatchSpec load_training(const Network &net, Precision precision = PRECISION_DEFAULT)
     {
         Size size = schedule_largest_size(&net.settings);
         TrainerOptions options = {precision, 1, &size, 1, 0, 0, takes_planes(net)};
         Trainer trainer;
         said +=
             capture_stderr([&] { EXPECT_TRUE(trainer_open(&trainer, &net, device, &options, &err)) << err.message; });
-        PassSpec spec = trainer.spec;
+        MicroBatchSpec spec = trainer.spec;
         trainer_close(&trainer);
         return spec;
     }

@@ -89,12 +89,12 @@ inline std::vector<std::string> cfg_seeds()
 inline void plan(const Network *net, bool training, Hardware hardware, Type type)
 {
     const Settings &s = net->settings;
-    PassSpec spec = {type, training, s.mini_batch, s.mini_batch, s.width, s.height, true};
+    MicroBatchSpec spec = {type, training, s.mini_batch, s.mini_batch, s.width, s.height, true};
     Error err = {};
     Plan plan;
-    Lowering lw;
+    PlanBuilder builder;
     bool ok = training ? plan_training(net, &spec, hardware, &plan, &err)
-                       : network_lower(net, &spec, hardware, &plan, &lw, &err) && plan_end(&plan);
+                       : network_build_plan(net, &spec, hardware, &plan, &builder, &err) && plan_end(&plan);
     plan_free(&plan);
     PROMISE(ok || strstr(err.message, "the limit"));
 }
@@ -238,10 +238,10 @@ inline std::vector<std::string> state_seeds()
     const float momentum[] = {0.5f, -1, 0};
     RunState state = {};
     state.progress.iteration = 3;
-    state.progress.guard.loss_scale = 1;
+    state.progress.scaler.loss_scale = 1;
     state.asked.mini_batch = state.asked.subdivisions = state.plan.images = state.plan.mini_batch = 2;
     state.tuning = "engines";
-    state.arrays[ARRAY_MOMENTUM] = state.arrays[ARRAY_AVERAGE] = momentum;
+    state.arrays[ARRAY_MOMENTUM] = state.arrays[ARRAY_EMA] = momentum;
     state.value_count = COUNT_OF(momentum);
     return {encoded(state)};
 }

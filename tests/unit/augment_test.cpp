@@ -26,7 +26,7 @@ LabelledSource labelled(int w, int h, const std::vector<Truth> &truths = {})
 }
 
 struct Augmented {
-    Picture picture;
+    InputTransform transform;
     std::vector<Truth> truths;
 };
 
@@ -34,7 +34,7 @@ Augmented augmented(const Augmentation &a, int seed, const std::vector<LabelledS
 {
     Augmented out = {{}, std::vector<Truth>(a.max_truths)};
     out.truths.resize(augment(&a, random_start(1, RANDOM_AUGMENT, seed), images.data(), (int)images.size(), W, H,
-                              &out.picture, out.truths.data()));
+                              &out.transform, out.truths.data()));
     return out;
 }
 
@@ -42,7 +42,7 @@ struct Span {
     float low, high;
 };
 
-// One axis of a Tile, by the rule in picture.h alone. Positions count from the edge of the first pixel.
+// One axis of a MosaicPatch, by the rule in picture.h alone. Positions count from the edge of the first pixel.
 struct Mapping {
     int from, to, side, length;
     float first, step;
@@ -56,7 +56,7 @@ struct Mapping {
         float a = on_canvas(centre - size / 2), b = on_canvas(centre + size / 2);
         return {std::min(a, b), std::max(a, b)};
     }
-    // The part of the image that the tile shows, in its pixels.
+    // The part of the image that the patch shows, in its pixels.
     Span window() const
     {
         float a = first + 0.5f - step / 2, b = a + step * (float)(to - from);
@@ -64,7 +64,7 @@ struct Mapping {
     }
 };
 
-Mapping mapping(const Tile &t, int axis)
+Mapping mapping(const MosaicPatch &t, int axis)
 {
     return axis == 0 ? Mapping{t.left, t.right, W, t.source.w, t.x0, t.dx}
                      : Mapping{t.top, t.bottom, H, t.source.h, t.y0, t.dy};
@@ -87,22 +87,22 @@ std::vector<Truth> random_truths(Random *random, int count, int first_class)
     return truths;
 }
 
-// Within its tile, a placed truth must cover just the pixels that show the original. One that is missing may show on
-// at most one pixel; one that is placed must show on more, or on any at all if it may reach into another tile.
-void expect_on_its_pixels(const Tile &tile, Truth original, const std::vector<Truth> &truths, bool may_reach)
+// Within its patch, a placed truth must cover just the pixels that show the original. One that is missing may show on
+// at most one pixel; one that is placed must show on more, or on any at all if it may reach into another patch.
+void expect_on_its_pixels(const MosaicPatch &patch, Truth original, const std::vector<Truth> &truths, bool may_reach)
 {
     auto placed = std::find_if(truths.begin(), truths.end(), [&](Truth t) { return t.class_id == original.class_id; });
     float narrowest = INFINITY;
     for (int axis = 0; axis < 2; axis++) {
-        Mapping m = mapping(tile, axis);
-        auto in_tile = [&](float position) { return clamp_float(position, (float)m.from, (float)m.to); };
+        Mapping m = mapping(patch, axis);
+        auto in_patch = [&](float position) { return clamp_float(position, (float)m.from, (float)m.to); };
         auto [centre, size] = along(original.box, axis);
         Span shown = m.on_canvas(centre, size);
-        narrowest = std::min(narrowest, in_tile(shown.high) - in_tile(shown.low));
+        narrowest = std::min(narrowest, in_patch(shown.high) - in_patch(shown.low));
         if (placed == truths.end()) continue;
         std::tie(centre, size) = along(placed->box, axis);
-        EXPECT_NEAR(in_tile((centre - size / 2) * (float)m.side), in_tile(shown.low), CLOSE);
-        EXPECT_NEAR(in_tile((centre + size / 2) * (float)m.side), in_tile(shown.high), CLOSE);
+        EXPECT_NEAR(in_patch((centre - size / 2) * (float)m.side), in_patch(shown.low), CLOSE);
+        EXPECT_NEAR(in_patch((centre + size / 2) * (float)m.side), in_patch(shown.high), CLOSE);
     }
     if (placed == truths.end())
         EXPECT_LE(narrowest, 1);
@@ -132,8 +132,8 @@ TEST(Augment, WithoutOptionsStretchesAsOpenCvDoes)
 {
     std::vector<Truth> truths = {{{0.25f, 0.5f, 0.25f, 0.125f}, 3}};
     Augmented out = augmented(plain(), 0, {labelled(2 * W, H / 2, truths)});
-    ASSERT_EQ(out.picture.tile_count, 1);
-    const Tile &t = out.picture.tiles[0];
+    ASSERT_EQ(out.transform.patch_count, 1);
+    const MosaicPatch &t = out.transform.patches[0];
     EXPECT_EQ(std::tuple(t.left, t.top, t.right, t.bottom), std::tuple(0, 0, W, H));
     EXPECT_EQ(std::tuple(t.x0, t.dx, t.y0, t.dy), std::tuple(0.5f, 2.f, -0.25f, 0.5f));
     EXPECT_EQ(std::tuple(t.hue, t.saturation, t.exposure), std::tuple(0.f, 1.f, 1.f));
@@ -165,7 +165,7 @@ TEST(Augment, BoxesLandOnThePixelsTheyLabel)
         Augmented out = augmented(a, seed, images);
         for (size_t i = 0; i < images.size(); i++)
             for (Truth truth : truths[i])
-                expect_on_its_pixels(out.picture.tiles[i], truth, out.truths, images.size() > 1 && !a.mosaic_bound);
+                expect_on_its_pixels(out.transform.patches[i], truth, out.truths, images.size() > 1 && !a.mosaic_bound);
     }
 }
 
@@ -177,7 +177,7 @@ TEST(Augment, ZoomsBothAxesAlikeEvenlyInTheLogarithmAndFlipsHalf)
     Range octaves;
     int larger = 0, upended = 0;
     for (int seed = 0; seed < 1000; seed++) {
-        Tile t = augmented(a, seed, {labelled(W, H)}).picture.tiles[0];
+        MosaicPatch t = augmented(a, seed, {labelled(W, H)}).transform.patches[0];
         ASSERT_NEAR(t.dx, std::abs(t.dy), 1e-6);
         octaves.add(std::log2(t.dx));
         larger += t.dx < 1;
@@ -205,7 +205,7 @@ TEST(Augment, ATurnedBoxHugsItsEllipse)
         std::vector<LabelledSource> images(seed % 2 ? MOSAIC_IMAGES : 1, labelled(150, 200));
         images[0] = labelled(150, 200, truths);
         Augmented out = augmented(a, seed, images);
-        const Tile &t = out.picture.tiles[0];
+        const MosaicPatch &t = out.transform.patches[0];
         ASSERT_NEAR(t.dx * t.x_down + t.y_across * t.dy, 0, 1e-5) << "the image is sheared";
         degrees.add(std::atan(t.y_across / t.dx) * 180 / PI);
         if (out.truths.empty()) continue;
@@ -247,8 +247,8 @@ TEST(Augment, MovesEachSideByWholePixelsWithinItsRange)
         a.resize = c.resize;
         Range insets[4];
         for (int seed = 0; seed < 2000; seed++) {
-            Tile tile = augmented(a, seed, {labelled(200, 200)}).picture.tiles[0];
-            Span x = mapping(tile, 0).window(), y = mapping(tile, 1).window();
+            MosaicPatch patch = augmented(a, seed, {labelled(200, 200)}).transform.patches[0];
+            Span x = mapping(patch, 0).window(), y = mapping(patch, 1).window();
             const float sides[] = {x.low, y.low, 200 - x.high, 200 - y.high};
             for (int i = 0; i < 4; i++) {
                 ASSERT_NEAR(sides[i], roundf(sides[i]), CLOSE);
@@ -264,13 +264,13 @@ TEST(Augment, LetterboxKeepsTheShapeAndCentresIt)
 {
     Augmentation a = plain();
     a.letter_box = true;
-    Tile wide = augmented(a, 0, {labelled(300, 100)}).picture.tiles[0];
-    Tile tall = augmented(a, 0, {labelled(100, 200)}).picture.tiles[0];
-    for (const Tile &tile : {wide, tall}) {
-        EXPECT_EQ(tile.dx, 300.f / W);
-        EXPECT_EQ(tile.dy, 300.f / W);
-        EXPECT_NEAR(mapping(tile, 0).on_canvas(0.5f), W / 2.0, CLOSE);
-        EXPECT_NEAR(mapping(tile, 1).on_canvas(0.5f), H / 2.0, CLOSE);
+    MosaicPatch wide = augmented(a, 0, {labelled(300, 100)}).transform.patches[0];
+    MosaicPatch tall = augmented(a, 0, {labelled(100, 200)}).transform.patches[0];
+    for (const MosaicPatch &patch : {wide, tall}) {
+        EXPECT_EQ(patch.dx, 300.f / W);
+        EXPECT_EQ(patch.dy, 300.f / W);
+        EXPECT_NEAR(mapping(patch, 0).on_canvas(0.5f), W / 2.0, CLOSE);
+        EXPECT_NEAR(mapping(patch, 1).on_canvas(0.5f), H / 2.0, CLOSE);
     }
 }
 
@@ -284,12 +284,12 @@ TEST(Augment, DrawsColourAndFlipOverTheirRanges)
     Range hue, saturation, exposure;
     int mirrored = 0, darker = 0;
     for (int seed = 0; seed < 4000; seed++) {
-        Tile tile = augmented(a, seed, {labelled(50, 50)}).picture.tiles[0];
-        hue.add(tile.hue);
-        saturation.add(tile.saturation);
-        exposure.add(tile.exposure);
-        mirrored += tile.dx < 0;
-        darker += tile.exposure < 1;
+        MosaicPatch patch = augmented(a, seed, {labelled(50, 50)}).transform.patches[0];
+        hue.add(patch.hue);
+        saturation.add(patch.saturation);
+        exposure.add(patch.exposure);
+        mirrored += patch.dx < 0;
+        darker += patch.exposure < 1;
     }
     hue.expect_fills(-0.1f, 0.1f, 0.01f);
     saturation.expect_fills(1 / 1.5f, 1.5f, 0.01f);
@@ -303,7 +303,9 @@ TEST(Augment, OnlyPlainJitterRepeatsTheEdges)
     Augmentation boxed = plain(), resized = plain();
     boxed.letter_box = true;
     resized.resize = 1.5f;
-    auto extends = [](const Augmentation &a) { return augmented(a, 1, {labelled(50, 50)}).picture.tiles[0].extends; };
+    auto extends = [](const Augmentation &a) {
+        return augmented(a, 1, {labelled(50, 50)}).transform.patches[0].extends;
+    };
     EXPECT_TRUE(extends(plain()));
     EXPECT_FALSE(extends(boxed));
     EXPECT_FALSE(extends(resized));
@@ -313,13 +315,13 @@ TEST(Augment, MosaicFillsEachQuadrantFromTheOppositeCorner)
 {
     Range cut_x, cut_y;
     for (int seed = 0; seed < 500; seed++) {
-        Picture p = augmented(plain(), seed, std::vector(MOSAIC_IMAGES, labelled(2 * W, 2 * H))).picture;
-        ASSERT_EQ(p.tile_count, 4);
-        int x = p.tiles[0].right, y = p.tiles[0].bottom;
+        InputTransform p = augmented(plain(), seed, std::vector(MOSAIC_IMAGES, labelled(2 * W, 2 * H))).transform;
+        ASSERT_EQ(p.patch_count, 4);
+        int x = p.patches[0].right, y = p.patches[0].bottom;
         cut_x.add((float)x);
         cut_y.add((float)y);
         for (int i = 0; i < 4; i++) {
-            const Tile &t = p.tiles[i];
+            const MosaicPatch &t = p.patches[i];
             ASSERT_EQ(std::pair(t.left, t.right), i % 2 ? std::pair(x, W) : std::pair(0, x));
             ASSERT_EQ(std::pair(t.top, t.bottom), i / 2 ? std::pair(y, H) : std::pair(0, y));
             ASSERT_EQ(std::pair(t.dx, t.dy), std::pair(2.f, 2.f));
@@ -340,9 +342,9 @@ TEST(Augment, MosaicSlidesPastFill)
     a.flip = true;
     int at_corner = 0;
     for (int seed = 0; seed < 1000; seed++) {
-        Picture p = augmented(a, seed, std::vector(MOSAIC_IMAGES, labelled(1000, 1000))).picture;
+        InputTransform p = augmented(a, seed, std::vector(MOSAIC_IMAGES, labelled(1000, 1000))).transform;
         for (int i = 0; i < 4; i++) {
-            Mapping m = mapping(p.tiles[i], 0);
+            Mapping m = mapping(p.patches[i], 0);
             Span image = m.on_canvas(0.5f, 1);
             float fill = i % 2 ? image.low - (float)m.from : (float)m.to - image.high;
             ASSERT_LE(fill, CLOSE) << "the quadrant leaves a fifth to slide by, and no fill is as wide";
@@ -365,7 +367,7 @@ TEST(Augment, MosaicBoundKeepsBoxesInTheirQuadrant)
         for (int seed = 0; seed < 100; seed++) {
             Augmented out = augmented(a, seed, images);
             for (Truth t : out.truths)
-                reaching_over += (t.box.x + t.box.w / 2) * W > (float)out.picture.tiles[0].right + CLOSE;
+                reaching_over += (t.box.x + t.box.w / 2) * W > (float)out.transform.patches[0].right + CLOSE;
         }
         EXPECT_EQ(reaching_over == 0, bound);
     }
@@ -402,8 +404,8 @@ TEST(Augment, StaysSoundWithDegenerateWindows)
         a.letter_box = seed & 16;
         LabelledSource image = labelled(sides[seed % 4], sides[seed / 4 % 4], truths);
         Augmented out = augmented(a, seed, std::vector(seed & 32 ? MOSAIC_IMAGES : 1, image));
-        for (int i = 0; i < out.picture.tile_count; i++) {
-            const Tile &t = out.picture.tiles[i];
+        for (int i = 0; i < out.transform.patch_count; i++) {
+            const MosaicPatch &t = out.transform.patches[i];
             ASSERT_TRUE(std::isfinite(t.x0) && std::isfinite(t.y0) && std::isnormal(t.dx) && t.dy > 0);
         }
         for (Truth t : out.truths) {
@@ -417,14 +419,14 @@ TEST(Augment, MixupBlendsTwoWholePicturesAndKeepsBothSetsOfBoxes)
 {
     std::vector<Truth> first = {{{0.3f, 0.4f, 0.2f, 0.2f}, 0}}, second = {{{0.6f, 0.5f, 0.3f, 0.4f}, 1}};
     Augmented out = augmented(plain(), 1, {labelled(200, 100, first), labelled(50, 70, second)});
-    EXPECT_TRUE(out.picture.effects.blended);
+    EXPECT_TRUE(out.transform.effects.blended);
     ASSERT_EQ(out.truths.size(), 2u);
     for (int i = 0; i < 2; i++) {
-        const Tile &t = out.picture.tiles[i];
+        const MosaicPatch &t = out.transform.patches[i];
         EXPECT_EQ(std::vector({t.left, t.top, t.right, t.bottom}), std::vector({0, 0, W, H}));
         EXPECT_NEAR(box_iou(out.truths[i].box, (i ? second : first)[0].box), 1, CLOSE);
     }
-    EXPECT_FALSE(augmented(plain(), 1, {labelled(200, 100)}).picture.effects.blended);
+    EXPECT_FALSE(augmented(plain(), 1, {labelled(200, 100)}).transform.effects.blended);
 }
 
 TEST(Augment, HalfThePicturesAreMixedInTheWaysThatAreOn)
@@ -447,7 +449,7 @@ TEST(Augment, BlurComesInThirdsWithinWhatTheSmallestBoxBearsAndNoiseInHalves)
     int sharp = 0, background = 0, whole = 0, noisy = 0;
     std::set<uint32_t> seeds;
     for (int seed = 0; seed < 900; seed++) {
-        Effects e = augmented(a, seed, {labelled(W, H, truths)}).picture.effects;
+        Effects e = augmented(a, seed, {labelled(W, H, truths)}).transform.effects;
         sharp += e.blur == 0;
         background += e.blur == 8 && e.spares_boxes;
         whole += e.blur == 2 && !e.spares_boxes;

@@ -165,17 +165,16 @@ TEST(Boxes, MeasuresMatchTheirFormulas)
     // They share 1 of 5 units of area, within a 3 x 2 rectangle; the centres are 1 and 0.5 apart.
     Box a = {1, 1, 2, 2}, b = {2, 1.5f, 2, 1};
     float iou = 0.2f, distance = 1.25f / 13, aspect = 0.04195646f;
-    EXPECT_FLOAT_EQ(box_measure(MEASURE_IOU, a, b), iou);
-    EXPECT_NEAR(box_measure(MEASURE_GIOU, a, b), iou - 1.0f / 6, 1e-6);
-    EXPECT_NEAR(box_measure(MEASURE_DIOU, a, b), iou - powf(distance, 0.6f), 1e-6);
-    EXPECT_NEAR(box_measure(MEASURE_CIOU, a, b), iou - distance - aspect * aspect / (1 - iou + aspect), 1e-6);
+    EXPECT_FLOAT_EQ(box_iou_of_kind(IOU_PLAIN, a, b), iou);
+    EXPECT_NEAR(box_iou_of_kind(IOU_GIOU, a, b), iou - 1.0f / 6, 1e-6);
+    EXPECT_NEAR(box_iou_of_kind(IOU_DIOU, a, b), iou - powf(distance, 0.6f), 1e-6);
+    EXPECT_NEAR(box_iou_of_kind(IOU_CIOU, a, b), iou - distance - aspect * aspect / (1 - iou + aspect), 1e-6);
 }
 
 TEST(Boxes, EqualBoxesAgreeFullyAndSeparateOnesNotAtAll)
 {
     Box a = {0.5f, 0.5f, 0.25f, 0.5f}, apart = {2, 2, 0.25f, 0.25f}, point = {0.5f, 0.5f, 0, 0};
-    for (Measure measure : {MEASURE_IOU, MEASURE_GIOU, MEASURE_DIOU, MEASURE_CIOU})
-        EXPECT_EQ(box_measure(measure, a, a), 1);
+    for (IouKind iou_kind : {IOU_PLAIN, IOU_GIOU, IOU_DIOU, IOU_CIOU}) EXPECT_EQ(box_iou_of_kind(iou_kind, a, a), 1);
     EXPECT_EQ(box_iou(a, apart), 0);
     EXPECT_EQ(box_iou(point, point), 0);
     EXPECT_EQ(box_distance(point, point), 0);

@@ -185,11 +185,11 @@ TEST_F(Cfg, WhatIsNotSupportedStopsOrIsDisregardedAloud)
 TEST_F(Cfg, TheAverageRunsFromHalfWayUntilAThousandBeforeTheEndOrWarns)
 {
     EXPECT_EQ(remarks({{"max_batches=100", "max_batches=6000\nema_alpha=.5"}}), "");
-    const Averaging &a = net.settings.averaging;
-    EXPECT_TRUE(a.keep == 0.5f && a.first == 3000 && a.last == 5000);
+    const Ema &a = net.settings.ema;
+    EXPECT_TRUE(a.decay == 0.5f && a.first == 3000 && a.last == 5000);
     EXPECT_TRUE(contains(remarks({{"max_batches=100", "max_batches=2000\nema_alpha=.5"}}),
                          "a.cfg:9: ema_alpha=.5: has no effect"));
-    EXPECT_EQ(a.keep, 0);
+    EXPECT_EQ(a.decay, 0);
 }
 
 TEST_F(Cfg, KeysThatNeedAnotherSaySo)
@@ -303,17 +303,18 @@ TEST_F(Cfg, AbsurdValuesGetTheirRange)
 
 TEST_F(Cfg, PlansOfAbsurdNetworksEndEarly)
 {
-    auto measure = [&](int images, Fit *fit) {
-        PassSpec spec = {TYPE_F32, true, images, images, net.settings.width, net.settings.height, false};
-        return fit_measure(&net, &spec, {BACKEND_CPU, 0, 2}, fit, &err);
+    auto measure = [&](int images, Autobatch *autobatch) {
+        MicroBatchSpec spec = {TYPE_F32, true, images, images, net.settings.width, net.settings.height, false};
+        return autobatch_measure(&net, &spec, {BACKEND_CPU, 0, 2}, autobatch, &err);
     };
-    Fit fit;
-    ASSERT_TRUE(read({{"width=64", "width=32768"}, {"height=48", "height=32768"}}) && measure(64, &fit)) << err.message;
-    EXPECT_TRUE(fit.oversized);
+    Autobatch autobatch;
+    ASSERT_TRUE(read({{"width=64", "width=32768"}, {"height=48", "height=32768"}}) && measure(64, &autobatch))
+        << err.message;
+    EXPECT_TRUE(autobatch.oversized);
     ASSERT_TRUE(
         read({{"[maxpool]", repeated("[route]\nlayers=-1,-1\n", 17) + "[maxpool]"}, {"layers=-1,0", "layers=-1"}}))
         << err.message;
-    EXPECT_FALSE(measure(1, &fit));
+    EXPECT_FALSE(measure(1, &autobatch));
     EXPECT_TRUE(contains(err.message, "layer 11 [route]: the routes cut a tensor into 2048 pieces; the limit is 1024"));
 }
 
@@ -351,7 +352,7 @@ TEST_F(Cfg, BoxesThatNoMaskTakesAreCounted)
     Dataset dataset = {"list.txt", &sample, 1, 1};
     auto told = [&](const Changes &changes) {
         EXPECT_EQ(remarks(changes), "");
-        return capture_stderr([&] { masks_check(&net, &dataset); });
+        return capture_stderr([&] { check_anchor_coverage(&net, &dataset); });
     };
     EXPECT_EQ(told({}), "");
     EXPECT_EQ(told({{"mask=0,1", "mask=1,2"}}),

@@ -53,17 +53,18 @@ constexpr int W = 40, H = 30;
 
 struct Crops : testing::Test {
     Augmentation a = {};
-    Picture picture;
+    InputTransform transform;
     Truth classes[MOSAIC_IMAGES] = {{{}, 0}, {{}, 1}, {{}, 2}, {{}, 3}}, truths[MOSAIC_IMAGES];
 
     // Of images of 300 x 200.
-    const Tile &draw(int seed, int count)
+    const MosaicPatch &draw(int seed, int count)
     {
         LabelledSource images[MOSAIC_IMAGES];
         for (int i = 0; i < count; i++) images[i] = {{nullptr, 300, 200, {}}, &classes[i], 1};
         a.saturation = a.exposure = 1;
-        EXPECT_EQ(crop(&a, random_start(1, RANDOM_AUGMENT, seed), images, count, W, H, &picture, truths), count);
-        return picture.tiles[0];
+        EXPECT_EQ(random_crop(&a, random_start(1, RANDOM_AUGMENT, seed), images, count, W, H, &transform, truths),
+                  count);
+        return transform.patches[0];
     }
 };
 
@@ -74,7 +75,7 @@ TEST_F(Crops, ScaleTheShortSideWithinItsRangeAndReachEveryPartOfTheImageButNoFur
     std::vector<float> sides, xs, ys;
     int mirrored = 0;
     for (int seed = 0; seed < 1000; seed++) {
-        const Tile &t = draw(seed, 1);
+        const MosaicPatch &t = draw(seed, 1);
         ASSERT_FLOAT_EQ(std::abs(t.dx), t.dy);
         sides.push_back(200 / t.dy);
         xs.insert(xs.end(), {t.x0 + 0.5f - t.dx / 2, t.x0 + 0.5f + (W - 0.5f) * t.dx});
@@ -99,7 +100,7 @@ TEST_F(Crops, TurnRigidlyAboutTheCentre)
     float widest = 0;
     int upended = 0;
     for (int seed = 0; seed < 200; seed++) {
-        const Tile &t = draw(seed, 1);
+        const MosaicPatch &t = draw(seed, 1);
         EXPECT_NEAR(std::hypot(t.dx, t.y_across), 10, 1e-4);
         EXPECT_NEAR(std::hypot(t.x_down, t.dy), 10, 1e-4);
         EXPECT_NEAR(t.dx * t.x_down + t.y_across * t.dy, 0, 1e-4);
@@ -120,14 +121,14 @@ TEST_F(Crops, EachImagesShareIsWhatItHasOfThePixels)
     for (int seed = 0; seed < 90; seed++) {
         int count = 1 << seed % 3, pixels[MOSAIC_IMAGES + 1] = {};
         draw(seed, count);
-        blended += picture.effects.blended;
+        blended += transform.effects.blended;
         for (int i = 0; i < W * H; i++)
-            pixels[std::find_if(picture.tiles, picture.tiles + count,
-                                [=](const Tile &t) { return tile_covers(t, i % W, i / W); }) -
-                   picture.tiles]++;
+            pixels[std::find_if(transform.patches, transform.patches + count,
+                                [=](const MosaicPatch &t) { return patch_covers(t, i % W, i / W); }) -
+                   transform.patches]++;
         for (int i = 0; i < count; i++) {
             EXPECT_EQ(truths[i].class_id, i);
-            EXPECT_NEAR(truths[i].box.w * truths[i].box.h, picture.effects.blended ? 0.5 : pixels[i] / (1.0 * W * H),
+            EXPECT_NEAR(truths[i].box.w * truths[i].box.h, transform.effects.blended ? 0.5 : pixels[i] / (1.0 * W * H),
                         1e-6);
         }
     }
@@ -136,7 +137,7 @@ TEST_F(Crops, EachImagesShareIsWhatItHasOfThePixels)
 
 TEST(Centre, IsCutFromTheImageWithItsShortSideAtTheNetworks)
 {
-    Tile t = picture_centre({nullptr, 201, 101, {}}, 51, 51).tiles[0];  // scaled to 101 x 51
+    MosaicPatch t = transform_center_crop({nullptr, 201, 101, {}}, 51, 51).patches[0];  // scaled to 101 x 51
     EXPECT_EQ(std::vector({t.x0, t.dx, t.y0, t.dy}), std::vector<float>({50, 2, 0, 2}));
 }
 
@@ -150,7 +151,7 @@ TEST_P(Targets, AreMixedByShareAndSmoothed)
     TestNetwork net(
         folder.write("net.cfg", "[net]\nwidth=1\nheight=1\nchannels=4\nlabel_smooth_eps=0.3\n[maxpool]\n[softmax]\n"));
     SinglePass pass(net, GetParam(), true);
-    Tensor gradient = pass.keep(*(const Tensor *)pass.lw.flows[1].saved);
+    Tensor gradient = pass.keep(*(const Tensor *)pass.builder.nodes[1].saved);
     pass.load();
     const float rows[60] = {0.5f, 0.5f, 0.25f, 1, 2, 0.5f, 0.5f, 0.5f, 1, 0, 0.5f, 0.5f, 0.25f, 1, 0};
     pass.run({std::log(1.f), std::log(2.f), std::log(3.f), std::log(4.f)}, rows);
@@ -159,9 +160,10 @@ TEST_P(Targets, AreMixedByShareAndSmoothed)
     float entropy = 0;
     for (int i = 0; i < 4; i++) expected.push_back(targets[i] - scores[i]), entropy -= targets[i] * std::log(scores[i]);
     EXPECT_TRUE(all_close(pass.read(gradient), expected));
-    Tally sum = {};
-    for (const Tally &t : pass.fetch<Tally>((const Guard *)pass.engine.blocks[BLOCK_REPORT] + 1, TALLY_PARTS))
-        tally_add(&sum, t);
+    LossSums sum = {};
+    for (const LossSums &t :
+         pass.fetch<LossSums>((const GradScaler *)pass.executor.blocks[BLOCK_REPORT] + 1, LOSS_PARTS))
+        loss_sums_add(&sum, t);
     EXPECT_TRUE(all_close({sum.other_squares, sum.assigned}, {entropy, 1}));
 }
 

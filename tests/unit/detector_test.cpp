@@ -29,7 +29,7 @@ struct ShortBatch : testing::TestWithParam<Target> {
         real_run = device->run;
         device->run = [](Device *d, const Plan *plan, Error *e) {
             for (const Step *step = plan->steps; step < plan->steps + plan->step_count; step++)
-                if (step->kernel == &PAINT) sizes.push_back(step->operands.out[0].n);
+                if (step->kernel == &PREPROCESS) sizes.push_back(step->operands.out[0].n);
             return real_run(d, plan, e);
         };
     }
@@ -53,15 +53,15 @@ TEST_P(ShortBatch, RunsOnlyItsImagesOrOnAGpuTheNextPowerOfTwo)
 TEST_P(ShortBatch, EndsAScan)
 {
     NoiseDataset data(10);
-    StoreOptions options = {};
+    ImageCacheOptions options = {};
     options.format = {3};
     options.request_size = 8;
     options.single_use = true;
-    Store *store = store_open(device, &data.dataset, &options, &err);
-    ASSERT_TRUE(store) << err.message;
+    ImageCache *image_cache = image_cache_open(device, &data.dataset, &options, &err);
+    ASSERT_TRUE(image_cache) << err.message;
     DetectionSink ignore = [](void *, int, const Detections *, Error *) { return true; };
-    EXPECT_TRUE(detector_scan(detector, store, 10, {0.25f, 0.45f}, ignore, nullptr, &err)) << err.message;
-    store_close(store);
+    EXPECT_TRUE(detector_scan(detector, image_cache, 10, {0.25f, 0.45f}, ignore, nullptr, &err)) << err.message;
+    image_cache_close(image_cache);
     EXPECT_EQ(sizes, (std::vector{8, 2}));
 }
 

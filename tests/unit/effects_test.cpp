@@ -1,4 +1,4 @@
-// Turned and blended pictures, blur and noise.
+// Rotated and blended inputs, blur and noise.
 #include "image/effects.h"
 
 #include "pixels.h"
@@ -9,9 +9,9 @@ namespace
 
 constexpr int W = 40, H = 24, AREA = W * H;
 
-struct Painted : testing::TestWithParam<Target> {
+struct Preprocessed : testing::TestWithParam<Target> {
     Pixels pixels = noise_pixels(W, H, 1);
-    Picture picture = picture_fit({nullptr, W, H, {}}, W, H, false);
+    InputTransform transform = transform_fit({nullptr, W, H, {}}, W, H, false);
     Truth truth = {{0.5f, 0.5f, 0.5f, 0.5f}, 0};
 
     void SetUp() override
@@ -19,11 +19,11 @@ struct Painted : testing::TestWithParam<Target> {
         NEED_TARGET(GetParam());
     }
 
-    // The planes of `picture`, whose tiles all show `pixels`. It is the second of two, after one without effects.
-    std::vector<float> paint(PaintNeeds needs)
+    // The planes of `transform`, whose patches all show `pixels`. It is the second of two, after one without effects.
+    std::vector<float> preprocess(PreprocessNeeds needs)
     {
         struct Feed {
-            Picture pictures[2];
+            InputTransform transforms[2];
             int first_truth[3];
             Truth truth;
         };
@@ -33,17 +33,17 @@ struct Painted : testing::TestWithParam<Target> {
         plan_free(&pass.plan);
         plan_begin(&pass.plan, pass.device->hardware, &pass.err);
         auto field = [&](size_t offset) { return plan_block_at(&pass.plan, BLOCK_MOMENTUM, offset); };
-        PaintOperands from = {field(0), field(offsetof(Feed, first_truth)), field(offsetof(Feed, truth))};
+        PreprocessOperands from = {field(0), field(offsetof(Feed, first_truth)), field(offsetof(Feed, truth))};
         Tensor input = pass.keep(plan_tensor(&pass.plan, 2, {H, W, pixels.c}, TYPE_F32));
-        plan_paint(&pass.plan, needs, &from, input);
+        plan_preprocess(&pass.plan, needs, &from, input);
         pass.load(sizeof(Feed) + pixels.bytes.size());
 
-        for (Tile &tile : picture.tiles)
-            tile.source.pixels = (uint8_t *)pass.engine.blocks[BLOCK_MOMENTUM] + sizeof(Feed);
-        Feed feed = {{{}, picture}, {0, 0, 1}, truth};
+        for (MosaicPatch &patch : transform.patches)
+            patch.source.pixels = (uint8_t *)pass.executor.blocks[BLOCK_MOMENTUM] + sizeof(Feed);
+        Feed feed = {{{}, transform}, {0, 0, 1}, truth};
         std::vector<uint8_t> bytes((uint8_t *)&feed, (uint8_t *)(&feed + 1));
         bytes.insert(bytes.end(), pixels.bytes.begin(), pixels.bytes.end());
-        require(engine_write(&pass.engine, BLOCK_MOMENTUM, bytes.data(), bytes.size(), &pass.err) &&
+        require(executor_write(&pass.executor, BLOCK_MOMENTUM, bytes.data(), bytes.size(), &pass.err) &&
                     pass.device->run(pass.device, &pass.plan, &pass.err),
                 pass.err);
         std::vector<float> planes = pass.read(input);
@@ -62,10 +62,10 @@ struct Painted : testing::TestWithParam<Target> {
 };
 
 // A quarter turn: the canvas's rows run down the image, three of its pixels to one, and its columns two to one.
-TEST_P(Painted, ATurnedTileAveragesTheAreaOfEachPixel)
+TEST_P(Preprocessed, ATurnedTileAveragesTheAreaOfEachPixel)
 {
     pixels = noise_pixels(2 * H, 3 * W, 2);
-    Tile &t = picture.tiles[0];
+    MosaicPatch &t = transform.patches[0];
     t.source = {nullptr, pixels.w, pixels.h, {}};
     t.x0 = 0.5f, t.dx = 0, t.x_down = 2, t.y0 = 1, t.dy = 0, t.y_across = 3;
     t.averages = true;
@@ -74,33 +74,33 @@ TEST_P(Painted, ATurnedTileAveragesTheAreaOfEachPixel)
         for (int i = 0; i < 6; i++) sum += pixels.at(2 * v + i % 2, 3 * u + i / 2, c);
         return sum / 6;
     };
-    EXPECT_TRUE(all_close(paint({true, false, false}), planes_of(mean)));
+    EXPECT_TRUE(all_close(preprocess({true, false, false}), planes_of(mean)));
 }
 
-TEST_P(Painted, ABlendedPictureIsTheMeanOfItsTiles)
+TEST_P(Preprocessed, ABlendedPictureIsTheMeanOfItsTiles)
 {
-    Tile &mirrored = picture.tiles[picture.tile_count++] = picture.tiles[0];
+    MosaicPatch &mirrored = transform.patches[transform.patch_count++] = transform.patches[0];
     mirrored.x0 = W - 1, mirrored.dx = -1;
-    picture.effects.blended = true;
+    transform.effects.blended = true;
     auto mean = [&](int x, int y, int c) { return (pixels.at(x, y, c) + pixels.at(W - 1 - x, y, c)) / 2.0; };
-    EXPECT_TRUE(all_close(paint({true, false, false}), planes_of(mean)));
+    EXPECT_TRUE(all_close(preprocess({true, false, false}), planes_of(mean)));
 }
 
-TEST_P(Painted, ATileTurns)
+TEST_P(Preprocessed, ATileTurns)
 {
-    Tile &tile = picture.tiles[0];
-    tile.dx = tile.dy = 0, tile.y0 = H - 1, tile.x_down = 1, tile.y_across = -1;
-    auto turned = [&](int x, int y, int c) { return x < H ? pixels.at(y, H - 1 - x, c) : 0; };
-    EXPECT_TRUE(all_close(paint({true, true, true}), planes_of(turned)));
+    MosaicPatch &patch = transform.patches[0];
+    patch.dx = patch.dy = 0, patch.y0 = H - 1, patch.x_down = 1, patch.y_across = -1;
+    auto rotated = [&](int x, int y, int c) { return x < H ? pixels.at(y, H - 1 - x, c) : 0; };
+    EXPECT_TRUE(all_close(preprocess({true, true, true}), planes_of(rotated)));
 }
 
 // OpenCV's GaussianBlur for a kernel of 17, in two dimensions at once.
-TEST_P(Painted, BlurIsAGaussianThatMaySpareTheBoxes)
+TEST_P(Preprocessed, BlurIsAGaussianThatMaySpareTheBoxes)
 {
     auto mirror = [](int i, int size) { return size - 1 - std::abs(size - 1 - std::abs(i)); };
-    picture.effects.blur = 8;
+    transform.effects.blur = 8;
     for (bool spares : {false, true}) {
-        picture.effects.spares_boxes = spares;
+        transform.effects.spares_boxes = spares;
         std::vector<float> expected = planes_of([&](int x, int y, int c) -> double {
             if (spares && x >= W / 4 && x < 3 * W / 4 && y >= H / 4 && y < 3 * H / 4) return pixels.at(x, y, c);
             double sum = 0, total = 0;
@@ -112,16 +112,16 @@ TEST_P(Painted, BlurIsAGaussianThatMaySpareTheBoxes)
             }
             return sum / total;
         });
-        EXPECT_TRUE(all_close(paint({false, true, false}), expected)) << spares;
+        EXPECT_TRUE(all_close(preprocess({false, true, false}), expected)) << spares;
     }
 }
 
-TEST_P(Painted, NoiseIsNormalInEveryChannelAndFollowsItsSeed)
+TEST_P(Preprocessed, NoiseIsNormalInEveryChannelAndFollowsItsSeed)
 {
     for (int channels : {3, 1}) {
         pixels = Pixels(W, H, channels, 102);
-        picture.effects = {false, false, 0, 0.05f, 7};
-        std::vector<float> noisy = paint({false, false, true});
+        transform.effects = {false, false, 0, 0.05f, 7};
+        std::vector<float> noisy = preprocess({false, false, true});
         double count = (double)noisy.size(), sum = 0, squares = 0, within = 0, across = 0;
         for (size_t i = 0; i < noisy.size(); i++) {
             double z = (noisy[i] - 0.4) / 0.05;
@@ -133,13 +133,13 @@ TEST_P(Painted, NoiseIsNormalInEveryChannelAndFollowsItsSeed)
         EXPECT_NEAR(squares / count, 1, error * std::sqrt(2));
         EXPECT_NEAR(within / count, 0.6827, error * 0.47);
         EXPECT_NEAR(across / count, 0, error);
-        EXPECT_EQ(paint({false, false, true}), noisy);
-        picture.effects.seed++;
-        EXPECT_NE(paint({false, false, true}), noisy);
+        EXPECT_EQ(preprocess({false, false, true}), noisy);
+        transform.effects.seed++;
+        EXPECT_NE(preprocess({false, false, true}), noisy);
     }
 }
 
-INSTANTIATE_TEST_SUITE_P(Targets, Painted, testing::Values(CPU, GPU_FP32),
+INSTANTIATE_TEST_SUITE_P(Targets, Preprocessed, testing::Values(CPU, GPU_FP32),
                          [](const auto &test) { return test.param.name; });
 
 }  // namespace

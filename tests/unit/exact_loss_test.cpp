@@ -31,12 +31,12 @@ struct BareHead {
     SinglePass pass;
     Tensor kept;
     std::vector<float> rows = std::vector<float>(60), gradient;
-    Tally tally = {};
+    LossSums sums = {};
 
     // The boxes are in cells.
     BareHead(const std::string &keys, const std::vector<Truth> &truths, const Target &target = CPU)
         : net(folder.write("net.cfg", head_cfg("[maxpool]", keys))), pass(net, target, true),
-          kept(pass.keep(*(const Tensor *)pass.lw.flows[1].saved))
+          kept(pass.keep(*(const Tensor *)pass.builder.nodes[1].saved))
     {
         pass.load();
         float *row = rows.data();
@@ -48,19 +48,19 @@ struct BareHead {
     {
         pass.run(input, rows.data());
         gradient = pass.read(kept);
-        tally = pass.tally(0);
-        return (double)tally.box_squares + tally.other_squares;
+        sums = pass.sums(0);
+        return (double)sums.box_squares + sums.other_squares;
     }
 
-    // Anchor, column and row of each slot that learns a class, as three digits.
+    // Anchor, column and row of each prediction that learns a class, as three digits.
     std::set<int> positives()
     {
         loss();
-        std::set<int> slots;
+        std::set<int> preds;
         for (int i = 0; i < 2 * CELLS; i++)
-            if (gradient[at(i / CELLS, SLOT_CLASSES, i % W, i % CELLS / W)] != 0)
-                slots.insert(100 * (i / CELLS) + 10 * (i % W) + i % CELLS / W);
-        return slots;
+            if (gradient[at(i / CELLS, PRED_CLASSES, i % W, i % CELLS / W)] != 0)
+                preds.insert(100 * (i / CELLS) + 10 * (i % W) + i % CELLS / W);
+        return preds;
     }
 };
 
@@ -70,7 +70,7 @@ TEST(IouGradient, HasThePapersValues)
     Box box = {1, 1, 2, 2}, truth = {3, 2, 4, 2};
     double iou = 1. / 11, aspect = std::pow(2 * (std::atan(2) - M_PI / 4) / M_PI, 2);
     const double values[] = {iou, iou - 4. / 15, iou - 5. / 34, iou - 5. / 34 - aspect * aspect / (1 - iou + aspect)};
-    for (int m = 0; m < 4; m++) EXPECT_NEAR(iou_gradient((Measure)m, box, truth).value, values[m], 1e-6) << m;
+    for (int m = 0; m < 4; m++) EXPECT_NEAR(iou_gradient((IouKind)m, box, truth).value, values[m], 1e-6) << m;
 }
 
 TEST(IouGradient, OfCiouIsDiousLessTheAspectTermsAtAFixedWeight)
@@ -85,7 +85,7 @@ TEST(IouGradient, OfCiouIsDiousLessTheAspectTermsAtAFixedWeight)
         double weight = aspect(b.w, b.h) / (1 - box_iou(b, t) + aspect(b.w, b.h)), e = 1e-5;
         const double slopes[] = {0, 0, (aspect(b.w + e, b.h) - aspect(b.w - e, b.h)) / (2 * e),
                                  (aspect(b.w, b.h + e) - aspect(b.w, b.h - e)) / (2 * e)};
-        Graded ciou = iou_gradient(MEASURE_CIOU, b, t), diou = iou_gradient(MEASURE_DIOU, b, t);
+        Dual ciou = iou_gradient(IOU_CIOU, b, t), diou = iou_gradient(IOU_DIOU, b, t);
         for (int k = 0; k < 4; k++) ASSERT_NEAR(ciou.by[k], diou.by[k] - weight * slopes[k], 1e-5) << i << ", " << k;
     }
 }
@@ -132,18 +132,18 @@ TEST(ExactLoss, ASlotLearnsTheTruthThatItFitsBestAndWithSmoothingItsIou)
     BareHead head("objectness_smooth=1 obj_normalizer=2 cls_normalizer=3 iou_normalizer=5 delta_normalizer=10", truths);
     EXPECT_NEAR(head.loss(), 5 * 0.2 + (2 * 48 + 3 * 2) * std::log(2), 1e-4);
     auto entry = [&](int k) { return head.gradient[at(0, k, 2, 1)]; };
-    EXPECT_TRUE(all_close({entry(SLOT_H), entry(SLOT_OBJECT), entry(SLOT_CLASSES), entry(SLOT_CLASSES + 1)},
+    EXPECT_TRUE(all_close({entry(PRED_H), entry(PRED_OBJECT), entry(PRED_CLASSES), entry(PRED_CLASSES + 1)},
                           {-40, 6, -15, 15}));
     EXPECT_TRUE(
-        all_close({head.gradient[at(1, SLOT_OBJECT, 2, 1)], head.tally.iou, head.tally.assigned}, {-10, 0.8f, 1}));
+        all_close({head.gradient[at(1, PRED_OBJECT, 2, 1)], head.sums.iou, head.sums.assigned}, {-10, 0.8f, 1}));
 }
 
 TEST(ExactLoss, SparesAFreeSlotAboveIgnoreThresh)
 {
     BareHead head("ignore_thresh=.45", {{{2.5f, 1.5f, 3, 2}, 0}});  // one cell to the side the IoU is 1/2, and down 1/3
     head.loss();
-    EXPECT_EQ(head.gradient[at(1, SLOT_OBJECT, 3, 1)], 0);
-    EXPECT_EQ(head.gradient[at(1, SLOT_OBJECT, 2, 2)], -0.5f);
+    EXPECT_EQ(head.gradient[at(1, PRED_OBJECT, 3, 1)], 0);
+    EXPECT_EQ(head.gradient[at(1, PRED_OBJECT, 2, 2)], -0.5f);
 }
 
 struct ExactLossOn : testing::TestWithParam<Target> {
@@ -161,16 +161,17 @@ TEST_P(ExactLossOn, WithNewCoordsAConfidentMistakeKeepsItsWholeGradient)
         folder.write("net.cfg", head_cfg("[conv]\nfilters=14\nactivation=logistic", "new_coords=1", "channels=3")));
     std::fill_n(net.params, net.layout.size, 0.f);
     const size_t biases = net.layout.params[0].offset;
-    net.params[biases + SLOT_OBJECT] = 9;
-    net.params[biases + SLOT_CLASSES] = -14;
+    net.params[biases + PRED_OBJECT] = 9;
+    net.params[biases + PRED_CLASSES] = -14;
     SinglePass pass(net, GetParam(), true);
     pass.loss_scale = 1.f / 32;  // to which training in fp16 would lower it: e^14 is beyond that type
     pass.load();
     const float rows[60] = {0.4f, 0.4f, 1.f / W, 1.f / H, 0};
     pass.run(std::vector<float>((size_t)3 * CELLS), rows);
-    std::vector<float> gradient = pass.fetch<float>((float *)pass.engine.blocks[BLOCK_PASS_VECTORS] + biases, ENTRIES);
-    EXPECT_NEAR(32 * gradient[SLOT_OBJECT], 1 - CELLS, 0.1);
-    EXPECT_NEAR(32 * gradient[SLOT_CLASSES], 1, 0.01);
+    std::vector<float> gradient =
+        pass.fetch<float>((float *)pass.executor.blocks[BLOCK_VECTOR_GRADIENTS] + biases, ENTRIES);
+    EXPECT_NEAR(32 * gradient[PRED_OBJECT], 1 - CELLS, 0.1);
+    EXPECT_NEAR(32 * gradient[PRED_CLASSES], 1, 0.01);
 }
 
 INSTANTIATE_TEST_SUITE_P(Targets, ExactLossOn, testing::ValuesIn(ALL_TARGETS),

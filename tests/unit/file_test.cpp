@@ -152,7 +152,7 @@ TEST_F(File, TwoOutputsOfOneCommandCannotShareAName)
 
 // Files a and b are new; the folder has an old b and c.
 struct FileSet : File {
-    PartFolder part = {};
+    AtomicFolder part = {};
 
     FileSet()
     {
@@ -161,7 +161,7 @@ struct FileSet : File {
 
     bool fill()
     {
-        std::string aside = part_folder_open(&part, folder.root.c_str(), &err) ? part.aside : "/dev/null";
+        std::string aside = atomic_folder_open(&part, folder.root.c_str(), &err) ? part.aside : "/dev/null";
         return save(aside + "/a", "new", &err) && save(aside + "/b", "new", &err);
     }
 
@@ -176,7 +176,7 @@ TEST_F(FileSet, AllComeWithTheCommit)
 {
     ASSERT_TRUE(fill()) << err.message;
     expect_unchanged(3);
-    EXPECT_TRUE(part_folder_commit(&part, &err)) << err.message;
+    EXPECT_TRUE(atomic_folder_commit(&part, &err)) << err.message;
     EXPECT_EQ(folder.read("a") + folder.read("b") + folder.read("c"), "newnewold");
     EXPECT_EQ(entries(), 3);
 }
@@ -185,7 +185,7 @@ TEST_F(FileSet, NoneComesIfOneCannot)
 {
     folder.write("a/mine", "kept");
     ASSERT_TRUE(fill()) << err.message;
-    EXPECT_FALSE(part_folder_commit(&part, &err));
+    EXPECT_FALSE(atomic_folder_commit(&part, &err));
     EXPECT_TRUE(contains(err.message, "a: cannot write: Is a directory"));
     EXPECT_EQ(folder.read("a/mine"), "kept");
     expect_unchanged(3);
@@ -200,16 +200,16 @@ TEST_F(FileSet, ASignalLeavesTheOldFiles)
 TEST_F(FileSet, WhatAKillLeftIsDiscardedByTheRerun)
 {
     EXPECT_TRUE(in_child([&] { return fill(); }));
-    ASSERT_TRUE(part_folder_open(&part, folder.root.c_str(), &err)) << err.message;
-    EXPECT_TRUE(part_folder_commit(&part, &err)) << err.message;
+    ASSERT_TRUE(atomic_folder_open(&part, folder.root.c_str(), &err)) << err.message;
+    EXPECT_TRUE(atomic_folder_commit(&part, &err)) << err.message;
     expect_unchanged();
 }
 
 TEST_F(FileSet, AbandoningRemovesANewFolderButNothingThatLinksLeadTo)
 {
-    ASSERT_TRUE(part_folder_open(&part, folder.path("out").c_str(), &err)) << err.message;
+    ASSERT_TRUE(atomic_folder_open(&part, folder.path("out").c_str(), &err)) << err.message;
     std::filesystem::create_directory_symlink(folder.root, std::string(part.aside) + "/link");
-    part_folder_abandon(&part);
+    atomic_folder_abandon(&part);
     expect_unchanged();
 }
 

@@ -1,4 +1,4 @@
-// The layers, the heads and the optimiser against Darknet's own results; see tests/golden/README.md.
+// The layers, the heads and the optimizer against Darknet's own results; see tests/golden/README.md.
 #include "heads/head.h"
 #include "npy.h"
 #include "single_pass.h"
@@ -65,13 +65,13 @@ TEST_P(GoldenHead, OutputGradientAndLossMatch)
     TestNetwork net(path("net.cfg"), path("net.weights"));
     SinglePass pass(net, target, true);
     Tensor input = pass.keep_output(0), output = pass.keep_output(1),
-           gradient = pass.keep(head_gradient(&net.layers[1], &pass.lw));
+           gradient = pass.keep(head_gradient(&net.layers[1], &pass.builder));
     pass.load();
     pass.run(array("input"), array("truth").data());
     EXPECT_TRUE(all_close(pass.read(input), array("head_input")));
     EXPECT_TRUE(all_close(pass.read(output), array("output")));
     EXPECT_TRUE(all_close(pass.read(gradient), array("delta")));
-    EXPECT_TRUE(all_close({head_loss(net.layers[1].head, pass.tally(0))}, array("loss")));
+    EXPECT_TRUE(all_close({head_loss(net.layers[1].head, pass.sums(0))}, array("loss")));
 }
 
 struct GoldenBoxes : Golden {
@@ -157,9 +157,9 @@ struct GoldenTraining : Golden {
             if (!outcome) continue;
             losses.push_back(outcome->loss);
             rates.push_back(outcome->rate);
-            require(
-                engine_read(&trainer.engine, BLOCK_PARAMS, trained.data(), trained.size() * sizeof(float), &net.err),
-                net.err);
+            require(executor_read(&trainer.executor, BLOCK_PARAMS, trained.data(), trained.size() * sizeof(float),
+                                  &net.err),
+                    net.err);
             if (outcome->iteration != 2)
                 expect_weights(net, trained, "after" + std::to_string(outcome->iteration) + ".weights");
         }

@@ -64,7 +64,7 @@ uint32_t crc32(const std::vector<uint8_t> &bytes)
     return ~crc;
 }
 
-// JPEG at quality 92 to 95 moves the smooth test picture by a few levels; misreading it moves it by a hundred or more.
+// JPEG at quality 92 to 95 moves the smooth test image by a few levels; misreading it moves it by a hundred or more.
 constexpr int JPEG_ERROR = 10;
 
 }  // namespace
@@ -172,7 +172,7 @@ TEST(Image, ReadsWebp)
     Error err = {};
     ImageInfo info;
     ASSERT_TRUE(image_probe((FIXTURES + "turned.webp").c_str(), &info, &err)) << err.message;
-    EXPECT_EQ(std::tuple(info.w, info.h, info.turned), std::tuple(40, 24, true));
+    EXPECT_EQ(std::tuple(info.w, info.h, info.rotated), std::tuple(40, 24, true));
     for (int channels : {1, 3}) {
         Pixels reference = load_pixels(FIXTURES + "reference.png", channels);
         for (const char *name : {"turned.webp", "alpha.webp"})
@@ -305,7 +305,7 @@ TEST(Image, ReducesByAveragingAreas)
     }
 }
 
-// A decoder that shrinks rounds the size up, and taking that size for the picture's would move the edges.
+// A decoder that shrinks rounds the size up, and taking that size for the image's would move the edges.
 TEST(Image, ReducesJpegsWithoutMovingAnything)
 {
     TempFolder folder;

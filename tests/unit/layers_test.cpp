@@ -214,9 +214,9 @@ struct ProbedNetwork : TestNetwork {
     {
         Layer *last = &layers[layer_count - 1];
         probe = *last->kind;
-        probe.backward = [](const Layer *l, Lowering *lw) {
-            Tensor t = tensor_as(plan_block(lw->plan, BLOCK_MOMENTUM, 0, 1, TYPE_F32), lw->images, l->out);
-            flow_add_gradient(lw, input_flow(l, lw, 0), t);
+        probe.backward = [](const Layer *l, PlanBuilder *builder) {
+            Tensor t = tensor_as(plan_block(builder->plan, BLOCK_MOMENTUM, 0, 1, TYPE_F32), builder->images, l->out);
+            node_add_gradient(builder, input_node(l, builder, 0), t);
         };
         last->kind = &probe;
         last->head = &head;
@@ -231,15 +231,16 @@ struct Probe : SinglePass {
     {
         output = keep_output(net->layer_count - 1);
         gradients = param_lines(&plan, &net->layout, BLOCK_GRADIENT, TYPE_F32);
-        Tensor vectors = plan_block(&plan, BLOCK_PASS_VECTORS, 0, 1, TYPE_F32), first_lines = gradients;
+        Tensor vectors = plan_block(&plan, BLOCK_VECTOR_GRADIENTS, 0, 1, TYPE_F32), first_lines = gradients;
         first_lines.h = (int)(net->layout.vectors_end / PARAM_LINE);
         vectors = tensor_as(vectors, 1, tensor_shape(first_lines));
-        plan_sum(&plan, {1, {{param_lines(&plan, &net->layout, BLOCK_PASS_WEIGHTS, spec.type), 0, false}}}, gradients);
+        plan_sum(&plan, {1, {{param_lines(&plan, &net->layout, BLOCK_WEIGHT_GRADIENTS, spec.type), 0, false}}},
+                 gradients);
         plan_sum(&plan, {1, {{vectors, 0, false}}}, first_lines);
         load(tensor_bytes(output));
         planes = random_values((size_t)spec.images * spec.w * spec.h * 3, 2, 0, 1);
         direction = random_values(tensor_pixels(output) * output.stride, 3, -1, 1);
-        require(engine_write(&engine, BLOCK_MOMENTUM, direction.data(), tensor_bytes(output), &err), err);
+        require(executor_write(&executor, BLOCK_MOMENTUM, direction.data(), tensor_bytes(output), &err), err);
     }
 
     double loss()
@@ -250,11 +251,11 @@ struct Probe : SinglePass {
                                   [](double a, double b) { return a * b; });
     }
 
-    // And the shares of the rolling statistics.
+    // And the shares of the running statistics.
     std::vector<float> gradient()
     {
         run(planes);
-        return fetch<float>(engine.blocks[BLOCK_GRADIENT], net->layout.size);
+        return fetch<float>(executor.blocks[BLOCK_GRADIENT], net->layout.size);
     }
 };
 
@@ -301,7 +302,7 @@ TEST_P(Backward, MatchesFiniteDifferences)
 INSTANTIATE_TEST_SUITE_P(Layers, Backward, testing::ValuesIn(case_names()),
                          [](const auto &test) { return test.param; });
 
-// Pieces and terms in every combination that the lowering has to sort out.
+// Pieces and terms in every combination that the plan builder has to sort out.
 static std::string random_wiring(Random *random)
 {
     std::string brief = "batch=2 width=4 height=4 | conv bn filters=16 activation=mish";
@@ -358,10 +359,11 @@ TEST(CudaBuild, HasAGpuFunctionForEveryStep)
         ProbedNetwork net(tested.brief);
         const Settings &s = net.settings;
         for (bool training : {false, true}) {
-            PassSpec spec = {TYPE_BF16, training, settings_batch(&s), s.mini_batch, s.width, s.height, true};
+            MicroBatchSpec spec = {TYPE_BF16, training, settings_batch(&s), s.mini_batch, s.width, s.height, true};
             Plan plan;
-            Lowering lw;
-            EXPECT_TRUE(network_lower(&net, &spec, {BACKEND_GPU, 90, 132}, &plan, &lw, &net.err)) << net.err.message;
+            PlanBuilder builder;
+            EXPECT_TRUE(network_build_plan(&net, &spec, {BACKEND_GPU, 90, 132}, &plan, &builder, &net.err))
+                << net.err.message;
             for (const Step *step = plan.steps; step < plan.steps + plan.step_count; step++)
                 EXPECT_TRUE(step->kernel->gpu) << '"' << step->kernel->name << "\" of the case " << name;
             plan_free(&plan);

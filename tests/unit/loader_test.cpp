@@ -19,14 +19,14 @@ LoaderOptions usual_options()
     a.flip = a.mosaic = true;
     a.max_truths = 4;
     options.seed = 5;
-    options.pictures = 6;
+    options.batch_size = 6;
     options.format = {3};
     options.largest_side = 16;
     options.device_room = MIB;
     return options;
 }
 
-// All that a picture consists of, without the addresses.
+// All that a sample consists of, without the addresses.
 struct Recorded {
     std::vector<float> numbers;
     std::vector<Pixels> sources;
@@ -38,12 +38,12 @@ struct Recorded {
     }
 };
 
-void record(Device *device, const Picture &picture, const Truth *truths, int truth_count, Recorded *into)
+void record(Device *device, const InputTransform &transform, const Truth *truths, int truth_count, Recorded *into)
 {
     Error err = {};
-    into->sources.resize(picture.tile_count);
-    for (int i = 0; i < picture.tile_count; i++) {
-        const Tile &t = picture.tiles[i];
+    into->sources.resize(transform.patch_count);
+    for (int i = 0; i < transform.patch_count; i++) {
+        const MosaicPatch &t = transform.patches[i];
         into->numbers.insert(into->numbers.end(), {(float)t.right, (float)t.bottom, t.x0, t.dx, t.y0, t.dy, t.hue,
                                                    t.saturation, t.exposure, t.source.mean[0]});
         Pixels &pixels = into->sources[i] = Pixels(t.source.w, t.source.h, 3);
@@ -56,7 +56,7 @@ void record(Device *device, const Picture &picture, const Truth *truths, int tru
     }
 }
 
-// `count` is a multiple of options.pictures.
+// `count` is a multiple of options.batch_size.
 std::vector<Recorded> stream(NoiseDataset *data, LoaderOptions options, int count, int threads = 2)
 {
     MockGpu gpu(threads, MockGpu::PROMPT);
@@ -66,13 +66,13 @@ std::vector<Recorded> stream(NoiseDataset *data, LoaderOptions options, int coun
     if (!loader) throw std::runtime_error(err.message);
     EXPECT_TRUE(contains(log, std::to_string(data->dataset.count) + " image"));
     std::vector<Recorded> recorded(count);
-    std::vector<Picture> pictures(options.pictures);
-    std::vector<int> first(options.pictures + 1);
-    std::vector<Truth> truths((size_t)options.pictures * options.augmentation.max_truths);
-    for (int done = 0; done < count; done += options.pictures) {
-        EXPECT_TRUE(loader_next(loader, 16, 12, pictures.data(), first.data(), truths.data(), &err)) << err.message;
-        for (int i = 0; i < options.pictures; i++)
-            record(&gpu, pictures[i], truths.data() + first[i], first[i + 1] - first[i], &recorded[done + i]);
+    std::vector<InputTransform> transforms(options.batch_size);
+    std::vector<int> first(options.batch_size + 1);
+    std::vector<Truth> truths((size_t)options.batch_size * options.augmentation.max_truths);
+    for (int done = 0; done < count; done += options.batch_size) {
+        EXPECT_TRUE(loader_next(loader, 16, 12, transforms.data(), first.data(), truths.data(), &err)) << err.message;
+        for (int i = 0; i < options.batch_size; i++)
+            record(&gpu, transforms[i], truths.data() + first[i], first[i + 1] - first[i], &recorded[done + i]);
         EXPECT_TRUE(loader_release(loader, &err)) << err.message;
     }
     loader_close(loader);
@@ -85,10 +85,10 @@ TEST(Loader, PicturesDependOnlyOnTheSeedAndTheirNumber)
 {
     NoiseDataset data(11);
     std::vector<Recorded> expected = stream(&data, usual_options(), 60);
-    for (int pictures : {1, 4, 30}) {
+    for (int batch_size : {1, 4, 30}) {
         LoaderOptions options = usual_options();
-        options.pictures = pictures;
-        EXPECT_TRUE(stream(&data, options, 60) == expected) << pictures << " at once";
+        options.batch_size = batch_size;
+        EXPECT_TRUE(stream(&data, options, 60) == expected) << batch_size << " at once";
     }
     for (int threads : {1, 5}) {
         for (size_t host_room : {(size_t)0, 64 * MIB}) {
@@ -99,7 +99,7 @@ TEST(Loader, PicturesDependOnlyOnTheSeedAndTheirNumber)
         }
     }
     LoaderOptions resumed = usual_options(), reseeded = usual_options();
-    resumed.first_picture = 17;
+    resumed.first_sample = 17;
     EXPECT_TRUE(stream(&data, resumed, 36) == std::vector(expected.begin() + 17, expected.begin() + 53));
     reseeded.seed++;
     std::vector<Recorded> others = stream(&data, reseeded, 60);
@@ -114,13 +114,13 @@ TEST(Loader, TakesEverySampleOncePerEpochInANewOrder)
     options.augmentation.resize = 1;
     for (int count : {1, 2, 17, 64, 65, 300}) {
         NoiseDataset data(count);
-        std::vector<Recorded> pictures = stream(&data, options, EPOCHS * count);
+        std::vector<Recorded> samples = stream(&data, options, EPOCHS * count);
         std::vector<int> all(count);
         std::iota(all.begin(), all.end(), 0);
         std::set<std::vector<int>> orders = {all};
         for (int epoch = 0; epoch < EPOCHS; epoch++) {
             std::vector<int> order(count);
-            for (int i = 0; i < count; i++) order[i] = pictures[epoch * count + i].classes.at(0);
+            for (int i = 0; i < count; i++) order[i] = samples[epoch * count + i].classes.at(0);
             EXPECT_TRUE(std::is_permutation(order.begin(), order.end(), all.begin()));
             orders.insert(order);
         }
@@ -130,7 +130,7 @@ TEST(Loader, TakesEverySampleOncePerEpochInANewOrder)
 
 TEST(Loader, MakesHalfThePicturesMosaicsOfEvenlyDrawnImagesWithTheirOwnBoxes)
 {
-    constexpr int SAMPLES = 5, PICTURES = 1200;
+    constexpr int SAMPLES = 5, BATCH_SIZE = 1200;
     NoiseDataset data(SAMPLES);
     std::vector<Pixels> reduced;
     for (const std::string &path : data.paths) reduced.push_back(load_pixels(path, 3, 32));
@@ -138,15 +138,15 @@ TEST(Loader, MakesHalfThePicturesMosaicsOfEvenlyDrawnImagesWithTheirOwnBoxes)
     options.augmentation.jitter = 0;
     options.augmentation.resize = 1;
     int mosaics = 0, drawn[SAMPLES] = {};
-    for (const Recorded &picture : stream(&data, options, PICTURES)) {
-        ASSERT_EQ(picture.classes.size(), picture.sources.size());
-        mosaics += picture.sources.size() == 4;
-        for (size_t i = 0; i < picture.sources.size(); i++) {
-            ASSERT_TRUE(picture.sources[i] == reduced[picture.classes[i]]);
-            drawn[picture.classes[i]] += i > 0;
+    for (const Recorded &transform : stream(&data, options, BATCH_SIZE)) {
+        ASSERT_EQ(transform.classes.size(), transform.sources.size());
+        mosaics += transform.sources.size() == 4;
+        for (size_t i = 0; i < transform.sources.size(); i++) {
+            ASSERT_TRUE(transform.sources[i] == reduced[transform.classes[i]]);
+            drawn[transform.classes[i]] += i > 0;
         }
     }
-    EXPECT_NEAR(mosaics, PICTURES / 2.0, 70);  // four standard deviations, as below
+    EXPECT_NEAR(mosaics, BATCH_SIZE / 2.0, 70);  // four standard deviations, as below
     for (int count : drawn) EXPECT_NEAR(count, 3.0 * mosaics / SAMPLES, 70);
 }
 
@@ -157,13 +157,13 @@ TEST(Loader, GivesMosaicsTheirShareAndEndsThemAtTheirLastPicture)
     options.augmentation.mosaic_share = 0.8f;
     options.augmentation.mixup = true;
     int counts[MOSAIC_IMAGES + 1] = {};
-    for (const Recorded &picture : stream(&data, options, 600)) counts[picture.sources.size()]++;
+    for (const Recorded &transform : stream(&data, options, 600)) counts[transform.sources.size()]++;
     EXPECT_NEAR(counts[MOSAIC_IMAGES], 480, 40);
     EXPECT_NEAR(counts[MIXUP_IMAGES], 60, 30);
 
     options.augmentation.mosaic_share = 1;
     options.mixed_until = 9;
     std::string images;
-    for (const Recorded &picture : stream(&data, options, 12)) images += std::to_string(picture.sources.size());
+    for (const Recorded &transform : stream(&data, options, 12)) images += std::to_string(transform.sources.size());
     EXPECT_EQ(images, "444444444111");
 }

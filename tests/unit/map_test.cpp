@@ -40,16 +40,16 @@ struct Map : testing::Test {
     MapResult measure(int classes, const std::vector<Photo> &photos)
     {
         Error err = {};
-        MapTally tally;
+        MapAccumulator accumulator;
         MapResult result = {};
-        EXPECT_TRUE(map_begin(&tally, classes, &options, &arena, &err));
+        EXPECT_TRUE(map_begin(&accumulator, classes, &options, &arena, &err));
         for (const Photo &photo : photos) {
             Found found(classes, photo.found);
             Sample sample = sample_of(photo.truths), difficult = sample_of(photo.difficult);
-            EXPECT_TRUE(map_add(&tally, &found.view, &sample, &difficult, &err));
+            EXPECT_TRUE(map_add(&accumulator, &found.view, &sample, &difficult, &err));
         }
-        EXPECT_TRUE(map_finish(&tally, &result, &err));
-        map_free(&tally);
+        EXPECT_TRUE(map_finish(&accumulator, &result, &err));
+        map_free(&accumulator);
         return result;
     }
 };
@@ -142,17 +142,17 @@ TEST_F(Map, CocoRanksEqualScoresInTheOrderOfTheImages)
         std::vector<Photo> photos(STRAYS + 1, stray);
         photos[place] = hit;
         Error err = {};
-        CocoTally tally;
+        CocoAccumulator accumulator;
         CocoResult result;
-        ASSERT_TRUE(coco_begin(&tally, 1, &err));
+        ASSERT_TRUE(coco_begin(&accumulator, 1, &err));
         for (const Photo &photo : photos) {
             Found found(1, photo.found);
             Sample sample = sample_of(photo.truths);
             sample.w = sample.h = 100;
-            ASSERT_TRUE(coco_add(&tally, &found.view, &sample, nullptr, &err));
+            ASSERT_TRUE(coco_add(&accumulator, &found.view, &sample, nullptr, &err));
         }
-        ASSERT_TRUE(coco_finish(&tally, &result, &err));
-        coco_free(&tally);
+        ASSERT_TRUE(coco_finish(&accumulator, &result, &err));
+        coco_free(&accumulator);
         EXPECT_NEAR(result.figures[0], 1.0 / (place + 1), 1e-12) << place;
     }
 }
@@ -225,7 +225,7 @@ namespace
 {
 
 struct Reviewed : Map {
-    Review review = {};
+    ErrorAnalysis analysis = {};
 
     void look_at(int classes, const std::vector<Photo> &photos)
     {
@@ -233,13 +233,13 @@ struct Reviewed : Map {
         std::vector<Sample> samples(photos.size());
         for (size_t i = 0; i < photos.size(); i++) samples[i] = sample_of(photos[i].truths);
         Dataset dataset = {"", samples.data(), (int)samples.size(), 0};
-        EXPECT_TRUE(review_begin(&review, &dataset, classes, &options, &err));
+        EXPECT_TRUE(analysis_begin(&analysis, &dataset, classes, &options, &err));
         for (size_t i = 0; i < photos.size(); i++) {
             Found found(classes, photos[i].found);
             Sample difficult = sample_of(photos[i].difficult);
-            EXPECT_TRUE(review_add(&review, &found.view, &samples[i], &difficult, &err));
+            EXPECT_TRUE(analysis_add(&analysis, &found.view, &samples[i], &difficult, &err));
         }
-        arena_adopt(&arena, &review.arena);
+        arena_adopt(&arena, &analysis.arena);
     }
 };
 
@@ -251,24 +251,24 @@ TEST_F(Reviewed, EachLabelAndPredictionIsInTheMatrixOnce)
     Photo mistaken_and_faint = {{{LEFT, {0, 0.9f}}, {RIGHT, {0, 0.2f}}}, {{LEFT, 0}, {RIGHT, 1}}};
     Photo difficult = {{{MIDDLE, {0.9f}}}, {}, {{MIDDLE, 0}}};
     look_at(2, {right_twice_and_as_other, mistaken_and_faint, difficult});
-    EXPECT_EQ(std::vector<int64_t>(review.confusion, review.confusion + 9),
+    EXPECT_EQ(std::vector<int64_t>(analysis.confusion, analysis.confusion + 9),
               std::vector<int64_t>({1, 1, 0, 0, 0, 1, 1, 1, 0}));
-    ASSERT_EQ(review.worst_count, 2);
-    EXPECT_EQ(std::vector<int>(
-                  {review.worst[0].missed, review.worst[0].wrong, review.worst[1].missed, review.worst[1].wrong}),
+    ASSERT_EQ(analysis.worst_count, 2);
+    EXPECT_EQ(std::vector<int>({analysis.worst[0].missed, analysis.worst[0].wrong, analysis.worst[1].missed,
+                                analysis.worst[1].wrong}),
               std::vector<int>({2, 1, 0, 2}));
 }
 
 TEST_F(Reviewed, KeepsTheWorstImagesAndTheCommonestClasses)
 {
-    constexpr int PHOTOS = REVIEW_CLASSES + 3;
+    constexpr int PHOTOS = ANALYSIS_CLASSES + 3;
     std::vector<Photo> photos(PHOTOS);
     for (int c = 0; c < PHOTOS; c++) photos[c * 7 % PHOTOS].truths.assign(c + 1, {LEFT, c});
     look_at(PHOTOS, photos);
-    ASSERT_EQ(review.worst_count, REVIEW_IMAGES);
-    for (int i = 0; i < REVIEW_IMAGES; i++) EXPECT_EQ(review.worst[i].missed, PHOTOS - i);
-    int background = review.places - 1;
-    EXPECT_EQ(review.class_at[0], 3);
-    EXPECT_EQ(review.confusion[background], 4);
-    EXPECT_EQ(review.confusion[REVIEW_CLASSES * review.places + background], 1 + 2 + 3);
+    ASSERT_EQ(analysis.worst_count, ANALYSIS_IMAGES);
+    for (int i = 0; i < ANALYSIS_IMAGES; i++) EXPECT_EQ(analysis.worst[i].missed, PHOTOS - i);
+    int background = analysis.places - 1;
+    EXPECT_EQ(analysis.class_at[0], 3);
+    EXPECT_EQ(analysis.confusion[background], 4);
+    EXPECT_EQ(analysis.confusion[ANALYSIS_CLASSES * analysis.places + background], 1 + 2 + 3);
 }

@@ -29,7 +29,7 @@ class MockGpu : public Device
         allocate = locked<&MockGpu::do_allocate>;
         release = locked<&MockGpu::do_release>;
         copy = locked<&MockGpu::do_copy>;
-        finish = locked<&MockGpu::do_finish>;
+        synchronize = locked<&MockGpu::do_synchronize>;
         fence_open = locked<&MockGpu::do_fence_open>;
         fence_close = locked<&MockGpu::do_fence_close>;
         fence_set = locked<&MockGpu::do_fence_set>;
@@ -131,7 +131,7 @@ class MockGpu : public Device
         return true;
     }
 
-    bool do_finish(Queue queue, Error *)
+    bool do_synchronize(Queue queue, Error *)
     {
         run_until(end_of(queue));
         return true;

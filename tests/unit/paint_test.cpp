@@ -1,38 +1,40 @@
-// The kernel that paints the network's input from 8-bit images.
+// The kernel that renders the network's input from 8-bit images.
 #include "image/paint.h"
 
 #include "npy.h"
 #include "pixels.h"
 #include "single_pass.h"
 
-struct Paint : testing::TestWithParam<Target> {
+struct Preprocess : testing::TestWithParam<Target> {
     void SetUp() override
     {
         NEED_TARGET(GetParam());
     }
 
-    // Paints a w x h canvas and returns its planes. All tiles show `pixels`.
-    static std::vector<float> paint(Picture picture, const std::vector<uint8_t> &pixels, int w, int h, int channels = 3)
+    // Renders a w x h canvas and returns its planes. All patches show `pixels`.
+    static std::vector<float> preprocess(InputTransform transform, const std::vector<uint8_t> &pixels, int w, int h,
+                                         int channels = 3)
     {
         TempFolder folder;
         TestNetwork net(folder.write("net.cfg", "[net]\nwidth=" + std::to_string(w) + "\nheight=" + std::to_string(h) +
                                                     "\nchannels=" + std::to_string(channels) + "\n[maxpool]\n"));
         SinglePass pass(net, GetParam(), false);
         for (Step *step = pass.plan.steps; step < pass.plan.steps + pass.plan.step_count; step++)
-            if (step->kernel == &UNPLANE) step->kernel = &PAINT;
+            if (step->kernel == &FROM_NCHW) step->kernel = &PREPROCESS;
         Tensor canvas = pass.keep_output(0);
         pass.load(pixels.size());
-        require(engine_write(&pass.engine, BLOCK_MOMENTUM, pixels.data(), pixels.size(), &pass.err), pass.err);
-        for (Tile &tile : picture.tiles) tile.source.pixels = (const uint8_t *)pass.engine.blocks[BLOCK_MOMENTUM];
-        std::vector<float> recipe(sizeof picture / sizeof(float));
-        memcpy(recipe.data(), &picture, sizeof picture);
+        require(executor_write(&pass.executor, BLOCK_MOMENTUM, pixels.data(), pixels.size(), &pass.err), pass.err);
+        for (MosaicPatch &patch : transform.patches)
+            patch.source.pixels = (const uint8_t *)pass.executor.blocks[BLOCK_MOMENTUM];
+        std::vector<float> recipe(sizeof transform / sizeof(float));
+        memcpy(recipe.data(), &transform, sizeof transform);
         pass.run(recipe);
         return pass.read(canvas);
     }
 };
 
 // The golden input is not 8-bit, but resizing is linear: its high and its low byte are resized apart.
-TEST_P(Paint, FitsAsDarknetDoes)
+TEST_P(Preprocess, FitsAsDarknetDoes)
 {
     Npy input = npy_read("tests/golden/image_resize/input.npy");
     int h = input.shape[1], w = input.shape[2];
@@ -44,9 +46,10 @@ TEST_P(Paint, FitsAsDarknetDoes)
     }
     for (std::string name : {"stretch_w36_h40", "stretch_w16_h12", "letterbox_w24_h24", "letterbox_w32_h10"}) {
         Npy expected = npy_read("tests/golden/image_resize/" + name + ".npy");
-        Picture picture = picture_fit({nullptr, w, h, {}}, expected.shape[2], expected.shape[1], name[0] == 'l');
+        InputTransform transform =
+            transform_fit({nullptr, w, h, {}}, expected.shape[2], expected.shape[1], name[0] == 'l');
         auto resized = [&](const std::vector<uint8_t> &pixels) {
-            return paint(picture, pixels, expected.shape[2], expected.shape[1]);
+            return preprocess(transform, pixels, expected.shape[2], expected.shape[1]);
         };
         std::vector<float> result = resized(high), fine = resized(low), margin = resized(none);
         for (size_t i = 0; i < result.size(); i++) result[i] += (fine[i] - margin[i]) / 255;
@@ -82,7 +85,7 @@ static std::vector<float> scaled(Pixels image, int w, int h, PixelRange place, I
     return planes;
 }
 
-TEST_P(Paint, ScalesWithAlignedEdgesAndAveragesAreas)
+TEST_P(Preprocess, ScalesWithAlignedEdgesAndAveragesAreas)
 {
     constexpr int W = 24, H = 16;
     const struct {
@@ -94,10 +97,10 @@ TEST_P(Paint, ScalesWithAlignedEdgesAndAveragesAreas)
             for (bool letter_box : {false, true}) {
                 Pixels image = noise_pixels(w, h, 1);
                 if (h == 9) image.c = 1;
-                Picture picture = picture_fit({nullptr, w, h, {}}, W, H, letter_box, interpolation);
+                InputTransform transform = transform_fit({nullptr, w, h, {}}, W, H, letter_box, interpolation);
                 PixelRange place = letter_box ? letterboxed : PixelRange{0, 0, W, H};
-                EXPECT_TRUE(
-                    all_close(paint(picture, image.bytes, W, H, image.c), scaled(image, W, H, place, interpolation)))
+                EXPECT_TRUE(all_close(preprocess(transform, image.bytes, W, H, image.c),
+                                      scaled(image, W, H, place, interpolation)))
                     << w << " " << interpolation << " " << letter_box;
             }
 }
@@ -109,22 +112,22 @@ TEST(Letterbox, IsUndoneByTheMarginThatItHas)
 }
 
 // The textbook's way there and back, by sectors.
-static std::array<float, 3> adjusted_through_hsv(std::array<float, 3> c, const Tile &tile)
+static std::array<float, 3> adjusted_through_hsv(std::array<float, 3> c, const MosaicPatch &patch)
 {
     float high = std::max({c[0], c[1], c[2]}), range = high - std::min({c[0], c[1], c[2]});
     float hue = range == 0     ? 0
                 : high == c[0] ? (c[1] - c[2]) / range
                 : high == c[1] ? 2 + (c[2] - c[0]) / range
                                : 4 + (c[0] - c[1]) / range;
-    hue = std::fmod(hue + 6 * tile.hue + 12, 6.f);
-    float s = high == 0 ? 0 : std::min(range / high * tile.saturation, 1.f), v = std::min(high * tile.exposure, 1.f),
+    hue = std::fmod(hue + 6 * patch.hue + 12, 6.f);
+    float s = high == 0 ? 0 : std::min(range / high * patch.saturation, 1.f), v = std::min(high * patch.exposure, 1.f),
           f = hue - std::floor(hue);
     float p = v * (1 - s), q = v * (1 - s * f), t = v * (1 - s * (1 - f));
     const std::array<float, 3> sectors[] = {{v, t, p}, {q, v, p}, {p, v, t}, {p, q, v}, {t, p, v}, {v, p, q}};
     return sectors[(int)hue];
 }
 
-TEST_P(Paint, ShiftsHueAndScalesSaturationAndValue)
+TEST_P(Preprocess, ShiftsHueAndScalesSaturationAndValue)
 {
     constexpr int W = 40, H = 37, AREA = W * H;
     std::vector<float> noise = random_values((size_t)AREA * 3, 6, 0, 256);
@@ -132,33 +135,33 @@ TEST_P(Paint, ShiftsHueAndScalesSaturationAndValue)
     std::fill_n(pixels.begin(), 3, 0);
     std::fill_n(pixels.begin() + 3, 3, 200);
     for (float hue : {-0.3f, 0.1f}) {
-        Picture picture = picture_fit({nullptr, W, H, {}}, W, H, false);
-        Tile &tile = picture.tiles[0];
-        tile.hue = hue, tile.saturation = hue < 0 ? 0.7f : 1.5f, tile.exposure = hue < 0 ? 1.4f : 0.8f;
+        InputTransform transform = transform_fit({nullptr, W, H, {}}, W, H, false);
+        MosaicPatch &patch = transform.patches[0];
+        patch.hue = hue, patch.saturation = hue < 0 ? 0.7f : 1.5f, patch.exposure = hue < 0 ? 1.4f : 0.8f;
         std::vector<float> expected(pixels.size());
         for (size_t i = 0; i < expected.size(); i++) {
             const uint8_t *p = &pixels[i % AREA * 3];
             expected[i] =
-                adjusted_through_hsv({(float)p[0] / 255, (float)p[1] / 255, (float)p[2] / 255}, tile)[i / AREA];
+                adjusted_through_hsv({(float)p[0] / 255, (float)p[1] / 255, (float)p[2] / 255}, patch)[i / AREA];
         }
-        EXPECT_TRUE(all_close(paint(picture, pixels, W, H), expected));
+        EXPECT_TRUE(all_close(preprocess(transform, pixels, W, H), expected));
     }
 }
 
-TEST_P(Paint, MirrorsTilesAndFillsWithTheMeanOrTheEdgeAndLeavesTheRestGrey)
+TEST_P(Preprocess, MirrorsTilesAndFillsWithTheMeanOrTheEdgeAndLeavesTheRestGrey)
 {
     Source source = {nullptr, 3, 1, {0.25f}};
-    Picture picture = {2,
-                       {{source, 0, 0, 4, 1, -1, 1, 0, 0, 0, 1, 1, 0, 0, false, false},
-                        {source, 4, 0, 7, 1, 2, -1, 0, 0, 0, 1, 2, 0, 0, false, false}},
-                       {}};
-    std::vector<float> row = paint(picture, {51, 102, 204}, 16, 8, 1);
+    InputTransform transform = {2,
+                                {{source, 0, 0, 4, 1, -1, 1, 0, 0, 0, 1, 1, 0, 0, false, false},
+                                 {source, 4, 0, 7, 1, 2, -1, 0, 0, 0, 1, 2, 0, 0, false, false}},
+                                {}};
+    std::vector<float> row = preprocess(transform, {51, 102, 204}, 16, 8, 1);
     row.resize(8);
     EXPECT_TRUE(all_close(row, {0.25f, 0.2f, 0.4f, 0.8f, 1, 0.8f, 0.4f, 0.5f}));
 
-    picture.tiles[0].extends = true;
-    EXPECT_NEAR(paint(picture, {51, 102, 204}, 16, 8, 1)[0], 0.2f, 1e-4);
+    transform.patches[0].extends = true;
+    EXPECT_NEAR(preprocess(transform, {51, 102, 204}, 16, 8, 1)[0], 0.2f, 1e-4);
 }
 
-INSTANTIATE_TEST_SUITE_P(Targets, Paint, testing::Values(CPU, GPU_FP32),
+INSTANTIATE_TEST_SUITE_P(Targets, Preprocess, testing::Values(CPU, GPU_FP32),
                          [](const auto &test) { return test.param.name; });

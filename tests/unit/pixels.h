@@ -1,4 +1,4 @@
-// Generated pictures and data sets for unit tests.
+// Generated images and data sets for unit tests.
 #pragma once
 
 #include <deque>
@@ -41,7 +41,7 @@ inline Pixels noise_pixels(int w, int h, uint64_t seed)
     return pixels;
 }
 
-// As EXIF defines it: the sides of the upright picture at which the stored first row and first column lie.
+// As EXIF defines it: the sides of the upright image at which the stored first row and first column lie.
 inline Pixels stored_as(Pixels upright, int orientation)
 {
     const char *sides[] = {"", "TL", "TR", "BR", "BL", "LT", "RT", "RB", "LB"};

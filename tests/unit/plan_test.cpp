@@ -9,7 +9,7 @@ struct ShippedPlan {
     Network net = {};
     Plan plan = {};
     Error err = {};
-    PassSpec spec = {TYPE_BF16, true, 64, 64, 416, 416, false};
+    MicroBatchSpec spec = {TYPE_BF16, true, 64, 64, 416, 416, false};
 
     explicit ShippedPlan(const std::string &name)
     {
@@ -29,11 +29,11 @@ struct ShippedPlan {
                                   [&](const Step &s) { return s.kernel->name == kernel; });
     }
 
-    Fit choose(size_t room)
+    Autobatch choose(size_t room)
     {
-        Fit fit;
-        require(fit_choose(&net, spec, H100, room, INT32_MAX, &fit, &err), err);
-        return fit;
+        Autobatch autobatch;
+        require(autobatch_choose(&net, spec, H100, room, INT32_MAX, &autobatch, &err), err);
+        return autobatch;
     }
 };
 
@@ -92,12 +92,13 @@ TEST(Plan, FewerWholeMiniBatchesComeBeforeASplitOne)
 {
     ShippedPlan v4("yolov4");
     ASSERT_EQ(v4.net.settings.mini_batch, 8);
-    Fit all = v4.choose(80 * GIB), some = v4.choose(6 * GIB), split = v4.choose(2 * GIB), none = v4.choose(GIB / 2);
+    Autobatch all = v4.choose(80 * GIB), some = v4.choose(6 * GIB), split = v4.choose(2 * GIB),
+              none = v4.choose(GIB / 2);
     EXPECT_EQ(std::make_pair(all.spec.images, all.spec.mini_batch), std::make_pair(64, 8));
     EXPECT_EQ(std::make_pair(some.spec.images, some.spec.mini_batch), std::make_pair(16, 8));
     EXPECT_LT(split.spec.mini_batch, 8);
-    EXPECT_TRUE(fit_within(&some, 6 * GIB) && fit_within(&split, 2 * GIB));
-    EXPECT_FALSE(fit_within(&none, GIB / 2));
+    EXPECT_TRUE(autobatch_fits(&some, 6 * GIB) && autobatch_fits(&split, 2 * GIB));
+    EXPECT_FALSE(autobatch_fits(&none, GIB / 2));
 }
 
 TEST(Plan, ATensorBeyond32BitIndicesMeansFewerImagesAtOnce)

@@ -19,8 +19,8 @@ static void run_job(Work work)
 {
     Error err = {};
     Ranks ranks = {};
-    ranks_open(&ranks, link_fork(3, &err), 0.2);
-    int failures = ranks_total(&ranks, !work(&ranks));
+    ranks_open(&ranks, communicator_fork(3, &err), 0.2);
+    int failures = allreduce_sum(&ranks, !work(&ranks));
     ranks_close(&ranks);
     _exit(failures);
 }
@@ -41,13 +41,13 @@ static bool exchange_long_messages(Ranks *ranks)
         for (int i = 0; i < LENGTH; i++) message[i] = 3 * i + rank;
         return message;
     };
-    std::vector<int> own = message_of(ranks_own(ranks)), every(3 * LENGTH), expected;
+    std::vector<int> own = message_of(ranks_index(ranks)), every(3 * LENGTH), expected;
     for (int rank = 0; rank < 3; rank++)
         for (int value : message_of(rank)) expected.push_back(value);
     ranks_gather(ranks, own.data(), LENGTH * sizeof(int), every.data());
     ranks_broadcast(ranks, 2, own.data(), LENGTH * sizeof(int));
-    int least = ranks_least(ranks, 7 - ranks_own(ranks));
-    return every == expected && own == message_of(2) && least == 5 && ranks->local == ranks_own(ranks);
+    int least = allreduce_min(ranks, 7 - ranks_index(ranks));
+    return every == expected && own == message_of(2) && least == 5 && ranks->local == ranks_index(ranks);
 }
 
 TEST_F(ForkedRanks, GatherAndBroadcast)
@@ -58,7 +58,7 @@ TEST_F(ForkedRanks, GatherAndBroadcast)
 template <int RANK, int SIGNAL>
 static bool get_signal(Ranks *ranks)
 {
-    return ranks_own(ranks) != RANK || raise(SIGNAL) == 0;
+    return ranks_index(ranks) != RANK || raise(SIGNAL) == 0;
 }
 
 TEST_F(ForkedRanks, NameOneThatDies)
@@ -71,14 +71,14 @@ TEST_F(ForkedRanks, NameOneThatDies)
 TEST_F(ForkedRanks, NameOneThatIsSuspendedOrStalls)
 {
     EXPECT_EXIT(run_job(get_signal<1, SIGSTOP>), testing::ExitedWithCode(1), "^error: rank 1 on [^ ]* does not answer");
-    EXPECT_EXIT(run_job([](Ranks *ranks) { return ranks_own(ranks) != 2 || pause() == 0; }), testing::ExitedWithCode(1),
-                "^error: rank 2 on [^ ]* has stalled");
+    EXPECT_EXIT(run_job([](Ranks *ranks) { return ranks_index(ranks) != 2 || pause() == 0; }),
+                testing::ExitedWithCode(1), "^error: rank 2 on [^ ]* has stalled");
 }
 
 static bool fail_on_rank_1(Ranks *ranks)
 {
     Error err = {};
-    if (ranks_own(ranks) == 1 && !fail(&err, "the card is on fire")) ranks_abort(ranks, &err);
+    if (ranks_index(ranks) == 1 && !fail(&err, "the card is on fire")) ranks_abort(ranks, &err);
     return true;
 }
 
@@ -104,9 +104,9 @@ TEST(Messages, AreWrittenInOnePieceSoThatNoOtherRankCutsIn)
     int ends[2], old = dup(STDERR_FILENO);
     ASSERT_EQ(socketpair(AF_UNIX, SOCK_DGRAM, 0, ends), 0);
     dup2(ends[0], STDERR_FILENO);
-    messages_restrict({false, true, "rank 1: "});
+    log_set_level({false, true, "rank 1: "});
     warn("%d images\n  such as this", 2);
-    messages_restrict({true, true, ""});
+    log_set_level({true, true, ""});
     dup2(old, STDERR_FILENO);
     char first[128] = "";
     EXPECT_GT(recv(ends[1], first, sizeof first - 1, MSG_DONTWAIT), 0);
@@ -119,24 +119,24 @@ TEST(Exchange, SumsEveryWeightOnceAfterItsGradientAndMostBeforeTheBackwardPassEn
     Error err = {};
     Network net = {};
     ASSERT_TRUE(network_read(&net, "cfg/yolov4.cfg", true, &err)) << err.message;
-    Link link = {};
-    link.count = 8;
+    Communicator comm = {};
+    comm.count = 8;
     Ranks ranks = {};
-    ranks.link = &link;
-    PassSpec spec = {TYPE_BF16, true, 8, 8, 416, 416, false, &ranks};
+    ranks.comm = &comm;
+    MicroBatchSpec spec = {TYPE_BF16, true, 8, 8, 416, 416, false, &ranks};
     Plan plan;
     ASSERT_TRUE(plan_training(&net, &spec, {BACKEND_GPU, 90, 132}, &plan, &err)) << err.message;
 
     size_t end = net.layout.size, overlapped = 0;
     for (int i = 0; i < plan.step_count; i++) {
         const Step &step = plan.steps[i];
-        if (!step.exchanges) continue;
+        if (!step.is_allreduce) continue;
         const Tensor &sum = step.operands.out[0];
         int block = plan.buffers[sum.buffer].block;
         EXPECT_STREQ(plan.steps[step.joined_at].kernel->name, "collect gradients");
         for (int later = i + 1; later < step.joined_at; later++)
             EXPECT_FALSE(writes_into(plan, plan.steps[later], block, sum)) << "step " << later << " after " << i;
-        if (block != BLOCK_PASS_WEIGHTS) continue;
+        if (block != BLOCK_WEIGHT_GRADIENTS) continue;
         EXPECT_EQ(sum.offset / 2 + sum.c, end);
         end = sum.offset / 2;
         EXPECT_TRUE(tensor_bytes(sum) >= BUCKET_BYTES || end == net.layout.vectors_end);

@@ -14,7 +14,7 @@ static Schedule schedule_of(Policy policy)
 static void expect_rates(const Schedule &s, const std::vector<std::pair<int, double>> &rates)
 {
     for (auto [iteration, rate] : rates)
-        EXPECT_NEAR(schedule_rate(&s, 1, iteration), rate, 1e-6 * rate) << "iteration " << iteration;
+        EXPECT_NEAR(schedule_learning_rate(&s, 1, iteration), rate, 1e-6 * rate) << "iteration " << iteration;
 }
 
 TEST(Schedule, PoliciesFollowTheirFormulas)
@@ -57,17 +57,17 @@ TEST(Schedule, TheRandomRateIsAPowerOfAUniformNumber)
 {
     Schedule s = schedule_of(POLICY_RANDOM);
     double sum = 0;
-    for (int iteration = 1; iteration <= 10000; iteration++) sum += schedule_rate(&s, 1, iteration);
+    for (int iteration = 1; iteration <= 10000; iteration++) sum += schedule_learning_rate(&s, 1, iteration);
     EXPECT_NEAR(sum / 10000, 0.1 / 3, 0.001);
-    EXPECT_NE(schedule_rate(&s, 1, 5), schedule_rate(&s, 2, 5));
+    EXPECT_NE(schedule_learning_rate(&s, 1, 5), schedule_learning_rate(&s, 2, 5));
 }
 
 TEST(Schedule, BurnInComesBeforeEveryPolicy)
 {
     for (int policy = POLICY_CONSTANT; policy <= POLICY_SGDR; policy++) {
         Schedule plain = schedule_of((Policy)policy), s = plain;
-        s.burn_in = 20;
-        expect_rates(s, {{1, 0.1 / 400}, {10, 0.025}, {19, 0.09025}, {20, schedule_rate(&plain, 1, 20)}});
+        s.warmup_iterations = 20;
+        expect_rates(s, {{1, 0.1 / 400}, {10, 0.025}, {19, 0.09025}, {20, schedule_learning_rate(&plain, 1, 20)}});
     }
 }
 

@@ -76,11 +76,11 @@ struct SinglePass {
     const Network *net;
     Device *device;
     Error err = {};
-    PassSpec spec;
+    MicroBatchSpec spec;
     Plan plan = {};
-    Lowering lw = {};
-    Engine engine = {};
-    Pass pass = {};
+    PlanBuilder builder = {};
+    Executor executor = {};
+    MicroBatch micro_batch = {};
     float loss_scale = 1;
 
     SinglePass(const Network &network, const Target &target, bool training)
@@ -88,16 +88,16 @@ struct SinglePass {
     {
         const Settings &s = net->settings;
         spec = {TYPE_F32, training, settings_batch(&s), s.mini_batch, s.width, s.height, true};
-        pass = {1, net->seen, 1, 0, true, true, 0, 0.25f};
+        micro_batch = {1, net->seen, 1, 0, true, true, 0, 0.25f};
         require(precision_type(target.precision, device->hardware, training, &spec.type, &err) &&
-                    network_lower(net, &spec, device->hardware, &plan, &lw, &err),
+                    network_build_plan(net, &spec, device->hardware, &plan, &builder, &err),
                 err);
     }
     SinglePass(const SinglePass &) = delete;
     ~SinglePass()
     {
-        engine_unload(&engine, &plan);
-        engine_close(&engine);
+        executor_unload(&executor, &plan);
+        executor_close(&executor);
     }
 
     Tensor keep(Tensor t)
@@ -108,18 +108,18 @@ struct SinglePass {
 
     Tensor keep_output(int layer)
     {
-        return keep(flow_wide(&lw, &lw.flows[layer]));
+        return keep(node_tensor_fp32(&builder, &builder.nodes[layer]));
     }
 
     // BLOCK_MOMENTUM is free for a test's own use.
     void load(size_t spare_bytes = 0)
     {
         require(plan_end(&plan), err);
-        EngineSizes sizes = fit_blocks(net, &spec);
+        ExecutorSizes sizes = autobatch_blocks(net, &spec);
         sizes.blocks[BLOCK_MOMENTUM] = spare_bytes;
         sizes.arena = plan.arena_bytes;
-        require(engine_open(&engine, device, net, spec.type, &sizes, nullptr, &err) &&
-                    engine_load(&engine, &plan, &err),
+        require(executor_open(&executor, device, net, spec.type, &sizes, nullptr, &err) &&
+                    executor_load(&executor, &plan, &err),
                 err);
     }
 
@@ -128,16 +128,16 @@ struct SinglePass {
     {
         FeedLayout layout = feed_layout(net, &spec);
         std::vector<char> feed(layout.bytes), poison(plan.arena_bytes, -1);
-        memcpy(feed.data(), &pass, sizeof pass);
+        memcpy(feed.data(), &micro_batch, sizeof micro_batch);
         memcpy(&feed[layout.input], planes.data(), planes.size() * sizeof(float));
         if (truth_rows)
             fill_truths(truth_rows, spec.images, (int *)&feed[layout.first_truth], (Truth *)&feed[layout.truths]);
-        Guard guard = {loss_scale, 0, 0, 0};
-        require(device->copy(device, QUEUE_COMPUTE, engine.arena, poison.data(), poison.size(), &err) &&
-                    engine_write(&engine, BLOCK_FEED, feed.data(), feed.size(), &err) &&
-                    engine_write(&engine, BLOCK_REPORT, &guard, sizeof guard, &err) &&
-                    engine_set_params(&engine, net->params, &err) && device->run(device, &plan, &err) &&
-                    device->finish(device, QUEUE_COMPUTE, &err),
+        GradScaler scaler = {loss_scale, 0, 0, 0};
+        require(device->copy(device, QUEUE_COMPUTE, executor.arena, poison.data(), poison.size(), &err) &&
+                    executor_write(&executor, BLOCK_FEED, feed.data(), feed.size(), &err) &&
+                    executor_write(&executor, BLOCK_REPORT, &scaler, sizeof scaler, &err) &&
+                    executor_set_params(&executor, net->params, &err) && device->run(device, &plan, &err) &&
+                    device->synchronize(device, QUEUE_COMPUTE, &err),
                 err);
     }
 
@@ -146,18 +146,18 @@ struct SinglePass {
     {
         std::vector<T> values(count);
         require(device->copy(device, QUEUE_COMPUTE, values.data(), memory, count * sizeof(T), &err) &&
-                    device->finish(device, QUEUE_COMPUTE, &err),
+                    device->synchronize(device, QUEUE_COMPUTE, &err),
                 err);
         return values;
     }
 
     // After a run in training: the sum over all images, for the head with that number among the heads.
-    Tally tally(size_t head)
+    LossSums sums(size_t head)
     {
-        size_t count = (size_t)spec.images * TALLY_PARTS;
-        const Tally *all = (const Tally *)((const Guard *)engine.blocks[BLOCK_REPORT] + 1);
-        Tally sum = {};
-        for (const Tally &t : fetch<Tally>(all + head * count, count)) tally_add(&sum, t);
+        size_t count = (size_t)spec.images * LOSS_PARTS;
+        const LossSums *all = (const LossSums *)((const GradScaler *)executor.blocks[BLOCK_REPORT] + 1);
+        LossSums sum = {};
+        for (const LossSums &t : fetch<LossSums>(all + head * count, count)) loss_sums_add(&sum, t);
         return sum;
     }
 
@@ -165,9 +165,9 @@ struct SinglePass {
     Detections candidates(Arena *arena)
     {
         CandidateSorter sorter;
-        size_t bytes = tensor_bytes(lw.candidates);
+        size_t bytes = tensor_bytes(builder.candidates);
         require(sorter_open(&sorter, net->classes, spec.images, bytes, arena, &err), err);
-        memcpy(sorter.list, fetch<char>(plan_address(&plan, lw.candidates), bytes).data(), bytes);
+        memcpy(sorter.list, fetch<char>(plan_address(&plan, builder.candidates), bytes).data(), bytes);
         sorter_group(&sorter);
         int *scratch;
         return sorter_take(&sorter, 0, &scratch);

@@ -53,7 +53,7 @@ TEST(State, ComesBackAsItWasWritten)
     ASSERT_TRUE(state_decode(bytes.data(), bytes.size(), "x.state", &read, &err)) << err.message;
     EXPECT_EQ(bytes.size(), state_bytes(&written));
     EXPECT_EQ(encoded(read), bytes);
-    EXPECT_EQ(read.progress.guard.clean_updates, 9);
+    EXPECT_EQ(read.progress.scaler.clean_updates, 9);
     EXPECT_STREQ(read.tuning, "a\nb\n");
 }
 
@@ -79,7 +79,7 @@ TEST(State, AnArrayKeepsItsMeaningWhenAnotherIsAbsent)
     Error err = {};
     ASSERT_TRUE(state_decode(bytes.data(), bytes.size(), "x.state", &read, &err)) << err.message;
     EXPECT_EQ(read.arrays[ARRAY_SQUARES], nullptr);
-    EXPECT_EQ(std::string((const char *)read.arrays[ARRAY_AVERAGE], sizeof AVERAGE),
+    EXPECT_EQ(std::string((const char *)read.arrays[ARRAY_EMA], sizeof AVERAGE),
               std::string((const char *)AVERAGE, sizeof AVERAGE));
 }
 
@@ -100,7 +100,7 @@ TEST(State, ImpossibleValuesAreRefusedDespiteTheirChecksum)
     void (*const spoilers[])(RunState *) = {
         [](RunState *s) { s->progress.iteration = -1; },
         [](RunState *s) { s->progress.best_map = NAN; },
-        [](RunState *s) { s->progress.guard.loss_scale = 0; },
+        [](RunState *s) { s->progress.scaler.loss_scale = 0; },
         [](RunState *s) { s->asked.subdivisions = 0; },
         [](RunState *s) { s->adam_since = 11; },
         [](RunState *s) { s->arrays[ARRAY_SQUARES] = MOMENTUM; },

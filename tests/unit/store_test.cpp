@@ -11,11 +11,11 @@ namespace
 constexpr size_t PLENTY = 1024 * MIB;
 constexpr int REQUEST_SIZE = 4, THREADS = 3;
 
-using OpenStore = std::unique_ptr<Store, void (*)(Store *)>;
+using OpenImageCache = std::unique_ptr<ImageCache, void (*)(ImageCache *)>;
 
-StoreOptions with_rooms(size_t device_room, size_t host_room)
+ImageCacheOptions with_rooms(size_t device_room, size_t host_room)
 {
-    StoreOptions options = {};
+    ImageCacheOptions options = {};
     options.format = {3};
     options.request_size = REQUEST_SIZE;
     options.device_room = device_room;
@@ -23,18 +23,18 @@ StoreOptions with_rooms(size_t device_room, size_t host_room)
     return options;
 }
 
-OpenStore open_store(Device *device, NoiseDataset *data, StoreOptions options)
+OpenImageCache open_image_cache(Device *device, NoiseDataset *data, ImageCacheOptions options)
 {
     Error err = {};
-    Store *store = store_open(device, &data->dataset, &options, &err);
-    if (!store) throw std::runtime_error(err.message);
-    return {store, store_close};
+    ImageCache *image_cache = image_cache_open(device, &data->dataset, &options, &err);
+    if (!image_cache) throw std::runtime_error(err.message);
+    return {image_cache, image_cache_close};
 }
 
-std::string description(const OpenStore &store)
+std::string description(const OpenImageCache &image_cache)
 {
     char text[256];
-    store_describe(store.get(), text, sizeof text);
+    image_cache_describe(image_cache.get(), text, sizeof text);
     return text;
 }
 
@@ -45,11 +45,11 @@ struct Seen {
     Pixels pixels;
 };
 
-bool take_and_read(Device *device, Store *store, size_t count, std::deque<Seen> *seen, Error *err)
+bool take_and_read(Device *device, ImageCache *image_cache, size_t count, std::deque<Seen> *seen, Error *err)
 {
     std::vector<int> samples(count);
     std::vector<Source> sources(count);
-    if (!store_take(store, samples.data(), sources.data(), err)) return false;
+    if (!image_cache_take(image_cache, samples.data(), sources.data(), err)) return false;
     for (size_t i = 0; i < count; i++) {
         seen->push_back({samples[i], sources[i], Pixels(sources[i].w, sources[i].h, 3)});
         std::vector<uint8_t> &bytes = seen->back().pixels.bytes;
@@ -57,20 +57,20 @@ bool take_and_read(Device *device, Store *store, size_t count, std::deque<Seen> 
             !device->copy(device, QUEUE_COMPUTE, bytes.data(), sources[i].pixels, bytes.size(), err))
             return false;
     }
-    return store_release(store, err);
+    return image_cache_release(image_cache, err);
 }
 
 // Keeps as many requests open as is allowed, and waits for the device only at the end.
-std::deque<Seen> fetch_all(Device *device, const OpenStore &store, const std::vector<std::vector<int>> &requests,
-                           Error *err)
+std::deque<Seen> fetch_all(Device *device, const OpenImageCache &image_cache,
+                           const std::vector<std::vector<int>> &requests, Error *err)
 {
     std::deque<Seen> seen;
     for (size_t taken = 0, made = 0; taken < requests.size(); taken++) {
-        for (; made < requests.size() && made < taken + STORE_AHEAD; made++)
-            store_request(store.get(), requests[made].data(), (int)requests[made].size());
-        if (!take_and_read(device, store.get(), requests[taken].size(), &seen, err)) break;
+        for (; made < requests.size() && made < taken + PREFETCH_DEPTH; made++)
+            image_cache_request(image_cache.get(), requests[made].data(), (int)requests[made].size());
+        if (!take_and_read(device, image_cache.get(), requests[taken].size(), &seen, err)) break;
     }
-    device->finish(device, QUEUE_COMPUTE, err);
+    device->synchronize(device, QUEUE_COMPUTE, err);
     return seen;
 }
 
@@ -94,11 +94,11 @@ std::vector<int> samples_of(const std::deque<Seen> &seen)
     return samples;
 }
 
-void expect_requests_served(Device *device, const OpenStore &store, const NoiseDataset &data,
+void expect_requests_served(Device *device, const OpenImageCache &image_cache, const NoiseDataset &data,
                             const std::vector<std::vector<int>> &requests, int max_side = 0)
 {
     Error err = {};
-    std::deque<Seen> seen = fetch_all(device, store, requests, &err);
+    std::deque<Seen> seen = fetch_all(device, image_cache, requests, &err);
     ASSERT_FALSE(failed(&err)) << err.message;
     std::vector<int> wanted;
     for (const auto &request : requests) wanted.insert(wanted.end(), request.begin(), request.end());
@@ -119,7 +119,7 @@ std::vector<std::vector<int>> random_requests(int sample_count)
 
 }  // namespace
 
-TEST(Store, GivesTheSamePixelsFromEveryPlaceOnAGpu)
+TEST(ImageCache, GivesTheSamePixelsFromEveryPlaceOnAGpu)
 {
     constexpr size_t STAGING = THREADS * MIB;
     const struct {
@@ -136,20 +136,20 @@ TEST(Store, GivesTheSamePixelsFromEveryPlaceOnAGpu)
         for (auto transfers : {MockGpu::LATE, MockGpu::PROMPT}) {
             SCOPED_TRACE(rooms.description);
             MockGpu gpu(THREADS, transfers);
-            StoreOptions options = with_rooms(rooms.device_room, rooms.host_room);
+            ImageCacheOptions options = with_rooms(rooms.device_room, rooms.host_room);
             options.max_side = 32;
-            OpenStore store = open_store(&gpu, &data, options);
-            EXPECT_TRUE(contains(description(store), rooms.description));
-            EXPECT_EQ(occurrences(description(store), "on the GPU"), rooms.device_room > 0);
+            OpenImageCache image_cache = open_image_cache(&gpu, &data, options);
+            EXPECT_TRUE(contains(description(image_cache), rooms.description));
+            EXPECT_EQ(occurrences(description(image_cache), "on the GPU"), rooms.device_room > 0);
             gpu.allocations_allowed = 0;
-            expect_requests_served(&gpu, store, data, random_requests(40), options.max_side);
+            expect_requests_served(&gpu, image_cache, data, random_requests(40), options.max_side);
             EXPECT_TRUE(rooms.device_room == 0 || gpu.peak[MEMORY_DEVICE] <= rooms.device_room);
             EXPECT_LE(gpu.peak[MEMORY_STAGING], STAGING);
         }
     }
 }
 
-TEST(Store, GivesTheSamePixelsFromEveryPlaceOnTheCpu)
+TEST(ImageCache, GivesTheSamePixelsFromEveryPlaceOnTheCpu)
 {
     NoiseDataset data(40);
     for (auto [room, phrase] : {std::pair<size_t, const char *>{PLENTY, "all cached in memory"},
@@ -158,64 +158,64 @@ TEST(Store, GivesTheSamePixelsFromEveryPlaceOnTheCpu)
         for (int threads : {1, THREADS}) {
             Error err = {};
             Device *cpu = cpu_open(threads, &err);
-            OpenStore store = open_store(cpu, &data, with_rooms(0, room));
-            EXPECT_TRUE(contains(description(store), phrase));
-            expect_requests_served(cpu, store, data, random_requests(40));
-            store.reset();
+            OpenImageCache image_cache = open_image_cache(cpu, &data, with_rooms(0, room));
+            EXPECT_TRUE(contains(description(image_cache), phrase));
+            expect_requests_served(cpu, image_cache, data, random_requests(40));
+            image_cache.reset();
             cpu->close(cpu);
         }
     }
 }
 
-TEST(Store, KeepsOnlyOneAllocationWhenAllIsOnTheDevice)
+TEST(ImageCache, KeepsOnlyOneAllocationWhenAllIsOnTheDevice)
 {
     NoiseDataset data(10);
     MockGpu gpu(THREADS, MockGpu::LATE);
-    OpenStore store = open_store(&gpu, &data, with_rooms(PLENTY, PLENTY));
+    OpenImageCache image_cache = open_image_cache(&gpu, &data, with_rooms(PLENTY, PLENTY));
     EXPECT_EQ(gpu.allocations, 2);
     EXPECT_EQ(gpu.held[MEMORY_STAGING], 0u);
     EXPECT_EQ(gpu.fences, 0);
 }
 
-TEST(Store, SendsImagesLargerThanItsStagingBuffers)
+TEST(ImageCache, SendsImagesLargerThanItsStagingBuffers)
 {
     NoiseDataset data(1);
     data.add(1000, 800);
     for (size_t room : {PLENTY, (size_t)0}) {
         MockGpu gpu(1, MockGpu::LATE);
-        expect_requests_served(&gpu, open_store(&gpu, &data, with_rooms(room, 0)), data, {{1, 0}, {0, 1, 1}});
+        expect_requests_served(&gpu, open_image_cache(&gpu, &data, with_rooms(room, 0)), data, {{1, 0}, {0, 1, 1}});
     }
 }
 
-TEST(Store, SizesSingleUseBuffersForConsecutiveImages)
+TEST(ImageCache, SizesSingleUseBuffersForConsecutiveImages)
 {
     constexpr size_t LARGE = 256 * 256 * 3, SMALL = 8 * 8 * 3;
     NoiseDataset data(0);
     for (int i = 0; i < 18; i++) data.add(i % 5 ? 8 : 256, i % 5 ? 8 : 256);
     MockGpu gpu(THREADS, MockGpu::PROMPT);
-    StoreOptions options = with_rooms(PLENTY, PLENTY);
+    ImageCacheOptions options = with_rooms(PLENTY, PLENTY);
     options.single_use = true;
-    expect_requests_served(&gpu, open_store(&gpu, &data, options), data,
+    expect_requests_served(&gpu, open_image_cache(&gpu, &data, options), data,
                            {{0, 1, 2, 3}, {4, 5, 6, 7}, {8, 9, 10, 11}, {12, 13, 14, 15}, {16, 17}});
-    EXPECT_EQ(gpu.peak[MEMORY_DEVICE], STORE_AHEAD * (LARGE + 3 * SMALL));
+    EXPECT_EQ(gpu.peak[MEMORY_DEVICE], PREFETCH_DEPTH * (LARGE + 3 * SMALL));
 
     options.request_size = 12;
-    EXPECT_EQ(store_fitting_request_size(&data.dataset, &options, PLENTY), 12);
-    EXPECT_EQ(store_fitting_request_size(&data.dataset, &options, STORE_AHEAD * (2 * LARGE + 8 * SMALL)), 10);
-    EXPECT_EQ(store_fitting_request_size(&data.dataset, &options, gpu.peak[MEMORY_DEVICE]), 4);
-    EXPECT_EQ(store_fitting_request_size(&data.dataset, &options, 0), 1);
+    EXPECT_EQ(image_cache_fitting_request_size(&data.dataset, &options, PLENTY), 12);
+    EXPECT_EQ(image_cache_fitting_request_size(&data.dataset, &options, PREFETCH_DEPTH * (2 * LARGE + 8 * SMALL)), 10);
+    EXPECT_EQ(image_cache_fitting_request_size(&data.dataset, &options, gpu.peak[MEMORY_DEVICE]), 4);
+    EXPECT_EQ(image_cache_fitting_request_size(&data.dataset, &options, 0), 1);
 }
 
-TEST(Store, ReportsAllDamagedImagesInListOrder)
+TEST(ImageCache, ReportsAllDamagedImagesInListOrder)
 {
     NoiseDataset data(12);
     data.cut_short(2);
     data.cut_short(9);
     for (size_t room : {PLENTY, (size_t)0}) {
         MockGpu gpu(THREADS, MockGpu::LATE);
-        StoreOptions options = with_rooms(room, 0);
+        ImageCacheOptions options = with_rooms(room, 0);
         Error err = {};
-        EXPECT_EQ(store_open(&gpu, &data.dataset, &options, &err), nullptr);
+        EXPECT_EQ(image_cache_open(&gpu, &data.dataset, &options, &err), nullptr);
         EXPECT_TRUE(contains(err.message, "images that do not decode (2)"));
         EXPECT_TRUE(
             contains(err.message, "-skip_bad goes on without them\n  list.txt:3: " + data.paths[2] + ": incomplete"));
@@ -223,41 +223,41 @@ TEST(Store, ReportsAllDamagedImagesInListOrder)
     }
 }
 
-TEST(Store, DropsDamagedImagesUnderSkipBad)
+TEST(ImageCache, DropsDamagedImagesUnderSkipBad)
 {
     for (size_t room : {PLENTY, (size_t)0}) {
         NoiseDataset data(12);
         data.cut_short(0);
         data.cut_short(5);
         MockGpu gpu(THREADS, MockGpu::LATE);
-        StoreOptions options = with_rooms(room, 0);
+        ImageCacheOptions options = with_rooms(room, 0);
         options.skip_bad = true;
-        OpenStore store(nullptr, store_close);
-        std::string warnings = capture_stderr([&] { store = open_store(&gpu, &data, options); });
+        OpenImageCache image_cache(nullptr, image_cache_close);
+        std::string warnings = capture_stderr([&] { image_cache = open_image_cache(&gpu, &data, options); });
         EXPECT_EQ(occurrences(warnings, "warning"), 1);
         EXPECT_TRUE(contains(warnings, "left out 2 of 12"));
         EXPECT_TRUE(contains(warnings, "list.txt:6"));
         ASSERT_EQ(data.dataset.count, 10);
-        expect_requests_served(&gpu, store, data, random_requests(10));
+        expect_requests_served(&gpu, image_cache, data, random_requests(10));
     }
 }
 
-TEST(Store, FindsDamageOnlyOnRequestUnderSingleUse)
+TEST(ImageCache, FindsDamageOnlyOnRequestUnderSingleUse)
 {
     NoiseDataset data(4);
     data.cut_short(1);
     MockGpu gpu(THREADS, MockGpu::LATE);
-    StoreOptions options = with_rooms(0, 0);
+    ImageCacheOptions options = with_rooms(0, 0);
     options.single_use = true;
     Error err = {};
-    fetch_all(&gpu, open_store(&gpu, &data, options), {{0, 1}, {2, 3}}, &err);
+    fetch_all(&gpu, open_image_cache(&gpu, &data, options), {{0, 1}, {2, 3}}, &err);
     EXPECT_TRUE(contains(err.message, "list.txt:2: " + data.paths[1] + ": incomplete"));
 
     options.skip_bad = true;
     err = {};
     std::deque<Seen> seen;
     std::string warnings = capture_stderr([&] {
-        seen = fetch_all(&gpu, open_store(&gpu, &data, options), {{0, 1}, {2, 3}}, &err);
+        seen = fetch_all(&gpu, open_image_cache(&gpu, &data, options), {{0, 1}, {2, 3}}, &err);
     });
     ASSERT_EQ(seen.size(), 4u) << err.message;
     EXPECT_TRUE(contains(warnings, "list.txt:2"));
@@ -265,19 +265,19 @@ TEST(Store, FindsDamageOnlyOnRequestUnderSingleUse)
     expect_own_pixels(data, {seen[0], seen[2], seen[3]});
 }
 
-TEST(Store, ReplacesImagesThatBreakLaterAndWarnsOnce)
+TEST(ImageCache, ReplacesImagesThatBreakLaterAndWarnsOnce)
 {
     NoiseDataset data(8);
     MockGpu gpu(THREADS, MockGpu::LATE);
-    StoreOptions options = with_rooms(0, 0);
+    ImageCacheOptions options = with_rooms(0, 0);
     options.substitute = true;
-    OpenStore store = open_store(&gpu, &data, options);
+    OpenImageCache image_cache = open_image_cache(&gpu, &data, options);
     std::filesystem::remove(data.paths[2]);
     data.folder.write("5.ppm", as_ppm(noise_pixels(300, 300, 0)));
     Error err = {};
     std::deque<Seen> seen;
     std::string warnings = capture_stderr([&] {
-        seen = fetch_all(&gpu, store, {{2, 0, 1}, {3, 5, 2, 4}, {6, 2}, {2, 2, 7}, {5, 0}}, &err);
+        seen = fetch_all(&gpu, image_cache, {{2, 0, 1}, {3, 5, 2, 4}, {6, 2}, {2, 2, 7}, {5, 0}}, &err);
     });
     EXPECT_EQ(samples_of(seen), (std::vector<int>{1, 0, 1, 3, 3, 3, 4, 6, 6, 7, 7, 7, 0, 0})) << err.message;
     expect_own_pixels(data, seen);
@@ -286,53 +286,53 @@ TEST(Store, ReplacesImagesThatBreakLaterAndWarnsOnce)
     EXPECT_TRUE(contains(warnings, "is no longer"));
 }
 
-TEST(Store, StopsWhenAllFilesAreGoneEvenIfSomeAreCached)
+TEST(ImageCache, StopsWhenAllFilesAreGoneEvenIfSomeAreCached)
 {
     for (size_t host_room : {(size_t)0, THREADS * MIB + 1000}) {
         NoiseDataset data(8);
         MockGpu gpu(THREADS, MockGpu::LATE);
-        StoreOptions options = with_rooms(0, host_room);
+        ImageCacheOptions options = with_rooms(0, host_room);
         options.substitute = true;
-        OpenStore store = open_store(&gpu, &data, options);
-        EXPECT_EQ(occurrences(description(store), "1 cached"), host_room > 0);
+        OpenImageCache image_cache = open_image_cache(&gpu, &data, options);
+        EXPECT_EQ(occurrences(description(image_cache), "1 cached"), host_room > 0);
         std::filesystem::remove_all(data.folder.root);
         Error err = {};
-        capture_stderr([&] { fetch_all(&gpu, store, {{0, 1, 2}, {0, 3, 4}}, &err); });
+        capture_stderr([&] { fetch_all(&gpu, image_cache, {{0, 1, 2}, {0, 3, 4}}, &err); });
         EXPECT_TRUE(contains(err.message, "a whole batch"));
         EXPECT_TRUE(contains(err.message, "No such file"));
     }
 }
 
-TEST(Store, PassesOnTheDevicesFaultsAndLeavesNothingBehind)
+TEST(ImageCache, PassesOnTheDevicesFaultsAndLeavesNothingBehind)
 {
     NoiseDataset data(40);
-    StoreOptions options = with_rooms(70000, 0);
+    ImageCacheOptions options = with_rooms(70000, 0);
     for (int allowed = 0; allowed < 4; allowed++) {
         MockGpu gpu(THREADS, MockGpu::LATE);
         gpu.allocations_allowed = allowed;
         Error err = {};
-        EXPECT_EQ(store_open(&gpu, &data.dataset, &options, &err), nullptr);
+        EXPECT_EQ(image_cache_open(&gpu, &data.dataset, &options, &err), nullptr);
         EXPECT_TRUE(contains(err.message, "out of memory"));
     }
     MockGpu gpu(THREADS, MockGpu::LATE);
-    OpenStore store = open_store(&gpu, &data, options);
+    OpenImageCache image_cache = open_image_cache(&gpu, &data, options);
     gpu.lost = true;
     Error streaming = {}, opening = {};
-    EXPECT_TRUE(fetch_all(&gpu, store, {{38, 39}}, &streaming).empty());
+    EXPECT_TRUE(fetch_all(&gpu, image_cache, {{38, 39}}, &streaming).empty());
     EXPECT_STREQ(streaming.message, "the device is lost");
-    EXPECT_EQ(store_open(&gpu, &data.dataset, &options, &opening), nullptr);
+    EXPECT_EQ(image_cache_open(&gpu, &data.dataset, &options, &opening), nullptr);
     EXPECT_STREQ(opening.message, "the device is lost");
 }
 
-TEST(Store, RefusesMoreRequestsThanItHasBuffersFor)
+TEST(ImageCache, RefusesMoreRequestsThanItHasBuffersFor)
 {
     NoiseDataset data(2);
     MockGpu gpu(THREADS, MockGpu::LATE);
-    OpenStore store = open_store(&gpu, &data, with_rooms(0, 0));
+    OpenImageCache image_cache = open_image_cache(&gpu, &data, with_rooms(0, 0));
     int sample = 0;
-    for (int i = 0; i <= STORE_AHEAD; i++) store_request(store.get(), &sample, 1);
+    for (int i = 0; i <= PREFETCH_DEPTH; i++) image_cache_request(image_cache.get(), &sample, 1);
     Error err = {};
     Source source;
-    EXPECT_FALSE(store_take(store.get(), &sample, &source, &err));
+    EXPECT_FALSE(image_cache_take(image_cache.get(), &sample, &source, &err));
     EXPECT_TRUE(contains(err.message, "out of turn"));
 }

@@ -1,5 +1,5 @@
-// What an update does beyond the golden cases: subdivisions, freezing, Adam, the average, and the guard against
-// overflow.
+// What an update does beyond the golden cases: subdivisions, freezing, Adam, the average, and the gradient scaler
+// against overflow.
 #include "train/trainer.h"
 
 #include <numeric>
@@ -32,7 +32,7 @@ enum {
 
 struct Updates : testing::TestWithParam<Target> {
     TempFolder folder;
-    std::vector<Guard> guards;
+    std::vector<GradScaler> guards;
     std::vector<float> average;  // at the end, if there is one
     std::vector<std::vector<float>> gradients,
         history;  // of each iteration; the parameters before the first, and after each
@@ -53,7 +53,7 @@ struct Updates : testing::TestWithParam<Target> {
         EXPECT_EQ(trainer.spec.images, images_at_once);
         auto read = [&](Block block) {
             std::vector<float> values(net.layout.size);
-            require(engine_read(&trainer.engine, block, values.data(), values.size() * sizeof(float), &net.err),
+            require(executor_read(&trainer.executor, block, values.data(), values.size() * sizeof(float), &net.err),
                     net.err);
             return values;
         };
@@ -74,11 +74,11 @@ struct Updates : testing::TestWithParam<Target> {
                         trainer_collect(&trainer, &outcome, &net.err),
                     net.err);
             if (!outcome) continue;
-            guards.push_back(outcome->guard);
+            guards.push_back(outcome->scaler);
             gradients.push_back(read(BLOCK_GRADIENT));
             history.push_back(read(BLOCK_PARAMS));
         }
-        if (net.settings.averaging.keep > 0) average = read(BLOCK_AVERAGE);
+        if (net.settings.ema.decay > 0) average = read(BLOCK_EMA);
         trainer_close(&trainer);
         return history.back();
     }
@@ -233,7 +233,7 @@ TEST_P(Updates, TheAverageReplacesTheWeightsAtItsLastIterationButNotTheStatistic
     for (const Param *p = net.layout.params; p < net.layout.params + net.layout.count; p++)
         for (size_t i = p->offset; !is_statistic(p->role) && i < p->offset + p->size; i++)
             expected[i] = 0.75f * (0.75f * history[2][i] + 0.25f * history[3][i]) + 0.25f * history[4][i];
-    net.settings.averaging = {0.75f, 2, 5, false};
+    net.settings.ema = {0.75f, 2, 5, false};
     train(net, 6, 32);
     EXPECT_LE(relative_error(movement(net, history[5]), movement(net, expected)), output_bound(GetParam()));
     EXPECT_EQ(moves(net, FIRST_WEIGHTS), "111111");
@@ -244,10 +244,10 @@ TEST(UpdateMemory, OnlyACfgThatAsksForThemPaysForAdamTheAverageOrLayerRules)
     TempFolder folder;
     auto extra_bytes = [&](const std::string &cfg) {
         TestNetwork net(folder.write("net.cfg", cfg));
-        PassSpec spec = {TYPE_F32, true, 2, 2, 16, 12, false};
-        const EngineSizes sizes = fit_blocks(&net, &spec);
-        return std::array{sizes.blocks[BLOCK_SQUARES] > 0, sizes.blocks[BLOCK_AVERAGE] > 0,
-                          sizes.blocks[BLOCK_LAYER_RULES] > 0};
+        MicroBatchSpec spec = {TYPE_F32, true, 2, 2, 16, 12, false};
+        const ExecutorSizes sizes = autobatch_blocks(&net, &spec);
+        return std::array{sizes.blocks[BLOCK_SQUARES] > 0, sizes.blocks[BLOCK_EMA] > 0,
+                          sizes.blocks[BLOCK_LAYER_OPTIONS] > 0};
     };
     EXPECT_EQ(extra_bytes(small_cfg("stopbackward=3")), (std::array{false, false, false}));
     EXPECT_EQ(extra_bytes(small_cfg("clip=1")), (std::array{false, false, true}));
@@ -265,7 +265,7 @@ TEST(Snapshot, OfARankThatSavesNothingHoldsOnlyWhatIsScored)
     DataFile data = {};
     std::vector<float> average = random_values(net.layout.size, 1, -1, 1);
     require(trainer_open(&trainer, &net, target_device(CPU), &options, &net.err) &&
-                engine_write(&trainer.engine, BLOCK_AVERAGE, average.data(), average.size() * sizeof(float), &net.err),
+                executor_write(&trainer.executor, BLOCK_EMA, average.data(), average.size() * sizeof(float), &net.err),
             net.err);
     EXPECT_TRUE(checkpoints_open(&checkpoints, &net, &data, nullptr, trainer.device, nullptr, &net.arena, &net.err));
     EXPECT_TRUE(checkpoints_snapshot(&checkpoints, &trainer, &net.err));
@@ -299,7 +299,7 @@ TEST_P(Updates, AnInfiniteLossSkipsTheUpdateAlthoughItsGradientIsFinite)
 INSTANTIATE_TEST_SUITE_P(Targets, Updates, testing::Values(CPU, GPU_FP32, GPU_FP16, GPU_BF16),
                          [](const auto &test) { return test.param.name; });
 
-TEST(Fit, WarnsOnceAMiniBatchHasToBeSplit)
+TEST(Autobatch, WarnsOnceAMiniBatchHasToBeSplit)
 {
     TempFolder folder;
     TestNetwork net(folder.write("net.cfg", small_cfg("")));
@@ -309,14 +309,14 @@ TEST(Fit, WarnsOnceAMiniBatchHasToBeSplit)
     Device device = *target_device(CPU);
     device.available = [](Device *) { return free_bytes; };
     Error err = {};
-    Fit fit;
+    Autobatch autobatch;
     auto warnings = [&] {
         testing::internal::CaptureStderr();
-        EXPECT_TRUE(trainer_fit(&net, &device, &options, &fit, &err)) << err.message;
+        EXPECT_TRUE(trainer_autobatch(&net, &device, &options, &autobatch, &err)) << err.message;
         return testing::internal::GetCapturedStderr();
     };
     EXPECT_EQ(warnings(), "");
-    free_bytes = engine_bytes(&fit.sizes);
+    free_bytes = executor_bytes(&autobatch.sizes);
     EXPECT_NE(warnings().find("training with subdivisions=32, so that batch norm sees 1 images"), std::string::npos);
-    EXPECT_EQ(fit.spec.mini_batch, 1);
+    EXPECT_EQ(autobatch.spec.mini_batch, 1);
 }

@@ -32,7 +32,7 @@ static void parse(Layer *l, Section *s, Parser *parser)
 {
     DetectionLayer *state = LAYER_STATE(DetectionLayer, l, s);
     if (!state) return;
-    int classes = section_int(s, "classes", 1, 1, MAX_CLASSES), slots = section_int(s, "num", 1, 1, MAX_ANCHORS);
+    int classes = section_int(s, "classes", 1, 1, MAX_CLASSES), preds = section_int(s, "num", 1, 1, MAX_ANCHORS);
     int side = section_int(s, "side", 7, 1, MAX_CELLS_PER_SIDE);
     section_int(s, "coords", 4, 4, 4);
     FlatHead *d = &state->args;
@@ -46,8 +46,8 @@ static void parse(Layer *l, Section *s, Parser *parser)
     layer_refuse_in_training(s, "forced");
 
     Shape in = layer_input_shape(l, parser);
-    state->shape = {side, side, classes + slots * SLOT_CLASSES};
-    state->head = head_plain(classes, slots);
+    state->shape = {side, side, classes + preds * PRED_CLASSES};
+    state->head = head_plain(classes, preds);
     state->head.filters_per_class = in.h * in.w == 1 ? side * side : 0;
     l->head = &state->head;
     state->inputs = layer_flat_input(l, s, parser, MAX_FLAT_VALUES);
@@ -61,15 +61,15 @@ static bool shape(const Layer *l, const Shape *in, Shape *out, Error *err)
     return layer_check_flat(l, *in, state->inputs, err);
 }
 
-static void forward(const Layer *l, Lowering *lw)
+static void forward(const Layer *l, PlanBuilder *builder)
 {
     static const HeadKernels KERNELS = {
-        {"detection output", formula_cpu<detection_output>, detection_output_gpu, nullptr},
+        {"detection output", elementwise_cpu<detection_output>, detection_output_gpu, nullptr},
         {"detection loss", head_loss_cpu<detection_loss>, detection_loss_gpu, nullptr},
         {"detection boxes", head_decode_cpu<detection_decode>, detection_decode_gpu, nullptr}};
     FlatHead args = ((const DetectionLayer *)l->state)->args;
-    args.grid = head_grid(l, lw);
-    head_forward(l, lw, &KERNELS, &args, sizeof args, NO_PARAM);
+    args.grid = head_grid(l, builder);
+    head_forward(l, builder, &KERNELS, &args, sizeof args, NO_PARAM);
 }
 
 static void describe(const Layer *l, char *text, size_t size)

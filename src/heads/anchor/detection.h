@@ -1,5 +1,5 @@
 // The maths of [detection]. An image's input is one flat list (reshape.h): class scores [cell][class], confidences
-// [cell][slot], then boxes [cell][slot][4]. The step has a pixel per cell.
+// [cell][prediction], then boxes [cell][prediction][4]. The step has a pixel per cell.
 #pragma once
 
 #include <float.h>
@@ -13,15 +13,15 @@ struct FlatHead {
     float object_scale, noobject_scale, class_scale, coord_scale;
 };
 
-// The numbers in the list of a slot's first class score, its confidence, and its x.
-struct FlatSlot {
+// The numbers in the list of a prediction's first class score, its confidence, and its x.
+struct FlatPrediction {
     int classes, confidence, box;
 };
 
-HD FlatSlot flat_slot(const Operands &o, const FlatHead &d, const Slot &s, int anchor)
+HD FlatPrediction flat_pred(const Operands &o, const FlatHead &d, const Prediction &s, int anchor)
 {
-    int cells = o.h * o.w, cell = s.row * o.w + s.column, slot = cell * d.grid.anchors + anchor;
-    return {cell * d.grid.classes, cells * d.grid.classes + slot, cells * (d.grid.classes + d.grid.anchors) + 4 * slot};
+    int cells = o.h * o.w, cell = s.row * o.w + s.column, pred = cell * d.grid.anchors + anchor;
+    return {cell * d.grid.classes, cells * d.grid.classes + pred, cells * (d.grid.classes + d.grid.anchors) + 4 * pred};
 }
 
 HD float flat_input(const Operands &o, int image, int number)
@@ -46,29 +46,30 @@ HD Vec detection_output(const Operands &o, const FlatHead &d, Place at)
     return v;
 }
 
-// In fractions of the picture, with the centre counted from the corner of the cell.
-HD Box detection_box(const Operands &o, const FlatHead &d, const Slot &s, int anchor)
+// In fractions of the image, with the centre counted from the corner of the cell.
+HD Box detection_box(const Operands &o, const FlatHead &d, const Prediction &s, int anchor)
 {
-    int first = flat_slot(o, d, s, anchor).box;
-    float w = flat_input(o, s.image, first + SLOT_W), h = flat_input(o, s.image, first + SLOT_H);
-    return {flat_input(o, s.image, first + SLOT_X) / (float)o.w, flat_input(o, s.image, first + SLOT_Y) / (float)o.h,
+    int first = flat_pred(o, d, s, anchor).box;
+    float w = flat_input(o, s.image, first + PRED_W), h = flat_input(o, s.image, first + PRED_H);
+    return {flat_input(o, s.image, first + PRED_X) / (float)o.w, flat_input(o, s.image, first + PRED_Y) / (float)o.h,
             d.roots ? w * w : w, d.roots ? h * h : h};
 }
 
-// Darknet lists every slot.
-HD void detection_decode(const Operands &o, const FlatHead &d, Slot s)
+// Darknet lists every prediction.
+HD void detection_decode(const Operands &o, const FlatHead &d, Prediction s)
 {
-    FlatSlot at = flat_slot(o, d, s, s.anchor);
+    FlatPrediction at = flat_pred(o, d, s, s.anchor);
     Box box = detection_box(o, d, s, s.anchor);
     box.x += (float)s.column / (float)o.w;
     box.y += (float)s.row / (float)o.h;
     float confidence = flat_input(o, s.image, at.confidence), *scores = candidate_add(o, d.grid, s, box, confidence);
     for (int c = 0; c < d.grid.classes; c++)
-        scores[c] = thresholded(confidence * detection_value(o, d, s.image, at.classes + c), head_pass(o).threshold);
+        scores[c] =
+            thresholded(confidence * detection_value(o, d, s.image, at.classes + c), head_micro_batch(o).threshold);
 }
 
-// The slot of the cell that overlaps the box most, or if none does, the nearest.
-HD int detection_responsible(const Operands &o, const FlatHead &d, const Slot &s, Box truth)
+// The prediction of the cell that overlaps the box most, or if none does, the nearest.
+HD int detection_responsible(const Operands &o, const FlatHead &d, const Prediction &s, Box truth)
 {
     int best = 0;
     float best_iou = 0, least_distance = FLT_MAX;
@@ -92,13 +93,13 @@ HD float detection_pull(const Operands &o, const FlatHead &d, int image, int num
     return delta * delta;
 }
 
-// A cell keeps its first truth. The responsible slot writes the gradient of the cell's classes too.
-HD Tally detection_loss(const Operands &o, const FlatHead &d, Slot s)
+// A cell keeps its first truth. The responsible prediction writes the gradient of the cell's classes too.
+HD LossSums detection_loss(const Operands &o, const FlatHead &d, Prediction s)
 {
-    FlatSlot at = flat_slot(o, d, s, s.anchor);
+    FlatPrediction at = flat_pred(o, d, s, s.anchor);
     Truths truths = truths_of(o, s.image);
     const Truth *t = truths.begin;
-    while (t < truths.end && !slot_holds_centre(o, s, t->box)) t++;
+    while (t < truths.end && !pred_holds_centre(o, s, t->box)) t++;
     Box box = t < truths.end ? t->box : Box{};
     float x = box.x * (float)o.w - (float)s.column, y = box.y * (float)o.h - (float)s.row;
     box = {x / (float)o.w, y / (float)o.h, box.w, box.h};
@@ -107,13 +108,13 @@ HD Tally detection_loss(const Operands &o, const FlatHead &d, Slot s)
 
     float iou = box_iou(detection_box(o, d, s, s.anchor), box);
     float targets[4] = {x, y, d.roots ? sqrtf(box.w) : box.w, d.roots ? sqrtf(box.h) : box.h};
-    Tally tally = {0, detection_pull(o, d, s.image, at.confidence, d.rescore ? iou : 1, d.object_scale), iou, 1 - iou,
-                   1};
-    UNROLL for (int k = 0; k < 4; k++) tally.box_squares +=
+    LossSums sums = {0, detection_pull(o, d, s.image, at.confidence, d.rescore ? iou : 1, d.object_scale), iou, 1 - iou,
+                     1};
+    UNROLL for (int k = 0; k < 4; k++) sums.box_squares +=
         detection_pull(o, d, s.image, at.box + k, targets[k], d.coord_scale);
     for (int c = 0; c < d.grid.classes; c++)
-        tally.other_squares += detection_pull(o, d, s.image, at.classes + c, (float)(c == t->class_id), d.class_scale);
-    return tally;
+        sums.other_squares += detection_pull(o, d, s.image, at.classes + c, (float)(c == t->class_id), d.class_scale);
+    return sums;
 }
 
 void detection_output_gpu(const Step *step, Gpu *gpu) GPU_FUNCTION;

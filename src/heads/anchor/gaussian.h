@@ -1,10 +1,10 @@
 // The maths of [Gaussian_yolo]: that of [yolo], with an uncertainty after each of x, y, w and h. From its fifth entry
-// on, a slot has its objectness and classes where one of [yolo] has them, so their rules serve for that tail.
+// on, a prediction has its objectness and classes where one of [yolo] has them, so their rules serve for that tail.
 #pragma once
 
 #include "heads/anchor/yolo.h"
 
-constexpr int GAUSSIAN_BOX = 8, GAUSSIAN_TAIL = GAUSSIAN_BOX - SLOT_OBJECT;
+constexpr int GAUSSIAN_BOX = 8, GAUSSIAN_TAIL = GAUSSIAN_BOX - PRED_OBJECT;
 constexpr float GAUSSIAN_WIDENING = 0.3f, GAUSSIAN_EPSILON = 1e-9f;
 
 HD Vec gaussian_output(const Operands &o, const Yolo &y, Place at)
@@ -12,23 +12,23 @@ HD Vec gaussian_output(const Operands &o, const Yolo &y, Place at)
     Vec v = vec_load(o.in[HEAD_INPUT], element(o.in[HEAD_INPUT], at.pixel, at.c));
     FOR_LANES(i)
     {
-        int k = (at.c + i) % y.grid.slot_size;
+        int k = (at.c + i) % y.grid.pred_size;
         v.v[i] = k < GAUSSIAN_BOX && k % 2 == 0 ? yolo_entry(y, v.v[i], k / 2) : logistic(v.v[i]);
     }
     return v;
 }
 
-struct GaussianSlot {
-    Slot tail;
+struct GaussianPrediction {
+    Prediction tail;
     float input[4], uncertainty[4];
     Box box;
     float objectness;
 };
 
-HD GaussianSlot gaussian_slot(const Operands &o, const Yolo &y, const Slot &s)
+HD GaussianPrediction gaussian_pred(const Operands &o, const Yolo &y, const Prediction &s)
 {
-    const float *input = slot_input(o, s);
-    GaussianSlot g;
+    const float *input = pred_input(o, s);
+    GaussianPrediction g;
     g.tail = s;
     g.tail.first += GAUSSIAN_TAIL;
     UNROLL for (size_t k = 0; k < 4; k++) g.input[k] = input[2 * k], g.uncertainty[k] = logistic(input[2 * k + 1]);
@@ -37,18 +37,19 @@ HD GaussianSlot gaussian_slot(const Operands &o, const Yolo &y, const Slot &s)
     return g;
 }
 
-HD void gaussian_decode(const Operands &o, const Yolo &y, Slot s)
+HD void gaussian_decode(const Operands &o, const Yolo &y, Prediction s)
 {
-    GaussianSlot g = gaussian_slot(o, y, s);
-    float threshold = head_pass(o).threshold;
+    GaussianPrediction g = gaussian_pred(o, y, s);
+    float threshold = head_micro_batch(o).threshold;
     if (!(g.objectness > threshold)) return;
     float certainty = 1 - (g.uncertainty[0] + g.uncertainty[1] + g.uncertainty[2] + g.uncertainty[3]) / 4;
     float *scores = candidate_add(o, y.grid, s, g.box, g.objectness);
     for (int c = 0; c < y.grid.classes; c++)
-        scores[c] = thresholded(g.objectness * yolo_class(y, slot_input(o, g.tail), c) * certainty, threshold);
+        scores[c] = thresholded(g.objectness * yolo_class(y, pred_input(o, g.tail), c) * certainty, threshold);
 }
 
-HD void gaussian_box_rule(const Operands &o, const Yolo &y, const GaussianSlot &g, const Truth &truth, float *delta)
+HD void gaussian_box_gradient(const Operands &o, const Yolo &y, const GaussianPrediction &g, const Truth &truth,
+                              float *delta)
 {
     const Box &t = truth.box;
     float weight = y.iou_normalizer * yolo_class_weight(o, truth_class(o, truth)), errors[4], moves[4] = {};
@@ -64,52 +65,52 @@ HD void gaussian_box_rule(const Operands &o, const Yolo &y, const GaussianSlot &
     }
 }
 
-// The rules for any slot, by how well its box fits some truth. Returns whether they touched the classes.
-HD bool gaussian_judge_box(const Operands &o, const Yolo &y, const GaussianSlot &g, float *delta)
+// The rules for any prediction, by how well its box fits some truth. Returns whether they touched the classes.
+HD bool gaussian_objectness_gradient(const Operands &o, const Yolo &y, const GaussianPrediction &g, float *delta)
 {
     Match match = best_match(truths_of(o, g.tail.image), g.box);
-    bool ignored = match.iou > y.ignore_thresh && yolo_names_a_class(y, slot_input(o, g.tail));
+    bool ignored = match.iou > y.ignore_thresh && yolo_names_a_class(y, pred_input(o, g.tail));
     bool taken = match.iou > y.truth_thresh;
     delta[GAUSSIAN_BOX] = ignored ? 0 : -y.obj_normalizer * g.objectness;
     if (!match.truth || !(taken || (ignored && y.objectness_smooth))) return false;
 
     if (ignored && y.objectness_smooth) {
         delta[GAUSSIAN_BOX] = y.obj_normalizer * (match.iou * match.iou - g.objectness);
-        yolo_class_rule(o, y, g.tail, truth_class(o, *match.truth));
+        yolo_class_gradient(o, y, g.tail, truth_class(o, *match.truth));
     }
     if (taken) {
         delta[GAUSSIAN_BOX] = yolo_take_match(o, y, g.tail, match, g.objectness);
-        gaussian_box_rule(o, y, g, *match.truth, delta);
+        gaussian_box_gradient(o, y, g, *match.truth, delta);
     }
     return true;
 }
 
-HD Tally gaussian_loss(const Operands &o, const Yolo &y, Slot s)
+HD LossSums gaussian_loss(const Operands &o, const Yolo &y, Prediction s)
 {
-    GaussianSlot g = gaussian_slot(o, y, s);
+    GaussianPrediction g = gaussian_pred(o, y, s);
     float delta[GAUSSIAN_BOX + 1] = {};
-    bool has_classes = gaussian_judge_box(o, y, g, delta);
+    bool has_classes = gaussian_objectness_gradient(o, y, g, delta);
 
-    Tally tally = {};
+    LossSums sums = {};
     Truths truths = truths_of(o, s.image);
     for (const Truth *t = truths.begin; t < truths.end; t++) {
-        if (!slot_holds_centre(o, s, t->box) || !yolo_anchor_takes(y, y.mask[s.anchor], t->box)) continue;
-        gaussian_box_rule(o, y, g, *t, delta);
-        yolo_class_rule(o, y, g.tail, truth_class(o, *t));
+        if (!pred_holds_centre(o, s, t->box) || !yolo_anchor_takes(y, y.anchor_mask[s.anchor], t->box)) continue;
+        gaussian_box_gradient(o, y, g, *t, delta);
+        yolo_class_gradient(o, y, g.tail, truth_class(o, *t));
         delta[GAUSSIAN_BOX] = yolo_class_weight(o, truth_class(o, *t)) * y.obj_normalizer * (1 - g.objectness);
         has_classes = true;
         float iou = box_iou(g.box, t->box);
-        tally_add(&tally, {0, 0, iou, 1 - iou, 1});
+        loss_sums_add(&sums, {0, 0, iou, 1 - iou, 1});
     }
     float count = has_classes && delta[GAUSSIAN_BOX] != 0 ? yolo_box_count(o, y, g.tail) : 1;
     UNROLL for (int k = 0; k < GAUSSIAN_BOX; k++) delta[k] /= count;
     UNROLL for (int k = 0; k < GAUSSIAN_TAIL; k++)
     {
-        tally.box_squares += delta[k] * delta[k];
-        slot_gradient(o, s)[k] = delta[k] * y.delta_normalizer * head_loss_scale(o);
+        sums.box_squares += delta[k] * delta[k];
+        pred_gradient(o, s)[k] = delta[k] * y.delta_normalizer * head_loss_scale(o);
     }
-    slot_finish(o, g.tail, y.grid, delta + GAUSSIAN_TAIL, has_classes, y.delta_normalizer, &tally);
-    return tally;
+    pred_store_gradient(o, g.tail, y.grid, delta + GAUSSIAN_TAIL, has_classes, y.delta_normalizer, &sums);
+    return sums;
 }
 
 void gaussian_output_gpu(const Step *step, Gpu *gpu) GPU_FUNCTION;

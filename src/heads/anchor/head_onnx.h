@@ -4,12 +4,12 @@
 #include "heads/slot.h"
 #include "layers/onnx.h"
 
-// A head's input as [images][slots][entries], with the slots in the order of slot.h.
-OnnxValue onnx_slots(Onnx *g, const Layer *head, OnnxValue x);
-OnnxValue onnx_entries(Onnx *g, OnnxValue slots, int first, int count);
+// A head's input as [images][predictions][entries], with the predictions in the order of slot.h.
+OnnxValue onnx_preds(Onnx *g, const Layer *head, OnnxValue x);
+OnnxValue onnx_entries(Onnx *g, OnnxValue preds, int first, int count);
 
-// What a head makes of each slot.
-struct OnnxSlots {
+// What a head makes of each prediction.
+struct OnnxPredictions {
     OnnxValue centre;  // x and y within the cell
     OnnxValue size;    // w and h as multiples of the anchor
     OnnxValue objectness, classes;
@@ -17,4 +17,4 @@ struct OnnxSlots {
 
 // Adds the head's boxes and scores to the model's. `anchors` are those of a cell, as fractions of the image.
 // The head itself has no output: its `to_onnx` returns null.
-void onnx_detections(Onnx *g, const Layer *head, const OnnxSlots &slots, const Anchor *anchors);
+void onnx_detections(Onnx *g, const Layer *head, const OnnxPredictions &preds, const Anchor *anchors);

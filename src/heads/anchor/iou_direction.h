@@ -35,11 +35,11 @@ struct Areas {
 };
 
 // The gain from moving one edge outward; `across` is the other axis.
-HD float edge_gain(Measure measure, const Areas &a, const BoxAxis &across, float inside, float outside)
+HD float edge_gain(IouKind iou_kind, const Areas &a, const BoxAxis &across, float inside, float outside)
 {
     float shared_rate = inside * across.shared, united_rate = across.size - shared_rate;
     float gain = a.united > 0 ? (a.united * shared_rate - a.shared * united_rate) / (a.united * a.united) : 0;
-    if (measure != MEASURE_GIOU || !(a.enclosing > 0)) return gain;
+    if (iou_kind != IOU_GIOU || !(a.enclosing > 0)) return gain;
     float enclosing_gain =
         (a.enclosing * united_rate - a.united * outside * across.enclosing) / (a.enclosing * a.enclosing);
     return a.apart ? enclosing_gain : gain + enclosing_gain;
@@ -49,11 +49,11 @@ struct Move {
     float centre, size;
 };
 
-HD Move axis_move(Measure measure, const Areas &a, const BoxAxis &along, const BoxAxis &across)
+HD Move axis_move(IouKind iou_kind, const Areas &a, const BoxAxis &along, const BoxAxis &across)
 {
-    float low = edge_gain(measure, a, across, along.low_inside, along.low_outside);
-    float high = edge_gain(measure, a, across, along.high_inside, along.high_outside);
-    if (measure != MEASURE_DIOU && measure != MEASURE_CIOU) return {high - low, low + high};
+    float low = edge_gain(iou_kind, a, across, along.low_inside, along.low_outside);
+    float high = edge_gain(iou_kind, a, across, along.high_inside, along.high_outside);
+    if (iou_kind != IOU_DIOU && iou_kind != IOU_CIOU) return {high - low, low + high};
 
     Move move = a.apart ? Move{0, 0} : Move{high - low, low + high};
     float diagonal = along.enclosing * along.enclosing + across.enclosing * across.enclosing;
@@ -65,14 +65,14 @@ HD Move axis_move(Measure measure, const Areas &a, const BoxAxis &along, const B
     return move;
 }
 
-HD Box iou_direction(Measure measure, Box box, Box truth)
+HD Box darknet_iou_gradient(IouKind iou_kind, Box box, Box truth)
 {
     BoxAxis x = axis_of(box.x, box.w, truth.x, truth.w), y = axis_of(box.y, box.h, truth.y, truth.h);
     float shared = x.shared * y.shared;
     Areas areas = {shared, box.w * box.h + truth.w * truth.h - shared, x.enclosing * y.enclosing,
                    x.shared <= 0 || y.shared <= 0};
-    Move across = axis_move(measure, areas, x, y), down = axis_move(measure, areas, y, x);
-    if (measure == MEASURE_CIOU) {
+    Move across = axis_move(iou_kind, areas, x, y), down = axis_move(iou_kind, areas, y, x);
+    if (iou_kind == IOU_CIOU) {
         float angle = atanf(truth.w / truth.h) - atanf(box.w / box.h), aspect = 4 * angle * angle / (PI * PI);
         float turn = 8 * aspect / (1 - areas.shared / areas.united + aspect + 1e-6f) * angle / (PI * PI);
         across.size += turn * box.h;

@@ -5,47 +5,47 @@
 #include "plan/vec.h"
 
 // A value, and its derivatives by the predicted box's x, y, w and h.
-struct Graded {
+struct Dual {
     float value;
     float by[4];
 };
 
 // a + factor * b
-HD Graded graded_sum(Graded a, float factor, const Graded &b)
+HD Dual dual_sum(Dual a, float factor, const Dual &b)
 {
     a.value += factor * b.value;
     UNROLL for (int k = 0; k < 4; k++) a.by[k] += factor * b.by[k];
     return a;
 }
 
-HD Graded graded_product(const Graded &a, const Graded &b)
+HD Dual dual_product(const Dual &a, const Dual &b)
 {
-    Graded product = {a.value * b.value, {}};
+    Dual product = {a.value * b.value, {}};
     UNROLL for (int k = 0; k < 4; k++) product.by[k] = a.by[k] * b.value + a.value * b.by[k];
     return product;
 }
 
-HD Graded graded_ratio(const Graded &a, const Graded &b)
+HD Dual dual_ratio(const Dual &a, const Dual &b)
 {
-    Graded ratio = {a.value / b.value, {}};
+    Dual ratio = {a.value / b.value, {}};
     UNROLL for (int k = 0; k < 4; k++) ratio.by[k] = (a.by[k] - ratio.value * b.by[k]) / b.value;
     return ratio;
 }
 
-HD Graded graded_squares(const Graded &a, const Graded &b)
+HD Dual dual_squares(const Dual &a, const Dual &b)
 {
-    return graded_sum(graded_product(a, a), 1, graded_product(b, b));
+    return dual_sum(dual_product(a, a), 1, dual_product(b, b));
 }
 
 // A length along one axis; `low` and `high` are 1 where the predicted box's own edge bounds it.
-HD Graded graded_span(bool across, float length, float low, float high)
+HD Dual dual_span(bool across, float length, float low, float high)
 {
     float centre = high - low, size = (low + high) / 2;
-    return across ? Graded{length, {centre, 0, size, 0}} : Graded{length, {0, centre, 0, size}};
+    return across ? Dual{length, {centre, 0, size, 0}} : Dual{length, {0, centre, 0, size}};
 }
 
 // CIoU's aspect term. As in its paper, its weight counts as a constant.
-HD Graded aspect_penalty(Box box, Box truth, float iou)
+HD Dual aspect_penalty(Box box, Box truth, float iou)
 {
     float angle = atan2f(truth.w, truth.h) - atan2f(box.w, box.h), aspect = 4 * angle * angle / (PI * PI);
     float weight = aspect / (1 - iou + aspect + 1e-6f);
@@ -54,24 +54,24 @@ HD Graded aspect_penalty(Box box, Box truth, float iou)
 }
 
 // `truth` has an area. Both axes should have the same unit.
-HD Graded iou_gradient(Measure measure, Box box, Box truth)
+HD Dual iou_gradient(IouKind iou_kind, Box box, Box truth)
 {
     BoxAxis x = axis_of(box.x, box.w, truth.x, truth.w), y = axis_of(box.y, box.h, truth.y, truth.h);
-    Graded shared = {};
+    Dual shared = {};
     if (x.shared > 0 && y.shared > 0)
-        shared = graded_product(graded_span(true, x.shared, x.low_inside, x.high_inside),
-                                graded_span(false, y.shared, y.low_inside, y.high_inside));
-    Graded united = graded_sum({box.w * box.h + truth.w * truth.h, {0, 0, box.h, box.w}}, -1, shared);
-    Graded iou = graded_ratio(shared, united);
-    if (measure == MEASURE_IOU) return iou;
+        shared = dual_product(dual_span(true, x.shared, x.low_inside, x.high_inside),
+                              dual_span(false, y.shared, y.low_inside, y.high_inside));
+    Dual united = dual_sum({box.w * box.h + truth.w * truth.h, {0, 0, box.h, box.w}}, -1, shared);
+    Dual iou = dual_ratio(shared, united);
+    if (iou_kind == IOU_PLAIN) return iou;
 
-    Graded wide = graded_span(true, x.enclosing, x.low_outside, x.high_outside);
-    Graded high = graded_span(false, y.enclosing, y.low_outside, y.high_outside);
-    if (measure == MEASURE_GIOU) {
+    Dual wide = dual_span(true, x.enclosing, x.low_outside, x.high_outside);
+    Dual high = dual_span(false, y.enclosing, y.low_outside, y.high_outside);
+    if (iou_kind == IOU_GIOU) {
         iou.value -= 1;
-        return graded_sum(iou, 1, graded_ratio(united, graded_product(wide, high)));
+        return dual_sum(iou, 1, dual_ratio(united, dual_product(wide, high)));
     }
-    Graded distance = graded_squares({x.offset, {-1, 0, 0, 0}}, {y.offset, {0, -1, 0, 0}});
-    Graded diou = graded_sum(iou, -1, graded_ratio(distance, graded_squares(wide, high)));
-    return measure == MEASURE_DIOU ? diou : graded_sum(diou, -1, aspect_penalty(box, truth, iou.value));
+    Dual distance = dual_squares({x.offset, {-1, 0, 0, 0}}, {y.offset, {0, -1, 0, 0}});
+    Dual diou = dual_sum(iou, -1, dual_ratio(distance, dual_squares(wide, high)));
+    return iou_kind == IOU_DIOU ? diou : dual_sum(diou, -1, aspect_penalty(box, truth, iou.value));
 }

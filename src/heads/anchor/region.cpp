@@ -35,16 +35,16 @@ static void parse(Layer *l, Section *s, Parser *parser)
     head_attach(l, s, parser, &state->head);
 }
 
-static void forward(const Layer *l, Lowering *lw)
+static void forward(const Layer *l, PlanBuilder *builder)
 {
-    static const HeadKernels KERNELS = {{"region output", formula_cpu<region_output>, region_output_gpu, nullptr},
+    static const HeadKernels KERNELS = {{"region output", elementwise_cpu<region_output>, region_output_gpu, nullptr},
                                         {"region loss", head_loss_cpu<region_loss>, region_loss_gpu, nullptr},
                                         {"region boxes", head_decode_cpu<region_decode>, region_decode_gpu, nullptr}};
     const RegionLayer *state = (const RegionLayer *)l->state;
     Region args = state->region;
-    args.grid = head_grid(l, lw);
-    args.mini_batch = lw->mini_batch;
-    head_forward(l, lw, &KERNELS, &args, sizeof args, state->tree);
+    args.grid = head_grid(l, builder);
+    args.mini_batch = builder->mini_batch;
+    head_forward(l, builder, &KERNELS, &args, sizeof args, state->tree);
 }
 
 static OnnxValue to_onnx(const Layer *l, const OnnxTensor *in, Onnx *g)
@@ -52,14 +52,14 @@ static OnnxValue to_onnx(const Layer *l, const OnnxTensor *in, Onnx *g)
     const RegionLayer *state = (const RegionLayer *)l->state;
     const Region *r = &state->region;
     if (state->tree != NO_PARAM) layer_fail(l, g->err, "a `tree` of classes cannot be exported to ONNX");
-    OnnxValue slots = onnx_slots(g, l, in->value), classes = onnx_entries(g, slots, SLOT_CLASSES, l->head->classes);
+    OnnxValue preds = onnx_preds(g, l, in->value), classes = onnx_entries(g, preds, PRED_CLASSES, l->head->classes);
     Anchor anchors[MAX_ANCHORS];
     for (int a = 0; a < l->head->anchors; a++)
         anchors[a] = {r->anchors[a].w / (float)l->out.w, r->anchors[a].h / (float)l->out.h};
     onnx_detections(g, l,
-                    {onnx_node(g, "Sigmoid", {onnx_entries(g, slots, SLOT_X, 2)}),
-                     onnx_node(g, "Exp", {onnx_entries(g, slots, SLOT_W, 2)}),
-                     onnx_node(g, "Sigmoid", {onnx_entries(g, slots, SLOT_OBJECT, 1)}),
+                    {onnx_node(g, "Sigmoid", {onnx_entries(g, preds, PRED_X, 2)}),
+                     onnx_node(g, "Exp", {onnx_entries(g, preds, PRED_W, 2)}),
+                     onnx_node(g, "Sigmoid", {onnx_entries(g, preds, PRED_OBJECT, 1)}),
                      r->softmax ? onnx_node(g, "Softmax", {classes}, {onnx_with_int("axis", 2)}) : classes},
                     anchors);
     return nullptr;

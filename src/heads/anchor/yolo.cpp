@@ -14,31 +14,31 @@ struct YoloLayer {
     int class_weights;  // a parameter array
 };
 
-static int read_mask(Section *s, Yolo *y)
+static int read_anchor_mask(Section *s, Yolo *y)
 {
-    int *mask;
-    int count = section_ints(s, "mask", &mask);
+    int *anchor_mask;
+    int count = section_ints(s, "mask", &anchor_mask);
     if (count > MAX_ANCHORS) section_fail(s, "mask", "%d entries; the limit is %d", count, MAX_ANCHORS);
-    int slots = count ? min_int(count, MAX_ANCHORS) : y->anchor_count;
-    for (int i = 0; i < slots; i++) {
-        int anchor = count ? mask[i] : i;
-        y->mask[i] = (uint8_t)clamp_int(anchor, 0, MAX_ANCHORS - 1);
+    int preds = count ? min_int(count, MAX_ANCHORS) : y->anchor_count;
+    for (int i = 0; i < preds; i++) {
+        int anchor = count ? anchor_mask[i] : i;
+        y->anchor_mask[i] = (uint8_t)clamp_int(anchor, 0, MAX_ANCHORS - 1);
         if ((anchor >= 0 && anchor < y->anchor_count) || section_faulty(s, "anchors") || section_faulty(s, "mask"))
             continue;
         section_report(s, "mask", true, "there is no anchor %d: `anchors` (%s) has %d pairs, numbered from 0", anchor,
                        section_place(s, "anchors").text, y->anchor_count);
     }
-    return slots;
+    return preds;
 }
 
 static void read_loss(Section *s, Yolo *y)
 {
     static const char *const MEASURES[] = {"iou", "giou", "diou", "ciou", "mse"};
-    constexpr int MSE = MEASURE_CIOU + 1;
+    constexpr int MSE = IOU_CIOU + 1;
     int loss = section_choice(s, "iou_loss", MEASURES, COUNT_OF(MEASURES), MSE);
     y->mse = loss == MSE;
-    y->iou_loss = y->mse ? MEASURE_IOU : (Measure)loss;
-    y->iou_thresh_kind = (Measure)section_choice(s, "iou_thresh_kind", MEASURES, MSE, MEASURE_IOU);
+    y->iou_loss = y->mse ? IOU_PLAIN : (IouKind)loss;
+    y->iou_thresh_kind = (IouKind)section_choice(s, "iou_thresh_kind", MEASURES, MSE, IOU_PLAIN);
     y->ignore_thresh = section_float(s, "ignore_thresh", 0.5f, 0, FLT_MAX);
     y->truth_thresh = section_float(s, "truth_thresh", 1, 0, FLT_MAX);
     y->iou_thresh = section_float(s, "iou_thresh", 1, -FLT_MAX, FLT_MAX);
@@ -115,11 +115,11 @@ static YoloLayer *read_keys(Layer *l, Section *s, Parser *parser)
     Yolo *y = &state->yolo;
     int classes = head_read_classes(s);
     y->anchor_count = head_read_anchors(s, y->anchors);
-    int slots = read_mask(s, y);
+    int preds = read_anchor_mask(s, y);
     y->scale_x_y = section_float(s, "scale_x_y", 1, 0, FLT_MAX);
     read_loss(s, y);
     state->class_weights = read_class_weights(l, s, parser, classes, y->max_delta);
-    state->head = head_plain(classes, slots);
+    state->head = head_plain(classes, preds);
     state->head.nms = read_nms(s);
     state->head.objectness_bias = read_prior(l, s, parser);
     return state;
@@ -179,63 +179,64 @@ const Yolo *yolo_of(const Layer *l)
     return l->kind->parse == parse || l->kind->parse == parse_gaussian ? &((const YoloLayer *)l->state)->yolo : nullptr;
 }
 
-static void lower_head(const Layer *l, Lowering *lw, const HeadKernels *kernels)
+static void emit_head(const Layer *l, PlanBuilder *builder, const HeadKernels *kernels)
 {
     const YoloLayer *state = (const YoloLayer *)l->state;
     Yolo args = state->yolo;
-    args.grid = head_grid(l, lw);
-    for (Anchor &anchor : args.anchors) anchor = {anchor.w / (float)lw->input.w, anchor.h / (float)lw->input.h};
-    head_forward(l, lw, kernels, &args, sizeof args, state->class_weights);
+    args.grid = head_grid(l, builder);
+    for (Anchor &anchor : args.anchors)
+        anchor = {anchor.w / (float)builder->input.w, anchor.h / (float)builder->input.h};
+    head_forward(l, builder, kernels, &args, sizeof args, state->class_weights);
 }
 
-static void forward(const Layer *l, Lowering *lw)
+static void forward(const Layer *l, PlanBuilder *builder)
 {
-    static const HeadKernels KERNELS = {{"yolo output", formula_cpu<yolo_output>, yolo_output_gpu, nullptr},
+    static const HeadKernels KERNELS = {{"yolo output", elementwise_cpu<yolo_output>, yolo_output_gpu, nullptr},
                                         {"yolo loss", head_loss_cpu<yolo_loss>, yolo_loss_gpu, nullptr},
                                         {"yolo boxes", head_decode_cpu<yolo_decode>, yolo_decode_gpu, nullptr}};
     static const HeadKernels EXACT = {KERNELS.output,
                                       {"exact yolo loss", head_loss_cpu<yolo_exact_loss>, yolo_exact_loss_gpu, nullptr},
                                       KERNELS.decode};
-    lower_head(l, lw, yolo_of(l)->exact_loss ? &EXACT : &KERNELS);
+    emit_head(l, builder, yolo_of(l)->exact_loss ? &EXACT : &KERNELS);
 }
 
-static void forward_gaussian(const Layer *l, Lowering *lw)
+static void forward_gaussian(const Layer *l, PlanBuilder *builder)
 {
     static const HeadKernels KERNELS = {
-        {"Gaussian output", formula_cpu<gaussian_output>, gaussian_output_gpu, nullptr},
+        {"Gaussian output", elementwise_cpu<gaussian_output>, gaussian_output_gpu, nullptr},
         {"Gaussian loss", head_loss_cpu<gaussian_loss>, gaussian_loss_gpu, nullptr},
         {"Gaussian boxes", head_decode_cpu<gaussian_decode>, gaussian_decode_gpu, nullptr}};
-    lower_head(l, lw, &KERNELS);
+    emit_head(l, builder, &KERNELS);
 }
 
-// The centre of `slots` is from 0 to 1, before scale_x_y.
-static void add_detections(const Layer *l, Onnx *g, OnnxSlots slots)
+// The centre of `preds` is from 0 to 1, before scale_x_y.
+static void add_detections(const Layer *l, Onnx *g, OnnxPredictions preds)
 {
     const Yolo *y = yolo_of(l);
     Anchor anchors[MAX_ANCHORS];
     for (int a = 0; a < l->head->anchors; a++)
-        anchors[a] = {y->anchors[y->mask[a]].w / (float)g->image.shape.w,
-                      y->anchors[y->mask[a]].h / (float)g->image.shape.h};
-    slots.centre = onnx_affine(g, slots.centre, y->scale_x_y, (1 - y->scale_x_y) / 2);
-    onnx_detections(g, l, slots, anchors);
+        anchors[a] = {y->anchors[y->anchor_mask[a]].w / (float)g->image.shape.w,
+                      y->anchors[y->anchor_mask[a]].h / (float)g->image.shape.h};
+    preds.centre = onnx_affine(g, preds.centre, y->scale_x_y, (1 - y->scale_x_y) / 2);
+    onnx_detections(g, l, preds, anchors);
 }
 
 static OnnxValue to_onnx(const Layer *l, const OnnxTensor *in, Onnx *g)
 {
     const Yolo *y = yolo_of(l);
-    OnnxValue slots = onnx_slots(g, l, in->value), squashed = y->new_coords ? slots : onnx_node(g, "Sigmoid", {slots});
-    OnnxValue size = onnx_entries(g, slots, SLOT_W, 2);
+    OnnxValue preds = onnx_preds(g, l, in->value), squashed = y->new_coords ? preds : onnx_node(g, "Sigmoid", {preds});
+    OnnxValue size = onnx_entries(g, preds, PRED_W, 2);
     size = y->new_coords ? onnx_affine(g, onnx_node(g, "Mul", {size, size}), 4, 0) : onnx_node(g, "Exp", {size});
     add_detections(l, g,
-                   {onnx_entries(g, squashed, SLOT_X, 2), size, onnx_entries(g, squashed, SLOT_OBJECT, 1),
-                    onnx_entries(g, squashed, SLOT_CLASSES, l->head->classes)});
+                   {onnx_entries(g, squashed, PRED_X, 2), size, onnx_entries(g, squashed, PRED_OBJECT, 1),
+                    onnx_entries(g, squashed, PRED_CLASSES, l->head->classes)});
     return nullptr;
 }
 
 // An uncertainty follows each of x, y, w and h, and their mean lowers the score.
 static OnnxValue gaussian_to_onnx(const Layer *l, const OnnxTensor *in, Onnx *g)
 {
-    OnnxValue slots = onnx_slots(g, l, in->value), squashed = onnx_node(g, "Sigmoid", {slots});
+    OnnxValue preds = onnx_preds(g, l, in->value), squashed = onnx_node(g, "Sigmoid", {preds});
     auto pair = [=](OnnxValue from, int first) {
         const OnnxValue both[] = {onnx_entries(g, from, first, 1), onnx_entries(g, from, first + 2, 1)};
         return onnx_concat(g, both, 2, 2);
@@ -244,7 +245,7 @@ static OnnxValue gaussian_to_onnx(const Layer *l, const OnnxTensor *in, Onnx *g)
     for (int k = 3; k < GAUSSIAN_BOX; k += 2) doubt = onnx_node(g, "Add", {doubt, onnx_entries(g, squashed, k, 1)});
     OnnxValue objectness = onnx_entries(g, squashed, GAUSSIAN_BOX, 1);
     add_detections(l, g,
-                   {pair(squashed, 0), onnx_node(g, "Exp", {pair(slots, 4)}),
+                   {pair(squashed, 0), onnx_node(g, "Exp", {pair(preds, 4)}),
                     onnx_node(g, "Mul", {objectness, onnx_affine(g, doubt, -0.25f, 1)}),
                     onnx_entries(g, squashed, GAUSSIAN_BOX + 1, l->head->classes)});
     return nullptr;

@@ -51,53 +51,57 @@ static bool shape(const Layer *l, const Shape *in, Shape *out, Error *err)
     return layer_check_flat(l, *in, out->c, err);
 }
 
-static Tensor flat_input(const Layer *l, Lowering *lw)
+static Tensor flat_input(const Layer *l, PlanBuilder *builder)
 {
-    return lower_reshape(lw, BY_PLANE, flow_wide(lw, input_flow(l, lw, 0)), flow_of(l, lw)->shape);
+    return emit_reshape(builder, BY_PLANE, node_tensor_fp32(builder, input_node(l, builder, 0)),
+                        node_of(l, builder)->shape);
 }
 
 // The step added last has made the scores.
-static void yield_scores(const Layer *l, Lowering *lw, bool logarithmic)
+static void yield_scores(const Layer *l, PlanBuilder *builder, bool logarithmic)
 {
     static const Kernel LOSS = {"class loss", head_loss_cpu<class_loss>, class_loss_gpu, nullptr};
-    flow_yield(lw, flow_of(l, lw));
-    Tensor scores = flow_wide(lw, flow_of(l, lw));
-    float smoothing = lw->label_smoothing;
+    node_set_output(builder, node_of(l, builder));
+    Tensor scores = node_tensor_fp32(builder, node_of(l, builder));
+    float smoothing = builder->label_smoothing;
     ClassLoss loss = {{scores.c, scores.c, 0, 1},
                       logarithmic,
                       ((const Classify *)l->state)->scale,
                       1 - smoothing,
                       smoothing / (float)max_int(scores.c - 1, 1)};
-    if (lw->training)
-        head_lower_loss(l, lw, &LOSS, &loss, sizeof loss, scores);
+    if (builder->training)
+        head_emit_loss(l, builder, &LOSS, &loss, sizeof loss, scores);
     else
-        plan_keep(lw->plan, lw->scores = scores);
+        plan_keep(builder->plan, builder->scores = scores);
 }
 
-static void softmax_forward(const Layer *l, Lowering *lw)
+static void softmax_forward(const Layer *l, PlanBuilder *builder)
 {
-    static const Kernel TOTALS = {"softmax totals", formula_cpu<softmax_totals>, softmax_totals_gpu, nullptr};
-    static const Kernel OUTPUT = {"softmax", formula_cpu<softmax_output>, softmax_output_gpu, nullptr};
+    static const Kernel TOTALS = {"softmax totals", elementwise_cpu<softmax_totals>, softmax_totals_gpu, nullptr};
+    static const Kernel OUTPUT = {"softmax", elementwise_cpu<softmax_output>, softmax_output_gpu, nullptr};
     SoftmaxParts parts = ((const Classify *)l->state)->parts;
-    Tensor x = flat_input(l, lw);
-    Tensor totals = plan_tensor(lw->plan, x.n, {1, x.c / parts.length, SOFTMAX_TOTALS}, TYPE_F32);
-    lower_into(lw, &TOTALS, &parts, sizeof parts, x, {}, totals);
-    lower_into(lw, &OUTPUT, &parts, sizeof parts, x, totals, lower_tensor(lw, flow_of(l, lw)->shape));
-    yield_scores(l, lw, true);
+    Tensor x = flat_input(l, builder);
+    Tensor totals = plan_tensor(builder->plan, x.n, {1, x.c / parts.length, SOFTMAX_TOTALS}, TYPE_F32);
+    emit_into(builder, &TOTALS, &parts, sizeof parts, x, {}, totals);
+    emit_into(builder, &OUTPUT, &parts, sizeof parts, x, totals,
+              activation_tensor(builder, node_of(l, builder)->shape));
+    yield_scores(l, builder, true);
 }
 
-static void cost_forward(const Layer *l, Lowering *lw)
+static void cost_forward(const Layer *l, PlanBuilder *builder)
 {
-    plan_sum(lw->plan, {1, {{flat_input(l, lw), 0, false}}}, lower_tensor(lw, flow_of(l, lw)->shape));
-    yield_scores(l, lw, false);
+    plan_sum(builder->plan, {1, {{flat_input(l, builder), 0, false}}},
+             activation_tensor(builder, node_of(l, builder)->shape));
+    yield_scores(l, builder, false);
 }
 
 // As in Darknet, what later layers hand back passes a softmax unchanged.
-static void backward(const Layer *l, Lowering *lw)
+static void backward(const Layer *l, PlanBuilder *builder)
 {
-    Flow *flow = flow_of(l, lw), *in = input_flow(l, lw, 0);
-    flow_add_gradient(lw, flow, head_gradient(l, lw));
-    if (flow->term_count) flow_add_gradient(lw, in, lower_reshape(lw, BY_PLANE, flow_gradient(lw, flow), in->shape));
+    Node *node = node_of(l, builder), *in = input_node(l, builder, 0);
+    node_add_gradient(builder, node, head_gradient(l, builder));
+    if (node->term_count)
+        node_add_gradient(builder, in, emit_reshape(builder, BY_PLANE, node_gradient(builder, node), in->shape));
 }
 
 static void describe(const Layer *l, char *text, size_t size)

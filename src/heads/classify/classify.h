@@ -35,7 +35,7 @@ HD Vec softmax_output(const Operands &o, const SoftmaxParts &parts, Place at)
     return x;
 }
 
-// A slot is one class's score, and its anchor the class.
+// A prediction is one class's score, and its anchor the class.
 struct ClassLoss {
     Grid grid;
     bool logarithmic;  // the logged loss is the cross-entropy, not the sum of squares
@@ -43,15 +43,15 @@ struct ClassLoss {
     float own_target, other_target;  // of an image's class and of each other; 1 and 0 without label smoothing
 };
 
-// The gradient is target - score for both layers. A Tally's other_squares takes the logged loss.
-HD Tally class_loss(const Operands &o, const ClassLoss &loss, Slot s)
+// The gradient is target - score for both layers. A LossSums's other_squares takes the logged loss.
+HD LossSums class_loss(const Operands &o, const ClassLoss &loss, Prediction s)
 {
     Truths truths = truths_of(o, s.image);
     float share = 0;
     for (const Truth *t = truths.begin; t < truths.end; t++) share += t->class_id == s.anchor ? t->box.w * t->box.h : 0;
-    float score = *slot_input(o, s), target = share * loss.own_target + (1 - share) * loss.other_target,
+    float score = *pred_input(o, s), target = share * loss.own_target + (1 - share) * loss.other_target,
           error = target - score;
-    *slot_gradient(o, s) = loss.scale * head_loss_scale(o) * error;
+    *pred_gradient(o, s) = loss.scale * head_loss_scale(o) * error;
     float logged = !loss.logarithmic ? error * error : target > 0 ? -target * logf(max_float(FLT_MIN, score)) : 0;
     return {0, logged, share * score, 0, share};
 }

@@ -16,7 +16,7 @@ from pathlib import Path
 
 from benchmarks.data import long_lists, memory, photos, streaming
 from benchmarks.inference import cpu, inference
-from benchmarks.run import ask_card
+from benchmarks.run import query_gpu
 from benchmarks.setup import ROOT, Bench
 from benchmarks.training import scoring, training, variants
 
@@ -81,7 +81,7 @@ def main() -> None:
         os.environ.pop(tuning, None)
     with tempfile.TemporaryDirectory(prefix="darknet-bench-") as folder:
         bench = Bench(args, Path(folder))
-        card = None if "-nogpu" in bench.runner.flags else ask_card("name")
+        card = None if "-nogpu" in bench.runner.flags else query_gpu("name")
         print(f"On {card or 'the CPU'}, {len(os.sched_getaffinity(0))} cores {args.flags}".strip(), flush=True)
         failed = [name for name in PARTS if name in (args.parts or PARTS) and not run_part(name, bench)]
     if failed:

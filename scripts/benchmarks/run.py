@@ -109,7 +109,7 @@ def measure(log: Log, shape: Shape) -> Timing:
     return Timing((arrivals[-1] - arrivals[warm_up - 1]) / count, sum(pixels[warm_up:]) / count)
 
 
-def ask_card(question: str) -> str | None:
+def query_gpu(question: str) -> str | None:
     if not shutil.which("nvidia-smi"):
         return None
     query = ["nvidia-smi", "--id=0", f"--query-gpu={question}", "--format=csv,noheader,nounits"]
@@ -121,7 +121,7 @@ def read_memory(pid: int) -> Memory:
     """The process stands still meanwhile, since nvidia-smi takes as long as many iterations."""
     os.kill(pid, signal.SIGSTOP)
     try:
-        pages, gpu = int(Path(f"/proc/{pid}/statm").read_text().split()[1]), ask_card("memory.used")
+        pages, gpu = int(Path(f"/proc/{pid}/statm").read_text().split()[1]), query_gpu("memory.used")
     finally:
         os.kill(pid, signal.SIGCONT)
     return Memory(pages * os.sysconf("SC_PAGE_SIZE") / 2**20, float(gpu) if gpu and gpu.isdigit() else None)

@@ -278,9 +278,9 @@ det_num_pair *network_predict_batch(network *net, image pictures, int batch, int
                                     const int *, int relative, int letter)
 {
     BoxUnits units = {w, h, relative != 0, letter != 0};
-    Error no_room = {};
-    det_num_pair *pairs = CLASSIC_NEW(det_num_pair, max_int(batch, 0), &no_room);
-    error_tell(__func__, &no_room);
+    Error no_space = {};
+    det_num_pair *pairs = CLASSIC_NEW(det_num_pair, max_int(batch, 0), &no_space);
+    error_tell(__func__, &no_space);
     if (!pairs) return nullptr;
     serve(__func__, net, [&](Error *err) {
         if (!predict_batch(net, pictures.data, batch, thresh, err)) return false;

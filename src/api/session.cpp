@@ -9,7 +9,7 @@
 #include "base/text.h"
 #include "formats/weights.h"
 
-// Closing a GPU waits for the whole card, which CUDA forbids while another thread is capturing a graph. So opening and
+// Closing a GPU waits for the whole GPU, which CUDA forbids while another thread is capturing a graph. So opening and
 // closing take turns; separate sessions run side by side.
 static pthread_mutex_t turn = PTHREAD_MUTEX_INITIALIZER;
 

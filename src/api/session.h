@@ -54,6 +54,6 @@ bool sessions_pixel_range(ValueRange *range);
 // Frees the arena too, in which the session itself may live.
 void session_close(Session *session);
 
-// Keeps a fault, if there is one, for darknet_last_error. The other prints it as well, after the function's name.
+// Keeps an error, if there is one, for darknet_last_error. The other prints it as well, after the function's name.
 void error_keep(const Error *err);
 void error_tell(const char *function, const Error *err);

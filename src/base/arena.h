@@ -8,7 +8,7 @@ struct Arena {
     struct ArenaChunk *newest;
 };
 
-// Zeroed memory for `count` items, aligned for any type. Null, with a fault, if there is none.
+// Zeroed memory for `count` items, aligned for any type. Null, with an error, if there is none.
 void *arena_push(Arena *arena, size_t count, size_t item_bytes, Error *err);
 #define ARENA_NEW(arena, Type, count, err) ((Type *)arena_push(arena, count, sizeof(Type), err))
 

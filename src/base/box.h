@@ -11,7 +11,7 @@ struct Box {
 };
 
 // A labelled box.
-struct Truth {
+struct GroundTruth {
     Box box;
     int class_id;
 };
@@ -21,17 +21,17 @@ enum IouKind { IOU_PLAIN, IOU_GIOU, IOU_DIOU, IOU_CIOU };
 constexpr float PI = 3.14159265358979f;
 
 // The length that two intervals share; negative when they are apart.
-HD float span_shared(float centre_a, float size_a, float centre_b, float size_b)
+HD float span_shared(float center_a, float size_a, float center_b, float size_b)
 {
-    return min_float(centre_a + size_a / 2, centre_b + size_b / 2) -
-           max_float(centre_a - size_a / 2, centre_b - size_b / 2);
+    return min_float(center_a + size_a / 2, center_b + size_b / 2) -
+           max_float(center_a - size_a / 2, center_b - size_b / 2);
 }
 
 // The length of the shortest interval around both.
-HD float span_enclosing(float centre_a, float size_a, float centre_b, float size_b)
+HD float span_enclosing(float center_a, float size_a, float center_b, float size_b)
 {
-    return max_float(centre_a + size_a / 2, centre_b + size_b / 2) -
-           min_float(centre_a - size_a / 2, centre_b - size_b / 2);
+    return max_float(center_a + size_a / 2, center_b + size_b / 2) -
+           min_float(center_a - size_a / 2, center_b - size_b / 2);
 }
 
 HD float box_intersection(Box a, Box b)

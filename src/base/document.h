@@ -12,7 +12,8 @@ constexpr int DOCUMENT_MAX_DEPTH = 64, DOCUMENT_MAX_KEY = 63;
 struct Document;
 
 // Called at the end of each node, so children come first. `text` is a scalar, or what an XML element holds after its
-// last child; it is null for a list, a map or a null. After recording a fault it returns false, which ends the reading.
+// last child; it is null for a list, a map or a null. After recording an error it returns false, which ends the
+// reading.
 typedef bool (*NodeSink)(void *context, const Document *document, const char *text);
 
 struct Document {
@@ -73,7 +74,7 @@ void document_key(Document *d, const char *key, size_t length);
 bool document_open(Document *d, int line, bool is_map);
 bool document_close(Document *d, const char *text);
 
-// These record a fault and return false.
+// These record an error and return false.
 bool document_damaged(const Document *d, const char *syntax, size_t line, size_t column, const char *cause);
 bool document_foreign_encoding(const Document *d, const char *encoding);
 bool document_out_of_memory(const Document *d);

@@ -6,7 +6,7 @@
 #include <sys/ioctl.h>
 #include <unistd.h>
 
-static void append_line(Error *err, const char *line, int faults)
+static void append_line(Error *err, const char *line, int errors)
 {
     size_t used = strlen(err->message);
     if (used == 0)
@@ -14,8 +14,8 @@ static void append_line(Error *err, const char *line, int faults)
     else if (!err->omitted && used + 1 + strlen(line) < sizeof err->message)
         strcpy(stpcpy(err->message + used, "\n"), line);
     else
-        err->omitted += faults;
-    err->count += faults;
+        err->omitted += errors;
+    err->count += errors;
 }
 
 bool fail(Error *err, const char *format, ...)
@@ -45,8 +45,8 @@ static char status[160];
 static void draw_status(const char *text, const char *end)
 {
     winsize window = {};
-    int room = ioctl(STDOUT_FILENO, TIOCGWINSZ, &window) == 0 && window.ws_col > 0 ? window.ws_col - 1 : 79;
-    printf("\r%.*s\x1b[K%s", room, text, end);
+    int capacity = ioctl(STDOUT_FILENO, TIOCGWINSZ, &window) == 0 && window.ws_col > 0 ? window.ws_col - 1 : 79;
+    printf("\r%.*s\x1b[K%s", capacity, text, end);
     fflush(stdout);
 }
 
@@ -92,7 +92,7 @@ void error_print(const Error *err, const char *prefix)
     status_end();
     for (const char *line = err->message; *line;) {
         int length = (int)strcspn(line, "\n");
-        bool continues = *line == ' ';  // the fault above it
+        bool continues = *line == ' ';  // the error above it
         fprintf(stderr, "%s%s%.*s\n", continues ? "" : "error: ", continues ? "" : prefix, length, line);
         line += length + (line[length] == '\n');
     }

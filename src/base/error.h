@@ -3,17 +3,17 @@
 
 #include "base/common.h"
 
-// Start from `Error err = {};`. Faults accumulate, one per line, so that a check can report them all in one go.
+// Start from `Error err = {};`. Errors accumulate, one per line, so that a check can report them all in one go.
 struct Error {
-    int count;    // faults recorded
+    int count;    // errors recorded
     int omitted;  // of those, how many did not fit into `message`
     char message[8192];
 };
 
-// Records a fault and returns false. An Error belongs to one thread at a time.
+// Records an error and returns false. An Error belongs to one thread at a time.
 bool fail(Error *err, const char *format, ...) PRINTF_LIKE(2);
 
-// Moves the faults of `from` to the end of `err` and returns false.
+// Moves the errors of `from` to the end of `err` and returns false.
 bool fail_with(Error *err, const Error *from);
 
 inline bool failed(const Error *err)

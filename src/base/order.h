@@ -6,7 +6,7 @@
 
 #include "base/arena.h"
 
-// The numbers below `count`, ordered by `less`, and equal ones by their value. Null, with a fault, without memory.
+// The numbers below `count`, ordered by `less`, and equal ones by their value. Null, with an error, without memory.
 template <typename Less>
 int *argsort(int count, Less less, Arena *arena, Error *err)
 {

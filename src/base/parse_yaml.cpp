@@ -183,7 +183,7 @@ static std::string_view as_printable(std::string_view text, Arena *arena, Error 
     return {copy, (size_t)(end - copy)};
 }
 
-// Its data is null after a fault.
+// Its data is null after an error.
 static std::string_view read_text(const Document *d, FILE *stream, Arena *arena)
 {
     struct stat status;

@@ -17,7 +17,7 @@ struct Pipeline {
     void *context;
     pthread_mutex_t lock;
     pthread_cond_t changed;
-    Runner runners[PIPELINE_MOST_STAGES];
+    Runner runners[PIPELINE_MAX_STAGES];
 };
 
 // False if no item will come, or none is wanted any more. The lock is held.
@@ -65,10 +65,10 @@ bool pipeline_run(const Stage *stages, int count, int slots, void *context, Erro
     pthread_mutex_unlock(&p.lock);
     run_stage(last);
 
-    int earlier_faults = err->count;
+    int earlier_errors = err->count;
     for (int i = 0; i < count; i++) {
         if (i < started) pthread_join(p.runners[i].thread, nullptr);
         fail_with(err, &p.runners[i].err);
     }
-    return err->count == earlier_faults;
+    return err->count == earlier_errors;
 }

@@ -23,7 +23,7 @@ static Varint varint_of(uint64_t value)
     return v;
 }
 
-static bool make_room(Proto *p, size_t more)
+static bool reserve(Proto *p, size_t more)
 {
     if (failed(p->err)) return false;
     if (more > MAX_MESSAGE_BYTES - p->size) return fail(p->err, "the file would pass 2 GiB, the limit of its format");
@@ -38,7 +38,7 @@ static bool make_room(Proto *p, size_t more)
 
 void proto_append(Proto *p, const void *data, size_t size)
 {
-    if (size == 0 || !make_room(p, size)) return;
+    if (size == 0 || !reserve(p, size)) return;
     memcpy(p->data + p->size, data, size);
     p->size += size;
 }
@@ -88,7 +88,7 @@ size_t proto_begin(Proto *p, int field)
 void proto_end(Proto *p, size_t begun)
 {
     Varint length = varint_of(p->size - begun);
-    if (!make_room(p, length.size)) return;
+    if (!reserve(p, length.size)) return;
     memmove(p->data + begun + length.size, p->data + begun, p->size - begun);
     memcpy(p->data + begun, length.bytes, length.size);
     p->size += length.size;

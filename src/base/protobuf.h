@@ -3,7 +3,7 @@
 
 #include "base/error.h"
 
-// Start from `Proto proto = {err};`. After a fault nothing more is written, so ask `failed(err)` once, at the end.
+// Start from `Proto proto = {err};`. After an error nothing more is written, so ask `failed(err)` once, at the end.
 struct Proto {
     Error *err;
     uint8_t *data = nullptr;

@@ -294,13 +294,13 @@ static void report_unknown(Section *s, const Section *other, const char *key)
                      advice);
 }
 
-// The message of a faulty key has named its repeat already.
+// The message of an invalid key has named its repeat already.
 void section_check_keys(Section *s, const Section *other)
 {
     for (const Option *option = s->options; option < s->options + s->option_count; option++) {
         if (!option->known && !option->told)
             report_unknown(s, other, option->key);
-        else if (option->known && option->repeat_line && !option->faulty)
+        else if (option->known && option->repeat_line && !option->invalid)
             section_report(s, option->key, matters(s, option->key), "is set twice; remove one of the two lines");
     }
 }

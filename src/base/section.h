@@ -1,6 +1,6 @@
 // The grammar of cfg files: `[name]` opens a section of `key=value` lines.
 //
-// The readers below return `fallback` for an absent key. For a faulty value they record a fault that names file and
+// The readers below return `fallback` for an absent key. For an invalid value they record an error that names file and
 // line, and return `fallback` too, so a parser reads all its keys and then asks `failed(s->err)` once.
 #pragma once
 
@@ -16,7 +16,7 @@ struct Option {
     uint32_t checksum;   // of the key and the value that was read; 0 if that is the default
     bool training_only;  // see section_mark_training_keys
     bool known;          // somebody asked for it
-    bool faulty;         // its reader returned the fallback, so checks that build on it would mislead
+    bool invalid;        // its reader returned the fallback, so checks that build on it would mislead
     bool told;           // a message about an earlier section has covered it
 };
 
@@ -51,18 +51,18 @@ struct SectionPlace {
 };
 SectionPlace section_place(const Section *s, const char *key);
 
-// Whether a fault has been recorded for `key`, or for any key if that is null.
-bool section_faulty(const Section *s, const char *key);
+// Whether an error has been recorded for `key`, or for any key if that is null.
+bool section_invalid(const Section *s, const char *key);
 
 int section_int(Section *s, const char *key, int fallback, int low, int high);
 float section_float(Section *s, const char *key, float fallback, float low, float high);
 bool section_flag(Section *s, const char *key, bool fallback);  // any integer; non-zero is true
 const char *section_text(Section *s, const char *key, const char *fallback);
 
-// The index of the value in `names`. Another word is a fault that suggests the nearest name.
+// The index of the value in `names`. Another word is an error that suggests the nearest name.
 int section_choice(Section *s, const char *key, const char *const *names, int count, int fallback);
 
-// Comma-separated lists, in the section's arena. They return the length: 0 for an absent key or a fault.
+// Comma-separated lists, in the section's arena. They return the length: 0 for an absent key or an error.
 int section_ints(Section *s, const char *key, int **values);
 int section_floats(Section *s, const char *key, float **values);
 
@@ -72,7 +72,7 @@ bool section_fail(const Section *s, const char *key, const char *format, ...) PR
 // The same as a warning.
 void section_warn(const Section *s, const char *key, const char *format, ...) PRINTF_LIKE(3);
 
-// A fault if `fatal`, else a warning, about what lies in the text alone. One message also covers the later sections of
+// An error if `fatal`, else a warning, about what lies in the text alone. One message also covers the later sections of
 // the same name that say the same. Returns `!fatal`.
 bool section_report(Section *s, const char *key, bool fatal, const char *format, ...) PRINTF_LIKE(4);
 
@@ -86,7 +86,7 @@ void section_mark_training_keys(Section *s, const char *keys);
 // Of the values read so far, however they are spelt and ordered. A key at its default counts nothing.
 uint32_t section_checksum(const Section *s);
 
-// Reports the keys that are set twice, and those that nobody asked for. One of the latter is a fault if it resembles a
+// Reports the keys that are set twice, and those that nobody asked for. One of the latter is an error if it resembles a
 // known key, or belongs to `other`, which has been read too, or if `s` is strict; else it gets a warning. One message
 // also covers that key in all later sections of the same name.
 void section_check_keys(Section *s, const Section *other = nullptr);

@@ -89,13 +89,13 @@ bool sections_read(const char *path, bool strict, Arena *arena, Section **sectio
     cfg.blank.err = err;
     TextReader reader;
     if (!cfg.blank.file || !text_open(&reader, path, err)) return false;
-    int earlier_faults = err->count;
+    int earlier_errors = err->count;
     while (char *line = text_next(&reader, err)) {
         char *text = drop_comment(text_plain_spaces(line));
         if (*text && !take_line(&cfg, text, reader.line)) break;
     }
     text_close(&reader);
-    if (err->count > earlier_faults) return false;
+    if (err->count > earlier_errors) return false;
     if (cfg.count == 0) return fail(err, "%s: no sections; a cfg starts with [net]", path);
     for (int i = 0; i < cfg.count; i++) cfg.sections[i].later_count = cfg.count - 1 - i;
     *sections = cfg.sections;

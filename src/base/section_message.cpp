@@ -37,10 +37,10 @@ SectionPlace section_place(const Section *s, const char *key)
     return place;
 }
 
-bool section_faulty(const Section *s, const char *key)
+bool section_invalid(const Section *s, const char *key)
 {
     return std::any_of(s->options, s->options + s->option_count,
-                       [=](const Option &option) { return option.faulty && (!key || strcmp(option.key, key) == 0); });
+                       [=](const Option &option) { return option.invalid && (!key || strcmp(option.key, key) == 0); });
 }
 
 static Message describe(const Section *s, const char *key, const char *format, va_list args)
@@ -65,7 +65,7 @@ bool section_fail(const Section *s, const char *key, const char *format, ...)
     va_start(args, format);
     fail(s->err, "%s:%d: %s", s->file, section_line(s, key), describe(s, key, format, args).text);
     va_end(args);
-    if (Option *option = section_option(s, key)) option->faulty = true;
+    if (Option *option = section_option(s, key)) option->invalid = true;
     return false;
 }
 
@@ -94,7 +94,7 @@ static int tell_later(Section *s, const Option *option)
 bool section_report(Section *s, const char *key, bool fatal, const char *format, ...)
 {
     Option *option = section_option(s, key);
-    if (option) option->faulty |= fatal;
+    if (option) option->invalid |= fatal;
     if (option ? option->told : s->told) return !fatal;
     char text[900], elsewhere[64] = "";
     va_list args;

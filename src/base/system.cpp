@@ -83,7 +83,7 @@ static void for_each_cgroup(const char *root, const char *controller, Visit visi
 }
 
 // The kernel gives up cached file pages before it enforces the limit, so they count as free.
-static int64_t cgroup_memory_room(const char *folder, const MemoryFiles *files)
+static int64_t cgroup_memory_available(const char *folder, const MemoryFiles *files)
 {
     int64_t limit = read_number(folder, files->limit);
     if (limit < 0) return INT64_MAX;
@@ -93,7 +93,7 @@ static int64_t cgroup_memory_room(const char *folder, const MemoryFiles *files)
     return limit - std::max<int64_t>(used, 0);
 }
 
-static int64_t address_space_room(const char *root)
+static int64_t address_space_available(const char *root)
 {
     rlimit limit;
     if (getrlimit(RLIMIT_AS, &limit) != 0 || limit.rlim_cur > INT64_MAX) return INT64_MAX;
@@ -103,11 +103,12 @@ static int64_t address_space_room(const char *root)
 size_t host_memory_available(const char *root)
 {
     int64_t kib = read_number(root, "proc/meminfo", "MemAvailable:", 1);
-    int64_t room = kib >= 0 ? 1024 * kib : sysconf(_SC_AVPHYS_PAGES) * sysconf(_SC_PAGESIZE);
+    int64_t available = kib >= 0 ? 1024 * kib : sysconf(_SC_AVPHYS_PAGES) * sysconf(_SC_PAGESIZE);
     for (const MemoryFiles &files : MEMORY_FILES)
-        for_each_cgroup(root, files.controller,
-                        [&](const char *folder) { room = std::min(room, cgroup_memory_room(folder, &files)); });
-    return (size_t)std::max<int64_t>(std::min(room, address_space_room(root)), 0);
+        for_each_cgroup(root, files.controller, [&](const char *folder) {
+            available = std::min(available, cgroup_memory_available(folder, &files));
+        });
+    return (size_t)std::max<int64_t>(std::min(available, address_space_available(root)), 0);
 }
 
 int cgroup_core_quota(const char *root)

@@ -80,7 +80,7 @@ bool text_double(const char *text, double *value)
     return parse_whole(text, value);
 }
 
-// By way of a double, so that a number too small for a float is 0 and not a fault.
+// By way of a double, so that a number too small for a float is 0 and not an error.
 bool text_float(const char *text, float *value)
 {
     double number;

@@ -14,7 +14,7 @@ constexpr int TEXT_MAX_LINE_BYTES = 256 << 10;
 struct TextReader {
     const char *name;  // for messages
     int line;          // the number of the line last returned, from 1
-    bool broken;       // reading ended with a fault, not at the end of the text
+    bool broken;       // reading ended with an error, not at the end of the text
     FILE *stream;
     bool owns_stream, after_cr;
     iconv_t from_utf16;  // null for other text
@@ -29,7 +29,7 @@ void text_attach(TextReader *reader, FILE *stream, const char *name);
 void text_close(TextReader *reader);
 
 // The next line that is not blank, trimmed. It may be changed, and lasts until the next call. Null at the end, and
-// after a fault.
+// after an error.
 char *text_next(TextReader *reader, Error *err);
 
 // The next four cut in place and return the new start.

@@ -79,8 +79,8 @@ static int convert_character(TextReader *reader, char *out)
         if (byte == EOF) return count == 1 ? EOF : MALFORMED;
         bytes[count - 1] = (char)byte;
         char *from = bytes, *to = out;
-        size_t left = count, room = 4;
-        if (iconv(reader->from_utf16, &from, &left, &to, &room) == 0) return (int)(to - out);
+        size_t left = count, capacity = 4;
+        if (iconv(reader->from_utf16, &from, &left, &to, &capacity) == 0) return (int)(to - out);
     }
     return MALFORMED;
 }
@@ -108,7 +108,7 @@ static const char *cause_of_nul(const char *name)
     return "a NUL byte: not text, or UTF-16 without a byte order mark; save it as UTF-8";
 }
 
-// Fills the buffer with one line. False at the end and after a fault.
+// Fills the buffer with one line. False at the end and after an error.
 static bool read_line(TextReader *reader, Error *err)
 {
     char *next = reader->buffer;

@@ -3,12 +3,12 @@
 
 #include "base/error.h"
 
-// `path` lasts for the call. False, after a fault, ends the walk.
+// `path` lasts for the call. False, after an error, ends the walk.
 typedef bool (*FileVisit)(void *context, const char *path);
 
 // Visits each folder's entries in the order of their names. Links are followed, and a broken one counts as a file.
 // Hidden entries are passed over, as are the folders that operating systems leave, such as __MACOSX. A folder that
-// cannot be read is a fault, after which the walk goes on.
+// cannot be read is an error, after which the walk goes on.
 //
 // However many links lead to a folder, it is entered `max_visits` times at most. If that is once, it is by its own
 // path where the walk passes that.

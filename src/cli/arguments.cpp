@@ -92,11 +92,11 @@ static bool line_split(int argc, const char *const *argv, Arena *arena, Line *li
 }
 
 // Scripts say `-clear 1`, which works in Darknet since it passes over words beyond its operands. `-clear 0` clears
-// there too, against what it says, and so stays a fault. The 1 is an operand if one is missing without it, or if there
+// there too, against what it says, and so stays an error. The 1 is an operand if one is missing without it, or if there
 // is room for it and it names a file.
 static void drop_values_of_switches(Line *line, int first, const Command *command)
 {
-    int kept = first, spare = line->word_count - first - (file_exists("1") ? command->most : command->least);
+    int kept = first, spare = line->word_count - first - (file_exists("1") ? command->maximum : command->minimum);
     for (int i = first; i < line->word_count; i++)
         if (line->switches[i] && strcmp(line->words[i], "1") == 0 && spare-- > 0)
             warn("%s takes no value; going on without the 1 after it", line->switches[i]);
@@ -108,15 +108,15 @@ static void drop_values_of_switches(Line *line, int first, const Command *comman
 static bool take_operands(const char *const *words, int count, Arguments *arguments, Error *err)
 {
     const Command *command = arguments->command;
-    if (count < command->least)
+    if (count < command->minimum)
         return fail(err, "too few arguments; usage: darknet %s %s", command->name, command->operands);
-    if (count >= command->most && strstr(command->operands, "...")) {
-        arguments->repeated = words + command->most - 1;
-        arguments->repeated_count = count - command->most + 1;
-        count = command->most;
+    if (count >= command->maximum && strstr(command->operands, "...")) {
+        arguments->repeated = words + command->maximum - 1;
+        arguments->repeated_count = count - command->maximum + 1;
+        count = command->maximum;
     }
-    if (count > command->most)
-        return fail(err, "unexpected argument `%s`; usage: darknet %s %s", text_show(words[command->most]).text,
+    if (count > command->maximum)
+        return fail(err, "unexpected argument `%s`; usage: darknet %s %s", text_show(words[command->maximum]).text,
                     command->name, command->operands);
     for (int i = 0; i < count; i++) arguments->operands[i] = words[i];
     return true;

@@ -68,7 +68,7 @@ enum CommandBit {
 struct Command {
     const char *name;      // one word or two
     const char *operands;  // for the help; optional ones are in brackets
-    int least, most;       // operands; one with dots counts once
+    int minimum, maximum;  // operands; one with dots counts once
     CommandBit bit;
     bool (*run)(const Arguments *, Error *);
     const char *summary;

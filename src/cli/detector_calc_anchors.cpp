@@ -5,16 +5,16 @@
 constexpr char ANCHORS_FILE[] = "anchors.txt", COUNTERS_FILE[] = "counters_per_class.txt";
 
 // A width up to this is taken for a count of cells, as a [region] layer measures its anchors.
-constexpr int MOST_CELLS = 32;
+constexpr int MAX_CELLS = 32;
 
 // A cfg refuses a size that has been rounded to 0.
 static void write_anchors(FILE *stream, const AnchorFit *fit, const AnchorOptions *options)
 {
-    int decimals = options->w <= MOST_CELLS ? 4 : 0;
-    float least = decimals ? 1e-4f : 1;
+    int decimals = options->w <= MAX_CELLS ? 4 : 0;
+    float minimum = decimals ? 1e-4f : 1;
     for (int a = 0; a < options->count; a++)
-        fprintf(stream, "%s%3.*f,%3.*f", a ? ", " : "", decimals, max_float(fit->anchors[a].w, least), decimals,
-                max_float(fit->anchors[a].h, least));
+        fprintf(stream, "%s%3.*f,%3.*f", a ? ", " : "", decimals, max_float(fit->anchors[a].w, minimum), decimals,
+                max_float(fit->anchors[a].h, minimum));
     fputc('\n', stream);
 }
 
@@ -30,7 +30,7 @@ static bool report_counters(const Dataset *dataset, int classes, Arena *arena, E
     long long *counters = ARENA_NEW(arena, long long, classes, err);
     if (!counters || !atomic_open(&file, COUNTERS_FILE, err)) return false;
     for (const Sample *s = dataset->samples; s != dataset->samples + dataset->count; s++)
-        for (int i = 0; i < s->truth_count; i++) counters[s->truths[i].class_id]++;
+        for (int i = 0; i < s->gt_count; i++) counters[s->gt_boxes[i].class_id]++;
     write_counters(stdout, counters, classes);
     write_counters(file.stream, counters, classes);
     return atomic_commit(&file, err);

@@ -19,7 +19,7 @@ constexpr float BENCHMARK_SECONDS = 10;
 struct Frame {
     int number;  // in the source, from 1
     const char *path;
-    Image colour, grey;
+    Image color, grey;
     Arena arena;
     Objects objects;
 };
@@ -50,9 +50,9 @@ static bool time_is_up(const Demo *demo)
     return demo->stop->raised || (demo->video_source.frames > 0 && seconds_now() - demo->start > limit);
 }
 
-static bool copy_frame(const Image *colour, int channels, Image *copy, Error *err)
+static bool copy_frame(const Image *color, int channels, Image *copy, Error *err)
 {
-    return rows_copy({colour->pixels, colour->w, colour->h, (size_t)3 * colour->w, PIXELS_RGB}, channels, copy, err);
+    return rows_copy({color->pixels, color->w, color->h, (size_t)3 * color->w, PIXELS_RGB}, channels, copy, err);
 }
 
 // A benchmark fills each slot once, with the first frame.
@@ -63,20 +63,20 @@ static bool decode(void *context, int slot, Error *err)
     VideoSource *video_source = &demo->video_source;
     bool first = video_source->frames == 0, repeats = demo->arguments->benchmark && !first;
     if (time_is_up(demo)) return false;
-    if (repeats && frame->colour.pixels) return true;
-    if (repeats ? !copy_frame(&demo->frames[0].colour, 3, &frame->colour, err)
-                : !video_source_next(video_source, first ? 0 : demo->arguments->frame_skip, &frame->colour,
-                                     &frame->path, err))
+    if (repeats && frame->color.pixels) return true;
+    if (repeats ? !copy_frame(&demo->frames[0].color, 3, &frame->color, err)
+                : !video_source_next(video_source, first ? 0 : demo->arguments->frame_skip, &frame->color, &frame->path,
+                                     err))
         return false;
     frame->number = video_source->frames;
-    return demo->model.net.settings.channels == 3 || copy_frame(&frame->colour, 1, &frame->grey, err);
+    return demo->model.net.settings.channels == 3 || copy_frame(&frame->color, 1, &frame->grey, err);
 }
 
 static bool infer(void *context, int slot, Error *err)
 {
     Demo *demo = (Demo *)context;
     Frame *frame = &demo->frames[slot];
-    const Image *input = frame->grey.pixels ? &frame->grey : &frame->colour;
+    const Image *input = frame->grey.pixels ? &frame->grey : &frame->color;
     Detections found;
     arena_free(&frame->arena);
     return detector_detect(demo->model.detector, input, thresholds_from_flags(demo->arguments), &found, err) &&
@@ -91,7 +91,7 @@ static void print_frame(Demo *demo, const Frame *frame)
     demo->seconds_each += (now - demo->last_done - demo->seconds_each) / fmin((double)demo->done, 10);
     demo->last_done = now;
     printf("Objects:\n\n");
-    objects_print(&frame->objects, demo->arguments->ext_output, frame->colour.w, frame->colour.h);
+    objects_print(&frame->objects, demo->arguments->ext_output, frame->color.w, frame->color.h);
     printf("\nFPS:%.1f \t AVG_FPS:%.1f\n", 1 / demo->seconds_each, (double)demo->done / (now - demo->start));
     fflush(stdout);
 }
@@ -100,7 +100,7 @@ static void try_window(Demo *demo, const Frame *frame)
 {
     const Arguments *a = demo->arguments;
     Error why = {};
-    if (window_open(&demo->window, frame->colour.w, frame->colour.h, &why)) return;
+    if (window_open(&demo->window, frame->color.w, frame->color.h, &why)) return;
     note("No window: %s%s", why.message,
          a->out_filename || a->prefix ? "" : ". -out_filename or -prefix would save the frames");
 }
@@ -108,7 +108,7 @@ static void try_window(Demo *demo, const Frame *frame)
 static bool save_frame(const char *prefix, Frame *frame, Error *err)
 {
     const char *path = arena_printf(&frame->arena, err, "%s_%08d.jpg", prefix, frame->number);
-    return path && image_save(path, &frame->colour, err);
+    return path && image_save(path, &frame->color, err);
 }
 
 static bool output(void *context, int slot, Error *err)
@@ -121,10 +121,10 @@ static bool output(void *context, int slot, Error *err)
     if (demo->done == 1 && !a->dont_show) try_window(demo, frame);
     if (a->out) frames_add(&demo->json, frame->number, frame->path, &frame->objects);
     if (!a->dont_draw && (a->prefix || a->out_filename || demo->window.cv))
-        objects_draw(&frame->objects, &frame->colour);
+        objects_draw(&frame->objects, &frame->color);
     return (!a->prefix || save_frame(a->prefix, frame, err)) &&
-           (!a->out_filename || video_add(&demo->video, &frame->colour, err)) &&
-           (!demo->window.cv || window_show(&demo->window, &frame->colour));
+           (!a->out_filename || video_add(&demo->video, &frame->color, err)) &&
+           (!demo->window.cv || window_show(&demo->window, &frame->color));
 }
 
 // ---------------------------------------------------------------- the command
@@ -199,7 +199,7 @@ bool run_detector_demo(const Arguments *arguments, Error *err)
     frames_abandon(&demo.json);
     video_source_close(&demo.video_source);
     for (Frame &frame : demo.frames) {
-        image_free(&frame.colour);
+        image_free(&frame.color);
         image_free(&frame.grey);
         arena_free(&frame.arena);
     }

@@ -5,20 +5,20 @@
 #include "infer/nms.h"
 
 // Darknet's, so that scores compare.
-constexpr float LEAST_OBJECTNESS = 0.001f, RECALL_OVERLAP = 0.4f, RECALL_IOU = 0.5f;
+constexpr float MIN_OBJECTNESS = 0.001f, RECALL_OVERLAP = 0.4f, RECALL_IOU = 0.5f;
 
 // The sums over the images so far.
 struct Recall {
     const Dataset *dataset;
-    long long images, proposals, truths, matched;
+    long long images, proposals, gt_boxes, matched;
     double iou;
 };
 
-static float best_iou(const Detections *found, Box truth)
+static float best_iou(const Detections *found, Box gt)
 {
     float best = 0;
     for (int i = 0; i < found->count; i++)
-        if (found->objectness[i] > LEAST_OBJECTNESS) best = max_float(best, box_iou(found->boxes[i], truth));
+        if (found->objectness[i] > MIN_OBJECTNESS) best = max_float(best, box_iou(found->boxes[i], gt));
     return best;
 }
 
@@ -37,15 +37,15 @@ static bool add_image(void *context, int index, const Detections *found, Error *
     const Sample *sample = &r->dataset->samples[index];
     if (!suppress(*found, err)) return false;
     r->images++;
-    for (int i = 0; i < found->count; i++) r->proposals += found->objectness[i] > LEAST_OBJECTNESS;
-    for (int i = 0; i < sample->truth_count; i++) {
-        float iou = best_iou(found, sample->truths[i].box);
-        r->truths++;
+    for (int i = 0; i < found->count; i++) r->proposals += found->objectness[i] > MIN_OBJECTNESS;
+    for (int i = 0; i < sample->gt_count; i++) {
+        float iou = best_iou(found, sample->gt_boxes[i].box);
+        r->gt_boxes++;
         r->matched += iou > RECALL_IOU;
         r->iou += iou;
     }
-    double percent_each = r->truths ? 100.0 / (double)r->truths : 0;
-    printf("%5d %5lld %5lld\tRPs/Img: %.2f\tIOU: %.2f%%\tRecall:%.2f%%\n", sample->position, r->matched, r->truths,
+    double percent_each = r->gt_boxes ? 100.0 / (double)r->gt_boxes : 0;
+    printf("%5d %5lld %5lld\tRPs/Img: %.2f\tIOU: %.2f%%\tRecall:%.2f%%\n", sample->position, r->matched, r->gt_boxes,
            (double)r->proposals / (double)r->images, r->iou * percent_each, (double)r->matched * percent_each);
     return true;
 }
@@ -57,7 +57,7 @@ bool run_detector_recall(const Arguments *arguments, Error *err)
     recall.dataset = &model.valid;
     bool ok = model_read(&model, arguments, err) && model_read_valid(&model, arguments, true, err) &&
               model_start_dataset(&model, arguments, err) &&
-              detector_scan(model.detector, model.image_cache, model.valid.count, {LEAST_OBJECTNESS, 0}, add_image,
+              detector_scan(model.detector, model.image_cache, model.valid.count, {MIN_OBJECTNESS, 0}, add_image,
                             &recall, err);
     model_close(&model);
     return ok;

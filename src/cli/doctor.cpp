@@ -1,4 +1,4 @@
-// `darknet doctor`: the facts go to standard output, and each fault, with its fix, into the Error.
+// `darknet doctor`: the facts go to standard output, and each error, with its fix, into the Error.
 #include <stdio.h>
 
 #include "base/file.h"
@@ -31,21 +31,21 @@ static void print_build_and_driver(const Facts *f)
     if (f->driver) printf(", for CUDA up to %s", cuda_version_text(f->driver).text);
     printf("; kernel module %s\n", *s->module ? s->module : s->wsl ? "not needed in WSL2" : "not seen");
 
-    if (f->card_count) return;
+    if (f->gpu_count) return;
     begin_row("Cards");
-    printf("%d of NVIDIA's on the PCI bus%s\n", s->pci_cards, f->runtime ? "; CUDA sees none" : "");
+    printf("%d of NVIDIA's on the PCI bus%s\n", s->pci_gpus, f->runtime ? "; CUDA sees none" : "");
 }
 
-static void print_card(const Facts *f, int index)
+static void print_gpu(const Facts *f, int index)
 {
-    const CardFacts *card = &f->cards[index];
-    printf("GPU %-8d%s, compute capability %s, ", index, card->name, capability_text(card->capability).text);
-    if (card->free_known) printf("%zu MiB free of ", card->free / MIB);
-    printf("%zu MiB, at PCI %s%s\n", card->total / MIB, card->pci_address,
-           f->card_count > 1 && index == f->chosen ? " (chosen)" : "");
-    for (int i = 0; i < card->holder_count; i++) {
+    const GpuFacts *info = &f->gpus[index];
+    printf("GPU %-8d%s, compute capability %s, ", index, info->name, capability_text(info->capability).text);
+    if (info->free_known) printf("%zu MiB free of ", info->free / MIB);
+    printf("%zu MiB, at PCI %s%s\n", info->total / MIB, info->pci_address,
+           f->gpu_count > 1 && index == f->chosen ? " (chosen)" : "");
+    for (int i = 0; i < info->holder_count; i++) {
         begin_row("");
-        puts(holder_text(&card->holders[i]).text);
+        puts(holder_text(&info->holders[i]).text);
     }
 }
 
@@ -63,21 +63,21 @@ static LibraryFacts examine_library(LibraryFacts (*find)(Error *), Error *err)
     return library;
 }
 
-// Each test has the card to itself, since that is how a library is chosen.
+// Each test has the GPU to itself, since that is how a library is chosen.
 static bool examine_test(const Facts *facts, DeviceChoice choice, SelfTest test, const char *name, Error *err)
 {
-    Error fault = {};
+    Error error = {};
     bool through_cudnn = false;
     fflush(stdout);
-    Device *device = cuda_open(facts, &choice, &fault);
-    bool ok = device && self_test(device, test, name, &through_cudnn, &fault);
+    Device *device = cuda_open(facts, &choice, &error);
+    bool ok = device && self_test(device, test, name, &through_cudnn, &error);
     if (device) device->close(device);
     begin_row("Self-test");
     printf("%s %s\n", name,
            !ok                                ? "FAILED"
            : choice.no_cudnn || through_cudnn ? "agrees with the CPU"
                                               : "cannot run it on this card; cuBLAS takes over");
-    return ok || fail_with(err, &fault);
+    return ok || fail_with(err, &error);
 }
 
 // In the precision that training would take, and through the libraries and kernels that it would use.
@@ -85,28 +85,28 @@ static void examine_training(const Facts *facts, const DeviceChoice *choice, Pre
 {
     constexpr char MODEL[] = "cfg/yolov4-tiny.cfg";
     Arena arena = {};
-    Error fault = {};
+    Error error = {};
     Type type;
     fflush(stdout);
-    const char *home = shipped_folder(MODEL, &arena, &fault);
-    const char *cfg = home ? arena_printf(&arena, &fault, "%s%s", home, MODEL) : nullptr;
+    const char *home = shipped_folder(MODEL, &arena, &error);
+    const char *cfg = home ? arena_printf(&arena, &error, "%s%s", home, MODEL) : nullptr;
     if (cfg && !file_exists(cfg)) {
         warn("%s is missing, so training was not tested; `make install` puts it beside the program", cfg);
         return arena_free(&arena);
     }
-    Device *device = cfg ? cuda_open(facts, choice, &fault) : nullptr;
-    bool ok = device && step_check(cfg, device, precision, &type, &fault);
+    Device *device = cfg ? cuda_open(facts, choice, &error) : nullptr;
+    bool ok = device && step_check(cfg, device, precision, &type, &error);
     if (device) device->close(device);
     begin_row("Self-test");
     if (ok)
         printf("a training step of yolov4-tiny in %s agrees with the CPU\n", type_name(type));
     else
         puts("a training step of yolov4-tiny FAILED");
-    fail_with(err, &fault);
+    fail_with(err, &error);
     arena_free(&arena);
 }
 
-static void examine_card(const Facts *facts, DeviceChoice choice, Precision precision, bool cudnn, Error *err)
+static void examine_gpu(const Facts *facts, DeviceChoice choice, Precision precision, bool cudnn, Error *err)
 {
     choice.no_cudnn = true;
     choice.threads = 1;
@@ -118,7 +118,7 @@ static void examine_card(const Facts *facts, DeviceChoice choice, Precision prec
         examine_training(facts, &choice, precision, err);
 }
 
-static void print_autobatch(const Network *net, const Autobatch *autobatch, size_t reserve, size_t room)
+static void print_autobatch(const Network *net, const Autobatch *autobatch, size_t reserve, size_t budget)
 {
     const MicroBatchSpec *spec = &autobatch->spec;
     size_t total = executor_bytes(&autobatch->sizes), arena = autobatch->sizes.arena;
@@ -133,8 +133,9 @@ static void print_autobatch(const Network *net, const Autobatch *autobatch, size
     row(arena, "activations");
     if (reserve) row(reserve, "the detector of -map");
     row(total + reserve, "in all");
-    row(room - room % MIB, spec->mini_batch < net->settings.mini_batch ? "of room: it fits, with smaller mini-batches"
-                                                                       : "of room: it fits");
+    row(budget - budget % MIB, spec->mini_batch < net->settings.mini_batch
+                                   ? "of room: it fits, with smaller mini-batches"
+                                   : "of room: it fits");
 }
 
 static void examine_memory(const Network *net, Device *device, const Arguments *arguments, Error *err)
@@ -153,14 +154,14 @@ static void examine_memory(const Network *net, Device *device, const Arguments *
 static void examine_cfg(const Facts *usable, const DeviceChoice *choice, const Arguments *arguments, Error *err)
 {
     Network net = {};
-    Error faults = {};
-    if (network_read(&net, arguments->operands[0], true, &faults) && network_need_task(&net, net.classifies, &faults)) {
-        Device *device = usable ? cuda_open(usable, choice, &faults) : cpu_open(choice->threads, &faults);
-        if (device) examine_memory(&net, device, arguments, &faults);
+    Error errors = {};
+    if (network_read(&net, arguments->operands[0], true, &errors) && network_need_task(&net, net.classifies, &errors)) {
+        Device *device = usable ? cuda_open(usable, choice, &errors) : cpu_open(choice->threads, &errors);
+        if (device) examine_memory(&net, device, arguments, &errors);
         if (device) device->close(device);
     }
     network_free(&net);
-    fail_with(err, &faults);
+    fail_with(err, &errors);
 }
 
 bool run_doctor(const Arguments *arguments, Error *err)
@@ -169,7 +170,7 @@ bool run_doctor(const Arguments *arguments, Error *err)
     Facts facts;
     facts_gather(&facts, max_int(choice.gpu, 0));
     print_build_and_driver(&facts);
-    for (int i = 0; i < facts.card_count; i++) print_card(&facts, i);
+    for (int i = 0; i < facts.gpu_count; i++) print_gpu(&facts, i);
 
     Finding finding = diagnose(&facts);
     bool usable = finding.verdict == VERDICT_USABLE;
@@ -182,7 +183,7 @@ bool run_doctor(const Arguments *arguments, Error *err)
 
     // The plan comes first, because the libraries keep memory that a training run would still find free.
     if (arguments->operands[0]) examine_cfg(usable ? &facts : nullptr, &choice, arguments, err);
-    if (usable && cublas) examine_card(&facts, choice, (Precision)arguments->precision, cudnn, err);
+    if (usable && cublas) examine_gpu(&facts, choice, (Precision)arguments->precision, cudnn, err);
     puts(failed(err) ? "\nTraining on a GPU will not work." : "\nTraining on the GPU will work.");
     return !failed(err);
 }

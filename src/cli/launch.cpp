@@ -28,7 +28,7 @@ bool launch_ranks(const Arguments *arguments, Ranks *ranks, Error *err)
                                  launched);
 }
 
-// A scheduler may have shown each rank its own card alone.
+// A scheduler may have shown each rank its own GPU alone.
 static bool choose_gpu(const Arguments *arguments, const Ranks *ranks, DeviceChoice *choice, Error *err)
 {
     const GpuList list = arguments->gpus.count ? arguments->gpus : GpuList{1, {arguments->gpu}};

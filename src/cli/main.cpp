@@ -5,7 +5,7 @@
 #include "cli/signals.h"
 #include "cli/version.h"
 
-constexpr int EXIT_FAULT = 1, EXIT_USAGE = 2;
+constexpr int EXIT_ERROR = 1, EXIT_USAGE = 2;
 
 static int report(const Error *err, int status)
 {
@@ -33,7 +33,7 @@ static int run(int argc, char **argv, Arena *arena)
     }
     if (fflush(stdout) != 0 || ferror(stdout))
         ok = fail(&err, "cannot write to standard output; is its disk full, or its pipe closed?");
-    return ok ? signals_exit_status() : report(&err, EXIT_FAULT);
+    return ok ? signals_exit_status() : report(&err, EXIT_ERROR);
 }
 
 int main(int argc, char **argv)

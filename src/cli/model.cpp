@@ -123,8 +123,8 @@ bool model_start_dataset(Model *model, const Arguments *arguments, Error *err)
     options.single_use = true;
     options.quiet = model->quiet_cache;
     options.skip_bad = arguments->skip_bad;
-    size_t room = std::min(host_memory_available(), device->available(device)) / PIXEL_SHARE;
-    if (!open_detector(model, arguments, image_cache_fitting_request_size(&model->valid, &options, room), err))
+    size_t budget = std::min(host_memory_available(), device->available(device)) / PIXEL_SHARE;
+    if (!open_detector(model, arguments, image_cache_fitting_request_size(&model->valid, &options, budget), err))
         return false;
     options.request_size = detector_batch(model->detector);
     model->image_cache = image_cache_open(device, &model->valid, &options, err);

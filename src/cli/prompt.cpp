@@ -24,7 +24,7 @@ const char *locate_image(const char *written, Arena *arena, Error *err)
     return candidates.paths[max_int(candidates_find(&candidates), 0)];
 }
 
-// An unreadable image is a fault in `unreadable`, and the call succeeds.
+// An unreadable image is an error in `unreadable`, and the call succeeds.
 static bool visit_image(const Visitor *visitor, const char *written, Error *unreadable, Error *err)
 {
     Arena arena = {};

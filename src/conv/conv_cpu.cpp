@@ -11,7 +11,7 @@
 
 constexpr int ENOUGH_TASKS = 16;
 constexpr int TILE_FLOATS = 128 << 10;
-constexpr int LEAST_TILE_PIXELS = 256;  // fewer would spend too long repacking the weights
+constexpr int MIN_TILE_PIXELS = 256;  // fewer would spend too long repacking the weights
 
 struct Range {
     int first, count;
@@ -30,7 +30,7 @@ static int output_pixels(const Convolution &v)
 
 static int tile_pixels(int depth)
 {
-    return max_int(TILE_FLOATS / depth, LEAST_TILE_PIXELS);
+    return max_int(TILE_FLOATS / depth, MIN_TILE_PIXELS);
 }
 
 // How a pass is divided, beyond its groups.
@@ -62,7 +62,7 @@ static Division divide(const Convolution &v)
         return {v.n, bands, (size_t)max_int(tile, v.out_w) * depth};
     }
     int taps = v.size * v.size, tap_parts = clamp_int(depth / 256, 1, taps);
-    int pixel_parts = clamp_int(min_int((int)ceil_div(wanted, tap_parts), pixels / (4 * LEAST_TILE_PIXELS)), 1, wanted);
+    int pixel_parts = clamp_int(min_int((int)ceil_div(wanted, tap_parts), pixels / (4 * MIN_TILE_PIXELS)), 1, wanted);
     return {pixel_parts, tap_parts, (size_t)tile * depth};
 }
 

@@ -13,8 +13,8 @@ struct Narrow {
     // Of 8 channels each, ordered so that a lane ends up with 2 * PRODUCTS neighbouring channels.
     static constexpr int PRODUCTS = OUT / 8;
 
-    static constexpr int WEIGHT_BYTES = 2 * TAPS * IN * OUT, MOST_SHARED_BYTES = 227 << 10;
-    static constexpr int FITTING_WARPS = (MOST_SHARED_BYTES - WEIGHT_BYTES) / Tile::BYTES / 4 * 4;
+    static constexpr int WEIGHT_BYTES = 2 * TAPS * IN * OUT, MAX_SHARED_BYTES = 227 << 10;
+    static constexpr int FITTING_WARPS = (MAX_SHARED_BYTES - WEIGHT_BYTES) / Tile::BYTES / 4 * 4;
     static constexpr int WARPS = FITTING_WARPS < 16 ? FITTING_WARPS : 16;
 };
 

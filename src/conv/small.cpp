@@ -5,9 +5,9 @@ const BatchnormKernels SMALL_KERNELS = {{}, {"small convolution", nullptr, small
 bool small_suits(const Hardware &hardware, const Convolution &v)
 {
     // Beyond this, cuDNN's larger tiles gain more than its second kernel costs.
-    constexpr double MOST_FLOPS_PER_PROCESSOR = 12e6;
+    constexpr double MAX_FLOPS_PER_PROCESSOR = 12e6;
     double flops = 2.0 * v.n * v.out_h * v.out_w * (double)conv_weight_count(v);
     return hardware.capability >= 80 && v.type != TYPE_F32 && v.groups == 1 && v.in_stride % LANES == 0 &&
            (v.size == 1 || v.size == 3) && v.border == v.size / 2 && v.dilation == 1 && v.stride_x == v.stride_y &&
-           flops <= MOST_FLOPS_PER_PROCESSOR * hardware.processors;
+           flops <= MAX_FLOPS_PER_PROCESSOR * hardware.processors;
 }

@@ -7,7 +7,7 @@
 #include "gpu/mma.cuh"
 
 constexpr int QUADS = 8, VECTORS = 4;  // of a block's result
-constexpr int MOST_WARPS = 6, WARPS_PER_PROCESSOR = 16;
+constexpr int MAX_WARPS = 6, WARPS_PER_PROCESSOR = 16;
 constexpr int IN_FLIGHT = 2;  // vectors of each operand that a lane has asked for in advance
 
 // Positions count vectors.
@@ -125,7 +125,7 @@ void small_activate_gpu(const Step *step, Gpu *gpu)
     const EpilogueArgs &a = *(const EpilogueArgs *)step->args;
     dim3 blocks(ceil_div(quad_count(a), QUADS), ceil_div(o.c, VECTORS * LANES));
     int resident = gpu->device.hardware.processors * WARPS_PER_PROCESSOR / (blocks.x * blocks.y);
-    int warps = clamp_int(ceil_div(filter_vectors(o, a), 4 * IN_FLIGHT), 1, clamp_int(resident, 1, MOST_WARPS));
+    int warps = clamp_int(ceil_div(filter_vectors(o, a), 4 * IN_FLIGHT), 1, clamp_int(resident, 1, MAX_WARPS));
     BlockShape block = {dim3(WARP, warps), (warps - 1) * WARP * (int)sizeof(Products), true};
     LAUNCH(gpu, FOR_HALF_TYPE(o.in[EPILOGUE_X].type, SMALL), blocks, block, o, a);
 }

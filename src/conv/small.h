@@ -1,6 +1,6 @@
 // Inference on one image or a few. A layer then takes microseconds, and the time goes into starting kernels and waiting
 // for memory. So one kernel of our own does the convolution, batch norm, the activation and any pooling, and spreads
-// even a 13 x 13 layer over the whole card.
+// even a 13 x 13 layer over the whole GPU.
 #pragma once
 
 #include "kernels/sweep.h"

@@ -160,12 +160,12 @@ static void transform_all(const Points &points, int count, Pool *pool, SquareOf 
 // The forward pass goes by the tiles of one image, so that its result does not depend on the others in the batch.
 bool winograd_suits(const Convolution &v)
 {
-    constexpr int LEAST_CHANNELS = 32, LEAST_TILES = 32;
+    constexpr int MIN_CHANNELS = 32, MIN_TILES = 32;
     if (v.size != TAPS || v.stride_x != 1 || v.stride_y != 1 || v.dilation != 1 || v.border != 1) return false;
     if (v.groups != 1 || v.channels != v.in_stride || v.filters != v.out_stride) return false;
     int64_t tiles = (int64_t)tiles_per_image(v) * (v.pass == CONV_FORWARD ? 1 : v.n);
     bool mostly_filled = tiles_per_image(v) * (int64_t)TILE * TILE <= 2 * (int64_t)v.in_h * v.in_w;
-    return min_int(v.channels, v.filters) >= LEAST_CHANNELS && tiles >= LEAST_TILES && mostly_filled;
+    return min_int(v.channels, v.filters) >= MIN_CHANNELS && tiles >= MIN_TILES && mostly_filled;
 }
 
 // Tiles are taken in rounds whose points stay in the cache, but that are long enough to repay reading the filters.
@@ -173,9 +173,9 @@ static int tiles_per_round(const Convolution &v)
 {
     constexpr int ROUND_FLOATS = 256 << 10, LONG_ENOUGH = 256;
     int tiles = v.n * tiles_per_image(v);
-    int most =
+    int maximum =
         max_int(ROUND_FLOATS / POINTS / (v.channels + v.filters), std::min({v.channels, v.filters, LONG_ENOUGH}));
-    return (int)round_up(ceil_div(tiles, ceil_div(tiles, most)), GEMM_ROWS);
+    return (int)round_up(ceil_div(tiles, ceil_div(tiles, maximum)), GEMM_ROWS);
 }
 
 size_t winograd_scratch(const Convolution &v)

@@ -82,8 +82,8 @@ static bool gather_sizes(const Dataset *dataset, const AnchorOptions *options, A
     if (!sizes->items) return false;
     Random random = random_fork({options->seed}, ATTEMPTS);
     for (const Sample *s = dataset->samples; s != dataset->samples + dataset->count; s++)
-        for (int i = 0; i < s->truth_count; i++) {
-            Box size = input_size(&settings, s, s->truths[i].box);
+        for (int i = 0; i < s->gt_count; i++) {
+            Box size = input_size(&settings, s, s->gt_boxes[i].box);
             int64_t place = (int64_t)(random_bits(&random) % (uint64_t)(sizes->count + 1));
             sizes->items[sizes->count++] = sizes->items[place];
             sizes->items[place] = {size.w, size.h};

@@ -70,12 +70,12 @@ static void fit_to_quadrant(Axis *axis, int cut, bool before_cut, bool align_cor
 static void set_sampling(const Axis *axis, float *first, float *step)
 {
     float scale = axis->size / (float)axis->side;
-    float centre = axis->start + ((float)(axis->from - axis->offset) + 0.5f) * scale;
-    *first = (axis->mirrored ? axis->length - centre : centre) - 0.5f;
+    float center = axis->start + ((float)(axis->from - axis->offset) + 0.5f) * scale;
+    *first = (axis->mirrored ? axis->length - center : center) - 0.5f;
     *step = axis->mirrored ? -scale : scale;
 }
 
-void augment_draw_colour(const Augmentation *a, Random *random, MosaicPatch *patch)
+void augment_draw_color(const Augmentation *a, Random *random, MosaicPatch *patch)
 {
     patch->hue = random_float(random, -a->hue, a->hue);
     patch->saturation = random_scale(random, a->saturation);
@@ -100,7 +100,7 @@ static MosaicPatch draw_patch(const Augmentation *a, Random *random, Source sour
         for (float &channel : patch.source.mean) channel = letterbox_fill(a->interpolation) / 255;
     set_sampling(&axes[X], &patch.x0, &patch.dx);
     set_sampling(&axes[Y], &patch.y0, &patch.dy);
-    augment_draw_colour(a, random, &patch);
+    augment_draw_color(a, random, &patch);
     return patch;
 }
 
@@ -155,11 +155,11 @@ static BoxRule box_rule(const Axis *axis, bool mosaic, bool bound)
 }
 
 // False if too little of it is left.
-static bool move_span(const BoxRule *rule, float *centre, float *size)
+static bool move_span(const BoxRule *rule, float *center, float *size)
 {
-    float middle = *centre * rule->scale + rule->shift, half = *size * fabsf(rule->scale) / 2;
+    float middle = *center * rule->scale + rule->shift, half = *size * fabsf(rule->scale) / 2;
     float low = max_float(rule->low, middle - half), high = min_float(rule->high, middle + half), pixels = high - low;
-    *centre = (low + high) / 2 / rule->side;
+    *center = (low + high) / 2 / rule->side;
     *size = pixels / rule->side;
     return rule->mosaic ? pixels > 1 && pixels < rule->side : pixels >= 1;
 }
@@ -181,24 +181,24 @@ static bool move_box(const Placing *p, Source source, Box *box)
            box->w * box->h >= p->min_visible * whole;
 }
 
-// The effect of shuffling the image's truths, moving the first `limit` and keeping at most `room`, in one pass without
-// a copy: selection sampling chooses them, and an inside-out shuffle orders them.
-static int place_truths(const LabelledSource *image, const Placing *placing, int limit, int room, Random *random,
-                        Truth *truths)
+// The effect of shuffling the image's ground truths, moving the first `limit` and keeping at most `capacity`, in one
+// pass without a copy: selection sampling chooses them, and an inside-out shuffle orders them.
+static int place_gt_boxes(const LabelledSource *image, const Placing *placing, int limit, int capacity, Random *random,
+                          GroundTruth *gt_boxes)
 {
     int placed = 0;
-    for (int i = 0; i < image->truth_count; i++) {
-        int left = image->truth_count - i;
+    for (int i = 0; i < image->gt_count; i++) {
+        int left = image->gt_count - i;
         if (left > limit && random_int(random, 0, left - 1) >= limit) continue;
         limit--;
-        Truth truth = image->truths[i];
-        if (!move_box(placing, image->source, &truth.box)) continue;
+        GroundTruth gt = image->gt_boxes[i];
+        if (!move_box(placing, image->source, &gt.box)) continue;
         int place = random_int(random, 0, placed);
-        if (place < placed && placed < room) truths[placed] = truths[place];
-        if (place < room) truths[place] = truth;
+        if (place < placed && placed < capacity) gt_boxes[placed] = gt_boxes[place];
+        if (place < capacity) gt_boxes[place] = gt;
         placed++;
     }
-    return min_int(placed, room);
+    return min_int(placed, capacity);
 }
 
 int augment_draw_cut(int side, Random *random)
@@ -208,12 +208,13 @@ int augment_draw_cut(int side, Random *random)
 
 // A third of the samples stay sharp, a third keep only their boxes so, and the rest are blurred as far as their
 // smallest box bears it.
-static void draw_blur(int blur, Random *random, const Truth *truths, int truth_count, int w, int h, Effects *effects)
+static void draw_blur(int blur, Random *random, const GroundTruth *gt_boxes, int gt_count, int w, int h,
+                      Effects *effects)
 {
     int choice = random_int(random, 0, 2);
     if (blur == 0 || choice == 0) return;
     float smallest = (float)min_int(w, h);
-    for (const Truth *t = truths; t < truths + truth_count; t++)
+    for (const GroundTruth *t = gt_boxes; t < gt_boxes + gt_count; t++)
         smallest = min_float(smallest, min_float(t->box.w * (float)w, t->box.h * (float)h));
     int size = min_int(blur, (int)smallest / 8);
     effects->spares_boxes = choice == 1 || blur == 1 || size == 1;
@@ -226,7 +227,7 @@ void augment_draw_noise(const Augmentation *a, Random *random, Effects *effects)
     effects->seed = (uint32_t)random_bits(random);
 }
 
-int augment_most_images(const Augmentation *a)
+int augment_max_images(const Augmentation *a)
 {
     return a->mosaic ? MOSAIC_IMAGES : a->mixup || a->cutmix ? MIXUP_IMAGES : 1;
 }
@@ -240,15 +241,15 @@ int augment_draw_images(const Augmentation *a, Random *random)
         if (random_float(random, 0, 1) < a->mosaic_share) return MOSAIC_IMAGES;
         return pairings && random_coin(random) ? MIXUP_IMAGES : 1;
     }
-    if (augment_most_images(a) == 1 || !random_coin(random)) return 1;
+    if (augment_max_images(a) == 1 || !random_coin(random)) return 1;
     return a->mosaic && (pairings == 0 || random_int(random, 0, pairings) == 0) ? MOSAIC_IMAGES : MIXUP_IMAGES;
 }
 
 int augment(const Augmentation *a, Random random, const LabelledSource *images, int image_count, int w, int h,
-            InputTransform *transform, Truth *truths)
+            InputTransform *transform, GroundTruth *gt_boxes)
 {
     bool mosaic = image_count == MOSAIC_IMAGES, bound = mosaic && a->mosaic_bound;
-    int cut_x = augment_draw_cut(w, &random), cut_y = augment_draw_cut(h, &random), truth_count = 0;
+    int cut_x = augment_draw_cut(w, &random), cut_y = augment_draw_cut(h, &random), gt_count = 0;
     *transform = {};
     transform->patch_count = image_count;
     for (int i = 0; i < image_count; i++) {
@@ -264,12 +265,12 @@ int augment(const Augmentation *a, Random random, const LabelledSource *images, 
         Placing placing = {draw_rotation(a->rotate, &own, &transform->patches[i]),
                            {box_rule(&axes[X], mosaic, bound), box_rule(&axes[Y], mosaic, bound)},
                            a->min_visible};
-        truth_count +=
-            place_truths(&images[i], &placing, a->max_truths, a->max_truths - truth_count, &own, truths + truth_count);
+        gt_count += place_gt_boxes(&images[i], &placing, a->max_gt_boxes, a->max_gt_boxes - gt_count, &own,
+                                   gt_boxes + gt_count);
     }
     Random whole = random_fork(random, MOSAIC_IMAGES);
     transform->effects.blended = image_count == MIXUP_IMAGES;
     augment_draw_noise(a, &whole, &transform->effects);
-    draw_blur(a->blur, &whole, truths, truth_count, w, h, &transform->effects);
-    return truth_count;
+    draw_blur(a->blur, &whole, gt_boxes, gt_count, w, h, &transform->effects);
+    return gt_count;
 }

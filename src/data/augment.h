@@ -9,20 +9,20 @@ constexpr int BACKGROUND_BLUR = 8;  // the radius that blur=1 stands for
 
 struct LabelledSource {
     Source source;
-    const Truth *truths;
-    int truth_count;
+    const GroundTruth *gt_boxes;
+    int gt_count;
 };
 
 // The images that a sample is made of: 1, MIXUP_IMAGES or MOSAIC_IMAGES.
-int augment_most_images(const Augmentation *augmentation);
+int augment_max_images(const Augmentation *augmentation);
 int augment_draw_images(const Augmentation *augmentation, Random *random);
 
-// Composes a w x h sample from that many images. Writes its truths, at most `max_truths`, and returns their number.
-// Each lies within the sample and is at least one pixel wide and high.
+// Composes a w x h sample from that many images. Writes its ground truths, at most `max_gt_boxes`, and returns their
+// number. Each lies within the sample and is at least one pixel wide and high.
 int augment(const Augmentation *augmentation, Random random, const LabelledSource *images, int image_count, int w,
-            int h, InputTransform *transform, Truth *truths);
+            int h, InputTransform *transform, GroundTruth *gt_boxes);
 
 // What that shares with `crop`: where a mosaic is cut, a patch's colour, and the sample's noise.
 int augment_draw_cut(int side, Random *random);
-void augment_draw_colour(const Augmentation *augmentation, Random *random, MosaicPatch *patch);
+void augment_draw_color(const Augmentation *augmentation, Random *random, MosaicPatch *patch);
 void augment_draw_noise(const Augmentation *augmentation, Random *random, Effects *effects);

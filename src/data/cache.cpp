@@ -14,9 +14,9 @@ static bool on_gpu(const CacheStorage *storage)
     return storage->device->hardware.backend == BACKEND_GPU;
 }
 
-static size_t less_or_zero(size_t room, size_t taken)
+static size_t less_or_zero(size_t budget, size_t taken)
 {
-    return room > taken ? room - taken : 0;
+    return budget > taken ? budget - taken : 0;
 }
 
 static size_t bytes_in(const CacheStorage *storage, CachePlace place)
@@ -54,26 +54,26 @@ static bool measure_request(CacheStorage *storage, Error *err)
 }
 
 // Gives `place` to each image that has none yet and still fits.
-static void assign(CacheStorage *storage, CachePlace place, size_t room)
+static void assign(CacheStorage *storage, CachePlace place, size_t budget)
 {
     for (int i = 0; i < storage->dataset->count; i++) {
         CacheEntry *entry = &storage->entries[i];
-        if (entry->place != PLACE_FILE || cache_bytes(entry) > room) continue;
+        if (entry->place != PLACE_FILE || cache_bytes(entry) > budget) continue;
         entry->place = place;
-        room -= cache_bytes(entry);
+        budget -= cache_bytes(entry);
     }
 }
 
 static bool choose_places(CacheStorage *storage, Error *err)
 {
-    size_t room = on_gpu(storage) ? storage->options.device_room : storage->options.host_room;
-    if (bytes_in(storage, PLACE_FILE) > room) {
+    size_t budget = on_gpu(storage) ? storage->options.device_budget : storage->options.host_budget;
+    if (bytes_in(storage, PLACE_FILE) > budget) {
         if (!measure_request(storage, err)) return false;
-        room = less_or_zero(room, PREFETCH_DEPTH * storage->request_bytes);
+        budget = less_or_zero(budget, PREFETCH_DEPTH * storage->request_bytes);
     }
-    assign(storage, PLACE_DEVICE, room);
+    assign(storage, PLACE_DEVICE, budget);
     size_t staging = uploader_host_bytes(storage->device, pool_size(storage->device->pool));
-    if (on_gpu(storage)) assign(storage, PLACE_HOST, less_or_zero(storage->options.host_room, staging));
+    if (on_gpu(storage)) assign(storage, PLACE_HOST, less_or_zero(storage->options.host_budget, staging));
     return true;
 }
 
@@ -99,31 +99,31 @@ static bool allocate(CacheStorage *storage, Error *err)
     return host_memory;
 }
 
-static bool fail_in_list(const CacheStorage *storage, const Sample *s, const Error *fault, Error *err)
+static bool fail_in_list(const CacheStorage *storage, const Sample *s, const Error *error, Error *err)
 {
-    return s->line > 0 ? fail(err, "%s:%d: %s", text_show(storage->dataset->list).text, s->line, fault->message)
-                       : fail_with(err, fault);
+    return s->line > 0 ? fail(err, "%s:%d: %s", text_show(storage->dataset->list).text, s->line, error->message)
+                       : fail_with(err, error);
 }
 
 static bool verify(const CacheStorage *storage, int sample, Error *err)
 {
     const Sample *s = &storage->dataset->samples[sample];
-    Error fault = {};
-    return image_verify(s->path, storage->options.format, &fault) || fail_in_list(storage, s, &fault, err);
+    Error error = {};
+    return image_verify(s->path, storage->options.format, &error) || fail_in_list(storage, s, &error, err);
 }
 
 bool cache_decode(const CacheStorage *storage, int sample, Image *image, Error *err)
 {
     const Sample *s = &storage->dataset->samples[sample];
     const Image *expected = &storage->entries[sample].image;
-    Error fault = {};
-    if (image_load(s->path, storage->options.format, storage->options.max_side, image, &fault)) {
+    Error error = {};
+    if (image_load(s->path, storage->options.format, storage->options.max_side, image, &error)) {
         if (image->w == expected->w && image->h == expected->h) return true;
         image_free(image);
-        fail(&fault, "%s: the image is no longer %d x %d pixels; leave the files alone during a run",
+        fail(&error, "%s: the image is no longer %d x %d pixels; leave the files alone during a run",
              text_show(s->path).text, s->w, s->h);
     }
-    return fail_in_list(storage, s, &fault, err);
+    return fail_in_list(storage, s, &error, err);
 }
 
 bool cache_report_damage(const CacheStorage *storage, const ErrorSummary *damaged, Error *err)
@@ -143,7 +143,7 @@ struct Filling {
     const char **damage;  // per sample: why it does not decode, or null
     struct Scratch {
         Arena arena;
-        Error err;  // faults of the machine, not of an image
+        Error err;  // errors of the machine, not of an image
     } * workers;
     std::atomic<bool> stopped;
 };
@@ -154,9 +154,9 @@ static bool fill_entry(CacheStorage *storage, Filling *filling, int sample, int 
     CacheEntry *entry = &storage->entries[sample];
     bool kept = entry->place != PLACE_FILE;
     Image image = {};
-    Error fault = {};
-    if (!(kept ? cache_decode(storage, sample, &image, &fault) : verify(storage, sample, &fault))) {
-        filling->damage[sample] = arena_printf(&own->arena, &own->err, "%s", fault.message);
+    Error error = {};
+    if (!(kept ? cache_decode(storage, sample, &image, &error) : verify(storage, sample, &error))) {
+        filling->damage[sample] = arena_printf(&own->arena, &own->err, "%s", error.message);
         return filling->damage[sample];
     }
     if (!kept) return true;

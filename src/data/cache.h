@@ -38,7 +38,7 @@ bool storage_open(CacheStorage *storage, Device *device, Dataset *dataset, const
                   Error *err);
 void storage_close(CacheStorage *storage);
 
-// Decodes a sample's file to the size in its entry. A fault names the list and its line too.
+// Decodes a sample's file to the size in its entry. An error names the list and its line too.
 bool cache_decode(const CacheStorage *storage, int sample, Image *image, Error *err);
 
 // Tells of the images that do not decode. False unless the work can go on without them.

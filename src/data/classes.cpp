@@ -54,14 +54,14 @@ static int class_of_folder(const char *path, const DatasetRules *rules)
 }
 
 // The label that ends last counts, and hides those that lie within it, as `catfish` does `cat`. Returns -1 after a
-// fault.
+// error.
 static int class_of_words(const char *path, const char *place, size_t shared_length, const DatasetRules *rules,
                           Arena *scratch, Findings *findings)
 {
     Occurrence *found = nullptr;
     int count = find_labels(path, rules, &found, scratch, &findings->err);
     if (count == 0) {
-        findings_add(findings, FAULT_NO_LABEL, "%s: %s", place, text_show(path).text);
+        findings_add(findings, ERROR_NO_LABEL, "%s: %s", place, text_show(path).text);
         return -1;
     }
     std::sort(found, found + count,
@@ -71,7 +71,7 @@ static int class_of_words(const char *path, const char *place, size_t shared_len
     });
     if (other == found + count || (other->end <= path + shared_length && found->begin >= other->end))
         return found->class_id;
-    findings_add(findings, FAULT_TWO_LABELS, "%s: %s has \"%s\" and \"%s\"", place, text_show(path).text,
+    findings_add(findings, ERROR_TWO_LABELS, "%s: %s has \"%s\" and \"%s\"", place, text_show(path).text,
                  text_show(rules->labels[other->class_id]).text, text_show(rules->labels[found->class_id]).text);
     return -1;
 }
@@ -81,9 +81,9 @@ void classes_assign(Sample *sample, const char *place, size_t shared_length, con
 {
     int id = class_of_folder(sample->path, rules);
     if (id < 0) id = class_of_words(sample->path, place, shared_length, rules, scratch, findings);
-    Truth *truth = id < 0 ? nullptr : ARENA_NEW(&findings->arena, Truth, 1, &findings->err);
-    if (!truth) return;
-    *truth = {{0.5f, 0.5f, 1, 1}, id};
-    sample->truths = truth;
-    sample->truth_count = 1;
+    GroundTruth *gt = id < 0 ? nullptr : ARENA_NEW(&findings->arena, GroundTruth, 1, &findings->err);
+    if (!gt) return;
+    *gt = {{0.5f, 0.5f, 1, 1}, id};
+    sample->gt_boxes = gt;
+    sample->gt_count = 1;
 }

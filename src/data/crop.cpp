@@ -16,7 +16,7 @@ static MosaicPatch draw_crop(const Augmentation *a, Random random, Source source
     float aspect = random_scale(&random, c.aspect), width = (float)source.w, height = (float)source.h;
     float side = (float)min_int(w, h);
     float covered = min_float(height * (side / (float)h), width * aspect * (side / (float)w));  // of that side
-    float scale_y = (float)random_int(&random, c.least, c.most) / covered, scale_x = scale_y * aspect;
+    float scale_y = (float)random_int(&random, c.minimum, c.maximum) / covered, scale_x = scale_y * aspect;
     float offset_x = draw_offset(width * scale_x, w, &random), offset_y = draw_offset(height * scale_y, h, &random);
     float angle = random_float(&random, -c.angle, c.angle) * (PI / 180), cosine = cosf(angle), sine = sinf(angle);
     float mirror = a->flip && random_coin(&random) ? -1 : 1;
@@ -34,7 +34,7 @@ static MosaicPatch draw_crop(const Augmentation *a, Random random, Source source
     float across = (float)region.left - (float)(w - 1) / 2, down = (float)region.top - (float)(h - 1) / 2;
     t.x0 = (width - 1) / 2 + offset_x / scale_x + across * t.dx + down * t.x_down;
     t.y0 = (height - 1) / 2 + offset_y / scale_y + across * t.y_across + down * t.dy;
-    augment_draw_colour(a, &random, &t);
+    augment_draw_color(a, &random, &t);
     return t;
 }
 
@@ -58,7 +58,7 @@ static bool draw_regions(const Augmentation *a, Random *random, int count, int w
 }
 
 int random_crop(const Augmentation *a, Random random, const LabelledSource *images, int image_count, int w, int h,
-                InputTransform *transform, Truth *truths)
+                InputTransform *transform, GroundTruth *gt_boxes)
 {
     PixelRange regions[MOSAIC_IMAGES];
     *transform = {};
@@ -73,7 +73,7 @@ int random_crop(const Augmentation *a, Random random, const LabelledSource *imag
         transform->patches[i] = draw_crop(a, random_fork(random, i), images[i].source, w, h, r);
         float area = (float)(r.right - r.left) * (float)(r.bottom - r.top) / ((float)w * (float)h);
         float share = i == image_count - 1 ? rest : effects->blended ? 0.5f : area;
-        truths[i] = {{0.5f, 0.5f, share, 1}, images[i].truths[0].class_id};
+        gt_boxes[i] = {{0.5f, 0.5f, share, 1}, images[i].gt_boxes[0].class_id};
         rest -= share;
     }
     return image_count;

@@ -189,7 +189,7 @@ bool datafile_read(const char *path, Arena *arena, DataFile *data, Error *err)
 
     TextReader text;
     if (!data->path || !text_open(&text, path, err)) return false;
-    int earlier_faults = err->count;
+    int earlier_errors = err->count;
     while (char *line = text_next(&text, err))
         if (!take_line(&reader, line, text.line)) break;
     text_close(&text);
@@ -199,7 +199,7 @@ bool datafile_read(const char *path, Arena *arena, DataFile *data, Error *err)
     data->save_weights = positive_number(&reader, "saveweights", save_weights);
     data->save_last = positive_number(&reader, "savelast", save_last);
     data->top = positive_number(&reader, "top", top);
-    return err->count == earlier_faults;
+    return err->count == earlier_errors;
 }
 
 bool datafile_require(const DataFile *data, const char *key, DataEntry entry, Error *err)

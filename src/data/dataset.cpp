@@ -47,13 +47,13 @@ static bool find_image(const Dataset *dataset, Sample *sample, Arena *scratch, F
         return false;
     int found = candidates_find(&candidates);
     if (found < 0) {
-        findings_add(findings, FAULT_IMAGE_MISSING, "%s: tried %s", listed_at(dataset, sample).text,
+        findings_add(findings, ERROR_IMAGE_MISSING, "%s: tried %s", listed_at(dataset, sample).text,
                      candidates_show(&candidates).text);
         return false;
     }
     const char *path = candidates.paths[found];
     if (*sample->path != '~' && strlen(path) > strlen(sample->path))
-        findings_add(findings, ODD_BESIDE_LIST, "%s: %s", listed_at(dataset, sample).text, text_show(path).text);
+        findings_add(findings, WARNING_BESIDE_LIST, "%s: %s", listed_at(dataset, sample).text, text_show(path).text);
     return keep_path(sample, path, findings);
 }
 
@@ -62,7 +62,7 @@ static void probe_image(const Dataset *dataset, Sample *sample, Findings *findin
     Error err = {};
     ImageInfo info;
     if (!image_probe(sample->path, &info, &err)) {
-        findings_add(findings, FAULT_IMAGE_UNREADABLE, "%s: %s", listed_at(dataset, sample).text, err.message);
+        findings_add(findings, ERROR_IMAGE_UNREADABLE, "%s: %s", listed_at(dataset, sample).text, err.message);
         return;
     }
     sample->w = info.w;
@@ -73,14 +73,14 @@ static void probe_image(const Dataset *dataset, Sample *sample, Findings *findin
 static void check_image(const ListCheck *check, Sample *sample, Arena *scratch, Findings *findings)
 {
     const DatasetRules *rules = check->rules;
-    int64_t earlier_faults = findings->faults;
+    int64_t earlier_errors = findings->errors;
     if (rules->labels)
         classes_assign(sample, listed_at(check->dataset, sample).text, check->shared_length, rules, scratch, findings);
     if (find_image(check->dataset, sample, scratch, findings)) {
         probe_image(check->dataset, sample, findings);
         if (rules->labelled && !rules->labels) labels_read(sample, rules->classes.count, scratch, findings);
     }
-    if (findings->faults > earlier_faults) sample->path = nullptr;
+    if (findings->errors > earlier_errors) sample->path = nullptr;
 }
 
 // A line of the `difficult` list only leads to a label file, so that file decides which folder the line starts from.
@@ -95,11 +95,11 @@ static void check_labels_only(const ListCheck *check, Sample *sample, Arena *scr
             labels_read(sample, check->rules->classes.count, scratch, findings);
         return;
     }
-    findings_add(findings, ODD_NO_LABEL_FILE, "%s: tried %s", text_show(sample->path).text,
+    findings_add(findings, WARNING_NO_LABEL_FILE, "%s: tried %s", text_show(sample->path).text,
                  candidates_show(&labels).text);
 }
 
-// Checks every sample and reports the findings. False if the work cannot go on even without the faulty images.
+// Checks every sample and reports the findings. False if the work cannot go on even without the invalid images.
 static bool check_list(const ListCheck *check, Pool *pool, Arena *arena, Findings *all, Error *err)
 {
     Dataset *dataset = check->dataset;
@@ -151,7 +151,7 @@ static bool warn_of_unused_classes(const Dataset *dataset, const DatasetRules *r
     bool *used = ARENA_NEW(arena, bool, rules->classes.count, err);
     if (!used) return false;
     for (int i = 0; i < dataset->count; i++)
-        for (int k = 0; k < dataset->samples[i].truth_count; k++) used[dataset->samples[i].truths[k].class_id] = true;
+        for (int k = 0; k < dataset->samples[i].gt_count; k++) used[dataset->samples[i].gt_boxes[k].class_id] = true;
     ErrorSummary unused = {};
     for (int id = 0; id < rules->classes.count; id++)
         if (!used[id])
@@ -171,7 +171,7 @@ static void print_summary(const Dataset *dataset, int64_t boxes, const Findings 
         {dataset->count, "image", "images"},
         {boxes, "box", "boxes"},
         {findings->empty_label_files, "empty label file", "empty label files"},
-        {findings->summaries[ODD_NO_LABEL_FILE].count, "without a label file", "without a label file"},
+        {findings->summaries[WARNING_NO_LABEL_FILE].count, "without a label file", "without a label file"},
         {findings->rotated, "turned upright by its EXIF orientation", "turned upright by their EXIF orientation"},
     };
     char text[256] = "";
@@ -186,7 +186,7 @@ static void print_summary(const Dataset *dataset, int64_t boxes, const Findings 
 int64_t dataset_box_count(const Dataset *dataset)
 {
     int64_t boxes = 0;
-    for (int i = 0; i < dataset->count; i++) boxes += dataset->samples[i].truth_count;
+    for (int i = 0; i < dataset->count; i++) boxes += dataset->samples[i].gt_count;
     return boxes;
 }
 
@@ -202,13 +202,13 @@ bool dataset_read(const DataFile *data, const char *key, DataEntry entry, const 
     ListCheck check = {dataset, rules, check_image, shared_length(dataset)};
     bool ok = check_list(&check, pool, arena, &findings, err);
     dataset_drop_pathless(dataset);
-    int faulty = dataset->listed - dataset->count;
+    int invalid = dataset->listed - dataset->count;
     if (!ok) return false;
     if (dataset->count == 0) return fail(err, "%s: none of its images can be used", dataset->list);
-    if (faulty > 0 && !rules->skip_bad)
-        return fail(err, "%s: faults in %d of %d images; -skip_bad goes on without them", dataset->list, faulty,
+    if (invalid > 0 && !rules->skip_bad)
+        return fail(err, "%s: faults in %d of %d images; -skip_bad goes on without them", dataset->list, invalid,
                     dataset->listed);
-    if (faulty > 0) warn("%s: left out %d of %d images for their faults", dataset->list, faulty, dataset->listed);
+    if (invalid > 0) warn("%s: left out %d of %d images for their faults", dataset->list, invalid, dataset->listed);
     if (!repeats_check(dataset, rules, strcmp(key, "valid") == 0, err)) return false;
 
     int64_t boxes = dataset_box_count(dataset);
@@ -236,5 +236,5 @@ bool dataset_read_difficult(const DataFile *data, const Dataset *valid, const Da
     DatasetRules strict = *rules;
     strict.skip_bad = false;
     ListCheck check = {difficult, &strict, check_labels_only, 0};
-    return check_list(&check, pool, arena, &findings, err) && findings.faults == 0;
+    return check_list(&check, pool, arena, &findings, err) && findings.errors == 0;
 }

@@ -9,8 +9,8 @@ struct Sample {
     const char *path;
     int line;  // in the list; 0 in a folder
     int w, h;  // upright, at full size
-    const Truth *truths;
-    int truth_count;
+    const GroundTruth *gt_boxes;
+    int gt_count;
     int position;  // among the listed images, those left out included
 };
 
@@ -25,12 +25,12 @@ struct DatasetRules {
     ClassCount classes;
     const char *const *names;
     bool labelled;                        // false: label files are not read
-    bool skip_bad;                        // leave out faulty images with a warning, instead of failing
+    bool skip_bad;                        // leave out invalid images with a warning, instead of failing
     const char *const *labels = nullptr;  // a classifier's, which take the place of label files
 };
 
 // Reads the list that `entry` of the .data file names (`key` is its name there), each image's header and each label
-// file, and reports all faults in one go. Pixels are checked by the image cache that decodes them.
+// file, and reports all errors in one go. Pixels are checked by the image cache that decodes them.
 bool dataset_read(const DataFile *data, const char *key, DataEntry entry, const DatasetRules *rules, Pool *pool,
                   Arena *arena, Dataset *dataset, Error *err);
 

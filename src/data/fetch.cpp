@@ -31,7 +31,7 @@ struct Prefetcher {
     pthread_cond_t work_added, batch_finished;
     int64_t started, claimed;  // batches; all fetches of a claimed one have found a worker
     bool closing;
-    Error device_fault;  // the first
+    Error device_error;  // the first
 };
 
 static PrefetchSlot *slot_of(Prefetcher *f, int64_t number)
@@ -41,14 +41,14 @@ static PrefetchSlot *slot_of(Prefetcher *f, int64_t number)
 
 static bool decode(const CacheStorage *storage, Prefetch *fetch, Image *image)
 {
-    Error fault = {};
-    if (cache_decode(storage, fetch->sample, image, &fault)) return true;
+    Error error = {};
+    if (cache_decode(storage, fetch->sample, image, &error)) return true;
     if (fetch->retry) {
         usleep(RETRY_MICROSECONDS);
-        fault = {};
-        if (cache_decode(storage, fetch->sample, image, &fault)) return true;
+        error = {};
+        if (cache_decode(storage, fetch->sample, image, &error)) return true;
     }
-    snprintf(fetch->fault, sizeof fetch->fault, "%.*s", (int)sizeof fetch->fault - 1, fault.message);
+    snprintf(fetch->error, sizeof fetch->error, "%.*s", (int)sizeof fetch->error - 1, error.message);
     return false;
 }
 
@@ -62,7 +62,7 @@ static bool send(Prefetcher *f, PrefetchSlot *slot, const Prefetch *fetch, const
     return buffer_free && upload(&f->uploader, worker, to, image->pixels, image_bytes(image), err);
 }
 
-// `err` is for the device; a fault of the file stays in `fetch`.
+// `err` is for the device; an error of the file stays in `fetch`.
 static void bring(Prefetcher *f, PrefetchSlot *slot, Prefetch *fetch, int worker, Error *err)
 {
     const CacheEntry *entry = &f->storage->entries[fetch->sample];
@@ -104,7 +104,7 @@ static void work(Prefetcher *f, int worker)
             device->fence_set(device, slot->arrived, QUEUE_TRANSFER, &err);
             pthread_cond_signal(&f->batch_finished);
         }
-        if (!failed(&f->device_fault)) fail_with(&f->device_fault, &err);
+        if (!failed(&f->device_error)) fail_with(&f->device_error, &err);
     }
     pthread_mutex_unlock(&f->lock);
 }
@@ -201,7 +201,7 @@ bool prefetcher_wait(Prefetcher *f, int64_t number, Error *err)
     PrefetchSlot *slot = slot_of(f, number);
     pthread_mutex_lock(&f->lock);
     while (slot->unfinished > 0) pthread_cond_wait(&f->batch_finished, &f->lock);
-    bool ok = !failed(&f->device_fault) || fail_with(err, &f->device_fault);
+    bool ok = !failed(&f->device_error) || fail_with(err, &f->device_error);
     pthread_mutex_unlock(&f->lock);
     return ok && device->fence_order(device, slot->arrived, QUEUE_COMPUTE, err);
 }

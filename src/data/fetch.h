@@ -11,7 +11,7 @@ struct Prefetch {
     bool retry;        // if its file fails
     bool lacks_mean;   // the threads are to fill it in
     Source source;     // where it lands
-    char fault[1024];  // empty unless the file failed
+    char error[1024];  // empty unless the file failed
 };
 
 // The images of one request, and the transfer buffer that they share. From prefetcher_start until prefetcher_wait it

@@ -35,9 +35,9 @@ static const Wording WORDINGS[] = {
 };
 static_assert(COUNT_OF(WORDINGS) == FINDING_COUNT, "one wording per finding");
 
-static bool is_fault(int kind)
+static bool is_error(int kind)
 {
-    return kind <= FAULT_RANGE;
+    return kind <= ERROR_RANGE;
 }
 
 void findings_add(Findings *findings, FindingKind kind, const char *format, ...)
@@ -49,7 +49,7 @@ void findings_add(Findings *findings, FindingKind kind, const char *format, ...)
     if (summary_has_space(&findings->summaries[kind])) vsnprintf(place, sizeof place, format, args);
     va_end(args);
     summary_add(&findings->summaries[kind], place, &findings->arena, &findings->err);
-    findings->faults += is_fault(kind);
+    findings->errors += is_error(kind);
 }
 
 void findings_merge(Findings *findings, Findings *later)
@@ -57,7 +57,7 @@ void findings_merge(Findings *findings, Findings *later)
     arena_adopt(&findings->arena, &later->arena);
     fail_with(&findings->err, &later->err);
     for (int kind = 0; kind < FINDING_COUNT; kind++) summary_merge(&findings->summaries[kind], &later->summaries[kind]);
-    findings->faults += later->faults;
+    findings->errors += later->errors;
     findings->rotated += later->rotated;
     findings->empty_label_files += later->empty_label_files;
     label_format_merge(&findings->formats, &later->formats);
@@ -71,14 +71,14 @@ static void word_outcome(const Findings *findings, int kind, int listed, const D
     ClassCount classes = rules->classes;
     bool from_one = !findings->class_zero_seen && findings->highest_class == classes.count;
     switch (kind) {
-    case FAULT_IMAGE_MISSING:
+    case ERROR_IMAGE_MISSING:
         snprintf(text, size, "correct the list, or start from another working folder than %s", working_folder().text);
         break;
-    case FAULT_CLASS:
+    case ERROR_CLASS:
         snprintf(text, size, "%s:%d says classes=%d, so the valid ids are 0 to %d%s", classes.cfg, classes.line,
                  classes.count, classes.count - 1, from_one ? "; these labels count from 1, but ids start at 0" : "");
         break;
-    case ODD_NO_LABEL_FILE:
+    case WARNING_NO_LABEL_FILE:
         snprintf(text, size, "these, %.3g%% of the list, count as background",
                  100.0 * (double)findings->summaries[kind].count / listed);
         break;
@@ -90,12 +90,12 @@ bool findings_report(const Findings *findings, const Dataset *dataset, const Dat
 {
     bool ours = label_format_check(&findings->formats, text_show(dataset->list).text, err);
     for (int kind = 0; kind < FINDING_COUNT; kind++) {
-        bool moot = !ours && (!is_fault(kind) || kind == FAULT_CORNERS);
+        bool moot = !ours && (!is_error(kind) || kind == ERROR_CORNERS);
         if (findings->summaries[kind].count == 0 || moot) continue;
         char outcome[1024];
         word_outcome(findings, kind, dataset->listed, rules, outcome, sizeof outcome);
         summary_report(&findings->summaries[kind], text_show(dataset->list).text, WORDINGS[kind].what, outcome,
-                       is_fault(kind) && !rules->skip_bad ? err : nullptr);
+                       is_error(kind) && !rules->skip_bad ? err : nullptr);
     }
     return ours;
 }

@@ -20,7 +20,7 @@ bool video_source_open(VideoSource *video_source, const char *source, int camera
                        Error *err);
 
 // Passes over `skip` frames and reads the next into RGB; `path` is null unless it is a file of its own. False at the
-// end, and after a fault.
+// end, and after an error.
 bool video_source_next(VideoSource *video_source, int skip, Image *frame, const char **path, Error *err);
 
 // After the last call of video_source_next. Fails if frames were lost: a folder's image did not decode, a video is

@@ -11,9 +11,9 @@ constexpr float ROUNDING = 0.002f;
 // ---------------------------------------------------------------- four values
 
 // By more than a tenth of its size, which no slip of a labelling tool explains.
-static bool overhangs(float centre, float size)
+static bool overhangs(float center, float size)
 {
-    return fabsf(centre - 0.5f) + size / 2 - 0.5f > max_float(size / 10, ROUNDING);
+    return fabsf(center - 0.5f) + size / 2 - 0.5f > max_float(size / 10, ROUNDING);
 }
 
 static bool span_fits(float low, float high)

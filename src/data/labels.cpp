@@ -15,7 +15,7 @@ constexpr int TRIANGLE_FIELDS = 7;
 constexpr float QUIET_OVERHANG = 0.01f;
 
 struct Label {
-    Truth truth;
+    GroundTruth gt;
     int line;
     int repeats;  // the line that has the same box before it, or 0
 };
@@ -80,9 +80,9 @@ static bool read_fields(LabelFile *file, char *line)
         if (numeric) continue;
         char detail[48];
         snprintf(detail, sizeof detail, "field %d is not a number", file->field_count);
-        return found(file, FAULT_FORM, detail);
+        return found(file, ERROR_FORM, detail);
     }
-    if (commas && file->field_count >= BOX_FIELDS) found(file, ODD_DECIMAL_COMMA);
+    if (commas && file->field_count >= BOX_FIELDS) found(file, WARNING_DECIMAL_COMMA);
     return true;
 }
 
@@ -93,14 +93,14 @@ static bool is_whole(float number)
 
 static bool check_class(const LabelFile *file, float id)
 {
-    if (!is_whole(id)) return found(file, FAULT_FORM, "the class is not a whole number");
+    if (!is_whole(id)) return found(file, ERROR_FORM, "the class is not a whole number");
     Findings *findings = file->findings;
     findings->class_zero_seen |= id <= 0;
     findings->highest_class = max_int(findings->highest_class, (int)clamp_float(id, 0, 1 << 30));
     if (id >= 0 && id < (float)file->classes) return true;
     char detail[48];
     snprintf(detail, sizeof detail, "class %g", id);
-    return found(file, FAULT_CLASS, detail);
+    return found(file, ERROR_CLASS, detail);
 }
 
 static bool check_fractions(const LabelFile *file, const float *values, int count)
@@ -108,7 +108,7 @@ static bool check_fractions(const LabelFile *file, const float *values, int coun
     if (*std::max_element(values, values + count) <= LABELS_LARGEST_FRACTION) return true;
     char detail[48] = "";
     if (file->sample->w) snprintf(detail, sizeof detail, "the image is %d x %d", file->sample->w, file->sample->h);
-    return found(file, FAULT_PIXELS, detail);
+    return found(file, ERROR_PIXELS, detail);
 }
 
 Box box_clip(Box box)
@@ -123,22 +123,22 @@ Box box_clip(Box box)
 static bool check_box(const LabelFile *file, Box *box)
 {
     float size = min_float(box->w, box->h);
-    if (size == 0) return found(file, ODD_ZERO_SIZE);
-    if (size < 0) return found(file, FAULT_RANGE, "a negative size");
+    if (size == 0) return found(file, WARNING_ZERO_SIZE);
+    if (size < 0) return found(file, ERROR_RANGE, "a negative size");
     Box inside = box_clip(*box);
-    bool centre_outside = min_float(box->x, box->y) < 0 || max_float(box->x, box->y) > 1;
-    if (centre_outside && min_float(inside.w, inside.h) <= 0) return found(file, FAULT_RANGE, "outside the image");
+    bool center_outside = min_float(box->x, box->y) < 0 || max_float(box->x, box->y) > 1;
+    if (center_outside && min_float(inside.w, inside.h) <= 0) return found(file, ERROR_RANGE, "outside the image");
     float overhang = max_float(fabsf(box->x - 0.5f) + box->w / 2, fabsf(box->y - 0.5f) + box->h / 2) - 0.5f;
-    if (overhang > QUIET_OVERHANG) found(file, ODD_OUTSIDE);
-    if (centre_outside) *box = inside;
+    if (overhang > QUIET_OVERHANG) found(file, WARNING_OUTSIDE);
+    if (center_outside) *box = inside;
     return true;
 }
 
-static void add_label(LabelFile *file, Truth truth)
+static void add_label(LabelFile *file, GroundTruth gt)
 {
     Label *labels = ARENA_GROW(file->scratch, Label, file->labels, file->label_count, &file->findings->err);
     if (!labels) return;
-    labels[file->label_count++] = {truth, file->reader->line, 0};
+    labels[file->label_count++] = {gt, file->reader->line, 0};
     file->labels = labels;
 }
 
@@ -197,19 +197,19 @@ static void take_line(LabelFile *file, char *line)
     int count = file->field_count;
     bool boxes = reads_as_boxes(file->fields, count), polygon = count >= TRIANGLE_FIELDS && count % 2 == 1;
     if (boxes && polygon) {
-        found(file, FAULT_AMBIGUOUS);
+        found(file, ERROR_AMBIGUOUS);
     } else if (boxes) {
         for (int i = 0; i < count; i += BOX_FIELDS) take_shape(file, file->fields + i, BOX_FIELDS);
     } else if (has_extra_columns(file->fields, count)) {
         label_format_vote_columns(&file->votes, count - 1);
-        found(file, FAULT_EXTRA_COLUMNS);
+        found(file, ERROR_EXTRA_COLUMNS);
     } else if (polygon) {
-        found(file, ODD_POLYGON);
+        found(file, WARNING_POLYGON);
         take_shape(file, file->fields, count);
     } else {
         char detail[48];
         snprintf(detail, sizeof detail, "%d field%s instead of %d", count, count == 1 ? "" : "s", BOX_FIELDS);
-        found(file, FAULT_FORM, detail);
+        found(file, ERROR_FORM, detail);
     }
 }
 
@@ -230,26 +230,26 @@ static void read_lines(LabelFile *file, const char *path)
         file->reader = nullptr;
         text_close(&reader);
     }
-    if (failed(&err)) findings_add(file->findings, FAULT_LABELS_UNREADABLE, "%s", err.message);
+    if (failed(&err)) findings_add(file->findings, ERROR_LABELS_UNREADABLE, "%s", err.message);
 }
 
-static auto sort_key(const Truth &truth)
+static auto sort_key(const GroundTruth &gt)
 {
-    return std::tie(truth.class_id, truth.box.x, truth.box.y, truth.box.w, truth.box.h);
+    return std::tie(gt.class_id, gt.box.x, gt.box.y, gt.box.w, gt.box.h);
 }
 
 // Leaves the first of equal boxes, in the order of the file.
 static void drop_repeats(LabelFile *file, const char *path)
 {
     Label *labels = file->labels;
-    auto less = [=](int a, int b) { return sort_key(labels[a].truth) < sort_key(labels[b].truth); };
+    auto less = [=](int a, int b) { return sort_key(labels[a].gt) < sort_key(labels[b].gt); };
     const int *order = argsort(file->label_count, less, file->scratch, &file->findings->err);
     for (int i = 1; order && i < file->label_count; i++)
         if (!less(order[i - 1], order[i])) labels[order[i]].repeats = labels[order[i - 1]].line;
     int kept = 0;
     for (int i = 0; i < file->label_count; i++) {
         if (labels[i].repeats)
-            findings_add(file->findings, ODD_REPEATED, "%s:%d: as on line %d", text_show(path).text, labels[i].line,
+            findings_add(file->findings, WARNING_REPEATED, "%s:%d: as on line %d", text_show(path).text, labels[i].line,
                          labels[i].repeats);
         else
             labels[kept++] = labels[i];
@@ -268,20 +268,20 @@ static void read_file(Sample *sample, const char *path, int classes, Arena *scra
     read_lines(&file, path);
     drop_repeats(&file, path);
     if (label_format_is_corners(&file.votes, MIN_CORNER_LINES))
-        findings_add(findings, FAULT_CORNERS, "%s", file.votes.corners.in_favour.places[0]);
+        findings_add(findings, ERROR_CORNERS, "%s", file.votes.corners.in_favour.places[0]);
     label_format_merge(&findings->formats, &file.votes);
-    Truth *truths = ARENA_NEW(&findings->arena, Truth, file.label_count, &findings->err);
-    if (!truths) return;
-    std::transform(file.labels, file.labels + file.label_count, truths, [](const Label &label) { return label.truth; });
-    sample->truths = truths;
-    sample->truth_count = file.label_count;
+    GroundTruth *gt_boxes = ARENA_NEW(&findings->arena, GroundTruth, file.label_count, &findings->err);
+    if (!gt_boxes) return;
+    std::transform(file.labels, file.labels + file.label_count, gt_boxes, [](const Label &label) { return label.gt; });
+    sample->gt_boxes = gt_boxes;
+    sample->gt_count = file.label_count;
 }
 
 // The file may have been written with other digits.
 static bool has_same_labels(const Sample *sample, const char *path, int classes, Arena *scratch)
 {
     constexpr float ROUNDING = 1e-4f;
-    auto same = [](const Truth &a, const Truth &b) {
+    auto same = [](const GroundTruth &a, const GroundTruth &b) {
         Box p = a.box, q = b.box;
         return a.class_id == b.class_id &&
                std::max({fabsf(p.x - q.x), fabsf(p.y - q.y), fabsf(p.w - q.w), fabsf(p.h - q.h)}) <= ROUNDING;
@@ -289,8 +289,8 @@ static bool has_same_labels(const Sample *sample, const char *path, int classes,
     Findings own = {};
     Sample other = *sample;
     read_file(&other, path, classes, scratch, &own);
-    bool equal = own.faults == 0 && std::equal(sample->truths, sample->truths + sample->truth_count, other.truths,
-                                               other.truths + other.truth_count, same);
+    bool equal = own.errors == 0 && std::equal(sample->gt_boxes, sample->gt_boxes + sample->gt_count, other.gt_boxes,
+                                               other.gt_boxes + other.gt_count, same);
     arena_free(&own.arena);
     return equal;
 }
@@ -298,10 +298,11 @@ static bool has_same_labels(const Sample *sample, const char *path, int classes,
 static void note_missing_file(const char *image, const Candidates *tried, Arena *scratch, Findings *findings)
 {
     if (const char *unread = unread_labels_find(image, scratch, &findings->err))
-        findings_add(findings, FAULT_LABELS_UNREAD, "%s: found %s, but tried %s", text_show(image).text,
+        findings_add(findings, ERROR_LABELS_UNREAD, "%s: found %s, but tried %s", text_show(image).text,
                      text_show(unread).text, candidates_show(tried).text);
     else
-        findings_add(findings, ODD_NO_LABEL_FILE, "%s: tried %s", text_show(image).text, candidates_show(tried).text);
+        findings_add(findings, WARNING_NO_LABEL_FILE, "%s: tried %s", text_show(image).text,
+                     candidates_show(tried).text);
 }
 
 void labels_read(Sample *sample, int classes, Arena *scratch, Findings *findings)
@@ -310,10 +311,10 @@ void labels_read(Sample *sample, int classes, Arena *scratch, Findings *findings
     if (!label_candidates(sample->path, scratch, &files, &findings->err)) return;
     int first = label_candidates_find(&files);
     if (first < 0) return note_missing_file(sample->path, &files, scratch, findings);
-    int64_t earlier_faults = findings->faults;
+    int64_t earlier_errors = findings->errors;
     read_file(sample, files.paths[first], classes, scratch, findings);
-    for (int i = first; findings->faults == earlier_faults && (i = candidates_find(&files, i + 1)) >= 0;)
+    for (int i = first; findings->errors == earlier_errors && (i = candidates_find(&files, i + 1)) >= 0;)
         if (!has_same_labels(sample, files.paths[i], classes, scratch))
-            findings_add(findings, FAULT_TWO_LABEL_FILES, "%s and %s", text_show(files.paths[first]).text,
+            findings_add(findings, ERROR_TWO_LABEL_FILES, "%s and %s", text_show(files.paths[first]).text,
                          text_show(files.paths[i]).text);
 }

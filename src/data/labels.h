@@ -11,5 +11,6 @@ constexpr float LABELS_LARGEST_FRACTION = 2;
 // The part of `box` that lies within the image. If there is none, a side is 0 or less.
 Box box_clip(Box box);
 
-// Finds and reads the labels of `sample`, whose size is 0 if it is unknown. The truths go to the arena of `findings`.
+// Finds and reads the labels of `sample`, whose size is 0 if it is unknown. The ground truths go to the arena of
+// `findings`.
 void labels_read(Sample *sample, int classes, Arena *scratch, Findings *findings);

@@ -65,10 +65,10 @@ static bool open_image_cache(Loader *loader, Device *device, Dataset *dataset, E
     if (dataset->count == 0) return fail(err, "%s: no images to train on; list at least one", dataset->list);
     ImageCacheOptions image_cache = {};
     image_cache.format = options->format;
-    image_cache.max_side = 2 * max_int(options->largest_side, options->augmentation.cropping.most);
-    image_cache.request_size = options->batch_size * augment_most_images(&options->augmentation);
-    image_cache.device_room = options->device_room;
-    image_cache.host_room = options->host_room;
+    image_cache.max_side = 2 * max_int(options->largest_side, options->augmentation.cropping.maximum);
+    image_cache.request_size = options->batch_size * augment_max_images(&options->augmentation);
+    image_cache.device_budget = options->device_budget;
+    image_cache.host_budget = options->host_budget;
     image_cache.skip_bad = options->skip_bad;
     image_cache.substitute = true;
     loader->samples = ARENA_NEW(&loader->arena, int, image_cache.request_size, err);
@@ -101,11 +101,12 @@ void loader_close(Loader *loader)
     arena_free(&loader->arena);
 }
 
-bool loader_next(Loader *loader, int w, int h, InputTransform *transforms, int *first_truth, Truth *truths, Error *err)
+bool loader_next(Loader *loader, int w, int h, InputTransform *transforms, int *first_gt, GroundTruth *gt_boxes,
+                 Error *err)
 {
     if (!image_cache_take(loader->image_cache, loader->samples, loader->sources, err)) return false;
     auto compose = loader->options.augmentation.crops ? random_crop : augment;
-    first_truth[0] = 0;
+    first_gt[0] = 0;
     for (int i = 0, used = 0; i < loader->options.batch_size; i++) {
         int64_t transform = loader->next_taken++;
         Random random = sample_random(loader, transform, DRAW_IMAGES);
@@ -113,11 +114,11 @@ bool loader_next(Loader *loader, int w, int h, InputTransform *transforms, int *
         int count = draw_image_count(loader, transform, &random);
         for (int k = 0; k < count; k++, used++) {
             const Sample *sample = &loader->dataset->samples[loader->samples[used]];
-            images[k] = {loader->sources[used], sample->truths, sample->truth_count};
+            images[k] = {loader->sources[used], sample->gt_boxes, sample->gt_count};
         }
         int placed = compose(&loader->options.augmentation, sample_random(loader, transform, DRAW_LAYOUT), images,
-                             count, w, h, &transforms[i], truths + first_truth[i]);
-        first_truth[i + 1] = first_truth[i] + placed;
+                             count, w, h, &transforms[i], gt_boxes + first_gt[i]);
+        first_gt[i + 1] = first_gt[i] + placed;
     }
     loader->next_taken += loader->options.gap;
     return true;

@@ -16,12 +16,12 @@ Box input_size(const Settings *settings, const Sample *sample, Box box)
     return {0, 0, box.w * w * scale_x, box.h * h * scale_y};
 }
 
-void raise_max_truths(Network *net, const Dataset *dataset)
+void raise_max_gt_boxes(Network *net, const Dataset *dataset)
 {
     Augmentation *a = &net->settings.augmentation;
-    int most = 0;
-    for (int i = 0; i < dataset->count; i++) most = max_int(most, dataset->samples[i].truth_count);
-    a->max_truths = max_int(a->max_truths, most * augment_most_images(a));
+    int maximum = 0;
+    for (int i = 0; i < dataset->count; i++) maximum = max_int(maximum, dataset->samples[i].gt_count);
+    a->max_gt_boxes = max_int(a->max_gt_boxes, maximum * augment_max_images(a));
 }
 
 static bool is_taken(const Network *net, Box size)
@@ -72,12 +72,12 @@ void check_anchor_coverage(const Network *net, const Dataset *dataset, Error *er
     if (!head) return;
     int64_t untrained[MAX_ANCHORS] = {}, boxes = 0;
     for (const Sample *sample = dataset->samples; sample < dataset->samples + dataset->count; sample++) {
-        for (int i = 0; i < sample->truth_count; i++, boxes++) {
-            Box size = input_size(&net->settings, sample, sample->truths[i].box);
+        for (int i = 0; i < sample->gt_count; i++, boxes++) {
+            Box size = input_size(&net->settings, sample, sample->gt_boxes[i].box);
             if (!is_taken(net, size)) untrained[yolo_best_anchor(*yolo_of(head), size)]++;
         }
     }
-    bool most = 2 * std::accumulate(untrained, untrained + MAX_ANCHORS, int64_t{0}) > boxes;
+    bool maximum = 2 * std::accumulate(untrained, untrained + MAX_ANCHORS, int64_t{0}) > boxes;
     for (int anchor = 0; anchor < MAX_ANCHORS; anchor++)
-        if (untrained[anchor]) report_anchor(net, anchor, untrained[anchor], boxes, most ? err : nullptr);
+        if (untrained[anchor]) report_anchor(net, anchor, untrained[anchor], boxes, maximum ? err : nullptr);
 }

@@ -56,7 +56,7 @@ static const char *only_names_file(const char *cfg, Arena *arena, Error *err)
     return cfgs == 1 && files == 1 ? path : nullptr;
 }
 
-// Such a file may as well have nothing to do with the model, so its faults are not the model's.
+// Such a file may as well have nothing to do with the model, so its errors are not the model's.
 static bool take_only_names_file(const Network *net, Arena *arena, ModelNames *found)
 {
     Error ignored = {};

@@ -38,7 +38,7 @@ bool names_read(const DataFile *data, ClassCount classes, Arena *arena, const ch
     if (data->classes && data->classes != classes.count)
         warn("%s:%d: classes = %d, but %s:%d says classes=%d; the cfg counts", data->path, data->classes_line,
              data->classes, classes.cfg, classes.line, classes.count);
-    // Numbers come first, so that a caller who goes on to look for more faults has a name for every class.
+    // Numbers come first, so that a caller who goes on to look for more errors has a name for every class.
     if (!name_by_numbers(classes.count, arena, names, err)) return false;
     if (!data->names.value) return true;
     NameList found;

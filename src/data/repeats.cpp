@@ -41,7 +41,7 @@ static bool check_sharing(Dataset *dataset, const char **paths, const int *order
     for (const int *first = order, *end; first != order + dataset->count; first = end) {
         end = std::find_if(first, order + dataset->count,
                            [=](int i) { return without_extension(paths[i]) != without_extension(paths[*first]); });
-        if (strcmp(paths[*first], paths[end[-1]]) == 0 || samples[*first].truth_count == 0) continue;
+        if (strcmp(paths[*first], paths[end[-1]]) == 0 || samples[*first].gt_count == 0) continue;
         const int *other = std::find_if(first, end, [=](int i) { return strcmp(paths[i], paths[*first]) != 0; });
         summary_addf(&sharing, arena, err, "%s and %s", text_show(samples[*first].path).text,
                      text_show(samples[*other].path).text);

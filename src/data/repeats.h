@@ -4,5 +4,5 @@
 #include "data/dataset.h"
 
 // The first stay in the list unless it is scored: repeating a line is Darknet's way to give an image more weight.
-// Images that share a label file are a fault, and under `skip_bad` leave the list.
+// Images that share a label file are an error, and under `skip_bad` leave the list.
 bool repeats_check(Dataset *dataset, const DatasetRules *rules, bool scored, Error *err);

@@ -30,7 +30,7 @@ struct ImageCache {
     ErrorSummary failures;     // of this pass, under `single_use`
 };
 
-int image_cache_fitting_request_size(const Dataset *dataset, const ImageCacheOptions *options, size_t room)
+int image_cache_fitting_request_size(const Dataset *dataset, const ImageCacheOptions *options, size_t budget)
 {
     auto bytes_of = [&](int sample) {
         CacheEntry entry = cache_entry(&dataset->samples[sample], options);
@@ -41,7 +41,7 @@ int image_cache_fitting_request_size(const Dataset *dataset, const ImageCacheOpt
     for (int first = 0, last = 0; last < dataset->count; last++) {
         bytes += bytes_of(last);
         if (last - first == size) bytes -= bytes_of(first++);
-        while (bytes > room && first < last) {
+        while (bytes > budget && first < last) {
             bytes -= bytes_of(first++);
             size = last - first + 1;
         }
@@ -134,7 +134,7 @@ void image_cache_request(ImageCache *image_cache, const int *samples, int count)
 static void keep_means(ImageCache *image_cache, const PrefetchBatch *batch)
 {
     for (const Prefetch *fetch = batch->fetches; fetch != batch->fetches + batch->count; fetch++) {
-        if (!fetch->lacks_mean || *fetch->fault) continue;
+        if (!fetch->lacks_mean || *fetch->error) continue;
         CacheEntry *entry = &image_cache->storage.entries[fetch->sample];
         std::copy_n(fetch->source.mean, COUNT_OF(entry->mean), entry->mean);
         entry->has_mean = true;
@@ -149,7 +149,7 @@ static void count_failures(ImageCache *image_cache, const PrefetchBatch *batch)
         const Prefetch *fetch = &batch->fetches[i];
         if (image_cache->storage.entries[fetch->sample].place != PLACE_FILE) continue;
         image_cache->newly_broken =
-            *fetch->fault ? image_cache->newly_broken + !image_cache->histories[fetch->sample].broken : 0;
+            *fetch->error ? image_cache->newly_broken + !image_cache->histories[fetch->sample].broken : 0;
     }
 }
 
@@ -163,12 +163,12 @@ static bool substitute(ImageCache *image_cache, const PrefetchBatch *batch, int 
     bool hopeless = good < 0 || image_cache->newly_broken >= image_cache->storage.options.request_size;
     for (int i = 0; i < batch->count; i++) {
         const Prefetch *fetch = &batch->fetches[i];
-        if (!*fetch->fault) continue;
+        if (!*fetch->error) continue;
         if (hopeless)
             return fail(err, "%s\n  a whole batch of images has become unreadable; is their disk still there?",
-                        fetch->fault);
+                        fetch->error);
         bool *broken = &image_cache->histories[fetch->sample].broken;
-        if (!*broken) warn("%s; going on with other images in its place", fetch->fault);
+        if (!*broken) warn("%s; going on with other images in its place", fetch->error);
         *broken = true;
     }
     for (int i = 0; i < count; good = i++) {
@@ -183,7 +183,7 @@ static bool report_failures(const PrefetchBatch *batch, Error *err)
 {
     bool ok = true;
     for (int i = 0; i < batch->count; i++)
-        if (*batch->fetches[i].fault) ok = fail(err, "%s", batch->fetches[i].fault);
+        if (*batch->fetches[i].error) ok = fail(err, "%s", batch->fetches[i].error);
     return ok;
 }
 
@@ -191,8 +191,8 @@ static bool report_failures(const PrefetchBatch *batch, Error *err)
 static bool record_failures(ImageCache *image_cache, const PrefetchBatch *batch, bool last, Error *err)
 {
     for (int i = 0; i < batch->count; i++)
-        if (*batch->fetches[i].fault)
-            summary_add(&image_cache->failures, batch->fetches[i].fault, &image_cache->arena, err);
+        if (*batch->fetches[i].error)
+            summary_add(&image_cache->failures, batch->fetches[i].error, &image_cache->arena, err);
     if (!last) return !failed(err);
     cache_report_damage(&image_cache->storage, &image_cache->failures, err);
     image_cache->failures = {};
@@ -218,7 +218,7 @@ bool image_cache_take(ImageCache *image_cache, int *samples, Source *sources, Er
     for (int i = 0; i < request->count; i++) {
         if (request->fetches[i] == CACHED) continue;
         const Prefetch *fetch = &batch->fetches[request->fetches[i]];
-        sources[i] = *fetch->fault ? Source{} : fetch->source;
+        sources[i] = *fetch->error ? Source{} : fetch->source;
     }
     if (image_cache->storage.options.substitute)
         return substitute(image_cache, batch, request->count, samples, sources, err);

@@ -25,6 +25,6 @@ void summary_addf(ErrorSummary *summary, Arena *arena, Error *err, const char *f
 // Appends `later`, whose places must outlive `summary`.
 void summary_merge(ErrorSummary *summary, const ErrorSummary *later);
 
-// Unless the summary is empty, gives "<where>: <what> (<count>); <outcome>" and a line per place: as a fault, or as a
+// Unless the summary is empty, gives "<where>: <what> (<count>); <outcome>" and a line per place: as an error, or as a
 // warning if `err` is null.
 void summary_report(const ErrorSummary *summary, const char *where, const char *what, const char *outcome, Error *err);

@@ -51,13 +51,13 @@ static void fork_broadcast(Communicator *comm, int from, void *data, size_t byte
 static void fork_gather(Communicator *comm, const void *own, size_t bytes, void *all)
 {
     Board *board = ((ForkCommunicator *)comm)->board;
-    size_t room = sizeof board->message / comm->count;
-    for (size_t done = 0; done < bytes; done += room) {
-        size_t piece = std::min(bytes - done, room);
-        memcpy(board->message + comm->rank * room, (const char *)own + done, piece);
+    size_t capacity = sizeof board->message / comm->count;
+    for (size_t done = 0; done < bytes; done += capacity) {
+        size_t piece = std::min(bytes - done, capacity);
+        memcpy(board->message + comm->rank * capacity, (const char *)own + done, piece);
         pthread_barrier_wait(&board->barrier);
         for (int rank = 0; rank < comm->count; rank++)
-            memcpy((char *)all + rank * bytes + done, board->message + rank * room, piece);
+            memcpy((char *)all + rank * bytes + done, board->message + rank * capacity, piece);
         pthread_barrier_wait(&board->barrier);
     }
 }
@@ -96,7 +96,7 @@ static void end_children(const ForkCommunicator *f, int count, bool by_force)
     for (int rank = 1; rank < count; rank++) waitpid(f->pids[rank], nullptr, 0);
 }
 
-// Rank 0 ends by itself if it can, so that the job's status is that of a fault.
+// Rank 0 ends by itself if it can, so that the job's status is that of an error.
 static void fork_abort(Communicator *comm)
 {
     const ForkCommunicator *f = (const ForkCommunicator *)comm;

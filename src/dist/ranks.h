@@ -62,7 +62,7 @@ int allreduce_min(Ranks *ranks, int own);
 int allreduce_max(Ranks *ranks, int own);
 int allreduce_sum(Ranks *ranks, int own);
 
-// All. Returns whether no rank has a fault. Otherwise rank 0 gets them, each once, and the others' are cleared.
+// All. Returns whether no rank has an error. Otherwise rank 0 gets them, each once, and the others' are cleared.
 bool ranks_gather_errors(Ranks *ranks, Error *err);
 
 // Something that must be the same on every rank.
@@ -71,8 +71,8 @@ struct RankValue {
     uint32_t checksum;
 };
 
-// All. A difference is a fault on rank 0, and false on every rank.
+// All. A difference is an error on rank 0, and false on every rank.
 bool ranks_check_equal(Ranks *ranks, const RankValue *terms, int count, Error *err);
 
-// For a fault after which the others would wait for ever: prints it and ends the job. Alone, it just returns.
+// For an error after which the others would wait for ever: prints it and ends the job. Alone, it just returns.
 void ranks_abort(Ranks *ranks, const Error *err);

@@ -5,7 +5,7 @@
 #include "gpu/facts.h"
 
 // What the probe found out.
-struct Card {
+struct GpuInfo {
     int index;
     char name[256];
     int capability;
@@ -16,7 +16,7 @@ struct Card {
 
 struct Gpu {
     Device device;  // first, so that a pointer to it is one to the Gpu
-    Card card;
+    GpuInfo info;
     size_t memory_limit, free_at_start;
     bool no_cudnn;
     cudaStream_t queues[2];  // by Queue
@@ -31,8 +31,8 @@ struct Gpu {
     bool dry_run;         // kernels are configured but not launched
 };
 
-// The card must be the current one.
-Device *gpu_start(const Card *card, const DeviceChoice *choice, Error *err);
+// The GPU must be the current one.
+Device *gpu_start(const GpuInfo *info, const DeviceChoice *choice, Error *err);
 
 // Follows the failure of the library's handle with its cause and fix.
 bool gpu_library_failed(Gpu *gpu, LibraryFacts (*library)(Error *));
@@ -51,5 +51,5 @@ cudaError_t own_kernel_attributes(cudaFuncAttributes *attributes);
 inline Gpu *gpu_enter(Device *device, Error *err)
 {
     Gpu *gpu = (Gpu *)device;
-    return CHECK((Caller{err, nullptr}), cudaSetDevice(gpu->card.index)) ? gpu : nullptr;
+    return CHECK((Caller{err, nullptr}), cudaSetDevice(gpu->info.index)) ? gpu : nullptr;
 }

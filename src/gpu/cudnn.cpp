@@ -26,11 +26,11 @@ struct Cudnn {
 
 static bool cudnn_start(Gpu *gpu)
 {
-    if (!cudnn_runs_on(&gpu->card, gpu->caller.err)) return false;
+    if (!cudnn_runs_on(&gpu->info, gpu->caller.err)) return false;
     Cudnn *cudnn = gpu->cudnn = (Cudnn *)calloc(1, sizeof *cudnn);
     if (!cudnn) return fail(gpu->caller.err, "out of host memory: cannot start cuDNN");
     if (!backend_open(&cudnn->library, gpu->caller)) return gpu_library_failed(gpu, cudnn_facts);
-    choices_load(&cudnn->choices, gpu->card.name, cudnn->library.cudnnGetVersion());
+    choices_load(&cudnn->choices, gpu->info.name, cudnn->library.cudnnGetVersion());
     return CHECK(gpu->caller, cudaEventCreate(&cudnn->start)) && CHECK(gpu->caller, cudaEventCreate(&cudnn->end));
 }
 
@@ -91,7 +91,7 @@ bool cudnn_run(Gpu *gpu, const CudnnConv *conv, const ConvOperands &operands)
 // The search for one convolution's engine.
 struct Trial {
     Gpu *gpu;
-    Caller caller;  // its faults only rule an engine out
+    Caller caller;  // its errors only rule an engine out
     Convolution convolution;
     ConvOperands operands;
     Rival rival;
@@ -102,12 +102,12 @@ static bool run_once(const Trial *t, Descriptor plan)
 {
     Gpu *gpu = t->gpu;
     if (plan) return backend_execute(&gpu->cudnn->library, t->caller, plan, t->operands, gpu->stream);
-    Error fault = {};
+    Error error = {};
     Caller own = gpu->caller;
-    gpu->caller.err = &fault;
+    gpu->caller.err = &error;
     t->rival(own.step, gpu);
     gpu->caller = own;
-    return !failed(&fault);
+    return !failed(&error);
 }
 
 // Infinite if it refuses to run. The untimed first run loads its code, and covers the launch of the second.

@@ -6,14 +6,14 @@
 
 struct CudnnConv;
 
-// Loads cuDNN, and fails if that cannot be done or if it has dropped the card.
-bool cudnn_runs_on(const Card *card, Error *err);
+// Loads cuDNN, and fails if that cannot be done or if it has dropped the GPU.
+bool cudnn_runs_on(const GpuInfo *info, Error *err);
 
 // Another way to run the current step.
 typedef void (*Rival)(const Step *step, Gpu *gpu);
 
 // The fastest deterministic engine for the pass that fits the scratch memory. Null if there is none, or if a `rival` is
-// given and is faster. The first time that it meets a shape on this model of card, it times them on `operands`.
+// given and is faster. The first time that it meets a shape on this model of GPU, it times them on `operands`.
 CudnnConv *cudnn_choose(Gpu *gpu, const Convolution &v, const ConvOperands &operands, Rival rival);
 
 bool cudnn_run(Gpu *gpu, const CudnnConv *conv, const ConvOperands &operands);

@@ -160,18 +160,18 @@ static bool note_disqualifies(cudnnBackendNumericalNote_t note, Type type)
 
 static bool engine_qualifies(const CudnnLibrary *library, Caller caller, Descriptor configuration, Type type)
 {
-    constexpr int MOST_NOTES = 32;
+    constexpr int MAX_NOTES = 32;
     Descriptor engine = nullptr;
-    cudnnBackendNumericalNote_t numerical[MOST_NOTES];
-    cudnnBackendBehaviorNote_t behaviour[MOST_NOTES];
+    cudnnBackendNumericalNote_t numerical[MAX_NOTES];
+    cudnnBackendBehaviorNote_t behaviour[MAX_NOTES];
     int64_t count = 0, numerical_count = 0, behaviour_count = 0;
     bool ok = CUDNN(cudnnBackendCreateDescriptor(CUDNN_BACKEND_ENGINE_DESCRIPTOR, &engine)) &&
               CUDNN(cudnnBackendGetAttribute(configuration, CUDNN_ATTR_ENGINECFG_ENGINE, CUDNN_TYPE_BACKEND_DESCRIPTOR,
                                              1, &count, &engine)) &&
               CUDNN(cudnnBackendGetAttribute(engine, CUDNN_ATTR_ENGINE_NUMERICAL_NOTE, CUDNN_TYPE_NUMERICAL_NOTE,
-                                             MOST_NOTES, &numerical_count, numerical)) &&
+                                             MAX_NOTES, &numerical_count, numerical)) &&
               CUDNN(cudnnBackendGetAttribute(engine, CUDNN_ATTR_ENGINE_BEHAVIOR_NOTE, CUDNN_TYPE_BEHAVIOR_NOTE,
-                                             MOST_NOTES, &behaviour_count, behaviour));
+                                             MAX_NOTES, &behaviour_count, behaviour));
     backend_destroy(library, caller, engine);
     return ok && std::count(behaviour, behaviour + behaviour_count, CUDNN_BEHAVIOR_NOTE_RUNTIME_COMPILATION) == 0 &&
            std::none_of(numerical, numerical + numerical_count,

@@ -72,17 +72,17 @@ bool choices_adopt(Choices *choices, const char *text)
 
 static void read_file(Choices *choices)
 {
-    constexpr size_t MOST_BYTES = 16 * MIB;
+    constexpr size_t MAX_BYTES = 16 * MIB;
     Error ignored = {};
     char *text;
     size_t size;
-    if (choices->path && file_read(choices->path, MOST_BYTES, &choices->arena, &text, &size, &ignored))
+    if (choices->path && file_read(choices->path, MAX_BYTES, &choices->arena, &text, &size, &ignored))
         parse(choices, text, false);
 }
 
-void choices_load(Choices *choices, const char *card, size_t version)
+void choices_load(Choices *choices, const char *gpu_name, size_t version)
 {
-    snprintf(choices->name, sizeof choices->name, "engines-v%d-%s-cudnn-%zu", FORMAT_VERSION, card, version);
+    snprintf(choices->name, sizeof choices->name, "engines-v%d-%s-cudnn-%zu", FORMAT_VERSION, gpu_name, version);
     for (char *c = choices->name; *c; c++) *c = isalnum((unsigned char)*c) ? *c : '-';
     Error ignored = {};
     const char *cache = getenv("XDG_CACHE_HOME"), *home = getenv("HOME");
@@ -98,16 +98,16 @@ void choices_load(Choices *choices, const char *card, size_t version)
 
 void choices_save(Choices *choices)
 {
-    Error fault = {};
+    Error error = {};
     AtomicFile file;
     if (!choices->path || !choices->changed) return;
-    if (folder_prepare(choices->folder, &fault) && atomic_open(&file, choices->path, &fault)) {
+    if (folder_prepare(choices->folder, &error) && atomic_open(&file, choices->path, &error)) {
         read_file(choices);  // another run may have added to it
-        if (const char *text = format(choices, true, &choices->arena, &fault)) fputs(text, file.stream);
-        atomic_commit(&file, &fault);
+        if (const char *text = format(choices, true, &choices->arena, &error)) fputs(text, file.stream);
+        atomic_commit(&file, &error);
     }
     choices->changed = false;
-    if (!failed(&fault)) return;
-    warn("%s\nThe choice of convolution engines is not kept, so the next run may round differently.", fault.message);
+    if (!failed(&error)) return;
+    warn("%s\nThe choice of convolution engines is not kept, so the next run may round differently.", error.message);
     choices->path = nullptr;
 }

@@ -1,4 +1,4 @@
-// Which engine each convolution got, kept in the user's cache folder per model of card and version of cuDNN.
+// Which engine each convolution got, kept in the user's cache folder per model of GPU and version of cuDNN.
 #pragma once
 
 #include "plan/convolution.h"
@@ -13,7 +13,7 @@ struct Choice {
 
 struct Choices {
     Arena arena;
-    char name[320];             // of the format's version, the card and cuDNN's version
+    char name[320];             // of the format's version, the GPU and cuDNN's version
     const char *folder, *path;  // null without a home folder
     Choice *items;
     int count;
@@ -21,7 +21,7 @@ struct Choices {
 };
 
 // A cache that is missing or damaged only costs time, so it is passed over in silence.
-void choices_load(Choices *choices, const char *card, size_t version);
+void choices_load(Choices *choices, const char *gpu_name, size_t version);
 void choices_save(Choices *choices);
 
 Choice *choices_find(const Choices *choices, const Convolution &v);

@@ -52,10 +52,10 @@ LibraryFacts cudnn_facts(Error *err)
     return facts;
 }
 
-bool cudnn_runs_on(const Card *card, Error *err)
+bool cudnn_runs_on(const GpuInfo *info, Error *err)
 {
     int version = cudnn_facts(err).loaded;
-    return version && (cudnn_supports(version, card->capability) ||
+    return version && (cudnn_supports(version, info->capability) ||
                        fail(err, "cuDNN %s has dropped the %s; install cuDNN 9.10, the last for it",
-                            library_version_text(version).text, card->name));
+                            library_version_text(version).text, info->name));
 }

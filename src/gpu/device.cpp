@@ -71,7 +71,7 @@ static void *gpu_allocate(Device *device, Memory memory, size_t bytes, const cha
     return nullptr;
 }
 
-// Releasing fails only after an earlier fault, which has been reported.
+// Releasing fails only after an earlier error, which has been reported.
 static void gpu_release(Device *device, Memory memory, void *block)
 {
     Error ignored = {};
@@ -146,27 +146,27 @@ static void gpu_close(Device *device)
 static bool open_streams(Gpu *gpu, Error *err)
 {
     Caller caller = {err, nullptr};
-    int least, greatest;
-    return CHECK(caller, cudaDeviceGetStreamPriorityRange(&least, &greatest)) &&
+    int minimum, greatest;
+    return CHECK(caller, cudaDeviceGetStreamPriorityRange(&minimum, &greatest)) &&
            CHECK(caller, cudaStreamCreateWithPriority(&gpu->queues[QUEUE_COMPUTE], cudaStreamNonBlocking, greatest)) &&
-           CHECK(caller, cudaStreamCreateWithPriority(&gpu->queues[QUEUE_TRANSFER], cudaStreamNonBlocking, least)) &&
-           CHECK(caller, cudaStreamCreateWithPriority(&gpu->aside, cudaStreamNonBlocking, least)) &&
+           CHECK(caller, cudaStreamCreateWithPriority(&gpu->queues[QUEUE_TRANSFER], cudaStreamNonBlocking, minimum)) &&
+           CHECK(caller, cudaStreamCreateWithPriority(&gpu->aside, cudaStreamNonBlocking, minimum)) &&
            CHECK(caller, cudaStreamCreateWithPriority(&gpu->allreduce_stream, cudaStreamNonBlocking, greatest));
 }
 
-Device *gpu_start(const Card *card, const DeviceChoice *choice, Error *err)
+Device *gpu_start(const GpuInfo *info, const DeviceChoice *choice, Error *err)
 {
     Gpu *gpu = (Gpu *)calloc(1, sizeof *gpu);
     if (!gpu) {
         fail(err, "out of host memory: cannot start the GPU");
         return nullptr;
     }
-    gpu->card = *card;
+    gpu->info = *info;
     gpu->memory_limit = choice->memory_limit;
     gpu->no_cudnn = choice->no_cudnn;
     Device *d = &gpu->device;
-    d->hardware = card->hardware;
-    snprintf(d->name, sizeof d->name, "%s", card->name);
+    d->hardware = info->hardware;
+    snprintf(d->name, sizeof d->name, "%s", info->name);
     d->available = gpu_available;
     d->allocate = gpu_allocate;
     d->release = gpu_release;

@@ -9,7 +9,7 @@
 
 #include "base/text.h"
 
-// CUDA 13 and cuDNN 9.11 dropped the cards before Turing, and CUDA 12 those before Maxwell.
+// CUDA 13 and cuDNN 9.11 dropped the GPUs before Turing, and CUDA 12 those before Maxwell.
 constexpr int MAXWELL = 50, VOLTA = 70, TURING = 75, BLACKWELL = 100;
 constexpr int CUDA_13 = 13000, FIRST_CUDA_FOR_BLACKWELL = 12080, CUDNN_9_11 = 91100;
 
@@ -58,7 +58,7 @@ ShortText holder_text(const Holder *holder)
     return words;
 }
 
-// ---------------------------------------------------------------- CUDA sees no card
+// ---------------------------------------------------------------- CUDA sees no GPU
 
 // Each judge returns whether it has found the cause.
 typedef bool (*Judge)(const Facts *, Finding *);
@@ -78,7 +78,7 @@ static bool built_without_cuda(const Facts *f, Finding *finding)
 }
 
 // An empty list and -1 are the usual ways to ask for no GPU, which holds whatever state the driver is in.
-static bool cards_hidden(const Facts *f, Finding *finding)
+static bool gpus_hidden(const Facts *f, Finding *finding)
 {
     const char *list = f->visible_devices;
     bool driver_runs = f->counting.code == CODE_NO_DEVICE && (f->system.wsl || !f->system.bad_node);
@@ -87,10 +87,10 @@ static bool cards_hidden(const Facts *f, Finding *finding)
     return conclude(finding, VERDICT_ABSENT, "unset CUDA_VISIBLE_DEVICES, or set it to a number from `nvidia-smi -L`");
 }
 
-static bool no_card(const Facts *f, Finding *finding)
+static bool no_gpu(const Facts *f, Finding *finding)
 {
     const SystemFacts *s = &f->system;
-    if (s->wsl ? f->driver && f->counting.code != CODE_NO_DEVICE : s->pci_cards || *s->module || s->any_node)
+    if (s->wsl ? f->driver && f->counting.code != CODE_NO_DEVICE : s->pci_gpus || *s->module || s->any_node)
         return false;
     APPEND(finding->cause, "no NVIDIA GPU is visible");
     return conclude(finding, VERDICT_ABSENT,
@@ -100,8 +100,8 @@ static bool no_card(const Facts *f, Finding *finding)
                         : "if the machine has one, enable it in the firmware's set-up; `lspci -d 10de:` must list it");
 }
 
-// A container sees the host's PCI bus and kernel module even if it was given no card.
-static bool card_left_outside(const Facts *f, Finding *finding)
+// A container sees the host's PCI bus and kernel module even if it was given no GPU.
+static bool gpu_left_outside(const Facts *f, Finding *finding)
 {
     const SystemFacts *s = &f->system;
     bool driven = *s->module || strcmp(s->pci_driver, "nvidia") == 0;
@@ -116,15 +116,15 @@ static bool predates_turing(const SystemFacts *s)
     return s->newest_pci_id && s->newest_pci_id < FIRST_TURING_PCI_ID;
 }
 
-// Distributions install the newest driver, with the open kernel module, and neither drives these cards. Reinstalling it
+// Distributions install the newest driver, with the open kernel module, and neither drives these GPUs. Reinstalling it
 // or updating it cannot help.
-static bool card_needs_legacy_driver(const Facts *f, Finding *finding)
+static bool gpu_needs_legacy_driver(const Facts *f, Finding *finding)
 {
     const SystemFacts *s = &f->system;
     if (!predates_turing(s)) return false;
     if (s->newest_pci_id < FIRST_MAXWELL_PCI_ID) {
         APPEND(finding->cause, "this machine's NVIDIA card is older than Maxwell, and CUDA 12 does not run on it");
-        return conclude(finding, VERDICT_FAULT, "use a card of compute capability 5.0 or more");
+        return conclude(finding, VERDICT_ERROR, "use a card of compute capability 5.0 or more");
     }
     const char *version = *f->driver_library ? f->driver_library : s->module;
     bool too_new = strtol(version, nullptr, 10) >= LAST_DRIVER_BEFORE_TURING + 10;
@@ -139,17 +139,17 @@ static bool card_needs_legacy_driver(const Facts *f, Finding *finding)
            "install driver %d, the last branch for them, with the proprietary kernel module and not the open one, and "
            "reboot",
            LAST_DRIVER_BEFORE_TURING);
-    return conclude(finding, VERDICT_FAULT, f->runtime >= CUDA_13 ? "; then rebuild darknet with CUDA 12.9" : "");
+    return conclude(finding, VERDICT_ERROR, f->runtime >= CUDA_13 ? "; then rebuild darknet with CUDA 12.9" : "");
 }
 
-static bool card_without_driver(const Facts *f, Finding *finding)
+static bool gpu_without_driver(const Facts *f, Finding *finding)
 {
     const SystemFacts *s = &f->system;
-    if (!s->pci_cards || *s->module || strcmp(s->pci_driver, "nvidia") == 0) return false;
+    if (!s->pci_gpus || *s->module || strcmp(s->pci_driver, "nvidia") == 0) return false;
     APPEND(finding->cause, "this machine has an NVIDIA card, but NVIDIA's driver is not %s",
            f->driver ? "loaded" : "installed");
     if (*s->pci_driver) APPEND(finding->cause, "; %s drives the card, and has no CUDA", s->pci_driver);
-    return conclude(finding, VERDICT_FAULT,
+    return conclude(finding, VERDICT_ERROR,
                     f->driver ? "reboot; if that does not help, reinstall the driver, so that its module is built for "
                                 "this kernel and signed for Secure Boot"
                               : "install it (on Ubuntu, `sudo ubuntu-drivers install`) and reboot");
@@ -159,11 +159,11 @@ static bool no_driver_library(const Facts *f, Finding *finding)
 {
     if (f->counting.code == CODE_STUB_LIBRARY) {
         APPEND(finding->cause, "the libcuda.so.1 that was loaded is the toolkit's stub, not the driver's library");
-        return conclude(finding, VERDICT_FAULT, "take the `stubs` folder out of LD_LIBRARY_PATH");
+        return conclude(finding, VERDICT_ERROR, "take the `stubs` folder out of LD_LIBRARY_PATH");
     }
     if (f->driver) return false;
     APPEND(finding->cause, "the NVIDIA driver's library, libcuda.so.1, cannot be loaded");
-    return conclude(finding, VERDICT_FAULT,
+    return conclude(finding, VERDICT_ERROR,
                     "install it (on Ubuntu it is in libnvidia-compute, on Debian in libcuda1), or add its folder to "
                     "LD_LIBRARY_PATH");
 }
@@ -177,7 +177,7 @@ static bool driver_changed(const Facts *f, Finding *finding)
         return false;
     APPEND(finding->cause, "the NVIDIA driver's library does not match the kernel module that is running");
     if (differ) APPEND(finding->cause, ": the library is %s and the module %s", library, module);
-    return conclude(finding, VERDICT_FAULT,
+    return conclude(finding, VERDICT_ERROR,
                     f->counting.code == CODE_COMPAT_UNSUPPORTED && f->system.container
                         ? "remove the container's cuda-compat package, which this card cannot use, or update the "
                           "host's driver"
@@ -191,12 +191,12 @@ static bool driver_too_old(const Facts *f, Finding *finding)
            *f->driver_library ? " " : "", f->driver_library, cuda_version_text(f->driver).text,
            cuda_version_text(f->runtime).text);
     if (f->runtime >= CUDA_13 && predates_turing(&f->system))
-        return conclude(finding, VERDICT_FAULT,
+        return conclude(finding, VERDICT_ERROR,
                         "CUDA 13 has dropped this card, so a newer driver would not help; rebuild with CUDA 12: `make "
                         "NVCC=/usr/local/cuda-12/bin/nvcc`");
     APPEND(finding->fix, "update the driver%s to version %d or later", f->system.wsl ? " in Windows" : "",
            f->runtime >= CUDA_13 ? 580 : 525);
-    return conclude(finding, VERDICT_FAULT,
+    return conclude(finding, VERDICT_ERROR,
                     f->driver / 1000 == 12 ? ", or rebuild with CUDA 12: `make NVCC=/usr/local/cuda-12/bin/nvcc`" : "");
 }
 
@@ -206,7 +206,7 @@ static bool bad_node(const Facts *f, Finding *finding)
     if (s->wsl || !s->bad_node) return false;
     bool missing = s->bad_node_state == NODE_MISSING;
     APPEND(finding->cause, missing ? "%s is missing" : "this user may not read and write %s", s->bad_node);
-    return conclude(finding, VERDICT_FAULT,
+    return conclude(finding, VERDICT_ERROR,
                     missing ? "create the device nodes with `sudo nvidia-modprobe -c 0 && sudo nvidia-modprobe -u -c "
                               "0`, on the host if this is a container"
                             : "join the group that `ls -l /dev/nvidia*` shows, as in `sudo usermod -aG video $USER`, "
@@ -222,32 +222,32 @@ static bool driver_silent(const Facts *f, Finding *finding)
                         "driver has none");
     }
     APPEND(finding->cause, "the NVIDIA driver does not start");
-    return conclude(finding, VERDICT_FAULT,
+    return conclude(finding, VERDICT_ERROR,
                     "reboot, which is often needed after a suspend; `sudo dmesg | grep NVRM` shows what it objects to");
 }
 
-// ---------------------------------------------------------------- CUDA sees cards
+// ---------------------------------------------------------------- CUDA sees GPUs
 
-static bool no_such_card(const Facts *f, Finding *finding)
+static bool no_such_gpu(const Facts *f, Finding *finding)
 {
-    if (f->chosen < f->card_count) return false;
+    if (f->chosen < f->gpu_count) return false;
     APPEND(finding->cause, "there is no GPU %d; these are visible", f->chosen);
     if (f->visible_devices)
         APPEND(finding->cause, " with CUDA_VISIBLE_DEVICES=\"%s\"", text_show(f->visible_devices).text);
     APPEND(finding->cause, ":");
-    for (int i = 0; i < f->card_count; i++) APPEND(finding->cause, "\n  -i %d  %s", i, f->cards[i].name);
-    return conclude(finding, VERDICT_FAULT, "give one of these numbers, or leave the flag out");
+    for (int i = 0; i < f->gpu_count; i++) APPEND(finding->cause, "\n  -i %d  %s", i, f->gpus[i].name);
+    return conclude(finding, VERDICT_ERROR, "give one of these numbers, or leave the flag out");
 }
 
-static const CardFacts *name_card(const Facts *f, Finding *finding)
+static const GpuFacts *name_gpu(const Facts *f, Finding *finding)
 {
-    APPEND(finding->cause, "GPU %d, %s, ", f->chosen, f->cards[f->chosen].name);
-    return &f->cards[f->chosen];
+    APPEND(finding->cause, "GPU %d, %s, ", f->chosen, f->gpus[f->chosen].name);
+    return &f->gpus[f->chosen];
 }
 
 static bool advise_rebuild(const Facts *f, Finding *finding, Verdict verdict)
 {
-    int capability = f->cards[f->chosen].capability;
+    int capability = f->gpus[f->chosen].capability;
     if (capability < MAXWELL) return conclude(finding, verdict, "use a card of compute capability 5.0 or more");
     if (capability < TURING && f->runtime >= CUDA_13)
         APPEND(finding->fix,
@@ -261,47 +261,47 @@ static bool advise_rebuild(const Facts *f, Finding *finding, Verdict verdict)
     return conclude(finding, verdict, "");
 }
 
-static bool no_code_for_card(const Facts *f, Finding *finding)
+static bool no_code_for_gpu(const Facts *f, Finding *finding)
 {
     int code = f->starting.code;
     bool bad_ptx = code == CODE_NO_PTX_COMPILER || code == CODE_PTX_TOO_NEW || code == CODE_PTX_DISABLED;
     if (!bad_ptx && code != CODE_NO_KERNEL_IMAGE && code != CODE_INVALID_FUNCTION) return false;
-    const CardFacts *card = name_card(f, finding);
+    const GpuFacts *gpu = name_gpu(f, finding);
     APPEND(finding->cause, "has compute capability %s, but this darknet was built for %s%s",
-           capability_text(card->capability).text, f->architectures,
+           capability_text(gpu->capability).text, f->architectures,
            bad_ptx ? ", whose PTX the driver cannot compile" : "");
-    return advise_rebuild(f, finding, VERDICT_FAULT);
+    return advise_rebuild(f, finding, VERDICT_ERROR);
 }
 
-static bool card_taken(const Facts *f, Finding *finding)
+static bool gpu_taken(const Facts *f, Finding *finding)
 {
-    const CardFacts *card = &f->cards[f->chosen];
+    const GpuFacts *gpu = &f->gpus[f->chosen];
     int code = f->starting.code;
-    bool full = code == CODE_OUT_OF_MEMORY || (code == CODE_SUCCESS && card->free < GPU_LIBRARY_RESERVE);
+    bool full = code == CODE_OUT_OF_MEMORY || (code == CODE_SUCCESS && gpu->free < GPU_LIBRARY_RESERVE);
     if (!full && code != CODE_BUSY) return false;
-    name_card(f, finding);
+    name_gpu(f, finding);
     APPEND(finding->cause, full ? "is out of memory" : "admits no further process");
-    if (full && card->free_known)
-        APPEND(finding->cause, ": %zu of its %zu MiB are free", card->free / MIB, card->total / MIB);
-    for (int i = 0; i < card->holder_count; i++) APPEND(finding->cause, "\n  %s", holder_text(&card->holders[i]).text);
-    APPEND(finding->fix, "end the programs that use it%s", f->card_count > 1 ? ", or choose another GPU with -i" : "");
-    return conclude(finding, VERDICT_FAULT,
+    if (full && gpu->free_known)
+        APPEND(finding->cause, ": %zu of its %zu MiB are free", gpu->free / MIB, gpu->total / MIB);
+    for (int i = 0; i < gpu->holder_count; i++) APPEND(finding->cause, "\n  %s", holder_text(&gpu->holders[i]).text);
+    APPEND(finding->fix, "end the programs that use it%s", f->gpu_count > 1 ? ", or choose another GPU with -i" : "");
+    return conclude(finding, VERDICT_ERROR,
                     full ? "; a training run leaves room for others if it is started with -gpu_memory"
                          : "; `nvidia-smi -q -d COMPUTE` shows whether it is in an exclusive mode");
 }
 
-static bool card_silent(const Facts *f, Finding *finding)
+static bool gpu_silent(const Facts *f, Finding *finding)
 {
     if (f->starting.code == CODE_SUCCESS) return false;
-    name_card(f, finding);
+    name_gpu(f, finding);
     APPEND(finding->cause, "does not start");
-    return conclude(finding, VERDICT_FAULT, "reboot; an Xid line in `sudo dmesg` names a fault of the card");
+    return conclude(finding, VERDICT_ERROR, "reboot; an Xid line in `sudo dmesg` names a fault of the card");
 }
 
 static bool code_of_older_generation(const Facts *f, Finding *finding)
 {
-    if (f->code_capability / 10 == f->cards[f->chosen].capability / 10) return false;
-    name_card(f, finding);
+    if (f->code_capability / 10 == f->gpus[f->chosen].capability / 10) return false;
+    name_gpu(f, finding);
     APPEND(finding->cause, "runs code for compute capability %s, which starts and trains more slowly than its own",
            capability_text(f->code_capability).text);
     return advise_rebuild(f, finding, VERDICT_USABLE);
@@ -310,37 +310,37 @@ static bool code_of_older_generation(const Facts *f, Finding *finding)
 Finding diagnose(const Facts *facts)
 {
     // In each list, a judge may rely on those before it having found nothing.
-    static const Judge WITHOUT_CARDS[] = {built_without_cuda,
-                                          cards_hidden,
-                                          no_card,
-                                          card_left_outside,
-                                          card_needs_legacy_driver,
-                                          card_without_driver,
-                                          no_driver_library,
-                                          driver_changed,
-                                          driver_too_old,
-                                          bad_node,
-                                          driver_silent,
-                                          nullptr};
-    static const Judge WITH_CARDS[] = {no_such_card, no_code_for_card,         card_taken,
-                                       card_silent,  code_of_older_generation, nullptr};
+    static const Judge WITHOUT_GPUS[] = {built_without_cuda,
+                                         gpus_hidden,
+                                         no_gpu,
+                                         gpu_left_outside,
+                                         gpu_needs_legacy_driver,
+                                         gpu_without_driver,
+                                         no_driver_library,
+                                         driver_changed,
+                                         driver_too_old,
+                                         bad_node,
+                                         driver_silent,
+                                         nullptr};
+    static const Judge WITH_GPUS[] = {no_such_gpu, no_code_for_gpu,          gpu_taken,
+                                      gpu_silent,  code_of_older_generation, nullptr};
     Finding finding = {};
-    const Judge *judge = facts->card_count ? WITH_CARDS : WITHOUT_CARDS;
+    const Judge *judge = facts->gpu_count ? WITH_GPUS : WITHOUT_GPUS;
     while (*judge && !(*judge)(facts, &finding)) judge++;
 
     // These are the words that people search for. Without a driver they would claim that it is too old.
-    const CudaResult *result = facts->card_count ? &facts->starting : &facts->counting;
-    if (finding.verdict == VERDICT_FAULT && result->code && facts->driver)
+    const CudaResult *result = facts->gpu_count ? &facts->starting : &facts->counting;
+    if (finding.verdict == VERDICT_ERROR && result->code && facts->driver)
         APPEND(finding.cause, "\n  CUDA says: %s", result->text);
     return finding;
 }
 
 // A name that is not known counts as without, since fp32 is right on every GPU.
-bool has_tensor_cores(const CardFacts *card)
+bool has_tensor_cores(const GpuFacts *gpu)
 {
-    if (card->capability != TURING) return card->capability >= VOLTA;
+    if (gpu->capability != TURING) return gpu->capability >= VOLTA;
     for (const char *name : {"*RTX*", "* T4", "* T4[!0-9]*", "* T10", "* T10[!0-9]*"})
-        if (fnmatch(name, card->name, 0) == 0) return true;
+        if (fnmatch(name, gpu->name, 0) == 0) return true;
     return false;
 }
 

@@ -58,8 +58,8 @@ static void find_module(const char *root, SystemFacts *system)
     if (field) snprintf(system->module, sizeof system->module, "%s", field);
 }
 
-// NVIDIA's id is also on its cards' sound devices, and on old chipsets. Class 3 is "display controller".
-static void count_pci_card(const char *folder, SystemFacts *system)
+// NVIDIA's id is also on its GPUs' sound devices, and on old chipsets. Class 3 is "display controller".
+static void count_pci_gpu(const char *folder, SystemFacts *system)
 {
     char line[16], target[PATH_MAX] = "";
     if (strcmp(read_first_line(path_of(folder, "vendor"), line), "0x10de") != 0 ||
@@ -68,14 +68,14 @@ static void count_pci_card(const char *folder, SystemFacts *system)
     const char *driver =
         readlink(path_of(folder, "driver").text, target, sizeof target - 1) > 0 ? path_name(target) : "";
     if (strcmp(driver, "vfio-pci") == 0) return;
-    system->pci_cards++;
+    system->pci_gpus++;
     int id = (int)strtol(read_first_line(path_of(folder, "device"), line), nullptr, 16);
     system->newest_pci_id = max_int(system->newest_pci_id, id);
     if (strcmp(system->pci_driver, "nvidia") != 0)
         snprintf(system->pci_driver, sizeof system->pci_driver, "%.31s", driver);
 }
 
-// A job may be given any one card, so one usable match of a pattern is enough.
+// A job may be given any one GPU, so one usable match of a pattern is enough.
 static void check_nodes(const char *root, SystemFacts *system)
 {
     for (const char *node : {"/dev/nvidiactl", "/dev/nvidia[0-9]*", "/dev/nvidia-uvm"}) {
@@ -98,7 +98,7 @@ SystemFacts system_facts(const char *root)
     system.container =
         file_exists(path_of(root, ".dockerenv").text) || file_exists(path_of(root, "run/.containerenv").text);
     find_module(root, &system);
-    for_each_match(root, "sys/bus/pci/devices/*", [&](const char *folder) { count_pci_card(folder, &system); });
+    for_each_match(root, "sys/bus/pci/devices/*", [&](const char *folder) { count_pci_gpu(folder, &system); });
     check_nodes(root, &system);
     return system;
 }
@@ -116,29 +116,29 @@ static void find_driver_library(Facts *facts)
         snprintf(facts->driver_library, sizeof facts->driver_library, "%.31s", stem + strlen(STEM));
 }
 
-static void count_cards(Facts *facts, int index)
+static void count_gpus(Facts *facts, int index)
 {
     *facts = {};
     facts->chosen = index;
     facts->visible_devices = getenv("CUDA_VISIBLE_DEVICES");
-    cuda_count_cards(facts);
+    cuda_count_gpus(facts);
 }
 
 void facts_gather_quickly(Facts *facts, int index)
 {
-    count_cards(facts, index);
-    if (index >= facts->card_count) return;
-    cuda_describe_card(facts, index);
-    cuda_start_card(facts);
+    count_gpus(facts, index);
+    if (index >= facts->gpu_count) return;
+    cuda_describe_gpu(facts, index);
+    cuda_start_gpu(facts);
 }
 
-// The holders are listed before the card is started: in a container we could not tell ourselves from the others.
+// The holders are listed before the GPU is started: in a container we could not tell ourselves from the others.
 void facts_gather(Facts *facts, int index)
 {
-    count_cards(facts, index);
+    count_gpus(facts, index);
     facts->system = system_facts();
     find_driver_library(facts);
-    for (int i = 0; i < facts->card_count; i++) cuda_describe_card(facts, i);
-    if (facts->card_count) nvml_describe(facts->cards, facts->card_count);
-    if (index < facts->card_count) cuda_start_card(facts);
+    for (int i = 0; i < facts->gpu_count; i++) cuda_describe_gpu(facts, i);
+    if (facts->gpu_count) nvml_describe(facts->gpus, facts->gpu_count);
+    if (index < facts->gpu_count) cuda_start_gpu(facts);
 }

@@ -29,14 +29,14 @@ enum CudaCode {
 // The result of a call, whichever library made it.
 struct Status {
     const char *failure;  // null for success
-    bool lost;            // the GPU's context is gone: a kernel went wrong, or the card did
+    bool lost;            // the GPU's context is gone: a kernel went wrong, or the GPU did
     const char *advice = nullptr;
 };
 
 // `text` is the runtime's own for the code, which is not CODE_SUCCESS.
 Status cuda_failure(int code, const char *text);
 
-// Where a fault goes, and the step that is being loaded or run, if any.
+// Where an error goes, and the step that is being loaded or run, if any.
 struct Caller {
     Error *err;
     const Step *step;

@@ -14,7 +14,7 @@ struct DeviceChoice {
     bool no_cudnn;        // convolutions go through cuBLAS, as in a build with CUDNN=0
 };
 
-// The NVIDIA cards that this process could choose from.
+// The NVIDIA GPUs that this process could choose from.
 int device_gpu_count();
 
 // Says on stderr which device it took.

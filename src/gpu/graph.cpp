@@ -85,10 +85,10 @@ static cudaGraphExec_t capture(Gpu *gpu, const Plan *plan, const cudaEvent_t *ev
     cudaStream_t main = gpu->queues[QUEUE_COMPUTE];
     cudaGraph_t graph = nullptr;
     cudaGraphExec_t executable = nullptr;
-    Error after_fault = {};
+    Error after_error = {};
     if (!events || !CHECK(gpu->caller, cudaStreamBeginCapture(main, cudaStreamCaptureModeRelaxed))) return nullptr;
     bool launched = launcher(gpu, plan, events);
-    if (CHECK((launched ? gpu->caller : Caller{&after_fault, nullptr}), cudaStreamEndCapture(main, &graph)) && launched)
+    if (CHECK((launched ? gpu->caller : Caller{&after_error, nullptr}), cudaStreamEndCapture(main, &graph)) && launched)
         CHECK(gpu->caller, cudaGraphInstantiateWithFlags(&executable, graph, cudaGraphInstantiateFlagUseNodePriority));
     if (graph) CHECK(gpu->caller, cudaGraphDestroy(graph));
     return executable;

@@ -11,11 +11,11 @@ static bool configure(Gpu *gpu, const Launch &launch, const char *file, int line
     const BlockShape &block = launch.block;
     size_t shared = kernel.sharedSizeBytes + block.shared_bytes;
     int threads = (int)(block.threads.x * block.threads.y * block.threads.z);
-    if (shared > (size_t)gpu->card.max_shared_bytes || threads > kernel.maxThreadsPerBlock) {
+    if (shared > (size_t)gpu->info.max_shared_bytes || threads > kernel.maxThreadsPerBlock) {
         char excess[160];
         snprintf(excess, sizeof excess,
                  "a block of %d threads and %zu bytes of shared memory, where this GPU allows %d and %d", threads,
-                 shared, kernel.maxThreadsPerBlock, gpu->card.max_shared_bytes);
+                 shared, kernel.maxThreadsPerBlock, gpu->info.max_shared_bytes);
         Status status = {excess, false, "report this as a bug in darknet, with the output of `darknet doctor`"};
         return check_error(gpu->caller, status, "a launch", file, line);
     }
@@ -32,7 +32,7 @@ bool gpu_launch(Gpu *gpu, const Launch &launch, const char *file, int line)
     cudaLaunchAttribute early = {};
     early.id = cudaLaunchAttributeProgrammaticStreamSerialization;
     early.val.programmaticStreamSerializationAllowed = 1;
-    unsigned attributes = block.early && gpu->card.launches_early;
+    unsigned attributes = block.early && gpu->info.launches_early;
     cudaLaunchConfig_t config = {launch.blocks, block.threads, (size_t)block.shared_bytes,
                                  gpu->stream,   &early,        attributes};
     return check_error(gpu->caller, status_of(cudaLaunchKernelExC(&config, launch.kernel, launch.arguments)),

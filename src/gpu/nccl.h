@@ -11,7 +11,7 @@ struct NcclId {
 // Whether this binary has NCCL and can load it.
 bool nccl_present(Error *err);
 
-// NCCL refuses two ranks on one card, unless it takes them for machines of their own. That is slow, and for tests.
+// NCCL refuses two ranks on one GPU, unless it takes them for machines of their own. That is slow, and for tests.
 void nccl_pose_as_machine(int number);
 
 bool nccl_make_id(NcclId *id, Error *err);

@@ -1,15 +1,15 @@
-// A build without CUDA sees no card and uses no GPU library.
+// A build without CUDA sees no GPU and uses no GPU library.
 #include "gpu/facts.h"
 
-void cuda_count_cards(Facts *)
+void cuda_count_gpus(Facts *)
 {
 }
 
-void cuda_describe_card(Facts *, int)
+void cuda_describe_gpu(Facts *, int)
 {
 }
 
-void cuda_start_card(Facts *)
+void cuda_start_gpu(Facts *)
 {
 }
 

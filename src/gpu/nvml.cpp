@@ -1,4 +1,4 @@
-// Who holds a card's memory, from NVML. The library comes with the driver, but its header is missing from many
+// Who holds a GPU's memory, from NVML. The library comes with the driver, but its header is missing from many
 // toolkits, so the little that we need is declared here.
 #include <stdio.h>
 #include <string.h>
@@ -44,7 +44,7 @@ static Holder holder_of(NvmlProcess process)
 }
 
 // A process that both computes and draws is in both lists.
-static void find_holders(const Nvml *nvml, void *handle, CardFacts *card)
+static void find_holders(const Nvml *nvml, void *handle, GpuFacts *gpu)
 {
     Holder holders[2 * MAX_PROCESSES], *end = holders;
     for (auto list : {nvml->nvmlDeviceGetComputeRunningProcesses, nvml->nvmlDeviceGetGraphicsRunningProcesses}) {
@@ -58,11 +58,11 @@ static void find_holders(const Nvml *nvml, void *handle, CardFacts *card)
         }
     }
     std::sort(holders, end, [](const Holder &a, const Holder &b) { return a.bytes > b.bytes; });
-    card->holder_count = min_int((int)(end - holders), MAX_HOLDERS);
-    std::copy_n(holders, card->holder_count, card->holders);
+    gpu->holder_count = min_int((int)(end - holders), MAX_HOLDERS);
+    std::copy_n(holders, gpu->holder_count, gpu->holders);
 }
 
-void nvml_describe(CardFacts *cards, int count)
+void nvml_describe(GpuFacts *gpus, int count)
 {
     Nvml nvml = {}, *table = &nvml;
     // clang-format off
@@ -77,13 +77,13 @@ void nvml_describe(CardFacts *cards, int count)
     // clang-format on
     Error ignored = {};
     if (!library_open("libnvidia-ml.so.1", symbols, COUNT_OF(symbols), &ignored) || nvml.nvmlInit_v2() != 0) return;
-    for (CardFacts *card = cards; card < cards + count; card++) {
+    for (GpuFacts *gpu = gpus; gpu < gpus + count; gpu++) {
         void *handle;
         NvmlMemory memory;
-        if (nvml.nvmlDeviceGetHandleByPciBusId_v2(card->pci_address, &handle) != 0) continue;
-        card->free_known = nvml.nvmlDeviceGetMemoryInfo(handle, &memory) == 0;
-        if (card->free_known) card->free = memory.free;
-        find_holders(&nvml, handle, card);
+        if (nvml.nvmlDeviceGetHandleByPciBusId_v2(gpu->pci_address, &handle) != 0) continue;
+        gpu->free_known = nvml.nvmlDeviceGetMemoryInfo(handle, &memory) == 0;
+        if (gpu->free_known) gpu->free = memory.free;
+        find_holders(&nvml, handle, gpu);
     }
     nvml.nvmlShutdown();
 }

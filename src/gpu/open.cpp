@@ -13,7 +13,7 @@ Device *device_open_as_found(const Facts *facts, const DeviceChoice *choice, Err
     Finding finding = diagnose(facts);
     if (finding.verdict == VERDICT_ABSENT && choice->gpu < 0) return use_cpu(choice, finding.cause, err);
     if (finding.verdict == VERDICT_ABSENT) fail(err, "GPU %d was asked for, but %s", choice->gpu, finding.cause);
-    if (finding.verdict == VERDICT_FAULT) fail(err, "%s", finding.cause);
+    if (finding.verdict == VERDICT_ERROR) fail(err, "%s", finding.cause);
     if (finding.verdict != VERDICT_USABLE) {
         fail(err, "  fix: %s\n  -nogpu runs on the CPU", finding.fix);
         return nullptr;
@@ -27,8 +27,8 @@ Device *device_open_as_found(const Facts *facts, const DeviceChoice *choice, Err
 int device_gpu_count()
 {
     Facts facts = {};
-    cuda_count_cards(&facts);
-    return facts.card_count;
+    cuda_count_gpus(&facts);
+    return facts.gpu_count;
 }
 
 Device *device_open(const DeviceChoice *choice, Error *err)

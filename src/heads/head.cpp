@@ -54,7 +54,7 @@ int head_read_anchors(Section *s, Anchor anchors[MAX_ANCHORS])
                        count, stated, section_place(s, "num").text);
         return stated;
     }
-    if (stated != count / 2 && section_has(s, "num") && !section_faulty(s, "num"))
+    if (stated != count / 2 && section_has(s, "num") && !section_invalid(s, "num"))
         section_report(s, "num", false, "`anchors` (%s) has %d pairs; using those", section_place(s, "anchors").text,
                        count / 2);
     return count / 2;
@@ -72,7 +72,7 @@ void head_attach(Layer *l, Section *s, Parser *parser, Head *head)
     int needed = head->anchors * (head->classes + head->box_entries), channels = layer_input_shape(l, parser).c;
     if (channels == needed || channels == 0) return;
     for (const char *key : {"classes", "num", "anchors", "mask", "coords"})
-        if (section_faulty(s, key)) return;
+        if (section_invalid(s, key)) return;
     char sum[96];
     snprintf(sum, sizeof sum, "%d %s x (%d classes + %d) = %d", head->anchors,
              section_option(s, "mask") ? "masks" : "anchors", head->classes, head->box_entries, needed);
@@ -102,7 +102,7 @@ void head_emit_loss(const Layer *l, PlanBuilder *builder, const Kernel *loss, co
           x.h,
           x.w,
           x.c,
-          {x, builder->micro_batch, builder->scaler, builder->first_truth, builder->truths},
+          {x, builder->micro_batch, builder->scaler, builder->first_gt, builder->gt_boxes},
           {*gradient, builder->loss_sums},
           {},
           {}};

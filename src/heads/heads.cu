@@ -1,4 +1,5 @@
-// The heads on the GPU, a thread to a prediction. They touch little memory; their time goes into the loops over truths.
+// The heads on the GPU, a thread to a prediction. They touch little memory; their time goes into the loops over ground
+// truths.
 #include "gpu/formula.cuh"
 #include "heads/anchor/detection.h"
 #include "heads/anchor/gaussian.h"

@@ -10,7 +10,7 @@ struct FileColumn {
     int count;
 };
 
-// `take` gets a line and its place in the column, and records the fault if it refuses the line.
+// `take` gets a line and its place in the column, and records the error if it refuses the line.
 template <typename Take>
 static bool read_column(Section *s, const char *key, FileColumn *column, Take take)
 {
@@ -43,7 +43,7 @@ static bool take_parent(const TextReader *reader, char *line, int own, int *pare
 int tree_read(const Layer *l, Section *s, Parser *parser, int classes)
 {
     FileColumn parents = {};
-    if (!section_has(s, "tree") || !read_column(s, "tree", &parents, take_parent) || section_faulty(s, "classes"))
+    if (!section_has(s, "tree") || !read_column(s, "tree", &parents, take_parent) || section_invalid(s, "classes"))
         return NO_PARAM;
     if (parents.count != classes) {
         section_fail(s, "tree", "the file has %d classes, but the head has %d (%s)", parents.count, classes,
@@ -71,7 +71,7 @@ int map_read(const Layer *l, Section *s, Parser *parser, int classes)
                     text_show(line).text, classes - 1);
     };
     FileColumn map = {};
-    if (!section_has(s, "map") || section_faulty(s, "classes") || !read_column(s, "map", &map, take_class))
+    if (!section_has(s, "map") || section_invalid(s, "classes") || !read_column(s, "map", &map, take_class))
         return NO_PARAM;
     if (map.count > 0) return params_add_constants(parser->layout, l->index, map.values, map.count, s->arena, s->err);
     section_fail(s, "map", "the file is empty; give each class of the labels a line with its class in this head");

@@ -6,6 +6,6 @@
 // A tree has these numbers for each class: its parent, which comes before it, or -1; and the range of its siblings.
 enum { TREE_PARENT, TREE_FIRST, TREE_END, TREE_ENTRIES };
 
-// They return the array; NO_PARAM for an absent key, and after a fault.
+// They return the array; NO_PARAM for an absent key, and after an error.
 int tree_read(const Layer *l, Section *s, Parser *parser, int classes);
 int map_read(const Layer *l, Section *s, Parser *parser, int classes);

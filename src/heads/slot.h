@@ -4,7 +4,8 @@
 //     HD LossSums my_loss(const Operands &o, const MyArgs &args, Prediction s);
 //     HD void my_decode(const Operands &o, const MyArgs &args, Prediction s);
 //
-// A prediction looks through its image's truths for those that concern it, so no two threads write the same gradient.
+// A prediction looks through its image's ground truths for those that concern it, so no two threads write the same
+// gradient.
 #pragma once
 
 #include "base/box.h"
@@ -17,7 +18,7 @@ constexpr int MAX_ANCHORS = 64;
 enum { PRED_X, PRED_Y, PRED_W, PRED_H, PRED_OBJECT, PRED_CLASSES };
 
 // The table is a head's own: the weights of the classes for [yolo], their tree for [region].
-enum { HEAD_INPUT, HEAD_MICRO_BATCH, HEAD_SCALER, HEAD_FIRST_TRUTH, HEAD_TRUTHS, HEAD_TABLE, HEAD_MAP };  // in
+enum { HEAD_INPUT, HEAD_MICRO_BATCH, HEAD_SCALER, HEAD_FIRST_GT, HEAD_GT_BOXES, HEAD_TABLE, HEAD_MAP };  // in
 enum { HEAD_GRADIENT, HEAD_LOSS_SUMS };  // out, of the loss
 enum { HEAD_CANDIDATES };                // out, of decoding
 
@@ -88,22 +89,22 @@ HD const MicroBatch &head_micro_batch(const Operands &o)
     return *(const MicroBatch *)o.in[HEAD_MICRO_BATCH].data;
 }
 
-struct Truths {
-    const Truth *begin, *end;
+struct GroundTruths {
+    const GroundTruth *begin, *end;
 };
 
-HD Truths truths_of(const Operands &o, int image)
+HD GroundTruths gt_boxes_of(const Operands &o, int image)
 {
-    const Truth *all = (const Truth *)o.in[HEAD_TRUTHS].data;
-    const int *first = (const int *)o.in[HEAD_FIRST_TRUTH].data;
+    const GroundTruth *all = (const GroundTruth *)o.in[HEAD_GT_BOXES].data;
+    const int *first = (const int *)o.in[HEAD_FIRST_GT].data;
     return {all + first[image], all + first[image + 1]};
 }
 
-// The head's class for a truth. A label beyond the end of the head's `map` stands for itself.
-HD int truth_class(const Operands &o, const Truth &truth)
+// The head's class for a ground truth. A label beyond the end of the head's `map` stands for itself.
+HD int gt_class(const Operands &o, const GroundTruth &gt)
 {
     const Tensor &map = o.in[HEAD_MAP];
-    return truth.class_id < map.c ? (int)scalar_load(map, truth.class_id) : truth.class_id;
+    return gt.class_id < map.c ? (int)scalar_load(map, gt.class_id) : gt.class_id;
 }
 
 HD float head_loss_scale(const Operands &o)
@@ -111,7 +112,7 @@ HD float head_loss_scale(const Operands &o)
     return ((const GradScaler *)o.in[HEAD_SCALER].data)->loss_scale;
 }
 
-HD bool pred_holds_centre(const Operands &o, const Prediction &s, const Box &box)
+HD bool pred_holds_center(const Operands &o, const Prediction &s, const Box &box)
 {
     return min_int((int)(box.x * (float)o.w), o.w - 1) == s.column &&
            min_int((int)(box.y * (float)o.h), o.h - 1) == s.row;
@@ -119,13 +120,13 @@ HD bool pred_holds_centre(const Operands &o, const Prediction &s, const Box &box
 
 struct Match {
     float iou;
-    const Truth *truth;  // null if the box overlaps none
+    const GroundTruth *gt;  // null if the box overlaps none
 };
 
-HD Match best_match(Truths truths, Box box)
+HD Match best_match(GroundTruths gt_boxes, Box box)
 {
     Match best = {0, nullptr};
-    for (const Truth *t = truths.begin; t < truths.end; t++) {
+    for (const GroundTruth *t = gt_boxes.begin; t < gt_boxes.end; t++) {
         float iou = box_iou(box, t->box);
         if (iou > best.iou) best = {iou, t};
     }

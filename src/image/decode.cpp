@@ -55,9 +55,9 @@ bool decode_with_stb(ImageFile file, int channels, Image *image, Error *err)
 
 bool decode_png16(ImageFile file, Image16 *image, Error *err)
 {
-    constexpr size_t COLOUR_TYPE = 25, HAS_COLOUR = 2;  // in the header, which has been read
+    constexpr size_t COLOR_TYPE = 25, HAS_COLOR = 2;  // in the header, which has been read
     Stream stream = {file, 0, false};
-    *image = {0, 0, file.data[COLOUR_TYPE] & HAS_COLOUR ? 3 : 1, nullptr};
+    *image = {0, 0, file.data[COLOR_TYPE] & HAS_COLOR ? 3 : 1, nullptr};
     image->samples = stbi_load_16_from_callbacks(&CALLBACKS, &stream, &image->w, &image->h, nullptr, image->c);
     return check_decoded(&stream, image->samples, err);
 }
@@ -83,7 +83,7 @@ bool decode_pnm(ImageFile file, const ImageHeader *header, int channels, Image *
     int green = header->channels / 2, blue = header->channels - 1;
     for (size_t at = 0; at < image_bytes(image); at += channels, from += header->channels) {
         const uint8_t rgb[3] = {levels[from[0]], levels[from[green]], levels[from[blue]]};
-        put_colour(image->pixels + at, channels, rgb);
+        put_color(image->pixels + at, channels, rgb);
     }
     return true;
 }

@@ -7,31 +7,31 @@
 // In dots of the font.
 constexpr int TAB_HEIGHT = 13, TAB_MARGIN = 2;
 
-void draw_fill(Image *image, PixelRange r, Ink colour)
+void draw_fill(Image *image, PixelRange r, Ink color)
 {
     for (int y = max_int(r.top, 0); y < min_int(r.bottom, image->h); y++)
         for (int x = max_int(r.left, 0); x < min_int(r.right, image->w); x++)
-            put_colour(image->pixels + ((size_t)y * image->w + x) * image->c, image->c, colour.rgb);
+            put_color(image->pixels + ((size_t)y * image->w + x) * image->c, image->c, color.rgb);
 }
 
 // Steps of the golden angle keep the hues of any number of classes apart; three brightnesses part those that get close.
-static Ink class_colour(int class_id)
+static Ink class_color(int class_id)
 {
     constexpr double GOLDEN_TURN = 0.381966011, FIRST_HUE = 0.6, SATURATION = 0.85;
     double hue = FIRST_HUE + class_id * GOLDEN_TURN, value = 1 - 0.18 * ((unsigned)class_id / 5 % 3);
-    Ink colour;
+    Ink color;
     for (int c = 0; c < 3; c++) {
         double from_primary = fabs(remainder(hue - c / 3.0, 1));
         double absent = clamp_float((float)(6 * from_primary - 1), 0, 1);
-        colour.rgb[c] = (uint8_t)lround(255 * value * (1 - SATURATION * absent));
+        color.rgb[c] = (uint8_t)lround(255 * value * (1 - SATURATION * absent));
     }
-    return colour;
+    return color;
 }
 
 static Ink ink_on(Ink background)
 {
     uint8_t grey;
-    put_colour(&grey, 1, background.rgb);
+    put_color(&grey, 1, background.rgb);
     return grey > 140 ? Ink{{0, 0, 0}} : Ink{{255, 255, 255}};
 }
 
@@ -55,7 +55,7 @@ void draw_text(Image *image, int left, int top, int dot, const char *text, Ink i
 {
     struct Vertex {
         float x, y, z;
-        uint8_t colour[4];
+        uint8_t color[4];
     } strokes[32][4];
     for (; *text; text++) {
         char letter[] = {*text, 0};
@@ -72,40 +72,40 @@ void draw_text(Image *image, int left, int top, int dot, const char *text, Ink i
 }
 
 // The tab stands on the box, or hangs inside it where there is no room above.
-static PixelRange draw_tab(Image *image, PixelRange box, int w, int h, Ink colour)
+static PixelRange draw_tab(Image *image, PixelRange box, int w, int h, Ink color)
 {
     int left = max_int(0, min_int(box.left, image->w - w));
     int top = max_int(0, min_int(box.top >= h ? box.top - h : box.top, image->h - h));
     PixelRange tab = {left, top, left + w, top + h};
-    draw_fill(image, tab, colour);
+    draw_fill(image, tab, color);
     return tab;
 }
 
-static void draw_ascii_label(Image *image, PixelRange box, int dot, const char *label, Ink colour)
+static void draw_ascii_label(Image *image, PixelRange box, int dot, const char *label, Ink color)
 {
     char text[128];
     printable(label, text, sizeof text);
     int length = stb_easy_font_width(text) + 2 * TAB_MARGIN - 1;  // the last letter's width includes a gap
     dot = clamp_int(min_int(image->w / length, image->h / TAB_HEIGHT), 1, dot);
-    PixelRange tab = draw_tab(image, box, length * dot, TAB_HEIGHT * dot, colour);
-    draw_text(image, tab.left + TAB_MARGIN * dot, tab.top + TAB_MARGIN * dot, dot, text, ink_on(colour));
+    PixelRange tab = draw_tab(image, box, length * dot, TAB_HEIGHT * dot, color);
+    draw_text(image, tab.left + TAB_MARGIN * dot, tab.top + TAB_MARGIN * dot, dot, text, ink_on(color));
 }
 
-static void draw_label(Image *image, PixelRange box, int dot, const char *label, Ink colour)
+static void draw_label(Image *image, PixelRange box, int dot, const char *label, Ink color)
 {
-    constexpr int LEAST_HEIGHT = 17;  // at which Chinese can be read
+    constexpr int MIN_HEIGHT = 17;  // at which Chinese can be read
     Image text;
-    if (!font_render(label, max_int(TAB_HEIGHT * dot, LEAST_HEIGHT), &text))
-        return draw_ascii_label(image, box, dot, label, colour);
+    if (!font_render(label, max_int(TAB_HEIGHT * dot, MIN_HEIGHT), &text))
+        return draw_ascii_label(image, box, dot, label, color);
     Image smaller;
-    int fitting = max_int(text.h * (image->w - 2 * TAB_MARGIN * dot) / text.w, LEAST_HEIGHT);
+    int fitting = max_int(text.h * (image->w - 2 * TAB_MARGIN * dot) / text.w, MIN_HEIGHT);
     if (fitting < text.h && font_render(label, fitting, &smaller)) image_free(&text), text = smaller;
-    PixelRange tab = draw_tab(image, box, text.w + 2 * TAB_MARGIN * dot, text.h, colour);
-    Ink ink = ink_on(colour), mixed;
+    PixelRange tab = draw_tab(image, box, text.w + 2 * TAB_MARGIN * dot, text.h, color);
+    Ink ink = ink_on(color), mixed;
     for (int y = 0; y < text.h; y++) {
         for (int x = 0; x < text.w; x++) {
             int share = text.pixels[(size_t)y * text.w + x], left = tab.left + TAB_MARGIN * dot + x;
-            for (int c = 0; c < 3; c++) mixed.rgb[c] = (share * ink.rgb[c] + (255 - share) * colour.rgb[c]) / 255;
+            for (int c = 0; c < 3; c++) mixed.rgb[c] = (share * ink.rgb[c] + (255 - share) * color.rgb[c]) / 255;
             draw_fill(image, {left, tab.top + y, left + 1, tab.top + y + 1}, mixed);
         }
     }
@@ -125,10 +125,10 @@ void draw_labelled_box(Image *image, Box box, int class_id, const char *label)
     PixelRange r = {to_pixel(left, image->w), to_pixel(top, image->h), to_pixel(right, image->w),
                     to_pixel(bottom, image->h)};
     int dot = max_int(1, (image->w + image->h + 400) / 750), line = dot + 1;
-    Ink colour = class_colour(class_id);
-    draw_fill(image, {r.left, r.top, r.right, r.top + line}, colour);
-    draw_fill(image, {r.left, r.bottom - line, r.right, r.bottom}, colour);
-    draw_fill(image, {r.left, r.top, r.left + line, r.bottom}, colour);
-    draw_fill(image, {r.right - line, r.top, r.right, r.bottom}, colour);
-    if (*label) draw_label(image, r, dot, label, colour);
+    Ink color = class_color(class_id);
+    draw_fill(image, {r.left, r.top, r.right, r.top + line}, color);
+    draw_fill(image, {r.left, r.bottom - line, r.right, r.bottom}, color);
+    draw_fill(image, {r.left, r.top, r.left + line, r.bottom}, color);
+    draw_fill(image, {r.right - line, r.top, r.right, r.bottom}, color);
+    if (*label) draw_label(image, r, dot, label, color);
 }

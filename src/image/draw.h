@@ -8,7 +8,7 @@ struct Ink {
     uint8_t rgb[3];
 };
 
-void draw_fill(Image *image, PixelRange r, Ink colour);
+void draw_fill(Image *image, PixelRange r, Ink color);
 
 // Printable ASCII in a font whose capitals are 7 dots high, each of `dot` pixels. The width is in dots.
 void draw_text(Image *image, int left, int top, int dot, const char *text, Ink ink);

@@ -15,7 +15,7 @@ void plan_preprocess(Plan *plan, PreprocessNeeds needs, const PreprocessOperands
     o.in[EFFECT_CANVAS] = add_step(needs.general ? &GENERAL : &PREPROCESS, !retouched);
     if (!retouched) return;
     if (needs.blur) o.in[EFFECT_ROWS] = add_step(&BLUR_ROWS, false);
-    o.in[EFFECT_FIRST_TRUTH] = from->first_truth;
-    o.in[EFFECT_TRUTHS] = from->truths;
+    o.in[EFFECT_FIRST_GT] = from->first_gt;
+    o.in[EFFECT_GT_BOXES] = from->gt_boxes;
     add_step(&RETOUCH, true);
 }

@@ -16,7 +16,7 @@
 #include "base/text.h"
 #include "base/walk.h"
 
-constexpr int MOST_LETTERS = 127;
+constexpr int MAX_LETTERS = 127;
 
 struct Font {
     const char *path;
@@ -97,11 +97,11 @@ static bool holds_its_tables(const uint8_t *file, size_t size, size_t start)
 
 static bool open_font(Font *font)
 {
-    constexpr off_t LEAST_BYTES = 16;  // with the place of a collection's first font
+    constexpr off_t MIN_BYTES = 16;  // with the place of a collection's first font
     struct stat status;
     int descriptor = open(font->path, O_RDONLY | O_CLOEXEC);
     if (descriptor < 0) return false;
-    bool sized = fstat(descriptor, &status) == 0 && status.st_size >= LEAST_BYTES;
+    bool sized = fstat(descriptor, &status) == 0 && status.st_size >= MIN_BYTES;
     void *mapped = sized ? mmap(nullptr, status.st_size, PROT_READ, MAP_PRIVATE, descriptor, 0) : MAP_FAILED;
     close(descriptor);
     if (mapped == MAP_FAILED) return false;
@@ -167,10 +167,10 @@ static int draw_letter(Letter letter, int pen, int height, Image *ink)
 bool font_render(const char *text, int height, Image *ink)
 {
     if (std::none_of(text, text + strlen(text), [](char c) { return c & 0x80; })) return false;
-    Letter letters[MOST_LETTERS];
+    Letter letters[MAX_LETTERS];
     int count = 0, width = 0;
     bool needed = false;
-    for (; *text && count < MOST_LETTERS; count++) {
+    for (; *text && count < MAX_LETTERS; count++) {
         int code = next_code(&text);
         Letter letter = find_letter(code);
         needed |= letter.font && code > 0x7f;

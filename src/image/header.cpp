@@ -24,7 +24,7 @@ bool fail_damaged(ImageFile file, const char *cause, Error *err)
 static HeaderResult damaged(ImageFile file, const char *cause, Error *err)
 {
     fail_damaged(file, cause, err);
-    return HEADER_FAULTY;
+    return HEADER_INVALID;
 }
 
 static bool has_text(ImageFile file, size_t at, const char *text)
@@ -138,7 +138,7 @@ static HeaderResult read_bmp(ImageFile file, ImageHeader *header, Error *)
     header->h = llabs((int32_t)number_at(file, 18 + bytes, bytes, LOW_FIRST));  // negative if the top row is first
     uint32_t bits = number_at(file, 20 + 2 * bytes, 2, LOW_FIRST);
     bool compressed = bytes == 4 && number_at(file, 30, 4, LOW_FIRST) % 3 != 0;  // methods 0 and 3 store plain pixels
-    header->least_bytes = compressed ? 0 : (size_t)header->w * header->h * bits / 8;
+    header->min_bytes = compressed ? 0 : (size_t)header->w * header->h * bits / 8;
     return HEADER_READ;
 }
 
@@ -195,7 +195,7 @@ static HeaderResult read_webp(ImageFile file, ImageHeader *header, Error *err)
 
 static HeaderResult read_tiff(ImageFile file, ImageHeader *header, Error *err)
 {
-    return tiff_read_header(file, header, err) ? HEADER_READ : HEADER_FAULTY;
+    return tiff_read_header(file, header, err) ? HEADER_READ : HEADER_INVALID;
 }
 
 static const struct {
@@ -270,8 +270,8 @@ HeaderResult header_read(ImageFile file, ImageHeader *header, Error *err)
         header->orientation = 1;
         header->white = UINT8_MAX;
         HeaderResult result = reader.read(file, header, err);
-        return result == HEADER_READ && !check_size(file, header->w, header->h, err) ? HEADER_FAULTY : result;
+        return result == HEADER_READ && !check_size(file, header->w, header->h, err) ? HEADER_INVALID : result;
     }
     fail_foreign(file, err);
-    return HEADER_FAULTY;
+    return HEADER_INVALID;
 }

@@ -18,8 +18,8 @@ struct ImageHeader {
     int64_t w, h;     // as stored, before any rotation
     int orientation;  // as in EXIF, from 1 (upright) to 8
 
-    size_t least_bytes;  // that the pixels take, where the format tells
-    int white;           // the largest value of a sample; above 255 the image counts as 16-bit
+    size_t min_bytes;  // that the pixels take, where the format tells
+    int white;         // the largest value of a sample; above 255 the image counts as 16-bit
 
     // PGM and PPM only.
     int channels;
@@ -28,13 +28,13 @@ struct ImageHeader {
 
 enum HeaderResult {
     HEADER_READ,
-    HEADER_CUT,     // the bytes end within the header; no fault is recorded, since the file may have more
-    HEADER_FAULTY,  // not an image, not one that we read, or too large
+    HEADER_CUT,      // the bytes end within the header; no error is recorded, since the file may have more
+    HEADER_INVALID,  // not an image, not one that we read, or too large
 };
 
 HeaderResult header_read(ImageFile file, ImageHeader *header, Error *err);
 
-// The two faults of a file in a format that we read. They return false.
+// The two errors of a file in a format that we read. They return false.
 bool fail_incomplete(ImageFile file, Error *err);
 bool fail_damaged(ImageFile file, const char *cause, Error *err);
 

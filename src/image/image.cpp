@@ -104,7 +104,7 @@ void image_reduced_size(int w, int h, int max_side, int *reduced_w, int *reduced
 static bool read_pixels(Reader *r, const ImageHeader *header, Error *err)
 {
     if (!read_start(r, r->file_bytes, err)) return false;
-    if (r->file.size < header->least_bytes) return fail_incomplete(r->file, err);
+    if (r->file.size < header->min_bytes) return fail_incomplete(r->file, err);
     return header->format != FORMAT_PNG || png_is_intact(r->file) || fail_damaged(r->file, "a wrong checksum", err);
 }
 
@@ -133,7 +133,7 @@ static bool decode_format(ImageFile file, const ImageHeader *header, PixelFormat
     return decode_with_stb(file, format.channels, image, err);
 }
 
-static int most_shrink(int full_w, int full_h, int max_side)
+static int max_shrink(int full_w, int full_h, int max_side)
 {
     int w, h, shrink = 1;
     image_reduced_size(full_w, full_h, max_side, &w, &h);
@@ -148,7 +148,7 @@ static bool decode(Reader *r, const ImageHeader *header, PixelFormat format, int
     if (format.channels != 1 && format.channels != 3)
         return fail(err, "%s: cannot convert an image to %d channels; set channels=1 or 3 in the cfg", r->file.path,
                     format.channels);
-    *shrink = most_shrink((int)header->w, (int)header->h, max_side);
+    *shrink = max_shrink((int)header->w, (int)header->h, max_side);
     if (!read_pixels(r, header, err) || !decode_format(r->file, header, format, shrink, image, err)) return false;
     return (image->w == ceil_div(header->w, *shrink) && image->h == ceil_div(header->h, *shrink)) ||
            fail_damaged(r->file, "it states two different sizes", err);

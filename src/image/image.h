@@ -49,7 +49,7 @@ void image_reduced_size(int w, int h, int max_side, int *reduced_w, int *reduced
 // a 16-bit image that would lose its contrast.
 bool image_load(const char *path, PixelFormat format, int max_side, Image *image, Error *err);
 
-// Finds the faults that image_load would, but for a JPEG at a fraction of the cost.
+// Finds the errors that image_load would, but for a JPEG at a fraction of the cost.
 bool image_verify(const char *path, PixelFormat format, Error *err);
 
 // Decodes a 16-bit image and gives the values that it uses, apart from defective pixels and areas without data.
@@ -66,7 +66,7 @@ inline size_t image_bytes(const Image *image)
 }
 
 // Stores a colour as one pixel. Grey has stb_image's weights, so that it does not depend on the format.
-inline void put_colour(uint8_t *pixel, int channels, const uint8_t rgb[3])
+inline void put_color(uint8_t *pixel, int channels, const uint8_t rgb[3])
 {
     if (channels == 1)
         *pixel = (uint8_t)((77 * rgb[0] + 150 * rgb[1] + 29 * rgb[2]) >> 8);

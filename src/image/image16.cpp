@@ -67,7 +67,7 @@ bool image16_convert(const Image16 *from, int white, PixelFormat format, const c
     int green = from->c / 2, blue = from->c - 1;
     for (size_t at = 0; at < image_bytes(image); at += image->c, sample += from->c) {
         const uint8_t rgb[3] = {levels[sample[0]], levels[sample[green]], levels[sample[blue]]};
-        put_colour(image->pixels + at, image->c, rgb);
+        put_color(image->pixels + at, image->c, rgb);
     }
     return true;
 }

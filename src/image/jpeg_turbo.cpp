@@ -55,7 +55,7 @@ static void convert_cmyk_row(const uint8_t *cmyk, int w, int channels, uint8_t *
     for (int x = 0; x < w; x++, cmyk += 4, row += channels) {
         uint8_t rgb[3];
         for (int c = 0; c < 3; c++) rgb[c] = (uint8_t)((cmyk[c] * cmyk[3] + 127) / 255);
-        put_colour(row, channels, rgb);
+        put_color(row, channels, rgb);
     }
 }
 

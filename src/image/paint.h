@@ -6,18 +6,18 @@
 
 extern const Kernel PREPROCESS, FROM_NCHW;
 
-struct Colour {
+struct Color {
     float r, g, b;  // a grey input uses r alone
 };
 
-HD Colour colour_mix(Colour a, Colour b, float share_of_b)
+HD Color color_mix(Color a, Color b, float share_of_b)
 {
     return {a.r + (b.r - a.r) * share_of_b, a.g + (b.g - a.g) * share_of_b, a.b + (b.b - a.b) * share_of_b};
 }
 
-HD Colour colour_read(const uint8_t *pixel, int channels)
+HD Color color_read(const uint8_t *pixel, int channels)
 {
-    return channels == 3 ? Colour{(float)pixel[0], (float)pixel[1], (float)pixel[2]} : Colour{(float)pixel[0], 0, 0};
+    return channels == 3 ? Color{(float)pixel[0], (float)pixel[1], (float)pixel[2]} : Color{(float)pixel[0], 0, 0};
 }
 
 HD bool source_holds(const Source &s, float x, float y)
@@ -30,11 +30,11 @@ struct SampleWindow {
     float from, to;
 };
 
-// `centre` lies within the image. A window of one pixel interpolates linearly, so none is narrower.
-HD SampleWindow window_around(float centre, float width, int length)
+// `center` lies within the image. A window of one pixel interpolates linearly, so none is narrower.
+HD SampleWindow window_around(float center, float width, int length)
 {
     float reach = max_float(width, 1) / 2;
-    return {max_float(centre + 0.5f - reach, 0), min_float(centre + 0.5f + reach, (float)length)};
+    return {max_float(center + 0.5f - reach, 0), min_float(center + 0.5f + reach, (float)length)};
 }
 
 HD float window_overlap(SampleWindow window, int pixel)
@@ -42,16 +42,16 @@ HD float window_overlap(SampleWindow window, int pixel)
     return min_float(window.to, (float)(pixel + 1)) - max_float(window.from, (float)pixel);
 }
 
-HD Colour source_average(const Source &s, int channels, SampleWindow columns, SampleWindow rows)
+HD Color source_average(const Source &s, int channels, SampleWindow columns, SampleWindow rows)
 {
     int left = (int)columns.from, right = (int)ceilf(columns.to), bottom = (int)ceilf(rows.to);
-    Colour sum = {};
+    Color sum = {};
     for (int row = (int)rows.from; row < bottom; row++) {
         const uint8_t *p = s.pixels + ((size_t)row * s.w + left) * channels;
         float height = window_overlap(rows, row);
         for (int column = left; column < right; column++, p += channels) {
             float area = height * window_overlap(columns, column);
-            Colour c = colour_read(p, channels);
+            Color c = color_read(p, channels);
             sum = {sum.r + area * c.r, sum.g + area * c.g, sum.b + area * c.b};
         }
     }
@@ -59,7 +59,7 @@ HD Colour source_average(const Source &s, int channels, SampleWindow columns, Sa
     return {sum.r * scale, sum.g * scale, sum.b * scale};
 }
 
-HD Colour patch_sample(const MosaicPatch &t, int channels, float x, float y, bool general)
+HD Color patch_sample(const MosaicPatch &t, int channels, float x, float y, bool general)
 {
     const Source &s = t.source;
     if (!source_holds(s, x, y) && !t.extends) return {s.mean[0], s.mean[1], s.mean[2]};
@@ -72,10 +72,9 @@ HD Colour patch_sample(const MosaicPatch &t, int channels, float x, float y, boo
     int column = (int)x, row = (int)y;
     int right = column + 1 < s.w ? channels : 0, down = row + 1 < s.h ? s.w * channels : 0;
     const uint8_t *p = s.pixels + ((size_t)row * s.w + column) * channels;
-    Colour upper = colour_mix(colour_read(p, channels), colour_read(p + right, channels), x - (float)column);
-    Colour lower =
-        colour_mix(colour_read(p + down, channels), colour_read(p + down + right, channels), x - (float)column);
-    Colour c = colour_mix(upper, lower, y - (float)row);
+    Color upper = color_mix(color_read(p, channels), color_read(p + right, channels), x - (float)column);
+    Color lower = color_mix(color_read(p + down, channels), color_read(p + down + right, channels), x - (float)column);
+    Color c = color_mix(upper, lower, y - (float)row);
     return {c.r * (1.f / 255), c.g * (1.f / 255), c.b * (1.f / 255)};
 }
 
@@ -87,7 +86,7 @@ HD float hue_deficit(float hue, float channel)
     return clamp_float(min_float(k, 4 - k), 0, 1);
 }
 
-HD Colour colour_adjust(Colour c, const MosaicPatch &t)
+HD Color color_adjust(Color c, const MosaicPatch &t)
 {
     float high = max_float(c.r, max_float(c.g, c.b)), chroma = high - min_float(c.r, min_float(c.g, c.b));
     float value = min_float(high * t.exposure, 1);
@@ -110,27 +109,27 @@ HD bool patch_covers(const MosaicPatch &t, int u, int v)
 }
 
 // Only a `general` kernel knows rotated patches and blended inputs. The other is on the path of every usual cfg.
-HD Colour patch_colour(const MosaicPatch &t, int channels, int u, int v, bool general)
+HD Color patch_color(const MosaicPatch &t, int channels, int u, int v, bool general)
 {
     float across = (float)(u - t.left), down = (float)(v - t.top), x = t.x0 + across * t.dx, y = t.y0 + down * t.dy;
     if (general) x += down * t.x_down, y += across * t.y_across;
-    Colour c = patch_sample(t, channels, x, y, general);
+    Color c = patch_sample(t, channels, x, y, general);
     if (channels == 1) return {min_float(c.r * t.exposure, 1), 0, 0};
-    return t.hue == 0 && t.saturation == 1 && t.exposure == 1 ? c : colour_adjust(c, t);
+    return t.hue == 0 && t.saturation == 1 && t.exposure == 1 ? c : color_adjust(c, t);
 }
 
-HD Colour transform_color(const InputTransform &p, int channels, int u, int v, bool general)
+HD Color transform_color(const InputTransform &p, int channels, int u, int v, bool general)
 {
     if (general && p.effects.blended)
-        return colour_mix(patch_colour(p.patches[0], channels, u, v, true),
-                          patch_colour(p.patches[1], channels, u, v, true), 0.5f);
+        return color_mix(patch_color(p.patches[0], channels, u, v, true),
+                         patch_color(p.patches[1], channels, u, v, true), 0.5f);
     for (int i = 0; i < p.patch_count; i++)
-        if (patch_covers(p.patches[i], u, v)) return patch_colour(p.patches[i], channels, u, v, general);
-    return channels == 3 ? Colour{0.5f, 0.5f, 0.5f} : Colour{0.5f, 0, 0};
+        if (patch_covers(p.patches[i], u, v)) return patch_color(p.patches[i], channels, u, v, general);
+    return channels == 3 ? Color{0.5f, 0.5f, 0.5f} : Color{0.5f, 0, 0};
 }
 
 // The input has LANES elements per pixel, or half as many.
-HD void colour_store(const Tensor &out, int n, int v, int u, Colour c)
+HD void color_store(const Tensor &out, int n, int v, int u, Color c)
 {
     size_t at = element(out, n, v, u, 0);
     half_vec_store(out, at, c.r, c.g, c.b, 0);
@@ -139,7 +138,7 @@ HD void colour_store(const Tensor &out, int n, int v, int u, Colour c)
 
 HD void preprocess_pixel(const Tensor &out, const InputTransform &p, int n, int v, int u)
 {
-    colour_store(out, n, v, u, transform_color(p, out.c, u, v, false));
+    color_store(out, n, v, u, transform_color(p, out.c, u, v, false));
 }
 
 HD void from_nchw_pixel(const Tensor &out, const float *planes, int n, int v, int u)

@@ -19,7 +19,7 @@ bool rows_copy(Rows rows, int channels, Image *image, Error *err)
         const uint8_t *from = rows.pixels + y * rows.stride;
         for (int x = 0; x < rows.w; x++, from += step, to += channels) {
             const uint8_t rgb[3] = {from[red], from[green], from[blue]};
-            put_colour(to, channels, rgb);
+            put_color(to, channels, rgb);
         }
     }
     return true;

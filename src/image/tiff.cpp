@@ -20,7 +20,7 @@ struct Tiff {
     char cause[256];  // libtiff's first complaint
     uint32_t w, h;
     uint16_t bits, samples, photometric;
-    int colours;  // the samples that are not alpha
+    int colors;  // the samples that are not alpha
     Arena arena;
 };
 
@@ -118,12 +118,12 @@ static const char *unsupported_kind(const Tiff *t)
     if (format == SAMPLEFORMAT_IEEEFP) return "floating-point samples";
     if (format != SAMPLEFORMAT_UINT && format != SAMPLEFORMAT_VOID) return "signed samples";
     if (t->bits > 8 && t->bits != 16) return "more than 8 bits a sample, but not 16";
-    if (t->samples > t->colours + 1) return "more bands than its colours and alpha";
-    if (t->samples < t->colours) return "fewer bands than colours";
+    if (t->samples > t->colors + 1) return "more bands than its colours and alpha";
+    if (t->samples < t->colors) return "fewer bands than colours";
     return t->bits == 16 && t->photometric > PHOTOMETRIC_RGB ? "16-bit colours other than grey or RGB" : nullptr;
 }
 
-static int colour_count(int photometric)
+static int color_count(int photometric)
 {
     if (photometric == PHOTOMETRIC_SEPARATED) return 4;
     return photometric <= PHOTOMETRIC_MINISBLACK || photometric == PHOTOMETRIC_PALETTE ? 1 : 3;
@@ -147,7 +147,7 @@ static bool tiff_open(Tiff *t, ImageFile file, bool in_memory, Error *err)
     t->samples = field<uint16_t>(t, TIFFTAG_SAMPLESPERPIXEL);
     if (!TIFFGetField(t->handle, TIFFTAG_PHOTOMETRIC, &t->photometric))
         t->photometric = t->samples < 3 ? PHOTOMETRIC_MINISBLACK : PHOTOMETRIC_RGB;
-    t->colours = colour_count(t->photometric);
+    t->colors = color_count(t->photometric);
     if (t->ran_dry) return fail_incomplete(file, err);
     const char *kind = unsupported_kind(t);
     if (kind)
@@ -192,13 +192,13 @@ static bool read_block(Tiff *t, const TiffBlock *block, uint32_t left, uint32_t 
                          ? TIFFReadTile(t->handle, block->samples, left, top, 0, plane)
                          : TIFFReadEncodedStrip(t->handle, TIFFComputeStrip(t->handle, top, plane), block->samples, -1);
     if (bytes < 0 || *t->cause) return false;
-    int step = block->planar ? 1 : t->samples, colours = block->planar ? 1 : t->colours;
+    int step = block->planar ? 1 : t->samples, colors = block->planar ? 1 : t->colors;
     Sample inversion = t->photometric == PHOTOMETRIC_MINISWHITE ? (Sample)~0u : 0;
     for (size_t y = 0; y < block->h && top + y < t->h; y++) {
         const Sample *from = (const Sample *)block->samples + y * block->w * step;
-        Sample *to = image + ((top + y) * t->w + left) * t->colours + plane;
+        Sample *to = image + ((top + y) * t->w + left) * t->colors + plane;
         for (size_t x = 0; x < block->w && left + x < t->w; x++)
-            for (int c = 0; c < colours; c++) to[x * t->colours + c] = from[x * step + c] ^ inversion;
+            for (int c = 0; c < colors; c++) to[x * t->colors + c] = from[x * step + c] ^ inversion;
     }
     return true;
 }
@@ -215,7 +215,7 @@ static bool read_samples(Tiff *t, Sample *image, Error *err)
                        field<uint16_t>(t, TIFFTAG_PLANARCONFIG) == PLANARCONFIG_SEPARATE,
                        arena_push(&t->arena, bytes, 1, err)};
     if (!block.samples) return false;
-    for (int plane = 0; plane < (block.planar ? t->colours : 1); plane++)
+    for (int plane = 0; plane < (block.planar ? t->colors : 1); plane++)
         for (uint32_t top = 0; top < t->h; top += block.h)
             for (uint32_t left = 0; left < t->w; left += block.w)
                 if (!read_block(t, &block, left, top, (uint16_t)plane, image)) return fail_tiff(t, err);
@@ -225,12 +225,11 @@ static bool read_samples(Tiff *t, Sample *image, Error *err)
 static bool read_plain(Tiff *t, int channels, Image *image, Error *err)
 {
     int w = (int)t->w, h = (int)t->h;
-    if (channels == t->colours)
-        return image_allocate(w, h, channels, image, err) && read_samples(t, image->pixels, err);
-    size_t stride = (size_t)w * t->colours;
+    if (channels == t->colors) return image_allocate(w, h, channels, image, err) && read_samples(t, image->pixels, err);
+    size_t stride = (size_t)w * t->colors;
     uint8_t *stored = ARENA_NEW(&t->arena, uint8_t, stride * h, err);
     return stored && read_samples(t, stored, err) &&
-           rows_copy({stored, w, h, stride, t->colours == 1 ? PIXELS_GREY : PIXELS_RGB}, channels, image, err);
+           rows_copy({stored, w, h, stride, t->colors == 1 ? PIXELS_GREY : PIXELS_RGB}, channels, image, err);
 }
 
 // Palettes, YCbCr, CMYK, and fewer bits than 8.
@@ -243,7 +242,7 @@ static bool read_converted(Tiff *t, int channels, Image *image, Error *err)
     if (!TIFFReadRGBAImageOriented(t->handle, t->w, t->h, rgba, as_stored, 1) || *t->cause) return fail_tiff(t, err);
     for (size_t i = 0; i < pixels; i++) {
         const uint8_t rgb[3] = {(uint8_t)TIFFGetR(rgba[i]), (uint8_t)TIFFGetG(rgba[i]), (uint8_t)TIFFGetB(rgba[i])};
-        put_colour(image->pixels + i * channels, channels, rgb);
+        put_color(image->pixels + i * channels, channels, rgb);
     }
     return true;
 }
@@ -260,7 +259,7 @@ bool decode_tiff(ImageFile file, int channels, Image *image, Error *err)
 bool decode_tiff16(ImageFile file, Image16 *image, Error *err)
 {
     Tiff t;
-    bool ok = tiff_open(&t, file, true, err) && image16_allocate((int)t.w, (int)t.h, t.colours, image, err) &&
+    bool ok = tiff_open(&t, file, true, err) && image16_allocate((int)t.w, (int)t.h, t.colors, image, err) &&
               read_samples(&t, image->samples, err);
     tiff_close(&t);
     return ok;

@@ -168,7 +168,7 @@ static void close_encoder(VideoWriter *writer)
 }
 
 // OpenCV reports no failed write. But a file that has met a full disk or a limit cannot grow any further.
-static bool check_room(const AtomicFile *file, Error *err)
+static bool check_disk_space(const AtomicFile *file, Error *err)
 {
     static const char BLOCK[64 << 10] = {};
     int descriptor = fileno(file->stream);
@@ -180,7 +180,7 @@ static bool check_room(const AtomicFile *file, Error *err)
 bool video_commit(VideoWriter *writer, Error *err)
 {
     close_encoder(writer);
-    return (!*writer->file.aside || check_room(&writer->file, err)) && atomic_commit(&writer->file, err);
+    return (!*writer->file.aside || check_disk_space(&writer->file, err)) && atomic_commit(&writer->file, err);
 }
 
 void video_abandon(VideoWriter *writer)

@@ -22,7 +22,7 @@ struct VideoReader {
 // once a frame has arrived.
 bool video_open(VideoReader *reader, const char *source, int camera, Error *err);
 
-// Decodes the next frame into RGB, or passes over it if `frame` is null. False at the end, and after a fault.
+// Decodes the next frame into RGB, or passes over it if `frame` is null. False at the end, and after an error.
 bool video_next(VideoReader *reader, Image *frame, Error *err);
 void video_close(VideoReader *reader);
 
@@ -44,7 +44,7 @@ struct VideoWindow {
     const OpenCv *cv;  // null if there is no window
 };
 
-// For frames of w x h pixels. The fault is the reason why there can be none.
+// For frames of w x h pixels. The error is the reason why there can be none.
 bool window_open(VideoWindow *window, int w, int h, Error *err);
 
 // False once the user has had enough.

@@ -10,7 +10,7 @@ HeaderResult webp_read_size(ImageFile file, ImageHeader *header, Error *err)
     if (status == VP8_STATUS_NOT_ENOUGH_DATA) return HEADER_CUT;
     if (status != VP8_STATUS_OK || features.has_animation) {
         fail_damaged(file, status == VP8_STATUS_OK ? "an animated WebP" : "a faulty WebP header", err);
-        return HEADER_FAULTY;
+        return HEADER_INVALID;
     }
     header->w = features.width;
     header->h = features.height;
@@ -36,6 +36,6 @@ bool decode_webp(ImageFile file, const ImageHeader *header, int channels, Image 
     if (status != VP8_STATUS_OK) return fail_damaged(file, "corrupt WebP data", err);
     image->c = channels;
     for (size_t i = 0; channels == 1 && i < image_bytes(image); i++)
-        put_colour(image->pixels + i, 1, image->pixels + 3 * i);
+        put_color(image->pixels + i, 1, image->pixels + 3 * i);
     return true;
 }

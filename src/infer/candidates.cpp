@@ -4,13 +4,13 @@
 
 bool sorter_open(CandidateSorter *s, int classes, int images, size_t list_bytes, Arena *arena, Error *err)
 {
-    size_t most = list_bytes / candidate_bytes(classes), scores = most * classes;
+    size_t maximum = list_bytes / candidate_bytes(classes), scores = maximum * classes;
     s->classes = classes;
     s->images = images;
     s->list = (CandidateList *)arena_push(arena, list_bytes, 1, err);
     s->first = ARENA_NEW(arena, int, images + 1, err);
-    s->order = ARENA_NEW(arena, int, most, err);
-    s->all = {0, classes, ARENA_NEW(arena, Box, most, err), ARENA_NEW(arena, float, most, err),
+    s->order = ARENA_NEW(arena, int, maximum, err);
+    s->all = {0, classes, ARENA_NEW(arena, Box, maximum, err), ARENA_NEW(arena, float, maximum, err),
               ARENA_NEW(arena, float, scores, err)};
     return !failed(err);
 }

@@ -6,7 +6,7 @@
 
 #include "data/dataset.h"
 
-// `text` as a JSON string. Null, with a fault, without memory.
+// `text` as a JSON string. Null, with an error, without memory.
 const char *json_string(const char *text, Arena *arena, Error *err);
 
 // The header comes once, and each source before its categories and images. `path` starts from the file's folder.

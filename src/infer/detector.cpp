@@ -43,7 +43,7 @@ struct Detector {
     InferenceBatch batches[2];  // one is on the device while the other's boxes are sorted out
     Detections *found;          // per image of a batch
     uint8_t *pixels;            // on the device, for detector_detect_batch
-    size_t pixel_room;
+    size_t pixel_budget;
 
     // Of a classifier only: what `found` points to.
     float *scores, certain;
@@ -81,14 +81,14 @@ static bool plan_pass(Detector *d, int images, ExecutorSizes *sizes, Error *err)
 }
 
 // `sizes` are those of one image. This leaves the detector with some other plan, fit only to be closed.
-static bool fail_to_fit(Detector *d, ExecutorSizes sizes, size_t room, Error *err)
+static bool fail_to_fit(Detector *d, ExecutorSizes sizes, size_t budget, Error *err)
 {
-    OutOfMemory shortage = {d->spec.w, d->spec.h, d->full.plan.oversized ? 0 : executor_bytes(&sizes), room};
+    OutOfMemory shortage = {d->spec.w, d->spec.h, d->full.plan.oversized ? 0 : executor_bytes(&sizes), budget};
     Shape fitting = fitting_size(&d->net->settings, [&](int w, int h) {
         Error ignored = {};
         d->spec.w = w;
         d->spec.h = h;
-        return plan_pass(d, 1, &sizes, &ignored) && !d->full.plan.oversized && executor_bytes(&sizes) <= room;
+        return plan_pass(d, 1, &sizes, &ignored) && !d->full.plan.oversized && executor_bytes(&sizes) <= budget;
     });
     return fail_out_of_memory(d->net, d->device, shortage, fitting, err);
 }
@@ -98,13 +98,13 @@ static bool open_executor(Detector *d, const DetectorOptions *options, Error *er
 {
     ExecutorSizes sizes;
     const Executor *lender = options->lender;
-    size_t room = device_memory_budget(d->device);
+    size_t budget = device_memory_budget(d->device);
     for (int images = options->batch;; images /= 2) {
         if (!plan_pass(d, images, &sizes, err)) return false;
         if (lender && images == 1 && sizes.arena > lender->sizes.arena) lender = nullptr;
-        if (!d->full.plan.oversized && (lender ? sizes.arena <= lender->sizes.arena : executor_bytes(&sizes) <= room))
+        if (!d->full.plan.oversized && (lender ? sizes.arena <= lender->sizes.arena : executor_bytes(&sizes) <= budget))
             break;
-        if (images == 1) return fail_to_fit(d, sizes, room, err);
+        if (images == 1) return fail_to_fit(d, sizes, budget, err);
     }
     return executor_open(&d->executor, d->device, d->net, d->spec.type, &sizes, lender, err) &&
            executor_load(&d->executor, &d->full.plan, err);
@@ -209,8 +209,7 @@ static bool start_feed(Detector *d, const BatchPlan *batch, float threshold, Err
     micro_batch->threshold = threshold;
     d->running = batch;
     Device *device = d->device;
-    return device->copy(device, QUEUE_COMPUTE, d->executor.blocks[BLOCK_FEED], d->staging, d->layout.first_truth,
-                        err) &&
+    return device->copy(device, QUEUE_COMPUTE, d->executor.blocks[BLOCK_FEED], d->staging, d->layout.first_gt, err) &&
            device->run(device, &batch->plan, err) &&
            device->copy(device, QUEUE_COMPUTE, d->staging + d->layout.bytes, plan_address(&batch->plan, batch->results),
                         first_fetch_bytes(d), err);
@@ -292,10 +291,10 @@ static bool upload_images(Detector *d, const Image *images, InferenceBatch *batc
     Device *device = d->device;
     size_t bytes = 0;
     for (int i = 0; i < batch->count; i++) bytes += image_bytes(&images[i]);
-    if (bytes > d->pixel_room) {
+    if (bytes > d->pixel_budget) {
         device->release(device, MEMORY_DEVICE, d->pixels);
         d->pixels = (uint8_t *)device->allocate(device, MEMORY_DEVICE, bytes, "the images", err);
-        d->pixel_room = d->pixels ? bytes : 0;
+        d->pixel_budget = d->pixels ? bytes : 0;
         if (!d->pixels) return false;
     }
     uint8_t *next = d->pixels;

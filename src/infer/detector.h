@@ -51,7 +51,7 @@ int detector_batch(const Detector *detector);
 // One image with the network's channels. `found` is valid until the detector's next call.
 bool detector_detect(Detector *detector, const Image *image, Thresholds thresholds, Detections *found, Error *err);
 
-// The same for up to detector_batch images; the result has an entry for each, or is null after a fault.
+// The same for up to detector_batch images; the result has an entry for each, or is null after an error.
 const Detections *detector_detect_batch(Detector *detector, const Image *images, int count, Thresholds thresholds,
                                         Error *err);
 

@@ -8,7 +8,7 @@
 
 #include "base/file.h"
 
-constexpr int MOST_WAITING = 64;
+constexpr int MAX_WAITING = 64;
 
 struct Sketch {
     const char *image, *picture;  // paths
@@ -46,7 +46,7 @@ bool gallery_open(Gallery *gallery, const Sample *images, int count, Error *err)
 
 bool gallery_add(Gallery *g, const Sample *image, const Objects *objects, Pool *pool, Error *err)
 {
-    if (!g->waiting) g->waiting = ARENA_NEW(&g->arena, Sketch, MOST_WAITING, err);
+    if (!g->waiting) g->waiting = ARENA_NEW(&g->arena, Sketch, MAX_WAITING, err);
     Object *items = ARENA_NEW(&g->arena, Object, objects->count, err);
     const char *stem = path_stem(image->path, &g->arena, err);
     if (!g->waiting || !items || !stem) return false;
@@ -57,7 +57,7 @@ bool gallery_add(Gallery *g, const Sample *image, const Objects *objects, Pool *
                           : arena_printf(&g->arena, err, "%s/%s.jpg", GALLERY_FOLDER, stem);
     sketch->objects = {items, objects->count};
     std::copy_n(objects->items, objects->count, items);
-    return sketch->picture && (g->waiting_count < MOST_WAITING || gallery_flush(g, pool, err));
+    return sketch->picture && (g->waiting_count < MAX_WAITING || gallery_flush(g, pool, err));
 }
 
 static void draw(Sketch *sketch, ValueRange range)

@@ -3,5 +3,5 @@
 
 #include "infer/results.h"
 
-// One for each sample; null after a fault. Only COCO's have a source.
+// One for each sample; null after an error. Only COCO's have a source.
 const ImageId *result_ids(const Dataset *dataset, const ResultOptions *options, Arena *arena, Error *err);

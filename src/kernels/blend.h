@@ -3,7 +3,7 @@
 
 #include "plan/formula.h"
 
-constexpr float BLEND_EPSILON = 1e-4f, BLEND_LEAST_RELU = 0.001f;
+constexpr float BLEND_EPSILON = 1e-4f, BLEND_MIN_RELU = 0.001f;
 
 // u is the weight, not normalised; the weight but at least 0.001; or exp(weight - the largest weight).
 enum BlendNorm { BLEND_PLAIN, BLEND_RELU, BLEND_SOFTMAX };
@@ -24,7 +24,7 @@ HD float blend_u(const Blend &b, const BlendColumn &column, int term)
 {
     float weight = column.weights[(size_t)term * b.columns];
     if (b.norm == BLEND_SOFTMAX) return expf(weight - column.weights[(size_t)column.largest * b.columns]);
-    return b.norm == BLEND_RELU ? max_float(BLEND_LEAST_RELU, weight) : weight;
+    return b.norm == BLEND_RELU ? max_float(BLEND_MIN_RELU, weight) : weight;
 }
 
 HD BlendColumn blend_column(const float *weights, const Blend &b, int number)
@@ -67,7 +67,7 @@ HD float blend_weight_gradient(const Operands &o, const Blend &b, int term, int 
     for (int k = 0; k < b.terms; k++)
         along += blend_factor_gradient(o, b, k, number) * blend_u(b, column, k) / column.total;
     float u = blend_u(b, column, term);
-    if (b.norm == BLEND_RELU) return u > BLEND_LEAST_RELU ? (own - along) / column.total : 0;
+    if (b.norm == BLEND_RELU) return u > BLEND_MIN_RELU ? (own - along) / column.total : 0;
     return (u * (own - along) - (term == column.largest ? BLEND_EPSILON * along : 0)) / column.total;
 }
 

@@ -17,7 +17,7 @@ enum Block {
     BLOCK_EMA,               // fp32, with ema_alpha: the running mean of the parameters
     BLOCK_PARAM_GROUPS,      // how each line of parameters is updated
     BLOCK_LAYER_OPTIONS,     // more of that for each layer, unless the update is plain
-    BLOCK_FEED,              // from the host: a MicroBatch, then inputs and truths
+    BLOCK_FEED,              // from the host: a MicroBatch, then inputs and ground truths
     BLOCK_REPORT,            // to the host: a GradScaler, then the heads' loss sums
     BLOCK_COUNT,
 };
@@ -43,7 +43,7 @@ struct GradScaler {
 // A head's loss, in sums over some of an image's predictions.
 struct LossSums {
     float box_squares, other_squares;  // of the gradient: box entries; objectness and classes
-    float iou, box_loss;               // over the predictions that truths were assigned to
+    float iou, box_loss;               // over the predictions that ground truths were assigned to
     float assigned;
 };
 

@@ -106,11 +106,11 @@ static void parse(Layer *l, Section *s, Parser *parser)
 static bool sharp_shape(const Layer *l, const Shape *in, Shape *out, Error *err)
 {
     const Conv *conv = (const Conv *)l->state;
-    int room_y = in->h + 2 * conv->padding - conv->size, room_x = in->w + 2 * conv->padding - conv->size;
-    if (room_y < 0 || room_x < 0)
+    int spare_y = in->h + 2 * conv->padding - conv->size, spare_x = in->w + 2 * conv->padding - conv->size;
+    if (spare_y < 0 || spare_x < 0)
         return layer_fail(l, err, "size=%d does not fit its %d x %d input; use pad=1 or a larger network", conv->size,
                           in->w, in->h);
-    *out = {room_y / conv->stride_y + 1, room_x / conv->stride_x + 1, conv->filters};
+    *out = {spare_y / conv->stride_y + 1, spare_x / conv->stride_x + 1, conv->filters};
     return true;
 }
 

@@ -27,7 +27,7 @@ struct ConvSaved {
 // Of size 1 and without parameters so far.
 Conv conv_pointwise(int filters, int groups, Epilogue epilogue);
 
-// For an input of `channels`. Returns the array, which stays in place until the next is declared; null after a fault.
+// For an input of `channels`. Returns the array, which stays in place until the next is declared; null after an error.
 Param *conv_declare_weights(Conv *conv, const Layer *l, Section *s, Parser *parser, int channels);
 
 // Makes the convolution of `x`, a whole buffer, with its epilogue the output of `node`.

@@ -1,4 +1,4 @@
-// [crop]: a window of the input, at its centre or in training at random. The truths do not move with it.
+// [crop]: a window of the input, at its centre or in training at random. The ground truths do not move with it.
 #include <float.h>
 
 #include "kernels/crop.h"
@@ -17,8 +17,8 @@ static void parse(Layer *l, Section *s, Parser *)
     state->w = section_int(s, "crop_width", 1, 1, MAX_SIDE);
     state->crop = {section_flag(s, "flip", false), !section_flag(s, "noadjust", false), l->index, 0, 0, 0};
     layer_disregard(s, "angle shift");
-    const char *const colours[] = {"saturation", "exposure"};
-    for (const char *key : colours)
+    const char *const colors[] = {"saturation", "exposure"};
+    for (const char *key : colors)
         if (section_float(s, key, 1, 0, FLT_MAX) != 1 && s->strict)
             section_report(s, key, false, "not supported here; training goes on without it, unless [net] has it too");
 }

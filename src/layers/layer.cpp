@@ -42,7 +42,7 @@ bool layer_read_inputs(Layer *l, Section *s, const Parser *parser, const char *k
 const Layer *layer_read_earlier(const Layer *l, Section *s, const Parser *parser, const char *key)
 {
     int number = section_int(s, key, -1, -INT32_MAX, INT32_MAX);
-    return !section_faulty(s, key) && find_earlier(l, s, key, &number) ? &parser->layers[number] : nullptr;
+    return !section_invalid(s, key) && find_earlier(l, s, key, &number) ? &parser->layers[number] : nullptr;
 }
 
 Shape layer_input_shape(const Layer *l, const Parser *parser)

@@ -27,7 +27,7 @@ inline int64_t shape_values(Shape shape)
 // What a layer with a loss tells the rest of the program. All heads of a network detect boxes, or all classify.
 //
 // A head that classifies ([softmax], [cost]) has no anchors, and as many classes as its input has values. It trains by
-// the same route as the others: a sample has a Truth for each image in it, the area of whose box is that image's
+// the same route as the others: a sample has a GroundTruth for each image in it, the area of whose box is that image's
 // share, and the loss comes back in LossSums. There `assigned` counts the samples, and `iou` adds up the scores of
 // their true classes. In inference it lists no candidates, but leaves the scores in PlanBuilder::scores.
 struct Head {
@@ -51,7 +51,7 @@ struct Head {
 
 // What parsing a layer may use.
 struct Parser {
-    const Layer *layers;  // those before it; after a fault, what is not known of their shapes is 0
+    const Layer *layers;  // those before it; after an error, what is not known of their shapes is 0
     Shape input;          // of the network
     ParamLayout *layout;
 };
@@ -73,7 +73,7 @@ struct LayerKind {
     void (*describe)(const Layer *, char *text, size_t size) = nullptr;
 
     // Adds the layer to an ONNX graph and names its output; see onnx.h. It must express every key of the section, or
-    // record a fault. Without it the kind is refused.
+    // record an error. Without it the kind is refused.
     const char *(*to_onnx)(const Layer *, const OnnxTensor *inputs, Onnx *) = nullptr;
 };
 
@@ -104,26 +104,26 @@ struct Layer {
     uint32_t checksum;  // of the keys that its kind has read
 };
 
-// Allocates the layer's state; null after a fault.
+// Allocates the layer's state; null after an error.
 #define LAYER_STATE(Type, layer, section)                                                                              \
     ((Type *)((layer)->state = ARENA_NEW((section)->arena, Type, 1, (section)->err)))
 
 // Reads a list of layer numbers and makes them the inputs, after the preceding layer if `keep_preceding`.
 bool layer_read_inputs(Layer *l, Section *s, const Parser *parser, const char *key, bool keep_preceding);
 
-// Reads the number of an earlier layer; null after a fault.
+// Reads the number of an earlier layer; null after an error.
 const Layer *layer_read_earlier(const Layer *l, Section *s, const Parser *parser, const char *key);
 
 // The shape of the layer's first input at the cfg's size.
 Shape layer_input_shape(const Layer *l, const Parser *parser);
 
-// How many values a layer gets that takes its input as a flat list; 0 if that is not known, or after a fault.
+// How many values a layer gets that takes its input as a flat list; 0 if that is not known, or after an error.
 int layer_flat_input(const Layer *l, Section *s, const Parser *parser, int limit);
 
 // Such a layer works at no other size of its input.
 bool layer_check_flat(const Layer *l, Shape in, int values, Error *err);
 
-// Records a fault for each of the blank-separated `keys` that is present and not 0.
+// Records an error for each of the blank-separated `keys` that is present and not 0.
 void layer_refuse(Section *s, const char *keys);
 
 // The same for keys that would change the loss or the update, but not what a trained network computes.

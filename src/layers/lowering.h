@@ -52,11 +52,11 @@ struct PlanBuilder {
     Shape input;
 
     Tensor micro_batch, scaler;
-    Tensor first_truth, truths;  // image i has truths [first_truth[i], first_truth[i + 1])
-    Tensor loss_sums;            // the next head's: [image][LOSS_PARTS]
-    Tensor candidates;           // in inference: a CandidateList
-    int preds;                   // per image, of the heads so far
-    Tensor scores;               // in inference, of a classifier: fp32, 1 x 1 x classes per image, kept
+    Tensor first_gt, gt_boxes;  // image i has ground truths [first_gt[i], first_gt[i + 1])
+    Tensor loss_sums;           // the next head's: [image][LOSS_PARTS]
+    Tensor candidates;          // in inference: a CandidateList
+    int preds;                  // per image, of the heads so far
+    Tensor scores;              // in inference, of a classifier: fp32, 1 x 1 x classes per image, kept
 
     GradientShare *shares;
     int share_count;
@@ -75,7 +75,7 @@ inline Node *input_node(const Layer *l, PlanBuilder *builder, int input)
 // A new tensor of activations.
 Tensor activation_tensor(PlanBuilder *builder, Shape shape);
 
-// Memory for what the forward entry tells the backward entry; null after a fault.
+// Memory for what the forward entry tells the backward entry; null after an error.
 #define SAVE_FOR_BACKWARD(Type, layer, builder)                                                                        \
     ((Type *)(node_of(layer, builder)->saved = ARENA_NEW(&(builder)->plan->memory, Type, 1, (builder)->plan->err)))
 
@@ -102,7 +102,7 @@ Tensor emit_sum(PlanBuilder *builder, const Slice *terms, int count, Shape shape
 
 // --- forward
 
-// A node for a result on the way to that of `outer`, which has none yet; null after a fault.
+// A node for a result on the way to that of `outer`, which has none yet; null after an error.
 Node *node_inner(PlanBuilder *builder, const Node *outer, Shape shape);
 
 // The layer's output is this buffer, which is no one step's result.

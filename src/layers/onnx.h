@@ -1,5 +1,5 @@
 // An ONNX model in the making. A kind's `to_onnx` adds the nodes that compute its layer, on tensors in NCHW order.
-// After a fault these functions do nothing, so only the caller of `to_onnx` needs to ask whether all went well.
+// After an error these functions do nothing, so only the caller of `to_onnx` needs to ask whether all went well.
 #pragma once
 
 #include <initializer_list>

@@ -21,10 +21,10 @@ Window pooling_window(const Pooling *p)
 
 bool pooling_shape(const Layer *l, const Pooling *p, Shape in, Shape *out, Error *err)
 {
-    int room_y = in.h + p->padding - p->size, room_x = in.w + p->padding - p->size;
-    if (room_y < 0 || room_x < 0)
+    int spare_y = in.h + p->padding - p->size, spare_x = in.w + p->padding - p->size;
+    if (spare_y < 0 || spare_x < 0)
         return layer_fail(l, err, "size=%d does not fit its %d x %d input", p->size, in.w, in.h);
-    *out = {room_y / p->stride_y + 1, room_x / p->stride_x + 1, in.c};
+    *out = {spare_y / p->stride_y + 1, spare_x / p->stride_x + 1, in.c};
     return true;
 }
 

@@ -27,7 +27,7 @@ Blur blur_read(Section *s, int *stride_x, int *stride_y);
 // From the sharp result's shape to the layer's.
 bool blur_shape(const Layer *l, const Blur *blur, Shape *shape, Error *err);
 
-// The node for the sharp result: the layer's own if there is no blur, and null after a fault.
+// The node for the sharp result: the layer's own if there is no blur, and null after an error.
 Node *blur_sharp_node(const Layer *l, PlanBuilder *builder, const Blur *blur, Shape sharp);
 
 // From that node to the layer's, and back.

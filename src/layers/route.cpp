@@ -14,7 +14,7 @@ static void parse(Layer *l, Section *s, Parser *parser)
     if (!route) return;
     layer_read_inputs(l, s, parser, "layers", false);
     route->groups = section_int(s, "groups", 1, 1, MAX_CHANNELS);
-    route->group = section_int(s, "group_id", 0, 0, (section_faulty(s, "groups") ? MAX_CHANNELS : route->groups) - 1);
+    route->group = section_int(s, "group_id", 0, 0, (section_invalid(s, "groups") ? MAX_CHANNELS : route->groups) - 1);
 }
 
 static bool shape(const Layer *l, const Shape *in, Shape *out, Error *err)

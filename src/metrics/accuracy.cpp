@@ -27,7 +27,7 @@ struct Counting {
 static bool count_image(void *context, int sample, const Detections *found, Error *)
 {
     auto [dataset, accuracy] = *(Counting *)context;
-    int own = dataset->samples[sample].truths[0].class_id, ahead = 0;
+    int own = dataset->samples[sample].gt_boxes[0].class_id, ahead = 0;
     for (int id = 0; id < found->classes; id++) ahead += ranks_before(found->scores, id, own);
     accuracy->images++;
     accuracy->first += ahead == 0;

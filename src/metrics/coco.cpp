@@ -4,7 +4,7 @@
 
 #include <algorithm>
 
-constexpr int LEVELS = 10, RECALLS = 101, MOST_DETECTIONS = 100;
+constexpr int LEVELS = 10, RECALLS = 101, MAX_DETECTIONS = 100;
 constexpr int ALL_LEVELS = -1;
 
 enum SizeClass { SIZE_ANY, SIZE_SMALL, SIZE_MEDIUM, SIZE_LARGE, SIZES };
@@ -20,7 +20,7 @@ struct Figure {
     bool precision;  // else recall
     int level;
     SizeClass size;
-    int most_detections;  // per image and class
+    int max_detections;  // per image and class
 };
 static const Figure FIGURES[COCO_FIGURES] = {
     {true, ALL_LEVELS, SIZE_ANY, 100},
@@ -39,8 +39,8 @@ static const Figure FIGURES[COCO_FIGURES] = {
 
 constexpr int PARTS = SIZES - 1;  // the sizes but SIZE_ANY, which is their sum
 
-// A detection that overlaps a truth enough to match it at some level. Each mask has a bit per level; where it is in
-// neither, it counts neither way.
+// A detection that overlaps a ground truth enough to match it at some level. Each mask has a bit per level; where it is
+// in neither, it counts neither way.
 struct CocoVerdict {
     float score;
     int rank;  // within its image and class
@@ -68,7 +68,7 @@ struct CocoClass {
     CocoVerdict *verdicts;
     size_t count;
     Strays strays[PARTS];
-    int truths[SIZES];
+    int gt_boxes[SIZES];
 };
 
 // In pixels.
@@ -83,7 +83,7 @@ struct Target {
     uint16_t taken[SIZES];  // a bit per level
 };
 
-// The truths of one class in one image.
+// The ground truths of one class in one image.
 struct Targets {
     Target *begin, *end;
 };
@@ -150,13 +150,13 @@ static void judge(Rectangle found, Targets targets, CocoVerdict *verdict)
     }
 }
 
-static Targets gather_targets(int class_id, const Sample *sample, const Sample *crowds, Target *room)
+static Targets gather_targets(int class_id, const Sample *sample, const Sample *crowds, Target *capacity)
 {
-    Targets targets = {room, room};
+    Targets targets = {capacity, capacity};
     auto gather = [&](const Sample *from, bool crowd) {
-        for (int t = 0; from && t < from->truth_count; t++)
-            if (from->truths[t].class_id == class_id)
-                *targets.end++ = {in_pixels(from->truths[t].box, sample), crowd, 0, {}};
+        for (int t = 0; from && t < from->gt_count; t++)
+            if (from->gt_boxes[t].class_id == class_id)
+                *targets.end++ = {in_pixels(from->gt_boxes[t].box, sample), crowd, 0, {}};
     };
     gather(sample, false);
     gather(crowds, true);
@@ -170,7 +170,7 @@ static int rank_detections(const Detections *found, int class_id, int *order)
     int count = 0;
     for (int i = 0; i < found->count; i++)
         if (score(i) > 0) order[count++] = i;
-    int kept = min_int(count, MOST_DETECTIONS);
+    int kept = min_int(count, MAX_DETECTIONS);
     std::partial_sort(order, order + kept, order + count,
                       [&](int a, int b) { return score(a) != score(b) ? score(a) > score(b) : a < b; });
     return kept;
@@ -212,7 +212,7 @@ static bool add_class(CocoAccumulator *accumulator, int class_id, const Detectio
 {
     CocoClass *c = &accumulator->per_class[class_id];
     for (const Target *t = targets.begin; t < targets.end; t++)
-        for (int size = 0; size < SIZES; size++) c->truths[size] += counts(t, size);
+        for (int size = 0; size < SIZES; size++) c->gt_boxes[size] += counts(t, size);
     Rectangle image = {0, 0, (double)sample->w, (double)sample->h};
     for (int rank = 0, kept = rank_detections(found, class_id, order); rank < kept; rank++) {
         Rectangle place = common_part(image, in_pixels(found->boxes[order[rank]], sample));
@@ -234,11 +234,11 @@ bool coco_add(CocoAccumulator *accumulator, const Detections *found, const Sampl
               Error *err)
 {
     Arena scratch = {};
-    Target *room = ARENA_NEW(&scratch, Target, sample->truth_count + (crowds ? crowds->truth_count : 0), err);
+    Target *capacity = ARENA_NEW(&scratch, Target, sample->gt_count + (crowds ? crowds->gt_count : 0), err);
     int *order = ARENA_NEW(&scratch, int, found->count, err);
-    bool ok = room && order;
+    bool ok = capacity && order;
     for (int c = 0; ok && c < accumulator->classes; c++)
-        ok = add_class(accumulator, c, found, sample, gather_targets(c, sample, crowds, room), order, err);
+        ok = add_class(accumulator, c, found, sample, gather_targets(c, sample, crowds, capacity), order, err);
     arena_free(&scratch);
     return ok;
 }
@@ -275,20 +275,20 @@ static bool sort_class(CocoClass *c, Error *err)
 static double measure(const CocoClass *c, const Figure *figure, int level)
 {
     double best[RECALLS] = {};  // the highest precision between each recall and the next
-    double hits = 0, misses = 0, truths = c->truths[figure->size];
+    double hits = 0, misses = 0, gt_boxes = c->gt_boxes[figure->size];
     int reached = 0;
     for (const CocoVerdict *v = c->verdicts; v < c->verdicts + c->count; v++) {
         for (int part = 0; part < PARTS; part++)
             if (figure->size == SIZE_ANY || figure->size == SIZE_SMALL + part) misses += v->strays[part];
-        if (v->rank >= figure->most_detections) continue;
+        if (v->rank >= figure->max_detections) continue;
         misses += v->miss[figure->size] >> level & 1;
         if (!(v->hit[figure->size] >> level & 1)) continue;
         hits++;
         // COCO's recalls are these products, some of which lie just above the fraction that they stand for.
-        while (reached + 1 < RECALLS && (reached + 1) * 0.01 <= hits / truths) reached++;
+        while (reached + 1 < RECALLS && (reached + 1) * 0.01 <= hits / gt_boxes) reached++;
         best[reached] = std::max(best[reached], hits / (hits + misses));
     }
-    if (!figure->precision) return hits / truths;
+    if (!figure->precision) return hits / gt_boxes;
     double sum = 0, envelope = 0;
     for (int r = RECALLS - 1; r >= 0; r--) sum += envelope = std::max(envelope, best[r]);
     return sum / RECALLS;
@@ -299,7 +299,7 @@ static double mean_over_classes(const CocoAccumulator *accumulator, const Figure
     double sum = 0;
     int terms = 0;
     for (const CocoClass *c = accumulator->per_class; c < accumulator->per_class + accumulator->classes; c++) {
-        for (int level = 0; level < LEVELS && c->truths[figure->size] > 0; level++) {
+        for (int level = 0; level < LEVELS && c->gt_boxes[figure->size] > 0; level++) {
             if (figure->level != ALL_LEVELS && figure->level != level) continue;
             sum += measure(c, figure, level);
             terms++;
@@ -329,6 +329,6 @@ void coco_print(const CocoResult *result)
         if (f->level != ALL_LEVELS) snprintf(levels, sizeof levels, "%.2f", level_iou(f->level));
         printf(" Average %s @[ IoU=%-9s | area=%6s | maxDets=%3d ] = %.4f\n",
                f->precision ? "Precision  (AP)" : "Recall     (AR)", levels, SIZE_RANGES[f->size].name,
-               f->most_detections, result->figures[i]);
+               f->max_detections, result->figures[i]);
     }
 }

@@ -6,7 +6,8 @@
 
 constexpr int COCO_FIGURES = 12;
 
-// In COCO's order: AP, AP50, AP75, AP by size, AR by number of detections, AR by size. -1 where there is no truth.
+// In COCO's order: AP, AP50, AP75, AP by size, AR by number of detections, AR by size. -1 where there is no ground
+// truth.
 struct CocoResult {
     double figures[COCO_FIGURES];
 };
@@ -21,8 +22,8 @@ struct CocoAccumulator {
 // Call coco_free whatever the outcome.
 bool coco_begin(CocoAccumulator *accumulator, int classes, Error *err);
 
-// Boxes are clipped to the image, as in result files. The truths of `crowds`, which may be null, count neither way, and
-// nor does a detection that has no other match and lies mostly within one.
+// Boxes are clipped to the image, as in result files. The ground truths of `crowds`, which may be null, count neither
+// way, and nor does a detection that has no other match and lies mostly within one.
 bool coco_add(CocoAccumulator *accumulator, const Detections *found, const Sample *sample, const Sample *crowds,
               Error *err);
 

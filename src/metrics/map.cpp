@@ -4,7 +4,7 @@
 
 #include <algorithm>
 
-// The best detection so far that has a truth as its candidate.
+// The best detection so far that has a ground truth as its candidate.
 struct Claim {
     float score, iou;
 };
@@ -61,9 +61,9 @@ static bool record(MapAccumulator *accumulator, int class_id, Claim claim, bool 
 int map_candidate(const Sample *sample, Box box, int class_id, float *iou)
 {
     int best = -1;
-    for (int t = 0; t < sample->truth_count; t++) {
-        if (sample->truths[t].class_id != class_id) continue;
-        float overlap = box_iou(box, sample->truths[t].box);
+    for (int t = 0; t < sample->gt_count; t++) {
+        if (sample->gt_boxes[t].class_id != class_id) continue;
+        float overlap = box_iou(box, sample->gt_boxes[t].box);
         if (overlap <= *iou || isnan(overlap)) continue;
         *iou = overlap;
         best = t;
@@ -71,24 +71,24 @@ int map_candidate(const Sample *sample, Box box, int class_id, float *iou)
     return best;
 }
 
-// There is no second choice, so a truth simply goes to the highest score among those that want it: nothing needs
+// There is no second choice, so a ground truth simply goes to the highest score among those that want it: nothing needs
 // sorting. Whoever loses the claim is a miss.
 static bool judge(MapAccumulator *accumulator, Box box, int class_id, float score, const Sample *sample,
                   const Sample *difficult, Error *err)
 {
     Claim claim = {score, accumulator->options->iou_thresh};
-    int truth = map_candidate(sample, box, class_id, &claim.iou);
-    if (truth < 0 && difficult && map_candidate(difficult, box, class_id, &claim.iou) >= 0) return true;
-    if (truth >= 0 && score > accumulator->claims[truth].score) std::swap(claim, accumulator->claims[truth]);
+    int gt = map_candidate(sample, box, class_id, &claim.iou);
+    if (gt < 0 && difficult && map_candidate(difficult, box, class_id, &claim.iou) >= 0) return true;
+    if (gt >= 0 && score > accumulator->claims[gt].score) std::swap(claim, accumulator->claims[gt]);
     return claim.score == 0 || record(accumulator, class_id, claim, false, err);
 }
 
 static bool clear_claims(MapAccumulator *accumulator, int count, Error *err)
 {
-    if (count > accumulator->claim_room) {
+    if (count > accumulator->claim_capacity) {
         accumulator->claims = ARENA_NEW(&accumulator->scratch, Claim, 2 * (size_t)count, err);
         if (!accumulator->claims) return false;
-        accumulator->claim_room = 2 * count;
+        accumulator->claim_capacity = 2 * count;
     }
     std::fill_n(accumulator->claims, count, Claim{});
     return true;
@@ -97,16 +97,16 @@ static bool clear_claims(MapAccumulator *accumulator, int count, Error *err)
 bool map_add(MapAccumulator *accumulator, const Detections *found, const Sample *sample, const Sample *difficult,
              Error *err)
 {
-    if (!clear_claims(accumulator, sample->truth_count, err)) return false;
+    if (!clear_claims(accumulator, sample->gt_count, err)) return false;
     for (int i = 0; i < found->count; i++) {
         const float *scores = found->scores + (size_t)i * found->classes;
         for (int c = 0; c < found->classes; c++)
             if (scores[c] > 0 && !judge(accumulator, found->boxes[i], c, scores[c], sample, difficult, err))
                 return false;
     }
-    for (int t = 0; t < sample->truth_count; t++) {
-        int class_id = sample->truths[t].class_id;
-        accumulator->result.per_class[class_id].truths++;
+    for (int t = 0; t < sample->gt_count; t++) {
+        int class_id = sample->gt_boxes[t].class_id;
+        accumulator->result.per_class[class_id].gt_boxes++;
         if (accumulator->claims[t].score > 0 && !record(accumulator, class_id, accumulator->claims[t], true, err))
             return false;
     }
@@ -130,7 +130,7 @@ bool map_merge(MapAccumulator *accumulator, const MapAccumulator *other, Error *
         sum->bands[band].misses += more->bands[band].misses;
     }
     for (int c = 0; c < sum->classes; c++) {
-        sum->per_class[c].truths += more->per_class[c].truths;
+        sum->per_class[c].gt_boxes += more->per_class[c].gt_boxes;
         sum->per_class[c].true_positives += more->per_class[c].true_positives;
         sum->per_class[c].false_positives += more->per_class[c].false_positives;
         if (!add_scores(accumulator, &accumulator->verdicts[c].hits, other->verdicts[c].hits, err) ||
@@ -160,20 +160,20 @@ static void precision_envelope(Verdicts *verdicts, double *precision)
 }
 
 // At the recall point / (points - 1).
-static double precision_at(const double *envelope, int64_t hits, int truths, int point, int points)
+static double precision_at(const double *envelope, int64_t hits, int gt_boxes, int point, int points)
 {
-    int64_t needed = ceil_div((int64_t)point * truths, points - 1);
+    int64_t needed = ceil_div((int64_t)point * gt_boxes, points - 1);
     return envelope[std::clamp<int64_t>(needed - 1, 0, hits)];
 }
 
-static double average_precision(const double *envelope, int64_t hits, int truths, int points)
+static double average_precision(const double *envelope, int64_t hits, int gt_boxes, int points)
 {
     double sum = 0;
     if (points == 0) {
         for (int64_t k = 0; k < hits; k++) sum += envelope[k];
-        return truths ? sum / truths : 0;
+        return gt_boxes ? sum / gt_boxes : 0;
     }
-    for (int point = 0; point < points; point++) sum += precision_at(envelope, hits, truths, point, points);
+    for (int point = 0; point < points; point++) sum += precision_at(envelope, hits, gt_boxes, point, points);
     return sum / points;
 }
 
@@ -187,11 +187,11 @@ bool map_finish(MapAccumulator *accumulator, MapResult *result, Error *err)
         precision_envelope(verdicts, envelope);
         ClassScore *figures = &result->per_class[c];
         int64_t hits = (int64_t)verdicts->hits.count;
-        figures->ap = average_precision(envelope, hits, figures->truths, accumulator->options->points);
+        figures->ap = average_precision(envelope, hits, figures->gt_boxes, accumulator->options->points);
         for (int point = 0; point < CURVE_POINTS; point++)
-            figures->precision[point] = (float)precision_at(envelope, hits, figures->truths, point, CURVE_POINTS);
+            figures->precision[point] = (float)precision_at(envelope, hits, figures->gt_boxes, point, CURVE_POINTS);
         result->map += figures->ap;
-        result->labelled_classes += figures->truths > 0;
+        result->labelled_classes += figures->gt_boxes > 0;
     }
     if (result->labelled_classes == 0) return fail(err, "none of the images that were scored has a label");
     result->map /= result->labelled_classes;
@@ -206,23 +206,23 @@ static double ratio(double part, double whole)
 // Scripts match these lines, so even the stray blanks are Darknet's.
 void map_print(const MapResult *result, const MapOptions *options, const char *const *names)
 {
-    int truths = 0, hits = 0, misses = 0;
+    int gt_boxes = 0, hits = 0, misses = 0;
     for (int c = 0; c < result->classes; c++) {
-        truths += result->per_class[c].truths;
+        gt_boxes += result->per_class[c].gt_boxes;
         hits += result->per_class[c].true_positives;
         misses += result->per_class[c].false_positives;
     }
-    printf(" detections_count = %lld, unique_truth_count = %d  \n", (long long)result->detections, truths);
+    printf(" detections_count = %lld, unique_truth_count = %d  \n", (long long)result->detections, gt_boxes);
     for (int c = 0; c < result->classes; c++) {
         const ClassScore *figures = &result->per_class[c];
         printf("class_id = %d, name = %s, ap = %.2f%%   \t (TP = %d, FP = %d) \n", c, names[c], 100 * figures->ap,
                figures->true_positives, figures->false_positives);
     }
-    double precision = ratio(hits, hits + misses), recall = ratio(hits, truths);
+    double precision = ratio(hits, hits + misses), recall = ratio(hits, gt_boxes);
     printf("\n for conf_thresh = %.2f, precision = %.2f, recall = %.2f, F1-score = %.2f \n", options->thresh, precision,
            recall, ratio(2 * precision * recall, precision + recall));
     printf(" for conf_thresh = %.2f, TP = %d, FP = %d, FN = %d, average IoU = %.2f %% \n", options->thresh, hits,
-           misses, truths - hits, 100 * ratio(result->iou_sum, hits + misses));
+           misses, gt_boxes - hits, 100 * ratio(result->iou_sum, hits + misses));
     printf("\n IoU threshold = %2.0f %%, ", 100 * options->iou_thresh);
     if (options->points)
         printf("used %d Recall-points \n", options->points);
@@ -238,19 +238,19 @@ struct Rates {
     double precision, recall, f1;
 };
 
-static Rates rates_of(double hits, double misses, double truths)
+static Rates rates_of(double hits, double misses, double gt_boxes)
 {
-    return {ratio(hits, hits + misses), ratio(hits, truths), ratio(2 * hits, hits + misses + truths)};
+    return {ratio(hits, hits + misses), ratio(hits, gt_boxes), ratio(2 * hits, hits + misses + gt_boxes)};
 }
 
 // Of equally good thresholds it takes the highest. The lowest band is incomplete, and is left out.
-static void print_best_threshold(const MapResult *result, double truths)
+static void print_best_threshold(const MapResult *result, double gt_boxes)
 {
     Rates best = {};
     int best_band = 0;
     double hits = 0, misses = 0;
     for (int band = SCORE_BANDS - 1; band > 0; band--) {
-        Rates rates = rates_of(hits += result->bands[band].hits, misses += result->bands[band].misses, truths);
+        Rates rates = rates_of(hits += result->bands[band].hits, misses += result->bands[band].misses, gt_boxes);
         if (rates.f1 > best.f1) best = rates, best_band = band;
     }
     if (best_band == 0)
@@ -263,13 +263,13 @@ static void print_best_threshold(const MapResult *result, double truths)
 void map_print_details(const MapResult *result, const MapOptions *options, const char *const *names)
 {
     printf("\n At -thresh %g:\n class  labels  precision  recall      F1  name\n", options->thresh);
-    double truths = 0;
+    double gt_boxes = 0;
     for (int c = 0; c < result->classes; c++) {
         const ClassScore *figures = &result->per_class[c];
-        Rates rates = rates_of(figures->true_positives, figures->false_positives, figures->truths);
-        printf("%6d %7d %10.4f %7.4f %7.4f  %s\n", c, figures->truths, rates.precision, rates.recall, rates.f1,
+        Rates rates = rates_of(figures->true_positives, figures->false_positives, figures->gt_boxes);
+        printf("%6d %7d %10.4f %7.4f %7.4f  %s\n", c, figures->gt_boxes, rates.precision, rates.recall, rates.f1,
                names[c]);
-        truths += figures->truths;
+        gt_boxes += figures->gt_boxes;
     }
-    print_best_threshold(result, truths);
+    print_best_threshold(result, gt_boxes);
 }

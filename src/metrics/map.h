@@ -5,7 +5,7 @@
 #include "infer/detections.h"
 
 struct MapOptions {
-    float iou_thresh;          // a detection matches a truth above this IoU
+    float iou_thresh;          // a detection matches a ground truth above this IoU
     float thresh;              // TP, FP and the figures made of them count detections above this score
     int points;                // 0 for the area under the curve, else the number of recalls sampled: 2 or more
     const Dataset *difficult;  // null or empty, or the boxes that count neither way: see dataset_read_difficult
@@ -15,7 +15,7 @@ constexpr int CURVE_POINTS = 101;
 
 struct ClassScore {
     double ap;
-    int truths;
+    int gt_boxes;
     int true_positives, false_positives;
     float precision[CURVE_POINTS];  // the highest with at least a recall of 0, 0.01, ... 1
 };
@@ -27,7 +27,7 @@ struct ScoreBand {
 constexpr int SCORE_BANDS = 100;
 
 struct MapResult {
-    double map;  // the mean over the classes that have truths
+    double map;  // the mean over the classes that have ground truths
     int classes, labelled_classes;
     ClassScore *per_class;
     int64_t detections;
@@ -50,14 +50,14 @@ struct MapAccumulator {
     MapResult result;
     Arena scratch;
     Verdicts *verdicts;    // per class
-    struct Claim *claims;  // per truth of the current image
-    int claim_room;
+    struct Claim *claims;  // per ground truth of the current image
+    int claim_capacity;
 };
 
 // The result's arrays are taken from `arena`. Call map_free whatever the outcome.
 bool map_begin(MapAccumulator *accumulator, int classes, const MapOptions *options, Arena *arena, Error *err);
 
-// The truth of this class with the highest IoU above `*iou`, which is raised to it; -1 if there is none.
+// The ground truth of this class with the highest IoU above `*iou`, which is raised to it; -1 if there is none.
 int map_candidate(const Sample *sample, Box box, int class_id, float *iou);
 
 // `difficult` may be null.
@@ -68,7 +68,7 @@ bool map_add(MapAccumulator *accumulator, const Detections *found, const Sample 
 bool map_merge(MapAccumulator *accumulator, const MapAccumulator *other, Error *err);
 
 // Detections of equal score count as one step of the curve, so the result does not depend on their order. It fails
-// if there is no truth.
+// if there is no ground truth.
 bool map_finish(MapAccumulator *accumulator, MapResult *result, Error *err);
 
 void map_free(MapAccumulator *accumulator);

@@ -15,7 +15,7 @@ bool analysis_begin(ErrorAnalysis *r, const Dataset *dataset, int classes, const
     r->confusion = ARENA_NEW(&r->arena, int64_t, (size_t)r->places * r->places, err);
     if (!labels || !r->place_of || !r->confusion) return false;
     for (const Sample *s = dataset->samples; s != dataset->samples + dataset->count; s++)
-        for (int t = 0; t < s->truth_count; t++) labels[s->truths[t].class_id]++;
+        for (int t = 0; t < s->gt_count; t++) labels[s->gt_boxes[t].class_id]++;
     auto has_more_labels = [&](int a, int b) { return labels[a] > labels[b]; };
     r->class_at = argsort(classes, has_more_labels, &r->arena, err);
     if (!r->class_at) return false;
@@ -52,9 +52,9 @@ static bool list_predictions(const ErrorAnalysis *r, const Detections *found, co
 
 static void find_right(const ErrorAnalysis *r, const Sample *sample, AnalysedImage *image)
 {
-    image->missed = image->label_count = sample->truth_count;
-    for (int t = 0; t < sample->truth_count; t++)
-        image->labels[t] = {sample->truths[t].box, sample->truths[t].class_id, 1, false};
+    image->missed = image->label_count = sample->gt_count;
+    for (int t = 0; t < sample->gt_count; t++)
+        image->labels[t] = {sample->gt_boxes[t].box, sample->gt_boxes[t].class_id, 1, false};
     for (AnalysedBox *p = image->predictions; p != image->predictions + image->prediction_count; p++) {
         float iou = r->options.iou_thresh;
         int t = map_candidate(sample, p->box, p->class_id, &iou);
@@ -69,11 +69,11 @@ static int mistaken_label(const ErrorAnalysis *r, const AnalysedImage *image, co
                           const bool *mistaken)
 {
     int best = -1;
-    float most = r->options.iou_thresh;
+    float maximum = r->options.iou_thresh;
     for (int t = 0; t < image->label_count; t++) {
         const AnalysedBox *label = &image->labels[t];
         if (label->right || mistaken[t] || label->class_id == p->class_id) continue;
-        if (float iou = box_iou(p->box, label->box); iou > most) most = iou, best = t;
+        if (float iou = box_iou(p->box, label->box); iou > maximum) maximum = iou, best = t;
     }
     return best;
 }
@@ -125,8 +125,8 @@ bool analysis_add(ErrorAnalysis *r, const Detections *found, const Sample *sampl
     AnalysedImage image = {};
     image.path = sample->path;
     image.position = sample->position;
-    image.labels = ARENA_NEW(&scratch, AnalysedBox, sample->truth_count, err);
-    bool *mistaken = ARENA_NEW(&scratch, bool, sample->truth_count, err);
+    image.labels = ARENA_NEW(&scratch, AnalysedBox, sample->gt_count, err);
+    bool *mistaken = ARENA_NEW(&scratch, bool, sample->gt_count, err);
     bool ok = image.labels && mistaken && list_predictions(r, found, sample, difficult, &scratch, &image, err);
     if (ok) {
         r->images++;

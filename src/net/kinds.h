@@ -5,5 +5,5 @@
 
 bool is_net_section(const Section *s);
 
-// The kind that a section's name stands for. Null, with a fault that helps, for any other name.
+// The kind that a section's name stands for. Null, with an error that helps, for any other name.
 const LayerKind *layer_kind(Section *s);

@@ -8,9 +8,10 @@ FeedLayout feed_layout(const Network *net, const MicroBatchSpec *spec)
     size_t images = spec->images, planes = (size_t)spec->w * spec->h * net->settings.channels * sizeof(float);
     FeedLayout feed;
     feed.input = round_up(sizeof(MicroBatch), alignof(InputTransform));
-    feed.first_truth = feed.input + images * (spec->planar ? planes : sizeof(InputTransform));
-    feed.truths = feed.first_truth + (images + 1) * sizeof(int);
-    feed.bytes = feed.truths + (spec->training ? images * net->settings.augmentation.max_truths * sizeof(Truth) : 0);
+    feed.first_gt = feed.input + images * (spec->planar ? planes : sizeof(InputTransform));
+    feed.gt_boxes = feed.first_gt + (images + 1) * sizeof(int);
+    feed.bytes =
+        feed.gt_boxes + (spec->training ? images * net->settings.augmentation.max_gt_boxes * sizeof(GroundTruth) : 0);
     return feed;
 }
 
@@ -64,15 +65,15 @@ static void emit_input(const Network *net, const MicroBatchSpec *spec, PlanBuild
     Plan *plan = builder->plan;
     FeedLayout feed = feed_layout(net, spec);
     builder->micro_batch = plan_block_at(plan, BLOCK_FEED, 0);
-    builder->first_truth = plan_block_at(plan, BLOCK_FEED, feed.first_truth);
-    builder->truths = plan_block_at(plan, BLOCK_FEED, feed.truths);
+    builder->first_gt = plan_block_at(plan, BLOCK_FEED, feed.first_gt);
+    builder->gt_boxes = plan_block_at(plan, BLOCK_FEED, feed.gt_boxes);
     builder->scaler = plan_block_at(plan, BLOCK_REPORT, 0);
     size_t rank_bytes = loss_sum_floats(net, spec) * sizeof(float) / ranks_count(spec->ranks);
     builder->loss_sums = plan_block_at(plan, BLOCK_REPORT, sizeof(GradScaler) + ranks_index(spec->ranks) * rank_bytes);
 
     int stride = net->layers[0].input_stride ? net->layers[0].input_stride : padded(builder->input.c);
     Tensor input = plan_tensor_strided(plan, builder->images, builder->input, stride, builder->type);
-    PreprocessOperands from = {plan_block_at(plan, BLOCK_FEED, feed.input), builder->first_truth, builder->truths};
+    PreprocessOperands from = {plan_block_at(plan, BLOCK_FEED, feed.input), builder->first_gt, builder->gt_boxes};
     if (spec->planar)
         plan_step(plan, &FROM_NCHW, nullptr, 0)->operands = {0, 0, 0, 0, {from.transforms}, {input}, {}, {}};
     else

@@ -16,10 +16,10 @@ struct MicroBatchSpec {
     Ranks *ranks = nullptr;  // that share the batch, each with `images` at once
 };
 
-// Byte offsets in BLOCK_FEED, which starts with the MicroBatch. The truths come last, so that only those in use are
-// copied.
+// Byte offsets in BLOCK_FEED, which starts with the MicroBatch. The ground truths come last, so that only those in use
+// are copied.
 struct FeedLayout {
-    size_t input, first_truth, truths, bytes;
+    size_t input, first_gt, gt_boxes, bytes;
 };
 
 FeedLayout feed_layout(const Network *net, const MicroBatchSpec *spec);

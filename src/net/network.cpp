@@ -83,7 +83,7 @@ static Learning read_learning(Section *s)
 // False if the layer cannot be asked for its shape.
 static bool read_layer(Network *net, Layer *l, Section *s, Parser *parser)
 {
-    int earlier_faults = s->err->count;
+    int earlier_errors = s->err->count;
     l->index = (int)(l - net->layers);
     l->section = s;
     l->kind = layer_kind(s);
@@ -99,7 +99,7 @@ static bool read_layer(Network *net, Layer *l, Section *s, Parser *parser)
     layer_refuse(s, "dontload dontloadscales");
     if (l->head && l->head->anchors) settings_read_head(&net->settings, s);
     section_check_keys(s, s - l->index - 1);  // [net]
-    return l->head || (s->err->count == earlier_faults && !section_faulty(s, nullptr));
+    return l->head || (s->err->count == earlier_errors && !section_invalid(s, nullptr));
 }
 
 static void count_head(Network *net, const Layer *l)
@@ -109,7 +109,7 @@ static void count_head(Network *net, const Layer *l)
         section_fail(l->section, nullptr, "a network either detects boxes or classifies; this one has heads for both");
     net->classifies = classifies;
     net->nms = l->head->nms;
-    if (mixed || !l->head->classes || section_faulty(l->section, "classes")) return;
+    if (mixed || !l->head->classes || section_invalid(l->section, "classes")) return;
     if (net->classes && l->head->classes != net->classes)
         section_fail(l->section, "classes",
                      "%d classes here, but %d in the head before (line %d); all heads need the same", l->head->classes,
@@ -131,8 +131,8 @@ static int layer_channels(const Layer *l, const Parser *parser)
     return l->kind->shape(l, inputs, &out, &ignored) && out.c <= MAX_CHANNELS ? out.c : 0;
 }
 
-// Every section is read, so that all faults come in one go. After the first that touches a shape, sizes would only
-// mislead and channels alone are followed. `layer_count` ends at the first faulty layer.
+// Every section is read, so that all errors come in one go. After the first that touches a shape, sizes would only
+// mislead and channels alone are followed. `layer_count` ends at the first invalid layer.
 static bool read_layers(Network *net, Section *sections, int count, Error *err)
 {
     Shape *shapes = ARENA_NEW(&net->arena, Shape, count, err);

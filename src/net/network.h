@@ -33,7 +33,7 @@ inline const Head *head_after(const Network *net, const Param *p)
     return p->layer + 1 < net->layer_count ? net->layers[p->layer + 1].head : nullptr;
 }
 
-// Finds every fault of the cfg. Slips in keys that only training uses count only for `training`.
+// Finds every error of the cfg. Slips in keys that only training uses count only for `training`.
 bool network_read(Network *net, const char *cfg, bool training, Error *err);
 
 // Fails for a network that detects nothing.

@@ -39,9 +39,9 @@ bool network_init_params(Network *net, uint64_t seed, Error *err)
 {
     // Drawing billions of values takes seconds, which a run that cannot start should not have to wait for. A checkpoint
     // takes two more copies.
-    size_t room = host_memory_available() / 3;
-    if (!net->params && net->layout.size * sizeof(float) > room)
-        return network_fail_params(net, "training needs three copies, and a third of the free host memory is", room,
+    size_t budget = host_memory_available() / 3;
+    if (!net->params && net->layout.size * sizeof(float) > budget)
+        return network_fail_params(net, "training needs three copies, and a third of the free host memory is", budget,
                                    err);
     if (!network_allocate_params(net, err)) return false;
     for (const Param *p = net->layout.params; p < net->layout.params + net->layout.count; p++) {

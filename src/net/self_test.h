@@ -8,5 +8,5 @@ enum SelfTest {
     SELF_TEST_CONVOLUTION,  // on a GPU, through cuDNN, or through cuBLAS if it was opened without
 };
 
-// `name` is for the fault. `through_cudnn` tells whether that had an engine for it.
+// `name` is for the error. `through_cudnn` tells whether that had an engine for it.
 bool self_test(Device *device, SelfTest test, const char *name, bool *through_cudnn, Error *err);

@@ -13,7 +13,7 @@ constexpr int MAX_BATCH = 1 << 15;
 constexpr int MAX_BLUR = 1000;
 constexpr float MAX_NOISE = 127;
 
-// 0 after a fault.
+// 0 after an error.
 static int required_int(Section *s, const char *key, int example, int high)
 {
     if (!section_has(s, key)) section_fail(s, nullptr, "needs `%s`, such as %s=%d", key, key, example);
@@ -31,7 +31,7 @@ static void read_batch(Settings *settings, Section *s, bool training)
     int batch = batch_key(s, "batch", training), subdivisions = batch_key(s, "subdivisions", training);
     settings->subdivisions = min_int(subdivisions, batch);
     settings->mini_batch = batch / settings->subdivisions;
-    if (!training || section_faulty(s, "batch")) return;
+    if (!training || section_invalid(s, "batch")) return;
     if (!section_has(s, "batch"))
         section_fail(s, nullptr, "needs `batch` to train, such as batch=64");
     else if (batch == 1)
@@ -61,8 +61,8 @@ static void read_steps(Schedule *schedule, Section *s, bool training)
 {
     int steps = section_ints(s, "steps", &schedule->steps), scales = section_floats(s, "scales", &schedule->scales);
     schedule->step_count = min_int(steps, scales);
-    if (!training || section_faulty(s, "steps") || section_faulty(s, "scales")) return;
-    if (steps && schedule->policy != POLICY_STEPS && !section_faulty(s, "policy"))
+    if (!training || section_invalid(s, "steps") || section_invalid(s, "scales")) return;
+    if (steps && schedule->policy != POLICY_STEPS && !section_invalid(s, "policy"))
         section_warn(s, "steps", "has no effect without policy=steps");
     if (schedule->policy != POLICY_STEPS) return;
     // "0,1,0,1" for "0.1,0.1" is a valid list, and would bring the rate to 0 at the first step.
@@ -92,7 +92,7 @@ static void read_schedule(Schedule *schedule, Section *s, bool training)
     schedule->step = section_int(s, "step", 1, 1, INT_MAX);
     schedule->sgdr_cycle = section_int(s, "sgdr_cycle", max_int(schedule->max_batches, 1), 1, INT_MAX);
     schedule->sgdr_mult = section_int(s, "sgdr_mult", 2, 1, 1000);
-    if (training && schedule->max_batches == 0 && !section_faulty(s, "max_batches"))
+    if (training && schedule->max_batches == 0 && !section_invalid(s, "max_batches"))
         section_fail(s, "max_batches", "give the number of iterations to train for, such as max_batches=6000");
     if (training && schedule->learning_rate == 0)
         section_warn(s, "learning_rate", "no weight will change; use e.g. 0.001");
@@ -108,19 +108,19 @@ static void read_schedule(Schedule *schedule, Section *s, bool training)
 
 static Adam read_adam(Section *s)
 {
-    constexpr float MOST_KEPT = 0.9999999f;
+    constexpr float MAX_KEPT = 0.9999999f;
     bool adam = section_flag(s, "adam", false), adamw = section_flag(s, "adamw", false);
-    return {adam || adamw, section_float(s, "B1", 0.9f, 0, MOST_KEPT), section_float(s, "B2", 0.999f, 0, MOST_KEPT),
+    return {adam || adamw, section_float(s, "B1", 0.9f, 0, MAX_KEPT), section_float(s, "B2", 0.999f, 0, MAX_KEPT),
             section_float(s, "eps", 1e-6f, FLT_MIN, FLT_MAX), adamw};
 }
 
 // For those who change the optimizer of a cfg and leave the other's keys.
 static void check_optimizer(const Settings *settings, Section *s)
 {
-    constexpr float MOST_COUPLED_DECAY = 0.05f;
+    constexpr float MAX_COUPLED_DECAY = 0.05f;
     if (settings->adam.decoupled && section_option(s, "momentum"))
         section_warn(s, "momentum", "has no effect with adamw=1, where B1 takes its place");
-    if (!settings->adam.decoupled && settings->decay > MOST_COUPLED_DECAY && !section_faulty(s, "adamw"))
+    if (!settings->adam.decoupled && settings->decay > MAX_COUPLED_DECAY && !section_invalid(s, "adamw"))
         section_fail(s, "decay", "without adamw=1 so much decay wipes out the weights; use e.g. 0.0005");
 }
 
@@ -130,7 +130,7 @@ static Ema read_ema(Section *s, int max_batches, bool training)
     Ema a = {section_float(s, "ema_alpha", 0, 0, 1), max_batches / 2, max_batches - ITERATIONS_AFTER, false};
     if (section_flag(s, "ema_final", false)) {
         if (a.decay > 0) return {a.decay, 0, INT_MAX, true};
-        if (training && !section_faulty(s, "ema_alpha"))
+        if (training && !section_invalid(s, "ema_alpha"))
             section_fail(s, "ema_final", "needs `ema_alpha`, such as ema_alpha=0.998");
     }
     if (a.decay > 0 && a.last > a.first) return a;
@@ -148,7 +148,7 @@ static void read_mosaic(Augmentation *a, Section *net, bool training)
     a->mosaic_bound = section_flag(net, "mosaic_bound", false);
     a->mosaic_share = section_float(net, "mosaic_share", 0, 0.01f, 1);
     a->mosaic_until = section_float(net, "mosaic_until", 0, 0.01f, 1);
-    if (training && !a->mosaic && a->mosaic_share > 0 && !section_faulty(net, "mosaic"))
+    if (training && !a->mosaic && a->mosaic_share > 0 && !section_invalid(net, "mosaic"))
         section_warn(net, "mosaic_share", "has no effect without mosaic=1");
 }
 
@@ -172,7 +172,7 @@ static void read_augmentation(Augmentation *a, Section *net, bool training)
     a->resize_step = section_int(net, "resize_step", 32, 1, MAX_SIDE);
     a->jitter = 0.2f;
     a->resize = 1;
-    a->max_truths = 200;
+    a->max_gt_boxes = 200;
 }
 
 void settings_read_head(Settings *settings, Section *head)
@@ -180,7 +180,7 @@ void settings_read_head(Settings *settings, Section *head)
     Augmentation *a = &settings->augmentation;
     a->jitter = section_float(head, "jitter", 0.2f, 0, 1);
     a->resize = section_float(head, "resize", 1, 0.01f, 100);
-    a->max_truths = section_int(head, "max", 200, 1, MAX_TRUTHS);
+    a->max_gt_boxes = section_int(head, "max", 200, 1, MAX_GT_BOXES);
     float random = section_float(head, "random", 0, 0, 4);
     a->random = random == 1 ? 1.4f : random > 0 && random < 1 ? 1 / random : random;
 }
@@ -204,13 +204,13 @@ void settings_read_task(Settings *settings, Section *net, bool classifies)
     if (!classifies) return read_detector_task(a, net);
     layer_disregard(net, "zoom rotate min_visible");
     int short_side = min_int(settings->width, settings->height);
-    int least = section_int(net, "min_crop", short_side, 1, 2 * MAX_SIDE);
-    int most = section_int(net, "max_crop", 2 * short_side, 1, 2 * MAX_SIDE);
+    int minimum = section_int(net, "min_crop", short_side, 1, 2 * MAX_SIDE);
+    int maximum = section_int(net, "max_crop", 2 * short_side, 1, 2 * MAX_SIDE);
     a->crops = true;
-    a->cropping = {min_int(least, most), max_int(least, most), section_float(net, "aspect", 1, 0.01f, 100),
+    a->cropping = {min_int(minimum, maximum), max_int(minimum, maximum), section_float(net, "aspect", 1, 0.01f, 100),
                    fabsf(section_float(net, "angle", 0, -360, 360))};
     a->cutmix = section_flag(net, "cutmix", false);
-    a->max_truths = MOSAIC_IMAGES;
+    a->max_gt_boxes = MOSAIC_IMAGES;
     settings->label_smoothing = section_float(net, "label_smooth_eps", 0, 0, 1);
 }
 

@@ -44,21 +44,21 @@ struct Ema {
 
 // How a classifier's samples are cut out of its images.
 struct Cropping {
-    int least, most;  // the image is scaled to just cover an input whose short side is between these
+    int minimum, maximum;  // the image is scaled to just cover an input whose short side is between these
     float aspect;
     float angle;  // degrees
 };
 
 constexpr int MIXUP_IMAGES = 2, MOSAIC_IMAGES = 4;  // in one sample; cutmix is as mixup
-constexpr int MAX_TRUTHS = 100000;                  // likewise
+constexpr int MAX_GT_BOXES = 100000;                // likewise
 
 struct Augmentation {
     float jitter, resize;
     float hue, saturation, exposure;
     bool flip, mosaic, mosaic_bound;
-    bool letter_box;  // in inference too
-    int max_truths;   // per training sample
-    float random;     // the largest factor on the network's size; 0 keeps the size
+    bool letter_box;   // in inference too
+    int max_gt_boxes;  // per training sample
+    float random;      // the largest factor on the network's size; 0 keeps the size
     int resize_step;
     bool mixup, cutmix;
     int blur;     // pixels
@@ -106,7 +106,7 @@ inline PixelFormat settings_drawing_format(const Settings *s)
     return {3, s->pixel_range};
 }
 
-// Faults go to the section's Error. A faulty width, height or channels is left 0.
+// Errors go to the section's Error. An invalid width, height or channels is left 0.
 void settings_read(Settings *settings, Section *net, bool training);
 
 // Call it for each head of a detector in turn: the last one counts.

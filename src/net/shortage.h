@@ -6,7 +6,7 @@
 struct OutOfMemory {
     int w, h;       // of the image; larger than the cfg's with `random`
     size_t needed;  // 0 stands for a tensor beyond all limits
-    size_t room;
+    size_t budget;
 };
 
 // The largest `width` and `height`, in multiples of 32 and in about the cfg's proportions, for which `fits(w, h)`

@@ -6,7 +6,7 @@
 
 enum Backend { BACKEND_CPU, BACKEND_GPU };
 
-// What a plan may depend on. Tests make these up to plan for cards that are not there.
+// What a plan may depend on. Tests make these up to plan for GPUs that are not there.
 struct Hardware {
     Backend backend;
     int capability;  // of the code that the GPU runs, which may be older than the GPU, as 86 for 8.6; 0 for the CPU
@@ -38,7 +38,7 @@ struct Device {
 
     size_t (*available)(Device *);  // bytes of MEMORY_DEVICE that are free now
 
-    // Uninitialised and aligned to 256 bytes; `purpose` completes "... for" in the fault.
+    // Uninitialised and aligned to 256 bytes; `purpose` completes "... for" in the error.
     void *(*allocate)(Device *, Memory, size_t bytes, const char *purpose, Error *);
     void (*release)(Device *, Memory, void *memory);
 
@@ -64,7 +64,7 @@ struct Device {
     bool (*time)(Device *, const Plan *, float *seconds, Error *);
 
     // What `tune` has decided by timing, on which results depend in their last bits. Adopted before loading, it makes
-    // another process decide the same; that returns false if it came from another model of card or library.
+    // another process decide the same; that returns false if it came from another model of GPU or library.
     const char *(*tuning)(Device *, Arena *, Error *);
     bool (*adopt_tuning)(Device *, const char *tuning, Error *);
 

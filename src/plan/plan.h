@@ -85,7 +85,7 @@ inline bool buffer_in_arena(const Buffer *buffer)
 struct Plan {
     Hardware hardware;
     Arena memory;  // of the plan itself
-    Error *err;    // while it is being made; after a fault the functions below do nothing harmful
+    Error *err;    // while it is being made; after an error the functions below do nothing harmful
     Step *steps;
     int step_count;
     Buffer *buffers;
@@ -96,7 +96,7 @@ struct Plan {
     bool oversized;  // a tensor has more elements than 32-bit indices reach; plan for fewer images at once
 
     // DARKNET_DEBUG=1: each buffer gets an allocation of its own, so that a memory checker sees overruns, and a GPU
-    // finishes each step before the next, so that a fault names its true kernel.
+    // finishes each step before the next, so that an error names its true kernel.
     bool debug;
 
     void *loaded;  // the device's

@@ -7,14 +7,14 @@
 #include "data/anchors.h"
 #include "heads/anchor/yolo.h"
 
-constexpr double MOST_ASPECT = 4;
+constexpr double MAX_ASPECT = 4;
 
 // The geometric mean, in which upright and sideways photos cancel out.
 static double mean_aspect(const Dataset *train)
 {
     double sum = 0;
     for (int i = 0; i < train->count; i++) sum += log((double)train->samples[i].w / train->samples[i].h);
-    return std::clamp(exp(sum / max_int(train->count, 1)), 1 / MOST_ASPECT, MOST_ASPECT);
+    return std::clamp(exp(sum / max_int(train->count, 1)), 1 / MAX_ASPECT, MAX_ASPECT);
 }
 
 // The sides are multiples of the network's largest stride, and of 32 as is the custom.
@@ -87,10 +87,10 @@ static NumberList list_anchors(const Anchor *anchors, int count, Anchor unit, bo
 {
     NumberList list = {};
     for (int i = 0; i < count; i++) {
-        float w = anchors[i].w / unit.w, h = anchors[i].h / unit.h, least = whole ? 1 : 0.001f;
+        float w = anchors[i].w / unit.w, h = anchors[i].h / unit.h, minimum = whole ? 1 : 0.001f;
         list.used +=
             snprintf(list.text + list.used, sizeof list.text - list.used, whole ? "%s%.0f,%.0f" : "%s%.3f,%.3f",
-                     i ? ", " : "", max_float(w, least), max_float(h, least));
+                     i ? ", " : "", max_float(w, minimum), max_float(h, minimum));
     }
     return list;
 }
@@ -179,7 +179,7 @@ bool adapt_heads(CfgEditor *editor, const Dataset *train, int classes, int w, in
         if (l->head && !set_classes(editor, heads[count++] = l, classes)) return false;
     if (editor->keeps_heads) drop_unused_anchors(editor, heads, count);
     // Without any box the model's anchors stay, and the check says where the labels were looked for.
-    auto has_boxes = [](const Sample &sample) { return sample.truth_count > 0; };
+    auto has_boxes = [](const Sample &sample) { return sample.gt_count > 0; };
     return editor->keeps_heads || std::none_of(train->samples, train->samples + train->count, has_boxes) ||
            fit_anchors(editor, heads, train, {0, w, h, model->settings.augmentation.letter_box, seed}, pool);
 }

@@ -81,7 +81,7 @@ struct FormatTrial {
     Reading reading;
     Item *items;
     int count;
-    ErrorSummary faulty;
+    ErrorSummary invalid;
     Paths images;  // of the items, sorted
     Paths unused;  // files of one image each that gave no item, by stem
 };
@@ -97,7 +97,7 @@ static bool read_files(Collection *c, AnnotationFormat format, FormatTrial *t)
         int before = c->count;
         Error damage = {};
         if (split != SPLIT_LEFT_OUT) FORMATS[format].read_file(&t->reading, file, split, &damage);
-        if (failed(&damage)) summary_add(&c->faulty, damage.message, &c->arena, c->err);
+        if (failed(&damage)) summary_add(&c->invalid, damage.message, &c->arena, c->err);
         if (failed(c->err) || (per_image && c->count == before && !paths_add(&c->tree, &t->unused, file))) return false;
     }
     if (format == FORMAT_VOC) voc_count_from_zero(c);
@@ -108,9 +108,9 @@ static bool read_files(Collection *c, AnnotationFormat format, FormatTrial *t)
 static bool try_format(Collection *c, AnnotationFormat format, FormatTrial *t)
 {
     t->reading.collection = c;
-    std::swap(c->faulty, t->faulty);
+    std::swap(c->invalid, t->invalid);
     bool ok = read_files(c, format, t);
-    std::swap(c->faulty, t->faulty);
+    std::swap(c->invalid, t->invalid);
     std::swap(c->items, t->items);
     std::swap(c->count, t->count);
     for (int i = 0; ok && i < t->count; i++) ok = paths_add(&c->tree, &t->images, t->items[i].image);
@@ -122,7 +122,7 @@ static bool try_format(Collection *c, AnnotationFormat format, FormatTrial *t)
 
 static bool found_something(const FormatTrial *t)
 {
-    return t->count > 0 || t->faulty.count > 0;
+    return t->count > 0 || t->invalid.count > 0;
 }
 
 static bool covers(const FormatTrial *t, const char *image)
@@ -136,7 +136,7 @@ static bool adopt(Collection *c, AnnotationFormat format, const FormatTrial *t)
     c->layout = FORMATS[format].name;
     c->items = t->items;
     c->count = t->count;
-    summary_merge(&c->faulty, &t->faulty);
+    summary_merge(&c->invalid, &t->invalid);
     if (t->reading.points) note("%lld key points and skeletons give no box", (long long)t->reading.points);
     if (format == FORMAT_LABELME)
         c->classes = (int)(std::remove_if(c->names, c->names + c->classes, labelme_is_void) - c->names);
@@ -204,7 +204,7 @@ static void report_unread(Collection *c, const FormatTrial *trials, const Format
 {
     const char *format = FORMATS[own - trials].name, *remedy = "save all labels in one format";
     each_missed(trials, own, [&](const Item *item) {
-        collection_fault(c, item->source, item->line, "%s is labelled here, but the data set is read as %s; %s",
+        collection_error(c, item->source, item->line, "%s is labelled here, but the data set is read as %s; %s",
                          text_show(path_name(item->image)).text, format, remedy);
     });
     Paths unlabelled = {};
@@ -213,7 +213,7 @@ static void report_unread(Collection *c, const FormatTrial *trials, const Format
         if (!has_label_file(*image, c->err))
             paths_add(&c->tree, &unlabelled, *image);
         else if (found_something(own) && tree_split(&c->tree, *image, true) != SPLIT_TEST)
-            summary_addf(&c->faulty, &c->arena, c->err, "%s has a .txt label file, but the data set is read as %s; %s",
+            summary_addf(&c->invalid, &c->arena, c->err, "%s has a .txt label file, but the data set is read as %s; %s",
                          text_show(*image).text, format, remedy);
     }
     unlabelled = tree_sort_by_stem(&c->tree, unlabelled);
@@ -222,7 +222,7 @@ static void report_unread(Collection *c, const FormatTrial *trials, const Format
         if (of_an_image ? !tree_has_stem(unlabelled, *file) : !named_like_annotations(&c->tree, *file)) continue;
         Error damage = {};
         format_of(*file, &damage);
-        summary_add(&c->faulty, damage.message, &c->arena, c->err);
+        summary_add(&c->invalid, damage.message, &c->arena, c->err);
         c->layout = "damaged XML or JSON";
     }
 }

@@ -1,5 +1,5 @@
 // Data sets whose boxes are in XML or JSON files: PASCAL VOC, CVAT, COCO and LabelMe. An image whose annotations are
-// faulty is left out, with an entry in the collection's `faulty`.
+// invalid is left out, with an entry in the collection's `invalid`.
 #pragma once
 
 #include "project/collection.h"

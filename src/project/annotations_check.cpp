@@ -62,7 +62,7 @@ static void gather_evidence(Collection *c, Item *item, SizeEvidence *e, SizeHabi
 {
     Error cause = {};
     if (!image_probe(item->image, &e->image, &cause)) {
-        collection_fault(c, item->source, item->line, "%s", cause.message);
+        collection_error(c, item->source, item->line, "%s", cause.message);
         item->split = SPLIT_LEFT_OUT;
         return;
     }
@@ -109,7 +109,7 @@ static bool refuse_size(Collection *c, const Item *item, const SizeEvidence *e)
                               "drawn; state the upright size, or else remove the orientation"
                             : ", and the boxes do not tell what became of it; use the image that was labelled, or "
                               "correct the size and the boxes";
-    return collection_fault(c, item->source, item->line, "%s is stated as %g x %g, but is %d x %d%s",
+    return collection_error(c, item->source, item->line, "%s is stated as %g x %g, but is %d x %d%s",
                             text_show(item->image).text, item->w, item->h, e->image.w, e->image.h, cause);
 }
 
@@ -140,7 +140,7 @@ static bool clip_boxes(Collection *c, const Item *item)
 {
     for (Annotation *a = item->boxes; a != item->boxes + item->box_count; a++) {
         if (const char *error = box_error(a, item))
-            return collection_fault(c, item->source, a->line, "a box of %g x %g at (%g, %g) %s %s, which is %g x %g",
+            return collection_error(c, item->source, a->line, "a box of %g x %g at (%g, %g) %s %s, which is %g x %g",
                                     a->right - a->left, a->bottom - a->top, a->left, a->top, error,
                                     text_show(path_name(item->image)).text, item->w, item->h);
         for (double *x : {&a->left, &a->right}) *x = std::clamp(*x, 0.0, item->w);

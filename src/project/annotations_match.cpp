@@ -38,7 +38,7 @@ static void drop_repeats(Collection *c, const int *order)
             continue;
         }
         first->split = SPLIT_LEFT_OUT;
-        collection_fault(c, item->source, item->line, "%s has other boxes in %s:%d", text_show(item->image).text,
+        collection_error(c, item->source, item->line, "%s has other boxes in %s:%d", text_show(item->image).text,
                          text_show(first->source).text, first->line);
     }
     summary_report(&repeated, text_show(c->tree.root).text, "images that are described again",

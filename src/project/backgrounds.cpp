@@ -46,9 +46,9 @@ static bool is_background(const Item &item)
     return item.split != SPLIT_LEFT_OUT && (!item.labels || (stat(item.labels, &status) == 0 && status.st_size == 0));
 }
 
-static void fault_unread(Collection *c, Item *item, const char *verb, const char *file, const char *remedy)
+static void error_unread(Collection *c, Item *item, const char *verb, const char *file, const char *remedy)
 {
-    summary_addf(&c->faulty, &c->arena, c->err, "%s has %s label file, but %s %s; %s", text_show(item->image).text,
+    summary_addf(&c->invalid, &c->arena, c->err, "%s has %s label file, but %s %s; %s", text_show(item->image).text,
                  item->labels ? "an empty" : "no", text_show(file).text, verb, remedy);
     item->split = SPLIT_LEFT_OUT;
 }
@@ -65,7 +65,7 @@ static void check_references(Collection *c, const Tree *tree)
         const ImageReference *found = std::find_if(own.begin, own.end, [=](const ImageReference &r) {
             return r.has_boxes && !(item->labels && path_has_extension(r.file, {".csv"}));
         });
-        if (found != own.end) fault_unread(c, item, "has boxes for it", found->file, "save all labels in one format");
+        if (found != own.end) error_unread(c, item, "has boxes for it", found->file, "save all labels in one format");
     }
 }
 
@@ -128,9 +128,9 @@ static void check_label_files(Collection *c, const Tree *tree)
                    *file = find_sorted(by_name, item->image, bare_name_less);
         if (!file) file = unread_labels_find(item->image, &scratch, c->err);
         if (file)
-            fault_unread(c, item, "seems to be meant for it", file, WHERE_LABELS_BELONG);
+            error_unread(c, item, "seems to be meant for it", file, WHERE_LABELS_BELONG);
         else if (due && (file = find_sorted(by_folder, due, folder_less)))
-            fault_unread(
+            error_unread(
                 c, item, "has no image", file,
                 "give that the name of its image or delete it, or give a background image an empty label file");
         arena_free(&scratch);

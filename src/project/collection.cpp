@@ -86,7 +86,7 @@ bool collection_add_listed(Collection *c, const char *list, Split split)
         item.image = s->line ? find_listed(c, s->path, list, split) : s->path;
         if (item.image && !collection_add(c, item)) return false;
         if (!item.image && split != SPLIT_TEST)
-            collection_fault(c, list, s->line, "there is no image %s%s", text_show(s->path).text,
+            collection_error(c, list, s->line, "there is no image %s%s", text_show(s->path).text,
                              strpbrk(s->path, "/\\") ? "" : ", or more than one");
     }
     return true;
@@ -109,10 +109,10 @@ bool collection_add_annotated(Collection *c, Item item)
     const char *rival;
     item.image = tree_find(&c->tree, &c->tree.image_index, written, item.source, item.split, &rival);
     if (rival)
-        collection_fault(c, item.source, item.line, "%s may be any of several images, such as %s",
+        collection_error(c, item.source, item.line, "%s may be any of several images, such as %s",
                          text_show(written).text, text_show(rival).text);
     else if (!item.image)
-        collection_fault(c, item.source, item.line, "there is no image %s in %s", text_show(path_name(written)).text,
+        collection_error(c, item.source, item.line, "there is no image %s in %s", text_show(path_name(written)).text,
                          text_show(c->tree.root).text);
     if (!item.image) return true;
     if (!item.split) item.split = tree_split(&c->tree, item.image, true);
@@ -137,7 +137,7 @@ bool collection_add_class(Collection *c, const char *name)
     return (c->names[c->classes++] = as_line(c, name)) != nullptr;
 }
 
-bool collection_fault(Collection *c, const char *file, int line, const char *format, ...)
+bool collection_error(Collection *c, const char *file, int line, const char *format, ...)
 {
     char place[4 * sizeof(ShownText)];
     int used = snprintf(place, sizeof place, "%s:%d: ", text_show(file).text, line);
@@ -145,6 +145,6 @@ bool collection_fault(Collection *c, const char *file, int line, const char *for
     va_start(args, format);
     vsnprintf(place + used, sizeof place - used, format, args);
     va_end(args);
-    summary_add(&c->faulty, place, &c->arena, c->err);
+    summary_add(&c->invalid, place, &c->arena, c->err);
     return false;
 }

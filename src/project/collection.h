@@ -45,7 +45,7 @@ struct Collection {
     bool names_were_found;       // no description states them, so that a longer file of names may add to them
     const char *difficult_list;  // the data set's own, for its own `valid` list
     int64_t key_point_columns;   // that follow the box in each line of the label files
-    ErrorSummary faulty;         // what -skip_bad may leave out
+    ErrorSummary invalid;        // what -skip_bad may leave out
 };
 
 // `path` is the data set's folder, or the .data, YAML, JSON or XML file that describes it. Nothing is written.
@@ -91,7 +91,7 @@ bool has_line(const char *file, int lines, Test test)
     return found;
 }
 
-// Each item's image. Its items are null after a fault.
+// Each item's image. Its items are null after an error.
 Paths collection_images(Collection *c);
 
 int collection_count(const Collection *c, Split split);
@@ -110,5 +110,5 @@ bool collection_add_annotated(Collection *c, Item item);
 // Appends a class.
 bool collection_add_class(Collection *c, const char *name);
 
-// Notes a fault that concerns one image, and returns false.
-bool collection_fault(Collection *c, const char *file, int line, const char *format, ...) PRINTF_LIKE(4);
+// Notes an error that concerns one image, and returns false.
+bool collection_error(Collection *c, const char *file, int line, const char *format, ...) PRINTF_LIKE(4);

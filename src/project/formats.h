@@ -12,7 +12,7 @@ struct Reading {
 };
 
 // Each reads one file, whose split is `split` unless it says otherwise. What is wrong with the file as a whole goes to
-// `damage`, and what is wrong with one of its images to collection_fault.
+// `damage`, and what is wrong with one of its images to collection_error.
 bool read_voc_file(Reading *r, const char *file, Split split, Error *damage);
 bool read_cvat_file(Reading *r, const char *file, Split split, Error *damage);
 bool read_coco_file(Reading *r, const char *file, Split split, Error *damage);

@@ -157,7 +157,7 @@ static void check_references(CocoFile *f)
     for (const Record *a = f->annotations.begin; a != f->annotations.begin + f->annotations.count; a++) {
         if (Records category = with_id(f->categories, a->name); category.count) category.begin->used = true;
         if (with_id(f->images, a->id).count == 0)
-            collection_fault(f->collection, f->path, a->line, "an annotation has the image_id %s, which no image has",
+            collection_error(f->collection, f->path, a->line, "an annotation has the image_id %s, which no image has",
                              text_show(a->id).text);
     }
 }
@@ -210,7 +210,7 @@ static bool add_image(CocoFile *f, const Record *image, Split split)
         const Record *a = &own.begin[i];
         Records category = with_id(f->categories, a->name);
         if (const char *error = annotation_error(a, category)) {
-            collection_fault(c, f->path, a->line, "an annotation of %s has %s", text_show(image->name).text, error);
+            collection_error(c, f->path, a->line, "an annotation of %s has %s", text_show(image->name).text, error);
             return true;
         }
         const double *n = a->numbers;

@@ -142,7 +142,7 @@ static bool read_image_set(Collection *c, const char *list, Split split, const X
         if (const char *file = find_listed(c, files, list, line))
             files->splits[std::lower_bound(begin, end, file, text_less) - begin] = split;
         else if (split != SPLIT_TEST)
-            collection_fault(c, list, reader.line, "there is no XML file, or more than one, for %s",
+            collection_error(c, list, reader.line, "there is no XML file, or more than one, for %s",
                              text_show(line).text);
     }
     text_close(&reader);

@@ -156,7 +156,7 @@ static bool number_classes(Collection *c, const Sample *samples)
 {
     int classes = 1;
     for (const Sample *s = samples; s != samples + c->count; s++)
-        for (int t = 0; t < s->truth_count; t++) classes = max_int(classes, s->truths[t].class_id + 1);
+        for (int t = 0; t < s->gt_count; t++) classes = max_int(classes, s->gt_boxes[t].class_id + 1);
     note("The data set names no classes, so they are called by their numbers; write the names into model.names");
     for (int i = 0; i < classes; i++) {
         char name[16];
@@ -174,7 +174,7 @@ static bool check_enough_names(const Collection *c, const Findings *findings)
     snprintf(outcome, sizeof outcome, "%s has too few names: its %d give the ids 0 to %d; name each class%s",
              text_show(c->names_file ? c->names_file : c->tree.root).text, c->classes, c->classes - 1,
              from_one ? "; these labels count from 1, but ids start at 0" : ", or correct the labels");
-    summary_report(&findings->summaries[FAULT_CLASS], text_show(c->tree.root).text, "class ids out of range", outcome,
+    summary_report(&findings->summaries[ERROR_CLASS], text_show(c->tree.root).text, "class ids out of range", outcome,
                    c->err);
     return !failed(c->err);
 }

@@ -10,7 +10,7 @@
 // points gets a link there, which takes its place in the collection, and a label file beside that.
 bool lists_write(Collection *c, const char *out);
 
-// The training images with their sizes and boxes. Faults are passed over, since the check tells of them later,
+// The training images with their sizes and boxes. Errors are passed over, since the check tells of them later,
 // except for class ids that have no name. A collection without classes gets as many as its labels need.
 bool lists_survey(Collection *c, Pool *pool, Dataset *train, bool skip_bad);
 

@@ -8,8 +8,8 @@
 #include "heads/anchor/yolo.h"
 
 constexpr int BATCH = 32;
-constexpr int LEAST_ITERATIONS = 6000, SMALL_SET = 500, LEAST_EPOCHS = 100;
-constexpr double MOST_DECAY = 0.2, LEAST_DECAY = 0.01;
+constexpr int MIN_ITERATIONS = 6000, SMALL_SET = 500, MIN_EPOCHS = 100;
+constexpr double MAX_DECAY = 0.2, MIN_DECAY = 0.01;
 
 struct Setting {
     const char *key;
@@ -74,7 +74,7 @@ static void set_all(CfgEditor *editor, const Section *s, const Setting *settings
             cfg_editor_remove(editor, s, setting->key);
 }
 
-// A large model keeps its small mini-batches, and so fits the same cards. Many cfgs come with batch=1, for inference.
+// A large model keeps its small mini-batches, and so fits the same GPUs. Many cfgs come with batch=1, for inference.
 static void set_batch(CfgEditor *editor)
 {
     const Settings *model = &editor->model->settings;
@@ -89,8 +89,8 @@ static void set_batch(CfgEditor *editor)
 // More images need more updates, but fewer passes.
 static int iterations_for(int images)
 {
-    double growing = LEAST_ITERATIONS * sqrt((double)max_int(images, SMALL_SET) / SMALL_SET);
-    return 100 * (int)ceil(fmax(growing, (double)LEAST_EPOCHS * images / BATCH) / 100);
+    double growing = MIN_ITERATIONS * sqrt((double)max_int(images, SMALL_SET) / SMALL_SET);
+    return 100 * (int)ceil(fmax(growing, (double)MIN_EPOCHS * images / BATCH) / 100);
 }
 
 // The decay falls as the run grows, so that it forgets the same share of the weights in all.
@@ -106,7 +106,7 @@ static void set_schedule(CfgEditor *editor, int images)
                    "adamw", "1");
     cfg_editor_set(editor, editor->net, nullptr, "learning_rate", "0.004");
     cfg_editor_set(editor, editor->net, nullptr, "decay", "%.2g",
-                   fmax(MOST_DECAY * LEAST_ITERATIONS / iterations, LEAST_DECAY));
+                   fmax(MAX_DECAY * MIN_ITERATIONS / iterations, MIN_DECAY));
     cfg_editor_set(editor, editor->net, nullptr, "burn_in", "200");
     cfg_editor_set(editor, editor->net, nullptr, "power", "1");
     cfg_editor_set(editor, editor->net, nullptr, "policy", "sgdr");

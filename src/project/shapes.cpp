@@ -16,8 +16,8 @@ bool shapes_add(DrawnShapes *shapes, Collection *c, const char *file, DrawnShape
     Annotation *a = &shape.box;
     bool labelled = shape.label && *shape.label;
     if (shape.kind != SHAPE_POINTS && (!labelled || isnan(a->left + a->top + a->right + a->bottom))) {
-        collection_fault(c, file, a->line, "a shape has no %s", labelled ? "usable coordinates" : "label");
-        shapes->faulty = true;
+        collection_error(c, file, a->line, "a shape has no %s", labelled ? "usable coordinates" : "label");
+        shapes->invalid = true;
         return true;
     }
     if (shape.kind == SHAPE_LINE) widen_to_a_pixel(&a->left, &a->right), widen_to_a_pixel(&a->top, &a->bottom);
@@ -64,14 +64,14 @@ static bool add_item(DrawnShapes *shapes, Reading *r, Item item)
         item.boxes[item.box_count++] = s->box;
     }
     if (item.box_count > 0 || shapes->count == 0) return collection_add_annotated(c, item);
-    collection_fault(c, item.source, shapes->items[0].box.line, "%s has only points, which give no box; draw boxes too",
+    collection_error(c, item.source, shapes->items[0].box.line, "%s has only points, which give no box; draw boxes too",
                      text_show(path_name(item.image)).text);
     return true;
 }
 
 bool shapes_finish(DrawnShapes *shapes, Reading *r, Item item)
 {
-    bool ok = item.image && (shapes->faulty || add_item(shapes, r, item));
+    bool ok = item.image && (shapes->invalid || add_item(shapes, r, item));
     arena_free(&shapes->arena);
     *shapes = {};
     return ok;

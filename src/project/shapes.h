@@ -32,11 +32,11 @@ struct DrawnShapes {
     Arena arena;
     DrawnShape *items;
     int count;
-    bool faulty;
+    bool invalid;
 };
 
-// Notes a fault of the image if the shape has no label or no points.
+// Notes an error of the image if the shape has no label or no points.
 bool shapes_add(DrawnShapes *shapes, Collection *c, const char *file, DrawnShape shape);
 
-// Adds `item` with the boxes of the shapes, unless one was faulty, and leaves `shapes` as it started.
+// Adds `item` with the boxes of the shapes, unless one was invalid, and leaves `shapes` as it started.
 bool shapes_finish(DrawnShapes *shapes, Reading *r, Item item);

@@ -136,9 +136,9 @@ Paths tree_select(const Tree *tree, std::initializer_list<const char *> patterns
 Paths tree_top(Paths files)
 {
     auto depth = [](const char *path) { return (int)std::count(path, path + strlen(path), '/'); };
-    int least = INT_MAX;
-    for (int i = 0; i < files.count; i++) least = min_int(least, depth(files.items[i]));
-    files = paths_where(files, [=](const char *path) { return depth(path) == least; });
+    int minimum = INT_MAX;
+    for (int i = 0; i < files.count; i++) minimum = min_int(minimum, depth(files.items[i]));
+    files = paths_where(files, [=](const char *path) { return depth(path) == minimum; });
     return {files.items, (int)(std::unique(files.items, files.items + files.count, file_same) - files.items)};
 }
 

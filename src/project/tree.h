@@ -60,7 +60,7 @@ typedef std::tuple<uint64_t, uint64_t, std::string_view> FilePlace;
 FilePlace place_of(const char *path);
 
 struct PlaceSet {
-    FilePlace *places;  // sorted; null after a fault
+    FilePlace *places;  // sorted; null after an error
     int count;
 };
 PlaceSet places_of(const Tree *tree, Paths files);
@@ -75,13 +75,13 @@ Split tree_split(const Tree *tree, const char *path, bool folders_only);
 // the root, then as written, and then without more and more of its leading folders.
 const char *tree_locate(const Tree *tree, const char *written, const char *naming_file);
 
-// A copy for tree_has_stem. Its items are null after a fault.
+// A copy for tree_has_stem. Its items are null after an error.
 Paths tree_sort_by_stem(const Tree *tree, Paths paths);
 
 // Whether such a copy holds a file with the stem of `path`.
 bool tree_has_stem(Paths by_stem, const char *path);
 
-// Its entries are null after a fault.
+// Its entries are null after an error.
 FileIndex tree_index(const Tree *tree, Paths files);
 
 // Among the files with the stem of `written`, the one that fits best. Null if there is none, or if another fits as

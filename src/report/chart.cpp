@@ -11,7 +11,7 @@ constexpr float LINE_RADIUS = 1.1f, DOT_RADIUS = 3.5f;
 constexpr Ink GRID = {{226, 230, 236}}, FIGURES = {{100, 110, 125}}, TITLE = {{20, 28, 40}};
 
 // A line with round ends. A pixel takes as much of the colour as the line covers of it.
-static void draw_line(Image *image, PlotPoint a, PlotPoint b, float radius, const uint8_t colour[3])
+static void draw_line(Image *image, PlotPoint a, PlotPoint b, float radius, const uint8_t color[3])
 {
     float dx = b.x - a.x, dy = b.y - a.y, length_squared = max_float(dx * dx + dy * dy, 1e-6f);
     int reach = (int)radius + 2;
@@ -25,7 +25,7 @@ static void draw_line(Image *image, PlotPoint a, PlotPoint b, float radius, cons
             float off_x = from_x - along * dx, off_y = from_y - along * dy;
             float cover = clamp_float(radius + 0.5f - sqrtf(off_x * off_x + off_y * off_y), 0, 1);
             uint8_t *pixel = image->pixels + ((size_t)y * image->w + x) * 3;
-            for (int c = 0; c < 3; c++) pixel[c] += (int)(cover * (float)(colour[c] - pixel[c]));
+            for (int c = 0; c < 3; c++) pixel[c] += (int)(cover * (float)(color[c] - pixel[c]));
         }
     }
 }
@@ -49,9 +49,9 @@ static void draw_plot(Image *image, const Plot *plot, int panel_top)
     }
     for (int i = 0; i < plot->count; i++) {
         PlotPoint point = in_pixels(plot->points[i]);
-        const uint8_t *colour = i < plot->grey ? PLOT_GREY : plot->colour;
-        if (i > 0 && i != plot->grey) draw_line(image, in_pixels(plot->points[i - 1]), point, LINE_RADIUS, colour);
-        if (plot_has_dots(plot)) draw_line(image, point, point, DOT_RADIUS, colour);
+        const uint8_t *color = i < plot->grey ? PLOT_GREY : plot->color;
+        if (i > 0 && i != plot->grey) draw_line(image, in_pixels(plot->points[i - 1]), point, LINE_RADIUS, color);
+        if (plot_has_dots(plot)) draw_line(image, point, point, DOT_RADIUS, color);
     }
     draw_text(image, LEFT + GAP, top + GAP, DOT, plot->note, FIGURES);
 }

@@ -19,10 +19,10 @@ void html_text(FILE *out, const char *text)
 }
 
 template <typename Place>
-static void write_curve(FILE *out, const Plot *plot, int first, int end, const uint8_t colour[3], Place place)
+static void write_curve(FILE *out, const Plot *plot, int first, int end, const uint8_t color[3], Place place)
 {
     if (first == end) return;
-    fprintf(out, "<g color='#%02x%02x%02x'><polyline points='", colour[0], colour[1], colour[2]);
+    fprintf(out, "<g color='#%02x%02x%02x'><polyline points='", color[0], color[1], color[2]);
     for (int i = first; i < end; i++) fprintf(out, "%.1f,%.1f ", place(i).x, place(i).y);
     fputs("'/>", out);
     for (int i = first; plot_has_dots(plot) && i < end; i++)
@@ -47,7 +47,7 @@ void html_plot(FILE *out, const Plot *plot, int w, int h, const char *x_title, c
             x_title, y(0.5f), y_title);
     auto place = [=](int i) { return PlotPoint{x(plot->points[i].x), y(plot->points[i].y)}; };
     write_curve(out, plot, 0, plot->grey, PLOT_GREY, place);
-    write_curve(out, plot, plot->grey, plot->count, plot->colour, place);
+    write_curve(out, plot, plot->grey, plot->count, plot->color, place);
     fputs("</svg>\n", out);
 }
 

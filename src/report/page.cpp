@@ -119,8 +119,8 @@ static void write_class(FILE *out, const char *name, const ClassScore *score)
     fputs("<figure><figcaption><b>", out);
     write_name(out, name);
     fprintf(out, "</b> AP %.2f%%<br><small>%d labels, precision %.2f, recall %.2f</small></figcaption>\n",
-            100 * score->ap, score->truths, (double)score->true_positives / max_int(predictions, 1),
-            (double)score->true_positives / max_int(score->truths, 1));
+            100 * score->ap, score->gt_boxes, (double)score->true_positives / max_int(predictions, 1),
+            (double)score->true_positives / max_int(score->gt_boxes, 1));
     Plot plot = plot_precision(score->precision, CURVE_POINTS);
     html_plot(out, &plot, 260, 220, "recall", "precision");
     fputs("</figure>\n", out);
@@ -138,7 +138,7 @@ static void write_classes(FILE *out, const RunFacts *run, const ErrorAnalysis *a
         fprintf(out, " Classes without labels (%d) have no curve, and do not count in the mAP.", unlabelled);
     fputs("</p>\n<div class='grid classes'>\n", out);
     for (int c = 0; c < classes; c++)
-        if (scores[c].truths) write_class(out, run->names[c], &scores[c]);
+        if (scores[c].gt_boxes) write_class(out, run->names[c], &scores[c]);
     fputs("</div>\n", out);
 }
 
@@ -185,14 +185,14 @@ static void write_confusion_row(FILE *out, const ErrorAnalysis *analysis, const 
 
 static void write_confusion(FILE *out, const RunFacts *run, const ErrorAnalysis *analysis)
 {
-    constexpr int MOST_AT_FULL_SIZE = 24;
+    constexpr int MAX_AT_FULL_SIZE = 24;
     UsedPlaces used = used_places(analysis);
     fprintf(
         out,
         "<h2>Confusion matrix</h2>\n<p>Rows are labels and columns predictions, shaded by their share of the row. "
         "The last column holds the labels that got no prediction, and the last row the predictions that had no label "
         "left.</p>\n<div class=scroll><table%s>\n<thead><tr><th></th>",
-        used.count > MOST_AT_FULL_SIZE ? " class=dense" : "");
+        used.count > MAX_AT_FULL_SIZE ? " class=dense" : "");
     for (int i = 0; i < used.count; i++) {
         fputs("<th><span>", out);
         write_place(out, run, analysis, used.places[i]);

@@ -17,9 +17,9 @@ static void add_tick(PlotAxis *axis, double place, const char *format, double va
 // From 0 to `end`, in steps of 1, 2 or 5 times a power of ten.
 static PlotAxis linear_axis(double end, const char *format)
 {
-    constexpr int MOST_STEPS = 8;
+    constexpr int MAX_STEPS = 8;
     double step = 1;
-    for (int i = 0; end / step > MOST_STEPS; i++) step *= i % 3 == 1 ? 2.5 : 2;
+    for (int i = 0; end / step > MAX_STEPS; i++) step *= i % 3 == 1 ? 2.5 : 2;
     PlotAxis axis = {};
     for (int i = 0; i * step <= end; i++) add_tick(&axis, i * step / end, format, i * step);
     return axis;
@@ -37,31 +37,32 @@ static double rung(const Ladder *ladder, int index)
     return ladder->factors[index - decade * ladder->count] * pow(10, decade);
 }
 
-// It spans the logarithms from `*least` to `*most`, which move outward to the rungs of the finest ladder that has room.
-static PlotAxis logarithmic_axis(float *least, float *most)
+// It spans the logarithms from `*minimum` to `*maximum`, which move outward to the rungs of the finest ladder that has
+// room.
+static PlotAxis logarithmic_axis(float *minimum, float *maximum)
 {
-    constexpr int MOST_STEPS = 9;
+    constexpr int MAX_STEPS = 9;
     static const Ladder LADDERS[] = {{6, {1, 1.5, 2, 3, 5, 7}}, {3, {1, 2, 5}}, {1, {1}}};
     const Ladder *ladder = LADDERS;
     auto height = [&](int index) { return (float)log10(rung(ladder, index)); };
     int low, high;
     for (;; ladder++) {
-        for (low = (int)floorf(*least) * ladder->count; height(low + 1) <= *least;) low++;
-        for (high = low + 1; height(high) < *most;) high++;
-        if (high - low <= MOST_STEPS || ladder->count == 1) break;
+        for (low = (int)floorf(*minimum) * ladder->count; height(low + 1) <= *minimum;) low++;
+        for (high = low + 1; height(high) < *maximum;) high++;
+        if (high - low <= MAX_STEPS || ladder->count == 1) break;
     }
-    *least = height(low), *most = height(high);
+    *minimum = height(low), *maximum = height(high);
     PlotAxis axis = {};
-    for (int i = low; i <= high; i += (int)ceil_div(high - low, MOST_STEPS))
-        add_tick(&axis, (height(i) - *least) / (*most - *least), "%g", rung(ladder, i));
+    for (int i = low; i <= high; i += (int)ceil_div(high - low, MAX_STEPS))
+        add_tick(&axis, (height(i) - *minimum) / (*maximum - *minimum), "%g", rung(ladder, i));
     return axis;
 }
 
 // `point(i)` gives the i-th of `count` points, whose y is not finite if it is to be left out.
 template <typename Point>
-static void add_points(Plot *plot, int count, Point point, int room = PLOT_POINTS)
+static void add_points(Plot *plot, int count, Point point, int capacity = PLOT_POINTS)
 {
-    int groups = min_int(count, room);
+    int groups = min_int(count, capacity);
     for (int64_t group = 0; group < groups; group++) {
         double x = 0, y = 0, used = 0;
         for (int64_t i = group * count / groups; i < (group + 1) * count / groups; i++)
@@ -78,16 +79,16 @@ static float last_iteration(const RunHistory *h)
 
 Plot plot_loss(const RunHistory *h)
 {
-    float end = last_iteration(h), least = INFINITY, most = -INFINITY;
+    float end = last_iteration(h), minimum = INFINITY, maximum = -INFINITY;
     Plot plot = {"Average loss", {0x25, 0x63, 0xeb}, linear_axis(end, "%.0f"), {}, {}, 0};
     add_points(&plot, h->row_count, [=](int i) {
         return PlotPoint{(float)h->rows[i].iteration / end, log10f(h->rows[i].average_loss)};
     });
     if (plot.count == 0) return plot;
     for (int i = 0; i < plot.count; i++)
-        least = min_float(least, plot.points[i].y), most = max_float(most, plot.points[i].y);
-    plot.y = logarithmic_axis(&least, &most);
-    for (int i = 0; i < plot.count; i++) plot.points[i].y = (plot.points[i].y - least) / (most - least);
+        minimum = min_float(minimum, plot.points[i].y), maximum = max_float(maximum, plot.points[i].y);
+    plot.y = logarithmic_axis(&minimum, &maximum);
+    for (int i = 0; i < plot.count; i++) plot.points[i].y = (plot.points[i].y - minimum) / (maximum - minimum);
     const HistoryRow *last = &h->rows[h->row_count - 1];
     snprintf(plot.title, sizeof plot.title, "Average loss: %.4g at iteration %d", last->average_loss, last->iteration);
     return plot;

@@ -22,7 +22,7 @@ struct PlotPoint {
 
 struct Plot {
     char title[128];  // ASCII, with the latest figures
-    uint8_t colour[3];
+    uint8_t color[3];
     PlotAxis x, y;
     PlotPoint points[PLOT_POINTS];  // of a longer curve, the means of neighbours
     int count;

@@ -44,18 +44,18 @@ struct Report {
 // A file that cannot be carried on is kept, since it is about to be replaced.
 static void read_metrics(Report *r, int done, Error *err)
 {
-    Error fault = {};
+    Error error = {};
     // Version 1 counted a class without labels as 0, so its mAP is on a scale of its own.
     const char *first_metric = r->run.classifies ? r->run.metric.name : "mAP over all classes";
     if (done == 0 || !file_exists(r->file.path) ||
-        history_read(&r->history, r->file.path, done, first_metric, &r->arena, &fault))
+        history_read(&r->history, r->file.path, done, first_metric, &r->arena, &error))
         return;
     const char *aside = file_backup_path(r->file.path, &r->arena, err);
     if (!aside) return;
     if (rename(r->file.path, aside) != 0)
-        fail(err, "%s\n  nor can it be renamed: %s", fault.message, strerror(errno));
+        fail(err, "%s\n  nor can it be renamed: %s", error.message, strerror(errno));
     else
-        warn("%s\n  the rows before that go on, and the old file is kept as %s", fault.message, text_show(aside).text);
+        warn("%s\n  the rows before that go on, and the old file is kept as %s", error.message, text_show(aside).text);
 }
 
 Report *report_open(const ReportPaths *paths, const RunFacts *run, int done, Error *err)
@@ -91,31 +91,31 @@ static RunHistory history_now(Report *r)
     return history;
 }
 
-static void warn_once(Report *r, const Error *fault)
+static void warn_once(Report *r, const Error *error)
 {
-    if (failed(fault) && !r->warned.exchange(true))
-        warn("%s\n  the run's metrics and report may be out of date; training is not affected", fault->message);
+    if (failed(error) && !r->warned.exchange(true))
+        warn("%s\n  the run's metrics and report may be out of date; training is not affected", error->message);
 }
 
 void report_write_metrics(Report *r)
 {
-    Error fault = {};
+    Error error = {};
     pthread_mutex_lock(&r->file_lock);
     RunHistory history = history_now(r);
-    history_write(&history, &r->file, &fault);
+    history_write(&history, &r->file, &error);
     pthread_mutex_unlock(&r->file_lock);
-    warn_once(r, &fault);
+    warn_once(r, &error);
 }
 
 static void draw(Report *r)
 {
-    Error fault = {};
+    Error error = {};
     double start = seconds_now();
     RunHistory history = history_now(r);
     Plot plots[] = {plot_loss(&history), plot_scores(&history, r->run.metric)};
-    chart_save(r->paths.chart, plots, history.score_count ? 2 : 1, &fault);
-    page_save(r->paths.page, &r->run, &history, r->shown.images ? &r->shown : nullptr, &fault);
-    warn_once(r, &fault);
+    chart_save(r->paths.chart, plots, history.score_count ? 2 : 1, &error);
+    page_save(r->paths.page, &r->run, &history, r->shown.images ? &r->shown : nullptr, &error);
+    warn_once(r, &error);
     r->next_drawing = start + std::max(SECONDS_BETWEEN_DRAWINGS, (seconds_now() - start) / DRAWING_SHARE);
 }
 

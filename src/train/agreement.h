@@ -3,6 +3,6 @@
 
 #include "train/start.h"
 
-// All ranks, with `err` holding any faults of their inputs. Returns whether none has one, and all have the same build,
-// flags and files. Faults go to rank 0.
+// All ranks, with `err` holding any errors of their inputs. Returns whether none has one, and all have the same build,
+// flags and files. Errors go to rank 0.
 bool rank_check(const TrainOptions *options, const Inputs *inputs, const Resume *resume, Hardware hardware, Error *err);

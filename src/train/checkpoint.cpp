@@ -38,7 +38,7 @@ bool checkpoints_open(Checkpoints *c, const Network *net, const DataFile *data, 
                       : net->classifies || net->settings.schedule.max_batches < 10000 ? 1000
                                                                                       : 10000;
     c->last_every = data->save_last ? data->save_last : 100;
-    c->least_seconds_between_last = data->save_last ? 0 : DEFAULT_SECONDS_BETWEEN_LAST;
+    c->min_seconds_between_last = data->save_last ? 0 : DEFAULT_SECONDS_BETWEEN_LAST;
     c->last_time = seconds_now();
     return open_snapshot(c, arena, err);
 }
@@ -66,7 +66,7 @@ int checkpoints_due(const Checkpoints *c, int iteration)
 {
     int tags = iteration % c->number_every == 0 ? TAG_NUMBER : 0;
     if (iteration == c->net->settings.schedule.max_batches) return tags | TAG_LAST | TAG_FINAL;
-    bool rested = c->failing || seconds_now() - c->last_time >= c->least_seconds_between_last;
+    bool rested = c->failing || seconds_now() - c->last_time >= c->min_seconds_between_last;
     return tags || (iteration % c->last_every == 0 && rested) ? tags | TAG_LAST : 0;
 }
 
@@ -138,9 +138,9 @@ static void *write_or_warn(void *argument)
 {
     const CheckpointSave *save = (const CheckpointSave *)argument;
     if (save != save->checkpoints->saves) pthread_join(save[-1].writer, nullptr);
-    Error fault = {};
-    if (!write_tags(save->checkpoints, &save->state, save->tags, &fault))
-        warn("%s\n  training goes on, and will try again", fault.message);
+    Error error = {};
+    if (!write_tags(save->checkpoints, &save->state, save->tags, &error))
+        warn("%s\n  training goes on, and will try again", error.message);
     return nullptr;
 }
 
@@ -153,13 +153,13 @@ static void wait_for_writer(Checkpoints *c)
 // Tries once more what the next snapshot does not replace. The best score refers to the best weights, so they are kept.
 static void leave_snapshot(Checkpoints *c)
 {
-    Error warned_of = {}, no_room = {};
+    Error warned_of = {}, no_space = {};
     if (c->unsaved &= ~(TAG_LAST | TAG_EMA)) write_unsaved(c, &warned_of);
     int iteration = c->state.progress.iteration;
     if (c->unsaved & TAG_NUMBER) warn("the numbered checkpoint of iteration %d is given up", iteration);
     c->unsaved &= TAG_BEST;
-    if (!c->unsaved || c->best.params || keep_best(c, &no_room)) return;
-    warn("the best weights, of iteration %d, are given up: %s", iteration, no_room.message);
+    if (!c->unsaved || c->best.params || keep_best(c, &no_space)) return;
+    warn("the best weights, of iteration %d, are given up: %s", iteration, no_space.message);
     drop_kept_best(c);
     c->unsaved = 0;
 }

@@ -34,7 +34,7 @@ struct Checkpoints {
     Device *device;
     Report *report;                // set before the first save
     int number_every, last_every;  // iterations
-    double least_seconds_between_last, last_time;
+    double min_seconds_between_last, last_time;
     std::atomic<bool> failing;  // the last save failed, so the next need not wait for its time
 
     CheckpointSave saves[2];  // one before a score, and one after
@@ -69,5 +69,5 @@ bool checkpoints_snapshot(Checkpoints *c, Trainer *trainer, Error *err);
 // warning, and the next snapshot first tries once more. TAG_BEST is tried with every save until it succeeds.
 void checkpoints_save(Checkpoints *c, const RunState *state, int tags);
 
-// The same when training is over: it waits, and a failure is a fault.
+// The same when training is over: it waits, and a failure is an error.
 bool checkpoints_save_now(Checkpoints *c, const RunState *state, int tags, Error *err);

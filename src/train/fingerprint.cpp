@@ -31,8 +31,8 @@ static uint32_t augmentation_checksum(const Settings *settings)
     const Augmentation &a = settings->augmentation;
     uint32_t sum =
         checksum_of(0, settings->width, settings->height, a.jitter, a.resize, a.hue, a.saturation, a.exposure, a.flip,
-                    a.mosaic, a.mosaic_bound, a.letter_box, a.max_truths, a.random, a.resize_step, a.mixup, a.cutmix,
-                    a.blur, a.noise, a.cropping.least, a.cropping.most, a.cropping.aspect, a.cropping.angle);
+                    a.mosaic, a.mosaic_bound, a.letter_box, a.max_gt_boxes, a.random, a.resize_step, a.mixup, a.cutmix,
+                    a.blur, a.noise, a.cropping.minimum, a.cropping.maximum, a.cropping.aspect, a.cropping.angle);
     const float extras[] = {(float)a.flip_vertical, a.rotate, a.zoom, a.min_visible, a.mosaic_share, a.mosaic_until};
     for (int i = 0; i < COUNT_OF(extras); i++)
         if (extras[i] != 0) sum = checksum_of(sum, i, extras[i]);
@@ -56,8 +56,8 @@ uint32_t list_checksum(const Dataset *dataset)
     uint32_t sum = 0;
     for (const Sample *s = dataset->samples; s != dataset->samples + dataset->count; s++) {
         const char *name = path_name(s->path);
-        sum = checksum_of(checksum_add(sum, name, strlen(name)), s->w, s->h, s->truth_count);
-        for (const Truth *t = s->truths; t != s->truths + s->truth_count; t++)
+        sum = checksum_of(checksum_add(sum, name, strlen(name)), s->w, s->h, s->gt_count);
+        for (const GroundTruth *t = s->gt_boxes; t != s->gt_boxes + s->gt_count; t++)
             sum = checksum_of(sum, t->class_id, t->box.x, t->box.y, t->box.w, t->box.h);
     }
     return sum;

@@ -39,15 +39,15 @@ bool autobatch_measure(const Network *net, const MicroBatchSpec *spec, Hardware 
     return ok;
 }
 
-bool autobatch_choose(const Network *net, MicroBatchSpec spec, Hardware hardware, size_t room, int most_images,
+bool autobatch_choose(const Network *net, MicroBatchSpec spec, Hardware hardware, size_t budget, int max_images,
                       Autobatch *autobatch, Error *err)
 {
     int batch = settings_batch(&net->settings) / ranks_count(spec.ranks), mini_batch = net->settings.mini_batch;
     while (batch % mini_batch) mini_batch--;
-    for (spec.images = clamp_int(most_images, 1, batch);; spec.images--) {
+    for (spec.images = clamp_int(max_images, 1, batch);; spec.images--) {
         spec.mini_batch = min_int(mini_batch, spec.images);
         if (batch % spec.images || spec.images % spec.mini_batch) continue;
         if (!autobatch_measure(net, &spec, hardware, autobatch, err)) return false;
-        if (autobatch_fits(autobatch, room) || spec.images == 1) return true;
+        if (autobatch_fits(autobatch, budget) || spec.images == 1) return true;
     }
 }

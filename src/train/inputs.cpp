@@ -27,13 +27,13 @@ static void read_valid(Inputs *in, ValidUse use, DatasetRules rules, Pool *pool,
         dataset_read_difficult(data, &in->valid, &rules, pool, &in->arena, &in->difficult, err);
 }
 
-// Each reader gets an Error of its own, because some take an earlier fault for theirs.
+// Each reader gets an Error of its own, because some take an earlier error for theirs.
 static void read_lists(Inputs *in, const InputOptions *options, Pool *pool, Error *err)
 {
     Error names = {}, train = {}, valid = {};
     ClassCount classes = {in->net.classes, in->net.cfg, in->net.classes_line};
     if (options->classifier && !classes_read(&in->data, classes, &in->arena, &in->labels, &in->names, &names)) {
-        in->lists_faulty = true;  // without labels no list can be read
+        in->lists_invalid = true;  // without labels no list can be read
         fail_with(err, &names);
         return;
     }
@@ -44,11 +44,11 @@ static void read_lists(Inputs *in, const InputOptions *options, Pool *pool, Erro
     rules.labels = in->labels;
     rules.labelled = true;
     rules.skip_bad = options->skip_bad;
-    in->lists_faulty = !dataset_read(&in->data, "train", in->data.train, &rules, pool, &in->arena, &in->train, &train);
-    raise_max_truths(&in->net, &in->train);
-    if (!in->lists_faulty) check_anchor_coverage(&in->net, &in->train, options->skip_bad ? nullptr : &train);
+    in->lists_invalid = !dataset_read(&in->data, "train", in->data.train, &rules, pool, &in->arena, &in->train, &train);
+    raise_max_gt_boxes(&in->net, &in->train);
+    if (!in->lists_invalid) check_anchor_coverage(&in->net, &in->train, options->skip_bad ? nullptr : &train);
     read_valid(in, options->valid, rules, pool, &valid);
-    in->lists_faulty |= failed(&valid);
+    in->lists_invalid |= failed(&valid);
     for (const Error *part : {&names, &train, &valid}) fail_with(err, part);
 }
 
@@ -107,7 +107,7 @@ static void find_damage(const Network *net, const Sample *samples, int count, Po
     if (bar.shown) fputs("\r\033[K", stderr);
 }
 
-// Only the first few faults are shown, so those images are decoded again for their messages.
+// Only the first few errors are shown, so those images are decoded again for their messages.
 static void report_damage(const Network *net, const Dataset *dataset, const bool *damaged, bool skip_bad, Arena *arena,
                           Error *err)
 {

@@ -5,7 +5,7 @@
 #include "dist/ranks.h"
 #include "net/network.h"
 
-// Start from `Inputs inputs = {};`. After a fault the data sets hold the images that had none.
+// Start from `Inputs inputs = {};`. After an error the data sets hold the images that had none.
 struct Inputs {
     Arena arena;
     Network net;
@@ -13,7 +13,7 @@ struct Inputs {
     DataFile data;
     const char **names, **labels;  // only a classifier has labels
     Dataset train, valid, difficult;
-    bool lists_faulty;
+    bool lists_invalid;
 };
 
 enum ValidUse {
@@ -29,7 +29,7 @@ struct InputOptions {
     bool saves = true;  // the backup folder must be writable
 };
 
-// Whatever can be checked is, so that all faults are reported in one go. Only pixels are left to the next function, or
+// Whatever can be checked is, so that all errors are reported in one go. Only pixels are left to the next function, or
 // to the image cache that decodes them.
 bool inputs_read(Inputs *inputs, const InputOptions *options, Pool *pool, Error *err);
 

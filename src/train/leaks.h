@@ -11,5 +11,5 @@ struct Leaks {
     bool intended;
 };
 
-// A leak that is not intended is a fault. Under `skip_bad` such images leave `valid` and `difficult` instead.
+// A leak that is not intended is an error. Under `skip_bad` such images leave `valid` and `difficult` instead.
 bool leaks_check(Inputs *in, bool skip_bad, Pool *pool, Leaks *leaks, Error *err);

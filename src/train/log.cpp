@@ -9,7 +9,7 @@
 #include "train/update.h"
 
 // More than it takes fp16's loss scale to fall from its most to its least.
-constexpr int MOST_BAD_IN_A_ROW = 30;
+constexpr int MAX_BAD_IN_A_ROW = 30;
 
 // An overflow or two is how fp16 finds its loss scale.
 constexpr int FP16_QUIET_SKIPS = 8;
@@ -69,7 +69,7 @@ static bool watch(const TrainLog *log, const Outcome *o, Progress *progress, Err
              "while that lasts",
              o->iteration, gradient_was_bad(o) ? "gradient" : "loss", bad_layer(net, o));
     bool ends_badly = o->iteration == net->settings.schedule.max_batches && bad > alarming_count(log);
-    if (bad < MOST_BAD_IN_A_ROW && !ends_badly) return true;
+    if (bad < MAX_BAD_IN_A_ROW && !ends_badly) return true;
     return fail(err,
                 "training has diverged: up to iteration %d, %d in a row had a NaN or infinite loss or gradient, the "
                 "last in layer %d, at a learning rate of %g; lower learning_rate or lengthen burn_in in %s",

@@ -10,7 +10,7 @@
 #include "base/text.h"
 #include "formats/weights.h"
 
-constexpr size_t MOST_STATE_BYTES = 16384 * MIB;
+constexpr size_t MAX_STATE_BYTES = 16384 * MIB;
 
 struct SiblingPath {
     char text[PATH_MAX + 16];  // one that is too long stays too long
@@ -69,7 +69,7 @@ static bool read_state(const char *path, const char *weights, Arena *arena, RunS
     char *bytes;
     size_t size;
     FileChecksum sum;
-    if (!file_read(path, MOST_STATE_BYTES, arena, &bytes, &size, err) ||
+    if (!file_read(path, MAX_STATE_BYTES, arena, &bytes, &size, err) ||
         !state_decode(bytes, size, text_show(path).text, state, err) || !checksum_file(weights, &sum, err))
         return false;
     return state->weights_checksum == sum.crc ||

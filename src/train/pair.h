@@ -13,5 +13,5 @@ bool checkpoint_files_save(const char *weights, const Network *net, const float 
 // Completes or undoes a checkpoint_files_save that was cut off. No other may be running.
 void checkpoint_files_recover(const char *weights);
 
-// Reads the state that belongs to `weights`. `*path` is its file, or null if there is none, which is no fault.
+// Reads the state that belongs to `weights`. `*path` is its file, or null if there is none, which is no error.
 bool checkpoint_files_read_state(const char *weights, Arena *arena, RunState *state, const char **path, Error *err);

@@ -61,7 +61,7 @@ struct Shard {
     ErrorAnalysis analysis;
 };
 
-// Nothing is merged until all has been sent. A fault here is the host's memory running out, amid the exchange.
+// Nothing is merged until all has been sent. An error here is the host's memory running out, amid the exchange.
 bool eval_reduce_map(Ranks *ranks, const Dataset *whole, MapAccumulator *accumulator, ErrorAnalysis *analysis,
                      Error *err)
 {

@@ -1,4 +1,4 @@
-// `-show_imgs`: the first training samples as the network gets them, with their truths drawn in.
+// `-show_imgs`: the first training samples as the network gets them, with their ground truths drawn in.
 #pragma once
 
 #include "train/trainer.h"

@@ -102,7 +102,7 @@ bool resume_read(Resume *s, const TrainOptions *options, Inputs *in, Error *err)
     const Progress &stored = s->stored.progress;
     uint64_t batch = batch_of(asked), last = net->settings.schedule.max_batches;
     uint64_t done = s->path ? stored.iteration : options->clear ? 0 : net->seen / batch;
-    bool own_end = s->path && done == last && (in->lists_faulty || asked.list == s->stored.asked.list);
+    bool own_end = s->path && done == last && (in->lists_invalid || asked.list == s->stored.asked.list);
     if (done >= last && !own_end)
         return fail(
             err,
@@ -175,7 +175,7 @@ static bool ask_for_plan(const Resume *s, Device *device, TrainerOptions *option
     if (options->precision == PRECISION_DEFAULT && suits) options->precision = PRECISIONS[plan.type];
     if (options->precision != PRECISIONS[plan.type] || !same_batch(s->stored.asked, s->state.asked)) return false;
     if (plan.other_ranks != ranks_count(options->ranks) - 1) return false;
-    if (s->stored.asked.augmentation == s->state.asked.augmentation) options->most_images = plan.images;
+    if (s->stored.asked.augmentation == s->state.asked.augmentation) options->max_images = plan.images;
     return !*s->stored.tuning || device->adopt_tuning(device, s->stored.tuning, err);
 }
 
@@ -229,7 +229,7 @@ bool resume_open_trainer(Resume *s, const TrainOptions *options, Inputs *in, Dev
     TrainerOptions wish = {options->precision,  progress->seed, sizes, count, 0, reserve, false,
                            s->state.adam_since, options->ranks};
     bool adopted = s->path && ask_for_plan(s, device, &wish, err);
-    ranks_broadcast(options->ranks, 0, &wish.precision, sizeof wish.precision);  // their cards may differ
+    ranks_broadcast(options->ranks, 0, &wish.precision, sizeof wish.precision);  // their GPUs may differ
     if (failed(err) || !trainer_open(t, &in->net, device, &wish, err)) return false;
     const char *tuning = device->tuning(device, &in->arena, err);
     if (!tuning) return false;

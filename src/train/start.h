@@ -13,7 +13,7 @@ struct Resume {
     bool finished;     // it is this run's own last checkpoint, and nothing is left to do
 };
 
-// Gives the network its parameters. It needs no device, and works although the lists had faults.
+// Gives the network its parameters. It needs no device, and works although the lists had errors.
 bool resume_read(Resume *resume, const TrainOptions *options, Inputs *inputs, Error *err);
 
 // What resume_read finds for a run without WEIGHTS, whatever `err` holds already.

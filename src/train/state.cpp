@@ -8,15 +8,15 @@
 #include "plan/tensor.h"
 
 // Far beyond any run, and far from where counts overflow.
-constexpr uint64_t MOST_SEEN = (uint64_t)1 << 56;
-constexpr int MOST_BAD_IN_A_ROW = 1 << 20;
+constexpr uint64_t MAX_SEEN = (uint64_t)1 << 56;
+constexpr int MAX_BAD_IN_A_ROW = 1 << 20;
 
 static bool progress_is_possible(const Progress &p)
 {
     const GradScaler &scaler = p.scaler;
-    return p.seen <= MOST_SEEN && p.best_map >= 0 && isfinite(p.best_map) && p.iteration > 0 &&
+    return p.seen <= MAX_SEEN && p.best_map >= 0 && isfinite(p.best_map) && p.iteration > 0 &&
            p.iteration < INT32_MAX && p.scored_at >= 0 && p.scored_at <= p.iteration && isfinite(p.average_loss) &&
-           p.bad_in_a_row >= 0 && p.bad_in_a_row <= MOST_BAD_IN_A_ROW && scaler.loss_scale > 0 &&
+           p.bad_in_a_row >= 0 && p.bad_in_a_row <= MAX_BAD_IN_A_ROW && scaler.loss_scale > 0 &&
            isfinite(scaler.loss_scale) && scaler.clean_updates >= 0 && scaler.clean_updates < INT32_MAX &&
            scaler.overflow == 0 && scaler.skipped >= 0;
 }

@@ -19,11 +19,11 @@ static void fill_feed(const Network *net, Feed feed)
     Random random = {1};
     float *planes = (float *)feed.input;
     for (int i = 0; i < IMAGES * net->settings.channels * SIDE * SIDE; i++) planes[i] = random_float(&random, 0, 1);
-    for (int image = 0; image <= IMAGES; image++) feed.first_truth[image] = image * BOXES_PER_IMAGE;
+    for (int image = 0; image <= IMAGES; image++) feed.first_gt[image] = image * BOXES_PER_IMAGE;
     for (int i = 0; i < IMAGES * BOXES_PER_IMAGE; i++) {
         Box box = {random_float(&random, 0.3f, 0.7f), random_float(&random, 0.3f, 0.7f),
                    random_float(&random, 0.1f, 0.6f), random_float(&random, 0.1f, 0.6f)};
-        feed.truths[i] = {box, i % net->classes};
+        feed.gt_boxes[i] = {box, i % net->classes};
     }
 }
 

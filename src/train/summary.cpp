@@ -17,8 +17,8 @@ static Count *count_classes(const Dataset *dataset, int classes, Arena *arena, E
 {
     Count *counts = ARENA_NEW(arena, Count, classes, err);
     for (const Sample *s = dataset->samples; counts && s != dataset->samples + dataset->count; s++)
-        for (int i = 0; i < s->truth_count; i++) {
-            Count *count = &counts[s->truths[i].class_id];
+        for (int i = 0; i < s->gt_count; i++) {
+            Count *count = &counts[s->gt_boxes[i].class_id];
             *count = {count->boxes + 1, count->images + (count->last != s), s};
         }
     return counts;
@@ -28,8 +28,8 @@ static void print_list(const char *key, const Dataset *dataset)
 {
     long long boxes = 0, background = 0;
     for (int i = 0; i < dataset->count; i++) {
-        boxes += dataset->samples[i].truth_count;
-        background += dataset->samples[i].truth_count == 0;
+        boxes += dataset->samples[i].gt_count;
+        background += dataset->samples[i].gt_count == 0;
     }
     if (dataset->count > 0)
         printf("%s: %d images, %lld boxes, %lld images without a box (%s)\n", key, dataset->count, boxes, background,
@@ -51,7 +51,7 @@ template <typename Visit>
 static void for_each_box(const Network *net, const Dataset *dataset, Visit visit)
 {
     for (const Sample *s = dataset->samples; s != dataset->samples + dataset->count; s++)
-        for (int i = 0; i < s->truth_count; i++) visit(input_size(&net->settings, s, s->truths[i].box));
+        for (int i = 0; i < s->gt_count; i++) visit(input_size(&net->settings, s, s->gt_boxes[i].box));
 }
 
 // Of the result only the anchors count; they are in pixels.

@@ -34,7 +34,7 @@ struct Run {
     int shown;        // images
     double deadline;  // seconds_now
     bool begun, over;
-    bool together;  // all ranks know of the fault that ends the run, so none is left waiting
+    bool together;  // all ranks know of the error that ends the run, so none is left waiting
 };
 
 // ---------------------------------------------------------------- before the first iteration
@@ -54,7 +54,7 @@ static bool read_inputs(Run *r, Error *err)
     Error weights = {};
     if (inputs_read(&r->in, &options, r->device->pool, err))
         leaks_check(&r->in, o->skip_bad, r->device->pool, &r->leaks, err);
-    if (r->in.lists_faulty)  // otherwise the image caches will decode them
+    if (r->in.lists_invalid)  // otherwise the image caches will decode them
         for (const Dataset *dataset : {&r->in.train, &r->in.valid})
             inputs_decode(&r->in.net, dataset, o->skip_bad, r->device->pool, err);
     if (r->in.has_net && !resume_read(&r->start, o, &r->in, &weights)) fail_with(err, &weights);
@@ -67,11 +67,12 @@ static ImageCacheOptions image_cache_budgets(const Run *r, double share_of_free,
 {
     size_t limit = r->options->cache_limited ? (size_t)((double)r->options->cache_limit * share_of_limit) : SIZE_MAX;
     bool gpu = r->device->hardware.backend == BACKEND_GPU;
-    ImageCacheOptions rooms = {};
-    rooms.device_room = gpu ? std::min(limit, (size_t)((double)device_memory_budget(r->device) * share_of_free)) : 0;
+    ImageCacheOptions budgets = {};
+    budgets.device_budget =
+        gpu ? std::min(limit, (size_t)((double)device_memory_budget(r->device) * share_of_free)) : 0;
     size_t host = host_memory_budget(r->device) / (r->ranks ? r->ranks->locals : 1);
-    rooms.host_room = std::min(limit - rooms.device_room, (size_t)((double)host * share_of_free));
-    return rooms;
+    budgets.host_budget = std::min(limit - budgets.device_budget, (size_t)((double)host * share_of_free));
+    return budgets;
 }
 
 static bool open_images(Run *r, Error *err)
@@ -82,7 +83,7 @@ static bool open_images(Run *r, Error *err)
     if (r->options->map && !validation_open(&r->validation, &r->in, r->options, &r->trainer.executor,
                                             image_cache_budgets(r, valid_share, valid_share), err))
         return false;
-    ImageCacheOptions rooms = image_cache_budgets(r, 0.5, 1 - valid_share);
+    ImageCacheOptions budgets = image_cache_budgets(r, 0.5, 1 - valid_share);
     int64_t seen = (int64_t)r->state.progress.seen, first = seen + (int64_t)ranks_index(r->ranks) * spec->images;
     LoaderOptions options = {settings->augmentation,
                              r->state.progress.seed,
@@ -90,8 +91,8 @@ static bool open_images(Run *r, Error *err)
                              spec->images,
                              settings_pixel_format(settings),
                              max_int(spec->w, spec->h),
-                             rooms.device_room,
-                             rooms.host_room,
+                             budgets.device_budget,
+                             budgets.host_budget,
                              r->options->skip_bad};
     if (double share = settings->augmentation.mosaic_until; share > 0) {
         int64_t last = llround(share * settings->schedule.max_batches);
@@ -204,7 +205,7 @@ static bool submit_micro_batch(Run *r, int iteration, Error *err)
     Size size = schedule_size(settings, first->seed, iteration);
     Feed feed = trainer_feed(&r->trainer);
     double start = seconds_now();
-    loader_next(r->loader, size.w, size.h, (InputTransform *)feed.input, feed.first_truth, feed.truths, err);
+    loader_next(r->loader, size.w, size.h, (InputTransform *)feed.input, feed.first_gt, feed.gt_boxes, err);
     if (!all_ranks_ok(r, err)) {
         Error rescue = {};
         save_last(r, &rescue);

@@ -49,5 +49,5 @@ struct TrainOptions {
 };
 
 // `resume` is set if training has begun and not reached its end, whether it was stopped, has ended early or has failed.
-// Of several ranks, only the first reports a fault in the inputs. Any other fault ends the job without a return.
+// Of several ranks, only the first reports an error in the inputs. Any other error ends the job without a return.
 bool train_network(const TrainOptions *options, Device *device, ResumePoint *resume, Error *err);

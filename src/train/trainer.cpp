@@ -10,7 +10,7 @@
 #include "train/update.h"
 
 // `autobatch` is that of one image.
-static bool fail_to_fit(const Network *net, const Device *device, const Autobatch *autobatch, size_t room, Error *err)
+static bool fail_to_fit(const Network *net, const Device *device, const Autobatch *autobatch, size_t budget, Error *err)
 {
     Shape fitting = fitting_size(&net->settings, [&](int w, int h) {
         Settings settings = net->settings;
@@ -22,13 +22,13 @@ static bool fail_to_fit(const Network *net, const Device *device, const Autobatc
         spec.w = largest.w;
         spec.h = largest.h;
         Error ignored = {};
-        return autobatch_measure(net, &spec, device->hardware, &smaller, &ignored) && autobatch_fits(&smaller, room);
+        return autobatch_measure(net, &spec, device->hardware, &smaller, &ignored) && autobatch_fits(&smaller, budget);
     });
     size_t needed = autobatch->oversized ? 0 : executor_bytes(&autobatch->sizes);
-    return fail_out_of_memory(net, device, {autobatch->spec.w, autobatch->spec.h, needed, room}, fitting, err);
+    return fail_out_of_memory(net, device, {autobatch->spec.w, autobatch->spec.h, needed, budget}, fitting, err);
 }
 
-static void warn_of_split(const Network *net, const Device *device, const MicroBatchSpec *spec, size_t room)
+static void warn_of_split(const Network *net, const Device *device, const MicroBatchSpec *spec, size_t budget)
 {
     const Settings *settings = &net->settings;
     int ranks = ranks_count(spec->ranks), subdivisions = settings_batch(settings) / spec->mini_batch;
@@ -39,32 +39,32 @@ static void warn_of_split(const Network *net, const Device *device, const MicroB
     else
         warn("%s: a mini-batch of %d images does not fit into the %zu MiB that are free on the %s; training with "
              "subdivisions=%d, so that batch norm sees %d images at a time",
-             net->cfg, settings->mini_batch, room / MIB, device->name, subdivisions, spec->mini_batch);
+             net->cfg, settings->mini_batch, budget / MIB, device->name, subdivisions, spec->mini_batch);
 }
 
-// All ranks run as many images at once as the one with the least room.
+// All ranks run as many images at once as the one with the smallest budget.
 bool trainer_autobatch(const Network *net, Device *device, const TrainerOptions *options, Autobatch *autobatch,
                        Error *err)
 {
     Hardware hardware = device->hardware;
     MicroBatchSpec spec = {TYPE_F32,        true,          0, 0, options->sizes[0].w, options->sizes[0].h,
                            options->planar, options->ranks};
-    size_t room = device_memory_budget(device);
-    room -= std::min(room, options->reserve);
+    size_t budget = device_memory_budget(device);
+    budget -= std::min(budget, options->reserve);
 
     // More than one mini-batch at once would only cost the CPU memory.
-    int most = options->most_images              ? options->most_images
-               : hardware.backend == BACKEND_CPU ? net->settings.mini_batch
-                                                 : INT32_MAX;
+    int maximum = options->max_images               ? options->max_images
+                  : hardware.backend == BACKEND_CPU ? net->settings.mini_batch
+                                                    : INT32_MAX;
     if (!precision_type(options->precision, hardware, true, &spec.type, err) ||
-        !autobatch_choose(net, spec, hardware, room, most, autobatch, err))
+        !autobatch_choose(net, spec, hardware, budget, maximum, autobatch, err))
         return false;
-    if (!autobatch_fits(autobatch, room)) return fail_to_fit(net, device, autobatch, room, err);
-    int least = allreduce_min(spec.ranks, autobatch->spec.images);
-    room = allreduce_min(spec.ranks, clamp_int((int64_t)(room / MIB), 0, INT32_MAX)) * MIB;
-    if (least < autobatch->spec.images && !autobatch_choose(net, spec, hardware, SIZE_MAX, least, autobatch, err))
+    if (!autobatch_fits(autobatch, budget)) return fail_to_fit(net, device, autobatch, budget, err);
+    int minimum = allreduce_min(spec.ranks, autobatch->spec.images);
+    budget = allreduce_min(spec.ranks, clamp_int((int64_t)(budget / MIB), 0, INT32_MAX)) * MIB;
+    if (minimum < autobatch->spec.images && !autobatch_choose(net, spec, hardware, SIZE_MAX, minimum, autobatch, err))
         return false;
-    if (autobatch->spec.mini_batch < net->settings.mini_batch) warn_of_split(net, device, &autobatch->spec, room);
+    if (autobatch->spec.mini_batch < net->settings.mini_batch) warn_of_split(net, device, &autobatch->spec, budget);
     return true;
 }
 
@@ -111,7 +111,7 @@ static bool write_start(Trainer *t, Error *err)
            executor_set_params(executor, t->net->params, err);
 }
 
-// Rank 0 tunes for all, so that its state is enough to repeat the run. A rank with another model of card tunes anew.
+// Rank 0 tunes for all, so that its state is enough to repeat the run. A rank with another model of GPU tunes anew.
 static bool share_tuning(Trainer *t, Error *err)
 {
     Ranks *ranks = t->spec.ranks;
@@ -168,7 +168,7 @@ void trainer_close(Trainer *t)
 Feed trainer_feed(Trainer *t)
 {
     char *feed = t->slots[t->submitted % MICRO_BATCHES_IN_FLIGHT].feed;
-    return {feed + t->layout.input, (int *)(feed + t->layout.first_truth), (Truth *)(feed + t->layout.truths)};
+    return {feed + t->layout.input, (int *)(feed + t->layout.first_gt), (GroundTruth *)(feed + t->layout.gt_boxes)};
 }
 
 bool trainer_submit(Trainer *t, int iteration, uint64_t seen, Size size, Error *err)
@@ -181,7 +181,7 @@ bool trainer_submit(Trainer *t, int iteration, uint64_t seen, Size size, Error *
     *(MicroBatch *)slot->feed = {
         t->options.seed, seen + images_before,        iteration, images_before / t->spec.mini_batch,
         number == 0,     number == micro_batches - 1, rate,      0};
-    size_t used = t->layout.truths + trainer_feed(t).first_truth[t->spec.images] * sizeof(Truth);
+    size_t used = t->layout.gt_boxes + trainer_feed(t).first_gt[t->spec.images] * sizeof(GroundTruth);
     t->submitted++;
 
     const Size *sizes = t->options.sizes;

@@ -12,7 +12,7 @@ struct TrainerOptions {
     uint64_t seed;
     const Size *sizes;  // that micro-batches will have, the largest first
     int size_count;
-    int most_images;     // at once; 0 leaves it to the hardware
+    int max_images;      // at once; 0 leaves it to the hardware
     size_t reserve;      // device memory to leave for others
     bool planar;         // see MicroBatchSpec
     int adam_since = 0;  // the iteration after which Adam's means were last zero
@@ -22,8 +22,8 @@ struct TrainerOptions {
 // Host memory to fill before a micro-batch is submitted.
 struct Feed {
     void *input;  // an InputTransform per image, or planes
-    int *first_truth;
-    Truth *truths;
+    int *first_gt;
+    GroundTruth *gt_boxes;
 };
 
 struct HeadOutcome {

@@ -40,7 +40,7 @@ enum { APPLY_MOMENTUM, APPLY_SQUARES, APPLY_EMA };                              
 
 // In fp16 the loss scale is halved after an overflow, and doubled after this many updates without one.
 constexpr int LOSS_SCALE_GROWTH_INTERVAL = 200;
-constexpr float FIRST_LOSS_SCALE = 4, LEAST_LOSS_SCALE = 1.f / 1024, MOST_LOSS_SCALE = 1024;
+constexpr float FIRST_LOSS_SCALE = 4, MIN_LOSS_SCALE = 1.f / 1024, MAX_LOSS_SCALE = 1024;
 
 // GradScaler::overflow for a head's loss, which may be infinite although its gradient is not.
 constexpr int OVERFLOW_OF_LOSS = INT32_MAX;
@@ -199,17 +199,17 @@ HD Vec scaler_op(const Operands &o, const OptimizerArgs &a, Place)
     scaler->clean_updates = scaler->skipped ? 0 : (scaler->clean_updates + 1) % LOSS_SCALE_GROWTH_INTERVAL;
     if (a.scales_loss && scaler->clean_updates == 0)
         scaler->loss_scale =
-            clamp_float(scaler->loss_scale * (scaler->skipped ? 0.5f : 2), LEAST_LOSS_SCALE, MOST_LOSS_SCALE);
+            clamp_float(scaler->loss_scale * (scaler->skipped ? 0.5f : 2), MIN_LOSS_SCALE, MAX_LOSS_SCALE);
     return {};
 }
 
-// One for each line of the parameters; null after a fault.
+// One for each line of the parameters; null after an error.
 ParamGroup *optimizer_param_groups(const Network *net, Arena *arena, Error *err);
 
 // Whether the cfg asks for nothing beyond SGD at one rate. If so, there are no LayerRules.
 bool optimizer_is_plain(const Network *net);
 
-// One for each layer; null after a fault. Adam's means were last zero after iteration `adam_since`.
+// One for each layer; null after an error. Adam's means were last zero after iteration `adam_since`.
 LayerOptions *optimizer_layer_options(const Network *net, int adam_since, Arena *arena, Error *err);
 
 GradScaler initial_grad_scaler(Type type);

@@ -11,8 +11,8 @@
 #include "metrics/accuracy.h"
 #include "train/shared_score.h"
 
-constexpr int DEFAULT_EPOCHS = 4, LEAST_ITERATIONS = 100, DEFAULT_TOP = 5;
-constexpr double MOST_SHARE_OF_TIME = 0.1;
+constexpr int DEFAULT_EPOCHS = 4, MIN_ITERATIONS = 100, DEFAULT_TOP = 5;
+constexpr double MAX_SHARE_OF_TIME = 0.1;
 
 size_t validation_reserve(const Network *net)
 {
@@ -33,11 +33,11 @@ static bool take_shard(Validation *v, Error *err)
 static bool open_image_cache(Validation *v, Error *err)
 {
     return v->image_cache || v->shard.count == 0 ||
-           (v->image_cache = image_cache_open(v->device, &v->shard, &v->rooms, err));
+           (v->image_cache = image_cache_open(v->device, &v->shard, &v->budgets, err));
 }
 
 bool validation_open(Validation *v, Inputs *inputs, const TrainOptions *options, const Executor *trainer,
-                     ImageCacheOptions rooms, Error *err)
+                     ImageCacheOptions budgets, Error *err)
 {
     const Network *net = &inputs->net;
     const Settings *settings = &net->settings;
@@ -48,7 +48,7 @@ bool validation_open(Validation *v, Inputs *inputs, const TrainOptions *options,
     Device *device = v->device = trainer->device;
     if (!take_shard(v, err)) return false;
     v->options = {options->iou_thresh, options->thresh, 0, &inputs->difficult};
-    v->every = clamp_int((int64_t)epochs * inputs->train.count / batch, LEAST_ITERATIONS, INT32_MAX / 2);
+    v->every = clamp_int((int64_t)epochs * inputs->train.count / batch, MIN_ITERATIONS, INT32_MAX / 2);
     v->paced = !options->map_epochs && !options->patience;  // where a run stops must not depend on the clock
     if (options->patience && options->patience < v->every && ranks_is_main(v->ranks))
         warn(
@@ -56,17 +56,18 @@ bool validation_open(Validation *v, Inputs *inputs, const TrainOptions *options,
             "are %lld iterations",
             options->patience, v->every, options->patience, (long long)options->patience * inputs->train.count / batch);
 
-    rooms.format = settings_pixel_format(settings);
-    rooms.request_size = detector_list_batch(device, v->shard.count);
-    int fitting = image_cache_fitting_request_size(
-        &inputs->valid, &rooms, device->hardware.backend == BACKEND_GPU ? rooms.device_room : rooms.host_room);
+    budgets.format = settings_pixel_format(settings);
+    budgets.request_size = detector_list_batch(device, v->shard.count);
+    int fitting = image_cache_fitting_request_size(&inputs->valid, &budgets,
+                                                   device->hardware.backend == BACKEND_GPU ? budgets.device_budget
+                                                                                           : budgets.host_budget);
 
     // bf16 is for gradients; `detector map` would score these weights in fp16.
     DetectorOptions detector = {options->precision == PRECISION_BF16 ? PRECISION_DEFAULT : options->precision, fitting,
                                 false, trainer};
     if (!(v->detector = detector_open(net, device, &detector, err))) return false;
-    rooms.request_size = detector_batch(v->detector);
-    v->rooms = rooms;
+    budgets.request_size = detector_batch(v->detector);
+    v->budgets = budgets;
     return open_image_cache(v, err);
 }
 
@@ -166,16 +167,16 @@ bool validation_due(const Validation *v, int iteration, int scored_at, bool over
 bool validation_run(Validation *v, const float *params, bool print, Progress *progress)
 {
     double start = seconds_now(), value = 0;
-    Error fault = {};
+    Error error = {};
     ErrorAnalysis analysis = {};
-    bool ok = score(v, params, print, &value, &analysis, &fault);
-    if (ok && v->report) report_score(v->report, progress->iteration, value, &analysis, &fault);
-    ok = ok && ranks_gather_errors(v->ranks, &fault);
+    bool ok = score(v, params, print, &value, &analysis, &error);
+    if (ok && v->report) report_score(v->report, progress->iteration, value, &analysis, &error);
+    ok = ok && ranks_gather_errors(v->ranks, &error);
     bool best = ok && value >= progress->best_map;
     arena_free(&analysis.arena);
     v->latest = ok ? value : NAN;
     double end = seconds_now();
-    v->not_before = v->paced ? start + (end - start) / MOST_SHARE_OF_TIME : 0;
+    v->not_before = v->paced ? start + (end - start) / MAX_SHARE_OF_TIME : 0;
     progress->scored_at = progress->iteration;
     if (best) progress->best_map = value, v->best_at = progress->iteration;
     fflush(stdout);
@@ -184,6 +185,6 @@ bool validation_run(Validation *v, const float *params, bool print, Progress *pr
                      end - start, measure_name(v), 100 * progress->best_map);
     else if (ranks_is_main(v->ranks))
         warn("no %s after iteration %d; training goes on without it\n  %s", measure_name(v), progress->iteration,
-             fault.message);
+             error.message);
     return best;
 }

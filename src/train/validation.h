@@ -16,7 +16,7 @@ struct Validation {
     MapOptions options;
     Detector *detector;
     Device *device;
-    ImageCacheOptions rooms;
+    ImageCacheOptions budgets;
     ImageCache *image_cache;  // null after a failure, and for a share of no images
     bool failed;              // the last attempt to score, on any rank
     int every;                // iterations
@@ -30,9 +30,9 @@ struct Validation {
 // The device memory that validation_open needs beside the trainer's arena and the images.
 size_t validation_reserve(const Network *net);
 
-// All ranks. `rooms` has the two rooms for the images.
+// All ranks. `budgets` has the two budgets for the images.
 bool validation_open(Validation *v, Inputs *inputs, const TrainOptions *options, const Executor *trainer,
-                     ImageCacheOptions rooms, Error *err);
+                     ImageCacheOptions budgets, Error *err);
 void validation_close(Validation *v);
 
 // All ranks call the functions below together, and get the same answers.

@@ -196,16 +196,16 @@ static bool time_decoding(const Dataset *dataset, Pool *pool, Error *err)
 {
     constexpr int IMAGES_PER_THREAD = 128;
     int count = IMAGES_PER_THREAD * pool_size(pool);
-    std::vector<Error> faults(pool_size(pool));
+    std::vector<Error> errors(pool_size(pool));
     double seconds;
     bool ok = median_seconds(LONG_ROUNDS, &seconds, [&] {
         pool_for(pool, count, [&](int i, int worker) {
             Image image;
-            if (image_load(dataset->samples[i % dataset->count].path, {3}, 0, &image, &faults[worker]))
+            if (image_load(dataset->samples[i % dataset->count].path, {3}, 0, &image, &errors[worker]))
                 image_free(&image);
         });
-        auto fault = std::find_if(faults.begin(), faults.end(), [](const Error &e) { return failed(&e); });
-        return fault == faults.end() || fail_with(err, &*fault);
+        auto error = std::find_if(errors.begin(), errors.end(), [](const Error &e) { return failed(&e); });
+        return error == errors.end() || fail_with(err, &*error);
     });
     if (ok)
         printf("{\"mode\": \"decode\", \"threads\": %d, \"images_per_s\": %.0f}\n", pool_size(pool), count / seconds);

@@ -5,7 +5,7 @@
 #include <cuda_runtime.h>
 #include <stdio.h>
 
-struct RealCard {
+struct RealGpu {
     const char *id, *name;
     int capability, processors, shared_kib, memory_gib;
     bool integrated;
@@ -13,7 +13,7 @@ struct RealCard {
 };
 
 // clang-format off
-constexpr RealCard CARDS[] = {
+constexpr RealGpu GPUS[] = {
     {"gtx1070", "NVIDIA GeForce GTX 1070",  61,  15,  48,   8, false, "fp32"},
     {"v100",    "Tesla V100-SXM2-16GB",     70,  80,  96,  16, false, "fp16"},
     {"gtx1660", "NVIDIA GeForce GTX 1660",  75,  22,  64,   6, false, "fp32"},
@@ -30,24 +30,24 @@ constexpr RealCard CARDS[] = {
 
 constexpr size_t DEFAULT_SHARED_BYTES = 48 << 10;
 
-inline size_t shared_bytes(const RealCard &card)
+inline size_t shared_bytes(const RealGpu &gpu)
 {
-    return (size_t)card.shared_kib << 10;
+    return (size_t)gpu.shared_kib << 10;
 }
 
-inline size_t memory_bytes(const RealCard &card)
+inline size_t memory_bytes(const RealGpu &gpu)
 {
-    return (size_t)card.memory_gib << 30;
+    return (size_t)gpu.memory_gib << 30;
 }
 
-inline void describe(const RealCard &card, cudaDeviceProp *properties)
+inline void describe(const RealGpu &gpu, cudaDeviceProp *properties)
 {
-    snprintf(properties->name, sizeof properties->name, "%s", card.name);
-    properties->major = card.capability / 10;
-    properties->minor = card.capability % 10;
-    properties->multiProcessorCount = card.processors;
+    snprintf(properties->name, sizeof properties->name, "%s", gpu.name);
+    properties->major = gpu.capability / 10;
+    properties->minor = gpu.capability % 10;
+    properties->multiProcessorCount = gpu.processors;
     properties->sharedMemPerBlock = DEFAULT_SHARED_BYTES;
-    properties->sharedMemPerBlockOptin = shared_bytes(card);
-    properties->totalGlobalMem = memory_bytes(card);
-    properties->integrated = card.integrated;
+    properties->sharedMemPerBlockOptin = shared_bytes(gpu);
+    properties->totalGlobalMem = memory_bytes(gpu);
+    properties->integrated = gpu.integrated;
 }

@@ -13,11 +13,11 @@
 #define REAL(name) JOIN(__real_, name)
 #define WRAP(name) JOIN(__wrap_, name)
 
-static const RealCard &posed_card()
+static const RealGpu &posed_gpu()
 {
     const char *id = getenv("DARKNET_TEST_CARD");
-    for (const RealCard &card : CARDS)
-        if (id && strcmp(id, card.id) == 0) return card;
+    for (const RealGpu &gpu : GPUS)
+        if (id && strcmp(id, gpu.id) == 0) return gpu;
     fputs("DARKNET_TEST_CARD must name a GPU of tests/cards/cards.h\n", stderr);
     abort();
 }
@@ -30,7 +30,7 @@ cudaError_t REAL(cudaFuncSetAttribute)(const void *, cudaFuncAttribute, int);
 cudaError_t WRAP(cudaGetDeviceProperties)(cudaDeviceProp *properties, int device)
 {
     cudaError_t code = REAL(cudaGetDeviceProperties)(properties, device);
-    describe(posed_card(), properties);
+    describe(posed_gpu(), properties);
     return code;
 }
 
@@ -39,7 +39,7 @@ cudaError_t WRAP(cudaMemGetInfo)(size_t *free, size_t *total)
 {
     cudaError_t code = REAL(cudaMemGetInfo)(free, total);
     static const size_t FREE_AT_FIRST = *free;
-    *total = memory_bytes(posed_card());
+    *total = memory_bytes(posed_gpu());
     *free = *total - std::min(*total, FREE_AT_FIRST - std::min(FREE_AT_FIRST, *free));
     return code;
 }
@@ -47,7 +47,7 @@ cudaError_t WRAP(cudaMemGetInfo)(size_t *free, size_t *total)
 cudaError_t WRAP(cudaFuncSetAttribute)(const void *kernel, cudaFuncAttribute attribute, int value)
 {
     bool refused =
-        attribute == cudaFuncAttributeMaxDynamicSharedMemorySize && (size_t)value > shared_bytes(posed_card());
+        attribute == cudaFuncAttributeMaxDynamicSharedMemorySize && (size_t)value > shared_bytes(posed_gpu());
     return refused ? cudaErrorInvalidValue : REAL(cudaFuncSetAttribute)(kernel, attribute, value);
 }
 }

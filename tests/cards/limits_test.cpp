@@ -20,13 +20,13 @@ static const std::list<BlankNetwork> &networks()
 }
 
 // Returns the precisions that training chose.
-static std::set<std::string> load_everything(const RealCard &card, int code)
+static std::set<std::string> load_everything(const RealGpu &real, int code)
 {
-    machine = {card, code};
+    machine = {real, code};
     SimulatedGpu gpu;
     std::set<std::string> types;
     for (const Network &net : networks()) {
-        SCOPED_TRACE(testing::Message() << net.cfg << " on the " << card.name << " with code for " << code);
+        SCOPED_TRACE(testing::Message() << net.cfg << " on the " << real.name << " with code for " << code);
         if (net.head_count) types.insert(type_name(gpu.load_training(net).type));
         gpu.load_inference(net, 1);
         gpu.load_inference(net, detector_usual_batch(gpu.device));
@@ -34,26 +34,26 @@ static std::set<std::string> load_everything(const RealCard &card, int code)
     return types;
 }
 
-struct Cards : testing::TestWithParam<RealCard> {
+struct Gpus : testing::TestWithParam<RealGpu> {
 };
 
-static void PrintTo(const RealCard &card, std::ostream *out)
+static void PrintTo(const RealGpu &real, std::ostream *out)
 {
-    *out << card.id;
+    *out << real.id;
 }
 
-TEST_P(Cards, RunEveryNetworkWithinTheirLimitsAndInTheRightPrecision)
+TEST_P(Gpus, RunEveryNetworkWithinTheirLimitsAndInTheRightPrecision)
 {
-    const RealCard &card = GetParam();
+    const RealGpu &real = GetParam();
     for (int code : CODE_VERSIONS) {
-        if (code > card.capability) break;
-        std::string own = card.trains_in, expected = code < 70 ? "fp32" : code < 80 && own == "bf16" ? "fp16" : own;
-        EXPECT_EQ(load_everything(card, code), std::set{expected}) << "with code for " << code;
-        EXPECT_LE(machine.largest_shared_bytes, shared_bytes(card));
+        if (code > real.capability) break;
+        std::string own = real.trains_in, expected = code < 70 ? "fp32" : code < 80 && own == "bf16" ? "fp16" : own;
+        EXPECT_EQ(load_everything(real, code), std::set{expected}) << "with code for " << code;
+        EXPECT_LE(machine.largest_shared_bytes, shared_bytes(real));
     }
 }
 
-INSTANTIATE_TEST_SUITE_P(Real, Cards, testing::ValuesIn(CARDS), testing::PrintToStringParamName());
+INSTANTIATE_TEST_SUITE_P(Real, Gpus, testing::ValuesIn(GPUS), testing::PrintToStringParamName());
 
 // Variants for another element type, or with a feature switched on, have the same launches, and so count as one.
 static std::set<std::string> source_names(const std::set<std::string> &kernels)
@@ -71,7 +71,7 @@ static std::set<std::string> source_names(const std::set<std::string> &kernels)
 // This is what keeps the test above whole as kernels are added.
 TEST(Kernels, AreAllLaunchedByThoseNetworks)
 {
-    load_everything(card_called("h100"), 90);
+    load_everything(gpu_called("h100"), 90);
     std::set<std::string> launched = source_names(machine.launched);
     EXPECT_GT(launched.size(), 10u);
     for (const std::string &kernel : source_names(registered_kernels()))
@@ -95,12 +95,12 @@ TEST(Kernels, TakeAsMuchSharedMemoryAsTheGpuHas)
 {
     BlankNetwork net("cfg/yolov4-tiny.cfg");
     auto largest_launch = [&](const char *id, bool refused) {
-        machine = {card_called(id), 90};
+        machine = {gpu_called(id), 90};
         machine.refuses_more_shared_memory = refused;
         SimulatedGpu().load_training(net);
         return machine.largest_shared_bytes;
     };
-    EXPECT_GT(largest_launch("h100", false), shared_bytes(card_called("a100")));
-    EXPECT_LE(largest_launch("rtx5090", false), shared_bytes(card_called("rtx5090")));
+    EXPECT_GT(largest_launch("h100", false), shared_bytes(gpu_called("a100")));
+    EXPECT_LE(largest_launch("rtx5090", false), shared_bytes(gpu_called("rtx5090")));
     EXPECT_LE(largest_launch("h100", true), DEFAULT_SHARED_BYTES);
 }

@@ -10,7 +10,7 @@
 
 TEST(IntegratedGpu, CountsThePageCacheAsFreeAndItsMemoryOnce)
 {
-    machine = {card_called("orin"), 87};
+    machine = {gpu_called("orin"), 87};
     SimulatedGpu gpu;
     auto ram = (double)host_memory_available();
     EXPECT_NEAR((double)gpu.device->available(gpu.device), ram, ram / 10);
@@ -21,7 +21,7 @@ TEST(IntegratedGpu, CountsThePageCacheAsFreeAndItsMemoryOnce)
 
 TEST(PinnedMemory, GivesWayToPageableMemory)
 {
-    machine = {card_called("rtx3060"), 86};
+    machine = {gpu_called("rtx3060"), 86};
     machine.pinned_limit = 2 * MIB;
     SimulatedGpu gpu;
     Device *d = gpu.device;
@@ -49,7 +49,7 @@ struct InstalledCudnn : testing::Test {
         Error ignored = {};
         if (!cudnn_facts(&ignored).built) GTEST_SKIP() << "needs a build with cuDNN";
         setenv("XDG_CACHE_HOME", cache.root.c_str(), 1);
-        machine = {card_called("rtx3060"), 86};
+        machine = {gpu_called("rtx3060"), 86};
         machine.libraries.insert({"libcudnn.so.9", cublas_lt});
         machine.libraries.insert(std::begin(PARTS), std::end(PARTS));
     }
@@ -114,7 +114,7 @@ TEST_F(InstalledCudnn, ThatDoesNotStartGivesWayToCublas)
 
 TEST_F(InstalledCudnn, ThatHasDroppedTheGpuGivesWayToCublas)
 {
-    machine.card = card_called("gtx1070");
+    machine.gpu = gpu_called("gtx1070");
     machine.code = 61;
     expect_cublas_and_one_warning("has dropped the NVIDIA GeForce GTX 1070; install cuDNN 9.10");
 }
@@ -135,7 +135,7 @@ static void lose_connection_on_rank_1()
 TEST(Nccl, EndsTheJobWithTheCauseOfANetworkError)
 {
     Error ignored = {};
-    machine = {card_called("a100"), 80};
+    machine = {gpu_called("a100"), 80};
     if (!nccl_present(&ignored)) GTEST_SKIP() << "needs a build with NCCL";
     GTEST_FLAG_SET(death_test_style, "threadsafe");
     EXPECT_EXIT(lose_connection_on_rank_1(), testing::ExitedWithCode(1),

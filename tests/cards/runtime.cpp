@@ -11,7 +11,7 @@ constexpr int REGISTERS_PER_BLOCK = 65536, MAX_REGISTERS_PER_THREAD = 256, MAX_G
 // On a board that has been running for a while, the page cache has taken the rest.
 constexpr size_t UNUSED_RAM = (size_t)100 << 20;
 
-Machine machine = {CARDS[0], 0};
+Machine machine = {GPUS[0], 0};
 
 struct Allocation {
     size_t bytes;
@@ -96,21 +96,21 @@ cudaError_t cudaGetDeviceCount(int *count)
 cudaError_t cudaGetDeviceProperties(cudaDeviceProp *properties, int)
 {
     *properties = {};
-    describe(machine.card, properties);
+    describe(machine.gpu, properties);
     granted_shared_bytes.clear();
     return cudaSuccess;
 }
 
 cudaError_t cudaMemGetInfo(size_t *free, size_t *total)
 {
-    *total = memory_bytes(machine.card);
-    *free = machine.card.integrated ? UNUSED_RAM : *total - machine.allocated;
+    *total = memory_bytes(machine.gpu);
+    *free = machine.gpu.integrated ? UNUSED_RAM : *total - machine.allocated;
     return cudaSuccess;
 }
 
 cudaError_t cudaMalloc(void **block, size_t bytes)
 {
-    size_t limit = machine.card.integrated ? SIZE_MAX : memory_bytes(machine.card);  // this host's RAM stands in
+    size_t limit = machine.gpu.integrated ? SIZE_MAX : memory_bytes(machine.gpu);  // this host's RAM stands in
     return allocate(block, {bytes, cudaMemoryTypeDevice}, &machine.allocated, limit);
 }
 
@@ -147,7 +147,7 @@ cudaError_t cudaFuncGetAttributes(cudaFuncAttributes *attributes, const void *ke
 cudaError_t cudaFuncSetAttribute(const void *kernel, cudaFuncAttribute, int dynamic_bytes)
 {
     size_t bytes = needs_of(kernel).static_shared_bytes + dynamic_bytes;
-    if (bytes > shared_bytes(machine.card) || machine.refuses_more_shared_memory) return cudaErrorInvalidValue;
+    if (bytes > shared_bytes(machine.gpu) || machine.refuses_more_shared_memory) return cudaErrorInvalidValue;
     granted_shared_bytes[kernel] = bytes;
     return cudaSuccess;
 }

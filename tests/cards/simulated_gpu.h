@@ -9,9 +9,9 @@
 #include "simulator.h"
 #include "train/trainer.h"
 
-inline const RealCard &card_called(const std::string &id)
+inline const RealGpu &gpu_called(const std::string &id)
 {
-    return *std::find_if(std::begin(CARDS), std::end(CARDS), [&](const RealCard &card) { return card.id == id; });
+    return *std::find_if(std::begin(GPUS), std::end(GPUS), [&](const RealGpu &gpu) { return gpu.id == id; });
 }
 
 // Some golden cases are a head alone, or have none.

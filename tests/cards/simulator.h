@@ -20,7 +20,7 @@ struct KernelNeeds {
 const std::map<std::string, KernelNeeds> &kernel_needs();
 
 struct Machine {
-    RealCard card;
+    RealGpu gpu;
     int code;  // the compute capability that the binary's code is for
 
     size_t pinned_limit = SIZE_MAX;

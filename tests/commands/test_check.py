@@ -45,7 +45,7 @@ def test_region_anchors_are_shown_in_pixels(labelled):
 
 
 @pytest.mark.parametrize("command", [["check"], ["train", "-nogpu", "-map"]], ids=["check", "train"])
-def test_all_faults_come_in_one_go(project, command):
+def test_all_errors_come_in_one_go(project, command):
     for name in ("train/001.png", "valid/002.png"):
         (project.folder / name).write_bytes((project.folder / name).read_bytes()[:100])
     (project.folder / "train/002.png").unlink()
@@ -64,7 +64,7 @@ def test_all_faults_come_in_one_go(project, command):
     assert [place for place in (*places, "shapes.names", "train.txt/run") if place not in stderr] == []
 
 
-def test_skip_bad_makes_faulty_images_warnings(project):
+def test_skip_bad_makes_invalid_images_warnings(project):
     (project.folder / "train/001.png").write_bytes((project.folder / "train/001.png").read_bytes()[:100])
     assert "warning: train.txt: images that do not decode (1)" in project.run("check", "-skip_bad").stderr
 

@@ -86,7 +86,7 @@ def test_every_augmentation_resumes_byte_for_byte(project, classifier, hardware)
     assert "warning" not in whole.stderr + rest.stderr
 
 
-def test_faults_are_named(project, classifier):
+def test_errors_are_named(project, classifier):
     assert "is a classifier, not a detector" in project.train("-nogpu", status=1).stderr
     classifier("train", "-nogpu")
     done = classifier("predict", FINAL, "-nogpu", stdin="none.png\nvalid/0_circle.png\n", status=1)

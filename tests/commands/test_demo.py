@@ -197,7 +197,7 @@ def test_frames_of_any_size_make_one_video(darknet, case, cv2):
     assert [frame.shape for frame in play(cv2, case / "out.mp4")[0]] == [(32, 44, 3)] * 5
 
 
-def test_faulty_videos(darknet, case, clip):
+def test_invalid_videos(darknet, case, clip):
     whole = (case / clip).read_bytes()
     assert "would write over the input" in darknet(*DEMO, clip, "-out_filename", f"./{clip}", status=1).stderr
     assert (case / clip).read_bytes() == whole

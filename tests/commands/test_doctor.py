@@ -24,7 +24,7 @@ def suggested_size(message):
     return tuple(map(int, re.search(r"width=(\d+) and height=(\d+) would fit", message).groups()))
 
 
-def test_without_a_card_it_reports_and_fails(darknet, hidden):
+def test_without_a_gpu_it_reports_and_fails(darknet, hidden):
     done = darknet("doctor", status=1)
     assert re.findall(r"(?m)^(\w+)  ", done.stdout) == ["Build", "Driver", "Cards", "cuBLAS", "cuDNN"]
     assert "will not work" in done.stdout
@@ -42,7 +42,7 @@ def test_the_plan_is_for_the_largest_random_size(darknet, hidden, tmp_path):
     assert "it fits" in report
 
 
-def test_a_faulty_cfg_is_named(darknet, hidden):
+def test_an_invalid_cfg_is_named(darknet, hidden):
     assert "absent.cfg" in darknet("doctor", "absent.cfg", status=1).stderr
 
 
@@ -55,7 +55,7 @@ def test_an_image_beyond_all_limits_gets_a_smaller_size(darknet, hidden, tmp_pat
 
 
 @needs_gpu
-def test_a_sound_card_passes(darknet):
+def test_a_sound_gpu_passes(darknet):
     report = darknet("doctor", DEMO).stdout
     assert report.count("agrees with the CPU") == (3 if "not in this build" in report else 4)
     assert re.search(r"a training step of yolov4-tiny in (fp32|fp16|bf16) agrees", report)
@@ -69,7 +69,7 @@ def test_the_training_step_takes_the_precision_that_is_asked_for(darknet):
 
 
 @needs_gpu
-def test_an_absent_card_lists_the_visible_ones(darknet):
+def test_an_absent_gpu_lists_the_visible_ones(darknet):
     assert re.search(r"there is no GPU 99.*\n  -i 0  \w", darknet("doctor", "-i", 99, status=1).stderr)
 
 

@@ -84,13 +84,13 @@ def test_flags_may_stand_anywhere(darknet, case):
         ("-thresh 0.3 1", "unexpected argument `1`"),
     ],
 )
-def test_a_faulty_flag_stops(darknet, case, flags, message):
+def test_an_invalid_flag_stops(darknet, case, flags, message):
     done = darknet(*MAP, *flags.split(), status=2)
     assert message in done.stderr
     assert done.stdout == ""
 
 
-def test_all_faulty_values_are_reported_at_once(darknet):
+def test_all_invalid_values_are_reported_at_once(darknet):
     assert darknet(*MAP, "-thresh", 2, "-points", "x", status=2).stderr.count("error: ") == 2
 
 
@@ -129,7 +129,7 @@ def test_all_faulty_values_are_reported_at_once(darknet):
         ("partial a b c all", "cannot keep all layers"),
     ],
 )
-def test_a_faulty_command_stops(darknet, words, message):
+def test_an_invalid_command_stops(darknet, words, message):
     assert message in darknet(*shlex.split(words), status=2).stderr
 
 

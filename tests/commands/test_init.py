@@ -211,7 +211,7 @@ XML, JSON = "Annotations/photo.0.xml", "annotations/instances_train2017.json"
         ("coco", JSON, "photo.1.png", "gone.png", ":3: there is no image gone.png"),
     ],
 )
-def test_faults_name_file_and_line(write, init, tmp_path, layout, file, old, new, message):
+def test_errors_name_file_and_line(write, init, tmp_path, layout, file, old, new, message):
     replace(write(layout) / file, old, new)
     assert file + message in init(status=1).stderr
     assert not (tmp_path / "out").exists()

@@ -58,7 +58,7 @@ def test_darknets_cfgs_load_or_are_refused_by_name(darknet, case, shared):
     assert warned == {"cspx-p7-mish.cfg", "cspx-p7-mish_hp.cfg", "efficientnet_b0.cfg", "yolov3-openimages.cfg"}
 
 
-def test_a_fault_of_several_lines_is_one_error(darknet, case):
+def test_an_error_of_several_lines_is_one_error(darknet, case):
     (case / "net.weights").write_bytes((case / "net.weights").read_bytes()[:-1])
     first, second = darknet(*MAP, status=1).stderr.splitlines()
     assert first.startswith("error: net.weights has ")

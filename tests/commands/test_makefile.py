@@ -172,7 +172,7 @@ def test_cuda_11_is_passed_over_for_the_newest_toolkit(tree):
     assert "is of CUDA 11.8" in make(tree, "-n", "NVCC=cuda/bin/nvcc", status=2)
 
 
-def test_a_build_without_a_card_covers_every_card_of_cuda_12(tree):
+def test_a_build_without_a_gpu_covers_every_gpu_of_cuda_12(tree):
     (tree / "cuda/bin/nvcc").write_text(NVCC.replace("75 80 86 90 120 100", "50 52 60 61 70 72 75 80 86 87 89 90"))
     built = re.search(r"\(CUDA 13.0: (.*?)\)", make(tree, "-n"))[1]
     assert re.findall(r"compute_(\d+)", built) == ["50", "60", "70", "75", "80", "90"]

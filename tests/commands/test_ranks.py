@@ -186,7 +186,7 @@ def test_ranks_with_other_files_or_flags_do_not_start(project, mpirun):
     assert differences == ["the flags", "the cfg", "the validation images or their labels"]
 
 
-def test_a_fault_in_the_inputs_is_told_once(project, mpirun):
+def test_an_error_in_the_inputs_is_told_once(project, mpirun):
     [error] = run_pair(project, mpirun, ["net.cfg"], ["absent.cfg"])
     assert re.fullmatch(r"error: absent.cfg: there is no such cfg file\n  that is on rank 1 on \S+", error)
     project.cfg(batch=3)

@@ -184,7 +184,7 @@ def test_a_run_that_is_still_going_is_left_alone(project):
 @pytest.mark.parametrize(
     ("name", "content"), [("valid.txt", None), ("valid/002.txt", b"7 .5 .5 .1 .1"), ("valid/002.png", slice(100))]
 )
-def test_a_faulty_valid_list_stops_before_training(project, name, content):
+def test_an_invalid_validation_list_stops_before_training(project, name, content):
     path = project.folder / name
     if content is None:
         path.unlink()

@@ -162,7 +162,7 @@ inline bool read_dataset(const std::string &list, const std::string &labels)
     PROMISE(dataset.count > 0 && dataset.count == dataset.listed);
     for (const Sample *sample = dataset.samples; sample < dataset.samples + dataset.count; sample++) {
         PROMISE(sample->w > 0 && sample->h > 0);
-        for (const Truth *t = sample->truths; t < sample->truths + sample->truth_count; t++) {
+        for (const GroundTruth *t = sample->gt_boxes; t < sample->gt_boxes + sample->gt_count; t++) {
             PROMISE(t->class_id >= 0 && t->class_id < TWO_CLASSES.count);
             PROMISE(t->box.x >= 0 && t->box.x <= 1 && t->box.y >= 0 && t->box.y <= 1);
             PROMISE(t->box.w > 0 && t->box.h > 0 && isfinite(t->box.w * t->box.h));

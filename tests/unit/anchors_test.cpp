@@ -10,9 +10,9 @@ namespace
 {
 
 // All boxes are in one 200 x 100 image.
-AnchorFit fit_of(const std::vector<Truth> &truths, AnchorOptions options, int threads = 1)
+AnchorFit fit_of(const std::vector<GroundTruth> &gt_boxes, AnchorOptions options, int threads = 1)
 {
-    Sample sample = {"a.jpg", 1, 200, 100, truths.data(), (int)truths.size(), 0};
+    Sample sample = {"a.jpg", 1, 200, 100, gt_boxes.data(), (int)gt_boxes.size(), 0};
     Dataset dataset = {"train.txt", &sample, 1, 1};
     Error err = {};
     AnchorFit fit = {};
@@ -22,24 +22,24 @@ AnchorFit fit_of(const std::vector<Truth> &truths, AnchorOptions options, int th
     return fit;
 }
 
-void add_cluster(std::vector<Truth> *truths, int count, float w, float h)
+void add_cluster(std::vector<GroundTruth> *gt_boxes, int count, float w, float h)
 {
-    Random random = {truths->size()};
+    Random random = {gt_boxes->size()};
     for (int i = 0; i < count; i++)
-        truths->push_back(
+        gt_boxes->push_back(
             {{0.5f, 0.5f, w * random_float(&random, 0.9f, 1.1f), h * random_float(&random, 0.9f, 1.1f)}, 0});
 }
 
 // There are more boxes than the first attempts look at, and the rare size comes last.
 TEST(Anchors, FindClustersWhateverTheSeed)
 {
-    std::vector<Truth> truths;
-    add_cluster(&truths, 5000, 0.6f, 0.1f);
-    add_cluster(&truths, 4000, 0.05f, 0.05f);
-    add_cluster(&truths, 500, 0.3f, 0.8f);
+    std::vector<GroundTruth> gt_boxes;
+    add_cluster(&gt_boxes, 5000, 0.6f, 0.1f);
+    add_cluster(&gt_boxes, 4000, 0.05f, 0.05f);
+    add_cluster(&gt_boxes, 500, 0.3f, 0.8f);
     const Anchor expected[] = {{20, 10}, {240, 20}, {120, 160}};
     for (uint64_t seed = 0; seed < 3; seed++) {
-        AnchorFit fit = fit_of(truths, {3, 400, 200, false, seed});
+        AnchorFit fit = fit_of(gt_boxes, {3, 400, 200, false, seed});
         for (int a = 0; a < 3; a++) {
             EXPECT_NEAR(fit.anchors[a].w / expected[a].w, 1, 0.01);
             EXPECT_NEAR(fit.anchors[a].h / expected[a].h, 1, 0.01);
@@ -51,9 +51,9 @@ TEST(Anchors, FindClustersWhateverTheSeed)
 
 TEST(Anchors, DoNotDependOnThreads)
 {
-    std::vector<Truth> truths;
-    add_cluster(&truths, 300, 0.4f, 0.4f);
-    AnchorFit one = fit_of(truths, {9, 416, 416, false, 7}, 1), many = fit_of(truths, {9, 416, 416, false, 7}, 5);
+    std::vector<GroundTruth> gt_boxes;
+    add_cluster(&gt_boxes, 300, 0.4f, 0.4f);
+    AnchorFit one = fit_of(gt_boxes, {9, 416, 416, false, 7}, 1), many = fit_of(gt_boxes, {9, 416, 416, false, 7}, 5);
     for (int a = 0; a < 9; a++) {
         EXPECT_EQ(one.anchors[a].w, many.anchors[a].w);
         EXPECT_EQ(one.anchors[a].h, many.anchors[a].h);

@@ -16,25 +16,25 @@ Augmentation plain()
 {
     Augmentation a = {};
     a.resize = a.saturation = a.exposure = 1;
-    a.max_truths = 200;
+    a.max_gt_boxes = 200;
     return a;
 }
 
-LabelledSource labelled(int w, int h, const std::vector<Truth> &truths = {})
+LabelledSource labelled(int w, int h, const std::vector<GroundTruth> &gt_boxes = {})
 {
-    return {{nullptr, w, h, {}}, truths.data(), (int)truths.size()};
+    return {{nullptr, w, h, {}}, gt_boxes.data(), (int)gt_boxes.size()};
 }
 
 struct Augmented {
     InputTransform transform;
-    std::vector<Truth> truths;
+    std::vector<GroundTruth> gt_boxes;
 };
 
 Augmented augmented(const Augmentation &a, int seed, const std::vector<LabelledSource> &images)
 {
-    Augmented out = {{}, std::vector<Truth>(a.max_truths)};
-    out.truths.resize(augment(&a, random_start(1, RANDOM_AUGMENT, seed), images.data(), (int)images.size(), W, H,
-                              &out.transform, out.truths.data()));
+    Augmented out = {{}, std::vector<GroundTruth>(a.max_gt_boxes)};
+    out.gt_boxes.resize(augment(&a, random_start(1, RANDOM_AUGMENT, seed), images.data(), (int)images.size(), W, H,
+                                &out.transform, out.gt_boxes.data()));
     return out;
 }
 
@@ -51,9 +51,9 @@ struct Mapping {
     {
         return (float)from + 0.5f + (fraction * (float)length - 0.5f - first) / step;
     }
-    Span on_canvas(float centre, float size) const
+    Span on_canvas(float center, float size) const
     {
-        float a = on_canvas(centre - size / 2), b = on_canvas(centre + size / 2);
+        float a = on_canvas(center - size / 2), b = on_canvas(center + size / 2);
         return {std::min(a, b), std::max(a, b)};
     }
     // The part of the image that the patch shows, in its pixels.
@@ -76,35 +76,37 @@ std::pair<float, float> along(Box box, int axis)
 }
 
 // Inside the image, with classes counting from `first_class`.
-std::vector<Truth> random_truths(Random *random, int count, int first_class)
+std::vector<GroundTruth> random_gt_boxes(Random *random, int count, int first_class)
 {
-    std::vector<Truth> truths(count);
+    std::vector<GroundTruth> gt_boxes(count);
     for (int i = 0; i < count; i++) {
         float w = random_float(random, 0.002f, 0.5f), h = random_float(random, 0.002f, 0.5f);
-        truths[i] = {{random_float(random, w / 2, 1 - w / 2), random_float(random, h / 2, 1 - h / 2), w, h},
-                     first_class + i};
+        gt_boxes[i] = {{random_float(random, w / 2, 1 - w / 2), random_float(random, h / 2, 1 - h / 2), w, h},
+                       first_class + i};
     }
-    return truths;
+    return gt_boxes;
 }
 
-// Within its patch, a placed truth must cover just the pixels that show the original. One that is missing may show on
-// at most one pixel; one that is placed must show on more, or on any at all if it may reach into another patch.
-void expect_on_its_pixels(const MosaicPatch &patch, Truth original, const std::vector<Truth> &truths, bool may_reach)
+// Within its patch, a placed ground truth must cover just the pixels that show the original. One that is missing may
+// show on at most one pixel; one that is placed must show on more, or on any at all if it may reach into another patch.
+void expect_on_its_pixels(const MosaicPatch &patch, GroundTruth original, const std::vector<GroundTruth> &gt_boxes,
+                          bool may_reach)
 {
-    auto placed = std::find_if(truths.begin(), truths.end(), [&](Truth t) { return t.class_id == original.class_id; });
+    auto placed =
+        std::find_if(gt_boxes.begin(), gt_boxes.end(), [&](GroundTruth t) { return t.class_id == original.class_id; });
     float narrowest = INFINITY;
     for (int axis = 0; axis < 2; axis++) {
         Mapping m = mapping(patch, axis);
         auto in_patch = [&](float position) { return clamp_float(position, (float)m.from, (float)m.to); };
-        auto [centre, size] = along(original.box, axis);
-        Span shown = m.on_canvas(centre, size);
+        auto [center, size] = along(original.box, axis);
+        Span shown = m.on_canvas(center, size);
         narrowest = std::min(narrowest, in_patch(shown.high) - in_patch(shown.low));
-        if (placed == truths.end()) continue;
-        std::tie(centre, size) = along(placed->box, axis);
-        EXPECT_NEAR(in_patch((centre - size / 2) * (float)m.side), in_patch(shown.low), CLOSE);
-        EXPECT_NEAR(in_patch((centre + size / 2) * (float)m.side), in_patch(shown.high), CLOSE);
+        if (placed == gt_boxes.end()) continue;
+        std::tie(center, size) = along(placed->box, axis);
+        EXPECT_NEAR(in_patch((center - size / 2) * (float)m.side), in_patch(shown.low), CLOSE);
+        EXPECT_NEAR(in_patch((center + size / 2) * (float)m.side), in_patch(shown.high), CLOSE);
     }
-    if (placed == truths.end())
+    if (placed == gt_boxes.end())
         EXPECT_LE(narrowest, 1);
     else
         EXPECT_GT(narrowest, may_reach ? 0 : 1);
@@ -130,15 +132,15 @@ struct Range {
 
 TEST(Augment, WithoutOptionsStretchesAsOpenCvDoes)
 {
-    std::vector<Truth> truths = {{{0.25f, 0.5f, 0.25f, 0.125f}, 3}};
-    Augmented out = augmented(plain(), 0, {labelled(2 * W, H / 2, truths)});
+    std::vector<GroundTruth> gt_boxes = {{{0.25f, 0.5f, 0.25f, 0.125f}, 3}};
+    Augmented out = augmented(plain(), 0, {labelled(2 * W, H / 2, gt_boxes)});
     ASSERT_EQ(out.transform.patch_count, 1);
     const MosaicPatch &t = out.transform.patches[0];
     EXPECT_EQ(std::tuple(t.left, t.top, t.right, t.bottom), std::tuple(0, 0, W, H));
     EXPECT_EQ(std::tuple(t.x0, t.dx, t.y0, t.dy), std::tuple(0.5f, 2.f, -0.25f, 0.5f));
     EXPECT_EQ(std::tuple(t.hue, t.saturation, t.exposure), std::tuple(0.f, 1.f, 1.f));
-    ASSERT_EQ(out.truths.size(), 1u);
-    Box box = out.truths[0].box;
+    ASSERT_EQ(out.gt_boxes.size(), 1u);
+    Box box = out.gt_boxes[0].box;
     EXPECT_EQ(std::tuple(box.x, box.y, box.w, box.h), std::tuple(0.25f, 0.5f, 0.25f, 0.125f));
 }
 
@@ -155,17 +157,17 @@ TEST(Augment, BoxesLandOnThePixelsTheyLabel)
         a.resize = seed & 4 ? 1.5f : 1;
         a.flip_vertical = seed & 16;
         a.zoom = seed & 32 ? 2 : 0;
-        std::vector<Truth> truths[MOSAIC_IMAGES];
+        std::vector<GroundTruth> gt_boxes[MOSAIC_IMAGES];
         std::vector<LabelledSource> images(seed & 8 ? MOSAIC_IMAGES : 1);
         for (size_t i = 0; i < images.size(); i++) {
-            truths[i] = random_truths(&random, EACH, (int)i * EACH);
+            gt_boxes[i] = random_gt_boxes(&random, EACH, (int)i * EACH);
             int w = random_int(&random, 50, 400), h = random_int(&random, 50, 400);
-            images[i] = labelled(w, h, truths[i]);
+            images[i] = labelled(w, h, gt_boxes[i]);
         }
         Augmented out = augmented(a, seed, images);
         for (size_t i = 0; i < images.size(); i++)
-            for (Truth truth : truths[i])
-                expect_on_its_pixels(out.transform.patches[i], truth, out.truths, images.size() > 1 && !a.mosaic_bound);
+            for (GroundTruth gt : gt_boxes[i])
+                expect_on_its_pixels(out.transform.patches[i], gt, out.gt_boxes, images.size() > 1 && !a.mosaic_bound);
     }
 }
 
@@ -198,17 +200,17 @@ TEST(Augment, ATurnedBoxHugsItsEllipse)
     a.flip = a.flip_vertical = a.mosaic_bound = true;
     a.rotate = 40;
     a.min_visible = 0.999f;
-    const std::vector<Truth> truths = {{{0.7f, 0.75f, 0.25f, 0.2f}, 0}};
+    const std::vector<GroundTruth> gt_boxes = {{{0.7f, 0.75f, 0.25f, 0.2f}, 0}};
     Range degrees;
     int placed = 0;
     for (int seed = 0; seed < 200; seed++) {
         std::vector<LabelledSource> images(seed % 2 ? MOSAIC_IMAGES : 1, labelled(150, 200));
-        images[0] = labelled(150, 200, truths);
+        images[0] = labelled(150, 200, gt_boxes);
         Augmented out = augmented(a, seed, images);
         const MosaicPatch &t = out.transform.patches[0];
         ASSERT_NEAR(t.dx * t.x_down + t.y_across * t.dy, 0, 1e-5) << "the image is sheared";
         degrees.add(std::atan(t.y_across / t.dx) * 180 / PI);
-        if (out.truths.empty()) continue;
+        if (out.gt_boxes.empty()) continue;
         placed++;
         Range columns, rows;
         for (int row = -8; row < 4 * (t.bottom + 2); row++)
@@ -218,7 +220,7 @@ TEST(Augment, ATurnedBoxHugsItsEllipse)
                       y = (t.y0 + u * t.y_across + v * t.dy + 0.5f) / 200;
                 if (std::hypot((x - 0.7f) / 0.125f, (y - 0.75f) / 0.1f) < 1) columns.add(u + 0.5f), rows.add(v + 0.5f);
             }
-        Box b = out.truths[0].box;
+        Box b = out.gt_boxes[0].box;
         columns.expect_fills((b.x - b.w / 2) * W, (b.x + b.w / 2) * W, 0.3f);
         rows.expect_fills((b.y - b.h / 2) * H, (b.y + b.h / 2) * H, 0.3f);
     }
@@ -230,16 +232,17 @@ TEST(Augment, DropsBoxesOfWhichTooLittleShows)
 {
     Augmentation a = plain();
     a.min_visible = 0.3f;
-    const std::vector<Truth> truths = {{{0, 0.5f, 0.5f, 0.5f}, 0}, {{0, 1, 0.5f, 0.5f}, 1}};  // a half, and a quarter
-    Augmented out = augmented(a, 0, {labelled(W, H, truths)});
-    ASSERT_EQ(out.truths.size(), 1u);
-    EXPECT_EQ(out.truths[0].class_id, 0);
+    const std::vector<GroundTruth> gt_boxes = {{{0, 0.5f, 0.5f, 0.5f}, 0},
+                                               {{0, 1, 0.5f, 0.5f}, 1}};  // a half, and a quarter
+    Augmented out = augmented(a, 0, {labelled(W, H, gt_boxes)});
+    ASSERT_EQ(out.gt_boxes.size(), 1u);
+    EXPECT_EQ(out.gt_boxes[0].class_id, 0);
 }
 
 TEST(Augment, MovesEachSideByWholePixelsWithinItsRange)
 {
     const struct {
-        float jitter, resize, least, most, gap;
+        float jitter, resize, minimum, maximum, gap;
     } cases[] = {{0.25f, 1, -50, 50, 0}, {0, 1.5f, -50, 33, 1}, {0, 0.5f, -100, 0, 1}};
     for (const auto &c : cases) {
         Augmentation a = plain();
@@ -256,7 +259,7 @@ TEST(Augment, MovesEachSideByWholePixelsWithinItsRange)
                 insets[i].add(sides[i]);
             }
         }
-        for (const Range &range : insets) range.expect_fills(c.least, c.most, c.gap);
+        for (const Range &range : insets) range.expect_fills(c.minimum, c.maximum, c.gap);
     }
 }
 
@@ -356,7 +359,7 @@ TEST(Augment, MosaicSlidesPastFill)
 
 TEST(Augment, MosaicBoundKeepsBoxesInTheirQuadrant)
 {
-    std::vector<Truth> overhanging = {{{0.9f, 0.9f, 0.6f, 0.6f}, 0}};
+    std::vector<GroundTruth> overhanging = {{{0.9f, 0.9f, 0.6f, 0.6f}, 0}};
     std::vector<LabelledSource> images = {labelled(200, 200, overhanging), labelled(9, 9), labelled(9, 9),
                                           labelled(9, 9)};
     for (bool bound : {false, true}) {
@@ -366,7 +369,7 @@ TEST(Augment, MosaicBoundKeepsBoxesInTheirQuadrant)
         int reaching_over = 0;
         for (int seed = 0; seed < 100; seed++) {
             Augmented out = augmented(a, seed, images);
-            for (Truth t : out.truths)
+            for (GroundTruth t : out.gt_boxes)
                 reaching_over += (t.box.x + t.box.w / 2) * W > (float)out.transform.patches[0].right + CLOSE;
         }
         EXPECT_EQ(reaching_over == 0, bound);
@@ -375,40 +378,40 @@ TEST(Augment, MosaicBoundKeepsBoxesInTheirQuadrant)
 
 TEST(Augment, KeepsARandomChoiceOfBoxesInRandomOrder)
 {
-    std::vector<Truth> truths(6, {{0.5f, 0.5f, 0.9f, 0.9f}, 0});
-    for (int i = 0; i < 6; i++) truths[i].class_id = i;
+    std::vector<GroundTruth> gt_boxes(6, {{0.5f, 0.5f, 0.9f, 0.9f}, 0});
+    for (int i = 0; i < 6; i++) gt_boxes[i].class_id = i;
     Augmentation a = plain();
-    a.max_truths = 3;
+    a.max_gt_boxes = 3;
     std::set<std::tuple<int, int, int>> choices;
     for (int seed = 0; seed < 2000; seed++) {
-        std::vector<Truth> kept = augmented(a, seed, {labelled(50, 50, truths)}).truths;
+        std::vector<GroundTruth> kept = augmented(a, seed, {labelled(50, 50, gt_boxes)}).gt_boxes;
         ASSERT_EQ(kept.size(), 3u);
         choices.insert({kept[0].class_id, kept[1].class_id, kept[2].class_id});
     }
     EXPECT_EQ(choices.size(), 6u * 5 * 4);
-    a.max_truths = 8;
-    EXPECT_EQ(augmented(a, 0, std::vector(MOSAIC_IMAGES, labelled(50, 50, truths))).truths.size(), 8u);
+    a.max_gt_boxes = 8;
+    EXPECT_EQ(augmented(a, 0, std::vector(MOSAIC_IMAGES, labelled(50, 50, gt_boxes))).gt_boxes.size(), 8u);
 }
 
 TEST(Augment, StaysSoundWithDegenerateWindows)
 {
     const int sides[] = {1, 2, 3, 65500};
     Random random = {2};
-    std::vector<Truth> truths = random_truths(&random, 20, 0);
-    truths.insert(truths.end(), {{{0, 0, 1, 1}, 0}, {{1, 1, 1, 1}, 0}, {{0.5f, 0.5f, 3, 3}, 0}, {{1, 1, 0, 0}, 0}});
+    std::vector<GroundTruth> gt_boxes = random_gt_boxes(&random, 20, 0);
+    gt_boxes.insert(gt_boxes.end(), {{{0, 0, 1, 1}, 0}, {{1, 1, 1, 1}, 0}, {{0.5f, 0.5f, 3, 3}, 0}, {{1, 1, 0, 0}, 0}});
     for (int seed = 0; seed < 4000; seed++) {
         Augmentation a = plain();
         a.jitter = random_float(&random, 0, 2);
         a.resize = random_scale(&random, 10);
         a.flip = true;
         a.letter_box = seed & 16;
-        LabelledSource image = labelled(sides[seed % 4], sides[seed / 4 % 4], truths);
+        LabelledSource image = labelled(sides[seed % 4], sides[seed / 4 % 4], gt_boxes);
         Augmented out = augmented(a, seed, std::vector(seed & 32 ? MOSAIC_IMAGES : 1, image));
         for (int i = 0; i < out.transform.patch_count; i++) {
             const MosaicPatch &t = out.transform.patches[i];
             ASSERT_TRUE(std::isfinite(t.x0) && std::isfinite(t.y0) && std::isnormal(t.dx) && t.dy > 0);
         }
-        for (Truth t : out.truths) {
+        for (GroundTruth t : out.gt_boxes) {
             ASSERT_TRUE(t.box.x > 0 && t.box.x < 1 && t.box.y > 0 && t.box.y < 1);
             ASSERT_TRUE(t.box.w >= 1.f / W && t.box.w <= 1 && t.box.h >= 1.f / H && t.box.h <= 1);
         }
@@ -417,14 +420,14 @@ TEST(Augment, StaysSoundWithDegenerateWindows)
 
 TEST(Augment, MixupBlendsTwoWholePicturesAndKeepsBothSetsOfBoxes)
 {
-    std::vector<Truth> first = {{{0.3f, 0.4f, 0.2f, 0.2f}, 0}}, second = {{{0.6f, 0.5f, 0.3f, 0.4f}, 1}};
+    std::vector<GroundTruth> first = {{{0.3f, 0.4f, 0.2f, 0.2f}, 0}}, second = {{{0.6f, 0.5f, 0.3f, 0.4f}, 1}};
     Augmented out = augmented(plain(), 1, {labelled(200, 100, first), labelled(50, 70, second)});
     EXPECT_TRUE(out.transform.effects.blended);
-    ASSERT_EQ(out.truths.size(), 2u);
+    ASSERT_EQ(out.gt_boxes.size(), 2u);
     for (int i = 0; i < 2; i++) {
         const MosaicPatch &t = out.transform.patches[i];
         EXPECT_EQ(std::vector({t.left, t.top, t.right, t.bottom}), std::vector({0, 0, W, H}));
-        EXPECT_NEAR(box_iou(out.truths[i].box, (i ? second : first)[0].box), 1, CLOSE);
+        EXPECT_NEAR(box_iou(out.gt_boxes[i].box, (i ? second : first)[0].box), 1, CLOSE);
     }
     EXPECT_FALSE(augmented(plain(), 1, {labelled(200, 100)}).transform.effects.blended);
 }
@@ -445,11 +448,12 @@ TEST(Augment, BlurComesInThirdsWithinWhatTheSmallestBoxBearsAndNoiseInHalves)
 {
     Augmentation a = plain();
     a.blur = 9, a.noise = 51;
-    std::vector<Truth> truths = {{{0.5f, 0.5f, 1, 1}, 0}, {{0.5f, 0.5f, 0.4f, 1}, 0}};  // 38 pixels allow a blur of 4
+    std::vector<GroundTruth> gt_boxes = {{{0.5f, 0.5f, 1, 1}, 0},
+                                         {{0.5f, 0.5f, 0.4f, 1}, 0}};  // 38 pixels allow a blur of 4
     int sharp = 0, background = 0, whole = 0, noisy = 0;
     std::set<uint32_t> seeds;
     for (int seed = 0; seed < 900; seed++) {
-        Effects e = augmented(a, seed, {labelled(W, H, truths)}).transform.effects;
+        Effects e = augmented(a, seed, {labelled(W, H, gt_boxes)}).transform.effects;
         sharp += e.blur == 0;
         background += e.blur == 8 && e.spares_boxes;
         whole += e.blur == 2 && !e.spares_boxes;

@@ -34,7 +34,7 @@ TEST_F(Arenas, MemoryIsZeroedAlignedAndUnshared)
     }
 }
 
-TEST_F(Arenas, AnOverflowingSizeIsAFault)
+TEST_F(Arenas, AnOverflowingSizeIsAnError)
 {
     EXPECT_EQ(arena_push(&arena, SIZE_MAX / 2, 4, &err), nullptr);
     EXPECT_TRUE(contains(err.message, "out of host memory"));
@@ -60,7 +60,7 @@ TEST_F(Arenas, AdoptedMemoryOutlivesItsFirstArena)
     EXPECT_STREQ(text, "layer 7");
 }
 
-TEST(Errors, FaultsAccumulateOnePerLine)
+TEST(Errors, ErrorsAccumulateOnePerLine)
 {
     Error err = {}, other = {};
     fail_with(&err, &other);
@@ -73,7 +73,7 @@ TEST(Errors, FaultsAccumulateOnePerLine)
     EXPECT_EQ(err.count, 3);
 }
 
-TEST(Errors, FaultsThatDoNotFitAreCounted)
+TEST(Errors, ErrorsThatDoNotFitAreCounted)
 {
     Error err = {}, outer = {};
     for (int i = 0; i < 100; i++) fail(&err, "<%100d>", i);

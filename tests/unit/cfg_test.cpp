@@ -26,57 +26,57 @@ TEST_F(Cfg, ASoundOneIsReadInSilence)
 TEST_F(Cfg, FiltersThatDoNotFitTheClassesAreNamedForEveryHead)
 {
     for (bool training : {TRAINING, DETECTING})
-        EXPECT_EQ(faults({{"filters=14", "filters=255"}, {"filters=14", "filters=21"}}, training),
+        EXPECT_EQ(errors({{"filters=14", "filters=255"}, {"filters=14", "filters=21"}}, training),
                   "a.cfg:22: filters=255: the [yolo] after it needs 2 masks x (2 classes + 5) = 14; `classes` is from "
                   "line 28\n"
                   "a.cfg:36: filters=21: the [yolo] after it needs 2 masks x (2 classes + 5) = 14; `classes` is from "
                   "line 42");
-    EXPECT_TRUE(contains(faults({{"[yolo]\nmask=2,3", "[region]"}}),
+    EXPECT_TRUE(contains(errors({{"[yolo]\nmask=2,3", "[region]"}}),
                          "[region] after it needs 4 anchors x (2 classes + 5) = 28"));
-    EXPECT_TRUE(contains(faults({{"filters=14\nactivation=linear", "filters=9\n[dropout]"}}),
+    EXPECT_TRUE(contains(errors({{"filters=14\nactivation=linear", "filters=9\n[dropout]"}}),
                          "a.cfg:24: [yolo]: gets 9 channels, but needs 2 masks x (2 classes + 5) = 14"));
-    EXPECT_TRUE(contains(faults({{"classes=2\n", ""}}), "(20 classes + 5) = 50; `classes` is from the default"));
+    EXPECT_TRUE(contains(errors({{"classes=2\n", ""}}), "(20 classes + 5) = 50; `classes` is from the default"));
 }
 
 TEST_F(Cfg, HeadsMustAgreeOnTheClasses)
 {
-    EXPECT_EQ(faults({{"filters=14 ", "filters=16"}, {"classes=2 ", "classes=3"}}),
+    EXPECT_EQ(errors({{"filters=14 ", "filters=16"}, {"classes=2 ", "classes=3"}}),
               "a.cfg:42: classes=3: 3 classes here, but 2 in the head before (line 28); all heads need the same");
 }
 
 TEST_F(Cfg, ASizeThatDoesNotSuitGetsTheNearestTwo)
 {
     EXPECT_EQ(
-        faults({{"width=64", "width=500"}}),
+        errors({{"width=64", "width=500"}}),
         "a.cfg:4: width=500: this network needs a multiple of 16, such as 496 or 512\n"
         "  a.cfg:33: layer 6 [route]: joins layer 5 (128 x 12 x 4) and layer 0 (125 x 12 x 4), which differ in size");
     EXPECT_EQ(remarks({{"width=64", "width=62"}}), "");
-    std::string only_height = faults({{"width=64", "width=62"}, {"height=48", "height=50"}});
+    std::string only_height = errors({{"width=64", "width=62"}, {"height=48", "height=50"}});
     EXPECT_TRUE(contains(only_height, "a.cfg:5: height=50: this network needs a multiple of 16, such as 48 or 64"));
     EXPECT_FALSE(contains(only_height, "width"));
-    EXPECT_TRUE(contains(faults({{"stride=4", "stride=3"}}),
+    EXPECT_TRUE(contains(errors({{"stride=4", "stride=3"}}),
                          "width=64: this network needs a multiple of 12, such as 60 or 72"));
 }
 
 TEST_F(Cfg, TheTestBatchStopsOnlyTraining)
 {
-    EXPECT_EQ(faults({{"batch=8", "batch=1"}}),
+    EXPECT_EQ(errors({{"batch=8", "batch=1"}}),
               "a.cfg:2: batch=1: these are the test settings; use e.g. batch=64 to train");
-    EXPECT_EQ(faults({{"batch=8", "#"}}), "a.cfg:1: [net]: needs `batch` to train, such as batch=64");
+    EXPECT_EQ(errors({{"batch=8", "#"}}), "a.cfg:1: [net]: needs `batch` to train, such as batch=64");
     for (const char *batch : {"batch=1", "batch=0", "batch=1000000", "#"})
         EXPECT_EQ(remarks({{"batch=8", batch}}, DETECTING), "");
 }
 
 TEST_F(Cfg, ARepeatedKeyGetsBothLinesAndStopsTheCommandsThatItSteers)
 {
-    EXPECT_TRUE(contains(faults({{"width=64", "width=64\nwidth=32"}}, DETECTING), "a.cfg:4: width=64: is set twice"));
+    EXPECT_TRUE(contains(errors({{"width=64", "width=64\nwidth=32"}}, DETECTING), "a.cfg:4: width=64: is set twice"));
     Changes two_rates = {{"0.01", "0.01\nlearning_rate=1"}};
-    EXPECT_TRUE(contains(faults(two_rates), "a.cfg:7: learning_rate=0.01: is set twice"));
+    EXPECT_TRUE(contains(errors(two_rates), "a.cfg:7: learning_rate=0.01: is set twice"));
     EXPECT_TRUE(contains(remarks(two_rates, DETECTING), "(line 8 sets it again, but the first wins)"));
     EXPECT_EQ(net.settings.schedule.learning_rate, 0.01f);
-    EXPECT_TRUE(contains(faults({{"batch=8", "batch=1\nbatch=64"}}), "(line 3 sets it again, but the first wins)"));
-    EXPECT_TRUE(contains(faults({{"filters=14", "filters=255\nfilters=14"}}), "(line 23 sets it again"));
-    EXPECT_TRUE(contains(faults({{"classes=2", "classes=80\nclasses=2"}}), "line 28, which wins over line 29"));
+    EXPECT_TRUE(contains(errors({{"batch=8", "batch=1\nbatch=64"}}), "(line 3 sets it again, but the first wins)"));
+    EXPECT_TRUE(contains(errors({{"filters=14", "filters=255\nfilters=14"}}), "(line 23 sets it again"));
+    EXPECT_TRUE(contains(errors({{"classes=2", "classes=80\nclasses=2"}}), "line 28, which wins over line 29"));
 }
 
 TEST_F(Cfg, SubdivisionsThatDoNotDivideTheBatchWarn)
@@ -91,29 +91,29 @@ TEST_F(Cfg, SubdivisionsThatDoNotDivideTheBatchWarn)
 
 TEST_F(Cfg, ItStartsWithNet)
 {
-    EXPECT_TRUE(contains(faults({{"[net]", "#[net]"}}), "a.cfg:2: \"batch=8\" stands before any section"));
-    EXPECT_EQ(faults({{"[net]", "\n[nte]"}}), "a.cfg:2: [nte]: a cfg must start with [net]");
-    EXPECT_EQ(faults({{"[maxpool]", "[net]"}}), "a.cfg:19: [net]: only the first section may be [net]");
-    EXPECT_EQ(faults({}, DETECTING, "[net]\n"), "a.cfg:1: [net]: no layers follow it");
-    EXPECT_EQ(faults({{"height=48", ""}}), "a.cfg:1: [net]: needs `height`, such as height=416");
+    EXPECT_TRUE(contains(errors({{"[net]", "#[net]"}}), "a.cfg:2: \"batch=8\" stands before any section"));
+    EXPECT_EQ(errors({{"[net]", "\n[nte]"}}), "a.cfg:2: [nte]: a cfg must start with [net]");
+    EXPECT_EQ(errors({{"[maxpool]", "[net]"}}), "a.cfg:19: [net]: only the first section may be [net]");
+    EXPECT_EQ(errors({}, DETECTING, "[net]\n"), "a.cfg:1: [net]: no layers follow it");
+    EXPECT_EQ(errors({{"height=48", ""}}), "a.cfg:1: [net]: needs `height`, such as height=416");
 }
 
 TEST_F(Cfg, MasksNeedTheirAnchors)
 {
-    EXPECT_EQ(faults({{"mask=2,3", "mask=3,4"}}, DETECTING),
+    EXPECT_EQ(errors({{"mask=2,3", "mask=3,4"}}, DETECTING),
               "a.cfg:25: mask=3,4: there is no anchor 4: `anchors` (line 26) has 4 pairs, numbered from 0");
-    EXPECT_TRUE(contains(faults({{"mask=2,3", "mask=-1,3"}}, DETECTING), "there is no anchor -1"));
-    EXPECT_TRUE(contains(faults({{", 40,40", ""}}, DETECTING), "there is no anchor 3"));
+    EXPECT_TRUE(contains(errors({{"mask=2,3", "mask=-1,3"}}, DETECTING), "there is no anchor -1"));
+    EXPECT_TRUE(contains(errors({{", 40,40", ""}}, DETECTING), "there is no anchor 3"));
     EXPECT_EQ(remarks({{"mask=2,3", "mask=1,3"}}), "");
 }
 
 TEST_F(Cfg, AnchorsComeInPairsAndCountMoreThanNum)
 {
-    EXPECT_EQ(faults({{"40,40", "40"}}),
+    EXPECT_EQ(errors({{"40,40", "40"}}),
               "a.cfg:26: anchors=2,2, 8,8, 20,20, 40: 7 values, but each anchor is a pair of "
               "width and height, and num=4 (line 27); is a comma missing?");
-    EXPECT_TRUE(contains(faults({{"40,40", "40"}}, DETECTING), "7 values"));
-    EXPECT_TRUE(contains(faults({{"8,8", "8,0"}}), "value 4 is 0"));
+    EXPECT_TRUE(contains(errors({{"40,40", "40"}}, DETECTING), "7 values"));
+    EXPECT_TRUE(contains(errors({{"8,8", "8,0"}}), "value 4 is 0"));
     EXPECT_EQ(remarks({{"num=4", "num=3"}}),
               "warning: a.cfg:27: num=3: `anchors` (line 26) has 4 pairs; using those\n");
     EXPECT_EQ(yolo_of(&net.layers[3])->anchors[3].w, 40);
@@ -122,15 +122,15 @@ TEST_F(Cfg, AnchorsComeInPairsAndCountMoreThanNum)
 TEST_F(Cfg, RoutesAndShortcutsNameEarlierLayersThatFit)
 {
     for (std::string index : {"4", "61", "-5"})
-        EXPECT_EQ(faults({{"layers=1", "layers=" + index}}),
+        EXPECT_EQ(errors({{"layers=1", "layers=" + index}}),
                   "a.cfg:30: layers=" + index + ": " + index +
                       " is not a layer before this one, number 4; use 0 to 3, or -1 to -4");
-    EXPECT_TRUE(contains(faults({{"[route]\nlayers=1", "[shortcut]\nfrom=9"}}), "a.cfg:30: from=9: 9 is not a layer"));
-    EXPECT_TRUE(contains(faults({{"layers=1", ""}}), "a.cfg:29: [route]: needs `layers`"));
-    EXPECT_EQ(faults({{"layers=-1,0", "layers=-1,1"}}),
+    EXPECT_TRUE(contains(errors({{"[route]\nlayers=1", "[shortcut]\nfrom=9"}}), "a.cfg:30: from=9: 9 is not a layer"));
+    EXPECT_TRUE(contains(errors({{"layers=1", ""}}), "a.cfg:29: [route]: needs `layers`"));
+    EXPECT_EQ(errors({{"layers=-1,0", "layers=-1,1"}}),
               "a.cfg:33: layer 6 [route]: joins layer 5 (16 x 12 x 4) and layer 1 (4 x 3 x 4), which differ in size");
     EXPECT_TRUE(
-        contains(faults({{"layers=1", "layers=1\ngroups=3"}}), "groups=3 does not divide the 4 channels of layer 1"));
+        contains(errors({{"layers=1", "layers=1\ngroups=3"}}), "groups=3 does not divide the 4 channels of layer 1"));
 }
 
 TEST_F(Cfg, AMisspeltKeyOrValueStopsEveryCommand)
@@ -150,13 +150,13 @@ TEST_F(Cfg, AMisspeltKeyOrValueStopsEveryCommand)
         {{{"num=4", "letter_box=1"}}, "it is a key of [net], at line 1"},
     };
     for (const auto &[changes, error] : slips)
-        for (bool training : {TRAINING, DETECTING}) EXPECT_TRUE(contains(faults(changes, training), error));
+        for (bool training : {TRAINING, DETECTING}) EXPECT_TRUE(contains(errors(changes, training), error));
 }
 
 TEST_F(Cfg, AMisplacedTrainingKeyOrAForeignOneStopsOnlyTraining)
 {
     for (const char *key : {"flip=0", "author=kim"}) {
-        EXPECT_TRUE(contains(faults({{"num=4", key}}), "unknown key in [yolo]"));
+        EXPECT_TRUE(contains(errors({{"num=4", key}}), "unknown key in [yolo]"));
         EXPECT_TRUE(contains(remarks({{"num=4", key}}, DETECTING), "unknown key in [yolo], so it has no effect"));
     }
 }
@@ -164,21 +164,21 @@ TEST_F(Cfg, AMisplacedTrainingKeyOrAForeignOneStopsOnlyTraining)
 TEST_F(Cfg, AMisspeltSectionGetsTheNearestAndAForeignOneItsName)
 {
     for (bool training : {TRAINING, DETECTING}) {
-        EXPECT_EQ(faults({{"[convolutional]", "[convolutonal]"}}, training),
+        EXPECT_EQ(errors({{"[convolutional]", "[convolutonal]"}}, training),
                   "a.cfg:12: [convolutonal]: no such kind of layer; did you mean [convolutional]?");
-        EXPECT_EQ(faults({{"[maxpool]", "[crnn]"}}, training), "a.cfg:19: [crnn]: this kind of layer is not supported");
+        EXPECT_EQ(errors({{"[maxpool]", "[crnn]"}}, training), "a.cfg:19: [crnn]: this kind of layer is not supported");
     }
-    EXPECT_TRUE(contains(faults({{"[yolo]", "[YOLO]"}}), "did you mean [yolo]?"));
-    EXPECT_TRUE(contains(faults({{"[yolo]", "[yolo\u200e]"}}), "[yolo\\u200e]"));
+    EXPECT_TRUE(contains(errors({{"[yolo]", "[YOLO]"}}), "did you mean [yolo]?"));
+    EXPECT_TRUE(contains(errors({{"[yolo]", "[yolo\u200e]"}}), "[yolo\\u200e]"));
 }
 
 TEST_F(Cfg, WhatIsNotSupportedStopsOrIsDisregardedAloud)
 {
-    EXPECT_EQ(faults({{"pad=1", "pad=1\nxnor=1"}}, DETECTING), "a.cfg:17: xnor=1: not supported");
+    EXPECT_EQ(errors({{"pad=1", "pad=1\nxnor=1"}}, DETECTING), "a.cfg:17: xnor=1: not supported");
     EXPECT_EQ(remarks({{"pad=1", "pad=1\nxnor=0\nlearning_rate=1"}}), "");
     EXPECT_TRUE(contains(remarks({{"batch=8", "batch=8\ncutmix=1"}}), "not supported; training goes on without it"));
-    EXPECT_TRUE(contains(faults({{"batch=8", "batch=8\ntrack=1"}}), "a.cfg:3: track=1: not supported in training"));
-    EXPECT_TRUE(contains(faults({{"pad=1", "pad=1\ncbn=1"}}), "a.cfg:17: cbn=1: not supported in training"));
+    EXPECT_TRUE(contains(errors({{"batch=8", "batch=8\ntrack=1"}}), "a.cfg:3: track=1: not supported in training"));
+    EXPECT_TRUE(contains(errors({{"pad=1", "pad=1\ncbn=1"}}), "a.cfg:17: cbn=1: not supported in training"));
     EXPECT_EQ(remarks({{"batch=8", "batch=8\ntrack=1"}}, DETECTING), "");
 }
 
@@ -194,7 +194,7 @@ TEST_F(Cfg, TheAverageRunsFromHalfWayUntilAThousandBeforeTheEndOrWarns)
 
 TEST_F(Cfg, KeysThatNeedAnotherSaySo)
 {
-    auto head = [&](const std::string &keys) { return faults({{"mask=2,3", "mask=2,3\n" + keys}}); };
+    auto head = [&](const std::string &keys) { return errors({{"mask=2,3", "mask=2,3\n" + keys}}); };
     const std::string exact = "exact_loss=1\niou_loss=ciou\n";
     EXPECT_TRUE(contains(head("exact_loss=1"), "a.cfg:26: exact_loss=1: needs an `iou_loss`"));
     EXPECT_TRUE(contains(head("anchor_ratio=4"), "a.cfg:26: anchor_ratio=4: needs exact_loss=1"));
@@ -202,9 +202,9 @@ TEST_F(Cfg, KeysThatNeedAnotherSaySo)
     EXPECT_TRUE(contains(head(exact + "adjacent_cells=1"), "a.cfg:28: adjacent_cells=1: needs scale_x_y=2"));
     EXPECT_TRUE(contains(head(exact + "focal_loss=1"), "a.cfg:28: focal_loss=1: is not part of"));
     EXPECT_TRUE(contains(head(exact + "truth_thresh=.9"), "a.cfg:28: truth_thresh=.9: is not part of"));
-    EXPECT_TRUE(contains(faults({{"[yolo]", "[route]\nlayers=-1\n[yolo]\nobjectness_prior=.01"}}),
+    EXPECT_TRUE(contains(errors({{"[yolo]", "[route]\nlayers=-1\n[yolo]\nobjectness_prior=.01"}}),
                          "a.cfg:27: objectness_prior=.01: needs a [convolutional]"));
-    EXPECT_TRUE(contains(faults({{"batch=8", "batch=8\nema_final=1"}}), "a.cfg:3: ema_final=1: needs `ema_alpha`"));
+    EXPECT_TRUE(contains(errors({{"batch=8", "batch=8\nema_final=1"}}), "a.cfg:3: ema_final=1: needs `ema_alpha`"));
     EXPECT_TRUE(contains(remarks({{"batch=8", "batch=8\nmosaic_share=1"}}), "no effect without mosaic=1"));
 }
 
@@ -227,10 +227,10 @@ TEST_F(Cfg, ThePriorSetsTheFirstObjectnessBiasesOfItsOwnHeadAndNothingElse)
 
 TEST_F(Cfg, DecimalCommasStopTraining)
 {
-    EXPECT_EQ(faults({{"0.01", "0,001"}}), "a.cfg:7: learning_rate=0,001: \"0,001\" is not a number; write 0.001");
+    EXPECT_EQ(errors({{"0.01", "0,001"}}), "a.cfg:7: learning_rate=0,001: \"0,001\" is not a number; write 0.001");
     EXPECT_TRUE(contains(remarks({{"0.01", "0,001"}}, DETECTING), "which only training needs"));
-    EXPECT_TRUE(contains(faults({{".1,.1", "0,1,0,1"}}), "write decimals with a point"));
-    EXPECT_TRUE(contains(faults({{"max_batches=100", "max_batches=6,000"}}), "\"6,000\" is not a whole number"));
+    EXPECT_TRUE(contains(errors({{".1,.1", "0,1,0,1"}}), "write decimals with a point"));
+    EXPECT_TRUE(contains(errors({{"max_batches=100", "max_batches=6,000"}}), "\"6,000\" is not a whole number"));
     EXPECT_EQ(err.count, 1);
 }
 
@@ -243,9 +243,9 @@ TEST_F(Cfg, CommentsAfterValuesChangeNothing)
 
 TEST_F(Cfg, StepsNeedScalesAndTimeToHappen)
 {
-    EXPECT_EQ(faults({{".1,.1", ".1"}}), "a.cfg:11: scales=.1: 1 scale for 2 steps (line 10); give one for each");
-    EXPECT_TRUE(contains(faults({{"scales=.1,.1", ""}}), "0 scales for 2 steps (line 10)"));
-    EXPECT_TRUE(contains(faults({{".1,.1", ".1,-1"}}), "cannot be negative"));
+    EXPECT_EQ(errors({{".1,.1", ".1"}}), "a.cfg:11: scales=.1: 1 scale for 2 steps (line 10); give one for each");
+    EXPECT_TRUE(contains(errors({{"scales=.1,.1", ""}}), "0 scales for 2 steps (line 10)"));
+    EXPECT_TRUE(contains(errors({{".1,.1", ".1,-1"}}), "cannot be negative"));
     EXPECT_EQ(remarks({{".1,.1", ".1"}}, DETECTING), "");
     EXPECT_TRUE(contains(
         remarks({{"80,90", "400,450"}}),
@@ -278,25 +278,25 @@ TEST_F(Cfg, HeadsThatCannotLearnStopOnlyTraining)
          "a.cfg:23: activation=linear: the [yolo] after it, with new_coords=1, expects activation=logistic"},
     };
     for (const auto &[changes, error] : slips) {
-        EXPECT_TRUE(contains(faults(changes), error));
+        EXPECT_TRUE(contains(errors(changes), error));
         EXPECT_EQ(remarks(changes, DETECTING), "");
     }
 }
 
 TEST_F(Cfg, AbsurdValuesGetTheirRange)
 {
-    EXPECT_EQ(faults({{"width=64", "width=65536"}}), "a.cfg:4: width=65536: out of range; use 1 to 32768");
-    EXPECT_EQ(faults({{"width=64", "width=-64"}}), "a.cfg:4: width=-64: out of range; use 1 to 32768");
-    EXPECT_EQ(faults({{"stride=4", "stride=0"}}), "a.cfg:15: stride=0: out of range; use 1 to 255");
-    EXPECT_TRUE(contains(faults({{"filters=4", "filters=4294967300"}}), "out of range"));
-    EXPECT_TRUE(contains(faults({{"[maxpool]", repeated("[upsample]\nstride=256\n", 4) + "[maxpool]"}}),
+    EXPECT_EQ(errors({{"width=64", "width=65536"}}), "a.cfg:4: width=65536: out of range; use 1 to 32768");
+    EXPECT_EQ(errors({{"width=64", "width=-64"}}), "a.cfg:4: width=-64: out of range; use 1 to 32768");
+    EXPECT_EQ(errors({{"stride=4", "stride=0"}}), "a.cfg:15: stride=0: out of range; use 1 to 255");
+    EXPECT_TRUE(contains(errors({{"filters=4", "filters=4294967300"}}), "out of range"));
+    EXPECT_TRUE(contains(errors({{"[maxpool]", repeated("[upsample]\nstride=256\n", 4) + "[maxpool]"}}),
                          "sides go from 1 to 32768"));
-    EXPECT_TRUE(contains(faults({{"[maxpool]", repeated("[route]\nlayers=-1,-1\n", 40) + "[maxpool]"}}),
+    EXPECT_TRUE(contains(errors({{"[maxpool]", repeated("[route]\nlayers=-1,-1\n", 40) + "[maxpool]"}}),
                          "channels up to 1048576"));
-    EXPECT_TRUE(contains(faults({{"[maxpool]", repeated("[conv]\nfilters=65536\n", 2) + "[maxpool]"}}),
+    EXPECT_TRUE(contains(errors({{"[maxpool]", repeated("[conv]\nfilters=65536\n", 2) + "[maxpool]"}}),
                          "4294967296 weights; the limit"));
     EXPECT_TRUE(contains(
-        faults({{"[maxpool]", repeated("[conv]\nfilters=32768\n", 4) + "[maxpool]"}, {"layers=1", "layers=5"}}),
+        errors({{"[maxpool]", repeated("[conv]\nfilters=32768\n", 4) + "[maxpool]"}, {"layers=1", "layers=5"}}),
         "a.cfg:21: layer 2 [convolutional]: its parameters take 4096 MiB and all layers' 12293 MiB, "
         "but the limit is 8191 MiB"));
 }
@@ -318,9 +318,9 @@ TEST_F(Cfg, PlansOfAbsurdNetworksEndEarly)
     EXPECT_TRUE(contains(err.message, "layer 11 [route]: the routes cut a tensor into 2048 pieces; the limit is 1024"));
 }
 
-TEST_F(Cfg, AllFaultsComeInOneGoAndNoneFollowsFromAnother)
+TEST_F(Cfg, AllErrorsComeInOneGoAndNoneFollowsFromAnother)
 {
-    std::string all = faults({{"batch=8", "batch=1"},
+    std::string all = errors({{"batch=8", "batch=1"},
                               {"width=64", "width=0"},
                               {"0.01", "0,01"},
                               {".1,.1", ".1"},
@@ -339,16 +339,17 @@ TEST_F(Cfg, TheSameSlipInManySectionsIsToldOnce)
 {
     Changes slips = {{"[maxpool]", repeated("[conv]\nfilters=4\nactivation=silu\n", 30) + "[maxpool]"},
                      {"layers=1", "layers=31"}};
-    EXPECT_TRUE(contains(faults(slips), "(likewise in 29 later sections)"));
+    EXPECT_TRUE(contains(errors(slips), "(likewise in 29 later sections)"));
     EXPECT_EQ(err.count, 1);
-    EXPECT_EQ(faults({{"[maxpool]", "[gru]\n[gru]\n[maxpool]"}}),
+    EXPECT_EQ(errors({{"[maxpool]", "[gru]\n[gru]\n[maxpool]"}}),
               "a.cfg:19: [gru]: this kind of layer is not supported (likewise in 1 later section)");
 }
 
 TEST_F(Cfg, BoxesThatNoMaskTakesAreCounted)
 {
-    const Truth truths[] = {{{.5f, .5f, .03f, .04f}, 0}, {{.2f, .2f, .04f, .04f}, 1}, {{.5f, .5f, .5f, .5f}, 0}};
-    Sample sample = {"a.jpg", 1, 640, 480, truths, COUNT_OF(truths), 0};
+    const GroundTruth gt_boxes[] = {
+        {{.5f, .5f, .03f, .04f}, 0}, {{.2f, .2f, .04f, .04f}, 1}, {{.5f, .5f, .5f, .5f}, 0}};
+    Sample sample = {"a.jpg", 1, 640, 480, gt_boxes, COUNT_OF(gt_boxes), 0};
     Dataset dataset = {"list.txt", &sample, 1, 1};
     auto told = [&](const Changes &changes) {
         EXPECT_EQ(remarks(changes), "");

@@ -10,13 +10,13 @@ namespace
 struct PathLabels : DatasetFixture {
     const char *labels[4] = {"cat", "dog", "catfish", "7"};
 
-    // The class of an image at this path, or -1 after a fault.
+    // The class of an image at this path, or -1 after an error.
     int class_of(const std::string &path)
     {
         rules.classes.count = 4;
         rules.names = rules.labels = labels;
         add_image(path);
-        return read_list(path) ? dataset.samples[0].truths[0].class_id : -1;
+        return read_list(path) ? dataset.samples[0].gt_boxes[0].class_id : -1;
     }
 };
 
@@ -41,7 +41,7 @@ TEST_F(PathLabels, ALabelInTheFoldersOfAllImagesYieldsToALaterOne)
     EXPECT_TRUE(contains(err.message, "list.lst:1: set/cats/hotdog.jpg has \"cat\" and \"dog\""));
 }
 
-TEST_F(PathLabels, NoLabelOrTwoInOneNameIsAFault)
+TEST_F(PathLabels, NoLabelOrTwoInOneNameIsAnError)
 {
     EXPECT_EQ(class_of("birds/1.jpg"), -1);
     EXPECT_TRUE(contains(err.message, "has no line of `labels` in it (1)"));
@@ -54,7 +54,7 @@ constexpr int W = 40, H = 30;
 struct Crops : testing::Test {
     Augmentation a = {};
     InputTransform transform;
-    Truth classes[MOSAIC_IMAGES] = {{{}, 0}, {{}, 1}, {{}, 2}, {{}, 3}}, truths[MOSAIC_IMAGES];
+    GroundTruth classes[MOSAIC_IMAGES] = {{{}, 0}, {{}, 1}, {{}, 2}, {{}, 3}}, gt_boxes[MOSAIC_IMAGES];
 
     // Of images of 300 x 200.
     const MosaicPatch &draw(int seed, int count)
@@ -62,7 +62,7 @@ struct Crops : testing::Test {
         LabelledSource images[MOSAIC_IMAGES];
         for (int i = 0; i < count; i++) images[i] = {{nullptr, 300, 200, {}}, &classes[i], 1};
         a.saturation = a.exposure = 1;
-        EXPECT_EQ(random_crop(&a, random_start(1, RANDOM_AUGMENT, seed), images, count, W, H, &transform, truths),
+        EXPECT_EQ(random_crop(&a, random_start(1, RANDOM_AUGMENT, seed), images, count, W, H, &transform, gt_boxes),
                   count);
         return transform.patches[0];
     }
@@ -83,9 +83,9 @@ TEST_F(Crops, ScaleTheShortSideWithinItsRangeAndReachEveryPartOfTheImageButNoFur
         mirrored += t.dx < 0;
     }
     auto expect_range = [](const std::vector<float> &values, float low, float high) {
-        auto [least, most] = std::minmax_element(values.begin(), values.end());
-        EXPECT_NEAR(*least, low + 1, 1.001);
-        EXPECT_NEAR(*most, high - 1, 1.001);
+        auto [minimum, maximum] = std::minmax_element(values.begin(), values.end());
+        EXPECT_NEAR(*minimum, low + 1, 1.001);
+        EXPECT_NEAR(*maximum, high - 1, 1.001);
     };
     expect_range(sides, 50, 100);
     expect_range(xs, 0, 300);
@@ -127,15 +127,15 @@ TEST_F(Crops, EachImagesShareIsWhatItHasOfThePixels)
                                 [=](const MosaicPatch &t) { return patch_covers(t, i % W, i / W); }) -
                    transform.patches]++;
         for (int i = 0; i < count; i++) {
-            EXPECT_EQ(truths[i].class_id, i);
-            EXPECT_NEAR(truths[i].box.w * truths[i].box.h, transform.effects.blended ? 0.5 : pixels[i] / (1.0 * W * H),
-                        1e-6);
+            EXPECT_EQ(gt_boxes[i].class_id, i);
+            EXPECT_NEAR(gt_boxes[i].box.w * gt_boxes[i].box.h,
+                        transform.effects.blended ? 0.5 : pixels[i] / (1.0 * W * H), 1e-6);
         }
     }
     EXPECT_NEAR(blended, 15, 11);
 }
 
-TEST(Centre, IsCutFromTheImageWithItsShortSideAtTheNetworks)
+TEST(Center, IsCutFromTheImageWithItsShortSideAtTheNetworks)
 {
     MosaicPatch t = transform_center_crop({nullptr, 201, 101, {}}, 51, 51).patches[0];  // scaled to 101 x 51
     EXPECT_EQ(std::vector({t.x0, t.dx, t.y0, t.dy}), std::vector<float>({50, 2, 0, 2}));

@@ -60,7 +60,7 @@ struct DatasetFixture : testing::Test {
     static std::string boxes(const Sample &sample)
     {
         std::ostringstream out;
-        for (const Truth *t = sample.truths; t != sample.truths + sample.truth_count; t++)
+        for (const GroundTruth *t = sample.gt_boxes; t != sample.gt_boxes + sample.gt_count; t++)
             out << t->class_id << ' ' << t->box.x << ' ' << t->box.y << ' ' << t->box.w << ' ' << t->box.h << '|';
         return out.str();
     }

@@ -214,7 +214,7 @@ TEST_F(Lists, FilesWithoutObjectsLeaveAnImageBackground)
     EXPECT_EQ(paths(), "good.jpg|a.jpg|");
 }
 
-TEST_F(Lists, AllFaultsComeInOneGoAndSkipBadLeavesTheirImagesOut)
+TEST_F(Lists, AllErrorsComeInOneGoAndSkipBadLeavesTheirImagesOut)
 {
     add_sample("good");
     add_sample("class", "7 0.5 0.5 0.1 0.1\n");

@@ -1,4 +1,4 @@
-// Faults of drivers and cards, injected as facts or as the status of a call.
+// Errors of drivers and GPUs, injected as facts or as the status of a call.
 #include "gpu/diagnosis.h"
 
 #include "conv/conv.h"
@@ -20,8 +20,8 @@ static Facts healthy()
     f.architectures = "sm_86 compute_86";
     put(f.driver_library, "580.65.06");
     f.system = {false, false, 1, "nvidia", "580.65.06", true, nullptr, NODE_USABLE};
-    f.card_count = 1;
-    f.cards[0] = {"NVIDIA GeForce RTX 3060", "0000:01:00.0", 86, 28, 12288 * MIB, 12000 * MIB, true, 0, {}};
+    f.gpu_count = 1;
+    f.gpus[0] = {"NVIDIA GeForce RTX 3060", "0000:01:00.0", 86, 28, 12288 * MIB, 12000 * MIB, true, 0, {}};
     f.code_capability = 86;
     return f;
 }
@@ -29,7 +29,7 @@ static Facts healthy()
 static Facts counting_fails(int code, const char *text)
 {
     Facts f = healthy();
-    f.card_count = 0;
+    f.gpu_count = 0;
     f.counting = {code, text};
     return f;
 }
@@ -57,8 +57,8 @@ static Facts bare_machine()
 static Facts no_code(const char *name, int capability)
 {
     Facts f = healthy();
-    put(f.cards[0].name, name);
-    f.cards[0].capability = capability;
+    put(f.gpus[0].name, name);
+    f.gpus[0].capability = capability;
     f.starting = {CODE_NO_KERNEL_IMAGE, "no kernel image is available for execution on the device"};
     return f;
 }
@@ -92,7 +92,7 @@ static void expect_cpu_unless_asked(const Facts &facts, const char *reason, cons
     expect_stop(facts, {"GPU 0 was asked for", reason, fix}, 0);
 }
 
-TEST(Diagnosis, ACardThatStartsIsUsableWhateverLinuxShows)
+TEST(Diagnosis, AGpuThatStartsIsUsableWhateverLinuxShows)
 {
     Facts hidden = healthy(), compatibility_package = healthy();
     hidden.system = bare_machine().system;
@@ -113,7 +113,7 @@ TEST(Diagnosis, CodeOfAnOlderGenerationWorksButIsMentioned)
     EXPECT_TRUE(contains(finding.fix, "`make ARCH=86`"));
 }
 
-TEST(Diagnosis, WithoutACardTheCpuIsUsed)
+TEST(Diagnosis, WithoutAGpuTheCpuIsUsed)
 {
     Facts f = bare_machine();
     expect_cpu_unless_asked(f, "no NVIDIA GPU is visible", "lspci");
@@ -128,15 +128,15 @@ TEST(Diagnosis, WithoutACardTheCpuIsUsed)
     expect_cpu_unless_asked(no_device(), "although the driver is running", "scheduler");
 }
 
-TEST(Diagnosis, AContainerThatWasGivenNoCardUsesTheCpu)
+TEST(Diagnosis, AContainerThatWasGivenNoGpuUsesTheCpu)
 {
     Facts f = bare_machine();
-    f.system.pci_cards = 8;
+    f.system.pci_gpus = 8;
     put(f.system.pci_driver, "nvidia");
     expect_cpu_unless_asked(f, "the host has one", "--gpus all");
 }
 
-TEST(Diagnosis, HiddenCardsNameTheVariable)
+TEST(Diagnosis, HiddenGpusNameTheVariable)
 {
     for (const char *list : {"", "-1", "7"}) {
         Facts f = no_device();
@@ -148,10 +148,10 @@ TEST(Diagnosis, HiddenCardsNameTheVariable)
     expect_stop(f, {"update the driver"});
 }
 
-TEST(Diagnosis, CardWithoutDriver)
+TEST(Diagnosis, GpuWithoutDriver)
 {
     Facts f = bare_machine();
-    f.system.pci_cards = 1;
+    f.system.pci_gpus = 1;
     EXPECT_FALSE(contains(expect_stop(f, {"has an NVIDIA card", "not installed"}), "insufficient"));
 
     f.driver = 13000;
@@ -161,12 +161,12 @@ TEST(Diagnosis, CardWithoutDriver)
     expect_stop(f, {"not loaded", "nouveau", "Secure Boot", "no CUDA-capable device is detected"});
 }
 
-TEST(Diagnosis, CardsBeforeTuringEndWithDriver580)
+TEST(Diagnosis, GpusBeforeTuringEndWithDriver580)
 {
     constexpr int GTX_780 = 0x1004, GTX_1070 = 0x1b81, V100S = 0x1df6, TITAN_RTX = 0x1e02;
     Facts f = no_device();
     f.system = bare_machine().system;
-    f.system.pci_cards = 1;
+    f.system.pci_gpus = 1;
     put(f.driver_library, "590.48.01");
     for (int id : {GTX_1070, V100S}) {
         f.system.newest_pci_id = id;
@@ -186,11 +186,11 @@ TEST(Diagnosis, CardsBeforeTuringEndWithDriver580)
     EXPECT_FALSE(contains(expect_stop(f, {"CUDA 13 has dropped this card", "rebuild with CUDA 12"}), "update"));
 }
 
-TEST(Diagnosis, SomeTuringCardsHaveNoTensorCores)
+TEST(Diagnosis, SomeTuringGpusHaveNoTensorCores)
 {
     auto has_them = [](const char *name) {
         Facts f = no_code(name, 75);
-        return has_tensor_cores(&f.cards[0]);
+        return has_tensor_cores(&f.gpus[0]);
     };
     for (const char *name :
          {"NVIDIA GeForce GTX 1650", "NVIDIA GeForce GTX 1660 Ti with Max-Q Design", "NVIDIA T400 4GB",
@@ -250,7 +250,7 @@ TEST(Diagnosis, NodesAndRights)
     expect_stop(f, {"may not read and write /dev/nvidia-uvm", "usermod"});
 }
 
-TEST(Diagnosis, NoCodeForTheCard)
+TEST(Diagnosis, NoCodeForTheGpu)
 {
     expect_stop(no_code("Tesla T4", 75), {"Tesla T4", "capability 7.5", "sm_86 compute_86", "with `make ARCH=75`",
                                           "no kernel image is available"});
@@ -267,13 +267,13 @@ TEST(Diagnosis, NoCodeForTheCard)
     expect_stop(f, {"PTX the driver cannot compile", "install CUDA 13 and rebuild with `make ARCH=120`"});
 }
 
-TEST(Diagnosis, FullCard)
+TEST(Diagnosis, FullGpu)
 {
     Facts f = healthy();
-    CardFacts *card = &f.cards[0];
-    card->free = 40 * MIB;
-    card->holders[card->holder_count++] = {4242, "darknet", 12100 * MIB};
-    card->holders[card->holder_count++] = {77, "", 0};
+    GpuFacts *gpu = &f.gpus[0];
+    gpu->free = 40 * MIB;
+    gpu->holders[gpu->holder_count++] = {4242, "darknet", 12100 * MIB};
+    gpu->holders[gpu->holder_count++] = {77, "", 0};
     for (CudaResult starting : {CudaResult{}, CudaResult{CODE_OUT_OF_MEMORY, "out of memory"}}) {
         f.starting = starting;
         expect_stop(f, {"is out of memory: 40 of its 12288 MiB are free", "process 4242 (darknet) holds 12100 MiB",
@@ -285,15 +285,15 @@ TEST(Diagnosis, FullCard)
     expect_stop(f, {"RTX 3060, does not start", "Xid"});
 }
 
-TEST(Diagnosis, NoSuchCard)
+TEST(Diagnosis, NoSuchGpu)
 {
     Facts f = healthy();
-    put(f.cards[f.card_count++].name, "Tesla T4");
+    put(f.gpus[f.gpu_count++].name, "Tesla T4");
     f.chosen = 7;
     expect_stop(f, {"there is no GPU 7", "-i 0  NVIDIA GeForce RTX 3060", "-i 1  Tesla T4"}, 7);
 }
 
-TEST(Diagnosis, CudnnDroppedTheCardsBeforeTuring)
+TEST(Diagnosis, CudnnDroppedTheGpusBeforeTuring)
 {
     for (int capability : {50, 61, 70}) {
         EXPECT_TRUE(cudnn_supports(91002, capability));
@@ -306,7 +306,7 @@ TEST(SystemFacts, AnEmptyRootShowsNothing)
 {
     TempFolder root;
     SystemFacts s = system_facts(root.root.c_str());
-    EXPECT_FALSE(s.wsl || s.container || s.any_node || s.pci_cards || *s.module);
+    EXPECT_FALSE(s.wsl || s.container || s.any_node || s.pci_gpus || *s.module);
 }
 
 TEST(SystemFacts, ReadsProcSysAndDev)
@@ -335,7 +335,7 @@ TEST(SystemFacts, ReadsProcSysAndDev)
         EXPECT_STREQ(system_facts(root.root.c_str()).module, "580.65.06");
     }
     SystemFacts s = system_facts(root.root.c_str());
-    EXPECT_EQ(s.pci_cards, 2);
+    EXPECT_EQ(s.pci_gpus, 2);
     EXPECT_EQ(s.newest_pci_id, 0x1b81);
     EXPECT_STREQ(s.pci_driver, "nvidia");
     EXPECT_TRUE(s.any_node && s.container && s.wsl);
@@ -366,7 +366,7 @@ TEST(CheckError, ALostDeviceIsReportedOnceWithItsStep)
     }
 }
 
-TEST(CheckError, FaultsWithAKnownCauseGetTheirOwnFix)
+TEST(CheckError, ErrorsWithAKnownCauseGetTheirOwnFix)
 {
     const std::pair<int, const char *> cases[] = {
         {CODE_OUT_OF_MEMORY, "who holds its memory"}, {CODE_WATCHDOG, "display"}, {CODE_BAD_MEMORY, "ECC"}};

@@ -12,7 +12,7 @@ constexpr int W = 40, H = 24, AREA = W * H;
 struct Preprocessed : testing::TestWithParam<Target> {
     Pixels pixels = noise_pixels(W, H, 1);
     InputTransform transform = transform_fit({nullptr, W, H, {}}, W, H, false);
-    Truth truth = {{0.5f, 0.5f, 0.5f, 0.5f}, 0};
+    GroundTruth gt = {{0.5f, 0.5f, 0.5f, 0.5f}, 0};
 
     void SetUp() override
     {
@@ -24,8 +24,8 @@ struct Preprocessed : testing::TestWithParam<Target> {
     {
         struct Feed {
             InputTransform transforms[2];
-            int first_truth[3];
-            Truth truth;
+            int first_gt[3];
+            GroundTruth gt;
         };
         TempFolder folder;
         TestNetwork net(folder.write("net.cfg", "[net]\nwidth=1\nheight=1\nchannels=1\n[maxpool]\n"));
@@ -33,14 +33,14 @@ struct Preprocessed : testing::TestWithParam<Target> {
         plan_free(&pass.plan);
         plan_begin(&pass.plan, pass.device->hardware, &pass.err);
         auto field = [&](size_t offset) { return plan_block_at(&pass.plan, BLOCK_MOMENTUM, offset); };
-        PreprocessOperands from = {field(0), field(offsetof(Feed, first_truth)), field(offsetof(Feed, truth))};
+        PreprocessOperands from = {field(0), field(offsetof(Feed, first_gt)), field(offsetof(Feed, gt))};
         Tensor input = pass.keep(plan_tensor(&pass.plan, 2, {H, W, pixels.c}, TYPE_F32));
         plan_preprocess(&pass.plan, needs, &from, input);
         pass.load(sizeof(Feed) + pixels.bytes.size());
 
         for (MosaicPatch &patch : transform.patches)
             patch.source.pixels = (uint8_t *)pass.executor.blocks[BLOCK_MOMENTUM] + sizeof(Feed);
-        Feed feed = {{{}, transform}, {0, 0, 1}, truth};
+        Feed feed = {{{}, transform}, {0, 0, 1}, gt};
         std::vector<uint8_t> bytes((uint8_t *)&feed, (uint8_t *)(&feed + 1));
         bytes.insert(bytes.end(), pixels.bytes.begin(), pixels.bytes.end());
         require(executor_write(&pass.executor, BLOCK_MOMENTUM, bytes.data(), bytes.size(), &pass.err) &&

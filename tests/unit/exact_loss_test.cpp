@@ -34,13 +34,13 @@ struct BareHead {
     LossSums sums = {};
 
     // The boxes are in cells.
-    BareHead(const std::string &keys, const std::vector<Truth> &truths, const Target &target = CPU)
+    BareHead(const std::string &keys, const std::vector<GroundTruth> &gt_boxes, const Target &target = CPU)
         : net(folder.write("net.cfg", head_cfg("[maxpool]", keys))), pass(net, target, true),
           kept(pass.keep(*(const Tensor *)pass.builder.nodes[1].saved))
     {
         pass.load();
         float *row = rows.data();
-        for (auto [b, id] : truths)
+        for (auto [b, id] : gt_boxes)
             for (float value : {b.x / W, b.y / H, b.w / W, b.h / H, (float)id}) *row++ = value;
     }
 
@@ -67,10 +67,10 @@ struct BareHead {
 // They share 1 of 2 * 2 + 4 * 2 - 1, lie within 5 x 3, and their centres are (2, 1) apart.
 TEST(IouGradient, HasThePapersValues)
 {
-    Box box = {1, 1, 2, 2}, truth = {3, 2, 4, 2};
+    Box box = {1, 1, 2, 2}, gt = {3, 2, 4, 2};
     double iou = 1. / 11, aspect = std::pow(2 * (std::atan(2) - M_PI / 4) / M_PI, 2);
     const double values[] = {iou, iou - 4. / 15, iou - 5. / 34, iou - 5. / 34 - aspect * aspect / (1 - iou + aspect)};
-    for (int m = 0; m < 4; m++) EXPECT_NEAR(iou_gradient((IouKind)m, box, truth).value, values[m], 1e-6) << m;
+    for (int m = 0; m < 4; m++) EXPECT_NEAR(iou_gradient((IouKind)m, box, gt).value, values[m], 1e-6) << m;
 }
 
 TEST(IouGradient, OfCiouIsDiousLessTheAspectTermsAtAFixedWeight)
@@ -91,7 +91,7 @@ TEST(IouGradient, OfCiouIsDiousLessTheAspectTermsAtAFixedWeight)
 }
 
 // No edge of these lies within a step of a predicted one, where the loss has a kink.
-const std::vector<Truth> TRUTHS = {
+const std::vector<GroundTruth> GT_BOXES = {
     {{1.3f, 1.7f, 1.6f, 0.9f}, 0}, {{4.4f, 2.2f, 2.7f, 2.44f}, 1}, {{4.8f, 0.3f, 0.26f, 0.4f}, 1}};
 
 TEST(ExactLoss, ItsGradientMatchesFiniteDifferences)
@@ -100,7 +100,7 @@ TEST(ExactLoss, ItsGradientMatchesFiniteDifferences)
     for (const std::string &keys :
          {std::string("scale_x_y=1.1"), "iou_loss=giou iou_normalizer=5 cls_normalizer=.5 label_smooth_eps=.1" + many,
           "iou_loss=diou obj_normalizer=.4 counters_per_class=3,1" + many, "iou_loss=diou new_coords=1" + many}) {
-        BareHead head(keys, TRUTHS);
+        BareHead head(keys, GT_BOXES);
         bool squashed = keys.find("new_coords") != std::string::npos;
         std::vector<float> input = random_values(VALUES, 7, squashed ? 0.2f : -1.5f, squashed ? 0.8f : 1);
         head.loss(input);
@@ -117,8 +117,8 @@ TEST(ExactLoss, ItsGradientMatchesFiniteDifferences)
 
 TEST(ExactLoss, GivesABoxItsCellAndTheTwoNearestAndEachAnchorWithinTheRatio)
 {
-    const Truth small = {{2.3f, 1.8f, 1.2f, 0.9f}, 0}, corner = {{0.2f, 3.9f, 3, 2}, 0},
-                speck = {{3.5f, 0.5f, 0.1f, 0.1f}, 0};
+    const GroundTruth small = {{2.3f, 1.8f, 1.2f, 0.9f}, 0}, corner = {{0.2f, 3.9f, 3, 2}, 0},
+                      speck = {{3.5f, 0.5f, 0.1f, 0.1f}, 0};
     EXPECT_EQ(BareHead("", {small, corner}).positives(), (std::set{21, 103}));
     EXPECT_EQ(BareHead("adjacent_cells=1 scale_x_y=2", {small, corner}).positives(), (std::set{21, 11, 22, 103}));
     EXPECT_EQ(BareHead("anchor_ratio=2.6", {small, corner}).positives(), (std::set{21, 121, 103}));
@@ -128,8 +128,9 @@ TEST(ExactLoss, GivesABoxItsCellAndTheTwoNearestAndEachAnchorWithinTheRatio)
 // With an input of zeros every box is its anchor, in the middle of its cell, and every score a half.
 TEST(ExactLoss, ASlotLearnsTheTruthThatItFitsBestAndWithSmoothingItsIou)
 {
-    const std::vector<Truth> truths = {{{2.5f, 1.5f, 0.5f, 0.5f}, 0}, {{2.5f, 1.5f, 1, 0.8f}, 1}};
-    BareHead head("objectness_smooth=1 obj_normalizer=2 cls_normalizer=3 iou_normalizer=5 delta_normalizer=10", truths);
+    const std::vector<GroundTruth> gt_boxes = {{{2.5f, 1.5f, 0.5f, 0.5f}, 0}, {{2.5f, 1.5f, 1, 0.8f}, 1}};
+    BareHead head("objectness_smooth=1 obj_normalizer=2 cls_normalizer=3 iou_normalizer=5 delta_normalizer=10",
+                  gt_boxes);
     EXPECT_NEAR(head.loss(), 5 * 0.2 + (2 * 48 + 3 * 2) * std::log(2), 1e-4);
     auto entry = [&](int k) { return head.gradient[at(0, k, 2, 1)]; };
     EXPECT_TRUE(all_close({entry(PRED_H), entry(PRED_OBJECT), entry(PRED_CLASSES), entry(PRED_CLASSES + 1)},
@@ -183,7 +184,7 @@ TEST(ExactLoss, TheGpuEqualsTheCpu)
     for (const char *keys : {"iou_loss=giou ignore_thresh=.3 counters_per_class=3,1 max_delta=2",
                              "iou_loss=ciou scale_x_y=2 adjacent_cells=1 anchor_ratio=4 objectness_smooth=1",
                              "iou_loss=ciou scale_x_y=2 adjacent_cells=1 new_coords=1 label_smooth_eps=.1"}) {
-        BareHead cpu(keys, TRUTHS), gpu(keys, TRUTHS, GPU_FP32);
+        BareHead cpu(keys, GT_BOXES), gpu(keys, GT_BOXES, GPU_FP32);
         std::vector<float> input = random_values(VALUES, 7, 0.05f, 0.95f);
         EXPECT_TRUE(all_close({(float)gpu.loss(input)}, {(float)cpu.loss(input)})) << keys;
         EXPECT_TRUE(all_close(gpu.gradient, cpu.gradient)) << keys;

@@ -124,8 +124,8 @@ struct GoldenTraining : Golden {
         EXPECT_LE(relative_error(moved, expected_move), gradient_bound(target, true)) << name;
     }
 
-    // A classifier's one-hot truths become rows like a detector's.
-    static std::vector<float> truth_rows(const Network &net)
+    // A classifier's one-hot ground truths become rows like a detector's.
+    static std::vector<float> gt_rows(const Network &net)
     {
         std::vector<float> given = array("truth"), rows(given.size() / net.classes * 60);
         if (!net.classifies) return given;
@@ -139,7 +139,7 @@ struct GoldenTraining : Golden {
     void train(int images_at_once) const
     {
         TestNetwork net(path("net.cfg"), path("net.weights"));
-        std::vector<float> planes = array("input"), truths = truth_rows(net), trained(net.layout.size), losses, rates;
+        std::vector<float> planes = array("input"), gt_boxes = gt_rows(net), trained(net.layout.size), losses, rates;
         Size size = {net.settings.width, net.settings.height};
         TrainerOptions options = {target.precision, 1, &size, 1, images_at_once, 0, true};
         Trainer trainer;
@@ -149,7 +149,7 @@ struct GoldenTraining : Golden {
         for (int image = 0; image < 12; image += images_at_once) {
             Feed feed = trainer_feed(&trainer);
             std::copy_n(&planes[image * image_floats], images_at_once * image_floats, (float *)feed.input);
-            fill_truths(&truths[(size_t)image * 60], images_at_once, feed.first_truth, feed.truths);
+            fill_gt_boxes(&gt_boxes[(size_t)image * 60], images_at_once, feed.first_gt, feed.gt_boxes);
             const Outcome *outcome = nullptr;
             require(trainer_submit(&trainer, image / 4 + 1, image - image % 4, size, &net.err) &&
                         trainer_collect(&trainer, &outcome, &net.err),

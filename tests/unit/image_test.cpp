@@ -390,10 +390,10 @@ TEST(Draw, KeepsTheWholeLabelInsideThePicture)
 
 TEST(Draw, GivesEachClassItsOwnColour)
 {
-    std::set<std::vector<uint8_t>> colours;
+    std::set<std::vector<uint8_t>> colors;
     for (int class_id = 0; class_id < 80; class_id++)
-        colours.insert(drawn(1, 1, {0.5f, 0.5f, 1, 1}, class_id, "").bytes);
-    EXPECT_EQ(colours.size(), 80u);
+        colors.insert(drawn(1, 1, {0.5f, 0.5f, 1, 1}, class_id, "").bytes);
+    EXPECT_EQ(colors.size(), 80u);
 }
 
 TEST(Draw, TakesAnyLabelAndBox)

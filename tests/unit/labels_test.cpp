@@ -10,7 +10,7 @@ namespace
 struct Labels : DatasetFixture {
     static constexpr const char *CLEAN = "0 0.5 0.5 0.25 0.125|1 0.25 0.75 0.5 0.5|";
 
-    // The boxes that are read from these labels, or the fault.
+    // The boxes that are read from these labels, or the error.
     std::string read(const std::string &labels)
     {
         add_sample("a", labels);
@@ -50,17 +50,17 @@ TEST_F(Labels, DecimalCommasAreReadWithAWarning)
 
 TEST_F(Labels, PixelValuesStop)
 {
-    std::string fault = read("\n0 120 80 40 30\n");
-    EXPECT_TRUE(contains(fault, "a.txt:2: \"0 120 80 40 30\": the image is 8 x 6"));
-    EXPECT_TRUE(contains(fault, "divide by the image's width and height"));
+    std::string error = read("\n0 120 80 40 30\n");
+    EXPECT_TRUE(contains(error, "a.txt:2: \"0 120 80 40 30\": the image is 8 x 6"));
+    EXPECT_TRUE(contains(error, "divide by the image's width and height"));
     EXPECT_TRUE(contains(read("0 10 10 50 10 50 50\n"), "labels in pixels"));
 }
 
 TEST_F(Labels, AClassOutOfRangeStops)
 {
-    std::string fault = read("0 .5 .5 .1 .1\n2 .5 .5 .1 .1\n");
-    EXPECT_TRUE(contains(fault, "a.cfg:9 says classes=2, so the valid ids are 0 to 1\n"));
-    EXPECT_TRUE(contains(fault, "a.txt:2: \"2 .5 .5 .1 .1\": class 2"));
+    std::string error = read("0 .5 .5 .1 .1\n2 .5 .5 .1 .1\n");
+    EXPECT_TRUE(contains(error, "a.cfg:9 says classes=2, so the valid ids are 0 to 1\n"));
+    EXPECT_TRUE(contains(error, "a.txt:2: \"2 .5 .5 .1 .1\": class 2"));
     EXPECT_TRUE(contains(read("1 .5 .5 .1 .1\n2 .5 .5 .1 .1\n"), "ids start at 0"));
     EXPECT_TRUE(contains(read("-1 .5 .5 .1 .1\n"), "class -1"));
     EXPECT_TRUE(contains(read("1e30 .5 .5 .1 .1\n"), "class ids out of range"));
@@ -81,11 +81,11 @@ TEST_F(Labels, APolygonThatAlsoReadsAsBoxesStops)
 
 TEST_F(Labels, AWrongNumberOfFieldsStops)
 {
-    std::string fault = read("0 0.5 0.5 0.2\n0.3\n0 0.5 0.5 0.2 0.3 0.99\n");
-    EXPECT_TRUE(contains(fault, "class x_centre y_centre width height"));
-    EXPECT_TRUE(contains(fault, "a.txt:1: \"0 0.5 0.5 0.2\": 4 fields instead of 5"));
-    EXPECT_TRUE(contains(fault, "a.txt:2: \"0.3\": 1 field instead of 5"));
-    EXPECT_TRUE(contains(fault, "a confidence or a tracker's id (1)"));
+    std::string error = read("0 0.5 0.5 0.2\n0.3\n0 0.5 0.5 0.2 0.3 0.99\n");
+    EXPECT_TRUE(contains(error, "class x_centre y_centre width height"));
+    EXPECT_TRUE(contains(error, "a.txt:1: \"0 0.5 0.5 0.2\": 4 fields instead of 5"));
+    EXPECT_TRUE(contains(error, "a.txt:2: \"0.3\": 1 field instead of 5"));
+    EXPECT_TRUE(contains(error, "a confidence or a tracker's id (1)"));
 }
 
 TEST_F(Labels, WhatIsNotANumberStops)
@@ -119,10 +119,10 @@ TEST_F(Labels, ABoxWithItsCentreOutsideIsClipped)
 
 TEST_F(Labels, ANegativeSizeOrABoxWhollyOutsideStops)
 {
-    std::string fault = read("0 .5 .5 -.1 .1\n0 1.25 .5 .1 .1\n0 .5 -.5 .1 .1\n");
-    EXPECT_TRUE(contains(fault, "a.txt:1: \"0 .5 .5 -.1 .1\": a negative size"));
-    EXPECT_TRUE(contains(fault, "a.txt:2: \"0 1.25 .5 .1 .1\": outside the image"));
-    EXPECT_TRUE(contains(fault, "a.txt:3: \"0 .5 -.5 .1 .1\": outside the image"));
+    std::string error = read("0 .5 .5 -.1 .1\n0 1.25 .5 .1 .1\n0 .5 -.5 .1 .1\n");
+    EXPECT_TRUE(contains(error, "a.txt:1: \"0 .5 .5 -.1 .1\": a negative size"));
+    EXPECT_TRUE(contains(error, "a.txt:2: \"0 1.25 .5 .1 .1\": outside the image"));
+    EXPECT_TRUE(contains(error, "a.txt:3: \"0 .5 -.5 .1 .1\": outside the image"));
 }
 
 TEST_F(Labels, ColumnsAfterABoxAreNoPolygon)
@@ -201,7 +201,7 @@ TEST_F(Labels, PolygonsReadAtEverySizeAndLength)
                 };
                 add_sample("a", random_lines(30, size, line));
                 ASSERT_TRUE(read_list("a.jpg")) << size << " " << points << " " << err.message;
-                EXPECT_EQ(dataset.samples[0].truth_count, 30);
+                EXPECT_EQ(dataset.samples[0].gt_count, 30);
             }
         }
     }

@@ -351,7 +351,7 @@ TEST(Dropout, DropsItsShareAndKeepsTheMeanAndChangesWithTheImage)
     EXPECT_FALSE(std::equal(values.begin(), half, half));
 }
 
-// A GPU function that is declared but not defined links all the same, as null. This finds it without a card.
+// A GPU function that is declared but not defined links all the same, as null. This finds it without a GPU.
 TEST(CudaBuild, HasAGpuFunctionForEveryStep)
 {
     if (!sum_gpu) GTEST_SKIP() << "needs a build with CUDA";
@@ -396,12 +396,12 @@ TEST_P(GpuLayers, EqualTheCpuInTraining)
     }
     for (int i = 0; i < net.layout.count; i++) {
         const Param &p = net.layout.params[i];
-        double least = p.role == PARAM_MEANS || p.role == PARAM_VARIANCES
-                           ? 0
-                           : 0.1 * *std::max_element(sizes.begin(), sizes.end());
+        double minimum = p.role == PARAM_MEANS || p.role == PARAM_VARIANCES
+                             ? 0
+                             : 0.1 * *std::max_element(sizes.begin(), sizes.end());
         double error = 0;
         for (size_t k = p.offset; k < p.offset + p.size; k++) error += std::pow((double)result[k] - expected[k], 2);
-        EXPECT_LE(std::sqrt(error), gradient_bound(target, tested.kinks) * std::max(sizes[i], least))
+        EXPECT_LE(std::sqrt(error), gradient_bound(target, tested.kinks) * std::max(sizes[i], minimum))
             << "layer " << p.layer << ", role " << (int)p.role;
     }
     EXPECT_EQ(gpu.gradient(), result) << "a second run differs";

@@ -17,12 +17,12 @@ LoaderOptions usual_options()
     a.hue = 0.1f;
     a.resize = a.saturation = a.exposure = 1.5f;
     a.flip = a.mosaic = true;
-    a.max_truths = 4;
+    a.max_gt_boxes = 4;
     options.seed = 5;
     options.batch_size = 6;
     options.format = {3};
     options.largest_side = 16;
-    options.device_room = MIB;
+    options.device_budget = MIB;
     return options;
 }
 
@@ -38,7 +38,7 @@ struct Recorded {
     }
 };
 
-void record(Device *device, const InputTransform &transform, const Truth *truths, int truth_count, Recorded *into)
+void record(Device *device, const InputTransform &transform, const GroundTruth *gt_boxes, int gt_count, Recorded *into)
 {
     Error err = {};
     into->sources.resize(transform.patch_count);
@@ -50,7 +50,7 @@ void record(Device *device, const InputTransform &transform, const Truth *truths
         EXPECT_TRUE(
             device->copy(device, QUEUE_COMPUTE, pixels.bytes.data(), t.source.pixels, pixels.bytes.size(), &err));
     }
-    for (const Truth *t = truths; t < truths + truth_count; t++) {
+    for (const GroundTruth *t = gt_boxes; t < gt_boxes + gt_count; t++) {
         into->numbers.insert(into->numbers.end(), {t->box.x, t->box.y, t->box.w, t->box.h});
         into->classes.push_back(t->class_id);
     }
@@ -68,11 +68,11 @@ std::vector<Recorded> stream(NoiseDataset *data, LoaderOptions options, int coun
     std::vector<Recorded> recorded(count);
     std::vector<InputTransform> transforms(options.batch_size);
     std::vector<int> first(options.batch_size + 1);
-    std::vector<Truth> truths((size_t)options.batch_size * options.augmentation.max_truths);
+    std::vector<GroundTruth> gt_boxes((size_t)options.batch_size * options.augmentation.max_gt_boxes);
     for (int done = 0; done < count; done += options.batch_size) {
-        EXPECT_TRUE(loader_next(loader, 16, 12, transforms.data(), first.data(), truths.data(), &err)) << err.message;
+        EXPECT_TRUE(loader_next(loader, 16, 12, transforms.data(), first.data(), gt_boxes.data(), &err)) << err.message;
         for (int i = 0; i < options.batch_size; i++)
-            record(&gpu, transforms[i], truths.data() + first[i], first[i + 1] - first[i], &recorded[done + i]);
+            record(&gpu, transforms[i], gt_boxes.data() + first[i], first[i + 1] - first[i], &recorded[done + i]);
         EXPECT_TRUE(loader_release(loader, &err)) << err.message;
     }
     loader_close(loader);
@@ -91,11 +91,11 @@ TEST(Loader, PicturesDependOnlyOnTheSeedAndTheirNumber)
         EXPECT_TRUE(stream(&data, options, 60) == expected) << batch_size << " at once";
     }
     for (int threads : {1, 5}) {
-        for (size_t host_room : {(size_t)0, 64 * MIB}) {
+        for (size_t host_budget : {(size_t)0, 64 * MIB}) {
             LoaderOptions options = usual_options();
-            options.device_room = 0;
-            options.host_room = host_room;
-            EXPECT_TRUE(stream(&data, options, 60, threads) == expected) << threads << " threads, room " << host_room;
+            options.device_budget = 0;
+            options.host_budget = host_budget;
+            EXPECT_TRUE(stream(&data, options, 60, threads) == expected) << threads << " threads, room " << host_budget;
         }
     }
     LoaderOptions resumed = usual_options(), reseeded = usual_options();

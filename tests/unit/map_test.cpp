@@ -16,15 +16,15 @@ constexpr Box LEFT = {0.2f, 0.5f, 0.2f, 0.2f}, MIDDLE = {0.5f, 0.5f, 0.2f, 0.2f}
 
 struct Photo {
     std::vector<FoundBox> found;
-    std::vector<Truth> truths;
-    std::vector<Truth> difficult = {};
+    std::vector<GroundTruth> gt_boxes;
+    std::vector<GroundTruth> difficult = {};
 };
 
-Sample sample_of(const std::vector<Truth> &truths)
+Sample sample_of(const std::vector<GroundTruth> &gt_boxes)
 {
     Sample sample = {};
-    sample.truths = truths.data();
-    sample.truth_count = (int)truths.size();
+    sample.gt_boxes = gt_boxes.data();
+    sample.gt_count = (int)gt_boxes.size();
     return sample;
 }
 
@@ -45,7 +45,7 @@ struct Map : testing::Test {
         EXPECT_TRUE(map_begin(&accumulator, classes, &options, &arena, &err));
         for (const Photo &photo : photos) {
             Found found(classes, photo.found);
-            Sample sample = sample_of(photo.truths), difficult = sample_of(photo.difficult);
+            Sample sample = sample_of(photo.gt_boxes), difficult = sample_of(photo.difficult);
             EXPECT_TRUE(map_add(&accumulator, &found.view, &sample, &difficult, &err));
         }
         EXPECT_TRUE(map_finish(&accumulator, &result, &err));
@@ -57,39 +57,39 @@ struct Map : testing::Test {
 // The definition for one class: go down all the scores, then take the best precision at or beyond each recall.
 double plain_ap(const std::vector<Photo> &photos, int points)
 {
-    std::vector<std::pair<float, const Truth *>> ranked;
-    int truths = 0;
+    std::vector<std::pair<float, const GroundTruth *>> ranked;
+    int gt_boxes = 0;
     for (const Photo &photo : photos) {
-        truths += (int)photo.truths.size();
+        gt_boxes += (int)photo.gt_boxes.size();
         for (const FoundBox &found : photo.found) {
-            const Truth *best = nullptr;
-            for (const Truth &truth : photo.truths)
-                if (box_iou(found.box, truth.box) > (best ? box_iou(found.box, best->box) : 0.5f)) best = &truth;
+            const GroundTruth *best = nullptr;
+            for (const GroundTruth &gt : photo.gt_boxes)
+                if (box_iou(found.box, gt.box) > (best ? box_iou(found.box, best->box) : 0.5f)) best = &gt;
             ranked.push_back({found.scores[0], best});
         }
     }
     std::sort(ranked.begin(), ranked.end(), [](auto a, auto b) { return a.first > b.first; });
-    std::set<const Truth *> claimed;
+    std::set<const GroundTruth *> claimed;
     std::vector<std::pair<double, double>> curve;
-    for (auto [score, truth] : ranked) {
-        if (truth) claimed.insert(truth);
-        curve.push_back({(double)claimed.size() / truths, (double)claimed.size() / (curve.size() + 1)});
+    for (auto [score, gt] : ranked) {
+        if (gt) claimed.insert(gt);
+        curve.push_back({(double)claimed.size() / gt_boxes, (double)claimed.size() / (curve.size() + 1)});
     }
     double sum = 0;
-    for (int k = 0; k < (points ? points : truths); k++) {
-        double wanted = points ? (double)k / (points - 1) : (double)(k + 1) / truths, best = 0;
+    for (int k = 0; k < (points ? points : gt_boxes); k++) {
+        double wanted = points ? (double)k / (points - 1) : (double)(k + 1) / gt_boxes, best = 0;
         for (auto [recall, precision] : curve)
             if (recall >= wanted) best = std::max(best, precision);
         sum += best;
     }
-    return sum / (points ? points : truths);
+    return sum / (points ? points : gt_boxes);
 }
 
 }  // namespace
 
 TEST_F(Map, AreaAndPointsOfAKnownCurve)
 {
-    // Hit, miss, hit, with a third truth never found: precision 1 up to recall 1/3, then 2/3 up to 2/3.
+    // Hit, miss, hit, with a third ground truth never found: precision 1 up to recall 1/3, then 2/3 up to 2/3.
     std::vector<Photo> photos = {{{{LEFT, {0.9f}}, {RIGHT, {0.8f}}}, {{LEFT, 0}, {MIDDLE, 0}}},
                                  {{{RIGHT, {0.7f}}}, {{RIGHT, 0}}}};
     EXPECT_DOUBLE_EQ(measure(1, photos).map, (1 + 2.0 / 3) / 3);
@@ -122,7 +122,7 @@ TEST_F(Map, DifficultBoxesOfTheSameClassCountNeitherWay)
         2,
         {{{{LEFT, {0.9f}}, {RIGHT, {0.8f}}, {MIDDLE, {0.7f}}}, {{MIDDLE, 0}}, {{LEFT, 0}, {RIGHT, 1}, {MIDDLE, 0}}}});
     EXPECT_EQ(result.detections, 2);
-    EXPECT_EQ(result.per_class[0].truths, 1);
+    EXPECT_EQ(result.per_class[0].gt_boxes, 1);
     EXPECT_EQ(result.per_class[0].ap, 0.5);
 }
 
@@ -147,7 +147,7 @@ TEST_F(Map, CocoRanksEqualScoresInTheOrderOfTheImages)
         ASSERT_TRUE(coco_begin(&accumulator, 1, &err));
         for (const Photo &photo : photos) {
             Found found(1, photo.found);
-            Sample sample = sample_of(photo.truths);
+            Sample sample = sample_of(photo.gt_boxes);
             sample.w = sample.h = 100;
             ASSERT_TRUE(coco_add(&accumulator, &found.view, &sample, nullptr, &err));
         }
@@ -166,7 +166,7 @@ TEST_F(Map, EqualsTheDefinitionOnRandomSets)
     for (int round = 0; round < 10; round++) {
         std::vector<Photo> photos(20);
         for (Photo &photo : photos) {
-            for (int n = random_int(&random, 0, 5); n > 0; n--) photo.truths.push_back({somewhere(), 0});
+            for (int n = random_int(&random, 0, 5); n > 0; n--) photo.gt_boxes.push_back({somewhere(), 0});
             for (int n = random_int(&random, 0, 12); n > 0; n--)
                 photo.found.push_back({somewhere(), {random_float(&random, 0.01f, 1)}});
         }
@@ -231,7 +231,7 @@ struct Reviewed : Map {
     {
         Error err = {};
         std::vector<Sample> samples(photos.size());
-        for (size_t i = 0; i < photos.size(); i++) samples[i] = sample_of(photos[i].truths);
+        for (size_t i = 0; i < photos.size(); i++) samples[i] = sample_of(photos[i].gt_boxes);
         Dataset dataset = {"", samples.data(), (int)samples.size(), 0};
         EXPECT_TRUE(analysis_begin(&analysis, &dataset, classes, &options, &err));
         for (size_t i = 0; i < photos.size(); i++) {
@@ -263,7 +263,7 @@ TEST_F(Reviewed, KeepsTheWorstImagesAndTheCommonestClasses)
 {
     constexpr int PHOTOS = ANALYSIS_CLASSES + 3;
     std::vector<Photo> photos(PHOTOS);
-    for (int c = 0; c < PHOTOS; c++) photos[c * 7 % PHOTOS].truths.assign(c + 1, {LEFT, c});
+    for (int c = 0; c < PHOTOS; c++) photos[c * 7 % PHOTOS].gt_boxes.assign(c + 1, {LEFT, c});
     look_at(PHOTOS, photos);
     ASSERT_EQ(analysis.worst_count, ANALYSIS_IMAGES);
     for (int i = 0; i < ANALYSIS_IMAGES; i++) EXPECT_EQ(analysis.worst[i].missed, PHOTOS - i);

@@ -43,7 +43,7 @@ struct NetworkFixture : testing::Test {
     }
 
     // What a cfg that must be refused is told.
-    std::string faults(const Changes &changes, bool training = TRAINING, const std::string &text = CFG)
+    std::string errors(const Changes &changes, bool training = TRAINING, const std::string &text = CFG)
     {
         EXPECT_FALSE(read(changes, training, text));
         return err.message;

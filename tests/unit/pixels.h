@@ -96,7 +96,7 @@ inline std::string refusal(const std::string &path, ValueRange range = {})
 struct NoiseDataset {
     TempFolder folder;
     std::deque<std::string> paths;
-    std::deque<Truth> truths;
+    std::deque<GroundTruth> gt_boxes;
     std::vector<Sample> samples;
     Dataset dataset = {};
 
@@ -109,14 +109,14 @@ struct NoiseDataset {
     {
         int index = (int)samples.size();
         paths.push_back(folder.write(std::to_string(index) + ".ppm", as_ppm(noise_pixels(w, h, index))));
-        truths.push_back({{0.5f, 0.5f, 1, 1}, index});
+        gt_boxes.push_back({{0.5f, 0.5f, 1, 1}, index});
         Sample &sample = samples.emplace_back();
         sample.path = paths.back().c_str();
         sample.line = index + 1;
         sample.w = w;
         sample.h = h;
-        sample.truths = &truths.back();
-        sample.truth_count = 1;
+        sample.gt_boxes = &gt_boxes.back();
+        sample.gt_count = 1;
         dataset.list = "list.txt";
         dataset.samples = samples.data();
         dataset.count = index + 1;

@@ -29,10 +29,10 @@ struct ShippedPlan {
                                   [&](const Step &s) { return s.kernel->name == kernel; });
     }
 
-    Autobatch choose(size_t room)
+    Autobatch choose(size_t budget)
     {
         Autobatch autobatch;
-        require(autobatch_choose(&net, spec, H100, room, INT32_MAX, &autobatch, &err), err);
+        require(autobatch_choose(&net, spec, H100, budget, INT32_MAX, &autobatch, &err), err);
         return autobatch;
     }
 };
@@ -108,7 +108,7 @@ TEST(Plan, ATensorBeyond32BitIndicesMeansFewerImagesAtOnce)
     EXPECT_EQ(v4.choose(1000 * GIB).spec.images, 32);
 }
 
-TEST(Plan, PrecisionFollowsTheCard)
+TEST(Plan, PrecisionFollowsTheGpu)
 {
     auto type_for = [](Precision precision, int capability, bool training) {
         Error err = {};

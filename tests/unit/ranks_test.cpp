@@ -46,8 +46,8 @@ static bool exchange_long_messages(Ranks *ranks)
         for (int value : message_of(rank)) expected.push_back(value);
     ranks_gather(ranks, own.data(), LENGTH * sizeof(int), every.data());
     ranks_broadcast(ranks, 2, own.data(), LENGTH * sizeof(int));
-    int least = allreduce_min(ranks, 7 - ranks_index(ranks));
-    return every == expected && own == message_of(2) && least == 5 && ranks->local == ranks_index(ranks);
+    int minimum = allreduce_min(ranks, 7 - ranks_index(ranks));
+    return every == expected && own == message_of(2) && minimum == 5 && ranks->local == ranks_index(ranks);
 }
 
 TEST_F(ForkedRanks, GatherAndBroadcast)
@@ -82,7 +82,7 @@ static bool fail_on_rank_1(Ranks *ranks)
     return true;
 }
 
-TEST_F(ForkedRanks, EndWithTheFaultOfOne)
+TEST_F(ForkedRanks, EndWithTheErrorOfOne)
 {
     EXPECT_EXIT(run_job(fail_on_rank_1), testing::ExitedWithCode(1), "^error: rank 1 on [^ ]*: the card is on fire\n$");
 }

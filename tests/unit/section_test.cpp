@@ -86,7 +86,7 @@ TEST_F(CfgGrammar, AKeyWithTwoValuesStopsUnlessItOnlySteersTraining)
         "a.cfg:6: height=8: is set twice; remove one of the two lines (line 7 sets it again, but the first wins)");
 }
 
-TEST_F(CfgGrammar, AFaultWithoutItsKeyNamesTheSection)
+TEST_F(CfgGrammar, AnErrorWithoutItsKeyNamesTheSection)
 {
     ASSERT_TRUE(read("\n[route]\n"));
     section_fail(s, "layers", "layers is missing");

@@ -13,13 +13,13 @@ constexpr int REQUEST_SIZE = 4, THREADS = 3;
 
 using OpenImageCache = std::unique_ptr<ImageCache, void (*)(ImageCache *)>;
 
-ImageCacheOptions with_rooms(size_t device_room, size_t host_room)
+ImageCacheOptions with_budgets(size_t device_budget, size_t host_budget)
 {
     ImageCacheOptions options = {};
     options.format = {3};
     options.request_size = REQUEST_SIZE;
-    options.device_room = device_room;
-    options.host_room = host_room;
+    options.device_budget = device_budget;
+    options.host_budget = host_budget;
     return options;
 }
 
@@ -123,7 +123,7 @@ TEST(ImageCache, GivesTheSamePixelsFromEveryPlaceOnAGpu)
 {
     constexpr size_t STAGING = THREADS * MIB;
     const struct {
-        size_t device_room, host_room;
+        size_t device_budget, host_budget;
         const char *description;
     } cases[] = {
         {PLENTY, 0, "40 images, all cached on the GPU (1 MiB)"},
@@ -132,18 +132,18 @@ TEST(ImageCache, GivesTheSamePixelsFromEveryPlaceOnAGpu)
         {50000, STAGING + 20000, "cached in host memory (1 MiB), "},
     };
     NoiseDataset data(40);
-    for (const auto &rooms : cases) {
+    for (const auto &budgets : cases) {
         for (auto transfers : {MockGpu::LATE, MockGpu::PROMPT}) {
-            SCOPED_TRACE(rooms.description);
+            SCOPED_TRACE(budgets.description);
             MockGpu gpu(THREADS, transfers);
-            ImageCacheOptions options = with_rooms(rooms.device_room, rooms.host_room);
+            ImageCacheOptions options = with_budgets(budgets.device_budget, budgets.host_budget);
             options.max_side = 32;
             OpenImageCache image_cache = open_image_cache(&gpu, &data, options);
-            EXPECT_TRUE(contains(description(image_cache), rooms.description));
-            EXPECT_EQ(occurrences(description(image_cache), "on the GPU"), rooms.device_room > 0);
+            EXPECT_TRUE(contains(description(image_cache), budgets.description));
+            EXPECT_EQ(occurrences(description(image_cache), "on the GPU"), budgets.device_budget > 0);
             gpu.allocations_allowed = 0;
             expect_requests_served(&gpu, image_cache, data, random_requests(40), options.max_side);
-            EXPECT_TRUE(rooms.device_room == 0 || gpu.peak[MEMORY_DEVICE] <= rooms.device_room);
+            EXPECT_TRUE(budgets.device_budget == 0 || gpu.peak[MEMORY_DEVICE] <= budgets.device_budget);
             EXPECT_LE(gpu.peak[MEMORY_STAGING], STAGING);
         }
     }
@@ -152,13 +152,13 @@ TEST(ImageCache, GivesTheSamePixelsFromEveryPlaceOnAGpu)
 TEST(ImageCache, GivesTheSamePixelsFromEveryPlaceOnTheCpu)
 {
     NoiseDataset data(40);
-    for (auto [room, phrase] : {std::pair<size_t, const char *>{PLENTY, "all cached in memory"},
-                                {60000, "MiB), "},
-                                {0, "all decoded as needed"}}) {
+    for (auto [budget, phrase] : {std::pair<size_t, const char *>{PLENTY, "all cached in memory"},
+                                  {60000, "MiB), "},
+                                  {0, "all decoded as needed"}}) {
         for (int threads : {1, THREADS}) {
             Error err = {};
             Device *cpu = cpu_open(threads, &err);
-            OpenImageCache image_cache = open_image_cache(cpu, &data, with_rooms(0, room));
+            OpenImageCache image_cache = open_image_cache(cpu, &data, with_budgets(0, budget));
             EXPECT_TRUE(contains(description(image_cache), phrase));
             expect_requests_served(cpu, image_cache, data, random_requests(40));
             image_cache.reset();
@@ -171,7 +171,7 @@ TEST(ImageCache, KeepsOnlyOneAllocationWhenAllIsOnTheDevice)
 {
     NoiseDataset data(10);
     MockGpu gpu(THREADS, MockGpu::LATE);
-    OpenImageCache image_cache = open_image_cache(&gpu, &data, with_rooms(PLENTY, PLENTY));
+    OpenImageCache image_cache = open_image_cache(&gpu, &data, with_budgets(PLENTY, PLENTY));
     EXPECT_EQ(gpu.allocations, 2);
     EXPECT_EQ(gpu.held[MEMORY_STAGING], 0u);
     EXPECT_EQ(gpu.fences, 0);
@@ -181,9 +181,9 @@ TEST(ImageCache, SendsImagesLargerThanItsStagingBuffers)
 {
     NoiseDataset data(1);
     data.add(1000, 800);
-    for (size_t room : {PLENTY, (size_t)0}) {
+    for (size_t budget : {PLENTY, (size_t)0}) {
         MockGpu gpu(1, MockGpu::LATE);
-        expect_requests_served(&gpu, open_image_cache(&gpu, &data, with_rooms(room, 0)), data, {{1, 0}, {0, 1, 1}});
+        expect_requests_served(&gpu, open_image_cache(&gpu, &data, with_budgets(budget, 0)), data, {{1, 0}, {0, 1, 1}});
     }
 }
 
@@ -193,7 +193,7 @@ TEST(ImageCache, SizesSingleUseBuffersForConsecutiveImages)
     NoiseDataset data(0);
     for (int i = 0; i < 18; i++) data.add(i % 5 ? 8 : 256, i % 5 ? 8 : 256);
     MockGpu gpu(THREADS, MockGpu::PROMPT);
-    ImageCacheOptions options = with_rooms(PLENTY, PLENTY);
+    ImageCacheOptions options = with_budgets(PLENTY, PLENTY);
     options.single_use = true;
     expect_requests_served(&gpu, open_image_cache(&gpu, &data, options), data,
                            {{0, 1, 2, 3}, {4, 5, 6, 7}, {8, 9, 10, 11}, {12, 13, 14, 15}, {16, 17}});
@@ -211,9 +211,9 @@ TEST(ImageCache, ReportsAllDamagedImagesInListOrder)
     NoiseDataset data(12);
     data.cut_short(2);
     data.cut_short(9);
-    for (size_t room : {PLENTY, (size_t)0}) {
+    for (size_t budget : {PLENTY, (size_t)0}) {
         MockGpu gpu(THREADS, MockGpu::LATE);
-        ImageCacheOptions options = with_rooms(room, 0);
+        ImageCacheOptions options = with_budgets(budget, 0);
         Error err = {};
         EXPECT_EQ(image_cache_open(&gpu, &data.dataset, &options, &err), nullptr);
         EXPECT_TRUE(contains(err.message, "images that do not decode (2)"));
@@ -225,12 +225,12 @@ TEST(ImageCache, ReportsAllDamagedImagesInListOrder)
 
 TEST(ImageCache, DropsDamagedImagesUnderSkipBad)
 {
-    for (size_t room : {PLENTY, (size_t)0}) {
+    for (size_t budget : {PLENTY, (size_t)0}) {
         NoiseDataset data(12);
         data.cut_short(0);
         data.cut_short(5);
         MockGpu gpu(THREADS, MockGpu::LATE);
-        ImageCacheOptions options = with_rooms(room, 0);
+        ImageCacheOptions options = with_budgets(budget, 0);
         options.skip_bad = true;
         OpenImageCache image_cache(nullptr, image_cache_close);
         std::string warnings = capture_stderr([&] { image_cache = open_image_cache(&gpu, &data, options); });
@@ -247,7 +247,7 @@ TEST(ImageCache, FindsDamageOnlyOnRequestUnderSingleUse)
     NoiseDataset data(4);
     data.cut_short(1);
     MockGpu gpu(THREADS, MockGpu::LATE);
-    ImageCacheOptions options = with_rooms(0, 0);
+    ImageCacheOptions options = with_budgets(0, 0);
     options.single_use = true;
     Error err = {};
     fetch_all(&gpu, open_image_cache(&gpu, &data, options), {{0, 1}, {2, 3}}, &err);
@@ -269,7 +269,7 @@ TEST(ImageCache, ReplacesImagesThatBreakLaterAndWarnsOnce)
 {
     NoiseDataset data(8);
     MockGpu gpu(THREADS, MockGpu::LATE);
-    ImageCacheOptions options = with_rooms(0, 0);
+    ImageCacheOptions options = with_budgets(0, 0);
     options.substitute = true;
     OpenImageCache image_cache = open_image_cache(&gpu, &data, options);
     std::filesystem::remove(data.paths[2]);
@@ -288,13 +288,13 @@ TEST(ImageCache, ReplacesImagesThatBreakLaterAndWarnsOnce)
 
 TEST(ImageCache, StopsWhenAllFilesAreGoneEvenIfSomeAreCached)
 {
-    for (size_t host_room : {(size_t)0, THREADS * MIB + 1000}) {
+    for (size_t host_budget : {(size_t)0, THREADS * MIB + 1000}) {
         NoiseDataset data(8);
         MockGpu gpu(THREADS, MockGpu::LATE);
-        ImageCacheOptions options = with_rooms(0, host_room);
+        ImageCacheOptions options = with_budgets(0, host_budget);
         options.substitute = true;
         OpenImageCache image_cache = open_image_cache(&gpu, &data, options);
-        EXPECT_EQ(occurrences(description(image_cache), "1 cached"), host_room > 0);
+        EXPECT_EQ(occurrences(description(image_cache), "1 cached"), host_budget > 0);
         std::filesystem::remove_all(data.folder.root);
         Error err = {};
         capture_stderr([&] { fetch_all(&gpu, image_cache, {{0, 1, 2}, {0, 3, 4}}, &err); });
@@ -303,10 +303,10 @@ TEST(ImageCache, StopsWhenAllFilesAreGoneEvenIfSomeAreCached)
     }
 }
 
-TEST(ImageCache, PassesOnTheDevicesFaultsAndLeavesNothingBehind)
+TEST(ImageCache, PassesOnTheDevicesErrorsAndLeavesNothingBehind)
 {
     NoiseDataset data(40);
-    ImageCacheOptions options = with_rooms(70000, 0);
+    ImageCacheOptions options = with_budgets(70000, 0);
     for (int allowed = 0; allowed < 4; allowed++) {
         MockGpu gpu(THREADS, MockGpu::LATE);
         gpu.allocations_allowed = allowed;
@@ -328,7 +328,7 @@ TEST(ImageCache, RefusesMoreRequestsThanItHasBuffersFor)
 {
     NoiseDataset data(2);
     MockGpu gpu(THREADS, MockGpu::LATE);
-    OpenImageCache image_cache = open_image_cache(&gpu, &data, with_rooms(0, 0));
+    OpenImageCache image_cache = open_image_cache(&gpu, &data, with_budgets(0, 0));
     int sample = 0;
     for (int i = 0; i <= PREFETCH_DEPTH; i++) image_cache_request(image_cache.get(), &sample, 1);
     Error err = {};

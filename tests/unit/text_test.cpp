@@ -10,7 +10,7 @@
 namespace
 {
 
-// "line:text|" for each line, then any fault.
+// "line:text|" for each line, then any error.
 std::string lines_at(const std::string &path)
 {
     Error err = {};

@@ -64,11 +64,11 @@ struct Tiff : testing::Test {
     }
 
     // The first channel of `pixels`, as the colours that it stands for.
-    Pixels coloured(const std::function<int(int value, int channel)> &colour)
+    Pixels coloured(const std::function<int(int value, int channel)> &color)
     {
         Pixels result = pixels;
         for (size_t i = 0; i < result.bytes.size(); i++)
-            result.bytes[i] = (uint8_t)colour(pixels.bytes[i / 3 * 3], (int)(i % 3));
+            result.bytes[i] = (uint8_t)color(pixels.bytes[i / 3 * 3], (int)(i % 3));
         return result;
     }
 };

@@ -28,8 +28,8 @@ struct LostDevice : testing::Test {
         Device *device = cpu_open(1, &err);
         runs_left = good_runs;
         real_run = device->run;
-        device->run = [](Device *d, const Plan *plan, Error *fault) {
-            return runs_left-- > 0 ? real_run(d, plan, fault) : fail(fault, "the device is lost");
+        device->run = [](Device *d, const Plan *plan, Error *error) {
+            return runs_left-- > 0 ? real_run(d, plan, error) : fail(error, "the device is lost");
         };
         StopFlag stop = {};
         TrainOptions options = {};
@@ -44,7 +44,7 @@ struct LostDevice : testing::Test {
     }
 };
 
-TEST_F(LostDevice, TheFaultNamesTheIterationAndTheCheckpointThatResumes)
+TEST_F(LostDevice, TheErrorNamesTheIterationAndTheCheckpointThatResumes)
 {
     ASSERT_TRUE(train(INT_MAX, false)) << err.message;
     std::string expected = folder.read("backup/a_final.weights");

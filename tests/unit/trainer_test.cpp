@@ -64,11 +64,11 @@ struct Updates : testing::TestWithParam<Target> {
             Feed feed = trainer_feed(&trainer);
             for (int i = 0; i < images_at_once; i++) {
                 std::vector<float> values = random_values(IMAGE, image + i, 0.1f, 0.9f);
-                feed.truths[i] = {{values[0], values[1], values[2] / 2, values[3] / 2}, 0};
+                feed.gt_boxes[i] = {{values[0], values[1], values[2] / 2, values[3] / 2}, 0};
                 if (image + i == 32 * (poisoned_iteration - 1)) values[40] = INFINITY;
                 std::copy(values.begin(), values.end(), (float *)feed.input + i * IMAGE);
             }
-            std::iota(feed.first_truth, feed.first_truth + images_at_once + 1, 0);
+            std::iota(feed.first_gt, feed.first_gt + images_at_once + 1, 0);
             const Outcome *outcome = nullptr;
             require(trainer_submit(&trainer, image / 32 + 1, image - image % 32, size, &net.err) &&
                         trainer_collect(&trainer, &outcome, &net.err),

@@ -16,7 +16,7 @@ struct DetectionLayer {
 
 static void check_input(const Layer *l, Section *s, const Parser *parser, Shape shape, int given)
 {
-    if (given == 0 || given == shape_values(shape) || section_faulty(s, nullptr)) return;
+    if (given == 0 || given == shape_values(shape) || section_invalid(s, nullptr)) return;
     char sum[128];
     snprintf(sum, sizeof sum, "%d x %d cells x (%d classes + 5 x %d boxes) = %lld", shape.w, shape.h, l->head->classes,
              l->head->anchors, (long long)shape_values(shape));

@@ -69,17 +69,17 @@ HD void detection_decode(const Operands &o, const FlatHead &d, Prediction s)
 }
 
 // The prediction of the cell that overlaps the box most, or if none does, the nearest.
-HD int detection_responsible(const Operands &o, const FlatHead &d, const Prediction &s, Box truth)
+HD int detection_responsible(const Operands &o, const FlatHead &d, const Prediction &s, Box gt)
 {
     int best = 0;
-    float best_iou = 0, least_distance = FLT_MAX;
+    float best_iou = 0, min_distance = FLT_MAX;
     for (int anchor = 0; anchor < d.grid.anchors; anchor++) {
-        Box b = detection_box(o, d, s, anchor), off = {b.x - truth.x, b.y - truth.y, b.w - truth.w, b.h - truth.h};
-        float iou = box_iou(b, truth), distance = off.x * off.x + off.y * off.y + off.w * off.w + off.h * off.h;
+        Box b = detection_box(o, d, s, anchor), off = {b.x - gt.x, b.y - gt.y, b.w - gt.w, b.h - gt.h};
+        float iou = box_iou(b, gt), distance = off.x * off.x + off.y * off.y + off.w * off.w + off.h * off.h;
         if (iou > best_iou)
             best = anchor, best_iou = iou;
-        else if (best_iou == 0 && distance < least_distance)
-            best = anchor, least_distance = distance;
+        else if (best_iou == 0 && distance < min_distance)
+            best = anchor, min_distance = distance;
     }
     return best;
 }
@@ -93,17 +93,17 @@ HD float detection_pull(const Operands &o, const FlatHead &d, int image, int num
     return delta * delta;
 }
 
-// A cell keeps its first truth. The responsible prediction writes the gradient of the cell's classes too.
+// A cell keeps its first ground truth. The responsible prediction writes the gradient of the cell's classes too.
 HD LossSums detection_loss(const Operands &o, const FlatHead &d, Prediction s)
 {
     FlatPrediction at = flat_pred(o, d, s, s.anchor);
-    Truths truths = truths_of(o, s.image);
-    const Truth *t = truths.begin;
-    while (t < truths.end && !pred_holds_centre(o, s, t->box)) t++;
-    Box box = t < truths.end ? t->box : Box{};
+    GroundTruths gt_boxes = gt_boxes_of(o, s.image);
+    const GroundTruth *t = gt_boxes.begin;
+    while (t < gt_boxes.end && !pred_holds_center(o, s, t->box)) t++;
+    Box box = t < gt_boxes.end ? t->box : Box{};
     float x = box.x * (float)o.w - (float)s.column, y = box.y * (float)o.h - (float)s.row;
     box = {x / (float)o.w, y / (float)o.h, box.w, box.h};
-    if (t == truths.end || detection_responsible(o, d, s, box) != s.anchor)
+    if (t == gt_boxes.end || detection_responsible(o, d, s, box) != s.anchor)
         return {0, detection_pull(o, d, s.image, at.confidence, 0, d.noobject_scale), 0, 0, 0};
 
     float iou = box_iou(detection_box(o, d, s, s.anchor), box);

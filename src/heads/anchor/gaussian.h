@@ -48,11 +48,11 @@ HD void gaussian_decode(const Operands &o, const Yolo &y, Prediction s)
         scores[c] = thresholded(g.objectness * yolo_class(y, pred_input(o, g.tail), c) * certainty, threshold);
 }
 
-HD void gaussian_box_gradient(const Operands &o, const Yolo &y, const GaussianPrediction &g, const Truth &truth,
+HD void gaussian_box_gradient(const Operands &o, const Yolo &y, const GaussianPrediction &g, const GroundTruth &gt,
                               float *delta)
 {
-    const Box &t = truth.box;
-    float weight = y.iou_normalizer * yolo_class_weight(o, truth_class(o, truth)), errors[4], moves[4] = {};
+    const Box &t = gt.box;
+    float weight = y.iou_normalizer * yolo_class_weight(o, gt_class(o, gt)), errors[4], moves[4] = {};
     yolo_box_errors(o, y, g.tail, g.input, t, errors);
     if (!y.mse) yolo_box_moves(y, g.input, g.box, t, moves);
     UNROLL for (size_t k = 0; k < 4; k++)
@@ -65,22 +65,22 @@ HD void gaussian_box_gradient(const Operands &o, const Yolo &y, const GaussianPr
     }
 }
 
-// The rules for any prediction, by how well its box fits some truth. Returns whether they touched the classes.
+// The rules for any prediction, by how well its box fits some ground truth. Returns whether they touched the classes.
 HD bool gaussian_objectness_gradient(const Operands &o, const Yolo &y, const GaussianPrediction &g, float *delta)
 {
-    Match match = best_match(truths_of(o, g.tail.image), g.box);
+    Match match = best_match(gt_boxes_of(o, g.tail.image), g.box);
     bool ignored = match.iou > y.ignore_thresh && yolo_names_a_class(y, pred_input(o, g.tail));
     bool taken = match.iou > y.truth_thresh;
     delta[GAUSSIAN_BOX] = ignored ? 0 : -y.obj_normalizer * g.objectness;
-    if (!match.truth || !(taken || (ignored && y.objectness_smooth))) return false;
+    if (!match.gt || !(taken || (ignored && y.objectness_smooth))) return false;
 
     if (ignored && y.objectness_smooth) {
         delta[GAUSSIAN_BOX] = y.obj_normalizer * (match.iou * match.iou - g.objectness);
-        yolo_class_gradient(o, y, g.tail, truth_class(o, *match.truth));
+        yolo_class_gradient(o, y, g.tail, gt_class(o, *match.gt));
     }
     if (taken) {
         delta[GAUSSIAN_BOX] = yolo_take_match(o, y, g.tail, match, g.objectness);
-        gaussian_box_gradient(o, y, g, *match.truth, delta);
+        gaussian_box_gradient(o, y, g, *match.gt, delta);
     }
     return true;
 }
@@ -92,12 +92,12 @@ HD LossSums gaussian_loss(const Operands &o, const Yolo &y, Prediction s)
     bool has_classes = gaussian_objectness_gradient(o, y, g, delta);
 
     LossSums sums = {};
-    Truths truths = truths_of(o, s.image);
-    for (const Truth *t = truths.begin; t < truths.end; t++) {
-        if (!pred_holds_centre(o, s, t->box) || !yolo_anchor_takes(y, y.anchor_mask[s.anchor], t->box)) continue;
+    GroundTruths gt_boxes = gt_boxes_of(o, s.image);
+    for (const GroundTruth *t = gt_boxes.begin; t < gt_boxes.end; t++) {
+        if (!pred_holds_center(o, s, t->box) || !yolo_anchor_takes(y, y.anchor_mask[s.anchor], t->box)) continue;
         gaussian_box_gradient(o, y, g, *t, delta);
-        yolo_class_gradient(o, y, g.tail, truth_class(o, *t));
-        delta[GAUSSIAN_BOX] = yolo_class_weight(o, truth_class(o, *t)) * y.obj_normalizer * (1 - g.objectness);
+        yolo_class_gradient(o, y, g.tail, gt_class(o, *t));
+        delta[GAUSSIAN_BOX] = yolo_class_weight(o, gt_class(o, *t)) * y.obj_normalizer * (1 - g.objectness);
         has_classes = true;
         float iou = box_iou(g.box, t->box);
         loss_sums_add(&sums, {0, 0, iou, 1 - iou, 1});

@@ -29,7 +29,7 @@ void onnx_detections(Onnx *g, const Layer *head, const OnnxPredictions &preds, c
         factors[i] = {1 / columns, 1 / rows, anchor.w, anchor.h};
         offsets[i] = {(float)column / columns, (float)row / rows, 0, 0};
     }
-    const OnnxValue parts[] = {preds.centre, preds.size};
+    const OnnxValue parts[] = {preds.center, preds.size};
     OnnxValue scaled = onnx_node(g, "Mul", {onnx_concat(g, parts, 2, 2), onnx_floats(g, &factors->x, {1, count, 4})});
     g->boxes[g->head_count] = onnx_node(g, "Add", {scaled, onnx_floats(g, &offsets->x, {1, count, 4})});
     g->scores[g->head_count++] = onnx_node(g, "Mul", {preds.classes, preds.objectness});

@@ -10,7 +10,7 @@ OnnxValue onnx_entries(Onnx *g, OnnxValue preds, int first, int count);
 
 // What a head makes of each prediction.
 struct OnnxPredictions {
-    OnnxValue centre;  // x and y within the cell
+    OnnxValue center;  // x and y within the cell
     OnnxValue size;    // w and h as multiples of the anchor
     OnnxValue objectness, classes;
 };

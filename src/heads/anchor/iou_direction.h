@@ -7,26 +7,26 @@
 
 #include "base/box.h"
 
-// One axis of a predicted box and its truth.
+// One axis of a predicted box and its ground truth.
 struct BoxAxis {
     float size, shared, enclosing;  // `shared` is negative when they are apart
-    float offset;                   // from the predicted centre to the truth's
-    float low_inside, high_inside;  // 1 if that edge is strictly on the inner side of the truth's, else 0
+    float offset;                   // from the predicted centre to the ground truth's
+    float low_inside, high_inside;  // 1 if that edge is strictly on the inner side of the ground truth's, else 0
     float low_outside, high_outside;
 };
 
-HD BoxAxis axis_of(float centre, float size, float truth_centre, float truth_size)
+HD BoxAxis axis_of(float center, float size, float gt_center, float gt_size)
 {
-    float low = centre - size / 2, high = centre + size / 2;
-    float truth_low = truth_centre - truth_size / 2, truth_high = truth_centre + truth_size / 2;
+    float low = center - size / 2, high = center + size / 2;
+    float gt_low = gt_center - gt_size / 2, gt_high = gt_center + gt_size / 2;
     return {size,
-            span_shared(centre, size, truth_centre, truth_size),
-            span_enclosing(centre, size, truth_centre, truth_size),
-            truth_centre - centre,
-            (float)(low > truth_low),
-            (float)(high < truth_high),
-            (float)(low < truth_low),
-            (float)(high > truth_high)};
+            span_shared(center, size, gt_center, gt_size),
+            span_enclosing(center, size, gt_center, gt_size),
+            gt_center - center,
+            (float)(low > gt_low),
+            (float)(high < gt_high),
+            (float)(low < gt_low),
+            (float)(high > gt_high)};
 }
 
 struct Areas {
@@ -46,7 +46,7 @@ HD float edge_gain(IouKind iou_kind, const Areas &a, const BoxAxis &across, floa
 }
 
 struct Move {
-    float centre, size;
+    float center, size;
 };
 
 HD Move axis_move(IouKind iou_kind, const Areas &a, const BoxAxis &along, const BoxAxis &across)
@@ -60,23 +60,23 @@ HD Move axis_move(IouKind iou_kind, const Areas &a, const BoxAxis &along, const 
     if (!(diagonal > 0)) return move;
     float pull =
         along.enclosing * (along.offset * along.offset + across.offset * across.offset) / (diagonal * diagonal);
-    move.centre += 2 * along.offset / diagonal - 2 * (along.high_outside - along.low_outside) * pull;
+    move.center += 2 * along.offset / diagonal - 2 * (along.high_outside - along.low_outside) * pull;
     move.size += (along.low_outside + along.high_outside) * pull;
     return move;
 }
 
-HD Box darknet_iou_gradient(IouKind iou_kind, Box box, Box truth)
+HD Box darknet_iou_gradient(IouKind iou_kind, Box box, Box gt)
 {
-    BoxAxis x = axis_of(box.x, box.w, truth.x, truth.w), y = axis_of(box.y, box.h, truth.y, truth.h);
+    BoxAxis x = axis_of(box.x, box.w, gt.x, gt.w), y = axis_of(box.y, box.h, gt.y, gt.h);
     float shared = x.shared * y.shared;
-    Areas areas = {shared, box.w * box.h + truth.w * truth.h - shared, x.enclosing * y.enclosing,
+    Areas areas = {shared, box.w * box.h + gt.w * gt.h - shared, x.enclosing * y.enclosing,
                    x.shared <= 0 || y.shared <= 0};
     Move across = axis_move(iou_kind, areas, x, y), down = axis_move(iou_kind, areas, y, x);
     if (iou_kind == IOU_CIOU) {
-        float angle = atanf(truth.w / truth.h) - atanf(box.w / box.h), aspect = 4 * angle * angle / (PI * PI);
+        float angle = atanf(gt.w / gt.h) - atanf(box.w / box.h), aspect = 4 * angle * angle / (PI * PI);
         float turn = 8 * aspect / (1 - areas.shared / areas.united + aspect + 1e-6f) * angle / (PI * PI);
         across.size += turn * box.h;
         down.size -= turn * box.w;
     }
-    return {across.centre, down.centre, across.size, down.size};
+    return {across.center, down.center, across.size, down.size};
 }

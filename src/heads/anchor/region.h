@@ -148,17 +148,18 @@ HD LossSums region_loss(const Operands &o, const Region &r, Prediction s)
 {
     const float *input = pred_input(o, s);
     Box box = region_box(o, r, s);
-    Truths truths = truths_of(o, s.image);
+    GroundTruths gt_boxes = gt_boxes_of(o, s.image);
     Curve object = logistic_curve(input[PRED_OBJECT]);
     float delta[PRED_CLASSES] = {};
-    if (!(best_match(truths, box).iou > r.thresh)) delta[PRED_OBJECT] = -r.noobject_scale * object.value * object.slope;
+    if (!(best_match(gt_boxes, box).iou > r.thresh))
+        delta[PRED_OBJECT] = -r.noobject_scale * object.value * object.slope;
     if (head_micro_batch(o).seen + (uint64_t)(s.image / r.mini_batch + 1) * r.mini_batch < REGION_WARMUP_IMAGES)
         region_pull(r, s, input, {0.5f, 0.5f, r.anchors[s.anchor].w, r.anchors[s.anchor].h}, REGION_WARMUP_WEIGHT,
                     delta);
 
     LossSums sums = {};
-    for (const Truth *t = truths.begin; t < truths.end; t++) {
-        if (!pred_holds_centre(o, s, t->box)) continue;
+    for (const GroundTruth *t = gt_boxes.begin; t < gt_boxes.end; t++) {
+        if (!pred_holds_center(o, s, t->box)) continue;
         float columns = (float)o.w, rows = (float)o.h;
         Box target = {t->box.x * columns - (float)s.column, t->box.y * rows - (float)s.row, t->box.w * columns,
                       t->box.h * rows};
@@ -166,7 +167,7 @@ HD LossSums region_loss(const Operands &o, const Region &r, Prediction s)
         float iou = box_iou(box, t->box);
         region_pull(r, s, input, target, r.coord_scale, delta);
         delta[PRED_OBJECT] = r.object_scale * ((r.rescore ? iou : 1) - object.value) * object.slope;
-        region_class_gradient(o, r, s, truth_class(o, *t));
+        region_class_gradient(o, r, s, gt_class(o, *t));
         loss_sums_add(&sums, {0, 0, iou, 1 - iou, 1});
     }
     pred_store_gradient(o, s, r.grid, delta, sums.assigned > 0, 1, &sums);

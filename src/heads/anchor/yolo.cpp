@@ -23,7 +23,7 @@ static int read_anchor_mask(Section *s, Yolo *y)
     for (int i = 0; i < preds; i++) {
         int anchor = count ? anchor_mask[i] : i;
         y->anchor_mask[i] = (uint8_t)clamp_int(anchor, 0, MAX_ANCHORS - 1);
-        if ((anchor >= 0 && anchor < y->anchor_count) || section_faulty(s, "anchors") || section_faulty(s, "mask"))
+        if ((anchor >= 0 && anchor < y->anchor_count) || section_invalid(s, "anchors") || section_invalid(s, "mask"))
             continue;
         section_report(s, "mask", true, "there is no anchor %d: `anchors` (%s) has %d pairs, numbered from 0", anchor,
                        section_place(s, "anchors").text, y->anchor_count);
@@ -56,7 +56,7 @@ static void read_exact_loss(Section *s, Yolo *y)
     y->exact_loss = section_flag(s, "exact_loss", false);
     y->adjacent_cells = section_flag(s, "adjacent_cells", false);
     y->anchor_ratio = section_float(s, "anchor_ratio", 1, 1, FLT_MAX);
-    if (!s->strict || section_faulty(s, nullptr)) return;
+    if (!s->strict || section_invalid(s, nullptr)) return;
     const struct {
         bool wrong;
         const char *key, *text;
@@ -89,7 +89,7 @@ static int read_class_weights(Layer *l, Section *s, Parser *parser, int classes,
 {
     float *counts;
     int given = section_floats(s, "counters_per_class", &counts);
-    if (given == 0 || section_faulty(s, "classes")) return NO_PARAM;
+    if (given == 0 || section_invalid(s, "classes")) return NO_PARAM;
     if (given != classes || *std::min_element(counts, counts + given) < 0) {
         section_fail(s, "counters_per_class", "has %d values; give each of the %d classes its number of boxes", given,
                      classes);
@@ -107,7 +107,7 @@ static NmsKind read_nms(Section *s)
     return {powers[section_choice(s, "nms_kind", KINDS, COUNT_OF(KINDS), 0)]};
 }
 
-// The keys of both kinds; null after a fault.
+// The keys of both kinds; null after an error.
 static YoloLayer *read_keys(Layer *l, Section *s, Parser *parser)
 {
     YoloLayer *state = LAYER_STATE(YoloLayer, l, s);
@@ -217,7 +217,7 @@ static void add_detections(const Layer *l, Onnx *g, OnnxPredictions preds)
     for (int a = 0; a < l->head->anchors; a++)
         anchors[a] = {y->anchors[y->anchor_mask[a]].w / (float)g->image.shape.w,
                       y->anchors[y->anchor_mask[a]].h / (float)g->image.shape.h};
-    preds.centre = onnx_affine(g, preds.centre, y->scale_x_y, (1 - y->scale_x_y) / 2);
+    preds.center = onnx_affine(g, preds.center, y->scale_x_y, (1 - y->scale_x_y) / 2);
     onnx_detections(g, l, preds, anchors);
 }
 

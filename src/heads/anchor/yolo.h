@@ -102,20 +102,20 @@ HD float yolo_size_target(const Yolo &y, float ratio_to_anchor)
     return y.new_coords ? sqrtf(ratio_to_anchor / 4) : logf(ratio_to_anchor);
 }
 
-// Per entry of the box, how far the head's output is from the one that would give the truth.
-HD void yolo_box_errors(const Operands &o, const Yolo &y, const Prediction &s, const float *input, Box truth,
+// Per entry of the box, how far the head's output is from the one that would give the ground truth.
+HD void yolo_box_errors(const Operands &o, const Yolo &y, const Prediction &s, const float *input, Box gt,
                         float errors[4])
 {
     Anchor anchor = y.anchors[y.anchor_mask[s.anchor]];
-    float targets[4] = {truth.x * (float)o.w - (float)s.column, truth.y * (float)o.h - (float)s.row,
-                        yolo_size_target(y, truth.w / anchor.w), yolo_size_target(y, truth.h / anchor.h)};
+    float targets[4] = {gt.x * (float)o.w - (float)s.column, gt.y * (float)o.h - (float)s.row,
+                        yolo_size_target(y, gt.w / anchor.w), yolo_size_target(y, gt.h / anchor.h)};
     UNROLL for (int k = 0; k < 4; k++) errors[k] = targets[k] - yolo_entry(y, input[k], k);
 }
 
 // Per entry of the box, what raises the measure of `iou_loss`.
-HD void yolo_box_moves(const Yolo &y, const float *input, Box box, Box truth, float moves[4])
+HD void yolo_box_moves(const Yolo &y, const float *input, Box box, Box gt, float moves[4])
 {
-    Box d = darknet_iou_gradient(y.iou_loss, box, truth);
+    Box d = darknet_iou_gradient(y.iou_loss, box, gt);
     moves[PRED_X] = d.x;
     moves[PRED_Y] = d.y;
     moves[PRED_W] = y.new_coords ? d.w : d.w * expf(input[PRED_W]);
@@ -127,11 +127,11 @@ HD float yolo_bounded(const Yolo &y, float delta)
     return isfinite(delta) ? clamp_float(delta, -y.max_delta, y.max_delta) : 0;
 }
 
-HD void yolo_box_gradient(const Operands &o, const Yolo &y, const Prediction &s, Box box, const Truth &truth,
+HD void yolo_box_gradient(const Operands &o, const Yolo &y, const Prediction &s, Box box, const GroundTruth &gt,
                           float delta[4])
 {
-    const Box &t = truth.box;
-    float weight = y.iou_normalizer * yolo_class_weight(o, truth_class(o, truth)), way[4];
+    const Box &t = gt.box;
+    float weight = y.iou_normalizer * yolo_class_weight(o, gt_class(o, gt)), way[4];
     if (y.mse) {
         yolo_box_errors(o, y, s, pred_input(o, s), t, way);
         UNROLL for (int k = 0; k < 4; k++) delta[k] += weight * (2 - t.w * t.h) * way[k];
@@ -158,9 +158,9 @@ HD bool within_ratio(float a, float b, float ratio)
     return a < ratio * b && b < ratio * a;
 }
 
-HD bool yolo_anchor_takes(const Yolo &y, int anchor, Box truth)
+HD bool yolo_anchor_takes(const Yolo &y, int anchor, Box gt)
 {
-    Box size = {0, 0, truth.w, truth.h}, own = {0, 0, y.anchors[anchor].w, y.anchors[anchor].h};
+    Box size = {0, 0, gt.w, gt.h}, own = {0, 0, y.anchors[anchor].w, y.anchors[anchor].h};
     if (y.anchor_ratio > 1 && within_ratio(own.w, size.w, y.anchor_ratio) &&
         within_ratio(own.h, size.h, y.anchor_ratio))
         return true;
@@ -175,10 +175,11 @@ HD bool yolo_names_a_class(const Yolo &y, const float *input)
     return false;
 }
 
-// For a box that fits a truth better than `truth_thresh`: applies the class rule, and returns the objectness gradient.
+// For a box that fits a ground truth better than `truth_thresh`: applies the class rule, and returns the objectness
+// gradient.
 HD float yolo_take_match(const Operands &o, const Yolo &y, const Prediction &s, Match match, float objectness)
 {
-    int c = truth_class(o, *match.truth);
+    int c = gt_class(o, *match.gt);
     float target = y.objectness_smooth ? match.iou * match.iou : 1;
     yolo_class_gradient(o, y, s, c);
     if (y.objectness_smooth)
@@ -186,23 +187,24 @@ HD float yolo_take_match(const Operands &o, const Yolo &y, const Prediction &s, 
     return y.obj_normalizer * (target - objectness);
 }
 
-// The rules for any prediction, by how well its box fits some truth. Returns whether they touched the classes.
+// The rules for any prediction, by how well its box fits some ground truth. Returns whether they touched the classes.
 HD bool yolo_objectness_gradient(const Operands &o, const Yolo &y, const Prediction &s, Box box, float objectness,
                                  float *delta)
 {
     const float *input = pred_input(o, s);
-    Match match = best_match(truths_of(o, s.image), box);
+    Match match = best_match(gt_boxes_of(o, s.image), box);
     delta[PRED_OBJECT] = -y.obj_normalizer * objectness;
     if (match.iou > y.ignore_thresh && yolo_names_a_class(y, input))
         delta[PRED_OBJECT] = y.objectness_smooth ? y.obj_normalizer * (match.iou - objectness) : 0;
-    if (!match.truth || !(match.iou > y.truth_thresh)) return false;
+    if (!match.gt || !(match.iou > y.truth_thresh)) return false;
 
     delta[PRED_OBJECT] = yolo_take_match(o, y, s, match, objectness);
-    yolo_box_gradient(o, y, s, box, *match.truth, delta);
+    yolo_box_gradient(o, y, s, box, *match.gt, delta);
     return true;
 }
 
-// A prediction with several truths moves toward their mean box: this many, as far as their classes tell them apart.
+// A prediction with several ground truths moves toward their mean box: this many, as far as their classes tell them
+// apart.
 HD float yolo_box_count(const Operands &o, const Yolo &y, const Prediction &s)
 {
     int classes = 0;
@@ -217,13 +219,13 @@ HD LossSums yolo_loss(const Operands &o, const Yolo &y, Prediction s)
     bool has_classes = yolo_objectness_gradient(o, y, s, box, objectness, delta);
 
     LossSums sums = {};
-    Truths truths = truths_of(o, s.image);
-    for (const Truth *t = truths.begin; t < truths.end; t++) {
-        if (!pred_holds_centre(o, s, t->box) || !yolo_anchor_takes(y, y.anchor_mask[s.anchor], t->box)) continue;
+    GroundTruths gt_boxes = gt_boxes_of(o, s.image);
+    for (const GroundTruth *t = gt_boxes.begin; t < gt_boxes.end; t++) {
+        if (!pred_holds_center(o, s, t->box) || !yolo_anchor_takes(y, y.anchor_mask[s.anchor], t->box)) continue;
         yolo_box_gradient(o, y, s, box, *t, delta);
-        yolo_class_gradient(o, y, s, truth_class(o, *t));
+        yolo_class_gradient(o, y, s, gt_class(o, *t));
         if (!y.objectness_smooth || delta[PRED_OBJECT] == 0)
-            delta[PRED_OBJECT] = yolo_class_weight(o, truth_class(o, *t)) * y.obj_normalizer * (1 - objectness);
+            delta[PRED_OBJECT] = yolo_class_weight(o, gt_class(o, *t)) * y.obj_normalizer * (1 - objectness);
         has_classes = true;
         float iou = box_iou(box, t->box);
         loss_sums_add(&sums,

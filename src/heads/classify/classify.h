@@ -46,9 +46,10 @@ struct ClassLoss {
 // The gradient is target - score for both layers. A LossSums's other_squares takes the logged loss.
 HD LossSums class_loss(const Operands &o, const ClassLoss &loss, Prediction s)
 {
-    Truths truths = truths_of(o, s.image);
+    GroundTruths gt_boxes = gt_boxes_of(o, s.image);
     float share = 0;
-    for (const Truth *t = truths.begin; t < truths.end; t++) share += t->class_id == s.anchor ? t->box.w * t->box.h : 0;
+    for (const GroundTruth *t = gt_boxes.begin; t < gt_boxes.end; t++)
+        share += t->class_id == s.anchor ? t->box.w * t->box.h : 0;
     float score = *pred_input(o, s), target = share * loss.own_target + (1 - share) * loss.other_target,
           error = target - score;
     *pred_gradient(o, s) = loss.scale * head_loss_scale(o) * error;

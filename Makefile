@@ -131,4 +131,4 @@ deb: last_build
 
 clean:
 	rm -rf $(BIN) $(dir $(BIN))libdarknet*.so* $(RECORD) $(BUILD)/darknet_*.deb \
-	    $(addprefix $(BUILD)/,obj tidy commands unit_tests card_tests speed results demo fuzz)
+	    $(addprefix $(BUILD)/,obj tidy commands unit_tests simulated_tests speed results demo fuzz)

@@ -3,24 +3,24 @@
 # $(call in_src,pattern): the files in the folders of src/ and in their subfolders.
 in_src = $(wildcard src/*/$1 src/*/*/$1)
 
-CUDNN_SOURCES := $(filter-out %/cudnn_none.cpp %/cudnn_choices.cpp,$(wildcard src/gpu/cudnn*.cpp))
+CUDNN_SOURCES := $(filter-out %/cudnn_none.cpp %/cudnn_cache.cpp,$(wildcard src/gpu/cudnn*.cpp))
 # The rest of src/gpu needs no CUDA header and is in every build.
-CUDA_SOURCES := $(filter-out $(patsubst %,src/gpu/%.cpp,cudnn_choices diagnosis facts fault library nccl_none none nvml \
-    open),$(wildcard src/gpu/*.cpp))
+CUDA_SOURCES := $(filter-out $(patsubst %,src/gpu/%.cpp,cuda_none cudnn_cache diagnosis dynamic_library errors nccl_none \
+    nvml select_device system_facts),$(wildcard src/gpu/*.cpp))
 VIDEO_SOURCE := src/image/opencv.cpp
 UNUSED := $(call pick,OPENCV,,$(VIDEO_SOURCE)) \
-    $(call pick,GPU,src/gpu/none.cpp,$(CUDA_SOURCES) $(call in_src,*.cu)) \
+    $(call pick,GPU,src/gpu/cuda_none.cpp,$(CUDA_SOURCES) $(call in_src,*.cu)) \
     $(call pick,CUDNN,src/gpu/cudnn_none.cpp,$(CUDNN_SOURCES)) \
     $(call pick,NCCL,src/gpu/nccl_none.cpp,src/gpu/nccl.cpp) \
-    $(call pick,MPI,src/dist/link_mpi_none.cpp,src/dist/link_mpi.cpp) \
+    $(call pick,MPI,src/dist/communicator_mpi_none.cpp,src/dist/communicator_mpi.cpp) \
     $(call pick,OPENBLAS,src/conv/gemm_simd.cpp,src/conv/gemm_openblas.cpp)
 # CUDA files take longest, so they start first.
 ALL_SOURCES := $(filter-out $(UNUSED),$(call in_src,*.cu) $(call in_src,*.cpp))
 SOURCES := $(filter-out src/api/% $(VIDEO_SOURCE),$(ALL_SOURCES))
 # Only the program joins a job of mpirun, so that those who use the library need no MPI.
-LIBRARY_SOURCES := $(filter-out src/cli/% src/dist/link_mpi% $(VIDEO_SOURCE),$(ALL_SOURCES))
+LIBRARY_SOURCES := $(filter-out src/cli/% src/dist/communicator_mpi% $(VIDEO_SOURCE),$(ALL_SOURCES))
 TEST_SOURCES := $(wildcard $(UNIT:%=tests/unit/%_test.cpp))
-CARD_SOURCES := $(call on,GPU,$(filter-out %/impose_limits.cpp,$(wildcard tests/cards/*.cpp)))
+SIMULATED_SOURCES := $(call on,GPU,$(filter-out %/impose_limits.cpp,$(wildcard tests/simulated_gpu/*.cpp)))
 FUZZ_SOURCES := $(wildcard tests/fuzz/*.cpp)
 BENCH_SOURCES := $(wildcard tests/bench/*.cpp)
 
@@ -41,22 +41,22 @@ GENCODE := $(foreach code,$(ARCHS),-gencode arch=$(code:sm_%=compute_%),code=$(c
 RUNPATH := $(addprefix -Wl$(comma)-rpath$(comma),$(CUDNN_LIB) $(filter-out $(CUDNN_LIB),$(sort $(CUBLAS_LIB) $(NCCL_LIB))))
 
 # Every source belongs to the first kind that lists it, and each kind has its flags.
-CXX_KINDS := cards test probe cudnn nccl gpu mpi opencv version host
+CXX_KINDS := simulated test probe cudnn nccl gpu mpi opencv version host
 SOURCES_cuda := %.cu
-SOURCES_cards := tests/cards/%
+SOURCES_simulated := tests/simulated_gpu/%
 SOURCES_test := tests/%
 SOURCES_probe := src/gpu/probe.cpp
 SOURCES_cudnn := $(CUDNN_SOURCES)
 SOURCES_nccl := src/gpu/nccl.cpp
 SOURCES_gpu := $(CUDA_SOURCES)
-SOURCES_mpi := src/dist/link_mpi.cpp
+SOURCES_mpi := src/dist/communicator_mpi.cpp
 SOURCES_opencv := $(VIDEO_SOURCE)
 SOURCES_version := src/cli/version.cpp
 SOURCES_host := %
 kind = $(firstword $(foreach name,cuda $(CXX_KINDS),$(if $(filter $(SOURCES_$(name)),$1),$(name))))
 # Optimising GoogleTest's macros takes far longer than running them.
 FLAGS_test := -Og $(FLAGS)
-FLAGS_cards := $(FLAGS_test) $(call include_flags,$(CUDA_INCLUDE) $(CUDA_INCLUDE:%=%/cccl)) -Itests/unit \
+FLAGS_simulated := $(FLAGS_test) $(call include_flags,$(CUDA_INCLUDE) $(CUDA_INCLUDE:%=%/cccl)) -Itests/unit \
     -DOBJECT_FOLDER='"$(abspath $(BUILD))/obj"'
 FLAGS_host := -O3 $(FLAGS) $(SHAREABLE) -fno-exceptions
 FLAGS_gpu := $(FLAGS_host) $(call include_flags,$(CUDA_INCLUDE) $(CUDA_INCLUDE:%=%/cccl))
@@ -85,7 +85,7 @@ GTEST := $(addprefix -L,$(wildcard $(TOOLS)/usr/lib/$(MULTIARCH))) -lgtest_main 
 COMMAND_darknet := $(LINK_ALL_BUT_MAIN) $(call objects,src/cli/main.cpp) $(LIBRARIES)
 COMMAND_unit_tests := $(LINK_ALL_BUT_MAIN) $(call objects,$(TEST_SOURCES)) $(GTEST) $(LIBRARIES)
 # These bring a CUDA runtime of their own, and NVIDIA's libraries too.
-COMMAND_card_tests := $(LINK_ALL_BUT_MAIN) $(call objects,$(CARD_SOURCES)) $(GTEST) $(HOST_LIBRARIES) \
+COMMAND_simulated_tests := $(LINK_ALL_BUT_MAIN) $(call objects,$(SIMULATED_SOURCES)) $(GTEST) $(HOST_LIBRARIES) \
     -Wl,--wrap=dlopen,--wrap=dlsym,--wrap=dlerror
 COMMAND_library := $(CXX) -shared $(SANITIZERS) $(LDFLAGS) $(call objects,$(LIBRARY_SOURCES)) $(LIBRARIES) \
     -Wl,-soname,$(SONAME),--version-script,src/api/exports.map,--exclude-libs,ALL,--gc-sections,--no-undefined
@@ -102,9 +102,9 @@ ifneq ($$(strip $$(file <$(BUILD)/commands/$1)),$$(strip $$(COMMAND_$1)))
 $(BUILD)/commands/$1: FORCE
 endif
 endef
-$(foreach name,cuda $(CXX_KINDS) darknet library video unit_tests card_tests fuzzer speed record, \
+$(foreach name,cuda $(CXX_KINDS) darknet library video unit_tests simulated_tests fuzzer speed record, \
     $(eval $(call keep_command,$(name))))
-$(foreach source,$(ALL_SOURCES) $(TEST_SOURCES) $(CARD_SOURCES) $(FUZZ_SOURCES) $(BENCH_SOURCES), \
+$(foreach source,$(ALL_SOURCES) $(TEST_SOURCES) $(SIMULATED_SOURCES) $(FUZZ_SOURCES) $(BENCH_SOURCES), \
     $(eval $(call objects,$(source)): $(BUILD)/commands/$(call kind,$(source))))
 
 # V=1 shows the commands in full.
@@ -116,7 +116,7 @@ VIDEO := $(dir $(BIN))libdarknet_video.so
 PRODUCTS := $(BIN) $(LIBRARY) $(call pick,OPENCV,$(VIDEO),$(if $(wildcard $(VIDEO)),no_video))
 all: $(RECORD) $(dir $(BIN))$(SONAME)
 
-test_programs: $(addprefix $(BUILD)/,unit_tests speed $(call on,GPU,card_tests))
+test_programs: $(addprefix $(BUILD)/,unit_tests speed $(call on,GPU,simulated_tests))
 
 $(RECORD): $(PRODUCTS) $(call in_src,*.*) $(BUILD)/commands/record
 	@$(COMMAND_record) >$@
@@ -136,7 +136,7 @@ $(BUILD)/obj/%.o: %
 	@mkdir -p $(@D)
 	$(call show,compile $<) $(COMMAND_$(call kind,$<)) -MMD -MP -MF $(@:.o=.d) -c $< -o $@
 
-# The PTX stays beside the object, where tests/cards reads what each kernel needs.
+# The PTX stays beside the object, where tests/simulated_gpu reads what each kernel needs.
 $(BUILD)/obj/%.cu.o: %.cu
 	@rm -rf $(@:.o=.ptx) && mkdir -p $(@:.o=.ptx)
 	$(call show,compile $<) $(COMMAND_cuda) --keep --keep-dir $(@:.o=.ptx) -MMD -MP -MF $(@:.o=.d) -c $< -o $@
@@ -154,8 +154,8 @@ $(BUILD)/obj/libdarknet_video.so: $(call objects,$(VIDEO_SOURCE)) $(BUILD)/comma
 $(BUILD)/unit_tests: $(call objects,$(filter-out src/cli/main.cpp,$(SOURCES)) $(TEST_SOURCES)) $(BUILD)/commands/unit_tests
 	$(call show,link $@) $(COMMAND_unit_tests) -o $@
 
-$(BUILD)/card_tests: $(call objects,$(filter-out src/cli/main.cpp,$(SOURCES)) $(CARD_SOURCES)) $(BUILD)/commands/card_tests
-	$(call show,link $@) $(COMMAND_card_tests) -o $@
+$(BUILD)/simulated_tests: $(call objects,$(filter-out src/cli/main.cpp,$(SOURCES)) $(SIMULATED_SOURCES)) $(BUILD)/commands/simulated_tests
+	$(call show,link $@) $(COMMAND_simulated_tests) -o $@
 
 $(BUILD)/fuzzer: $(call objects,$(filter-out src/cli/main.cpp,$(SOURCES)) $(FUZZ_SOURCES)) $(BUILD)/commands/fuzzer
 	$(call show,link $@) $(COMMAND_fuzzer) -o $@
@@ -173,7 +173,7 @@ $(eval $(call deliver,libdarknet.so,$(LIBRARY)))
 $(eval $(call deliver,libdarknet_video.so,$(VIDEO)))
 
 # A file is checked again when its object has been rebuilt, which covers its headers and flags.
-tidy: $(patsubst %,$(BUILD)/tidy/%.ok,$(filter %.cpp,$(ALL_SOURCES) $(TEST_SOURCES) $(CARD_SOURCES) $(BENCH_SOURCES)))
+tidy: $(patsubst %,$(BUILD)/tidy/%.ok,$(filter %.cpp,$(ALL_SOURCES) $(TEST_SOURCES) $(SIMULATED_SOURCES) $(BENCH_SOURCES)))
 $(BUILD)/tidy/%.ok: $(BUILD)/obj/%.o $(wildcard .clang-tidy tests/.clang-tidy)
 	$(call show,tidy $*) clang-tidy-$(LLVM) --quiet $* -- $(FLAGS_$(call kind,$*)) -fno-caret-diagnostics
 	@mkdir -p $(@D) && touch $@

@@ -45,8 +45,8 @@ def main() -> int:
     unit.parent.mkdir(exist_ok=True)
     counts = run_suite([str(build / "unit_tests"), "--gtest_brief=1", f"--gtest_output=xml:{unit}"], unit)
     if "--unit-only" not in sys.argv:
-        if (build / "card_tests").exists():  # only a build with CUDA has them
-            counts += run_suite([str(build / "card_tests"), "--gtest_brief=1", f"--gtest_output=xml:{unit}"], unit)
+        if (build / "simulated_tests").exists():  # only a build with CUDA has them
+            counts += run_suite([str(build / "simulated_tests"), "--gtest_brief=1", f"--gtest_output=xml:{unit}"], unit)
         pytest = [sys.executable, "-m", "pytest", "-q", "tests/commands", f"--junitxml={commands}"]
         for options in pytest_rounds():
             counts += run_suite([*pytest, *options], commands)

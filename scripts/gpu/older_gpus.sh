@@ -1,7 +1,7 @@
 #!/usr/bin/env bash
 # older_gpus.sh CODE CARD...
 # Runs the code of an older generation on the GPU at hand, under the limits of older GPUs: builds with ARCH=compute_CODE,
-# and for each CARD of tests/cards/cards.h runs `doctor`, the tests that need a GPU, and a training of yolov4-tiny on
+# and for each CARD of tests/simulated_gpu/real_gpus.h runs `doctor`, the tests that need a GPU, and a training of yolov4-tiny on
 # BCCD, which must reach an mAP@0.50 of 87. That needs $DARKNET_SHARED. For example: older_gpus.sh 75 t4 gtx1660
 set -euo pipefail
 cd "$(dirname "$0")/../.."
@@ -14,13 +14,13 @@ trap 'rm -rf "$work"' EXIT
 export XDG_CACHE_HOME=$work DARKNET=$darknet CUDA_CACHE_MAXSIZE=$((1 << 30))
 
 mkdir -p "$build"
-nvcc -std=c++17 -Xcompiler -fPIC -c tests/cards/impose_limits.cpp -o "$build/impose_limits.o"
+nvcc -std=c++17 -Xcompiler -fPIC -c tests/simulated_gpu/impose_limits.cpp -o "$build/impose_limits.o"
 wrapped=$(nm "$build/impose_limits.o" | sed -n 's/.* T __wrap_/,--wrap=/p' | tr -d '\n')
 make BUILD="$build" BIN="$darknet" ARCH="compute_$code" LDLIBS="$build/impose_limits.o -Wl$wrapped" \
     all "$build/unit_tests" | sed '/^  /d'
 
 train() {
-    local cfg=$shared/bench/yolov4-tiny-bccd.cfg folder=$work/$DARKNET_TEST_CARD
+    local cfg=$shared/bench/yolov4-tiny-bccd.cfg folder=$work/$DARKNET_TEST_GPU
     mkdir "$folder" && cd "$folder"
     for list in train valid; do
         sed "s|^|$shared/data/bccd/|" "$shared/data/bccd/$list.txt" >"$list.txt"
@@ -33,7 +33,7 @@ train() {
 
 status=0
 for card in "${@:2}"; do
-    export DARKNET_TEST_CARD=$card
+    export DARKNET_TEST_GPU=$card
     echo "==== $card, with code for $code"
     "$darknet" doctor | grep -E '^(GPU|Self-test)' || status=1
     (train) || status=1

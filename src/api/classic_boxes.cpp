@@ -6,7 +6,7 @@
 #include <algorithm>
 
 #include "api/classic.h"
-#include "image/picture.h"
+#include "image/input_transform.h"
 #include "infer/nms.h"
 
 static_assert(sizeof(void *) != 8 || (sizeof(detection) == 88 && offsetof(detection, uc) == 48 &&

@@ -6,7 +6,7 @@
 #include "api/classic.h"
 #include "base/text.h"
 #include "image/header.h"
-#include "image/picture.h"
+#include "image/input_transform.h"
 
 static size_t plane_size(image planes)
 {

@@ -3,7 +3,7 @@
 
 #include "api/darknet.h"
 #include "api/session.h"
-#include "image/rows.h"
+#include "image/pixel_rows.h"
 
 constexpr int MAX_BATCH = 4096;
 

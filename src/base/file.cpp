@@ -12,7 +12,7 @@
 
 #include "base/system.h"
 #include "base/text.h"
-#include "base/unfinished.h"
+#include "base/unfinished_files.h"
 
 static_assert(sizeof AtomicFile::path >= PATH_MAX, "realpath fills the path");
 

@@ -10,8 +10,8 @@
 #include "cli/commands.h"
 #include "cli/model.h"
 #include "cli/signals.h"
-#include "data/footage.h"
-#include "infer/frames.h"
+#include "data/video_source.h"
+#include "infer/json_writer.h"
 
 constexpr int SLOTS = 4;  // one for each stage, and one to even out their times
 constexpr float BENCHMARK_SECONDS = 10;

@@ -4,8 +4,8 @@
 #include "base/file.h"
 #include "base/text.h"
 #include "cli/commands.h"
-#include "cli/shell.h"
-#include "cli/shipped.h"
+#include "cli/shell_quote.h"
+#include "cli/shipped_files.h"
 #include "project/init.h"
 
 static void fail_model(const char *model, Arena *arena, Error *err)

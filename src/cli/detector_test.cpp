@@ -8,7 +8,7 @@
 #include "base/system.h"
 #include "base/text.h"
 #include "cli/commands.h"
-#include "infer/relabel.h"
+#include "infer/label_writer.h"
 
 constexpr char DRAWING[] = "predictions.jpg";
 

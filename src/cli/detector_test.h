@@ -3,7 +3,7 @@
 
 #include "cli/model.h"
 #include "cli/prompt.h"
-#include "infer/frames.h"
+#include "infer/json_writer.h"
 
 struct Test {
     const Arguments *arguments;

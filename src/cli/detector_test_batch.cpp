@@ -4,8 +4,8 @@
 #include "base/file.h"
 #include "base/text.h"
 #include "cli/detector_test.h"
-#include "data/list.h"
-#include "infer/gallery.h"
+#include "data/image_list.h"
+#include "infer/image_writer.h"
 
 struct ListRun {
     Test *test;

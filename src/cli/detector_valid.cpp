@@ -1,6 +1,6 @@
 #include "cli/commands.h"
 #include "cli/model.h"
-#include "infer/results.h"
+#include "infer/result_files.h"
 #include "metrics/evaluate.h"
 
 static bool add_image(void *results, int sample, const Detections *found, Error *err)

@@ -4,7 +4,7 @@
 #include "base/file.h"
 #include "cli/commands.h"
 #include "cli/model.h"
-#include "cli/shipped.h"
+#include "cli/shipped_files.h"
 #include "gpu/diagnosis.h"
 #include "net/self_test.h"
 #include "train/check.h"

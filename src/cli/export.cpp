@@ -1,4 +1,4 @@
-#include "formats/export.h"
+#include "formats/onnx_export.h"
 
 #include "cli/commands.h"
 #include "cli/model.h"

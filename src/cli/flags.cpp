@@ -2,7 +2,7 @@
 #include <limits.h>
 
 #include "cli/arguments.h"
-#include "heads/slot.h"
+#include "heads/prediction.h"
 #include "net/network.h"
 
 #define FIELD(name) offsetof(Arguments, name)

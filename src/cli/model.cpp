@@ -5,8 +5,8 @@
 #include "base/file.h"
 #include "base/system.h"
 #include "base/text.h"
-#include "cli/shipped.h"
-#include "data/classes.h"
+#include "cli/shipped_files.h"
+#include "data/classifier_labels.h"
 #include "data/model_names.h"
 #include "formats/weights.h"
 

@@ -7,7 +7,7 @@
 #include <initializer_list>
 
 #include "base/system.h"
-#include "base/unfinished.h"
+#include "base/unfinished_files.h"
 
 constexpr int SIGNAL_STATUS = 128;
 constexpr int ENDING_SIGNALS[] = {SIGINT, SIGTERM, SIGHUP, SIGPIPE};

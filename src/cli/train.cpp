@@ -5,10 +5,10 @@
 #include "base/system.h"
 #include "base/text.h"
 #include "cli/commands.h"
-#include "cli/launch.h"
-#include "cli/shell.h"
+#include "cli/launch_ranks.h"
+#include "cli/shell_quote.h"
 #include "cli/signals.h"
-#include "dist/sum.h"
+#include "dist/allreduce.h"
 
 static void require_file(const char *path, const char *role, Error *err)
 {

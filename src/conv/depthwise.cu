@@ -1,5 +1,5 @@
 #include "conv/depthwise.h"
-#include "gpu/formula.cuh"
+#include "gpu/elementwise.cuh"
 
 GPU_ELEMENTWISE(depthwise_forward_gpu, depthwise_forward)
 GPU_ELEMENTWISE(depthwise_data_gradient_gpu, depthwise_data_gradient)

@@ -3,7 +3,7 @@
 #pragma once
 
 #include "plan/convolution.h"
-#include "plan/formula.h"
+#include "plan/elementwise.h"
 
 HD void vec_multiply_add(Vec *sum, const Vec &a, const Vec &b)
 {

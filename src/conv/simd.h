@@ -6,7 +6,7 @@
 #include <utility>
 
 #include "base/common.h"
-#include "plan/processor.h"
+#include "plan/simd_dispatch.h"
 
 template <int WIDTH>
 struct Simd {

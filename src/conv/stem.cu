@@ -8,7 +8,7 @@
 //   - owns vector t % WIDTH of quad g of set t / WIDTH. The filters are ordered to make it so.
 #include "conv/stem.h"
 #include "gpu/mma.cuh"
-#include "kernels/sweep.cuh"
+#include "kernels/batchnorm.cuh"
 
 #define FOR_KERNEL_ROWS(ky) UNROLL for (int ky = 0; ky < STEM_SIZE; ky++)
 #define FOR_SETS(set) UNROLL for (int set = 0; set < SETS; set++)

@@ -1,12 +1,12 @@
 // The stem: a network's first convolution, 3 x 3 from an input to 16 or 32 filters.
 //
 // Its output x is the largest tensor of the network, and yet costs only 27 multiplications a value. So on tensor cores
-// x is never stored: each batch-norm pass of kernels/sweep.h computes it again from the input, and the last one turns
-// the gradient of x into that of the weights while it is still in registers. For YOLOv4-tiny that halves the layer's
-// traffic; cuDNN, whose tiles are made for more channels, is four times off its floor here.
+// x is never stored: each batch-norm pass of kernels/batchnorm.h computes it again from the input, and the last one
+// turns the gradient of x into that of the weights while it is still in registers. For YOLOv4-tiny that halves the
+// layer's traffic; cuDNN, whose tiles are made for more channels, is four times off its floor here.
 #pragma once
 
-#include "kernels/sweep.h"
+#include "kernels/batchnorm.h"
 #include "plan/convolution.h"
 
 constexpr int STEM_SIZE = 3, STEM_CHANNELS = LANES / 2, STEM_DEPTH = STEM_SIZE * STEM_SIZE * STEM_CHANNELS;

@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "base/random.h"
-#include "data/masks.h"
+#include "data/anchor_coverage.h"
 
 // k-means ends in a local optimum. So it is started several times on a sample, and the best goes on with all boxes.
 constexpr int ATTEMPTS = 16, MAX_ROUNDS = 1000;

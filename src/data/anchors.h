@@ -2,7 +2,7 @@
 #pragma once
 
 #include "data/dataset.h"
-#include "heads/slot.h"
+#include "heads/prediction.h"
 
 struct AnchorOptions {
     int count;  // 1 to MAX_ANCHORS

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "base/random.h"
-#include "image/picture.h"
+#include "image/input_transform.h"
 #include "net/settings.h"
 
 constexpr int BACKGROUND_BLUR = 8;  // the radius that blur=1 stands for

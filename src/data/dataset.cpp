@@ -5,11 +5,11 @@
 #include <algorithm>
 
 #include "base/file.h"
-#include "data/classes.h"
+#include "data/classifier_labels.h"
+#include "data/image_list.h"
 #include "data/labels.h"
-#include "data/list.h"
 #include "data/paths.h"
-#include "data/repeats.h"
+#include "data/repeated_images.h"
 #include "image/image.h"
 
 // The list is checked in stretches whose findings are joined in order, so no message depends on the threads.

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "base/box.h"
-#include "base/threads.h"
+#include "base/thread_pool.h"
 #include "data/datafile.h"
 
 struct Sample {

@@ -2,7 +2,7 @@
 // the lines of a list vote.
 #pragma once
 
-#include "data/tally.h"
+#include "data/error_summary.h"
 
 constexpr char EXTRA_COLUMNS_REMEDY[] =
     "keep the class and the box or polygon, and drop the other columns, as `cut -d' ' -f1-5` does for a box";

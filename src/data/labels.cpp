@@ -5,7 +5,7 @@
 #include <algorithm>
 #include <tuple>
 
-#include "base/order.h"
+#include "base/argsort.h"
 #include "data/paths.h"
 #include "data/unread_labels.h"
 

@@ -1,7 +1,7 @@
 // Label files: a line `class x_centre y_centre width height` per box, in fractions of the image.
 #pragma once
 
-#include "data/findings.h"
+#include "data/dataset_findings.h"
 
 constexpr int LABELS_MAX_BOXES = 20000;
 

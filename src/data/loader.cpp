@@ -1,7 +1,7 @@
 #include "data/loader.h"
 
-#include "data/crop.h"
-#include "data/store.h"
+#include "data/image_cache.h"
+#include "data/random_crop.h"
 
 struct Loader {
     Arena arena;

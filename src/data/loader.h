@@ -3,7 +3,7 @@
 #pragma once
 
 #include "data/dataset.h"
-#include "image/picture.h"
+#include "image/input_transform.h"
 #include "net/settings.h"
 #include "plan/device.h"
 

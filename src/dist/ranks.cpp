@@ -10,7 +10,7 @@
 
 #include "base/checksum.h"
 #include "base/text.h"
-#include "dist/watch.h"
+#include "dist/watchdog.h"
 
 int ranks_launched()
 {

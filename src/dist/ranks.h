@@ -9,7 +9,7 @@
 #include <atomic>
 
 #include "base/arena.h"
-#include "dist/link.h"
+#include "dist/communicator.h"
 
 struct HostName {
     char text[64];
@@ -23,7 +23,7 @@ struct Ranks {
     int local, locals;  // this rank's number among those of its machine, and how many those are
     char prefix[96];    // names this rank in its messages
 
-    // See watch.h.
+    // See watchdog.h.
     double timeout;
     pthread_t watchdog_thread;
     Heartbeat *heartbeats;

@@ -3,7 +3,7 @@
 
 #include <cuda_runtime.h>
 
-#include "gpu/fault.h"
+#include "gpu/errors.h"
 
 Status status_of(cudaError_t code);
 

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "gpu/check.h"
-#include "gpu/facts.h"
+#include "gpu/system_facts.h"
 
 // What the probe found out.
 struct GpuInfo {

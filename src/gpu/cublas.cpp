@@ -6,7 +6,7 @@
 
 #include <initializer_list>
 
-#include "gpu/library.h"
+#include "gpu/dynamic_library.h"
 
 #define CUBLAS_FUNCTIONS(X)                                                                                            \
     X(cublasCreate) X(cublasDestroy) X(cublasSetStream) X(cublasSetWorkspace) X(cublasSetMathMode)

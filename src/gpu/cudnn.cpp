@@ -6,7 +6,7 @@
 #include <string.h>
 
 #include "gpu/cudnn_backend.h"
-#include "gpu/cudnn_choices.h"
+#include "gpu/cudnn_cache.h"
 
 constexpr int ENGINES_TO_TIME = 12, TIMED_RUNS = 3;
 

@@ -4,7 +4,7 @@
 #include <cudnn_graph.h>
 
 #include "gpu/context.h"
-#include "gpu/library.h"
+#include "gpu/dynamic_library.h"
 #include "plan/convolution.h"
 
 #define CUDNN_FUNCTIONS(X)                                                                                             \

@@ -9,7 +9,7 @@
 #include "base/path.h"
 #include "gpu/cudnn.h"
 #include "gpu/diagnosis.h"
-#include "gpu/library.h"
+#include "gpu/dynamic_library.h"
 
 // Where the loader does not find it, cuDNN looks beside itself and in the folders of NVIDIA's other wheels.
 static bool load_as_cudnn_would(const char *cudnn_path, const char *file, Error *err)

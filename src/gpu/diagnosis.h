@@ -1,7 +1,7 @@
 // From facts to a cause and a fix. These are pure functions, so errors that no test machine has can be tested.
 #pragma once
 
-#include "gpu/facts.h"
+#include "gpu/system_facts.h"
 
 enum Verdict {
     VERDICT_USABLE,

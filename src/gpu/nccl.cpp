@@ -6,7 +6,7 @@
 #include <string.h>
 
 #include "gpu/context.h"
-#include "gpu/library.h"
+#include "gpu/dynamic_library.h"
 
 static_assert(sizeof(NcclId) == sizeof(ncclUniqueId));
 

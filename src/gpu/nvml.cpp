@@ -6,8 +6,8 @@
 
 #include <algorithm>
 
-#include "gpu/facts.h"
-#include "gpu/library.h"
+#include "gpu/dynamic_library.h"
+#include "gpu/system_facts.h"
 
 constexpr int MAX_PROCESSES = 256;
 constexpr uint64_t UNKNOWN_BYTES = UINT64_MAX;

@@ -5,7 +5,7 @@
 
 #include <algorithm>
 
-#include "heads/hierarchy.h"
+#include "heads/class_tree.h"
 #include "layers/ops.h"
 
 int head_read_classes(Section *s)

@@ -1,8 +1,8 @@
 // Parsing and planning that all heads share.
 #pragma once
 
-#include "heads/slot.h"
-#include "layers/lowering.h"
+#include "heads/prediction.h"
+#include "layers/plan_builder.h"
 
 struct HeadKernels {
     Kernel output, loss, decode;

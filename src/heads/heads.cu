@@ -1,10 +1,10 @@
 // The heads on the GPU, a thread to a prediction. They touch little memory; their time goes into the loops over ground
 // truths.
-#include "gpu/formula.cuh"
+#include "gpu/elementwise.cuh"
 #include "heads/anchor/detection.h"
 #include "heads/anchor/gaussian.h"
 #include "heads/anchor/region.h"
-#include "heads/anchor/yolo_exact.h"
+#include "heads/anchor/yolo_exact_loss.h"
 #include "heads/classify/classify.h"
 
 // Each block makes one of an image's loss sums, added up in a fixed order.

@@ -14,7 +14,7 @@
 
 #include "base/path.h"
 #include "base/text.h"
-#include "base/walk.h"
+#include "base/walk_files.h"
 
 constexpr int MAX_LETTERS = 127;
 

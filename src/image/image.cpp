@@ -11,7 +11,7 @@
 
 #include "base/text.h"
 #include "image/decode.h"
-#include "image/transform.h"
+#include "image/resize_orient.h"
 
 constexpr size_t MAX_FILE_BYTES = 2047 * MIB;
 constexpr size_t FIRST_READ_BYTES = 4096;  // holds most headers; EXIF data with a thumbnail takes a second read

@@ -2,7 +2,7 @@
 // of its own, which is opened only for video or a window.
 #pragma once
 
-#include "image/rows.h"
+#include "image/pixel_rows.h"
 
 constexpr char OPENCV_LIBRARY[] = "libdarknet_video.so";
 

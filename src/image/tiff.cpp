@@ -9,7 +9,7 @@
 
 #include "base/arena.h"
 #include "image/decode.h"
-#include "image/rows.h"
+#include "image/pixel_rows.h"
 
 struct Tiff {
     TIFF *handle;

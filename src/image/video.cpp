@@ -12,8 +12,8 @@
 #include <initializer_list>
 
 #include "base/text.h"
-#include "base/unfinished.h"
-#include "gpu/library.h"
+#include "base/unfinished_files.h"
+#include "gpu/dynamic_library.h"
 
 #define SYMBOL_TEXT(name) LIBRARY_TEXT(name)
 

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "base/arena.h"
-#include "heads/slot.h"
+#include "heads/prediction.h"
 #include "infer/detections.h"
 
 // Host memory for the most candidates that a pass can give. Only the part that is used is ever touched.

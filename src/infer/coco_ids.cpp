@@ -5,7 +5,7 @@
 #include <rapidjson/writer.h>
 #include <stdlib.h>
 
-#include "base/order.h"
+#include "base/argsort.h"
 #include "base/path.h"
 #include "base/text.h"
 

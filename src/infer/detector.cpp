@@ -5,8 +5,8 @@
 #include "base/system.h"
 #include "infer/candidates.h"
 #include "infer/nms.h"
-#include "net/lower.h"
-#include "net/shortage.h"
+#include "net/build_plan.h"
+#include "net/out_of_memory.h"
 
 // This much of the candidate list is fetched with its count, which usually saves a second trip to the GPU.
 constexpr size_t FIRST_FETCH_BYTES = 32 << 10;

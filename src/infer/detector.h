@@ -1,10 +1,10 @@
 // A network ready to find boxes in images. A classifier finds one in each, the whole image, with every class's score.
 #pragma once
 
-#include "data/store.h"
+#include "data/image_cache.h"
 #include "image/image.h"
 #include "infer/detections.h"
-#include "net/engine.h"
+#include "net/executor.h"
 
 struct DetectorOptions {
     Precision precision;

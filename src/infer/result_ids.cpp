@@ -4,7 +4,7 @@
 #include <limits.h>
 #include <string.h>
 
-#include "base/order.h"
+#include "base/argsort.h"
 #include "base/text.h"
 
 // ---------------------------------------------------------------- ids from a path

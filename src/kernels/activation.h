@@ -3,7 +3,7 @@
 
 #include <math.h>
 
-#include "base/section.h"
+#include "base/cfg_section.h"
 #include "plan/vec.h"
 
 // The order is that of the names in activation.cpp.

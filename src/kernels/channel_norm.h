@@ -3,7 +3,7 @@
 #pragma once
 
 #include "kernels/activation.h"
-#include "plan/formula.h"
+#include "plan/elementwise.h"
 
 constexpr float CHANNEL_NORM_EPSILON = 1e-4f;
 

@@ -2,8 +2,8 @@
 #pragma once
 
 #include "base/random.h"
-#include "kernels/pass.h"
-#include "plan/formula.h"
+#include "kernels/micro_batch.h"
+#include "plan/elementwise.h"
 
 struct Crop {
     bool flips;

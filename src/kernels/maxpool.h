@@ -3,7 +3,7 @@
 
 #include <math.h>
 
-#include "plan/formula.h"
+#include "plan/elementwise.h"
 
 // The window of output position o starts at o * stride - lead. It has at most MAX_WINDOW_TAPS taps in a maxpool.
 struct Window {

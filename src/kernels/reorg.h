@@ -3,7 +3,7 @@
 // elements, which is how YOLOv2's [reorg] came to differ from [reorg3d].
 #pragma once
 
-#include "plan/formula.h"
+#include "plan/elementwise.h"
 
 struct Reorg {
     Shape fine;

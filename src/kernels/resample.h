@@ -1,7 +1,7 @@
 // Between two grids whose sides differ by a whole factor. Each elementwise op is the other's gradient.
 #pragma once
 
-#include "plan/formula.h"
+#include "plan/elementwise.h"
 
 // Each coarse pixel stands for the first `block` x `block` of its factor x factor fine pixels: all of them for
 // [upsample], one for a [shortcut] between sizes.

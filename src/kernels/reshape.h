@@ -1,7 +1,7 @@
 // A tensor's values as one flat list per image, which is how Darknet's layers without a grid see them.
 #pragma once
 
-#include "plan/formula.h"
+#include "plan/elementwise.h"
 
 // The order of the list: Darknet's, plane by plane, or ours, pixel by pixel.
 enum FlatOrder { BY_PLANE, BY_PIXEL };

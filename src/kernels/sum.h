@@ -1,7 +1,7 @@
 // Sums. That of a step's terms serves for shortcuts, for gradients that meet, and for the few routes that need a copy.
 #pragma once
 
-#include "plan/formula.h"
+#include "plan/elementwise.h"
 
 HD bool slice_starts_aligned(const Slice &s)
 {

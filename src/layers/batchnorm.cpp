@@ -1,5 +1,5 @@
 // [batchnorm]: batch norm without a convolution or an activation.
-#include "layers/finish.h"
+#include "layers/epilogue.h"
 
 static void parse(Layer *l, Section *s, Parser *parser)
 {

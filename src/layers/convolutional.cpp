@@ -6,7 +6,7 @@
 #include <algorithm>
 
 #include "conv/conv.h"
-#include "conv/small.h"
+#include "conv/small_batch.h"
 #include "conv/stem.h"
 
 Conv conv_pointwise(int filters, int groups, Epilogue epilogue)

@@ -1,7 +1,7 @@
 // A convolution and its Epilogue: the work of [convolutional], which [connected] and [local] reshape their inputs for.
 #pragma once
 
-#include "layers/finish.h"
+#include "layers/epilogue.h"
 #include "layers/pooling.h"
 #include "plan/convolution.h"
 

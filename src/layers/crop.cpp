@@ -2,7 +2,7 @@
 #include <float.h>
 
 #include "kernels/crop.h"
-#include "layers/lowering.h"
+#include "layers/plan_builder.h"
 
 struct CropLayer {
     Crop crop;

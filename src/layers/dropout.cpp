@@ -2,8 +2,8 @@
 #include <stdio.h>
 
 #include "kernels/dropout.h"
-#include "layers/lowering.h"
 #include "layers/onnx.h"
+#include "layers/plan_builder.h"
 
 constexpr int DEFAULT_BLOCK_SIZE = 7;
 

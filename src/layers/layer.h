@@ -2,7 +2,7 @@
 #pragma once
 
 #include "base/box.h"
-#include "base/section.h"
+#include "base/cfg_section.h"
 #include "layers/params.h"
 #include "plan/tensor.h"
 
@@ -65,7 +65,7 @@ struct LayerKind {
     // The output's shape from the inputs' shapes. It is asked again for each size that the network runs at.
     bool (*shape)(const Layer *, const Shape *inputs, Shape *out, Error *);
 
-    // These emit the layer's steps; see lowering.h.
+    // These emit the layer's steps; see plan_builder.h.
     void (*forward)(const Layer *, PlanBuilder *);
     void (*backward)(const Layer *, PlanBuilder *);
 

@@ -2,7 +2,7 @@
 // positions, side by side, that is a grouped convolution of size 1.
 #include <stdio.h>
 
-#include "kernels/patches.h"
+#include "kernels/im2col.h"
 #include "layers/convolutional.h"
 #include "layers/ops.h"
 

@@ -1,7 +1,7 @@
 // The pieces of ONNX graphs that several kinds of layer use.
 #include "kernels/channel_norm.h"
 #include "kernels/resample.h"
-#include "layers/finish.h"
+#include "layers/epilogue.h"
 #include "layers/onnx.h"
 
 OnnxValue onnx_reshape(Onnx *g, OnnxValue x, OnnxInts dimensions)

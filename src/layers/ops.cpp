@@ -1,6 +1,6 @@
 #include "layers/ops.h"
 
-#include "kernels/product.h"
+#include "kernels/multiply.h"
 #include "kernels/sum.h"
 
 static const Kernel AVERAGE = {"average", elementwise_cpu<average_forward>, average_forward_gpu, nullptr};

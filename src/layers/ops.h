@@ -1,10 +1,10 @@
 // Operations that several kinds of layer are made of. Each appends its steps to the plan, and returns their result.
 #pragma once
 
-#include "kernels/average.h"
+#include "kernels/avgpool.h"
 #include "kernels/resample.h"
 #include "kernels/reshape.h"
-#include "layers/lowering.h"
+#include "layers/plan_builder.h"
 
 // No step if `in` has that shape already. The type stays.
 Tensor emit_reshape(PlanBuilder *builder, FlatOrder order, Tensor in, Shape shape);

@@ -2,8 +2,8 @@
 #include <stdio.h>
 
 #include "kernels/reorg.h"
-#include "layers/lowering.h"
 #include "layers/onnx.h"
+#include "layers/plan_builder.h"
 
 extern const LayerKind REORG;
 

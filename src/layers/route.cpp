@@ -1,8 +1,8 @@
-// [route]: concatenates layers along channels. It emits no steps; see lowering.h.
+// [route]: concatenates layers along channels. It emits no steps; see plan_builder.h.
 #include <stdio.h>
 
-#include "layers/lowering.h"
 #include "layers/onnx.h"
+#include "layers/plan_builder.h"
 
 struct Route {
     int groups, group;  // each input gives only this one of that many blocks of its channels

@@ -1,11 +1,11 @@
 // [shortcut]: the activation of the preceding layer plus others. A source with another number of channels adds to
 // those that both have; one of another size meets the output at every r-th pixel of the finer grid.
-// With `weights_type` the terms have learned factors (blend.h).
+// With `weights_type` the terms have learned factors (shortcut_weights.h).
 #include <float.h>
 #include <stdio.h>
 
-#include "kernels/blend.h"
-#include "layers/finish.h"
+#include "kernels/shortcut_weights.h"
+#include "layers/epilogue.h"
 #include "layers/onnx.h"
 #include "layers/ops.h"
 

@@ -2,8 +2,8 @@
 #pragma once
 
 #include "infer/detector.h"
-#include "metrics/coco.h"
-#include "metrics/review.h"
+#include "metrics/coco_eval.h"
+#include "metrics/error_analysis.h"
 
 // Those of result files, and of COCO's figures. They are Darknet's, so that scores compare.
 constexpr Thresholds VALID_THRESHOLDS = {0.001f, 0.6f};

@@ -4,7 +4,7 @@
 
 #include <algorithm>
 
-#include "net/kinds.h"
+#include "net/layer_kinds.h"
 
 // A side that any usual chain of strides divides.
 constexpr int SUITABLE_SIDE = 512 * 9;

@@ -5,7 +5,7 @@
 #include "base/random.h"
 #include "conv/conv.h"
 #include "kernels/sum.h"
-#include "net/engine.h"
+#include "net/executor.h"
 
 // So many images that the input has as many values as the weights, which lets a sum take the same two operands.
 constexpr int IMAGES = 9, SIDE = 8, CHANNELS = SIDE * SIDE, VALUES = IMAGES * SIDE * SIDE * CHANNELS;

@@ -1,9 +1,9 @@
 // The [net] section, and the data keys that Darknet reads from the last head.
 #pragma once
 
-#include "base/section.h"
+#include "base/cfg_section.h"
 #include "image/image.h"
-#include "image/picture.h"
+#include "image/input_transform.h"
 
 constexpr float NMS_THRESHOLD = 0.45f;  // of `detector test`, which an export records
 

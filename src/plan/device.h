@@ -2,7 +2,7 @@
 #pragma once
 
 #include "base/arena.h"
-#include "base/threads.h"
+#include "base/thread_pool.h"
 
 enum Backend { BACKEND_CPU, BACKEND_GPU };
 

@@ -1,4 +1,4 @@
-// Making a plan and binding it to memory. The passes of plan_end are in layout.cpp.
+// Making a plan and binding it to memory. The passes of plan_end are in memory_layout.cpp.
 #include "plan/plan.h"
 
 #include <stdlib.h>

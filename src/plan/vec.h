@@ -6,7 +6,7 @@
 #include <string.h>
 
 #include "plan/plan.h"
-#include "plan/processor.h"
+#include "plan/simd_dispatch.h"
 
 #ifdef __CUDACC__
 #include <cuda_bf16.h>

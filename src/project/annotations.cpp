@@ -5,8 +5,8 @@
 #include <tuple>
 
 #include "base/text.h"
-#include "data/list.h"
-#include "project/formats.h"
+#include "data/image_list.h"
+#include "project/annotation_formats.h"
 
 // Of formats that describe the same images equally well, the first is used.
 enum AnnotationFormat { FORMAT_VOC, FORMAT_CVAT, FORMAT_COCO, FORMAT_LABELME, FORMAT_UNRELATED, FORMAT_DAMAGED };

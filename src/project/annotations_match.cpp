@@ -3,7 +3,7 @@
 
 #include <tuple>
 
-#include "base/order.h"
+#include "base/argsort.h"
 #include "base/text.h"
 #include "project/annotations.h"
 

@@ -5,7 +5,7 @@
 #include <string_view>
 #include <tuple>
 
-#include "base/order.h"
+#include "base/argsort.h"
 #include "base/text.h"
 
 int categories_add(Categories *table, Collection *c, Category category)

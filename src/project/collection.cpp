@@ -7,7 +7,7 @@
 
 #include "base/file.h"
 #include "base/text.h"
-#include "data/list.h"
+#include "data/image_list.h"
 #include "data/paths.h"
 #include "layers/layer.h"
 

@@ -3,9 +3,9 @@
 
 #include "base/text.h"
 #include "data/datafile.h"
+#include "data/error_summary.h"
 #include "data/names_file.h"
-#include "data/tally.h"
-#include "project/tree.h"
+#include "project/file_tree.h"
 
 // A box from an XML or JSON file, in pixels.
 struct Annotation {

@@ -3,13 +3,13 @@
 #include <stdio.h>
 
 #include "base/text.h"
-#include "project/adapt.h"
-#include "project/cite.h"
-#include "project/lists.h"
+#include "project/adapt_model.h"
+#include "project/error_sources.h"
 #include "project/out_folder.h"
 #include "project/pixel_range.h"
 #include "project/recipe.h"
-#include "project/transfer.h"
+#include "project/transfer_weights.h"
+#include "project/write_lists.h"
 #include "train/check.h"
 
 static bool write_cfg(const InitOptions *options, const Transfer *transfer, const Dataset *train, Collection *c,

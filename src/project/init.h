@@ -1,7 +1,7 @@
 // From a data set in any known layout to a folder that is ready for training.
 #pragma once
 
-#include "base/threads.h"
+#include "base/thread_pool.h"
 
 struct InitOptions {
     const char *dataset, *out;

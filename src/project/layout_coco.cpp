@@ -5,7 +5,7 @@
 
 #include "base/text.h"
 #include "infer/coco_ids.h"
-#include "project/formats.h"
+#include "project/annotation_formats.h"
 
 // An element of one of the three lists. Ids stay text, since some tools write them so.
 struct Record {

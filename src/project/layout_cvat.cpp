@@ -2,7 +2,7 @@
 #include <algorithm>
 
 #include "base/text.h"
-#include "project/shapes.h"
+#include "project/drawn_shapes.h"
 
 // The attributes that place a shape. A cuboid has a front, 1, and a back, 2.
 static const char *const CVAT_NUMBERS[] = {

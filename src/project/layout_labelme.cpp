@@ -1,6 +1,6 @@
 // LabelMe's JSON: a file per image. AnyLabeling and X-AnyLabeling write it too.
 #include "base/text.h"
-#include "project/shapes.h"
+#include "project/drawn_shapes.h"
 
 struct LabelMeFile {
     Collection *collection;

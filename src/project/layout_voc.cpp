@@ -5,8 +5,8 @@
 #include <algorithm>
 
 #include "base/text.h"
-#include "data/list.h"
-#include "project/formats.h"
+#include "data/image_list.h"
+#include "project/annotation_formats.h"
 
 struct VocFile {
     Reading *reading;

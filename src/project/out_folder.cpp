@@ -14,7 +14,7 @@
 
 #include "base/file.h"
 #include "base/text.h"
-#include "base/unfinished.h"
+#include "base/unfinished_files.h"
 
 constexpr char MARKER[] = ".unfinished";
 

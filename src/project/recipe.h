@@ -1,7 +1,7 @@
 // How a new detector is trained.
 #pragma once
 
-#include "project/draft.h"
+#include "project/cfg_editor.h"
 
 // Sets the schedule for that many training images, the augmentation, and the loss of [yolo] heads.
 void recipe_apply(CfgEditor *editor, int images);

@@ -2,7 +2,7 @@
 
 #include <string.h>
 
-#include "data/list.h"
+#include "data/image_list.h"
 #include "project/annotations.h"
 
 static bool image_less(const ImageReference &a, const ImageReference &b)

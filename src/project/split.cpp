@@ -2,12 +2,12 @@
 
 #include <string.h>
 
+#include "base/argsort.h"
 #include "base/checksum.h"
-#include "base/order.h"
 #include "base/path.h"
 #include "base/random.h"
 #include "base/text.h"
-#include "data/copies.h"
+#include "data/duplicates.h"
 
 constexpr int VALID_PERCENT = 20, MAX_VALID_IMAGES = 5000;
 

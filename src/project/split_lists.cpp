@@ -4,7 +4,7 @@
 #include <string.h>
 
 #include "base/text.h"
-#include "data/list.h"
+#include "data/image_list.h"
 #include "project/references.h"
 
 // Notes and label files have such names too, and the other folders of ImageSets are for other tasks.

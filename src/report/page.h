@@ -2,7 +2,7 @@
 #pragma once
 
 #include "image/image.h"
-#include "metrics/review.h"
+#include "metrics/error_analysis.h"
 #include "report/plot.h"
 
 struct RunFacts {

@@ -2,9 +2,9 @@
 
 #include <stdio.h>
 
-#include "train/leaks.h"
-#include "train/start.h"
-#include "train/summary.h"
+#include "train/data_leaks.h"
+#include "train/dataset_summary.h"
+#include "train/resume.h"
 #include "train/trainer.h"
 #include "train/validation.h"
 

@@ -1,7 +1,7 @@
 // `detector check`: the checks of training without the training, and a summary of the data.
 #pragma once
 
-#include "train/fit.h"
+#include "train/autobatch.h"
 
 struct CheckOptions {
     const char *data, *cfg;

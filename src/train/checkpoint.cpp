@@ -5,7 +5,7 @@
 #include "base/system.h"
 #include "base/text.h"
 #include "formats/weights.h"
-#include "train/pair.h"
+#include "train/checkpoint_files.h"
 
 // Darknet's 100 iterations between `last` files now take well under a second.
 constexpr double DEFAULT_SECONDS_BETWEEN_LAST = 30;

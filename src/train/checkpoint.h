@@ -4,7 +4,7 @@
 #include <pthread.h>
 
 #include "report/report.h"
-#include "train/backup.h"
+#include "train/backup_folder.h"
 #include "train/state.h"
 #include "train/train.h"
 #include "train/trainer.h"

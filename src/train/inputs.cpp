@@ -8,11 +8,11 @@
 
 #include "base/system.h"
 #include "base/text.h"
-#include "data/classes.h"
-#include "data/masks.h"
-#include "data/tally.h"
+#include "data/anchor_coverage.h"
+#include "data/classifier_labels.h"
+#include "data/error_summary.h"
 #include "image/image.h"
-#include "train/backup.h"
+#include "train/backup_folder.h"
 
 static void read_valid(Inputs *in, ValidUse use, DatasetRules rules, Pool *pool, Error *err)
 {

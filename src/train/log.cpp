@@ -6,7 +6,7 @@
 #include <unistd.h>
 
 #include "base/system.h"
-#include "train/update.h"
+#include "train/optimizer.h"
 
 // More than it takes fp16's loss scale to fall from its most to its least.
 constexpr int MAX_BAD_IN_A_ROW = 30;

@@ -7,7 +7,7 @@
 #include <stdio.h>
 
 #include "base/error.h"
-#include "kernels/pass.h"
+#include "kernels/micro_batch.h"
 
 constexpr char STATE_MAGIC[8] = {'D', 'N', 'S', 'T', 'A', 'T', 'E', '\n'};
 constexpr uint32_t STATE_VERSION = 2;

@@ -4,15 +4,15 @@
 
 #include "base/system.h"
 #include "data/loader.h"
-#include "dist/sum.h"
-#include "train/agreement.h"
+#include "dist/allreduce.h"
 #include "train/checkpoint.h"
+#include "train/data_leaks.h"
 #include "train/fingerprint.h"
-#include "train/leaks.h"
 #include "train/log.h"
 #include "train/profile.h"
-#include "train/show.h"
-#include "train/start.h"
+#include "train/rank_check.h"
+#include "train/resume.h"
+#include "train/show_samples.h"
 #include "train/validation.h"
 
 struct Run {

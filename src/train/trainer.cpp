@@ -4,10 +4,10 @@
 
 #include <algorithm>
 
-#include "dist/watch.h"
+#include "dist/watchdog.h"
 #include "heads/head.h"
-#include "net/shortage.h"
-#include "train/update.h"
+#include "net/out_of_memory.h"
+#include "train/optimizer.h"
 
 // `autobatch` is that of one image.
 static bool fail_to_fit(const Network *net, const Device *device, const Autobatch *autobatch, size_t budget, Error *err)

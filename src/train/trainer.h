@@ -2,7 +2,7 @@
 // waits for it.
 #pragma once
 
-#include "train/fit.h"
+#include "train/autobatch.h"
 #include "train/schedule.h"
 
 constexpr int MICRO_BATCHES_IN_FLIGHT = 4;

@@ -9,7 +9,7 @@
 #include "base/text.h"
 #include "formats/weights.h"
 #include "metrics/accuracy.h"
-#include "train/shared_score.h"
+#include "train/distributed_eval.h"
 
 constexpr int DEFAULT_EPOCHS = 4, MIN_ITERATIONS = 100, DEFAULT_TOP = 5;
 constexpr double MAX_SHARE_OF_TIME = 0.1;

@@ -13,7 +13,7 @@ ALWAYS = {"api/detect.cpp", "base/error.cpp", "cli/main.cpp", "gpu/diagnosis.cpp
 VERSION = {"cli/version.cpp"}
 ALWAYS |= VERSION | {"conv/gemm_simd.cpp"}  # unless OPENBLAS=1
 GPU = {"gpu/probe.cpp", "gpu/stream.cpp", "conv/conv.cu"}
-CHOICES = {"gpu/cudnn.cpp", "image/opencv.cpp", "gpu/nccl.cpp", "dist/link_mpi.cpp"}
+CHOICES = {"gpu/cudnn.cpp", "image/opencv.cpp", "gpu/nccl.cpp", "dist/communicator_mpi.cpp"}
 HEADERS = (
     "stb/stb_image.h",
     "jpeglib.h",
@@ -25,7 +25,7 @@ HEADERS = (
     "rapidjson/reader.h",
 )
 LIBRARIES = {"jpeg", "webp", "tiff", "z", "yaml", "expat", "mpi"}
-FALLBACKS = {"gpu/none.cpp", "gpu/cudnn_none.cpp", "gpu/nccl_none.cpp", "dist/link_mpi_none.cpp"}
+FALLBACKS = {"gpu/cuda_none.cpp", "gpu/cudnn_none.cpp", "gpu/nccl_none.cpp", "dist/communicator_mpi_none.cpp"}
 EMPTY_ARCHIVE = "!<arch>\n"
 NVCC = """#!/bin/sh
 case $1 in
@@ -184,8 +184,8 @@ def test_an_option_rebuilds_what_it_affects(tree):
         "ARCH=86": {"conv/conv.cu", "gpu/probe.cpp"},
         "CUDNN=0": {"gpu/cudnn_none.cpp"},
         "NCCL=0": {"gpu/nccl_none.cpp"},
-        "MPI=0": {"dist/link_mpi_none.cpp"},
-        "GPU=0": {"gpu/none.cpp", "gpu/nccl_none.cpp"},
+        "MPI=0": {"dist/communicator_mpi_none.cpp"},
+        "GPU=0": {"gpu/cuda_none.cpp", "gpu/nccl_none.cpp"},
         "OPENBLAS=1": {"conv/gemm_openblas.cpp"},
         "WERROR=1": ALWAYS | GPU | CHOICES,
         "SANITIZE=1": (ALWAYS | GPU | CHOICES) - {"conv/conv.cu"},
@@ -294,7 +294,7 @@ def test_an_archive_knows_its_commit_and_a_bare_copy_takes_no_other(repository):
 
 def test_install_builds_a_fresh_tree(tree):
     output = make(tree, "install", "GPU=0", "PREFIX=/opt/it's here", "DESTDIR=/stage")
-    assert "gpu/none.cpp" in compiled(output)
+    assert "gpu/cuda_none.cpp" in compiled(output)
     assert "install darknet into /stage/opt/it's here and /opt/it's here/lib" in output
 
 

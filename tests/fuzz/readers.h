@@ -14,7 +14,7 @@
 #include "base/checksum.h"
 #include "data/dataset.h"
 #include "formats/weights.h"
-#include "train/fit.h"
+#include "train/autobatch.h"
 #include "train/state.h"
 
 #define PROMISE(condition) ((condition) ? (void)0 : throw std::logic_error("broken promise: " #condition))

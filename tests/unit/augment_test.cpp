@@ -42,7 +42,7 @@ struct Span {
     float low, high;
 };
 
-// One axis of a MosaicPatch, by the rule in picture.h alone. Positions count from the edge of the first pixel.
+// One axis of a MosaicPatch, by the rule in input_transform.h alone. Positions count from the edge of the first pixel.
 struct Mapping {
     int from, to, side, length;
     float first, step;

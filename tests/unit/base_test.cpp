@@ -7,7 +7,7 @@
 #include "base/arena.h"
 #include "base/box.h"
 #include "base/random.h"
-#include "base/threads.h"
+#include "base/thread_pool.h"
 #include "files.h"
 
 namespace

@@ -1,9 +1,9 @@
-// What a cfg means, and what its author is told. section_test.cpp has the grammar.
-#include "data/masks.h"
+// What a cfg means, and what its author is told. cfg_section_test.cpp has the grammar.
+#include "data/anchor_coverage.h"
 #include "heads/anchor/yolo.h"
 #include "network_fixture.h"
 #include "text_forms.h"
-#include "train/fit.h"
+#include "train/autobatch.h"
 
 namespace
 {

@@ -1,7 +1,7 @@
 // What a classifier has of its own: labels from paths, crops, and mixed and smoothed targets.
-#include "data/crop.h"
+#include "data/random_crop.h"
 #include "dataset_fixture.h"
-#include "image/paint.h"
+#include "image/preprocess.h"
 #include "single_pass.h"
 
 namespace

@@ -1,7 +1,7 @@
 // Which plan a detector runs for a batch.
 #include "infer/detector.h"
 
-#include "image/paint.h"
+#include "image/preprocess.h"
 #include "pixels.h"
 #include "single_pass.h"
 

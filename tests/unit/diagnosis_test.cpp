@@ -3,7 +3,7 @@
 
 #include "conv/conv.h"
 #include "files.h"
-#include "gpu/library.h"
+#include "gpu/dynamic_library.h"
 #include "net/self_test.h"
 #include "train/step_check.h"
 
@@ -384,7 +384,7 @@ TEST(CheckError, AFailingHandleNamesVersionsAndFreeMemory)
 {
     auto message = [](LibraryFacts library, const char *status, size_t free_mib) {
         Error err = {};
-        check_error({&err, nullptr}, {status, false}, "create(&handle)", "library.cpp", 9);
+        check_error({&err, nullptr}, {status, false}, "create(&handle)", "dynamic_library.cpp", 9);
         EXPECT_FALSE(library_did_not_start(&library, 12040, free_mib * MIB, &err));
         EXPECT_TRUE(contains(err.message, status));
         return std::string(err.message);

@@ -1,7 +1,7 @@
 // [yolo] with `exact_loss`: worked values, finite differences, and the GPU against the CPU.
 #include <set>
 
-#include "heads/anchor/iou_gradient.h"
+#include "heads/anchor/iou_loss.h"
 #include "single_pass.h"
 
 namespace

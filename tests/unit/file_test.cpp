@@ -13,9 +13,9 @@
 
 #include <thread>
 
-#include "base/part_folder.h"
-#include "base/unfinished.h"
-#include "base/walk.h"
+#include "base/atomic_folder.h"
+#include "base/unfinished_files.h"
+#include "base/walk_files.h"
 #include "files.h"
 
 namespace

@@ -4,10 +4,10 @@
 #include <set>
 
 #include "base/random.h"
+#include "detections_fixture.h"
 #include "files.h"
-#include "found.h"
-#include "metrics/coco.h"
-#include "metrics/review.h"
+#include "metrics/coco_eval.h"
+#include "metrics/error_analysis.h"
 
 namespace
 {

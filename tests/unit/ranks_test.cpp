@@ -10,8 +10,8 @@
 #include <vector>
 
 #include "plan/operands.h"
-#include "train/exchange.h"
-#include "train/fit.h"
+#include "train/autobatch.h"
+#include "train/gradient_allreduce.h"
 
 // Runs `work` on each of three ranks, and exits with the number of those on which it returned false.
 template <typename Work>

@@ -1,8 +1,8 @@
-#include "infer/results.h"
+#include "infer/result_files.h"
 
+#include "detections_fixture.h"
 #include "files.h"
-#include "found.h"
-#include "infer/frames.h"
+#include "infer/json_writer.h"
 
 namespace
 {

@@ -7,11 +7,11 @@
 #include "base/random.h"
 #include "files.h"
 #include "formats/weights.h"
-#include "heads/slot.h"
+#include "heads/prediction.h"
 #include "infer/candidates.h"
-#include "net/engine.h"
+#include "net/executor.h"
 #include "targets.h"
-#include "train/fit.h"
+#include "train/autobatch.h"
 
 inline void require(bool ok, const Error &err)
 {

@@ -8,7 +8,7 @@
 #include <vector>
 
 #include "gpu/gpu.h"
-#include "net/lower.h"
+#include "net/build_plan.h"
 
 struct Target {
     const char *name;

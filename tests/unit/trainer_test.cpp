@@ -6,7 +6,7 @@
 
 #include "single_pass.h"
 #include "train/checkpoint.h"
-#include "train/update.h"
+#include "train/optimizer.h"
 
 static std::string small_cfg(const std::string &second_layer_keys, const std::string &net_keys = "")
 {

@@ -4,7 +4,7 @@
 
 #include <float.h>
 
-#include "heads/slot.h"
+#include "heads/prediction.h"
 #include "kernels/reshape.h"
 
 struct FlatHead {

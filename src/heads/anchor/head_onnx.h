@@ -1,10 +1,10 @@
 // What the heads that detect have in common in an ONNX graph.
 #pragma once
 
-#include "heads/slot.h"
+#include "heads/prediction.h"
 #include "layers/onnx.h"
 
-// A head's input as [images][predictions][entries], with the predictions in the order of slot.h.
+// A head's input as [images][predictions][entries], with the predictions in the order of prediction.h.
 OnnxValue onnx_preds(Onnx *g, const Layer *head, OnnxValue x);
 OnnxValue onnx_entries(Onnx *g, OnnxValue preds, int first, int count);
 

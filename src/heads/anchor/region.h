@@ -1,8 +1,8 @@
 // The maths of [region].
 #pragma once
 
-#include "heads/hierarchy.h"
-#include "heads/slot.h"
+#include "heads/class_tree.h"
+#include "heads/prediction.h"
 
 // Until it has seen this many images, every box is pulled gently toward its anchor.
 constexpr uint64_t REGION_WARMUP_IMAGES = 12800;

@@ -5,7 +5,7 @@
 
 #include "heads/anchor/gaussian.h"
 #include "heads/anchor/head_onnx.h"
-#include "heads/anchor/yolo_exact.h"
+#include "heads/anchor/yolo_exact_loss.h"
 #include "heads/head.h"
 
 struct YoloLayer {

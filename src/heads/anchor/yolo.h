@@ -3,8 +3,8 @@
 
 #include <float.h>
 
-#include "heads/anchor/iou_direction.h"
-#include "heads/slot.h"
+#include "heads/anchor/iou_loss_darknet.h"
+#include "heads/prediction.h"
 
 struct Yolo {
     Grid grid;
@@ -22,7 +22,7 @@ struct Yolo {
     float uc_normalizer;  // of [Gaussian_yolo]
     bool objectness_smooth, focal_loss;
 
-    bool exact_loss, adjacent_cells;  // see yolo_exact.h
+    bool exact_loss, adjacent_cells;  // see yolo_exact_loss.h
     float anchor_ratio;               // an anchor also takes the boxes whose sides are within this factor of its own
 };
 

@@ -3,7 +3,7 @@
 
 #include <float.h>
 
-#include "heads/slot.h"
+#include "heads/prediction.h"
 
 struct SoftmaxParts {
     int length;  // of each of the consecutive parts that have a softmax of their own

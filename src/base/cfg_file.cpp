@@ -1,0 +1,104 @@
+// From the lines of a cfg file to its sections.
+#include <string.h>
+
+#include <algorithm>
+
+#include "base/cfg_section.h"
+#include "base/text.h"
+
+struct CfgFile {
+    Section blank;  // what each section starts from
+    Section *sections;
+    int count, option_count;
+};
+
+static char *drop_blanks(char *text)
+{
+    *std::remove_if(text, text + strlen(text), text_is_blank) = 0;
+    return text;
+}
+
+// A semicolon needs a blank before it to open a comment, since "400;450" is more likely a list.
+static char *drop_comment(char *line)
+{
+    for (char *c = line; *c; c++) {
+        if (*c != '#' && !(*c == ';' && (c == line || text_is_blank(c[-1])))) continue;
+        *c = 0;
+        break;
+    }
+    return text_trim(line);
+}
+
+static bool open_section(CfgFile *cfg, char *text, int line)
+{
+    Section s = cfg->blank;
+    size_t length = strlen(drop_blanks(text));
+    if (length < 3 || text[length - 1] != ']')
+        return fail(s.err, "%s:%d: \"%s\": a section starts with [name] on a line of its own", s.file, line,
+                    text_show(text).text);
+    if (cfg->count == CFG_MAX_SECTIONS)
+        return fail(s.err, "%s:%d: more than the limit of %d sections", s.file, line, CFG_MAX_SECTIONS);
+    s.line = line;
+    s.name = arena_printf(s.arena, s.err, "%.*s", (int)length - 2, text + 1);
+    cfg->sections = ARENA_GROW(s.arena, Section, cfg->sections, cfg->count, s.err);
+    if (!s.name || !cfg->sections) return false;
+    cfg->sections[cfg->count++] = s;
+    return true;
+}
+
+static bool add_option(Section *s, const char *key, const char *value, int line)
+{
+    if (Option *first = section_option(s, key)) {
+        if (!first->repeat_line && strcmp(first->value, value) != 0) first->repeat_line = line;
+        return true;
+    }
+    Option option = {};
+    option.key = arena_printf(s->arena, s->err, "%s", key);
+    option.value = arena_printf(s->arena, s->err, "%s", value);
+    option.line = line;
+    s->options = ARENA_GROW(s->arena, Option, s->options, s->option_count, s->err);
+    if (!option.key || !option.value || !s->options) return false;
+    s->options[s->option_count++] = option;
+    return true;
+}
+
+// False if there is no point in reading on.
+static bool take_line(CfgFile *cfg, char *text, int line)
+{
+    const char *file = cfg->blank.file;
+    Error *err = cfg->blank.err;
+    if (*text == '[') return open_section(cfg, text, line);
+    if (cfg->count == 0)
+        return fail(err, "%s:%d: \"%s\" stands before any section; a cfg starts with [net]", file, line,
+                    text_show(text).text);
+    if (++cfg->option_count > CFG_MAX_OPTIONS)
+        return fail(err, "%s:%d: more than the limit of %d keys", file, line, CFG_MAX_OPTIONS);
+    if (char *value = *text == '=' ? nullptr : text_split(text, '='))
+        return add_option(&cfg->sections[cfg->count - 1], drop_blanks(text), text_unquote(value), line);
+    fail(err, "%s:%d: \"%s\" is neither [section] nor key=value; a comment starts with #", file, line,
+         text_show(text).text);
+    return true;
+}
+
+bool sections_read(const char *path, bool strict, Arena *arena, Section **sections, int *count, Error *err)
+{
+    CfgFile cfg = {};
+    cfg.blank.file = arena_printf(arena, err, "%s", path);
+    cfg.blank.strict = strict;
+    cfg.blank.arena = arena;
+    cfg.blank.err = err;
+    TextReader reader;
+    if (!cfg.blank.file || !text_open(&reader, path, err)) return false;
+    int earlier_errors = err->count;
+    while (char *line = text_next(&reader, err)) {
+        char *text = drop_comment(text_plain_spaces(line));
+        if (*text && !take_line(&cfg, text, reader.line)) break;
+    }
+    text_close(&reader);
+    if (err->count > earlier_errors) return false;
+    if (cfg.count == 0) return fail(err, "%s: no sections; a cfg starts with [net]", path);
+    for (int i = 0; i < cfg.count; i++) cfg.sections[i].later_count = cfg.count - 1 - i;
+    *sections = cfg.sections;
+    *count = cfg.count;
+    return true;
+}

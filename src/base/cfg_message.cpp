@@ -1,0 +1,109 @@
+// Where a key stands, and messages that say so.
+#include <stdarg.h>
+#include <string.h>
+
+#include <algorithm>
+
+#include "base/cfg_section.h"
+#include "base/text.h"
+
+struct Message {
+    char text[2048];
+};
+
+Option *section_option(const Section *s, const char *key)
+{
+    for (int i = 0; key && i < s->option_count; i++)
+        if (strcmp(s->options[i].key, key) == 0) return &s->options[i];
+    return nullptr;
+}
+
+int section_line(const Section *s, const char *key)
+{
+    const Option *option = section_option(s, key);
+    return option ? option->line : s->line;
+}
+
+SectionPlace section_place(const Section *s, const char *key)
+{
+    SectionPlace place;
+    const Option *option = section_option(s, key);
+    if (option && option->repeat_line)
+        snprintf(place.text, sizeof place.text, "line %d, which wins over line %d", option->line, option->repeat_line);
+    else if (option)
+        snprintf(place.text, sizeof place.text, "line %d", option->line);
+    else
+        snprintf(place.text, sizeof place.text, "the default of the section on line %d", s->line);
+    return place;
+}
+
+bool section_invalid(const Section *s, const char *key)
+{
+    return std::any_of(s->options, s->options + s->option_count,
+                       [=](const Option &option) { return option.invalid && (!key || strcmp(option.key, key) == 0); });
+}
+
+static Message describe(const Section *s, const char *key, const char *format, va_list args)
+{
+    char text[1000], repeat[64] = "";
+    vsnprintf(text, sizeof text, format, args);
+    Message message;
+    const Option *option = section_option(s, key);
+    if (option && option->repeat_line)
+        snprintf(repeat, sizeof repeat, " (line %d sets it again, but the first wins)", option->repeat_line);
+    if (option)
+        snprintf(message.text, sizeof message.text, "%.100s=%s: %s%s", text_show(key).text,
+                 text_show(option->value).text, text, repeat);
+    else
+        snprintf(message.text, sizeof message.text, "[%s]: %s", text_show(s->name).text, text);
+    return message;
+}
+
+bool section_fail(const Section *s, const char *key, const char *format, ...)
+{
+    va_list args;
+    va_start(args, format);
+    fail(s->err, "%s:%d: %s", s->file, section_line(s, key), describe(s, key, format, args).text);
+    va_end(args);
+    if (Option *option = section_option(s, key)) option->invalid = true;
+    return false;
+}
+
+void section_warn(const Section *s, const char *key, const char *format, ...)
+{
+    va_list args;
+    va_start(args, format);
+    warn("%s:%d: %s", s->file, section_line(s, key), describe(s, key, format, args).text);
+    va_end(args);
+}
+
+// Returns how many later sections of this name have the same option, or how many there are if that is null.
+static int tell_later(Section *s, const Option *option)
+{
+    int count = 0;
+    for (Section *later = s + 1; later <= s + s->later_count; later++) {
+        if (strcmp(later->name, s->name) != 0) continue;
+        Option *twin = option ? section_option(later, option->key) : nullptr;
+        if (option && (!twin || strcmp(twin->value, option->value) != 0)) continue;
+        (twin ? twin->told : later->told) = true;
+        count++;
+    }
+    return count;
+}
+
+bool section_report(Section *s, const char *key, bool fatal, const char *format, ...)
+{
+    Option *option = section_option(s, key);
+    if (option) option->invalid |= fatal;
+    if (option ? option->told : s->told) return !fatal;
+    char text[900], elsewhere[64] = "";
+    va_list args;
+    va_start(args, format);
+    vsnprintf(text, sizeof text, format, args);
+    va_end(args);
+    if (int more = tell_later(s, option))
+        snprintf(elsewhere, sizeof elsewhere, " (likewise in %d later section%s)", more, more == 1 ? "" : "s");
+    if (fatal) return section_fail(s, key, "%s%s", text, elsewhere);
+    section_warn(s, key, "%s%s", text, elsewhere);
+    return true;
+}

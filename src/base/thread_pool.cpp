@@ -1,0 +1,137 @@
+#include "base/thread_pool.h"
+
+#include <pthread.h>
+#include <sched.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#include <atomic>
+
+#include "base/system.h"
+
+constexpr int MAX_WORKERS = 256;
+
+// A network's steps follow each other within microseconds, which is less than it takes to wake a sleeping thread.
+constexpr double SPIN_SECONDS = 100e-6;
+
+struct Worker {
+    Pool *pool;
+    pthread_t thread;
+};
+
+struct Pool {
+    int size;
+    pid_t process;                // a forked child has none of the threads
+    Worker workers[MAX_WORKERS];  // [0] stands for the caller
+    pthread_mutex_t turn, lock;
+    pthread_cond_t started, finished;
+    std::atomic<int> round;  // counts calls of pool_for
+    std::atomic<int> next, busy;
+    PoolTask task;  // null tells the workers to end
+    void *context;
+    int count;
+};
+
+int core_count()
+{
+    cpu_set_t allowed;
+    int cores = sched_getaffinity(0, sizeof allowed, &allowed) == 0 ? CPU_COUNT(&allowed) : 1;
+    int quota = cgroup_core_quota();
+    return clamp_int(quota > 0 ? min_int(cores, quota) : cores, 1, MAX_WORKERS);
+}
+
+static void wait_until_equal(Pool *pool, pthread_cond_t *changed, const std::atomic<int> *value, int wanted)
+{
+    for (double end = seconds_now() + SPIN_SECONDS; seconds_now() < end; sched_yield())
+        if (*value == wanted) return;
+    pthread_mutex_lock(&pool->lock);
+    while (*value != wanted) pthread_cond_wait(changed, &pool->lock);
+    pthread_mutex_unlock(&pool->lock);
+}
+
+static void wake(Pool *pool, pthread_cond_t *changed)
+{
+    pthread_mutex_lock(&pool->lock);
+    pthread_cond_broadcast(changed);
+    pthread_mutex_unlock(&pool->lock);
+}
+
+static void take_tasks(Pool *pool, int worker)
+{
+    for (int index = pool->next++; index < pool->count; index = pool->next++) pool->task(pool->context, index, worker);
+}
+
+static void *work(void *argument)
+{
+    Worker *self = (Worker *)argument;
+    Pool *pool = self->pool;
+    for (unsigned round = 1;; round++) {
+        wait_until_equal(pool, &pool->started, &pool->round, (int)round);
+        if (!pool->task) return nullptr;
+        take_tasks(pool, (int)(self - pool->workers));
+        if (--pool->busy == 0) wake(pool, &pool->finished);
+    }
+}
+
+static void start_round(Pool *pool, int count, PoolTask task, void *context)
+{
+    pool->task = task;
+    pool->context = context;
+    pool->count = count;
+    pool->next = 0;
+    pool->busy = pool->size - 1;
+    pool->round++;
+    wake(pool, &pool->started);
+}
+
+Pool *pool_open(int threads, Error *err)
+{
+    Pool *pool = (Pool *)calloc(1, sizeof *pool);
+    if (!pool) {
+        fail(err, "out of host memory: cannot start worker threads");
+        return nullptr;
+    }
+    pool->process = getpid();
+    pool->turn = pool->lock = PTHREAD_MUTEX_INITIALIZER;
+    pool->started = pool->finished = PTHREAD_COND_INITIALIZER;
+    int wanted = threads > 0 ? min_int(threads, MAX_WORKERS) : core_count();
+    for (pool->size = 1; pool->size < wanted; pool->size++) {
+        Worker *worker = &pool->workers[pool->size];
+        worker->pool = pool;
+        if (int code = pthread_create(&worker->thread, nullptr, work, worker)) {
+            fail(err, "cannot start worker thread %d of %d: %s", pool->size + 1, wanted, strerror(code));
+            pool_close(pool);
+            return nullptr;
+        }
+    }
+    return pool;
+}
+
+void pool_close(Pool *pool)
+{
+    if (!pool) return;
+    if (pool->process == getpid()) {
+        start_round(pool, 0, nullptr, nullptr);
+        for (int i = 1; i < pool->size; i++) pthread_join(pool->workers[i].thread, nullptr);
+    }
+    free(pool);
+}
+
+int pool_size(const Pool *pool)
+{
+    return pool->size;
+}
+
+void pool_for(Pool *pool, int count, PoolTask task, void *context)
+{
+    pthread_mutex_lock(&pool->turn);
+    if (count == 1 || pool->process != getpid()) {
+        for (int index = 0; index < count; index++) task(context, index, 0);
+    } else {
+        start_round(pool, count, task, context);
+        take_tasks(pool, 0);
+        wait_until_equal(pool, &pool->finished, &pool->busy, 0);
+    }
+    pthread_mutex_unlock(&pool->turn);
+}

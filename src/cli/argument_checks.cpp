@@ -1,0 +1,41 @@
+// What makes a command line wrong in itself, beyond a single value's range. No file has been looked at yet.
+#include <string.h>
+
+#include "base/path.h"
+#include "base/text.h"
+#include "cli/arguments.h"
+#include "data/image_list.h"
+
+static void check_flags(const Arguments *a, Error *err)
+{
+    if (a->nogpu && a->gpu_given && a->gpu >= 0)
+        fail(err, "-nogpu contradicts the choice of GPU %d; give one of them", a->gpu);
+    if (a->benchmark_layers && a->gpus.count > 1) fail(err, "-benchmark_layers times one device; name one in -gpus");
+    if (a->benchmark && (a->prefix || a->out || a->out_filename))
+        fail(err, "-benchmark writes no files; leave out -out_filename, -prefix and -json_file_output");
+    if (a->out && a->command->bit != FOR_VALID && named_like_image(a->out))
+        fail(err, "%s would get JSON, not a picture; end its name with .json", text_show(a->out).text);
+    if (a->out && strcmp(a->out, "-") == 0)
+        fail(err, "results cannot go to standard output; name a file in place of -");
+    if (a->overwrite && !a->save_labels) fail(err, "-overwrite goes with -save_labels; add that, or leave it out");
+    if (a->points == 1) fail(err, "-points 1: use 2 or more recalls, or 0 for the whole curve");
+    if (a->command->bit == FOR_ANCHORS && (!a->width || !a->height))
+        fail(err, "give the size of the network's input, as in -width 416 -height 416");
+}
+
+static void check_operands(CommandBit command, const char *const *operands, Error *err)
+{
+    int layers;
+    if (command == FOR_INIT && !*operands[1]) fail(err, "the output folder needs a name");
+    if (command == FOR_EXPORT && !path_has_extension(operands[2], {".onnx"}))
+        fail(err, "%s: the output's name must end in .onnx, the one format of `export`", text_show(operands[2]).text);
+    if (command == FOR_PARTIAL && (!text_int(operands[3], &layers) || layers < 1))
+        fail(err, "cannot keep %s layers; use a whole number from 1", text_show(operands[3]).text);
+}
+
+bool arguments_check(const Arguments *arguments, Error *err)
+{
+    check_flags(arguments, err);
+    check_operands(arguments->command->bit, arguments->operands, err);
+    return !failed(err);
+}

@@ -1,0 +1,50 @@
+// The pixels of a data set, brought to the device ahead of their use.
+//
+// Images are decoded once and cached one by one: on the device, then in host memory. The rest are decoded again
+// whenever they are requested. All three ways give the same pixels.
+#pragma once
+
+#include "data/dataset.h"
+#include "image/image.h"
+#include "image/input_transform.h"
+#include "plan/device.h"
+
+// How many requests may be open, that is, made and not yet released.
+constexpr int PREFETCH_DEPTH = 3;
+
+struct ImageCacheOptions {
+    PixelFormat format;
+    int max_side;          // larger images are reduced to it; 0 for no limit
+    int request_size;      // the most images in one request
+    size_t device_budget;  // for cache and transfer buffers on a GPU; unused on the CPU
+    size_t host_budget;    // likewise in host memory. The transfer buffers are taken even if they exceed their budget.
+    bool single_use;       // requests are runs of consecutive samples: cache none and decode none in advance
+    bool skip_bad;         // drop images that do not decode from the data set, with a warning
+    bool substitute;       // an image that breaks later is replaced by another, with a warning, instead of failing
+    bool quiet;            // under `single_use`: the caller tells of the images that come without pixels
+};
+
+// Under `single_use`: the largest request size, from 1 to that of `options`, whose transfer buffers fit into `budget`.
+// Those for requests of 64 twelve-megapixel photos take 7 GB.
+int image_cache_fitting_request_size(const Dataset *dataset, const ImageCacheOptions *options, size_t budget);
+
+struct ImageCache;
+
+// Reads every image through, so that a damaged one is reported now, unless `single_use` is set. It keeps `dataset`.
+ImageCache *image_cache_open(Device *device, Dataset *dataset, const ImageCacheOptions *options, Error *err);
+void image_cache_close(ImageCache *image_cache);
+
+// Starts to fetch these samples in the background. This and the next two are for one thread at a time.
+void image_cache_request(ImageCache *image_cache, const int *samples, int count);
+
+// Waits for the oldest request that has not been taken, and makes QUEUE_COMPUTE wait for its pixels. `samples` gets
+// the samples that were really fetched. Under `single_use`, one that failed has null pixels, and the
+// request with the last sample reports them all. Even with `substitute` it fails once a whole request's worth of images
+// has.
+bool image_cache_take(ImageCache *image_cache, int *samples, Source *sources, Error *err);
+
+// The work that reads the oldest taken request has been queued; its buffers may be reused once that is done.
+bool image_cache_release(ImageCache *image_cache, Error *err);
+
+// One line for the log, such as "292 images, all cached on the GPU (257 MiB)".
+void image_cache_describe(const ImageCache *image_cache, char *text, size_t size);

@@ -1,0 +1,51 @@
+#include "image/preprocess.h"
+
+static HD void preprocess_row(const Tensor &out, const InputTransform &transform, int n, int v)
+{
+    for (int u = 0; u < out.w; u++) preprocess_pixel(out, transform, n, v, u);
+}
+
+static void preprocess_cpu(const Step *step, Pool *pool)
+{
+    const Tensor &out = step->operands.out[0];
+    const InputTransform *transforms = (const InputTransform *)step->operands.in[0].data;
+    pool_for(pool, out.n * out.h,
+             [&](int row, int) { lanes_run<preprocess_row>(out, transforms[row / out.h], row / out.h, row % out.h); });
+}
+
+static void from_nchw_cpu(const Step *step, Pool *pool)
+{
+    const Tensor &out = step->operands.out[0];
+    pool_for(pool, out.n * out.h, [&](int row, int) {
+        for (int u = 0; u < out.w; u++)
+            from_nchw_pixel(out, (const float *)step->operands.in[0].data, row / out.h, row % out.h, u);
+    });
+}
+
+static float plane_average(const float *plane, int w, SampleWindow columns, SampleWindow rows)
+{
+    float sum = 0;
+    for (int row = (int)rows.from; (float)row < rows.to; row++)
+        for (int column = (int)columns.from; (float)column < columns.to; column++)
+            sum += window_overlap(rows, row) * window_overlap(columns, column) * plane[(size_t)row * w + column];
+    return sum / ((columns.to - columns.from) * (rows.to - rows.from));
+}
+
+void transform_apply_to_plane(const InputTransform *transform, const float *from, float *to, int w, int h)
+{
+    const MosaicPatch &t = transform->patches[0];
+    const Source &s = t.source;
+    for (int v = 0; v < h; v++)
+        for (int u = 0; u < w; u++, to++) {
+            float x = t.x0 + (float)(u - t.left) * t.dx, y = t.y0 + (float)(v - t.top) * t.dy;
+            if (!patch_covers(t, u, v) || !source_holds(s, x, y)) {
+                *to = patch_covers(t, u, v) ? s.mean[0] : 0.5f;
+                continue;
+            }
+            *to = plane_average(from, s.w, window_around(x, t.averages ? t.dx : 1, s.w),
+                                window_around(y, t.averages ? t.dy : 1, s.h));
+        }
+}
+
+const Kernel PREPROCESS = {"paint", preprocess_cpu, preprocess_gpu, nullptr};
+const Kernel FROM_NCHW = {"planes to pixels", from_nchw_cpu, from_nchw_gpu, nullptr};

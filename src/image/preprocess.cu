@@ -1,0 +1,41 @@
+#include "gpu/launch.cuh"
+#include "image/preprocess.h"
+
+constexpr int ROWS_PER_THREAD = 4, BLOCK_WIDTH = WARP, BLOCK_HEIGHT = BLOCK_THREADS / WARP;
+
+// A block renders a patch of one input, whose transform it keeps in shared memory. Neighbouring threads read
+// neighbouring source pixels, so each source byte comes from memory once; the colour maths sets the pace.
+static __global__ void __launch_bounds__(BLOCK_THREADS)
+    preprocess_kernel(BY_REFERENCE Tensor out, const InputTransform *transforms)
+{
+    __shared__ InputTransform transform;
+    static_assert(sizeof transform <= BLOCK_THREADS * sizeof(int));
+    unsigned word = threadIdx.y * BLOCK_WIDTH + threadIdx.x;
+    if (word < sizeof transform / sizeof(int)) ((int *)&transform)[word] = ((const int *)&transforms[blockIdx.z])[word];
+    __syncthreads();
+    int u = blockIdx.x * BLOCK_WIDTH + threadIdx.x, top = (blockIdx.y * BLOCK_HEIGHT + threadIdx.y) * ROWS_PER_THREAD;
+    for (int v = top; u < out.w && v < min_int(top + ROWS_PER_THREAD, out.h); v++)
+        preprocess_pixel(out, transform, blockIdx.z, v, u);
+}
+
+static __global__ void from_nchw_kernel(BY_REFERENCE Tensor out, const float *planes)
+{
+    size_t pixel = thread_number();
+    if (pixel < tensor_pixels(out))
+        from_nchw_pixel(out, planes, (int)(pixel / out.w / out.h), (int)(pixel / out.w % out.h), (int)(pixel % out.w));
+}
+
+void preprocess_gpu(const Step *step, Gpu *gpu)
+{
+    const Tensor &out = step->operands.out[0];
+    dim3 blocks(ceil_div(out.w, BLOCK_WIDTH), ceil_div(out.h, BLOCK_HEIGHT * ROWS_PER_THREAD), out.n);
+    LAUNCH(gpu, preprocess_kernel, blocks, dim3(BLOCK_WIDTH, BLOCK_HEIGHT), out,
+           (const InputTransform *)step->operands.in[0].data);
+}
+
+void from_nchw_gpu(const Step *step, Gpu *gpu)
+{
+    const Tensor &out = step->operands.out[0];
+    LAUNCH(gpu, from_nchw_kernel, blocks_for(tensor_pixels(out)), BLOCK_THREADS, out,
+           (const float *)step->operands.in[0].data);
+}

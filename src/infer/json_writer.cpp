@@ -1,0 +1,82 @@
+#include "infer/json_writer.h"
+
+#include "base/text.h"
+
+// JSON is UTF-8, but a file's name, or a class name saved in an old code page, need not be.
+static void write_string(FrameFile *frames, const char *text)
+{
+    FILE *stream = frames->file.stream;
+    fputc('"', stream);
+    for (const char *c = text; *c; c += max_int(text_character_bytes(c), 1)) {
+        if (*c == '"' || *c == '\\') {
+            fprintf(stream, "\\%c", *c);
+        } else if ((unsigned char)*c < ' ') {
+            fprintf(stream, "\\u%04x", *c);
+        } else if (int bytes = text_character_bytes(c)) {
+            fwrite(c, 1, bytes, stream);
+        } else {
+            fputs("\\ufffd", stream);
+            if (frames->replaced++ == 0)
+                warn("%s: \"%s\" is not UTF-8, so JSON gets U+FFFD for the odd bytes; save or rename it as UTF-8",
+                     frames->file.path, text_show(text).text);
+        }
+    }
+    fputc('"', stream);
+}
+
+// A diverged network can predict an infinite size, for which JSON has no number.
+static void write_number(FILE *stream, const char *before, float value)
+{
+    if (isfinite(value))
+        fprintf(stream, "%s%f", before, value);
+    else
+        fprintf(stream, "%snull", before);
+}
+
+static void write_object(FrameFile *frames, const Object *object)
+{
+    FILE *stream = frames->file.stream;
+    fprintf(stream, "  {\"class_id\":%d, \"name\":", object->class_id);
+    write_string(frames, object->name);
+    write_number(stream, ", \"relative_coordinates\":{\"center_x\":", object->box.x);
+    write_number(stream, ", \"center_y\":", object->box.y);
+    write_number(stream, ", \"width\":", object->box.w);
+    write_number(stream, ", \"height\":", object->box.h);
+    write_number(stream, "}, \"confidence\":", object->score);
+    fputc('}', stream);
+}
+
+bool frames_open(FrameFile *frames, const char *path, Error *err)
+{
+    *frames = {};
+    if (!atomic_open(&frames->file, path, err)) return false;
+    fputc('[', frames->file.stream);
+    return true;
+}
+
+void frames_add(FrameFile *frames, int frame_id, const char *filename, const Objects *objects)
+{
+    FILE *stream = frames->file.stream;
+    fprintf(stream, "%s\n{\n \"frame_id\":%d", frames->count++ ? ", " : "", frame_id);
+    if (filename) {
+        fputs(", \n \"filename\":", stream);
+        write_string(frames, filename);
+    }
+    fputs(", \n \"objects\": [ \n", stream);
+    for (int i = 0; i < objects->count; i++) {
+        if (i) fputs(", \n", stream);
+        write_object(frames, &objects->items[i]);
+    }
+    fputs("\n ] \n}", stream);
+}
+
+bool frames_commit(FrameFile *frames, Error *err)
+{
+    fputs("\n]\n", frames->file.stream);
+    return atomic_commit(&frames->file, err);
+}
+
+void frames_abandon(FrameFile *frames)
+{
+    atomic_abandon(&frames->file);
+}

@@ -1,0 +1,84 @@
+#include "infer/label_writer.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#include <algorithm>
+
+#include "base/file.h"
+#include "data/labels.h"
+#include "data/paths.h"
+#include "data/unread_labels.h"
+
+constexpr size_t LARGEST_OLD_FILE = 256 * MIB;
+constexpr float MIN_SIDE = 1e-4f;  // the last decimal that is written
+
+struct Bytes {
+    char *data;
+    size_t size;
+};
+
+// The caller frees `text->data`.
+static bool format_labels(const Detections *found, Bytes *text, Error *err)
+{
+    FILE *stream = open_memstream(&text->data, &text->size);
+    for (int i = 0; stream && i < found->count; i++) {
+        const float *scores = found->scores + (size_t)i * found->classes;
+        const float *best = std::max_element(scores, scores + found->classes);
+        Box box = box_clip(found->boxes[i]);
+        if (*best > 0 && box.w >= MIN_SIDE && box.h >= MIN_SIDE)
+            fprintf(stream, "%d %.4f %.4f %.4f %.4f\n", (int)(best - scores), box.x, box.y, box.w, box.h);
+    }
+    return (stream && fclose(stream) == 0) || fail(err, "out of host memory: cannot hold %d labels", found->count);
+}
+
+static bool write_bytes(const char *path, Bytes bytes, Error *err)
+{
+    AtomicFile file;
+    if (!atomic_open(&file, path, err)) return false;
+    fwrite(bytes.data, 1, bytes.size, file.stream);
+    return atomic_commit(&file, err);
+}
+
+static bool replace_file(const char *path, Bytes text, bool overwrite, bool *kept, Arena *arena, Error *err)
+{
+    Bytes old;
+    if (!file_read(path, LARGEST_OLD_FILE, arena, &old.data, &old.size, err)) return false;
+    if (old.size == text.size && memcmp(old.data, text.data, old.size) == 0) return true;
+    *kept = !overwrite;
+    if (*kept) return true;
+    const char *backup = file_backup_path(path, arena, err);
+    return backup && write_bytes(backup, old, err) && write_bytes(path, text, err);
+}
+
+// A new label file would hide labels in another form.
+static bool create_file(const char *image, Bytes text, bool overwrite, bool *kept, Arena *arena, Error *err)
+{
+    *kept = !overwrite && unread_labels_find(image, arena, err);
+    if (*kept) return true;
+    const char *path = label_path(image, arena, err), *folder = path ? path_folder(path, arena, err) : nullptr;
+    return folder && (folder_exists(folder) || folder_prepare(folder, err)) && write_bytes(path, text, err);
+}
+
+// All of an image's label files are replaced, since they must not differ.
+static bool save_text(const char *image, Bytes text, bool overwrite, bool *kept, Arena *arena, Error *err)
+{
+    Candidates files;
+    if (!label_candidates(image, arena, &files, err)) return false;
+    int i = label_candidates_find(&files);
+    if (i < 0) return create_file(image, text, overwrite, kept, arena, err);
+    for (; i >= 0; i = candidates_find(&files, i + 1))
+        if (!replace_file(files.paths[i], text, overwrite, kept, arena, err)) return false;
+    return true;
+}
+
+bool labels_save(const char *image_path, const Detections *found, bool overwrite, bool *kept, Error *err)
+{
+    Arena arena = {};
+    Bytes text = {};
+    *kept = false;
+    bool ok = format_labels(found, &text, err) && save_text(image_path, text, overwrite, kept, &arena, err);
+    free(text.data);
+    arena_free(&arena);
+    return ok;
+}

@@ -1,0 +1,169 @@
+#include "layers/epilogue.h"
+
+#include "kernels/channel_norm.h"
+
+static const BatchnormKernels BATCHNORM_KERNELS = {
+    {"batch-norm sums", moments_cpu, moments_gpu, nullptr},
+    {"activate", activate_cpu, activate_gpu, nullptr},
+    {"gradient sums", gradient_sums_cpu, gradient_sums_gpu, nullptr},
+    {"activation gradient", input_gradient_cpu, input_gradient_gpu, nullptr}};
+static const Kernel FINALIZE_MOMENTS = {"batch-norm statistics", finalize_moments_cpu, finalize_moments_gpu, nullptr};
+static const Kernel FINALIZE_GRADIENT = {"bias and scale gradients", finalize_gradient_cpu, finalize_gradient_gpu,
+                                         nullptr};
+static const Kernel CHANNEL_NORM = {"channel norm", elementwise_cpu<channel_norm>, channel_norm_gpu, nullptr};
+static const Kernel CHANNEL_NORM_GRADIENT = {"channel norm gradient", elementwise_cpu<channel_norm_gradient>,
+                                             channel_norm_gradient_gpu, nullptr};
+
+Epilogue epilogue_read(Section *s, Activation fallback)
+{
+    return {activation_read(s, fallback), NO_PARAM, NO_PARAM, NO_PARAM, NO_PARAM};
+}
+
+void epilogue_declare_biases(Epilogue *epilogue, const Layer *l, Section *s, Parser *parser, int channels)
+{
+    epilogue->biases = params_add_vector(parser->layout, PARAM_BIASES, l->index, channels, s->arena, s->err);
+}
+
+void epilogue_declare_batchnorm(Epilogue *epilogue, const Layer *l, Section *s, Parser *parser, int channels)
+{
+    epilogue->scales = params_add_vector(parser->layout, PARAM_SCALES, l->index, channels, s->arena, s->err);
+    epilogue->means = params_add_vector(parser->layout, PARAM_MEANS, l->index, channels, s->arena, s->err);
+    epilogue->variances = params_add_vector(parser->layout, PARAM_VARIANCES, l->index, channels, s->arena, s->err);
+}
+
+// The CPU's parts depend on the shape alone, so that sums do not change with the number of threads. A GPU gets as
+// many blocks as it holds at once.
+static int batchnorm_parts(const Hardware &hardware, const EpilogueArgs &a, int channels)
+{
+    constexpr int CPU_PART_ELEMENTS = 32768, GPU_BLOCKS_PER_PROCESSOR = 2;
+    if (hardware.backend == BACKEND_CPU)
+        return (int)ceil_div(quad_count(a), max_int(CPU_PART_ELEMENTS / 4 / padded(channels), 4));
+    int width = epilogue_width(channels), tiles = (int)ceil_div(channels, (int64_t)width * LANES);
+    int resident = hardware.processors * GPU_BLOCKS_PER_PROCESSOR / (tiles * a.groups);
+    return clamp_int(resident, 1, (int)ceil_div(quad_count(a), EPILOGUE_THREADS / width));
+}
+
+static Step *add_step(PlanBuilder *builder, const Kernel *kernel, const EpilogueSaved *saved)
+{
+    Step *step = plan_step(builder->plan, kernel, &saved->args, sizeof saved->args);
+    step->operands = saved->operands;
+    return step;
+}
+
+static Tensor rows_of_channels(PlanBuilder *builder, const EpilogueSaved *saved, int rows_per_group)
+{
+    return plan_tensor(builder->plan, saved->args.groups * rows_per_group, {1, 1, saved->operands.c}, TYPE_F32);
+}
+
+static Tensor param_or_none(PlanBuilder *builder, int param)
+{
+    return param == NO_PARAM ? Tensor{} : param_tensor(builder, param);
+}
+
+static void measure_statistics(const Epilogue *epilogue, PlanBuilder *builder, EpilogueSaved *saved)
+{
+    Tensor partials = rows_of_channels(builder, saved, 2 * saved->args.parts);
+    add_step(builder, &saved->kernels->moments, saved)->operands.out[0] = partials;
+
+    Operands *o = &add_step(builder, &FINALIZE_MOMENTS, saved)->operands;
+    o->in[EPILOGUE_X] = partials;
+    o->in[FINALIZE_MICRO_BATCH] = builder->micro_batch;
+    o->out[0] = param_gradient_tensor(builder, epilogue->means);
+    o->out[1] = param_gradient_tensor(builder, epilogue->variances);
+    o->out[FINALIZE_MEANS] = saved->operands.in[EPILOGUE_MEANS] = rows_of_channels(builder, saved, 1);
+    o->out[FINALIZE_VARIANCES] = saved->operands.in[EPILOGUE_VARIANCES] = rows_of_channels(builder, saved, 1);
+}
+
+EpilogueInput epilogue_input(Tensor x)
+{
+    return {x, &BATCHNORM_KERNELS, {}, 0, 0};
+}
+
+void epilogue_forward(const Epilogue *epilogue, PlanBuilder *builder, Node *node, EpilogueInput input,
+                      EpilogueSaved *saved)
+{
+    Shape shape = node->shape;
+    bool measures = epilogue->scales != NO_PARAM && builder->training && !node->frozen;
+    bool across_channels = epilogue->activation >= ACT_NORMALIZE;
+    EpilogueArgs *a = &saved->args;
+    a->activation = across_channels ? ACT_LINEAR : epilogue->activation;
+    a->groups = measures ? builder->images / builder->mini_batch : 1;
+    a->pixels = clamp_int((int64_t)builder->images / a->groups * shape.h * shape.w, 1, INT32_MAX - 3);
+    a->parts = batchnorm_parts(builder->plan->hardware, *a, shape.c);
+    a->mini_batches_per_update = builder->mini_batches_per_update;
+    a->size = input.size;
+    a->stride = input.stride;
+    saved->kernels = input.kernels;
+
+    Operands *o = &saved->operands;
+    *o = {builder->images, shape.h, shape.w, shape.c, {input.x}, {}, {}, {}};
+    o->in[EPILOGUE_WEIGHTS] = input.weights;
+    if (measures) {
+        measure_statistics(epilogue, builder, saved);
+    } else {
+        o->in[EPILOGUE_MEANS] = param_or_none(builder, epilogue->means);
+        o->in[EPILOGUE_VARIANCES] = param_or_none(builder, epilogue->variances);
+    }
+    o->in[EPILOGUE_SCALES] = param_or_none(builder, epilogue->scales);
+    o->in[EPILOGUE_BIASES] = param_or_none(builder, epilogue->biases);
+
+    saved->activated = activation_tensor(builder, node->shape);
+    Step *step = add_step(builder, &saved->kernels->activate, saved);
+    step_yield(step, saved->activated);
+    step->pools = activation_is_leaky(a->activation);
+    if (across_channels)
+        emit_elementwise(builder, &CHANNEL_NORM, &epilogue->activation, sizeof epilogue->activation, saved->activated,
+                         node->shape);
+    node_set_output(builder, node);
+}
+
+// Returns the correction that batch norm makes to the gradient of x, if there is one.
+static Tensor parameter_gradients(const Epilogue *epilogue, PlanBuilder *builder, const EpilogueSaved *saved,
+                                  const Slices &terms)
+{
+    Tensor partials = rows_of_channels(builder, saved, 2 * saved->args.parts);
+    Operands *o = &add_step(builder, &saved->kernels->gradient_sums, saved)->operands;
+    o->terms = terms;
+    o->out[0] = partials;
+
+    o = &add_step(builder, &FINALIZE_GRADIENT, saved)->operands;
+    o->in[EPILOGUE_X] = partials;
+    o->out[0] = param_gradient_tensor(builder, epilogue->biases);
+    if (epilogue->scales != NO_PARAM) {
+        o->out[1] = param_gradient_tensor(builder, epilogue->scales);
+        o->out[FINALIZE_CORRECTION] = rows_of_channels(builder, saved, 2);
+    }
+    return o->out[FINALIZE_CORRECTION];
+}
+
+static Slices activated_gradient(const Epilogue *epilogue, PlanBuilder *builder, Node *node, const EpilogueSaved *saved)
+{
+    if (epilogue->activation < ACT_NORMALIZE) return node_terms(builder, node);
+    Tensor gradient = emit_elementwise(builder, &CHANNEL_NORM_GRADIENT, &epilogue->activation,
+                                       sizeof epilogue->activation, node_gradient(builder, node), node->shape);
+    last_step_of(builder)->operands.in[1] = saved->activated;
+    return {1, {{gradient, 0, false}}};
+}
+
+Tensor epilogue_backward(const Epilogue *epilogue, PlanBuilder *builder, Node *node, const EpilogueSaved *saved,
+                         Tensor result)
+{
+    Slices terms = activated_gradient(epilogue, builder, node, saved);
+    Tensor correction = epilogue->biases == NO_PARAM ? Tensor{} : parameter_gradients(epilogue, builder, saved, terms);
+    Operands *o = &add_step(builder, &saved->kernels->gradient, saved)->operands;
+    o->in[EPILOGUE_CORRECTION] = correction;
+    o->terms = terms;
+    return o->out[0] = result;
+}
+
+void epilogue_activate(const Epilogue *epilogue, PlanBuilder *builder, Node *node, Tensor x, EpilogueSaved *saved)
+{
+    if (epilogue->activation == ACT_LINEAR) return node_set_output(builder, node);
+    epilogue_forward(epilogue, builder, node, epilogue_input(x), saved);
+}
+
+Tensor epilogue_activate_back(const Epilogue *epilogue, PlanBuilder *builder, Node *node, const EpilogueSaved *saved)
+{
+    if (epilogue->activation == ACT_LINEAR) return node_gradient(builder, node);
+    return epilogue_backward(epilogue, builder, node, saved, activation_tensor(builder, node->shape));
+}

@@ -1,0 +1,48 @@
+// What follows a convolution or a shortcut: batch norm or a bias, then the activation.
+#pragma once
+
+#include "kernels/batchnorm.h"
+#include "layers/plan_builder.h"
+
+struct Epilogue {
+    Activation activation;
+    int biases, scales, means, variances;  // parameter arrays, or NO_PARAM
+};
+
+// Where x comes from: from memory, with the usual kernels, unless the kernels convolve it (conv/stem.h, small_batch.h).
+struct EpilogueInput {
+    Tensor x;
+    const BatchnormKernels *kernels;
+    Tensor weights;
+    int size, stride;
+};
+
+// What the backward pass needs again.
+struct EpilogueSaved {
+    const BatchnormKernels *kernels;
+    EpilogueArgs args;
+    Operands operands;
+    Tensor activated;  // the input of an activation across channels
+};
+
+// No parameters, as for a shortcut.
+Epilogue epilogue_read(Section *s, Activation fallback);
+
+// Each declares its arrays for `channels`: the biases; batch norm's scales and running statistics.
+void epilogue_declare_biases(Epilogue *epilogue, const Layer *l, Section *s, Parser *parser, int channels);
+void epilogue_declare_batchnorm(Epilogue *epilogue, const Layer *l, Section *s, Parser *parser, int channels);
+
+EpilogueInput epilogue_input(Tensor x);
+
+// Makes finish(x) the output of `node`.
+void epilogue_forward(const Epilogue *epilogue, PlanBuilder *builder, Node *node, EpilogueInput input,
+                      EpilogueSaved *saved);
+
+// Takes the gradient of `node` to the parameters, and to x in `result`, which it returns.
+Tensor epilogue_backward(const Epilogue *epilogue, PlanBuilder *builder, Node *node, const EpilogueSaved *saved,
+                         Tensor result);
+
+// The same for a layer with only an activation, whose input `x` the step added last has made; `linear` costs no step.
+// The second returns the gradient of x.
+void epilogue_activate(const Epilogue *epilogue, PlanBuilder *builder, Node *node, Tensor x, EpilogueSaved *saved);
+Tensor epilogue_activate_back(const Epilogue *epilogue, PlanBuilder *builder, Node *node, const EpilogueSaved *saved);

@@ -1,0 +1,334 @@
+#include "metrics/coco_eval.h"
+
+#include <stdio.h>
+
+#include <algorithm>
+
+constexpr int LEVELS = 10, RECALLS = 101, MAX_DETECTIONS = 100;
+constexpr int ALL_LEVELS = -1;
+
+enum SizeClass { SIZE_ANY, SIZE_SMALL, SIZE_MEDIUM, SIZE_LARGE, SIZES };
+
+struct SizeRange {
+    const char *name;
+    double low, high;  // areas in pixels
+};
+static const SizeRange SIZE_RANGES[SIZES] = {
+    {"all", 0, 1e10}, {"small", 0, 32 * 32}, {"medium", 32 * 32, 96 * 96}, {"large", 96 * 96, 1e10}};
+
+struct Figure {
+    bool precision;  // else recall
+    int level;
+    SizeClass size;
+    int max_detections;  // per image and class
+};
+static const Figure FIGURES[COCO_FIGURES] = {
+    {true, ALL_LEVELS, SIZE_ANY, 100},
+    {true, 0, SIZE_ANY, 100},
+    {true, 5, SIZE_ANY, 100},
+    {true, ALL_LEVELS, SIZE_SMALL, 100},
+    {true, ALL_LEVELS, SIZE_MEDIUM, 100},
+    {true, ALL_LEVELS, SIZE_LARGE, 100},
+    {false, ALL_LEVELS, SIZE_ANY, 1},
+    {false, ALL_LEVELS, SIZE_ANY, 10},
+    {false, ALL_LEVELS, SIZE_ANY, 100},
+    {false, ALL_LEVELS, SIZE_SMALL, 100},
+    {false, ALL_LEVELS, SIZE_MEDIUM, 100},
+    {false, ALL_LEVELS, SIZE_LARGE, 100},
+};
+
+constexpr int PARTS = SIZES - 1;  // the sizes but SIZE_ANY, which is their sum
+
+// A detection that overlaps a ground truth enough to match it at some level. Each mask has a bit per level; where it is
+// in neither, it counts neither way.
+struct CocoVerdict {
+    float score;
+    int rank;  // within its image and class
+    uint16_t hit[SIZES], miss[SIZES];
+
+    // The strays of each size that come before it. At first those that were added earlier, which decides among equal
+    // scores; after count_strays, those between it and the verdict before it in the order of the scores.
+    uint32_t strays[PARTS];
+};
+
+// Nearly all detections are strays, which miss at every level. Of those only the score is kept, in blocks, since an
+// array that grows in an arena takes twice the room.
+constexpr int BLOCK_SCORES = 254;
+struct StrayBlock {
+    StrayBlock *older;
+    float scores[BLOCK_SCORES];
+};
+
+struct Strays {
+    StrayBlock *newest;
+    uint32_t count;
+};
+
+struct CocoClass {
+    CocoVerdict *verdicts;
+    size_t count;
+    Strays strays[PARTS];
+    int gt_boxes[SIZES];
+};
+
+// In pixels.
+struct Rectangle {
+    double left, top, right, bottom;
+};
+
+struct Target {
+    Rectangle place;
+    bool crowd;
+    double overlap;         // with the detection being judged
+    uint16_t taken[SIZES];  // a bit per level
+};
+
+// The ground truths of one class in one image.
+struct Targets {
+    Target *begin, *end;
+};
+
+static double level_iou(int level)
+{
+    return 0.5 + 0.05 * level;
+}
+
+static Rectangle in_pixels(Box box, const Sample *image)
+{
+    double x = box.x, y = box.y, w = box.w, h = box.h;
+    return {(x - w / 2) * image->w, (y - h / 2) * image->h, (x + w / 2) * image->w, (y + h / 2) * image->h};
+}
+
+static Rectangle common_part(Rectangle a, Rectangle b)
+{
+    return {std::max(a.left, b.left), std::max(a.top, b.top), std::min(a.right, b.right), std::min(a.bottom, b.bottom)};
+}
+
+static double area(Rectangle r)
+{
+    return (r.right - r.left) * (r.bottom - r.top);
+}
+
+static bool has_size(Rectangle r, int size)
+{
+    return area(r) >= SIZE_RANGES[size].low && area(r) <= SIZE_RANGES[size].high;
+}
+
+static bool counts(const Target *target, int size)
+{
+    return !target->crowd && has_size(target->place, size);
+}
+
+static double overlap(Rectangle found, const Target *target)
+{
+    Rectangle shared = common_part(found, target->place);
+    if (!(shared.right > shared.left && shared.bottom > shared.top)) return 0;
+    return area(shared) / (target->crowd ? area(found) : area(found) + area(target->place) - area(shared));
+}
+
+// The free target with the highest overlap, among those that count or among the others.
+static Target *best_free(Targets targets, int size, int level, bool counting)
+{
+    Target *best = nullptr;
+    for (Target *t = targets.begin; t < targets.end; t++)
+        if (t->overlap >= (best ? best->overlap : level_iou(level)) && counts(t, size) == counting &&
+            (t->crowd || !(t->taken[size] >> level & 1)))
+            best = t;
+    return best;
+}
+
+static void judge(Rectangle found, Targets targets, CocoVerdict *verdict)
+{
+    for (int size = 0; size < SIZES; size++) {
+        for (int level = 0; level < LEVELS; level++) {
+            Target *hit = best_free(targets, size, level, true);
+            Target *match = hit ? hit : best_free(targets, size, level, false);
+            if (match) match->taken[size] |= 1 << level;
+            if (hit) verdict->hit[size] |= 1 << level;
+            if (!match && has_size(found, size)) verdict->miss[size] |= 1 << level;
+        }
+    }
+}
+
+static Targets gather_targets(int class_id, const Sample *sample, const Sample *crowds, Target *capacity)
+{
+    Targets targets = {capacity, capacity};
+    auto gather = [&](const Sample *from, bool crowd) {
+        for (int t = 0; from && t < from->gt_count; t++)
+            if (from->gt_boxes[t].class_id == class_id)
+                *targets.end++ = {in_pixels(from->gt_boxes[t].box, sample), crowd, 0, {}};
+    };
+    gather(sample, false);
+    gather(crowds, true);
+    return targets;
+}
+
+// Puts the class's best detections into `order`, best first, and returns their number.
+static int rank_detections(const Detections *found, int class_id, int *order)
+{
+    auto score = [&](int i) { return found->scores[(size_t)i * found->classes + class_id]; };
+    int count = 0;
+    for (int i = 0; i < found->count; i++)
+        if (score(i) > 0) order[count++] = i;
+    int kept = min_int(count, MAX_DETECTIONS);
+    std::partial_sort(order, order + kept, order + count,
+                      [&](int a, int b) { return score(a) != score(b) ? score(a) > score(b) : a < b; });
+    return kept;
+}
+
+static bool add_stray(Strays *strays, float score, Arena *arena, Error *err)
+{
+    if (strays->count % BLOCK_SCORES == 0) {
+        StrayBlock *block = ARENA_NEW(arena, StrayBlock, 1, err);
+        if (!block) return false;
+        block->older = strays->newest;
+        strays->newest = block;
+    }
+    strays->newest->scores[strays->count++ % BLOCK_SCORES] = score;
+    return true;
+}
+
+// An area on the border of two sizes counts for both, so it takes a verdict too.
+static bool add_detection(CocoClass *c, Rectangle found, float score, int rank, Targets targets, Arena *arena,
+                          Error *err)
+{
+    bool near = false;
+    for (Target *t = targets.begin; t < targets.end; t++) near |= (t->overlap = overlap(found, t)) >= level_iou(0);
+    int sizes = 0, own = 0;
+    for (int part = 0; part < PARTS; part++)
+        if (has_size(found, SIZE_SMALL + part)) sizes++, own = part;
+    if (!near && sizes <= 1) return sizes == 0 || add_stray(&c->strays[own], score, arena, err);
+
+    if (!(c->verdicts = ARENA_GROW(arena, CocoVerdict, c->verdicts, c->count, err))) return false;
+    CocoVerdict *verdict = &c->verdicts[c->count++];
+    *verdict = {score, rank, {}, {}, {}};
+    for (int part = 0; part < PARTS; part++) verdict->strays[part] = c->strays[part].count;
+    judge(found, targets, verdict);
+    return true;
+}
+
+static bool add_class(CocoAccumulator *accumulator, int class_id, const Detections *found, const Sample *sample,
+                      Targets targets, int *order, Error *err)
+{
+    CocoClass *c = &accumulator->per_class[class_id];
+    for (const Target *t = targets.begin; t < targets.end; t++)
+        for (int size = 0; size < SIZES; size++) c->gt_boxes[size] += counts(t, size);
+    Rectangle image = {0, 0, (double)sample->w, (double)sample->h};
+    for (int rank = 0, kept = rank_detections(found, class_id, order); rank < kept; rank++) {
+        Rectangle place = common_part(image, in_pixels(found->boxes[order[rank]], sample));
+        float score = found->scores[(size_t)order[rank] * found->classes + class_id];
+        if (!add_detection(c, place, score, rank, targets, &accumulator->arena, err)) return false;
+    }
+    return true;
+}
+
+bool coco_begin(CocoAccumulator *accumulator, int classes, Error *err)
+{
+    *accumulator = {};
+    accumulator->classes = classes;
+    accumulator->per_class = ARENA_NEW(&accumulator->arena, CocoClass, classes, err);
+    return accumulator->per_class != nullptr;
+}
+
+bool coco_add(CocoAccumulator *accumulator, const Detections *found, const Sample *sample, const Sample *crowds,
+              Error *err)
+{
+    Arena scratch = {};
+    Target *capacity = ARENA_NEW(&scratch, Target, sample->gt_count + (crowds ? crowds->gt_count : 0), err);
+    int *order = ARENA_NEW(&scratch, int, found->count, err);
+    bool ok = capacity && order;
+    for (int c = 0; ok && c < accumulator->classes; c++)
+        ok = add_class(accumulator, c, found, sample, gather_targets(c, sample, crowds, capacity), order, err);
+    arena_free(&scratch);
+    return ok;
+}
+
+// The verdicts are sorted. `gaps` has an element for each and one to spare, and starts zeroed.
+static void count_strays(CocoClass *c, int part, uint32_t *gaps)
+{
+    CocoVerdict *begin = c->verdicts, *end = begin + c->count;
+    const StrayBlock *block = c->strays[part].newest;
+    for (uint32_t number = c->strays[part].count; number-- > 0;) {
+        float score = block->scores[number % BLOCK_SCORES];
+        auto comes_first = [=](const CocoVerdict &v) {
+            return v.score != score ? v.score > score : v.strays[part] <= number;
+        };
+        gaps[std::partition_point(begin, end, comes_first) - begin]++;
+        if (number % BLOCK_SCORES == 0) block = block->older;
+    }
+    for (size_t i = 0; i < c->count; i++) begin[i].strays[part] = gaps[i];
+}
+
+static bool sort_class(CocoClass *c, Error *err)
+{
+    std::stable_sort(c->verdicts, c->verdicts + c->count,
+                     [](const CocoVerdict &a, const CocoVerdict &b) { return a.score > b.score; });
+    Arena scratch = {};
+    uint32_t *gaps = ARENA_NEW(&scratch, uint32_t, PARTS * (c->count + 1), err);
+    for (int part = 0; gaps && part < PARTS; part++) count_strays(c, part, gaps + part * (c->count + 1));
+    arena_free(&scratch);
+    return gaps != nullptr;
+}
+
+// One class's average precision or recall at one level. Only the recalls take fewer than all detections, and strays
+// do not bear on those.
+static double measure(const CocoClass *c, const Figure *figure, int level)
+{
+    double best[RECALLS] = {};  // the highest precision between each recall and the next
+    double hits = 0, misses = 0, gt_boxes = c->gt_boxes[figure->size];
+    int reached = 0;
+    for (const CocoVerdict *v = c->verdicts; v < c->verdicts + c->count; v++) {
+        for (int part = 0; part < PARTS; part++)
+            if (figure->size == SIZE_ANY || figure->size == SIZE_SMALL + part) misses += v->strays[part];
+        if (v->rank >= figure->max_detections) continue;
+        misses += v->miss[figure->size] >> level & 1;
+        if (!(v->hit[figure->size] >> level & 1)) continue;
+        hits++;
+        // COCO's recalls are these products, some of which lie just above the fraction that they stand for.
+        while (reached + 1 < RECALLS && (reached + 1) * 0.01 <= hits / gt_boxes) reached++;
+        best[reached] = std::max(best[reached], hits / (hits + misses));
+    }
+    if (!figure->precision) return hits / gt_boxes;
+    double sum = 0, envelope = 0;
+    for (int r = RECALLS - 1; r >= 0; r--) sum += envelope = std::max(envelope, best[r]);
+    return sum / RECALLS;
+}
+
+static double mean_over_classes(const CocoAccumulator *accumulator, const Figure *figure)
+{
+    double sum = 0;
+    int terms = 0;
+    for (const CocoClass *c = accumulator->per_class; c < accumulator->per_class + accumulator->classes; c++) {
+        for (int level = 0; level < LEVELS && c->gt_boxes[figure->size] > 0; level++) {
+            if (figure->level != ALL_LEVELS && figure->level != level) continue;
+            sum += measure(c, figure, level);
+            terms++;
+        }
+    }
+    return terms ? sum / terms : -1;
+}
+
+bool coco_finish(CocoAccumulator *accumulator, CocoResult *result, Error *err)
+{
+    for (int c = 0; c < accumulator->classes; c++)
+        if (!sort_class(&accumulator->per_class[c], err)) return false;
+    for (int i = 0; i < COCO_FIGURES; i++) result->figures[i] = mean_over_classes(accumulator, &FIGURES[i]);
+    return true;
+}
+
+void coco_free(CocoAccumulator *accumulator)
+{
+    arena_free(&accumulator->arena);
+}
+
+void coco_print(const CocoResult *result)
+{
+    for (int i = 0; i < COCO_FIGURES; i++) {
+        const Figure *f = &FIGURES[i];
+        char levels[16] = "0.50:0.95";
+        if (f->level != ALL_LEVELS) snprintf(levels, sizeof levels, "%.2f", level_iou(f->level));
+        printf(" Average %s @[ IoU=%-9s | area=%6s | maxDets=%3d ] = %.4f\n",
+               f->precision ? "Precision  (AP)" : "Recall     (AR)", levels, SIZE_RANGES[f->size].name,
+               f->max_detections, result->figures[i]);
+    }
+}

@@ -1,0 +1,147 @@
+#include "metrics/error_analysis.h"
+
+#include <algorithm>
+
+#include "base/argsort.h"
+
+bool analysis_begin(ErrorAnalysis *r, const Dataset *dataset, int classes, const MapOptions *options, Error *err)
+{
+    *r = {};
+    r->options = *options;
+    r->named = min_int(classes, ANALYSIS_CLASSES);
+    r->places = r->named + (classes > r->named) + 1;
+    int *labels = ARENA_NEW(&r->arena, int, classes, err);
+    r->place_of = ARENA_NEW(&r->arena, int, classes, err);
+    r->confusion = ARENA_NEW(&r->arena, int64_t, (size_t)r->places * r->places, err);
+    if (!labels || !r->place_of || !r->confusion) return false;
+    for (const Sample *s = dataset->samples; s != dataset->samples + dataset->count; s++)
+        for (int t = 0; t < s->gt_count; t++) labels[s->gt_boxes[t].class_id]++;
+    auto has_more_labels = [&](int a, int b) { return labels[a] > labels[b]; };
+    r->class_at = argsort(classes, has_more_labels, &r->arena, err);
+    if (!r->class_at) return false;
+    std::sort(r->class_at, r->class_at + r->named);
+    for (int i = 0; i < classes; i++) r->place_of[r->class_at[i]] = min_int(i, r->named);
+    return true;
+}
+
+static bool is_difficult(const ErrorAnalysis *r, const AnalysedBox &p, const Sample *sample, const Sample *difficult)
+{
+    float iou = r->options.iou_thresh;
+    return difficult && map_candidate(sample, p.box, p.class_id, &iou) < 0 &&
+           map_candidate(difficult, p.box, p.class_id, &iou) >= 0;
+}
+
+// The best first.
+static bool list_predictions(const ErrorAnalysis *r, const Detections *found, const Sample *sample,
+                             const Sample *difficult, Arena *arena, AnalysedImage *image, Error *err)
+{
+    AnalysedBox *list = nullptr;
+    int count = 0;
+    for (size_t i = 0; i < (size_t)found->count * found->classes; i++) {
+        if (!(found->scores[i] > r->options.thresh)) continue;
+        AnalysedBox prediction = {found->boxes[i / found->classes], (int)(i % found->classes), found->scores[i], false};
+        if (is_difficult(r, prediction, sample, difficult)) continue;
+        if (!(list = ARENA_GROW(arena, AnalysedBox, list, count, err))) return false;
+        list[count++] = prediction;
+    }
+    std::sort(list, list + count, [](const AnalysedBox &a, const AnalysedBox &b) { return a.score > b.score; });
+    image->predictions = list;
+    image->wrong = image->prediction_count = count;
+    return true;
+}
+
+static void find_right(const ErrorAnalysis *r, const Sample *sample, AnalysedImage *image)
+{
+    image->missed = image->label_count = sample->gt_count;
+    for (int t = 0; t < sample->gt_count; t++)
+        image->labels[t] = {sample->gt_boxes[t].box, sample->gt_boxes[t].class_id, 1, false};
+    for (AnalysedBox *p = image->predictions; p != image->predictions + image->prediction_count; p++) {
+        float iou = r->options.iou_thresh;
+        int t = map_candidate(sample, p->box, p->class_id, &iou);
+        if (t < 0 || image->labels[t].right) continue;
+        p->right = image->labels[t].right = true;
+        image->missed--, image->wrong--;
+    }
+}
+
+// The missed label of another class that a wrong prediction overlaps most, or -1.
+static int mistaken_label(const ErrorAnalysis *r, const AnalysedImage *image, const AnalysedBox *p,
+                          const bool *mistaken)
+{
+    int best = -1;
+    float maximum = r->options.iou_thresh;
+    for (int t = 0; t < image->label_count; t++) {
+        const AnalysedBox *label = &image->labels[t];
+        if (label->right || mistaken[t] || label->class_id == p->class_id) continue;
+        if (float iou = box_iou(p->box, label->box); iou > maximum) maximum = iou, best = t;
+    }
+    return best;
+}
+
+static void count_confusion(ErrorAnalysis *r, const AnalysedImage *image, bool *mistaken)
+{
+    int background = r->places - 1;
+    auto count = [&](int row, int column) { r->confusion[row * r->places + column]++; };
+    for (const AnalysedBox *p = image->predictions; p != image->predictions + image->prediction_count; p++) {
+        int column = r->place_of[p->class_id], t = p->right ? -1 : mistaken_label(r, image, p, mistaken);
+        count(p->right ? column : t < 0 ? background : r->place_of[image->labels[t].class_id], column);
+        if (t >= 0) mistaken[t] = true;
+    }
+    for (int t = 0; t < image->label_count; t++)
+        if (!image->labels[t].right && !mistaken[t]) count(r->place_of[image->labels[t].class_id], background);
+}
+
+static AnalysedBox *copy_boxes(ErrorAnalysis *r, const AnalysedBox *boxes, int count, Error *err)
+{
+    AnalysedBox *copy = ARENA_NEW(&r->arena, AnalysedBox, count, err);
+    if (copy) std::copy_n(boxes, count, copy);
+    return copy;
+}
+
+// Ties go by the list, so that the order does not depend on how ranks share the images.
+static bool is_worse(const AnalysedImage &a, const AnalysedImage &b)
+{
+    int more = (a.missed + a.wrong) - (b.missed + b.wrong);
+    return more ? more > 0 : a.position < b.position;
+}
+
+static bool keep_if_bad(ErrorAnalysis *r, AnalysedImage image, Error *err)
+{
+    int place = (int)(std::upper_bound(r->worst, r->worst + r->worst_count, image, is_worse) - r->worst);
+    if (image.missed + image.wrong == 0 || place == ANALYSIS_IMAGES) return true;
+    image.prediction_count = min_int(image.prediction_count, ANALYSIS_PREDICTIONS);
+    image.labels = copy_boxes(r, image.labels, image.label_count, err);
+    image.predictions = copy_boxes(r, image.predictions, image.prediction_count, err);
+    if (!image.labels || !image.predictions) return false;
+    r->worst_count = min_int(r->worst_count + 1, ANALYSIS_IMAGES);
+    std::copy_backward(r->worst + place, r->worst + r->worst_count - 1, r->worst + r->worst_count);
+    r->worst[place] = image;
+    return true;
+}
+
+bool analysis_add(ErrorAnalysis *r, const Detections *found, const Sample *sample, const Sample *difficult, Error *err)
+{
+    Arena scratch = {};
+    AnalysedImage image = {};
+    image.path = sample->path;
+    image.position = sample->position;
+    image.labels = ARENA_NEW(&scratch, AnalysedBox, sample->gt_count, err);
+    bool *mistaken = ARENA_NEW(&scratch, bool, sample->gt_count, err);
+    bool ok = image.labels && mistaken && list_predictions(r, found, sample, difficult, &scratch, &image, err);
+    if (ok) {
+        r->images++;
+        find_right(r, sample, &image);
+        count_confusion(r, &image, mistaken);
+        ok = keep_if_bad(r, image, err);
+    }
+    arena_free(&scratch);
+    return ok;
+}
+
+bool analysis_merge(ErrorAnalysis *r, const ErrorAnalysis *other, Error *err)
+{
+    r->images += other->images;
+    for (int i = 0; i < r->places * r->places; i++) r->confusion[i] += other->confusion[i];
+    return std::all_of(other->worst, other->worst + other->worst_count,
+                       [&](const AnalysedImage &image) { return keep_if_bad(r, image, err); });
+}

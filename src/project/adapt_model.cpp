@@ -1,0 +1,203 @@
+#include "project/adapt_model.h"
+
+#include <stdio.h>
+
+#include <algorithm>
+
+#include "data/anchors.h"
+#include "heads/anchor/yolo.h"
+
+constexpr double MAX_ASPECT = 4;
+
+// The geometric mean, in which upright and sideways photos cancel out.
+static double mean_aspect(const Dataset *train)
+{
+    double sum = 0;
+    for (int i = 0; i < train->count; i++) sum += log((double)train->samples[i].w / train->samples[i].h);
+    return std::clamp(exp(sum / max_int(train->count, 1)), 1 / MAX_ASPECT, MAX_ASPECT);
+}
+
+// The sides are multiples of the network's largest stride, and of 32 as is the custom.
+static void fit_input(CfgEditor *editor, const Dataset *train, int *w, int *h)
+{
+    const Network *model = editor->model;
+    int own_w = model->settings.width, own_h = model->settings.height, step = 32;
+    for (const Layer *l = model->layers; l < model->layers + model->layer_count; l++)
+        if (l->head) step = max_int(step, own_w / l->out.w);
+    double side = sqrt((double)own_w * own_h), stretch = sqrt(mean_aspect(train));
+    *w = step * max_int((int)lround(side * stretch / step), 1);
+    *h = step * max_int((int)lround(side / stretch / step), 1);
+    Error ignored = {};
+    if (!network_shapes(model, *w, *h, editor->shapes, &ignored)) *w = own_w, *h = own_h;
+}
+
+static bool fail_size(CfgEditor *editor, int w, int h, const Error *cause)
+{
+    int multiple = network_size_multiple(editor->model, editor->shapes);
+    if (!multiple || (w % multiple == 0 && h % multiple == 0))
+        return fail(editor->err, "-size %dx%d does not suit this model\n  %s", w, h, cause->message);
+    auto below = [=](int side) { return max_int(side / multiple, 1) * multiple; };
+    auto above = [=](int side) { return side % multiple ? below(side) + multiple : side; };
+    return fail(editor->err, "-size %dx%d does not suit this model; it needs multiples of %d, such as %dx%d or %dx%d",
+                w, h, multiple, below(w), below(h), above(w), above(h));
+}
+
+bool adapt_input(CfgEditor *editor, const Dataset *train, int *w, int *h)
+{
+    const char *comment = "The input.";
+    if (*w == 0 && editor->keeps_heads) {
+        comment = "The input, at which the starting weights were trained.";
+        *w = editor->model->settings.width;
+        *h = editor->model->settings.height;
+    } else if (*w == 0) {
+        comment = "The input: the shape of the images, with the model's number of pixels.";
+        fit_input(editor, train, w, h);
+    }
+    Error cause = {};
+    if (!network_shapes(editor->model, *w, *h, editor->shapes, &cause)) return fail_size(editor, *w, *h, &cause);
+    cfg_editor_set(editor, editor->net, comment, "width", "%d", *w);
+    cfg_editor_set(editor, editor->net, nullptr, "height", "%d", *h);
+    cfg_editor_set(editor, editor->net, nullptr, "channels", "%d", editor->model->settings.channels);
+    return true;
+}
+
+static bool set_classes(CfgEditor *editor, const Layer *l, int classes)
+{
+    const Section *before = l->index > 0 ? l[-1].section : nullptr;
+    if (!before || !section_option(before, "filters"))
+        return layer_fail(l, editor->err, "the layer before it has no `filters` to suit to the classes");
+    int anchors = l->head->anchors, entries = l->head->box_entries, filters = anchors * (classes + entries);
+    const char *sum =
+        arena_printf(&editor->arena, editor->err, "%d anchors x (%d classes + %d).", anchors, classes, entries);
+    cfg_editor_set(editor, before, sum, "filters", "%d", filters);
+    editor->shapes[l->index - 1].c = editor->shapes[l->index].c = filters;
+    cfg_editor_set(editor, l->section, nullptr, "classes", "%d", classes);
+    for (const char *of_other_classes : {"counters_per_class", "map", "tree"})
+        cfg_editor_remove(editor, l->section, of_other_classes);
+    return true;
+}
+
+struct NumberList {
+    char text[32 * MAX_ANCHORS];
+    size_t used;
+};
+
+// Whole pixels, which Darknet cuts its anchors to; cells need decimals.
+static NumberList list_anchors(const Anchor *anchors, int count, Anchor unit, bool whole)
+{
+    NumberList list = {};
+    for (int i = 0; i < count; i++) {
+        float w = anchors[i].w / unit.w, h = anchors[i].h / unit.h, minimum = whole ? 1 : 0.001f;
+        list.used +=
+            snprintf(list.text + list.used, sizeof list.text - list.used, whole ? "%s%.0f,%.0f" : "%s%.3f,%.3f",
+                     i ? ", " : "", max_float(w, minimum), max_float(h, minimum));
+    }
+    return list;
+}
+
+// The head takes the anchors from `first` on.
+static void set_anchors(CfgEditor *editor, const Layer *l, const AnchorOptions *options, const AnchorFit *fit,
+                        int first)
+{
+    const Section *s = l->section;
+    int own = l->head->anchors;
+    if (l->head->cell_anchors) {
+        Shape grid = editor->shapes[l->index];
+        Anchor cell = {(float)options->w / (float)grid.w, (float)options->h / (float)grid.h};
+        cfg_editor_set(editor, s, "Typical widths and heights of the training boxes, in cells.", "num", "%d", own);
+        cfg_editor_set(editor, s, nullptr, "anchors", "%s", list_anchors(fit->anchors + first, own, cell, false).text);
+        return;
+    }
+    cfg_editor_set(editor, s,
+                   "Typical widths and heights of the training boxes, in input pixels; mask picks this head's.", "num",
+                   "%d", options->count);
+    cfg_editor_set(editor, s, nullptr, "anchors", "%s", list_anchors(fit->anchors, options->count, {1, 1}, true).text);
+    NumberList anchor_mask = {};
+    for (int i = 0; i < own; i++)
+        anchor_mask.used += snprintf(anchor_mask.text + anchor_mask.used, sizeof anchor_mask.text - anchor_mask.used,
+                                     "%s%d", i ? "," : "", first + i);
+    cfg_editor_set(editor, s, nullptr, "mask", "%s", anchor_mask.text);
+}
+
+// Each prediction of each head gets an anchor of its own, and finer grids get the smaller ones.
+static bool fit_anchors(CfgEditor *editor, const Layer **heads, const Dataset *train, AnchorOptions options, Pool *pool)
+{
+    const Layer **end = heads + editor->model->head_count;
+    for (const Layer **l = heads; l < end; l++) options.count += (*l)->head->anchors;
+    if (options.count > MAX_ANCHORS)
+        return fail(editor->err, "%s: its heads have %d anchors in all; the limit is %d", editor->model->cfg,
+                    options.count, MAX_ANCHORS);
+    AnchorFit fit;
+    if (!anchors_fit(train, &options, pool, &fit, editor->err)) return false;
+    std::stable_sort(heads, end, [](const Layer *a, const Layer *b) { return a->out.w > b->out.w; });
+    int first = 0;
+    for (const Layer **l = heads; l < end; first += (*l++)->head->anchors)
+        set_anchors(editor, *l, &options, &fit, first);
+    return true;
+}
+
+// `number` gives each anchor that stays its new number, and -1 to the others.
+static void renumber_anchors(CfgEditor *editor, const Layer *l, const int *number)
+{
+    const Yolo *y = yolo_of(l);
+    int count = (int)std::count_if(number, number + y->anchor_count, [](int n) { return n >= 0; });
+    if (count == y->anchor_count) return;
+    NumberList anchors = {}, anchor_mask = {};
+    for (int i = 0; i < y->anchor_count; i++)
+        if (number[i] >= 0)
+            anchors.used += snprintf(anchors.text + anchors.used, sizeof anchors.text - anchors.used, "%s%g,%g",
+                                     anchors.used ? ", " : "", y->anchors[i].w, y->anchors[i].h);
+    for (int i = 0; i < l->head->anchors; i++)
+        anchor_mask.used += snprintf(anchor_mask.text + anchor_mask.used, sizeof anchor_mask.text - anchor_mask.used,
+                                     "%s%d", i ? "," : "", number[y->anchor_mask[i]]);
+    cfg_editor_set(editor, l->section, "The model's anchors, without those that no head has.", "num", "%d", count);
+    cfg_editor_set(editor, l->section, nullptr, "anchors", "%s", anchors.text);
+    cfg_editor_set(editor, l->section, nullptr, "mask", "%s", anchor_mask.text);
+}
+
+// Each prediction keeps its anchor. But one that is in no mask, as in yolov4-tiny, would claim boxes and never learn
+// them.
+static void drop_unused_anchors(CfgEditor *editor, const Layer *const *heads, int count)
+{
+    bool used[MAX_ANCHORS] = {};
+    for (int h = 0; h < count; h++)
+        for (int pred = 0; yolo_of(heads[h]) && pred < heads[h]->head->anchors; pred++)
+            used[yolo_of(heads[h])->anchor_mask[pred]] = true;
+    int number[MAX_ANCHORS];
+    for (int i = 0, next = 0; i < MAX_ANCHORS; i++) number[i] = used[i] ? next++ : -1;
+    for (int h = 0; h < count; h++)
+        if (yolo_of(heads[h])) renumber_anchors(editor, heads[h], number);
+}
+
+bool adapt_heads(CfgEditor *editor, const Dataset *train, int classes, int w, int h, uint64_t seed, Pool *pool)
+{
+    const Network *model = editor->model;
+    const Layer **heads = ARENA_NEW(&editor->arena, const Layer *, model->head_count, editor->err);
+    if (!heads) return false;
+    int count = 0;
+    for (const Layer *l = model->layers; l < model->layers + model->layer_count; l++)
+        if (l->head && !set_classes(editor, heads[count++] = l, classes)) return false;
+    if (editor->keeps_heads) drop_unused_anchors(editor, heads, count);
+    // Without any box the model's anchors stay, and the check says where the labels were looked for.
+    auto has_boxes = [](const Sample &sample) { return sample.gt_count > 0; };
+    return editor->keeps_heads || std::none_of(train->samples, train->samples + train->count, has_boxes) ||
+           fit_anchors(editor, heads, train, {0, w, h, model->settings.augmentation.letter_box, seed}, pool);
+}
+
+void adapt_to_random_layers(CfgEditor *editor, int first)
+{
+    for (const Layer *l = editor->model->layers + first; l < editor->model->layers + editor->model->layer_count; l++) {
+        const struct {
+            const char *key;
+            int value;
+        } holds[] = {{"stopbackward", l->stop_backward},
+                     {"train_only_bn", l->learning.only_statistics},
+                     {"dont_update", l->learning.dont_update},
+                     {"burnin_update", l->learning.burnin_update}};
+        for (const auto &hold : holds) {
+            if (!hold.value) continue;
+            cfg_editor_remove(editor, l->section, hold.key);
+            section_warn(l->section, hold.key, "left out, since it would hold random weights still");
+        }
+    }
+}

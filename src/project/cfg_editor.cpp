@@ -1,0 +1,83 @@
+#include "project/cfg_editor.h"
+
+#include <stdarg.h>
+#include <string.h>
+
+#include <algorithm>
+
+#include "base/file.h"
+#include "base/text.h"
+
+struct Change {
+    const Section *section;
+    const char *comment, *key;
+    const char *value;  // null removes the key
+};
+
+bool cfg_editor_begin(CfgEditor *editor, const Network *model, bool keeps_heads, Error *err)
+{
+    // A cfg's sections lie in one array, which starts with [net].
+    *editor = {{}, err, model, keeps_heads, model->layers[0].section - 1, nullptr, nullptr, 0};
+    editor->shapes = ARENA_NEW(&editor->arena, Shape, model->layer_count, err);
+    return editor->shapes != nullptr;
+}
+
+static void add_change(CfgEditor *editor, Change change)
+{
+    if (failed(editor->err) ||
+        !(editor->changes = ARENA_GROW(&editor->arena, Change, editor->changes, editor->change_count, editor->err)))
+        return;
+    editor->changes[editor->change_count++] = change;
+}
+
+void cfg_editor_set(CfgEditor *editor, const Section *s, const char *comment, const char *key, const char *format, ...)
+{
+    char value[4096];
+    va_list args;
+    va_start(args, format);
+    vsnprintf(value, sizeof value, format, args);
+    va_end(args);
+    add_change(editor, {s, comment, key, arena_printf(&editor->arena, editor->err, "%s", value)});
+}
+
+void cfg_editor_remove(CfgEditor *editor, const Section *s, const char *key)
+{
+    add_change(editor, {s, nullptr, key, nullptr});
+}
+
+static void write_section(const CfgEditor *editor, const Section *s, FILE *file)
+{
+    const Change *begin = editor->changes, *end = begin + editor->change_count;
+    fprintf(file, "[%s]\n", s->name);
+    bool changed = false;
+    for (const Change *c = begin; c != end; c++) {
+        if (c->section != s || !c->value) continue;
+        if (c->comment) fprintf(file, "%s# %s\n", changed && s == editor->net ? "\n" : "", c->comment);
+        fprintf(file, "%s=%s\n", c->key, c->value);
+        changed = true;
+    }
+    for (const Option *o = s->options; o != s->options + s->option_count; o++) {
+        auto replaces = [&](const Change &c) { return c.section == s && strcmp(c.key, o->key) == 0; };
+        if (!o->known || std::any_of(begin, end, replaces)) continue;
+        if (changed) fprintf(file, "%s# The rest is as in the model.\n", s == editor->net ? "\n" : "");
+        changed = false;
+        fprintf(file, "%s=%s\n", o->key, o->value);
+    }
+}
+
+bool cfg_editor_write(const CfgEditor *editor, const char *path)
+{
+    AtomicFile file;
+    if (failed(editor->err) || !atomic_open(&file, path, editor->err)) return false;
+    fprintf(file.stream,
+            "# Written by `darknet detector init` from the model %s. It is an ordinary cfg: change what you like.\n"
+            "# Above each layer stand its number and its output, as width x height x channels.\n\n",
+            text_show(path_name(editor->model->cfg)).text);
+    write_section(editor, editor->net, file.stream);
+    for (int i = 0; i < editor->model->layer_count; i++) {
+        fprintf(file.stream, "\n# %d: %d x %d x %d\n", i, editor->shapes[i].w, editor->shapes[i].h,
+                editor->shapes[i].c);
+        write_section(editor, editor->model->layers[i].section, file.stream);
+    }
+    return atomic_commit(&file, editor->err);
+}

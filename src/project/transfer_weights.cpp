@@ -1,0 +1,131 @@
+#include "project/transfer_weights.h"
+
+#include <string.h>
+#include <strings.h>
+
+#include <algorithm>
+
+#include "base/argsort.h"
+#include "base/text.h"
+#include "formats/weights.h"
+
+// A new class starts at a probability of about 0.01, so that it takes no objects from those that are kept. Trained
+// features are large, so its random weights must be small.
+constexpr float NEW_CLASS_BIAS = -4.6f, NEW_CLASS_GAIN = 0.01f;
+
+bool transfer_begin(Transfer *t, Network *model, NameSources sources, Error *err)
+{
+    *t = {model, {}, nullptr};
+    if (!sources.weights) return true;
+    if (!weights_load(model, sources.weights, WEIGHTS_SOME, err))
+        return fail(err, "  the model is %s; with -weights, give the cfg that they were made for as -model",
+                    text_show(model->cfg).text);
+    if (model->layers_loaded == model->layer_count && !model->heads_loaded)
+        note("To keep the heads too, give the cfg that the weights were trained with as -model");
+    return !model->heads_loaded || model_names_read(model, sources, &model->arena, &t->names, err);
+}
+
+static bool are_numbers(const char *const *names, int count)
+{
+    for (int i = 0, number; i < count; i++)
+        if (!text_int(names[i], &number) || number != i) return false;
+    return true;
+}
+
+// `order` sorts the old names without regard to case. Of several that match, the same spelling wins, and then the same
+// number.
+static int find_class(const char *name, int own, const char *const *old, const int *order, int count)
+{
+    if (own < count && strcmp(old[own], name) == 0) return own;
+    const int *end = order + count;
+    const int *first = std::partition_point(order, end, [=](int c) { return strcasecmp(old[c], name) < 0; });
+    const int *last = std::partition_point(first, end, [=](int c) { return strcasecmp(old[c], name) == 0; });
+    const int *exact = std::find_if(first, last, [=](int c) { return strcmp(old[c], name) == 0; });
+    return exact < last ? *exact : first < last ? *first : -1;
+}
+
+bool transfer_match(Transfer *t, const char *const *names, int count, Arena *arena, Error *err)
+{
+    if (!t->model->heads_loaded) return true;
+    const char *const *old = t->names.names;
+    int old_count = t->model->classes, kept = 0;
+    const int *order = argsort(
+        old_count, [=](int a, int b) { return strcasecmp(old[a], old[b]) < 0; }, arena, err);
+    int *classes = ARENA_NEW(arena, int, count, err);
+    if (!order || !classes) return false;
+    bool by_number = count == old_count && are_numbers(old, count) != are_numbers(names, count);
+    for (int c = 0; c < count; c++) {
+        classes[c] = by_number ? c : find_class(names[c], c, old, order, old_count);
+        kept += classes[c] >= 0;
+    }
+    if (kept == 0) {
+        note("No class has the name of one of the model's, so the heads start anew");
+        return true;
+    }
+    note("The heads keep their anchors and %d of the %d classes, matched by %s", kept, count,
+         by_number ? "number" : "name");
+    t->classes = classes;
+    return true;
+}
+
+int transfer_first_random(const Transfer *t)
+{
+    const Network *model = t->model;
+    for (int i = 0; !t->classes && i < model->layers_loaded && i + 1 < model->layer_count; i++)
+        if (model->layers[i + 1].head) return i;
+    return model->layers_loaded;
+}
+
+// The filter of the model's that `filter` of the new array comes from, or -1. Before a head, each anchor has the
+// entries of its box and then a filter for each class.
+static int source_filter(const Transfer *t, const Head *head, int filter)
+{
+    if (!head) return filter;
+    int entries = head->box_entries, anchor = filter / (entries + head->classes);
+    int entry = filter % (entries + head->classes), first = anchor * (entries + t->model->classes);
+    if (entry < entries) return first + entry;
+    return t->classes[entry - entries] < 0 ? -1 : first + entries + t->classes[entry - entries];
+}
+
+static void start_class(Network *net, const Param *p, int filter)
+{
+    if (p->role == PARAM_BIASES) net->params[param_position(p, filter, 0, 0)] = NEW_CLASS_BIAS;
+    for (int tap = 0; p->role == PARAM_WEIGHTS && tap < p->taps; tap++)
+        for (int channel = 0; channel < p->channels; channel++)
+            net->params[param_position(p, filter, channel, tap)] *= NEW_CLASS_GAIN;
+}
+
+static void copy_array(const Transfer *t, const Param *from, Network *net, const Param *to)
+{
+    const Head *head = head_after(net, to);
+    // A layer that reads the convolution before a head has another shape with other classes.
+    bool alike = from->channels == to->channels && (head ? t->classes != nullptr : from->filters == to->filters);
+    for (int filter = 0; alike && filter < to->filters; filter++) {
+        int source = source_filter(t, head, filter);
+        if (source < 0) start_class(net, to, filter);
+        for (int tap = 0; source >= 0 && tap < to->taps; tap++)
+            std::copy_n(&t->model->params[param_position(from, source, 0, tap)], to->channels,
+                        &net->params[param_position(to, filter, 0, tap)]);
+    }
+}
+
+// Both networks have the same arrays in the same order, but for their constants.
+static void copy_arrays(const Transfer *t, Network *net)
+{
+    const Param *from = t->model->layout.params;
+    for (const Param *to = net->layout.params; to < net->layout.params + net->layout.count; to++) {
+        if (to->role == PARAM_CONSTANTS || to->layer >= t->model->layers_loaded) continue;
+        while (from->role == PARAM_CONSTANTS) from++;
+        copy_array(t, from++, net, to);
+    }
+}
+
+bool transfer_write(const Transfer *t, const char *cfg, uint64_t seed, const char *path, Error *err)
+{
+    Network net = {};
+    bool ok = network_read(&net, cfg, false, err) && network_init_params(&net, seed, err);
+    if (ok) copy_arrays(t, &net);
+    ok = ok && weights_save(&net, net.params, 0, t->model->layers_loaded, path, err);
+    network_free(&net);
+    return ok;
+}

@@ -1,7 +1,0 @@
-#include "gpu/formula.cuh"
-#include "train/update.h"
-
-GPU_ELEMENTWISE(collect_gpu, collect_op)
-GPU_ELEMENTWISE(apply_plain_gpu, apply_plain_op)
-GPU_ELEMENTWISE(apply_general_gpu, apply_general_op)
-GPU_ELEMENTWISE(scaler_gpu, scaler_op)

@@ -6,7 +6,7 @@
 #include <numeric>
 
 #include "data/augment.h"
-#include "heads/anchor/yolo.h"
+#include "heads/anchor/yolo_loss.h"
 
 Box input_size(const Settings *settings, const Sample *sample, Box box)
 {

@@ -1,17 +1,9 @@
 // The two axes are treated alike and apart. A mirrored image is mirrored first, so that all else is blind to it.
 #include "data/augment.h"
 
-constexpr int X = 0, Y = 1;
+#include "data/mosaic.h"
 
-// How an image lies on the canvas along one axis.
-struct Axis {
-    float length;       // of the image, in its own pixels, as are the next two
-    float start, size;  // of the window, which may reach outside the image
-    bool mirrored;
-    int side;      // of the network, to which the window is stretched
-    int offset;    // the canvas pixel at which the stretched window begins
-    int from, to;  // the canvas pixels that show it
-};
+constexpr int X = 0, Y = 1;
 
 // What `resize` takes off one side of the window, as a fraction of the image.
 static float draw_zoom(float resize, Random *random)
@@ -29,14 +21,14 @@ static float draw_inset(float jitter, float zoom, float length, Random *random)
 }
 
 // Makes the image `factor` times larger. The window then lies anywhere within the old one, or around it.
-static void zoom_window(Axis *axis, float factor, Random *random)
+static void zoom_window(WindowAxis *axis, float factor, Random *random)
 {
     float size = axis->size / factor;
     axis->start += random_float(random, 0, axis->size - size);
     axis->size = size;
 }
 
-static void draw_window(const Augmentation *a, Random *random, Source source, int w, int h, Axis axes[2])
+static void draw_window(const Augmentation *a, Random *random, Source source, int w, int h, WindowAxis axes[2])
 {
     const float lengths[] = {(float)source.w, (float)source.h};
     const int sides[] = {w, h};
@@ -55,19 +47,8 @@ static void draw_window(const Augmentation *a, Random *random, Source source, in
     for (int i = X; i <= Y; i++) zoom_window(&axes[i], factor, random);
 }
 
-// Shows the window's far end before the cut, or its near end after it, slid past any fill as far as it fits.
-static void fit_to_quadrant(Axis *axis, int cut, bool before_cut, bool align_corner)
-{
-    if (align_corner) axis->start = before_cut ? axis->length - axis->size : 0;
-    (before_cut ? axis->to : axis->from) = cut;
-    float fill = before_cut ? axis->start + axis->size - axis->length : -axis->start;
-    int spare = axis->side - (axis->to - axis->from);
-    int slide = (int)clamp_float(ceilf(fill * (float)axis->side / axis->size), 0, (float)spare);
-    axis->offset = before_cut ? slide - spare : spare - slide;
-}
-
 // Pixels are squares whose edges meet the window's, as in OpenCV's resize: hence the two halves.
-static void set_sampling(const Axis *axis, float *first, float *step)
+static void set_sampling(const WindowAxis *axis, float *first, float *step)
 {
     float scale = axis->size / (float)axis->side;
     float center = axis->start + ((float)(axis->from - axis->offset) + 0.5f) * scale;
@@ -89,7 +70,7 @@ static bool extends_edges(const Augmentation *a)
     return !a->letter_box && !a->mosaic && a->resize <= 1 && a->zoom == 0 && a->rotate == 0;
 }
 
-static MosaicPatch draw_patch(const Augmentation *a, Random *random, Source source, const Axis axes[2])
+static MosaicPatch draw_patch(const Augmentation *a, Random *random, Source source, const WindowAxis axes[2])
 {
     MosaicPatch patch = {};
     patch.source = source;
@@ -144,7 +125,7 @@ struct BoxRule {
     bool mosaic;
 };
 
-static BoxRule box_rule(const Axis *axis, bool mosaic, bool bound)
+static BoxRule box_rule(const WindowAxis *axis, bool mosaic, bool bound)
 {
     float side = (float)axis->side, zoom = side / axis->size;
     float scale = axis->length * zoom, shift = (float)axis->offset - axis->start * zoom;
@@ -201,11 +182,6 @@ static int place_gt_boxes(const LabelledSource *image, const Placing *placing, i
     return min_int(placed, capacity);
 }
 
-int augment_draw_cut(int side, Random *random)
-{
-    return random_int(random, side / 5, side * 4 / 5);
-}
-
 // A third of the samples stay sharp, a third keep only their boxes so, and the rest are blurred as far as their
 // smallest box bears it.
 static void draw_blur(int blur, Random *random, const GroundTruth *gt_boxes, int gt_count, int w, int h,
@@ -249,18 +225,14 @@ int augment(const Augmentation *a, Random random, const LabelledSource *images, 
             InputTransform *transform, GroundTruth *gt_boxes)
 {
     bool mosaic = image_count == MOSAIC_IMAGES, bound = mosaic && a->mosaic_bound;
-    int cut_x = augment_draw_cut(w, &random), cut_y = augment_draw_cut(h, &random), gt_count = 0;
+    int cut_x = mosaic_draw_cut(w, &random), cut_y = mosaic_draw_cut(h, &random), gt_count = 0;
     *transform = {};
     transform->patch_count = image_count;
     for (int i = 0; i < image_count; i++) {
         Random own = random_fork(random, i);  // so that no patch depends on the labels of another
-        Axis axes[2];
+        WindowAxis axes[2];
         draw_window(a, &own, images[i].source, w, h, axes);
-        if (mosaic) {
-            bool align_corner = random_coin(&own);
-            fit_to_quadrant(&axes[X], cut_x, i % 2 == 0, align_corner);
-            fit_to_quadrant(&axes[Y], cut_y, i / 2 == 0, align_corner);
-        }
+        if (mosaic) mosaic_place(&axes[X], &axes[Y], i, cut_x, cut_y, &own);
         transform->patches[i] = draw_patch(a, &own, images[i].source, axes);
         Placing placing = {draw_rotation(a->rotate, &own, &transform->patches[i]),
                            {box_rule(&axes[X], mosaic, bound), box_rule(&axes[Y], mosaic, bound)},

@@ -22,7 +22,6 @@ int augment_draw_images(const Augmentation *augmentation, Random *random);
 int augment(const Augmentation *augmentation, Random random, const LabelledSource *images, int image_count, int w,
             int h, InputTransform *transform, GroundTruth *gt_boxes);
 
-// What that shares with `crop`: where a mosaic is cut, a patch's colour, and the sample's noise.
-int augment_draw_cut(int side, Random *random);
+// What that shares with `random_crop`: a patch's colour, and the sample's noise.
 void augment_draw_color(const Augmentation *augmentation, Random *random, MosaicPatch *patch);
 void augment_draw_noise(const Augmentation *augmentation, Random *random, Effects *effects);

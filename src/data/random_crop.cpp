@@ -1,5 +1,7 @@
 #include "data/random_crop.h"
 
+#include "data/mosaic.h"
+
 #include "image/image.h"
 
 // How far the canvas's centre lies from the scaled image's. An image that is too small stays in the middle.
@@ -52,7 +54,7 @@ static bool draw_regions(const Augmentation *a, Random *random, int count, int w
     if (count == MIXUP_IMAGES && a->mixup && (!a->cutmix || random_coin(random))) return true;
     if (count == MIXUP_IMAGES) regions[0] = draw_patch(random, w, h);
     if (count != MOSAIC_IMAGES) return false;
-    int x = augment_draw_cut(w, random), y = augment_draw_cut(h, random);
+    int x = mosaic_draw_cut(w, random), y = mosaic_draw_cut(h, random);
     for (int i = 0; i < count; i++) regions[i] = {i % 2 ? x : 0, i / 2 ? y : 0, i % 2 ? w : x, i / 2 ? h : y};
     return false;
 }

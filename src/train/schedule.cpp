@@ -8,6 +8,12 @@
 constexpr int SIZE_PERIOD = 10;          // iterations between changes of size
 constexpr int LARGEST_AT_THE_END = 100;  // iterations
 
+// The cfg calls the warm-up `burn_in`.
+static double warmup_rate(const Schedule *s, int iteration)
+{
+    return s->learning_rate * pow((double)iteration / s->warmup_iterations, s->power);
+}
+
 static double stepped_rate(const Schedule *s, int iteration)
 {
     double rate = s->learning_rate;
@@ -40,8 +46,7 @@ static double policy_factor(const Schedule *s, uint64_t seed, int iteration)
 
 float schedule_learning_rate(const Schedule *s, uint64_t seed, int iteration)
 {
-    if (iteration < s->warmup_iterations)
-        return (float)(s->learning_rate * pow((double)iteration / s->warmup_iterations, s->power));
+    if (iteration < s->warmup_iterations) return (float)warmup_rate(s, iteration);
     if (s->policy == POLICY_STEPS) return (float)stepped_rate(s, iteration);
     if (s->policy == POLICY_SGDR) return (float)restarted_rate(s, iteration);
     return (float)(s->learning_rate * policy_factor(s, seed, iteration));

@@ -2,7 +2,7 @@
 // on, a prediction has its objectness and classes where one of [yolo] has them, so their rules serve for that tail.
 #pragma once
 
-#include "heads/anchor/yolo.h"
+#include "heads/anchor/yolo_loss.h"
 
 constexpr int GAUSSIAN_BOX = 8, GAUSSIAN_TAIL = GAUSSIAN_BOX - PRED_OBJECT;
 constexpr float GAUSSIAN_WIDENING = 0.3f, GAUSSIAN_EPSILON = 1e-9f;

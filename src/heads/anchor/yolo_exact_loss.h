@@ -8,7 +8,7 @@
 #pragma once
 
 #include "heads/anchor/iou_loss.h"
-#include "heads/anchor/yolo.h"
+#include "heads/anchor/yolo_loss.h"
 
 // Keeps logarithms and quotients finite where a logistic has been rounded to 0 or 1.
 constexpr float MIN_PROBABILITY = 1e-20f;

@@ -20,7 +20,7 @@ void *arena_push(Arena *arena, size_t count, size_t item_bytes, Error *err)
 {
     size_t bytes;
     if (__builtin_mul_overflow(count, item_bytes, &bytes) || bytes > SIZE_MAX / 4) {
-        fail(err, "out of host memory: cannot hold %zu items of %zu bytes", count, item_bytes);
+        fail_as(err, ERROR_MEMORY, "out of host memory: cannot hold %zu items of %zu bytes", count, item_bytes);
         return nullptr;
     }
     bytes = round_up((int64_t)bytes, ALIGNMENT);
@@ -29,7 +29,7 @@ void *arena_push(Arena *arena, size_t count, size_t item_bytes, Error *err)
         size_t capacity = std::max(bytes, CHUNK_BYTES);
         chunk = (ArenaChunk *)calloc(1, sizeof *chunk + capacity);
         if (!chunk) {
-            fail(err, "out of host memory: cannot get another %zu MiB", capacity / MIB + 1);
+            fail_as(err, ERROR_MEMORY, "out of host memory: cannot get another %zu MiB", capacity / MIB + 1);
             return nullptr;
         }
         *chunk = {arena->newest, 0, capacity};

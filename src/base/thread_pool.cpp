@@ -31,6 +31,7 @@ struct Pool {
     PoolTask task;  // null tells the workers to end
     void *context;
     int count;
+    std::atomic<const volatile int *> cancel;
 };
 
 int core_count()
@@ -89,7 +90,7 @@ Pool *pool_open(int threads, Error *err)
 {
     Pool *pool = (Pool *)calloc(1, sizeof *pool);
     if (!pool) {
-        fail(err, "out of host memory: cannot start worker threads");
+        fail_as(err, ERROR_MEMORY, "out of host memory: cannot start worker threads");
         return nullptr;
     }
     pool->process = getpid();
@@ -100,7 +101,7 @@ Pool *pool_open(int threads, Error *err)
         Worker *worker = &pool->workers[pool->size];
         worker->pool = pool;
         if (int code = pthread_create(&worker->thread, nullptr, work, worker)) {
-            fail(err, "cannot start worker thread %d of %d: %s", pool->size + 1, wanted, strerror(code));
+            fail_as(err, ERROR_IO, "cannot start worker thread %d of %d: %s", pool->size + 1, wanted, strerror(code));
             pool_close(pool);
             return nullptr;
         }
@@ -121,6 +122,22 @@ void pool_close(Pool *pool)
 int pool_size(const Pool *pool)
 {
     return pool->size;
+}
+
+void pool_set_cancel(Pool *pool, const volatile int *flag)
+{
+    pool->cancel = flag;
+}
+
+bool pool_cancelled(const Pool *pool)
+{
+    const volatile int *flag = pool ? pool->cancel.load() : nullptr;
+    return flag && __atomic_load_n(flag, __ATOMIC_RELAXED);
+}
+
+bool pool_check_cancel(const Pool *pool, Error *err)
+{
+    return !pool_cancelled(pool) || (err->kind != ERROR_CANCELLED && fail_as(err, ERROR_CANCELLED, "cancelled"));
 }
 
 void pool_for(Pool *pool, int count, PoolTask task, void *context)

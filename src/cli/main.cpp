@@ -3,6 +3,7 @@
 
 #include "cli/arguments.h"
 #include "cli/signals.h"
+#include "cli/terminal.h"
 #include "cli/version.h"
 
 constexpr int EXIT_ERROR = 1, EXIT_USAGE = 2;
@@ -10,7 +11,7 @@ constexpr int EXIT_ERROR = 1, EXIT_USAGE = 2;
 static int report(const Error *err, int status)
 {
     fflush(stdout);
-    error_print(err, "");
+    error_log(err, "");
     return status;
 }
 
@@ -39,6 +40,7 @@ static int run(int argc, char **argv, Arena *arena)
 int main(int argc, char **argv)
 {
     signals_init();
+    terminal_take_log();
     Arena arena = {};
     int status = run(argc, argv, &arena);
     arena_free(&arena);

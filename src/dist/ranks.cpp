@@ -27,7 +27,7 @@ void ranks_open(Ranks *ranks, Communicator *comm, double timeout)
     ranks->comm = comm;
     ranks->timeout = timeout;
     snprintf(ranks->prefix, sizeof ranks->prefix, "rank %d on %s: ", comm->rank, own.text);
-    if (comm->rank > 0) log_set_level({false, false, ranks->prefix});
+    if (comm->rank > 0) log_set_filter(LOG_ERROR, ranks->prefix);
 
     Error err = {};
     ranks->hosts = ARENA_NEW(&ranks->arena, HostName, comm->count, &err);
@@ -131,6 +131,6 @@ bool ranks_check_equal(Ranks *ranks, const RankValue *terms, int count, Error *e
 void ranks_abort(Ranks *ranks, const Error *err)
 {
     if (!ranks) return;
-    error_print(err, ranks_is_main(ranks) ? "" : ranks->prefix);
+    error_log(err, ranks_is_main(ranks) ? "" : ranks->prefix);
     ranks->comm->abort(ranks->comm);
 }

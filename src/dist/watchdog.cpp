@@ -36,7 +36,7 @@ static void beat(Ranks *ranks)
     Communicator *comm = ranks->comm;
     Error err = {};
     if (!comm->listen(comm, ranks->waiting ? HEARTBEAT_WAITING : HEARTBEAT_BUSY, ranks->heartbeats, &err)) {
-        error_print(&err, "");
+        error_log(&err, "");
         comm->abort(comm);
     }
     usleep(MICROSECONDS_PER_BEAT);
@@ -78,7 +78,7 @@ static void check_network(Ranks *ranks)
     call_roll(ranks);
     blame(ranks, HEARTBEAT_SILENT, NO_ANSWER, &err);
     fail_with(&err, &broken);
-    error_print(&err, ranks->prefix);
+    error_log(&err, ranks->prefix);
     ranks->comm->abort(ranks->comm);
 }
 
@@ -95,7 +95,7 @@ static void *watchdog_loop(void *argument)
         last_call = seconds_now();
         Error err = {};
         if (ranks->since != since || !ranks->watching || judge(ranks, &err)) continue;
-        error_print(&err, "");
+        error_log(&err, "");
         ranks->comm->abort(ranks->comm);
     }
     return nullptr;

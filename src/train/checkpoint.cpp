@@ -117,7 +117,7 @@ static bool write_unsaved(Checkpoints *c, Error *err)
                  text_show(saved.weights).text, state->progress.iteration, cause.message);
             continue;
         }
-        note_verbose("Saved weights to %s", saved.weights);
+        log_line(LOG_VERBOSE, "Saved weights to %s", saved.weights);
         c->unsaved &= ~(1 << i);
         if (1 << i == TAG_BEST) drop_kept_best(c);
         if (1 << i == TAG_LAST) *c->newest = saved;

@@ -1,12 +1,9 @@
 #include "train/inputs.h"
 
-#include <unistd.h>
-
 #include <algorithm>
 #include <atomic>
 #include <initializer_list>
 
-#include "base/system.h"
 #include "base/text.h"
 #include "data/anchor_coverage.h"
 #include "data/classifier_labels.h"
@@ -73,24 +70,6 @@ void inputs_free(Inputs *in)
 
 // ---------------------------------------------------------------- pixels
 
-struct Bar {
-    int count;
-    bool shown;
-    std::atomic<int> done;
-    std::atomic<double> next_time;
-};
-
-static void bar_advance(Bar *bar)
-{
-    constexpr char FULL[] = "##############################";
-    constexpr int WIDTH = sizeof FULL - 1;
-    constexpr double SECONDS_BETWEEN_DRAWS = 0.1;
-    int done = ++bar->done, count = bar->count;
-    double now = seconds_now(), due = bar->next_time;
-    if (bar->shown && now >= due && bar->next_time.compare_exchange_strong(due, now + SECONDS_BETWEEN_DRAWS))
-        fprintf(stderr, "\rDecoding [%-*.*s] %d of %d", WIDTH, (int)((int64_t)done * WIDTH / count), FULL, done, count);
-}
-
 static bool decode_sample(const Network *net, const Sample *sample, Error *err)
 {
     return image_verify(sample->path, settings_pixel_format(&net->settings), err);
@@ -98,13 +77,13 @@ static bool decode_sample(const Network *net, const Sample *sample, Error *err)
 
 static void find_damage(const Network *net, const Sample *samples, int count, Pool *pool, bool *damaged)
 {
-    Bar bar = {count, isatty(STDERR_FILENO) == 1 && notes_are_shown(), {0}, {0}};
+    std::atomic<int> done = 0;
     pool_for(pool, count, [&](int i, int) {
         Error cause = {};
-        damaged[i] = !decode_sample(net, &samples[i], &cause);
-        bar_advance(&bar);
+        damaged[i] = !pool_cancelled(pool) && !decode_sample(net, &samples[i], &cause);
+        log_progress("Decoding", done++, count);
     });
-    if (bar.shown) fputs("\r\033[K", stderr);
+    log_progress("Decoding", count, count);
 }
 
 // Only the first few errors are shown, so those images are decoded again for their messages.
@@ -137,7 +116,7 @@ bool inputs_decode(const Network *net, const Dataset *dataset, bool skip_bad, Po
     find_damage(net, dataset->samples, dataset->count, pool, damaged);
     report_damage(net, dataset, damaged, skip_bad, &arena, err);
     arena_free(&arena);
-    return !failed(err);
+    return pool_check_cancel(pool, err) && !failed(err);
 }
 
 bool inputs_drop_damaged(const Network *net, Dataset *dataset, Ranks *ranks, Pool *pool, Error *err)

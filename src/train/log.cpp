@@ -6,6 +6,7 @@
 #include <unistd.h>
 
 #include "base/system.h"
+#include "cli/terminal.h"
 #include "train/optimizer.h"
 
 // More than it takes fp16's loss scale to fall from its most to its least.

@@ -159,7 +159,7 @@ static bool begin(Run *r, ResumePoint *newest, Error *err)
             return false;
         checkpoints_expect(&r->checkpoints, &r->state, options->map);
     }
-    if (!r->leads) log_set_level({false, true, r->ranks->prefix});  // from here on its warnings are its own
+    if (!r->leads) log_set_filter(LOG_WARNING, r->ranks->prefix);  // from here on its warnings are its own
     if (progress->iteration > 0) {
         r->together = options->map && !validation_recall(&r->validation, best, progress, err);
         if (r->together) return false;

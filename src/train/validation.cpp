@@ -181,8 +181,8 @@ bool validation_run(Validation *v, const float *params, bool print, Progress *pr
     if (best) progress->best_map = value, v->best_at = progress->iteration;
     fflush(stdout);
     if (ok)
-        note_verbose("Scored %d images in %.3f seconds; the best %s so far is %.2f %%", v->inputs->valid.count,
-                     end - start, measure_name(v), 100 * progress->best_map);
+        log_line(LOG_VERBOSE, "Scored %d images in %.3f seconds; the best %s so far is %.2f %%", v->inputs->valid.count,
+                 end - start, measure_name(v), 100 * progress->best_map);
     else if (ranks_is_main(v->ranks))
         warn("no %s after iteration %d; training goes on without it\n  %s", measure_name(v), progress->iteration,
              error.message);

@@ -9,6 +9,11 @@
 #include <iterator>
 #include <string>
 
+#include "cli/terminal.h"
+
+// Tests see the log as the command line prints it.
+inline const bool LOGS_TO_TERMINAL = (terminal_take_log(), true);
+
 inline std::string read_file(const std::string &path)
 {
     std::ifstream stream(path, std::ios::binary);

@@ -104,9 +104,9 @@ TEST(Messages, AreWrittenInOnePieceSoThatNoOtherRankCutsIn)
     int ends[2], old = dup(STDERR_FILENO);
     ASSERT_EQ(socketpair(AF_UNIX, SOCK_DGRAM, 0, ends), 0);
     dup2(ends[0], STDERR_FILENO);
-    log_set_level({false, true, "rank 1: "});
+    log_set_filter(LOG_WARNING, "rank 1: ");
     warn("%d images\n  such as this", 2);
-    log_set_level({true, true, ""});
+    log_set_filter(LOG_VERBOSE, "");
     dup2(old, STDERR_FILENO);
     char first[128] = "";
     EXPECT_GT(recv(ends[1], first, sizeof first - 1, MSG_DONTWAIT), 0);

@@ -6,6 +6,7 @@
 #include <numeric>
 
 #include "data/augment.h"
+#include "heads/anchor/yolo.h"
 #include "heads/anchor/yolo_loss.h"
 
 Box input_size(const Settings *settings, const Sample *sample, Box box)
@@ -59,7 +60,7 @@ static void report_anchor(const Network *net, int anchor, int64_t count, int64_t
     snprintf(text, sizeof text,
              "%lld of %lld boxes fit anchor %d best, which is in no mask, so at their own size they are never "
              "trained; mask=%s would cover them, with filters=%d before it",
-             (long long)count, (long long)boxes, anchor, list, preds * (net->classes + l->head->box_entries));
+             (long long)count, (long long)boxes, anchor, list, preds * (net->classes + l->head->inputs[0].box_entries));
     if (err)
         fail(err, "%s:%d: %s; -skip_bad trains without them", net->cfg, section_line(l->section, "mask"), text);
     else

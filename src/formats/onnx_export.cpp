@@ -13,7 +13,8 @@ static bool check_layers(const Network *net, Error *err)
         if (!l->kind->to_onnx) layer_fail(l, err, "this kind of layer cannot be exported to ONNX");
         for (int i = 0; i < l->input_count; i++)
             if (l->inputs[i] != NETWORK_INPUT && net->layers[l->inputs[i]].head)
-                layer_fail(l, err, "reads layer %d, a head, whose output ONNX gets only as boxes", l->inputs[i]);
+                layer_fail(l, err, "reads layer %s, a head, whose output ONNX gets only as boxes",
+                           layer_input_name(l, i));
     }
     return !failed(err);
 }

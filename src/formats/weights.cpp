@@ -44,7 +44,7 @@ static int first_missing_layer(const Network *net, size_t bytes)
 
 static size_t bytes_per_class(const Network *net, const Param *p)
 {
-    return head_after(net, p) ? stored_bytes(p) / p->filters * head_after(net, p)->filters_per_class : 0;
+    return class_filters(net, p) ? stored_bytes(p) / p->filters * class_filters(net, p)->class_groups : 0;
 }
 
 // The number of classes with which this cfg would have `bytes` of arrays, or 0.
@@ -62,10 +62,10 @@ struct Extent {
     int classes;  // the file's; where it differs from the cfg's, the convolutions before the heads are passed over
 };
 
-static int first_layer_before_a_head(const Network *net)
+static int first_class_layer(const Network *net)
 {
     const Param *params = net->layout.params, *end = params + net->layout.count;
-    const Param *first = std::find_if(params, end, [=](const Param &p) { return head_after(net, &p) != nullptr; });
+    const Param *first = std::find_if(params, end, [=](const Param &p) { return class_filters(net, &p) != nullptr; });
     return first < end ? first->layer : net->layer_count;
 }
 
@@ -78,7 +78,7 @@ static bool find_extent(const Network *net, const char *path, size_t header, siz
     *extent = {missing, net->classes};
     if (bytes == expected) return true;
     if (need == WEIGHTS_WHOLE_LAYERS && (classes || bytes < expected)) {
-        if (classes && !between_layers) extent->layers = min_int(missing, first_layer_before_a_head(net));
+        if (classes && !between_layers) extent->layers = min_int(missing, first_class_layer(net));
         return true;
     }
     if (need == WEIGHTS_SOME && between_layers) {
@@ -103,9 +103,10 @@ static bool find_extent(const Network *net, const char *path, size_t header, siz
         return fail(err, "  it was made for another cfg; with that cfg, `darknet partial` cuts out its first layers");
     if (between_layers)
         return fail(err,
-                    "  it ends before layer %d; such a file can start a training run, but detecting needs all layers",
-                    missing);
-    return fail(err, "  it ends within layer %d: it is cut short, or was made for another cfg", missing);
+                    "  it ends before layer %s; such a file can start a training run, but detecting needs all layers",
+                    net->layers[missing].name);
+    return fail(err, "  it ends within layer %s: it is cut short, or was made for another cfg",
+                net->layers[missing].name);
 }
 
 static const char *likely_content(const Header &h)
@@ -162,7 +163,7 @@ static bool read_array(FILE *file, const char *path, const Param *p, bool flippe
         }
         params[position] = buffer[next++];
     });
-    return complete || fail(err, "%s: reading failed in layer %d", path, p->layer);
+    return complete || fail(err, "%s: reading failed in %s", path, p->name);
 }
 
 static bool read_arrays(Network *net, FILE *file, const char *path, off_t size, Extent extent, bool transposed,
@@ -172,7 +173,7 @@ static bool read_arrays(Network *net, FILE *file, const char *path, off_t size, 
     for (int i = 0; i < net->layout.count && net->layout.params[i].layer < extent.layers; i++) {
         const Param *p = &net->layout.params[i];
         if (!stored_bytes(p)) continue;
-        if (extent.classes != net->classes && head_after(net, p)) {
+        if (extent.classes != net->classes && class_filters(net, p)) {
             fseek(file, (long)stored_bytes(p) + (long)bytes_per_class(net, p) * (extent.classes - net->classes),
                   SEEK_CUR);
             continue;
@@ -238,7 +239,7 @@ bool weights_save(const Network *net, const float *params, uint64_t seen, int la
         const Param *p = &net->layout.params[i];
         if (!stored_bytes(p) || write_array(file.stream, p, params)) continue;
         atomic_abandon(&file);
-        return fail(err, "%s was not written: layer %d holds NaN or infinite values", path, p->layer);
+        return fail(err, "%s was not written: layer %s holds NaN or infinite values", path, net->layers[p->layer].name);
     }
     return atomic_commit(&file, err);
 }

@@ -59,16 +59,17 @@ static size_t blank_values(const ArraySurvey *s, bool feeds_head, bool ends_file
 bool survey_check(const ArraySurvey *s, const Network *net, const char *path, bool ends_file, Error *err)
 {
     const Param *p = s->param;
+    const Layer *l = &net->layers[p->layer];
     if (s->not_finite)
         return fail(err,
-                    "%s: layer %d holds NaN or infinite values; the run that wrote it had diverged, so use an earlier "
+                    "%s: layer %s holds NaN or infinite values; the run that wrote it had diverged, so use an earlier "
                     "checkpoint",
-                    path, p->layer);
+                    path, l->name);
     if (p->role == PARAM_VARIANCES && s->negative)
         return fail(err,
-                    "%s: layer %d holds negative variances; the file is damaged, or was made for another cfg than %s",
-                    path, p->layer, net->cfg);
-    size_t blank = p->role == PARAM_WEIGHTS ? blank_values(s, head_after(net, p) != nullptr, ends_file) : 0;
-    return !blank || fail(err, "%s has %zu zeros in a row among the weights of layer %d, %s", path, blank, p->layer,
+                    "%s: layer %s holds negative variances; the file is damaged, or was made for another cfg than %s",
+                    path, l->name, net->cfg);
+    size_t blank = p->role == PARAM_WEIGHTS ? blank_values(s, l->feeds != nullptr, ends_file) : 0;
+    return !blank || fail(err, "%s has %zu zeros in a row among the weights of layer %s, %s", path, blank, l->name,
                           UNFINISHED_ADVICE);
 }

@@ -60,23 +60,26 @@ int head_read_anchors(Section *s, Anchor anchors[MAX_ANCHORS])
     return count / 2;
 }
 
-Head head_plain(int classes, int anchors)
+Head head_with_anchors(int classes, int anchors)
 {
-    return {classes, anchors, {0}, true, 0, 0, nullptr, PRED_CLASSES, anchors, NO_PARAM};
+    LossTerm box = {"box", SUM_BOX_SQUARES, 1, false}, scores = {"score", SUM_OTHER_SQUARES, 1, false};
+    HeadInput input = {anchors, PRED_CLASSES, 0, 0, 0};
+    return {TASK_DETECT, classes, true, {}, 2, {box, scores}, {input}, NO_PARAM, anchors, nullptr};
 }
 
 void head_attach(Layer *l, Section *s, Parser *parser, Head *head)
 {
     l->head = head;
     head->map = map_read(l, s, parser, head->classes);
-    int needed = head->anchors * (head->classes + head->box_entries), channels = layer_input_shape(l, parser).c;
+    int needed = head->anchors * (head->classes + head->inputs[0].box_entries),
+        channels = layer_input_shape(l, parser).c;
     if (channels == needed || channels == 0) return;
     for (const char *key : {"classes", "num", "anchors", "mask", "coords"})
         if (section_invalid(s, key)) return;
     char sum[96];
     snprintf(sum, sizeof sum, "%d %s x (%d classes + %d) = %d", head->anchors,
-             section_option(s, "mask") ? "masks" : "anchors", head->classes, head->box_entries, needed);
-    const Section *before = l->index > 0 ? parser->layers[l->index - 1].section : nullptr;
+             section_option(s, "mask") ? "masks" : "anchors", head->classes, head->inputs[0].box_entries, needed);
+    const Section *before = layer_input_section(l);
     if (before && section_option(before, "filters"))
         section_fail(before, "filters", "the [%s] after it needs %s; `classes` is from %s", s->name, sum,
                      section_place(s, "classes").text);
@@ -87,7 +90,7 @@ void head_attach(Layer *l, Section *s, Parser *parser, Head *head)
 
 Grid head_grid(const Layer *l, const PlanBuilder *builder)
 {
-    return {l->head->classes, l->head->anchors, builder->preds, l->head->box_entries + l->head->classes};
+    return {l->head->classes, l->head->anchors, builder->preds, l->head->inputs[0].box_entries + l->head->classes};
 }
 
 void head_emit_loss(const Layer *l, PlanBuilder *builder, const Kernel *loss, const void *args, size_t args_bytes,
@@ -149,9 +152,15 @@ void head_describe(const Layer *l, char *text, size_t size)
     snprintf(text, size, "%d anchors, %d classes", l->head->anchors, l->head->classes);
 }
 
+float head_loss_term(const Head *head, int term, const LossSums &sums)
+{
+    const LossTerm &t = head->terms[term];
+    return t.mean && sums.assigned == 0 ? 0 : t.weight * sums.terms[t.sum] / (t.mean ? sums.assigned : 1);
+}
+
 float head_loss(const Head *head, const LossSums &sums)
 {
-    if (head->logs_squares) return sums.box_squares + sums.other_squares;
-    return head->other_weight * sums.other_squares +
-           (sums.assigned > 0 ? head->box_weight * sums.box_loss / sums.assigned : 0);
+    float loss = 0;
+    for (int term = 0; term < head->term_count; term++) loss += head_loss_term(head, term, sums);
+    return loss;
 }

@@ -14,7 +14,7 @@ int head_read_classes(Section *s);
 int head_read_anchors(Section *s, Anchor anchors[MAX_ANCHORS]);
 
 // A head with those predictions per cell that logs its gradient's sum of squares.
-Head head_plain(int classes, int anchors);
+Head head_with_anchors(int classes, int anchors);
 
 // Makes the layer a head, reads `map`, and checks that its input has a prediction per anchor.
 void head_attach(Layer *l, Section *s, Parser *parser, Head *head);
@@ -35,5 +35,6 @@ Tensor head_gradient(const Layer *l, PlanBuilder *builder);
 void head_backward(const Layer *l, PlanBuilder *builder);
 void head_describe(const Layer *l, char *text, size_t size);
 
-// The loss of one mini-batch, for the log.
+// The loss of one mini-batch, for the log: one of the head's terms, and their sum.
+float head_loss_term(const Head *head, int term, const LossSums &sums);
 float head_loss(const Head *head, const LossSums &sums);

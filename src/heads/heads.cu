@@ -16,8 +16,9 @@ static __global__ void __launch_bounds__(BLOCK_THREADS) loss_kernel(BY_REFERENCE
     LossSums t = {};
     for (int i = part * BLOCK_THREADS + threadIdx.x; i < preds_per_image(o, args.grid); i += LOSS_PARTS * BLOCK_THREADS)
         loss_sums_add(&t, loss(o, args, pred_at(o, args.grid, image, i)));
-    t = {warp_sum(t.box_squares), warp_sum(t.other_squares), warp_sum(t.iou), warp_sum(t.box_loss),
-         warp_sum(t.assigned)};
+    UNROLL for (float &term : t.terms) term = warp_sum(term);
+    t.iou = warp_sum(t.iou);
+    t.assigned = warp_sum(t.assigned);
     if (threadIdx.x % WARP == 0) warps[threadIdx.x / WARP] = t;
     __syncthreads();
     if (threadIdx.x > 0) return;

@@ -17,6 +17,9 @@ constexpr int MAX_ANCHORS = 64;
 
 enum { PRED_X, PRED_Y, PRED_W, PRED_H, PRED_OBJECT, PRED_CLASSES };
 
+// LossSums::terms: the squares of the gradient of the box entries and of the others, and the assigned boxes' loss.
+enum { SUM_BOX_SQUARES, SUM_OTHER_SQUARES, SUM_BOX_LOSS };
+
 // The table is a head's own: the weights of the classes for [yolo], their tree for [region].
 enum { HEAD_INPUT, HEAD_MICRO_BATCH, HEAD_SCALER, HEAD_FIRST_GT, HEAD_GT_BOXES, HEAD_TABLE, HEAD_MAP };  // in
 enum { HEAD_GRADIENT, HEAD_LOSS_SUMS };  // out, of the loss
@@ -142,11 +145,11 @@ HD void pred_store_gradient(const Operands &o, const Prediction &s, const Grid &
     factor *= head_loss_scale(o);
     UNROLL for (int k = 0; k < PRED_CLASSES; k++)
     {
-        (k == PRED_OBJECT ? sums->other_squares : sums->box_squares) += delta[k] * delta[k];
+        sums->terms[k == PRED_OBJECT ? SUM_OTHER_SQUARES : SUM_BOX_SQUARES] += delta[k] * delta[k];
         if (delta[k] != 0) gradient[k] = delta[k] * factor;
     }
     for (int k = PRED_CLASSES; has_classes && k < PRED_CLASSES + grid.classes; k++) {
-        sums->other_squares += gradient[k] * gradient[k];
+        sums->terms[SUM_OTHER_SQUARES] += gradient[k] * gradient[k];
         gradient[k] *= factor;
     }
 }

@@ -40,11 +40,12 @@ struct GradScaler {
     int skipped;        // `overflow` as the last update found it
 };
 
+constexpr int MAX_LOSS_TERMS = 3;
+
 // A head's loss, in sums over some of an image's predictions.
 struct LossSums {
-    float box_squares, other_squares;  // of the gradient: box entries; objectness and classes
-    float iou, box_loss;               // over the predictions that ground truths were assigned to
-    float assigned;
+    float terms[MAX_LOSS_TERMS];  // the head's own
+    float iou, assigned;  // of the predictions that ground truths were assigned to; of a classifier, scores and samples
 };
 
 // Each image has this many loss sums per head.
@@ -52,9 +53,7 @@ constexpr int LOSS_PARTS = 4;
 
 HD void loss_sums_add(LossSums *sum, const LossSums &t)
 {
-    sum->box_squares += t.box_squares;
-    sum->other_squares += t.other_squares;
+    for (int i = 0; i < MAX_LOSS_TERMS; i++) sum->terms[i] += t.terms[i];
     sum->iou += t.iou;
-    sum->box_loss += t.box_loss;
     sum->assigned += t.assigned;
 }

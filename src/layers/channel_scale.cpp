@@ -40,9 +40,9 @@ static bool shape(const Layer *l, const Shape *in, Shape *out, Error *err)
     Shape given = in[FACTORS];
     Shape needed = {a->over_pixels ? out->h : 1, a->over_pixels ? out->w : 1, a->over_channels ? out->c : 1};
     if (given.h == needed.h && given.w == needed.w && given.c == needed.c) return true;
-    return layer_fail(l, err, "scales layer %d (%d x %d x %d) by layer %d, which is %d x %d x %d, not %d x %d x %d",
-                      l->inputs[SOURCE], out->w, out->h, out->c, l->inputs[FACTORS], given.w, given.h, given.c,
-                      needed.w, needed.h, needed.c);
+    return layer_fail(l, err, "scales layer %s (%d x %d x %d) by layer %s, which is %d x %d x %d, not %d x %d x %d",
+                      layer_input_name(l, SOURCE), out->w, out->h, out->c, layer_input_name(l, FACTORS), given.w,
+                      given.h, given.c, needed.w, needed.h, needed.c);
 }
 
 static void forward(const Layer *l, PlanBuilder *builder)

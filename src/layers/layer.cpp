@@ -104,7 +104,7 @@ bool layer_fail(const Layer *l, Error *err, const char *format, ...)
     va_start(args, format);
     vsnprintf(text, sizeof text, format, args);
     va_end(args);
-    return fail(err, "%s:%d: layer %d [%s]: %s", l->section->file, l->section->line, l->index, l->kind->section, text);
+    return fail(err, "%s:%d: layer %s [%s]: %s", l->section->file, l->section->line, l->name, l->kind->section, text);
 }
 
 bool layer_same_shape(const Layer *, const Shape *inputs, Shape *out, Error *)

@@ -3,6 +3,7 @@
 
 #include "base/box.h"
 #include "base/cfg_section.h"
+#include "kernels/micro_batch.h"
 #include "layers/params.h"
 #include "plan/tensor.h"
 
@@ -24,29 +25,37 @@ inline int64_t shape_values(Shape shape)
     return (int64_t)shape.h * shape.w * shape.c;
 }
 
-// What a layer with a loss tells the rest of the program. All heads of a network detect boxes, or all classify.
-//
-// A head that classifies ([softmax], [cost]) has no anchors, and as many classes as its input has values. It trains by
-// the same route as the others: a sample has a GroundTruth for each image in it, the area of whose box is that image's
-// share, and the loss comes back in LossSums. There `assigned` counts the samples, and `iou` adds up the scores of
-// their true classes. In inference it lists no candidates, but leaves the scores in PlanBuilder::scores.
+// All heads of a network have the same task. A classifier trains by the same route as a detector: a sample has a
+// GroundTruth for each image in it, the area of whose box is that image's share.
+enum Task { TASK_DETECT, TASK_CLASSIFY };
+
+// What a head needs of a layer that it reads.
+struct HeadInput {
+    int class_groups, box_entries;  // its filters are that many groups of box entries and then classes; or no groups
+    float bias;                     // with which every `bias_step`th filter from `bias_first` starts
+    int bias_first, bias_step;      // a step of 0 for none
+};
+
+// A part of the logged loss: `weight` times one of LossSums::terms, or times its mean over the assigned predictions.
+struct LossTerm {
+    const char *name;
+    int sum;
+    float weight;
+    bool mean;
+};
+
+// What a layer with a loss tells the rest of the program.
 struct Head {
+    Task task;
     int classes;
-    int anchors;  // per cell
+    bool needs_nms;
     NmsKind nms;
-
-    // The loss that is logged: the gradient's sum of squares, or else these weights on a LossSums's other_squares and
-    // on its mean box_loss.
-    bool logs_squares;
-    float other_weight, box_weight;
-
-    const Anchor *cell_anchors;  // of [region], which measures them in cells; else null
-
-    int box_entries;        // of a prediction, before its class scores
-    int filters_per_class;  // that the layer before it needs
-    int map;                // the parameter array that turns the class of a label into the head's, or NO_PARAM
-
-    float objectness_bias = 0;  // with which the layer before it starts
+    int term_count;
+    LossTerm terms[MAX_LOSS_TERMS];
+    HeadInput inputs[MAX_INPUTS];  // as the layer's
+    int map;                       // the parameter array that turns the class of a label into the head's, or NO_PARAM
+    int anchors;                   // per cell, if it has any
+    const Anchor *cell_anchors;    // of [region], which measures them in cells; else null
 };
 
 // What parsing a layer may use.
@@ -90,14 +99,16 @@ struct Layer {
     const LayerKind *kind;
     const Section *section;
     int index;
-    int *inputs;  // layer numbers
+    const char *name;  // in messages, and at the start of its parameters' names
+    int *inputs;       // layer numbers
     int input_count;
     Shape out;  // at the cfg's size
     void *state;
-    int input_stride;   // the first layer may ask for fewer elements per input pixel than LANES; else 0
-    const Head *head;   // null for most kinds
-    bool in_place;      // whoever names its input from further on gets its output instead
-    int stop_backward;  // 1: no gradient for it or any earlier layer; more: for that many iterations
+    int input_stride;        // the first layer may ask for fewer elements per input pixel than LANES; else 0
+    const Head *head;        // null for most kinds
+    const HeadInput *feeds;  // what a head needs of it, if one reads it
+    bool in_place;           // whoever names its input from further on gets its output instead
+    int stop_backward;       // 1: no gradient for it or any earlier layer; more: for that many iterations
     bool only_forward;
     const Layer *lender;  // whose parameters it uses in place of its own, or null
     Learning learning;
@@ -117,6 +128,17 @@ const Layer *layer_read_earlier(const Layer *l, Section *s, const Parser *parser
 // The shape of the layer's first input at the cfg's size.
 Shape layer_input_shape(const Layer *l, const Parser *parser);
 
+// The section of the layer's first input; null for the network's input.
+inline const Section *layer_input_section(const Layer *l)
+{
+    return l->inputs[0] == NETWORK_INPUT ? nullptr : l[l->inputs[0] - l->index].section;
+}
+
+inline const char *layer_input_name(const Layer *l, int input)
+{
+    return l->inputs[input] == NETWORK_INPUT ? "input" : l[l->inputs[input] - l->index].name;
+}
+
 // How many values a layer gets that takes its input as a flat list; 0 if that is not known, or after an error.
 int layer_flat_input(const Layer *l, Section *s, const Parser *parser, int limit);
 
@@ -132,7 +154,7 @@ void layer_refuse_in_training(Section *s, const char *keys);
 // Only warns, when training. It is for aids that do not apply where they stand, such as cutmix in a detector.
 void layer_disregard(Section *s, const char *keys);
 
-// Records "file:line: layer N [kind]: <text>" and returns false.
+// Records "file:line: layer NAME [kind]: <text>" and returns false.
 bool layer_fail(const Layer *l, Error *err, const char *format, ...) PRINTF_LIKE(3);
 
 // For kinds whose output has the shape of their first input.

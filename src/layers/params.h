@@ -12,6 +12,7 @@ constexpr int NO_PARAM = -1;  // in place of an array's number
 
 // One array of a .weights file, where it is [filters][channels][taps]; a vector has one channel and one tap.
 struct Param {
+    const char *name;  // the layer's, and then as in PyTorch: 3.conv.weight, 3.bn.running_var, 9.bias
     ParamRole role;
     int layer;
     int filters, channels, taps;

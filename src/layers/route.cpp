@@ -23,11 +23,12 @@ static bool shape(const Layer *l, const Shape *in, Shape *out, Error *err)
     *out = {in[0].h, in[0].w, 0};
     for (int i = 0; i < l->input_count; i++) {
         if (in[i].h != out->h || in[i].w != out->w)
-            return layer_fail(l, err, "joins layer %d (%d x %d x %d) and layer %d (%d x %d x %d), which differ in size",
-                              l->inputs[0], in[0].w, in[0].h, in[0].c, l->inputs[i], in[i].w, in[i].h, in[i].c);
+            return layer_fail(l, err, "joins layer %s (%d x %d x %d) and layer %s (%d x %d x %d), which differ in size",
+                              layer_input_name(l, 0), in[0].w, in[0].h, in[0].c, layer_input_name(l, i), in[i].w,
+                              in[i].h, in[i].c);
         if (in[i].c % route->groups)
-            return layer_fail(l, err, "groups=%d does not divide the %d channels of layer %d", route->groups, in[i].c,
-                              l->inputs[i]);
+            return layer_fail(l, err, "groups=%d does not divide the %d channels of layer %s", route->groups, in[i].c,
+                              layer_input_name(l, i));
         out->c += in[i].c / route->groups;
     }
     return true;

@@ -70,8 +70,8 @@ static bool shape(const Layer *l, const Shape *in, Shape *out, Error *err)
         if (same_size(in[0], in[i]) ||
             (ratio > 1 && ratio == size_ratio(in[0].h, in[i].h) && (in[0].w > in[i].w) == (in[0].h > in[i].h)))
             continue;
-        return layer_fail(l, err, "adds layer %d (%d x %d) to layer %d (%d x %d), whose sizes are in no whole ratio",
-                          l->inputs[i], in[i].w, in[i].h, l->inputs[0], in[0].w, in[0].h);
+        return layer_fail(l, err, "adds layer %s (%d x %d) to layer %s (%d x %d), whose sizes are in no whole ratio",
+                          layer_input_name(l, i), in[i].w, in[i].h, layer_input_name(l, 0), in[0].w, in[0].h);
     }
     return true;
 }

@@ -80,35 +80,52 @@ static Learning read_learning(Section *s)
             section_flag(s, "train_only_bn", false)};
 }
 
+// Of the layer that has just declared them.
+static void name_params(const Layer *l, Param *begin, Param *end)
+{
+    static const char *const PLAIN[] = {"weight", "bias", "", "", "", "constants"};
+    static const char *const NORMALIZED[] = {"conv.weight",     "bn.bias",        "bn.weight",
+                                             "bn.running_mean", "bn.running_var", "constants"};
+    bool normalized = std::any_of(begin, end, [](const Param &p) { return p.role == PARAM_SCALES; });
+    for (Param *p = begin; p < end; p++)
+        p->name = arena_printf(l->section->arena, l->section->err, "%s.%s", l->name,
+                               (normalized ? NORMALIZED : PLAIN)[p->role]);
+}
+
 // False if the layer cannot be asked for its shape.
 static bool read_layer(Network *net, Layer *l, Section *s, Parser *parser)
 {
-    int earlier_errors = s->err->count;
+    int earlier_errors = s->err->count, earlier_params = net->layout.count;
     l->index = (int)(l - net->layers);
+    l->name = arena_printf(&net->arena, s->err, "%d", l->index);
     l->section = s;
     l->kind = layer_kind(s);
     l->inputs = ARENA_NEW(&net->arena, int, 1, s->err);
-    if (!l->kind || !l->inputs) return false;
+    if (!l->name || !l->kind || !l->inputs) return false;
     l->inputs[l->input_count++] = l->index - 1;
     l->kind->parse(l, s, parser);
+    name_params(l, net->layout.params + earlier_params, net->layout.params + net->layout.count);
     l->checksum = section_checksum(s);
     l->stop_backward = section_int(s, "stopbackward", 0, 0, INT32_MAX);
     l->only_forward = section_flag(s, "onlyforward", false);
     l->learning = read_learning(s);
     section_ignore(s, "stream wait_stream");
     layer_refuse(s, "dontload dontloadscales");
-    if (l->head && l->head->anchors) settings_read_head(&net->settings, s);
+    if (l->head && l->head->task == TASK_DETECT) settings_read_head(&net->settings, s);
     section_check_keys(s, s - l->index - 1);  // [net]
     return l->head || (s->err->count == earlier_errors && !section_invalid(s, nullptr));
 }
 
 static void count_head(Network *net, const Layer *l)
 {
-    bool classifies = l->head->anchors == 0, mixed = net->head_count++ > 0 && classifies != net->classifies;
+    bool classifies = l->head->task == TASK_CLASSIFY, mixed = net->head_count++ > 0 && classifies != net->classifies;
     if (mixed)
         section_fail(l->section, nullptr, "a network either detects boxes or classifies; this one has heads for both");
     net->classifies = classifies;
+    net->needs_nms = l->head->needs_nms;
     net->nms = l->head->nms;
+    for (int i = 0; i < l->input_count; i++)
+        if (l->inputs[i] != NETWORK_INPUT) net->layers[l->inputs[i]].feeds = &l->head->inputs[i];
     if (mixed || !l->head->classes || section_invalid(l->section, "classes")) return;
     if (net->classes && l->head->classes != net->classes)
         section_fail(l->section, "classes",

@@ -18,6 +18,7 @@ struct Network {
     bool classifies;   // its heads give classes for whole images, not boxes
     int classes;       // of the last head; 0 without a head
     int classes_line;  // where the cfg says so
+    bool needs_nms;
     NmsKind nms;
 
     ParamLayout layout;
@@ -27,10 +28,11 @@ struct Network {
     bool heads_loaded;  // with all other layers; not if the file was made for other classes
 };
 
-// The head that the array's layer feeds, or null.
-inline const Head *head_after(const Network *net, const Param *p)
+// How the array's filters depend on the classes; null if they do not.
+inline const HeadInput *class_filters(const Network *net, const Param *p)
 {
-    return p->layer + 1 < net->layer_count ? net->layers[p->layer + 1].head : nullptr;
+    const HeadInput *input = net->layers[p->layer].feeds;
+    return input && input->class_groups ? input : nullptr;
 }
 
 // Finds every error of the cfg. Slips in keys that only training uses count only for `training`.

@@ -27,12 +27,12 @@ static float random_normal(Random *random)
     return radius * cosf(random_float(random, 0, 2 * PI));
 }
 
-static void set_objectness_biases(Network *net, const Param *p)
+static void set_bias_prior(Network *net, const Param *p)
 {
-    const Head *head = head_after(net, p);
-    if (p->role != PARAM_BIASES || !head || head->objectness_bias == 0) return;
-    for (int filter = head->box_entries - 1; filter < p->filters; filter += head->box_entries + head->classes)
-        net->params[p->offset + filter] = head->objectness_bias;
+    const HeadInput *input = net->layers[p->layer].feeds;
+    if (p->role != PARAM_BIASES || !input || !input->bias_step) return;
+    for (int filter = input->bias_first; filter < p->filters; filter += input->bias_step)
+        net->params[p->offset + filter] = input->bias;
 }
 
 bool network_init_params(Network *net, uint64_t seed, Error *err)
@@ -45,7 +45,7 @@ bool network_init_params(Network *net, uint64_t seed, Error *err)
                                    err);
     if (!network_allocate_params(net, err)) return false;
     for (const Param *p = net->layout.params; p < net->layout.params + net->layout.count; p++) {
-        set_objectness_biases(net, p);
+        set_bias_prior(net, p);
         bool uniform = p->role == PARAM_WEIGHTS;
         if (!uniform && p->mean == 0 && p->deviation == 0) continue;
         Random random = random_start(seed, RANDOM_WEIGHTS, p->layer);

@@ -11,9 +11,9 @@ static void print_layer(const Layer *l)
     bool plain = l->input_count == 1 && l->inputs[0] == l->index - 1;
     for (int i = 0; !plain && i < l->input_count; i++) {
         size_t used = strlen(inputs);
-        snprintf(inputs + used, sizeof inputs - used, "%s %d", i ? "," : "from", l->inputs[i]);
+        snprintf(inputs + used, sizeof inputs - used, "%s %s", i ? "," : "from", layer_input_name(l, i));
     }
-    note("%4d %-14s %5d x %5d x %5d  %s%s%s", l->index, l->kind->section, l->out.w, l->out.h, l->out.c, inputs,
+    note("%4s %-14s %5d x %5d x %5d  %s%s%s", l->name, l->kind->section, l->out.w, l->out.h, l->out.c, inputs,
          *inputs && *details ? ", " : "", details);
 }
 

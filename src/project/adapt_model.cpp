@@ -63,14 +63,14 @@ bool adapt_input(CfgEditor *editor, const Dataset *train, int *w, int *h)
 
 static bool set_classes(CfgEditor *editor, const Layer *l, int classes)
 {
-    const Section *before = l->index > 0 ? l[-1].section : nullptr;
+    const Section *before = layer_input_section(l);
     if (!before || !section_option(before, "filters"))
         return layer_fail(l, editor->err, "the layer before it has no `filters` to suit to the classes");
-    int anchors = l->head->anchors, entries = l->head->box_entries, filters = anchors * (classes + entries);
+    int anchors = l->head->anchors, entries = l->head->inputs[0].box_entries, filters = anchors * (classes + entries);
     const char *sum =
         arena_printf(&editor->arena, editor->err, "%d anchors x (%d classes + %d).", anchors, classes, entries);
     cfg_editor_set(editor, before, sum, "filters", "%d", filters);
-    editor->shapes[l->index - 1].c = editor->shapes[l->index].c = filters;
+    editor->shapes[l->inputs[0]].c = editor->shapes[l->index].c = filters;
     cfg_editor_set(editor, l->section, nullptr, "classes", "%d", classes);
     for (const char *of_other_classes : {"counters_per_class", "map", "tree"})
         cfg_editor_remove(editor, l->section, of_other_classes);

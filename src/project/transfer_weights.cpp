@@ -71,18 +71,17 @@ bool transfer_match(Transfer *t, const char *const *names, int count, Arena *are
 int transfer_first_random(const Transfer *t)
 {
     const Network *model = t->model;
-    for (int i = 0; !t->classes && i < model->layers_loaded && i + 1 < model->layer_count; i++)
-        if (model->layers[i + 1].head) return i;
+    for (const Param *p = model->layout.params; !t->classes && p < model->layout.params + model->layout.count; p++)
+        if (class_filters(model, p)) return min_int(p->layer, model->layers_loaded);
     return model->layers_loaded;
 }
 
-// The filter of the model's that `filter` of the new array comes from, or -1. Before a head, each anchor has the
-// entries of its box and then a filter for each class.
-static int source_filter(const Transfer *t, const Head *head, int filter)
+// The filter of the model's that `filter` of the new array comes from, or -1.
+static int source_filter(const Transfer *t, const HeadInput *input, int classes, int filter)
 {
-    if (!head) return filter;
-    int entries = head->box_entries, anchor = filter / (entries + head->classes);
-    int entry = filter % (entries + head->classes), first = anchor * (entries + t->model->classes);
+    if (!input) return filter;
+    int entries = input->box_entries, entry = filter % (entries + classes);
+    int first = filter / (entries + classes) * (entries + t->model->classes);
     if (entry < entries) return first + entry;
     return t->classes[entry - entries] < 0 ? -1 : first + entries + t->classes[entry - entries];
 }
@@ -97,11 +96,11 @@ static void start_class(Network *net, const Param *p, int filter)
 
 static void copy_array(const Transfer *t, const Param *from, Network *net, const Param *to)
 {
-    const Head *head = head_after(net, to);
+    const HeadInput *input = class_filters(net, to);
     // A layer that reads the convolution before a head has another shape with other classes.
-    bool alike = from->channels == to->channels && (head ? t->classes != nullptr : from->filters == to->filters);
+    bool alike = from->channels == to->channels && (input ? t->classes != nullptr : from->filters == to->filters);
     for (int filter = 0; alike && filter < to->filters; filter++) {
-        int source = source_filter(t, head, filter);
+        int source = source_filter(t, input, net->classes, filter);
         if (source < 0) start_class(net, to, filter);
         for (int tap = 0; source >= 0 && tap < to->taps; tap++)
             std::copy_n(&t->model->params[param_position(from, source, 0, tap)], to->channels,

@@ -6,6 +6,7 @@
 
 #include "base/text.h"
 #include "data/anchor_coverage.h"
+#include "heads/anchor/yolo.h"
 #include "heads/anchor/yolo_loss.h"
 
 struct Count {

@@ -200,8 +200,8 @@ static const LossSums *add_head(const Trainer *t, const Head *head, const LossSu
     for (int image = 0; image < t->spec.images; image += t->spec.mini_batch) {
         LossSums sum = {};
         for (int i = 0; i < t->spec.mini_batch * LOSS_PARTS; i++) loss_sums_add(&sum, *loss_sums++);
-        outcome->loss +=
-            sum.box_squares < MAX_LOSS_SUM ? head_loss(head, sum) : INFINITY;  // as the gradient scaler sees it
+        outcome->loss += sum.terms[0] < MAX_LOSS_SUM ? head_loss(head, sum) : INFINITY;  // as the scaler sees it
+        for (int term = 0; term < head->term_count; term++) outcome->terms[term] += head_loss_term(head, term, sum);
         outcome->iou_sum += sum.iou;
         outcome->assigned += sum.assigned;
     }
@@ -224,7 +224,7 @@ bool trainer_collect(Trainer *t, const Outcome **outcome, Error *err)
         HeadOutcome *head = t->outcome.heads;
         for (const Layer *l = net->layers; l < net->layers + net->layer_count; l++) {
             if (!l->head) continue;
-            if (micro_batch->first && rank == 0) *head = {l->index, 0, 0, 0};
+            if (micro_batch->first && rank == 0) *head = {l->index, 0, 0, 0, {}};
             loss_sums = add_head(t, l->head, loss_sums, head++);
         }
     }

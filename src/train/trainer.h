@@ -29,6 +29,7 @@ struct Feed {
 struct HeadOutcome {
     int layer;
     double loss, iou_sum, assigned;
+    double terms[MAX_LOSS_TERMS];  // of the loss, which Head::terms names
 };
 
 // What the micro-batches of one iteration found.

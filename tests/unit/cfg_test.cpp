@@ -23,6 +23,16 @@ TEST_F(Cfg, ASoundOneIsReadInSilence)
     EXPECT_EQ(std::tuple(joined.w, joined.h, joined.c), std::tuple(16, 12, 8));
 }
 
+TEST_F(Cfg, ParametersAreNamedAndKnowWhetherTheyDependOnTheClasses)
+{
+    ASSERT_TRUE(read());
+    std::string names;
+    for (const Param *p = net.layout.params; p < net.layout.params + net.layout.count; p++)
+        names += p->name + std::string(class_filters(&net, p) ? "* " : " ");
+    EXPECT_EQ(names, "0.bn.bias 0.bn.weight 0.bn.running_mean 0.bn.running_var 0.conv.weight 2.bias* 2.weight* "
+                     "7.bias* 7.weight* ");
+}
+
 TEST_F(Cfg, FiltersThatDoNotFitTheClassesAreNamedForEveryHead)
 {
     for (bool training : {TRAINING, DETECTING})

@@ -164,7 +164,7 @@ TEST_P(Targets, AreMixedByShareAndSmoothed)
     for (const LossSums &t :
          pass.fetch<LossSums>((const GradScaler *)pass.executor.blocks[BLOCK_REPORT] + 1, LOSS_PARTS))
         loss_sums_add(&sum, t);
-    EXPECT_TRUE(all_close({sum.other_squares, sum.assigned}, {entropy, 1}));
+    EXPECT_TRUE(all_close({sum.terms[0], sum.assigned}, {entropy, 1}));
 }
 
 INSTANTIATE_TEST_SUITE_P(Classifier, Targets, testing::Values(CPU, GPU_FP32),

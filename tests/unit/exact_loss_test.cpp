@@ -49,7 +49,7 @@ struct BareHead {
         pass.run(input, rows.data());
         gradient = pass.read(kept);
         sums = pass.sums(0);
-        return (double)sums.box_squares + sums.other_squares;
+        return (double)sums.terms[SUM_BOX_SQUARES] + sums.terms[SUM_OTHER_SQUARES];
     }
 
     // Anchor, column and row of each prediction that learns a class, as three digits.

@@ -14,13 +14,13 @@ struct DetectionLayer {
     int inputs;
 };
 
-static void check_input(const Layer *l, Section *s, const Parser *parser, Shape shape, int given)
+static void check_input(const Layer *l, Section *s, Shape shape, int given)
 {
     if (given == 0 || given == shape_values(shape) || section_invalid(s, nullptr)) return;
     char sum[128];
     snprintf(sum, sizeof sum, "%d x %d cells x (%d classes + 5 x %d boxes) = %lld", shape.w, shape.h, l->head->classes,
              l->head->anchors, (long long)shape_values(shape));
-    const Section *before = l->index > 0 ? parser->layers[l->index - 1].section : nullptr;
+    const Section *before = layer_input_section(l);
     if (before && section_option(before, "output"))
         section_fail(before, "output", "the [detection] after it needs %s; `classes` is from %s", sum,
                      section_place(s, "classes").text);
@@ -47,11 +47,11 @@ static void parse(Layer *l, Section *s, Parser *parser)
 
     Shape in = layer_input_shape(l, parser);
     state->shape = {side, side, classes + preds * PRED_CLASSES};
-    state->head = head_plain(classes, preds);
-    state->head.filters_per_class = in.h * in.w == 1 ? side * side : 0;
+    state->head = head_with_anchors(classes, preds);
+    state->head.inputs[0].class_groups = in.h * in.w == 1 ? side * side : 0;
     l->head = &state->head;
     state->inputs = layer_flat_input(l, s, parser, MAX_FLAT_VALUES);
-    check_input(l, s, parser, state->shape, state->inputs);
+    check_input(l, s, state->shape, state->inputs);
 }
 
 static bool shape(const Layer *l, const Shape *in, Shape *out, Error *err)

@@ -104,16 +104,16 @@ HD LossSums detection_loss(const Operands &o, const FlatHead &d, Prediction s)
     float x = box.x * (float)o.w - (float)s.column, y = box.y * (float)o.h - (float)s.row;
     box = {x / (float)o.w, y / (float)o.h, box.w, box.h};
     if (t == gt_boxes.end || detection_responsible(o, d, s, box) != s.anchor)
-        return {0, detection_pull(o, d, s.image, at.confidence, 0, d.noobject_scale), 0, 0, 0};
+        return {{0, detection_pull(o, d, s.image, at.confidence, 0, d.noobject_scale)}, 0, 0};
 
     float iou = box_iou(detection_box(o, d, s, s.anchor), box);
     float targets[4] = {x, y, d.roots ? sqrtf(box.w) : box.w, d.roots ? sqrtf(box.h) : box.h};
-    LossSums sums = {0, detection_pull(o, d, s.image, at.confidence, d.rescore ? iou : 1, d.object_scale), iou, 1 - iou,
-                     1};
-    UNROLL for (int k = 0; k < 4; k++) sums.box_squares +=
+    LossSums sums = {{0, detection_pull(o, d, s.image, at.confidence, d.rescore ? iou : 1, d.object_scale)}, iou, 1};
+    UNROLL for (int k = 0; k < 4; k++) sums.terms[SUM_BOX_SQUARES] +=
         detection_pull(o, d, s.image, at.box + k, targets[k], d.coord_scale);
     for (int c = 0; c < d.grid.classes; c++)
-        sums.other_squares += detection_pull(o, d, s.image, at.classes + c, (float)(c == t->class_id), d.class_scale);
+        sums.terms[SUM_OTHER_SQUARES] +=
+            detection_pull(o, d, s.image, at.classes + c, (float)(c == t->class_id), d.class_scale);
     return sums;
 }
 

@@ -100,13 +100,13 @@ HD LossSums gaussian_loss(const Operands &o, const Yolo &y, Prediction s)
         delta[GAUSSIAN_BOX] = yolo_class_weight(o, gt_class(o, *t)) * y.obj_normalizer * (1 - g.objectness);
         has_classes = true;
         float iou = box_iou(g.box, t->box);
-        loss_sums_add(&sums, {0, 0, iou, 1 - iou, 1});
+        loss_sums_add(&sums, {{0, 0, 1 - iou}, iou, 1});
     }
     float count = has_classes && delta[GAUSSIAN_BOX] != 0 ? yolo_box_count(o, y, g.tail) : 1;
     UNROLL for (int k = 0; k < GAUSSIAN_BOX; k++) delta[k] /= count;
     UNROLL for (int k = 0; k < GAUSSIAN_TAIL; k++)
     {
-        sums.box_squares += delta[k] * delta[k];
+        sums.terms[SUM_BOX_SQUARES] += delta[k] * delta[k];
         pred_gradient(o, s)[k] = delta[k] * y.delta_normalizer * head_loss_scale(o);
     }
     pred_store_gradient(o, g.tail, y.grid, delta + GAUSSIAN_TAIL, has_classes, y.delta_normalizer, &sums);

@@ -18,7 +18,7 @@ static void parse(Layer *l, Section *s, Parser *parser)
     if (!state) return;
     Region *r = &state->region;
     int classes = head_read_classes(s);
-    state->head = head_plain(classes, head_read_anchors(s, r->anchors));
+    state->head = head_with_anchors(classes, head_read_anchors(s, r->anchors));
     state->head.cell_anchors = r->anchors;
     state->tree = tree_read(l, s, parser, classes);
     section_int(s, "coords", 4, 4, 4);

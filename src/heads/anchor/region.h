@@ -168,7 +168,7 @@ HD LossSums region_loss(const Operands &o, const Region &r, Prediction s)
         region_pull(r, s, input, target, r.coord_scale, delta);
         delta[PRED_OBJECT] = r.object_scale * ((r.rescore ? iou : 1) - object.value) * object.slope;
         region_class_gradient(o, r, s, gt_class(o, *t));
-        loss_sums_add(&sums, {0, 0, iou, 1 - iou, 1});
+        loss_sums_add(&sums, {{0, 0, 1 - iou}, iou, 1});
     }
     pred_store_gradient(o, s, r.grid, delta, sums.assigned > 0, 1, &sums);
     return sums;

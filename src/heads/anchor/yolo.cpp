@@ -73,16 +73,18 @@ static void read_exact_loss(Section *s, Yolo *y)
         if (rule.wrong) section_report(s, rule.key, true, "%s", rule.text);
 }
 
-// Returns the bias that gives an objectness of `objectness_prior`.
-static float read_prior(const Layer *l, Section *s, const Parser *parser)
+// Has the input's biases start at an objectness of `objectness_prior`.
+static void read_prior(const Layer *l, Section *s, const Parser *parser, Head *head)
 {
     constexpr float NONE = 0.5f;
     float prior = section_float(s, "objectness_prior", NONE, 1e-9f, NONE);
     const Param *params = parser->layout->params;
-    auto feeds = [=](const Param &p) { return p.layer == l->index - 1 && p.role == PARAM_BIASES; };
+    auto feeds = [=](const Param &p) { return p.layer == l->inputs[0] && p.role == PARAM_BIASES; };
     if (prior < NONE && s->strict && !failed(s->err) && std::none_of(params, params + parser->layout->count, feeds))
         section_fail(s, "objectness_prior", "needs a [convolutional] just before it, whose biases it sets");
-    return logf(prior / (1 - prior));
+    HeadInput *in = head->inputs;
+    *in = {in->class_groups, in->box_entries, logf(prior / (1 - prior)), in->box_entries - 1,
+           in->box_entries + head->classes};
 }
 
 static int read_class_weights(Layer *l, Section *s, Parser *parser, int classes, float limit)
@@ -108,7 +110,7 @@ static NmsKind read_nms(Section *s)
 }
 
 // The keys of both kinds; null after an error.
-static YoloLayer *read_keys(Layer *l, Section *s, Parser *parser)
+static YoloLayer *read_keys(Layer *l, Section *s, Parser *parser, int box_entries)
 {
     YoloLayer *state = LAYER_STATE(YoloLayer, l, s);
     if (!state) return nullptr;
@@ -119,14 +121,15 @@ static YoloLayer *read_keys(Layer *l, Section *s, Parser *parser)
     y->scale_x_y = section_float(s, "scale_x_y", 1, 0, FLT_MAX);
     read_loss(s, y);
     state->class_weights = read_class_weights(l, s, parser, classes, y->max_delta);
-    state->head = head_plain(classes, preds);
+    state->head = head_with_anchors(classes, preds);
     state->head.nms = read_nms(s);
-    state->head.objectness_bias = read_prior(l, s, parser);
+    state->head.inputs[0].box_entries = box_entries;
+    read_prior(l, s, parser, &state->head);
     return state;
 }
 
 // Darknet trains such heads without a word, and they learn little.
-static void check_trainable(const Layer *l, Section *s, const Parser *parser, const Yolo *y)
+static void check_trainable(const Layer *l, Section *s, const Yolo *y)
 {
     if (!s->strict || failed(s->err)) return;
     if (!section_option(s, "anchors"))
@@ -136,7 +139,7 @@ static void check_trainable(const Layer *l, Section *s, const Parser *parser, co
         section_report(s, "anchors", true,
                        "all are under one pixel; if they are fractions, multiply them by width and height");
 
-    const Section *before = l->index > 0 ? parser->layers[l->index - 1].section : nullptr;
+    const Section *before = layer_input_section(l);
     if (!before || !section_option(before, "filters")) return;
     const Option *given = section_option(before, "activation");
     const char *wanted = y->new_coords ? "logistic" : "linear";
@@ -147,30 +150,30 @@ static void check_trainable(const Layer *l, Section *s, const Parser *parser, co
 
 static void parse(Layer *l, Section *s, Parser *parser)
 {
-    YoloLayer *state = read_keys(l, s, parser);
+    YoloLayer *state = read_keys(l, s, parser, PRED_CLASSES);
     if (!state) return;
     Yolo *y = &state->yolo;
     y->new_coords = section_flag(s, "new_coords", false);
     y->focal_loss = section_flag(s, "focal_loss", false);
     read_exact_loss(s, y);
-    state->head.logs_squares = !section_flag(s, "show_details", true) || y->mse || y->exact_loss;
-    state->head.other_weight = y->obj_normalizer;
-    state->head.box_weight = y->iou_normalizer;
+    if (section_flag(s, "show_details", true) && !y->mse && !y->exact_loss) {
+        state->head.terms[0] = {"box", SUM_BOX_LOSS, y->iou_normalizer, true};
+        state->head.terms[1].weight = y->obj_normalizer;
+    }
     section_ignore(s, "uc_normalizer beta1 track_history_size sim_thresh dets_for_track dets_for_show track_ciou_norm");
     layer_refuse(s, "embedding_layer");
     head_attach(l, s, parser, &state->head);
-    check_trainable(l, s, parser, y);
+    check_trainable(l, s, y);
 }
 
 static void parse_gaussian(Layer *l, Section *s, Parser *parser)
 {
     static const char *const POINTS[] = {"center"};
-    YoloLayer *state = read_keys(l, s, parser);
+    YoloLayer *state = read_keys(l, s, parser, GAUSSIAN_BOX + 1);
     if (!state) return;
     state->yolo.uc_normalizer = section_float(s, "uc_normalizer", 1, 0, FLT_MAX);
     section_choice(s, "yolo_point", POINTS, COUNT_OF(POINTS), 0);
     section_ignore(s, "beta1");
-    state->head.box_entries = GAUSSIAN_BOX + 1;
     head_attach(l, s, parser, &state->head);
 }
 

@@ -73,7 +73,7 @@ HD LossSums yolo_exact_loss(const Operands &o, const Yolo &y, Prediction s)
     Match match = exact_match(o, y, s, box);
     if (!match.gt) {
         if (y.ignore_thresh < 1 && best_match(gt_boxes_of(o, s.image), box).iou > y.ignore_thresh) return {};
-        return {0, exact_bce_loss(o, y, s, PRED_OBJECT, 0, y.obj_normalizer), 0, 0, 0};
+        return {{0, exact_bce_loss(o, y, s, PRED_OBJECT, 0, y.obj_normalizer)}, 0, 0};
     }
     int own = gt_class(o, *match.gt);
     float weight = yolo_class_weight(o, own), off = y.label_smooth_eps / 2;
@@ -82,7 +82,7 @@ HD LossSums yolo_exact_loss(const Operands &o, const Yolo &y, Prediction s)
         exact_bce_loss(o, y, s, PRED_OBJECT, y.objectness_smooth ? match.iou : 1, weight * y.obj_normalizer);
     for (int c = 0; c < y.grid.classes; c++)
         entropy += exact_bce_loss(o, y, s, PRED_CLASSES + c, c == own ? 1 - off : off, weight * y.cls_normalizer);
-    return {weight * y.iou_normalizer * misfit, entropy, match.iou, misfit, 1};
+    return {{weight * y.iou_normalizer * misfit, entropy}, match.iou, 1};
 }
 
 void yolo_exact_loss_gpu(const Step *step, Gpu *gpu) GPU_FUNCTION;

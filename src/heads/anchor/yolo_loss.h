@@ -2,7 +2,7 @@
 #pragma once
 
 #include "heads/anchor/iou_loss_darknet.h"
-#include "heads/anchor/yolo.h"
+#include "heads/anchor/yolo_decode.h"
 
 // 1, unless counters_per_class makes rare classes count for more.
 HD float yolo_class_weight(const Operands &o, int c)
@@ -158,8 +158,8 @@ HD LossSums yolo_loss(const Operands &o, const Yolo &y, Prediction s)
             delta[PRED_OBJECT] = yolo_class_weight(o, gt_class(o, *t)) * y.obj_normalizer * (1 - objectness);
         has_classes = true;
         float iou = box_iou(box, t->box);
-        loss_sums_add(&sums,
-                      {0, 0, iou, 1 - (y.iou_loss == IOU_GIOU ? box_iou_of_kind(IOU_GIOU, box, t->box) : iou), 1});
+        float box_loss = 1 - (y.iou_loss == IOU_GIOU ? box_iou_of_kind(IOU_GIOU, box, t->box) : iou);
+        loss_sums_add(&sums, {{0, 0, box_loss}, iou, 1});
     }
     if (has_classes && y.iou_thresh < 1 && delta[PRED_OBJECT] != 0) {
         float count = yolo_box_count(o, y, s);

@@ -17,9 +17,10 @@ static Classify *attach(Layer *l, Section *s, const Parser *parser)
 {
     Classify *state = LAYER_STATE(Classify, l, s);
     if (!state) return nullptr;
-    state->head = head_plain(layer_flat_input(l, s, parser, MAX_CLASSES), 0);
+    int classes = layer_flat_input(l, s, parser, MAX_CLASSES);
+    state->head = {TASK_CLASSIFY, classes, false, {}, 1, {{"cls", 0, 1, false}}, {}, NO_PARAM, 0, nullptr};
     Shape in = layer_input_shape(l, parser);
-    state->head.filters_per_class = in.h * in.w == 1;
+    state->head.inputs[0].class_groups = in.h * in.w == 1;
     state->scale = 1;
     l->head = &state->head;
     return state;

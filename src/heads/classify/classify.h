@@ -43,7 +43,7 @@ struct ClassLoss {
     float own_target, other_target;  // of an image's class and of each other; 1 and 0 without label smoothing
 };
 
-// The gradient is target - score for both layers. A LossSums's other_squares takes the logged loss.
+// The gradient is target - score for both layers.
 HD LossSums class_loss(const Operands &o, const ClassLoss &loss, Prediction s)
 {
     GroundTruths gt_boxes = gt_boxes_of(o, s.image);
@@ -54,7 +54,7 @@ HD LossSums class_loss(const Operands &o, const ClassLoss &loss, Prediction s)
           error = target - score;
     *pred_gradient(o, s) = loss.scale * head_loss_scale(o) * error;
     float logged = !loss.logarithmic ? error * error : target > 0 ? -target * logf(max_float(FLT_MIN, score)) : 0;
-    return {0, logged, share * score, 0, share};
+    return {{logged}, share * score, share};
 }
 
 void softmax_totals_gpu(const Step *step, Gpu *gpu) GPU_FUNCTION;

@@ -76,7 +76,7 @@ size_t conv_cpu_scratch(const Convolution &v, int threads)
     return (threads * d.tile_floats + sums) * sizeof(float);
 }
 
-struct Task {
+struct ConvTask {
     const Convolution &v;
     Division division;
     float *x, *w, *y;  // at the task's group
@@ -110,7 +110,7 @@ HD void walk_patches(const Convolution &v, Range pixels, Range taps, Range in_ro
     }
 }
 
-static Matrix patches(const Task &t, Range pixels, Range taps)
+static Matrix patches(const ConvTask &t, Range pixels, Range taps)
 {
     const Convolution v = t.v;  // a copy, which the writes below cannot change
     if (conv_is_pointwise(v)) return {t.x + (size_t)pixels.first * v.in_stride, v.in_stride, false};
@@ -126,7 +126,7 @@ static Matrix patches(const Task &t, Range pixels, Range taps)
     return {t.tile, taps.count * v.channels, false};
 }
 
-static HD void add_patches(const Task &t, Range pixels, Range band)
+static HD void add_patches(const ConvTask &t, Range pixels, Range band)
 {
     walk_patches(t.v, pixels, {0, t.v.size * t.v.size}, band, [&](ptrdiff_t to, size_t from, int length) {
         if (to < 0) return;
@@ -134,7 +134,7 @@ static HD void add_patches(const Task &t, Range pixels, Range band)
     });
 }
 
-static void forward_task(const Task &t)
+static void forward_task(const ConvTask &t)
 {
     const Convolution &v = t.v;
     int depth = conv_depth(v);
@@ -146,7 +146,7 @@ static void forward_task(const Task &t)
 }
 
 // A task owns a band of one image's input rows, and computes the patches of all output rows that reach into it.
-static void data_gradient_task(const Task &t)
+static void data_gradient_task(const ConvTask &t)
 {
     const Convolution &v = t.v;
     int depth = conv_depth(v);
@@ -170,7 +170,7 @@ static void data_gradient_task(const Task &t)
     }
 }
 
-static void weight_gradient_task(const Task &t)
+static void weight_gradient_task(const ConvTask &t)
 {
     const Convolution &v = t.v;
     Range part = share(output_pixels(v), t.division.pixel_parts, t.pixel_part);
@@ -209,14 +209,14 @@ void conv_cpu(const Step *step, Pool *pool)
         int other_part = index % d.other_parts, pixel_part = index / d.other_parts % d.pixel_parts;
         size_t group = index / d.other_parts / d.pixel_parts;
         float *w = v.pass == CONV_WEIGHT_GRADIENT && pixel_part ? sums + (pixel_part - 1) * weight_count : (float *)o.w;
-        Task task = {v,
-                     d,
-                     (float *)o.x + group * v.channels,
-                     w + group * v.filters * conv_depth(v),
-                     (float *)o.y + group * v.filters,
-                     tiles + worker * d.tile_floats,
-                     pixel_part,
-                     other_part};
+        ConvTask task = {v,
+                         d,
+                         (float *)o.x + group * v.channels,
+                         w + group * v.filters * conv_depth(v),
+                         (float *)o.y + group * v.filters,
+                         tiles + worker * d.tile_floats,
+                         pixel_part,
+                         other_part};
         (v.pass == CONV_FORWARD         ? forward_task
          : v.pass == CONV_DATA_GRADIENT ? data_gradient_task
                                         : weight_gradient_task)(task);

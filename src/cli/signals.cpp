@@ -52,7 +52,7 @@ static void handle_stop(int number)
         remove_unfinished(number);
         _exit(SIGNAL_STATUS + number);
     }
-    if (first) flag.raised = number;
+    if (first) __atomic_store_n(&flag.raised, number, __ATOMIC_RELAXED);
 }
 
 static bool is_ignored(int number)
@@ -82,11 +82,6 @@ StopFlag *signals_catch()
     for (int number : ENDING_SIGNALS)
         if (number != SIGHUP || !is_ignored(number)) handle_with(handle_stop, number);  // mind nohup
     return &flag;
-}
-
-void signals_forget()
-{
-    flag.raised = 0;
 }
 
 int signals_exit_status()

@@ -1,18 +1,19 @@
 #include <string.h>
-#include <sys/random.h>
 
 #include "base/file.h"
-#include "base/system.h"
 #include "base/text.h"
 #include "cli/commands.h"
 #include "cli/launch_ranks.h"
 #include "cli/shell_quote.h"
 #include "cli/signals.h"
+#include "cli/train_log.h"
 #include "dist/allreduce.h"
+#include "train/train.h"
 
 static void require_file(const char *path, const char *role, Error *err)
 {
-    if (path && !file_exists(path)) fail(err, "%s: there is no such %s file", text_show(path).text, role);
+    if (path && !file_exists(path))
+        fail_as(err, ERROR_NOT_FOUND, "%s: there is no such %s file", text_show(path).text, role);
 }
 
 // The user's own, with the checkpoint for WEIGHTS and without -clear or a spare 1 after that.
@@ -30,17 +31,23 @@ static void print_resume_command(const Arguments *arguments, const char *checkpo
     fputc('\n', stderr);
 }
 
-static uint64_t fresh_seed(Ranks *ranks)
+static bool train(const TrainOptions *options, Device *device, StopFlag *stop, TrainResult *result, Error *err)
 {
-    uint32_t seed = 0;  // short enough to type
-    if (getrandom(&seed, sizeof seed, 0) != sizeof seed) seed = (uint32_t)(seconds_now() * 1e3);
-    ranks_broadcast(ranks, 0, &seed, sizeof seed);
-    return seed;
+    TrainLog log = train_log_start(options->time_limit);
+    Training *training = train_open(options, device, err);
+    if (!training) return false;
+    stop->heeded = true;
+    TrainStep step = {};
+    while (train_step(training, &step))
+        if (ranks_is_main(options->ranks)) train_log_step(&log, &step);
+    train_log_end(&log, &step);
+    bool ok = train_close(training, result, err);
+    if (result->cancel) stop->raised = result->cancel;  // the signal may have come to another rank
+    return ok;
 }
 
-static bool train_as_rank(const Arguments *arguments, Ranks *ranks, Error *err)
+static bool train_as_rank(const Arguments *arguments, Ranks *ranks, StopFlag *stop, Error *err)
 {
-    uint64_t seed = fresh_seed(ranks);
     TrainOptions options = {};
     options.classifier = arguments->command->bit == FOR_CLASS_TRAIN;
     options.data = arguments->operands[0];
@@ -48,7 +55,7 @@ static bool train_as_rank(const Arguments *arguments, Ranks *ranks, Error *err)
     options.weights = arguments->operands[2];
     options.clear = arguments->clear;
     options.seed_given = arguments->seed_given;
-    options.seed = arguments->seed_given ? (uint64_t)arguments->seed : seed;
+    options.seed = (uint64_t)arguments->seed;
     options.precision = (Precision)arguments->precision;
     options.skip_bad = arguments->skip_bad;
     options.cache_limited = arguments->cache_given;
@@ -61,7 +68,7 @@ static bool train_as_rank(const Arguments *arguments, Ranks *ranks, Error *err)
     options.thresh = arguments->thresh;
     options.show_images = arguments->show_images;
     options.benchmark_layers = arguments->benchmark_layers;
-    options.stop = signals_catch();
+    options.cancel = &stop->raised;
     options.ranks = ranks;
 
     if (arguments->map_rule_given && !options.map)
@@ -70,9 +77,9 @@ static bool train_as_rank(const Arguments *arguments, Ranks *ranks, Error *err)
     require_file(options.cfg, "cfg", err);
     require_file(options.weights, "weights", err);
     Device *device = failed(err) ? nullptr : launch_device(arguments, ranks, err);
-    ResumePoint resume = {};
-    bool ok = ranks_gather_errors(ranks, err) && train_network(&options, device, &resume, err);
-    if (resume.iteration) print_resume_command(arguments, resume.weights);
+    TrainResult result = {};
+    bool ok = ranks_gather_errors(ranks, err) && train(&options, device, stop, &result, err);
+    if (result.resume.iteration) print_resume_command(arguments, result.resume.weights);
     allreduce_disconnect(ranks);
     if (device) device->close(device);
     return ok;
@@ -84,8 +91,9 @@ bool run_train(const Arguments *arguments, Error *err)
     Ranks job = {};
     if (!launch_ranks(arguments, &job, err)) return false;
     Ranks *ranks = job.comm ? &job : nullptr;
-    bool leads = ranks_is_main(ranks), ok = train_as_rank(arguments, ranks, err);
+    StopFlag *stop = signals_catch();
+    bool leads = ranks_is_main(ranks), ok = train_as_rank(arguments, ranks, stop, err);
     ranks_close(ranks);
-    if (!leads) signals_forget();
+    if (!leads) stop->raised = 0;
     return ok || !leads;
 }

@@ -2,7 +2,7 @@
 // thread cannot: by then it is stuck in a call that will never return.
 #pragma once
 
-#include "dist/ranks.h"
+#include "dist/job.h"
 
 bool watchdog_start(Ranks *ranks, Error *err);
 void watchdog_stop(Ranks *ranks);

@@ -2,6 +2,8 @@
 // The first cfg to use it has chart.png and report.html, and any other <stem>_chart.png and <stem>_report.html.
 #pragma once
 
+#include <limits.h>
+
 #include "data/datafile.h"
 #include "report/report.h"
 
@@ -18,6 +20,11 @@ bool backup_check(const DataFile *data, Error *err);
 // Creates the folder, and fails if another run is using it for a cfg of this name.
 bool backup_open(Backup *backup, const DataFile *data, const char *cfg, Arena *arena, Error *err);
 void backup_close(Backup *backup);
+
+inline void backup_weights_path(const Backup *backup, const char *tag, char (&path)[PATH_MAX])
+{
+    snprintf(path, sizeof path, "%s/%s_%s.weights", backup->folder, backup->stem, tag);
+}
 
 // Moves the checkpoints that this run could overwrite, and that are not its own, into a subfolder, and their metrics
 // and report with them. The run starts from `weights`, which may be null, after `done` of `max_batches` iterations.

@@ -64,6 +64,7 @@ void checkpoints_expect(const Checkpoints *c, const RunState *state, bool best)
 
 int checkpoints_due(const Checkpoints *c, int iteration)
 {
+    if (!c->backup) return 0;
     int tags = iteration % c->number_every == 0 ? TAG_NUMBER : 0;
     if (iteration == c->net->settings.schedule.max_batches) return tags | TAG_LAST | TAG_FINAL;
     bool rested = c->failing || seconds_now() - c->last_time >= c->min_seconds_between_last;
@@ -109,18 +110,18 @@ static bool write_unsaved(Checkpoints *c, Error *err)
         if (c->state.arrays[array]) params_pack(&c->net->layout, c->blocks[array], c->packed[array]);
     for (int i = 0; i < COUNT_OF(names); i++) {
         if (!(c->unsaved & 1 << i)) continue;
-        snprintf(saved.weights, sizeof saved.weights, "%s/%s_%s.weights", c->backup->folder, c->backup->stem, names[i]);
+        backup_weights_path(c->backup, names[i], saved.weights);
         Error cause = {};
         if (!write_tag(c, 1 << i, saved.weights, &cause)) {
             const RunState *state = 1 << i == TAG_BEST && c->best.params ? &c->best.state : &c->state;
-            fail(err, "%s was not saved after iteration %d; the earlier checkpoints are intact\n  %s",
-                 text_show(saved.weights).text, state->progress.iteration, cause.message);
+            fail_as(err, cause.kind, "%s was not saved after iteration %d; the earlier checkpoints are intact\n  %s",
+                    text_show(saved.weights).text, state->progress.iteration, cause.message);
             continue;
         }
         log_line(LOG_VERBOSE, "Saved weights to %s", saved.weights);
         c->unsaved &= ~(1 << i);
         if (1 << i == TAG_BEST) drop_kept_best(c);
-        if (1 << i == TAG_LAST) *c->newest = saved;
+        if (1 << i == TAG_LAST) *c->newest = saved, c->newest_iteration = saved.iteration;
     }
     c->failing = c->unsaved != 0;
     return !c->failing;
@@ -144,7 +145,7 @@ static void *write_or_warn(void *argument)
     return nullptr;
 }
 
-static void wait_for_writer(Checkpoints *c)
+void checkpoints_wait(Checkpoints *c)
 {
     if (c->save_count) pthread_join(c->saves[c->save_count - 1].writer, nullptr);
     c->save_count = 0;
@@ -166,7 +167,7 @@ static void leave_snapshot(Checkpoints *c)
 
 bool checkpoints_snapshot(Checkpoints *c, Trainer *trainer, Error *err)
 {
-    wait_for_writer(c);
+    checkpoints_wait(c);
     leave_snapshot(c);
     size_t bytes = c->net->layout.size * sizeof(float);
     for (int array = 0; array < ARRAY_COUNT; array++)
@@ -178,7 +179,8 @@ bool checkpoints_snapshot(Checkpoints *c, Trainer *trainer, Error *err)
 
 void checkpoints_save(Checkpoints *c, const RunState *state, int tags)
 {
-    if (c->save_count == COUNT_OF(c->saves)) wait_for_writer(c);
+    if (!c->backup) return;
+    if (c->save_count == COUNT_OF(c->saves)) checkpoints_wait(c);
     if (tags & TAG_LAST) c->last_time = seconds_now();
     CheckpointSave *save = &c->saves[c->save_count];
     *save = {c, *state, tags, {}};
@@ -192,13 +194,13 @@ void checkpoints_save(Checkpoints *c, const RunState *state, int tags)
 
 bool checkpoints_save_now(Checkpoints *c, const RunState *state, int tags, Error *err)
 {
-    wait_for_writer(c);
-    return write_tags(c, state, tags, err);
+    checkpoints_wait(c);
+    return !c->backup || write_tags(c, state, tags, err);
 }
 
 void checkpoints_close(Checkpoints *c)
 {
-    wait_for_writer(c);
+    checkpoints_wait(c);
     drop_kept_best(c);
     if (c->params) c->device->release(c->device, MEMORY_STAGING, c->params);
 }

@@ -5,9 +5,8 @@
 
 #include "report/report.h"
 #include "train/backup_folder.h"
+#include "train/results.h"
 #include "train/state.h"
-#include "train/train.h"
-#include "train/trainer.h"
 
 // A set of these says under which names a snapshot is saved. They are written in this order, so that a run resumed from
 // `last` has all the others. TAG_EMA is the running average, which goes with `last` and has no state.
@@ -47,12 +46,14 @@ struct Checkpoints {
     RunState state;
     KeptBest best;
     ResumePoint *newest;
+    std::atomic<int> newest_iteration;  // which any thread may read
 };
 
-// Each save of `last` updates `newest`. A rank that saves nothing has no `backup`, and its snapshots hold only
-// `params`, for scoring.
+// Each save of `last` updates `newest`. Without `backup`, as on all ranks but the first, nothing is due or
+// saved, and a snapshot holds only `params`, for scoring.
 bool checkpoints_open(Checkpoints *c, const Network *net, const DataFile *data, const Backup *backup, Device *device,
                       ResumePoint *newest, Arena *arena, Error *err);
+void checkpoints_wait(Checkpoints *c);  // until all saves are over
 void checkpoints_close(Checkpoints *c);
 
 // Warns if the checkpoints from `state` on will not fit on the disk.

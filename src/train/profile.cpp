@@ -39,10 +39,12 @@ static void print_layer(const Network *net, const Plan *plan, const float *secon
     if (count == 0) return;
     const Layer *l = &net->layers[layer];
     Cost total = cost_total(costs, count);
-    printf("%5d %-14s %4d x %4d x %4d %9.3f %9.3f  ", layer, l->kind->section, l->out.w, l->out.h, l->out.c,
-           total.seconds * 1e3, total.floor * 1e3);
-    for (int i = 0; i < count; i++) printf("%s%s %.3f", i ? ", " : "", costs[i].name, costs[i].seconds * 1e3);
-    printf("\n");
+    char steps[1024] = "";
+    for (int i = 0; i < count; i++)
+        snprintf(steps + strlen(steps), sizeof steps - strlen(steps), "%s%s %.3f", i ? ", " : "", costs[i].name,
+                 costs[i].seconds * 1e3);
+    log_result("%5d %-14s %4d x %4d x %4d %9.3f %9.3f  %s", layer, l->kind->section, l->out.w, l->out.h, l->out.c,
+               total.seconds * 1e3, total.floor * 1e3, steps);
 }
 
 static void print_kernels(const Plan *plan, const float *seconds, Cost *costs)
@@ -52,9 +54,9 @@ static void print_kernels(const Plan *plan, const float *seconds, Cost *costs)
         cost_add(costs, &count, plan->steps[i].kernel->name, &plan->steps[i], seconds[i]);
     std::sort(costs, costs + count, [](const Cost &a, const Cost &b) { return a.seconds > b.seconds; });
     costs[count] = cost_total(costs, count);
-    printf("\n%-39s %9s %9s\n", "kernel", "ms", "floor");
+    log_result("\n%-39s %9s %9s", "kernel", "ms", "floor");
     for (int i = 0; i <= count; i++)
-        printf("%-39s %9.3f %9.3f\n", costs[i].name, costs[i].seconds * 1e3, costs[i].floor * 1e3);
+        log_result("%-39s %9.3f %9.3f", costs[i].name, costs[i].seconds * 1e3, costs[i].floor * 1e3);
 }
 
 bool profile_print(const Network *net, Device *device, const Plan *plan, Error *err)
@@ -66,7 +68,7 @@ bool profile_print(const Network *net, Device *device, const Plan *plan, Error *
     for (int round = 0; round < ROUNDS && !failed(err) && device->time(device, plan, seconds, err); round++)
         for (int i = 0; i < plan->step_count; i++) best[i] = round ? min_float(best[i], seconds[i]) : seconds[i];
     if (!failed(err)) {
-        printf("%5s %-14s %18s %9s %9s  %s\n", "layer", "kind", "output", "ms", "floor", "steps, each timed alone");
+        log_result("%5s %-14s %18s %9s %9s  %s", "layer", "kind", "output", "ms", "floor", "steps, each timed alone");
         for (int layer = 0; layer < net->layer_count; layer++) print_layer(net, plan, best, layer, costs);
         print_kernels(plan, best, costs);
     }

@@ -2,8 +2,8 @@
 #pragma once
 
 #include "train/inputs.h"
+#include "train/options.h"
 #include "train/state.h"
-#include "train/train.h"
 #include "train/trainer.h"
 
 struct Resume {

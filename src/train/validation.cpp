@@ -1,14 +1,11 @@
 #include "train/validation.h"
 
-#include <stdio.h>
-
 #include <algorithm>
 
 #include "base/file.h"
 #include "base/system.h"
 #include "base/text.h"
 #include "formats/weights.h"
-#include "metrics/accuracy.h"
 #include "train/distributed_eval.h"
 
 constexpr int DEFAULT_EPOCHS = 4, MIN_ITERATIONS = 100, DEFAULT_TOP = 5;
@@ -75,6 +72,7 @@ void validation_close(Validation *v)
 {
     image_cache_close(v->image_cache);
     detector_close(v->detector);
+    arena_free(&v->analysis.arena);
     arena_free(&v->shard_arena);
 }
 
@@ -83,22 +81,24 @@ static const char *measure_name(const Validation *v)
     return v->inputs->net.classifies ? "top-1 accuracy" : "mAP";
 }
 
-static bool measure_accuracy(Validation *v, bool print, double *value, Error *err)
+static bool measure_accuracy(Validation *v, double *value, Error *err)
 {
     const Inputs *in = v->inputs;
     int top = min_int(in->data.top ? in->data.top : DEFAULT_TOP, in->net.classes);
-    Accuracy accuracy = {top, 0, 0, 0};
-    if (v->image_cache) evaluate_accuracy(v->detector, v->image_cache, &v->shard, top, &accuracy, err);
+    v->accuracy = {top, 0, 0, 0};
+    if (v->image_cache) evaluate_accuracy(v->detector, v->image_cache, &v->shard, top, &v->accuracy, err);
     if (!ranks_gather_errors(v->ranks, err)) return false;
-    eval_reduce_accuracy(v->ranks, &accuracy);
-    if (print) accuracy_print(&accuracy);
-    *value = (double)accuracy.first / accuracy.images;
+    eval_reduce_accuracy(v->ranks, &v->accuracy);
+    *value = (double)v->accuracy.first / v->accuracy.images;
     return true;
 }
 
-static bool measure_map(Validation *v, bool print, double *value, ErrorAnalysis *analysis, Error *err)
+static bool measure_map(Validation *v, double *value, Error *err)
 {
     const Inputs *in = v->inputs;
+    ErrorAnalysis *analysis = &v->analysis;
+    arena_free(&analysis->arena);
+    *analysis = {};
     MapAccumulator accumulator = {};
     if (analysis_begin(analysis, &in->valid, in->net.classes, &v->options, err) &&
         map_begin(&accumulator, in->net.classes, &v->options, &analysis->arena, err) && v->image_cache)
@@ -107,23 +107,18 @@ static bool measure_map(Validation *v, bool print, double *value, ErrorAnalysis 
               eval_reduce_map(v->ranks, &in->valid, &accumulator, analysis, err) &&
               map_finish(&accumulator, &analysis->result, err);
     map_free(&accumulator);
-    if (!ok) return false;
-    *value = analysis->result.map;
-    if (print) {
-        map_print(&analysis->result, &v->options, in->names);
-        printf(" mean_average_precision (mAP@%.2f) = %f \n", v->options.iou_thresh, *value);
-    }
-    return true;
+    v->map = analysis->result;
+    *value = v->map.map;
+    return ok;
 }
 
-// Free the error analysis's arena whatever the outcome. A classifier leaves the error analysis as it is.
-static bool score(Validation *v, const float *params, bool print, double *value, ErrorAnalysis *analysis, Error *err)
+static bool score(Validation *v, const float *params, double *value, Error *err)
 {
     bool shared = !v->failed || take_shard(v, err);
     if (shared && open_image_cache(v, err)) detector_set_params(v->detector, params, err);
     bool classifies = v->inputs->net.classifies;
     v->failed = !ranks_gather_errors(v->ranks, err) ||
-                !(classifies ? measure_accuracy(v, print, value, err) : measure_map(v, print, value, analysis, err));
+                !(classifies ? measure_accuracy(v, value, err) : measure_map(v, value, err));
     if (!v->failed) return true;
     image_cache_close(v->image_cache);  // it is left with open requests
     v->image_cache = nullptr;
@@ -144,10 +139,7 @@ bool validation_recall(Validation *v, const char *best_weights, Progress *progre
     if (leads) weights_load(net, best_weights, WEIGHTS_ALL, err);
     ranks_broadcast(v->ranks, 0, net->params, net->layout.size * sizeof(float));
     ranks_broadcast(v->ranks, 0, &net->seen, sizeof net->seen);
-    ErrorAnalysis unused = {};
-    bool ok = ranks_gather_errors(v->ranks, err) && score(v, net->params, false, &progress->best_map, &unused, err);
-    arena_free(&unused.arena);
-    if (!ok)
+    if (!ranks_gather_errors(v->ranks, err) || !score(v, net->params, &progress->best_map, err))
         return leads && fail(err, "  so %s has no score to beat; move it away to start a new best",
                              text_show(best_weights).text);
     v->best_at = (int)std::min<uint64_t>(net->seen / settings_batch(&net->settings), INT32_MAX);
@@ -164,27 +156,17 @@ bool validation_due(const Validation *v, int iteration, int scored_at, bool over
                     allreduce_min(v->ranks, seconds_now() >= v->not_before));
 }
 
-bool validation_run(Validation *v, const float *params, bool print, Progress *progress)
+void validation_run(Validation *v, const float *params, Progress *progress)
 {
     double start = seconds_now(), value = 0;
     Error error = {};
-    ErrorAnalysis analysis = {};
-    bool ok = score(v, params, print, &value, &analysis, &error);
-    if (ok && v->report) report_score(v->report, progress->iteration, value, &analysis, &error);
+    bool ok = score(v, params, &value, &error);
+    if (ok && v->report) report_score(v->report, progress->iteration, value, &v->analysis, &error);
     ok = ok && ranks_gather_errors(v->ranks, &error);
-    bool best = ok && value >= progress->best_map;
-    arena_free(&analysis.arena);
     v->latest = ok ? value : NAN;
-    double end = seconds_now();
-    v->not_before = v->paced ? start + (end - start) / MAX_SHARE_OF_TIME : 0;
-    progress->scored_at = progress->iteration;
-    if (best) progress->best_map = value, v->best_at = progress->iteration;
-    fflush(stdout);
-    if (ok)
-        log_line(LOG_VERBOSE, "Scored %d images in %.3f seconds; the best %s so far is %.2f %%", v->inputs->valid.count,
-                 end - start, measure_name(v), 100 * progress->best_map);
-    else if (ranks_is_main(v->ranks))
+    v->not_before = v->paced ? start + (seconds_now() - start) / MAX_SHARE_OF_TIME : 0;
+    if (ok && value >= progress->best_map) progress->best_map = value, v->best_at = progress->iteration;
+    if (!ok && ranks_is_main(v->ranks))
         warn("no %s after iteration %d; training goes on without it\n  %s", measure_name(v), progress->iteration,
              error.message);
-    return best;
 }

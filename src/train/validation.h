@@ -1,11 +1,12 @@
 // `-map` and `-topk`: scoring the network on the validation images while it trains.
 #pragma once
 
+#include "metrics/accuracy.h"
 #include "metrics/evaluate.h"
 #include "report/report.h"
 #include "train/inputs.h"
+#include "train/options.h"
 #include "train/state.h"
-#include "train/train.h"
 
 struct Validation {
     Inputs *inputs;
@@ -24,6 +25,9 @@ struct Validation {
     double not_before;        // seconds_now
     int best_at;              // the iteration of the best weights; 0 while there are none
     double latest;            // the last score; NaN if that failed
+    Accuracy accuracy;        // a classifier's figures for it
+    MapResult map;            // a detector's
+    ErrorAnalysis analysis;   // holds their memory, unless the report has taken it
     Report *report;           // gets each score
 };
 
@@ -45,5 +49,5 @@ bool validation_recall(Validation *v, const char *best_weights, Progress *progre
 // `over` says that the run ends with this iteration.
 bool validation_due(const Validation *v, int iteration, int scored_at, bool over);
 
-// Scores `params`. Returns whether no earlier score was higher. A failure is only a warning.
-bool validation_run(Validation *v, const float *params, bool print, Progress *progress);
+// Scores `params`, and notes in `best_at` if no earlier score was higher. A failure is only a warning.
+void validation_run(Validation *v, const float *params, Progress *progress);

@@ -1,6 +1,7 @@
-#include "train/rank_check.h"
+#include "train/distributed.h"
 
 #include "base/checksum.h"
+#include "base/system.h"
 #include "gpu/nccl.h"
 #include "net/build_plan.h"
 #include "train/fingerprint.h"
@@ -27,7 +28,8 @@ static void check_batch(const Network *net, int ranks, Error *err)
              net->cfg, batch, ranks, (int)round_up(batch, ranks * net->settings.subdivisions));
 }
 
-bool rank_check(const TrainOptions *options, const Inputs *in, const Resume *resume, Hardware hardware, Error *err)
+static bool same_inputs(const TrainOptions *options, const Inputs *in, const Resume *resume, Hardware hardware,
+                        Error *err)
 {
     Ranks *ranks = options->ranks;
     if (!ranks) return !failed(err);
@@ -57,4 +59,42 @@ bool rank_check(const TrainOptions *options, const Inputs *in, const Resume *res
     note("%d ranks share batch=%d, with %d images each; unlike in Darknet, more GPUs do not multiply the batch",
          ranks_count(ranks), batch, batch / ranks_count(ranks));
     return true;
+}
+
+bool distributed_check_inputs(Training *t, Error *err)
+{
+    t->failed_together = !same_inputs(&t->options, &t->in, &t->start, t->device->hardware, err);
+    return !t->failed_together;
+}
+
+bool distributed_all_ok(Training *t, Error *err)
+{
+    t->failed_together = !ranks_gather_errors(t->options.ranks, err);
+    return !t->failed_together;
+}
+
+// Under -skip_bad, a copy that is damaged on one machine would shift that rank's order of images.
+bool distributed_check_images(Training *t, Error *err)
+{
+    if (!distributed_all_ok(t, err)) return false;
+    const RankValue usable = {"the training images that decode", list_checksum(&t->in.train)};
+    t->failed_together = !ranks_check_equal(t->options.ranks, &usable, 1, err);
+    return !t->failed_together;
+}
+
+bool distributed_out_of_time(const Training *t)
+{
+    return t->options.time_limit > 0 && allreduce_max(t->options.ranks, seconds_now() >= t->deadline);
+}
+
+bool distributed_cancelled(Training *t)
+{
+    int own = t->options.cancel ? __atomic_load_n(t->options.cancel, __ATOMIC_RELAXED) : 0;
+    t->result.cancel = allreduce_max(t->options.ranks, own < 0 ? 1 : own);
+    return t->result.cancel != 0;
+}
+
+void distributed_give_up(const Training *t, const Error *err)
+{
+    if (!t->failed_together) ranks_abort(t->options.ranks, err);
 }

@@ -86,12 +86,12 @@ void free_network_ptr(network *net)
 
 int network_width(network *net)
 {
-    return net ? net->session.net.settings.width : 0;
+    return net ? net->session.model.net.settings.width : 0;
 }
 
 int network_height(network *net)
 {
-    return net ? net->session.net.settings.height : 0;
+    return net ? net->session.model.net.settings.height : 0;
 }
 
 void init_cpu()
@@ -120,19 +120,19 @@ static auto serve(const char *function, network *net, Work work)
 
 static image input_planes(const network *net, Detector *detector)
 {
-    const Settings *settings = &net->session.net.settings;
+    const Settings *settings = &net->session.model.net.settings;
     return {settings->width, settings->height, settings->channels, detector_planes(detector)};
 }
 
 static size_t input_size(const network *net)
 {
-    const Settings *settings = &net->session.net.settings;
+    const Settings *settings = &net->session.model.net.settings;
     return (size_t)settings->width * settings->height * settings->channels;
 }
 
 static size_t output_size(const network *net)
 {
-    const Network *described = &net->session.net;
+    const Network *described = &net->session.model.net;
     return shape_values(described->layers[described->layer_count - 1].out);
 }
 
@@ -193,7 +193,7 @@ static float *predict_planes(network *net, const float *input, Error *err)
 static float *predict_image(network *net, image picture, bool letter_box, Error *err)
 {
     if (!begin_prediction(net, err) || !planes_check(picture, err)) return nullptr;
-    const Network *described = &net->session.net;
+    const Network *described = &net->session.model.net;
     if (picture.c < described->settings.channels) {
         fail(err, "the image has %d channel%s, but %s has channels=%d", picture.c, picture.c == 1 ? "" : "s",
              described->cfg, described->settings.channels);
@@ -238,7 +238,7 @@ static det_num_pair take_boxes(network *net, float threshold, const BoxUnits *un
         std::copy_n(prediction->input, detector_batch(detector) * input_size(net), detector_planes(detector));
     }
     if ((!net->found || threshold != net->threshold) && !run(net, detector, threshold, err)) return {};
-    return detections_export(&net->found[0], &net->session.net.settings, units, err);
+    return detections_export(&net->found[0], &net->session.model.net.settings, units, err);
 }
 
 static detection *boxes_for(const char *function, network *net, float threshold, const BoxUnits *units, int *num)
@@ -285,7 +285,7 @@ det_num_pair *network_predict_batch(network *net, image pictures, int batch, int
     serve(__func__, net, [&](Error *err) {
         if (!predict_batch(net, pictures.data, batch, thresh, err)) return false;
         for (int i = 0; i < batch && !failed(err); i++)
-            pairs[i] = detections_export(&net->found[i], &net->session.net.settings, &units, err);
+            pairs[i] = detections_export(&net->found[i], &net->session.model.net.settings, &units, err);
         return !failed(err);
     });
     return pairs;

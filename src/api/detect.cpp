@@ -53,7 +53,7 @@ static bool open_detector(darknet_detector *d, const char *cfg, const char *weig
     Session *session = &d->session;
     if (!weights || !*weights) fail(err, "the path of the weights is null or empty");
     if (!check_options(given, err) || !session_read(session, cfg, weights, err) ||
-        !network_need_detector(&session->net, err))
+        !network_need_detector(&session->model.net, err))
         return false;
     DeviceChoice choice = {};
     choice.cpu = given->device == DARKNET_CPU;
@@ -143,7 +143,7 @@ static bool add_objects(ObjectList *list, const darknet_image *images, int numbe
 static bool detect_batch(darknet_detector *d, const darknet_image *images, int first, int count, Thresholds thresholds,
                          ObjectList *list, Error *err)
 {
-    int channels = d->session.net.settings.channels;
+    int channels = d->session.model.net.settings.channels;
     bool ok = true;
     for (int i = 0; ok && i < count; i++) {
         Rows rows = rows_of(&images[first + i]);

@@ -1,6 +1,7 @@
 #include "api/session.h"
 
 #include <signal.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
@@ -22,14 +23,13 @@ bool session_read(Session *session, const char *cfg, const char *weights, Error 
 {
     session->lock = PTHREAD_MUTEX_INITIALIZER;
     if (!cfg) return fail(err, "the cfg's path is null");
-    const char *kept = arena_printf(&session->arena, err, "%s", cfg);
-    if (!kept || !network_read(&session->net, kept, false, err)) return false;
+    if (!model_read_cfg(&session->model, cfg, false, err)) return false;
     pthread_mutex_lock(&open_lock);
     session->next_open = open_sessions;
     open_sessions = session;
     pthread_mutex_unlock(&open_lock);
-    return weights && *weights ? weights_load(&session->net, weights, WEIGHTS_ALL, err)
-                               : network_init_params(&session->net, 0, err);
+    return weights && *weights ? weights_load(&session->model.net, weights, WEIGHTS_ALL, err)
+                               : network_init_params(&session->model.net, 0, err);
 }
 
 // It comes from the environment, so that a program written for Darknet can choose too.
@@ -49,7 +49,7 @@ Detector *session_start(Session *session, const DeviceChoice *choice, DetectorOp
     if (!read_precision(&options.precision, err)) return nullptr;
     pthread_mutex_lock(&turn);
     if (!session->device) session->device = device_open(choice, err);
-    Detector *detector = session->device ? detector_open(&session->net, session->device, &options, err) : nullptr;
+    Detector *detector = session->device ? detector_open(&session->model.net, session->device, &options, err) : nullptr;
     pthread_mutex_unlock(&turn);
     if (detector) session->detectors[session->detector_count++] = detector;
     return detector;
@@ -83,7 +83,7 @@ bool sessions_pixel_range(ValueRange *range)
     *range = {};
     pthread_mutex_lock(&open_lock);
     for (const Session *session = open_sessions; session; session = session->next_open) {
-        ValueRange own = session->net.settings.pixel_range;
+        ValueRange own = session->model.net.settings.pixel_range;
         if (own.high == 0) continue;
         agreed &= range->high == 0 || (range->low == own.low && range->high == own.high);
         *range = own;
@@ -105,7 +105,7 @@ void session_close(Session *session)
     for (Detector *detector : session->detectors) detector_close(detector);
     if (session->device) session->device->close(session->device);
     pthread_mutex_unlock(&turn);
-    network_free(&session->net);
+    model_free(&session->model);
     arena_free(&session->arena);
 }
 
@@ -117,7 +117,7 @@ void error_keep(const Error *err)
 void error_tell(const char *function, const Error *err)
 {
     error_keep(err);
-    if (failed(err)) note("error: %s: %s", function, err->message);
+    if (failed(err)) fprintf(stderr, "error: %s: %s\n", function, err->message);
 }
 
 const char *darknet_last_error()

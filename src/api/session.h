@@ -5,11 +5,12 @@
 
 #include "gpu/gpu.h"
 #include "infer/detector.h"
+#include "model/model.h"
 
 // Start from zeros and end with session_close, whatever failed in between.
 struct Session {
     Arena arena;
-    Network net;
+    Model model;
     Device *device;
     Detector *detectors[2];
     int detector_count;

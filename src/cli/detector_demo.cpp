@@ -8,7 +8,7 @@
 #include "base/system.h"
 #include "base/text.h"
 #include "cli/commands.h"
-#include "cli/model.h"
+#include "cli/from_flags.h"
 #include "cli/signals.h"
 #include "data/video_source.h"
 #include "infer/json_writer.h"
@@ -26,7 +26,7 @@ struct Frame {
 
 struct Demo {
     const Arguments *arguments;
-    Model model;
+    Inference run;
     Frame frames[SLOTS];
     StopFlag *stop;
     double start;
@@ -69,7 +69,7 @@ static bool decode(void *context, int slot, Error *err)
                                      err))
         return false;
     frame->number = video_source->frames;
-    return demo->model.net.settings.channels == 3 || copy_frame(&frame->color, 1, &frame->grey, err);
+    return demo->run.model.net.settings.channels == 3 || copy_frame(&frame->color, 1, &frame->grey, err);
 }
 
 static bool infer(void *context, int slot, Error *err)
@@ -79,8 +79,8 @@ static bool infer(void *context, int slot, Error *err)
     const Image *input = frame->grey.pixels ? &frame->grey : &frame->color;
     Detections found;
     arena_free(&frame->arena);
-    return detector_detect(demo->model.detector, input, thresholds_from_flags(demo->arguments), &found, err) &&
-           objects_list(&found, demo->model.names, &frame->arena, &frame->objects, err);
+    return detector_detect(demo->run.detector, input, thresholds_from_flags(demo->arguments), &found, err) &&
+           objects_list(&found, demo->run.model.names, &frame->arena, &frame->objects, err);
 }
 
 // FPS follows about the last ten frames.
@@ -137,7 +137,7 @@ static bool prefix_names_input(Demo *demo, const char *prefix, const char *folde
         const char *name = path_name(path);
         if (strncmp(name, path_name(prefix), length) != 0 || name[length] != '_' || !path_has_extension(name, {".jpg"}))
             return false;
-        const char *own = path_folder(path, &demo->model.arena, err);
+        const char *own = path_folder(path, &demo->run.model.arena, err);
         return own && file_same(own, folder);
     };
     const Dataset *frames = &demo->video_source.folder;
@@ -147,10 +147,10 @@ static bool prefix_names_input(Demo *demo, const char *prefix, const char *folde
 
 static bool prepare_prefix(Demo *demo, const char *prefix, Error *err)
 {
-    const char *folder = path_folder(prefix, &demo->model.arena, err);
+    const char *folder = path_folder(prefix, &demo->run.model.arena, err);
     if (folder && prefix_names_input(demo, prefix, folder, err))
         return fail(err, "-prefix %s would write over the input; choose another place", text_show(prefix).text);
-    return folder && model_spares_input(&demo->model, demo->arguments, "-prefix", prefix, folder, err) &&
+    return folder && output_spares_inputs(&demo->run.model, demo->arguments, "-prefix", prefix, folder, err) &&
            folder_prepare(folder, err);
 }
 
@@ -158,9 +158,10 @@ static bool open_outputs(Demo *demo, Error *err)
 {
     const Arguments *a = demo->arguments;
     if (a->prefix) prepare_prefix(demo, a->prefix, err);
-    if (a->out && model_spares_input(&demo->model, a, "-json_file_output", a->out, a->out, err))
+    if (a->out && output_spares_inputs(&demo->run.model, a, "-json_file_output", a->out, a->out, err))
         frames_open(&demo->json, a->out, err);
-    if (a->out_filename && model_spares_input(&demo->model, a, "-out_filename", a->out_filename, a->out_filename, err))
+    if (a->out_filename &&
+        output_spares_inputs(&demo->run.model, a, "-out_filename", a->out_filename, a->out_filename, err))
         video_begin(&demo->video, a->out_filename, demo->video_source.fps / (a->frame_skip + 1), err);
     return !failed(err);
 }
@@ -190,10 +191,10 @@ bool run_detector_demo(const Arguments *arguments, Error *err)
 {
     Demo demo = {};
     demo.arguments = arguments;
-    bool ok = model_read(&demo.model, arguments, err) &&
+    bool ok = inference_from_flags(&demo.run, arguments, err) &&
               video_source_open(&demo.video_source, arguments->operands[3], arguments->camera,
-                                settings_drawing_format(&demo.model.net.settings), &demo.model.arena, err) &&
-              open_outputs(&demo, err) && model_start_single(&demo.model, arguments, err) && play(&demo, err);
+                                settings_drawing_format(&demo.run.model.net.settings), &demo.run.model.arena, err) &&
+              open_outputs(&demo, err) && inference_start_single(&demo.run, err) && play(&demo, err);
     window_close(&demo.window);
     video_abandon(&demo.video);
     frames_abandon(&demo.json);
@@ -203,6 +204,6 @@ bool run_detector_demo(const Arguments *arguments, Error *err)
         image_free(&frame.grey);
         arena_free(&frame.arena);
     }
-    model_close(&demo.model);
+    inference_close(&demo.run);
     return ok;
 }

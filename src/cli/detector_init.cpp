@@ -1,49 +1,19 @@
-#include <glob.h>
+#include <limits.h>
+#include <stdio.h>
 #include <string.h>
 
-#include "base/file.h"
-#include "base/text.h"
 #include "cli/commands.h"
 #include "cli/shell_quote.h"
-#include "cli/shipped_files.h"
 #include "project/init.h"
 
-static void fail_model(const char *model, Arena *arena, Error *err)
-{
-    const char *home = shipped_folder("cfg/demo.cfg", arena, err);
-    const char *pattern = home ? arena_printf(arena, err, "%scfg/*.cfg", home) : nullptr, *names = "";
-    glob_t found = {};
-    if (!pattern) return;
-    glob(pattern, 0, nullptr, &found);
-    for (size_t i = 0; names && i < found.gl_pathc; i++) {
-        const char *name = path_name(found.gl_pathv[i]);
-        names = arena_printf(arena, err, "%s%s%.*s", names, i ? ", " : "", (int)(path_extension(name) - name), name);
-    }
-    globfree(&found);
-    if (names)
-        fail(err, "-model %s: there is no such file, and the models in %scfg are: %s", text_show(model).text,
-             text_show(home).text, *names ? names : "none; give the path of a cfg");
-}
-
-// A file, or else one of ours, with or without ".cfg".
-static const char *find_model(const char *model, Arena *arena, Error *err)
-{
-    if (file_exists(model) && !folder_exists(model)) return model;
-    const char *file = arena_printf(arena, err, "cfg/%s%s", model, strcmp(path_extension(model), ".cfg") ? ".cfg" : "");
-    const char *home = file ? shipped_folder(file, arena, err) : nullptr;
-    const char *path = home ? arena_printf(arena, err, "%s%s", home, file) : nullptr;
-    if (!path || file_exists(path)) return path;
-    fail_model(model, arena, err);
-    return nullptr;
-}
-
-static void print_next_steps(const Arguments *arguments, Arena *arena, Error *err)
+static void print_next_steps(const Arguments *arguments)
 {
     const char *out = arguments->operands[1], *slash = out[strlen(out) - 1] == '/' ? "" : "/";
     auto print_file = [&](const char *name) {
-        if (const char *path = arena_printf(arena, err, "%s%s%s", out, slash, name)) print_shell_word(path);
+        char path[2 * PATH_MAX];
+        snprintf(path, sizeof path, "%s%s%s", out, slash, name);
+        print_shell_word(path);
     };
-    fflush(stdout);
     fputs("\nTo train, and then to export:\n ", stderr);
     print_shell_word(arguments->words[0]);
     fputs(" detector train", stderr);
@@ -57,24 +27,16 @@ static void print_next_steps(const Arguments *arguments, Arena *arena, Error *er
     fputs(" model.onnx\n", stderr);
 }
 
-bool run_detector_init(const Arguments *arguments, Error *err)
+// A run that ends with an error must leave no folder, which would stand in the way of the next.
+static bool summary_was_printed(Error *err)
 {
-    Arena arena = {};
-    InitOptions options = {};
-    options.dataset = arguments->operands[0];
-    options.out = arguments->operands[1];
-    options.cfg = find_model(arguments->model, &arena, err);
-    options.weights = arguments->weights;
-    options.coco_names = shipped_coco_names(&arena, err);
-    options.seed = (uint64_t)arguments->seed;
-    options.skip_bad = arguments->skip_bad;
-    options.w = arguments->width;
-    options.h = arguments->height;
-    if (options.weights && !file_exists(options.weights))
-        fail(err, "-weights %s: there is no such file", text_show(options.weights).text);
-    Pool *pool = failed(err) ? nullptr : pool_open(arguments->threads, err);
-    if (pool && init_detector(&options, pool, err)) print_next_steps(arguments, &arena, err);
-    if (pool) pool_close(pool);
-    arena_free(&arena);
+    return (fflush(stdout) == 0 && !ferror(stdout)) || fail(err, "the summary could not be printed");
+}
+
+bool run_detector_init(const Arguments *a, Error *err)
+{
+    InitOptions options = {a->operands[0],    a->operands[1], a->model,   a->weights, a->width,           a->height,
+                           (uint64_t)a->seed, a->skip_bad,    a->threads, nullptr,    summary_was_printed};
+    if (init_detector(&options, err)) print_next_steps(a);
     return !failed(err);
 }

@@ -1,7 +1,7 @@
 #include <stdio.h>
 
 #include "cli/commands.h"
-#include "cli/model.h"
+#include "cli/from_flags.h"
 #include "infer/nms.h"
 
 // Darknet's, so that scores compare.
@@ -52,13 +52,13 @@ static bool add_image(void *context, int index, const Detections *found, Error *
 
 bool run_detector_recall(const Arguments *arguments, Error *err)
 {
-    Model model = {};
+    Inference run = {};
     Recall recall = {};
-    recall.dataset = &model.valid;
-    bool ok = model_read(&model, arguments, err) && model_read_valid(&model, arguments, true, err) &&
-              model_start_dataset(&model, arguments, err) &&
-              detector_scan(model.detector, model.image_cache, model.valid.count, {MIN_OBJECTNESS, 0}, add_image,
-                            &recall, err);
-    model_close(&model);
+    recall.dataset = &run.valid;
+    bool ok =
+        inference_from_flags(&run, arguments, err) && inference_read_valid(&run, true, err) &&
+        inference_start_dataset(&run, err) &&
+        detector_scan(run.detector, run.image_cache, run.valid.count, {MIN_OBJECTNESS, 0}, add_image, &recall, err);
+    inference_close(&run);
     return ok;
 }

@@ -26,7 +26,7 @@ bool test_save_drawing(Test *test, const char *path, Image *image, const Objects
     if (test->reads_drawing) return true;
     if (image->c != 3) {
         image_free(image);
-        if (!image_load(path, settings_drawing_format(&test->model.net.settings), 0, image, err)) return false;
+        if (!image_load(path, settings_drawing_format(&test->run.model.net.settings), 0, image, err)) return false;
     }
     objects_draw(objects, image);
     if (!image_save(DRAWING, image, err)) return false;
@@ -48,7 +48,7 @@ bool test_report(Test *test, const Sample *image, double seconds, const Detectio
 {
     const Arguments *arguments = test->arguments;
     print_prediction_time(image->path, seconds);
-    if (!objects_list(found, test->model.names, arena, objects, err)) return false;
+    if (!objects_list(found, test->run.model.names, arena, objects, err)) return false;
     objects_print(objects, arguments->ext_output, image->w, image->h);
     if (arguments->out) frames_add(&test->frames, test->count.images, image->path, objects);
     return !arguments->save_labels || save_labels(test, image->path, found, err);
@@ -60,8 +60,7 @@ static bool detect_image(void *context, const char *path, Image *image, Arena *a
     test_spare_drawing(test, path);
     double start = seconds_now();
     Detections found;
-    if (!detector_detect(test->model.detector, image, thresholds_from_flags(test->arguments), &found, err))
-        return false;
+    if (!detector_detect(test->run.detector, image, thresholds_from_flags(test->arguments), &found, err)) return false;
     Sample sample = {path, 0, image->w, image->h, nullptr, 0, 0};
     Objects objects;
     return test_report(test, &sample, seconds_now() - start, &found, arena, &objects, err) &&
@@ -79,8 +78,9 @@ static bool test_images(Test *test, const char *image, bool several, Error *err)
 {
     if (several) return test_operands(test, err);
     if (!image && input_is_file()) return test_list(test, err);
-    return model_start_single(&test->model, test->arguments, err) &&
-           images_visit(image, settings_pixel_format(&test->model.net.settings), detect_image, test, &test->count, err);
+    return inference_start_single(&test->run, err) &&
+           images_visit(image, settings_pixel_format(&test->run.model.net.settings), detect_image, test, &test->count,
+                        err);
 }
 
 static bool test_all(Test *test, Error *err)
@@ -89,7 +89,7 @@ static bool test_all(Test *test, Error *err)
     bool several = image && (test->arguments->repeated_count > 1 || folder_exists(image));
     ImageInfo info;
     if (image && !several && !image_probe(image, &info, err)) return false;
-    if (out && !model_spares_input(&test->model, test->arguments, "-out", out, out, err)) return false;
+    if (out && !output_spares_inputs(&test->run.model, test->arguments, "-out", out, out, err)) return false;
     if (image && !several && file_same(image, DRAWING))
         return fail(err, "%s: the boxes are drawn in %s, which would replace it; rename it", text_show(image).text,
                     DRAWING);
@@ -108,7 +108,7 @@ bool run_detector_test(const Arguments *arguments, Error *err)
 {
     Test test = {};
     test.arguments = arguments;
-    bool ok = model_read(&test.model, arguments, err) && test_all(&test, err);
-    model_close(&test.model);
+    bool ok = inference_from_flags(&test.run, arguments, err) && test_all(&test, err);
+    inference_close(&test.run);
     return ok;
 }

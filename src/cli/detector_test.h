@@ -1,13 +1,13 @@
 // What the two files of `detector test` share.
 #pragma once
 
-#include "cli/model.h"
+#include "cli/from_flags.h"
 #include "cli/prompt.h"
 #include "infer/json_writer.h"
 
 struct Test {
     const Arguments *arguments;
-    Model model;
+    Inference run;
     FrameFile frames;  // with -out
     ImageCount count;
     int labels_kept;            // images whose labels -save_labels has left alone

@@ -10,7 +10,7 @@
 struct ListRun {
     Test *test;
     bool operands;   // the images are those of the command line: no prompts, and an image each
-    Sample *listed;  // those whose header can be read are in Model::valid too
+    Sample *listed;  // those whose header can be read are in Inference::valid too
     int count;
     double seconds_each;    // in the batch that is being reported
     const char *last_path;  // of the last image reported, with its objects in `arena`
@@ -22,7 +22,7 @@ struct ListRun {
 static bool add_to_list(ListRun *pass, const char *path, int line, Error *err)
 {
     if (pass->count == LIST_MAX_IMAGES) return fail(err, "more than the limit of %d images", LIST_MAX_IMAGES);
-    pass->listed = ARENA_GROW(&pass->test->model.arena, Sample, pass->listed, pass->count, err);
+    pass->listed = ARENA_GROW(&pass->test->run.model.arena, Sample, pass->listed, pass->count, err);
     if (!pass->listed) return false;
     pass->listed[pass->count] = {path, line, 0, 0, nullptr, 0, pass->count};
     pass->count++;
@@ -31,7 +31,7 @@ static bool add_to_list(ListRun *pass, const char *path, int line, Error *err)
 
 static bool read_list(ListRun *pass, Error *err)
 {
-    Arena *arena = &pass->test->model.arena;
+    Arena *arena = &pass->test->run.model.arena;
     TextReader *reader = ARENA_NEW(arena, TextReader, 1, err);
     if (!reader) return false;
     text_attach(reader, stdin, INPUT);
@@ -51,7 +51,7 @@ static bool read_operand(ListRun *pass, const char *operand, Error *err)
 {
     Sample image = {operand, 0, 0, 0, nullptr, 0, 0};
     Dataset images = {operand, &image, 1, 1};
-    if (folder_exists(operand) && !list_read(operand, &pass->test->model.arena, &images, err)) return false;
+    if (folder_exists(operand) && !list_read(operand, &pass->test->run.model.arena, &images, err)) return false;
     int before = pass->count;
     for (const Sample *s = images.samples; s != images.samples + images.count; s++)
         if (!gallery_holds(s->path) && !add_to_list(pass, s->path, 0, err)) return false;
@@ -63,8 +63,8 @@ static bool read_operand(ListRun *pass, const char *operand, Error *err)
 
 static bool read_headers(ListRun *pass, Error *err)
 {
-    Model *model = &pass->test->model;
-    Sample *readable = ARENA_NEW(&model->arena, Sample, pass->count, err);
+    Inference *run = &pass->test->run;
+    Sample *readable = ARENA_NEW(&run->model.arena, Sample, pass->count, err);
     Pool *pool = readable ? pool_open(pass->test->arguments->threads, err) : nullptr;
     if (!pool) return false;
     pool_for(pool, pass->count, [&](int i, int) {
@@ -77,7 +77,7 @@ static bool read_headers(ListRun *pass, Error *err)
     });
     pool_close(pool);
     Sample *end = std::copy_if(pass->listed, pass->listed + pass->count, readable, [](Sample s) { return s.w > 0; });
-    model->valid = {pass->operands ? "the command line" : INPUT, readable, (int)(end - readable), pass->count};
+    run->valid = {pass->operands ? "the command line" : INPUT, readable, (int)(end - readable), pass->count};
     return true;
 }
 
@@ -91,7 +91,7 @@ static void prompt_up_to(ListRun *pass, int position)
         fflush(stdout);
         Image image = {};
         Error why = {};
-        if (image_load(sample->path, settings_pixel_format(&test->model.net.settings), 0, &image, &why))
+        if (image_load(sample->path, settings_pixel_format(&test->run.model.net.settings), 0, &image, &why))
             fail(&why, "%s: the file changed while the list was being run", text_show(sample->path).text);
         image_free(&image);
         if (pass->operands)
@@ -105,25 +105,25 @@ static void prompt_up_to(ListRun *pass, int position)
 static bool report_sample(void *context, int sample, const Detections *found, Error *err)
 {
     ListRun *pass = (ListRun *)context;
-    const Sample *image = &pass->test->model.valid.samples[sample];
+    const Sample *image = &pass->test->run.valid.samples[sample];
     prompt_up_to(pass, image->position);
     pass->test->count.images++;
     pass->last_path = image->path;
     arena_free(&pass->arena);
     return test_report(pass->test, image, pass->seconds_each, found, &pass->arena, &pass->last_objects, err) &&
            (!pass->operands ||
-            gallery_add(&pass->gallery, image, &pass->last_objects, pass->test->model.device->pool, err));
+            gallery_add(&pass->gallery, image, &pass->last_objects, pass->test->run.device->pool, err));
 }
 
 static bool scan_list(ListRun *pass, Error *err)
 {
     Test *test = pass->test;
-    Model *model = &test->model;
-    if (model->valid.count == 0) return true;
-    model->quiet_cache = true;
-    if (!model_start_dataset(model, test->arguments, err)) return false;
-    return detector_scan(model->detector, model->image_cache, model->valid.count,
-                         thresholds_from_flags(test->arguments), report_sample, pass, err, &pass->seconds_each);
+    Inference *run = &test->run;
+    if (run->valid.count == 0) return true;
+    run->options.quiet_cache = true;
+    if (!inference_start_dataset(run, err)) return false;
+    return detector_scan(run->detector, run->image_cache, run->valid.count, thresholds_from_flags(test->arguments),
+                         report_sample, pass, err, &pass->seconds_each);
 }
 
 bool test_list(Test *test, Error *err)
@@ -144,10 +144,10 @@ bool test_operands(Test *test, Error *err)
     ListRun pass = {};
     pass.test = test;
     pass.operands = true;
-    pass.gallery.pixel_range = test->model.net.settings.pixel_range;
+    pass.gallery.pixel_range = test->run.model.net.settings.pixel_range;
     for (int i = 0; i < test->arguments->repeated_count; i++) read_operand(&pass, test->arguments->repeated[i], err);
     bool ok = !failed(err) && gallery_open(&pass.gallery, pass.listed, pass.count, err) && read_headers(&pass, err) &&
-              scan_list(&pass, err) && (!pass.last_path || gallery_flush(&pass.gallery, test->model.device->pool, err));
+              scan_list(&pass, err) && (!pass.last_path || gallery_flush(&pass.gallery, test->run.device->pool, err));
     if (ok) prompt_up_to(&pass, pass.count);
     if (int saved = pass.gallery.saved)
         note("The boxes are drawn in %s/: %d picture%s", GALLERY_FOLDER, saved, saved == 1 ? "" : "s");

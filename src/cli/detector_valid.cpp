@@ -1,5 +1,5 @@
 #include "cli/commands.h"
-#include "cli/model.h"
+#include "cli/from_flags.h"
 #include "infer/result_files.h"
 #include "metrics/evaluate.h"
 
@@ -8,18 +8,17 @@ static bool add_image(void *results, int sample, const Detections *found, Error 
     return results_add((Results *)results, sample, found, err);
 }
 
-static bool write_results(Model *model, const Arguments *arguments, Error *err)
+static bool write_results(Inference *run, const Arguments *arguments, Error *err)
 {
-    const DataFile *data = &model->data;
-    ResultOptions options = {RESULTS_VOC,        data->results.value, arguments->out,
-                             model->net.classes, model->names,        data->coco_ids.value};
+    const DataFile *data = &run->model.data;
+    ResultOptions options = {RESULTS_VOC,      data->results.value, arguments->out, run->model.net.classes,
+                             run->model.names, data->coco_ids.value};
     Results results;
-    if (!results_format(data, &options.format, err) || !model_read_valid(model, arguments, false, err) ||
-        !results_open(&results, &model->valid, &options, &model->arena, err))
+    if (!results_format(data, &options.format, err) || !inference_read_valid(run, false, err) ||
+        !results_open(&results, &run->valid, &options, &run->model.arena, err))
         return false;
-    if (!model_start_dataset(model, arguments, err) ||
-        !detector_scan(model->detector, model->image_cache, model->valid.count, VALID_THRESHOLDS, add_image, &results,
-                       err)) {
+    if (!inference_start_dataset(run, err) ||
+        !detector_scan(run->detector, run->image_cache, run->valid.count, VALID_THRESHOLDS, add_image, &results, err)) {
         results_abandon(&results);
         return false;
     }
@@ -33,8 +32,8 @@ static bool write_results(Model *model, const Arguments *arguments, Error *err)
 
 bool run_detector_valid(const Arguments *arguments, Error *err)
 {
-    Model model = {};
-    bool ok = model_read(&model, arguments, err) && write_results(&model, arguments, err);
-    model_close(&model);
+    Inference run = {};
+    bool ok = inference_from_flags(&run, arguments, err) && write_results(&run, arguments, err);
+    inference_close(&run);
     return ok;
 }

@@ -3,9 +3,9 @@
 
 #include "base/file.h"
 #include "cli/commands.h"
-#include "cli/model.h"
-#include "cli/shipped_files.h"
+#include "cli/from_flags.h"
 #include "gpu/diagnosis.h"
+#include "model/shipped_files.h"
 #include "net/self_test.h"
 #include "train/check.h"
 #include "train/schedule.h"
@@ -83,13 +83,11 @@ static bool examine_test(const Facts *facts, DeviceChoice choice, SelfTest test,
 // In the precision that training would take, and through the libraries and kernels that it would use.
 static void examine_training(const Facts *facts, const DeviceChoice *choice, Precision precision, Error *err)
 {
-    constexpr char MODEL[] = "cfg/yolov4-tiny.cfg";
     Arena arena = {};
     Error error = {};
     Type type;
     fflush(stdout);
-    const char *home = shipped_folder(MODEL, &arena, &error);
-    const char *cfg = home ? arena_printf(&arena, &error, "%s%s", home, MODEL) : nullptr;
+    const char *cfg = shipped_path("cfg/yolov4-tiny.cfg", &arena, &error);
     if (cfg && !file_exists(cfg)) {
         warn("%s is missing, so training was not tested; `make install` puts it beside the program", cfg);
         return arena_free(&arena);
@@ -153,14 +151,16 @@ static void examine_memory(const Network *net, Device *device, const Arguments *
 // Without a usable GPU, the plan is the CPU's.
 static void examine_cfg(const Facts *usable, const DeviceChoice *choice, const Arguments *arguments, Error *err)
 {
-    Network net = {};
+    Model model = {};
+    const Network *net = &model.net;
     Error errors = {};
-    if (network_read(&net, arguments->operands[0], true, &errors) && network_need_task(&net, net.classifies, &errors)) {
+    if (model_read_cfg(&model, arguments->operands[0], true, &errors) &&
+        network_need_task(net, net->classifies, &errors)) {
         Device *device = usable ? cuda_open(usable, choice, &errors) : cpu_open(choice->threads, &errors);
-        if (device) examine_memory(&net, device, arguments, &errors);
+        if (device) examine_memory(net, device, arguments, &errors);
         if (device) device->close(device);
     }
-    network_free(&net);
+    model_free(&model);
     fail_with(err, &errors);
 }
 

@@ -4,7 +4,7 @@
 
 #include <algorithm>
 
-#include "cli/model.h"
+#include "cli/from_flags.h"
 #include "gpu/nccl.h"
 
 static_assert(MAX_GPUS <= MAX_FORKED_RANKS);

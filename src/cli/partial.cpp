@@ -4,6 +4,7 @@
 #include "base/text.h"
 #include "cli/commands.h"
 #include "formats/weights.h"
+#include "model/model.h"
 
 // Of a file that has been loaded. A header takes 16 or 20 bytes.
 static bool is_bare_header(const char *weights)
@@ -40,8 +41,8 @@ static bool cut(Network *net, const Arguments *arguments, Error *err)
 
 bool run_partial(const Arguments *arguments, Error *err)
 {
-    Network net = {};
-    bool ok = network_read(&net, arguments->operands[0], false, err) && cut(&net, arguments, err);
-    network_free(&net);
+    Model model = {};
+    bool ok = model_read_cfg(&model, arguments->operands[0], false, err) && cut(&model.net, arguments, err);
+    model_free(&model);
     return ok;
 }

@@ -1,7 +1,5 @@
 #include "metrics/accuracy.h"
 
-#include <stdio.h>
-
 #include <algorithm>
 #include <numeric>
 
@@ -45,6 +43,6 @@ bool evaluate_accuracy(Detector *detector, ImageCache *image_cache, const Datase
 
 void accuracy_print(const Accuracy *a)
 {
-    printf("%d: top 1: %f, top %d: %f\n", a->images - 1, (double)a->first / a->images, a->top,
-           (double)a->among_top / a->images);
+    log_result("%d: top 1: %f, top %d: %f", a->images - 1, (double)a->first / a->images, a->top,
+               (double)a->among_top / a->images);
 }

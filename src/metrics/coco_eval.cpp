@@ -327,8 +327,8 @@ void coco_print(const CocoResult *result)
         const Figure *f = &FIGURES[i];
         char levels[16] = "0.50:0.95";
         if (f->level != ALL_LEVELS) snprintf(levels, sizeof levels, "%.2f", level_iou(f->level));
-        printf(" Average %s @[ IoU=%-9s | area=%6s | maxDets=%3d ] = %.4f\n",
-               f->precision ? "Precision  (AP)" : "Recall     (AR)", levels, SIZE_RANGES[f->size].name,
-               f->max_detections, result->figures[i]);
+        log_result(" Average %s @[ IoU=%-9s | area=%6s | maxDets=%3d ] = %.4f",
+                   f->precision ? "Precision  (AP)" : "Recall     (AR)", levels, SIZE_RANGES[f->size].name,
+                   f->max_detections, result->figures[i]);
     }
 }

@@ -30,5 +30,5 @@ bool coco_add(CocoAccumulator *accumulator, const Detections *found, const Sampl
 bool coco_finish(CocoAccumulator *accumulator, CocoResult *result, Error *err);
 void coco_free(CocoAccumulator *accumulator);
 
-// The lines of pycocotools, on stdout.
+// The lines of pycocotools, through log_result.
 void coco_print(const CocoResult *result);

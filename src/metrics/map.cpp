@@ -203,44 +203,53 @@ static double ratio(double part, double whole)
     return whole > 0 ? part / whole : 0;
 }
 
-// Scripts match these lines, so even the stray blanks are Darknet's.
-void map_print(const MapResult *result, const MapOptions *options, const char *const *names)
-{
-    int gt_boxes = 0, hits = 0, misses = 0;
-    for (int c = 0; c < result->classes; c++) {
-        gt_boxes += result->per_class[c].gt_boxes;
-        hits += result->per_class[c].true_positives;
-        misses += result->per_class[c].false_positives;
-    }
-    printf(" detections_count = %lld, unique_truth_count = %d  \n", (long long)result->detections, gt_boxes);
-    for (int c = 0; c < result->classes; c++) {
-        const ClassScore *figures = &result->per_class[c];
-        printf("class_id = %d, name = %s, ap = %.2f%%   \t (TP = %d, FP = %d) \n", c, names[c], 100 * figures->ap,
-               figures->true_positives, figures->false_positives);
-    }
-    double precision = ratio(hits, hits + misses), recall = ratio(hits, gt_boxes);
-    printf("\n for conf_thresh = %.2f, precision = %.2f, recall = %.2f, F1-score = %.2f \n", options->thresh, precision,
-           recall, ratio(2 * precision * recall, precision + recall));
-    printf(" for conf_thresh = %.2f, TP = %d, FP = %d, FN = %d, average IoU = %.2f %% \n", options->thresh, hits,
-           misses, gt_boxes - hits, 100 * ratio(result->iou_sum, hits + misses));
-    printf("\n IoU threshold = %2.0f %%, ", 100 * options->iou_thresh);
-    if (options->points)
-        printf("used %d Recall-points \n", options->points);
-    else
-        printf("used Area-Under-Curve for each unique Recall \n");
-    printf(" mean average precision (mAP@%.2f) = %f, or %.2f %% \n", options->iou_thresh, result->map,
-           100 * result->map);
-    if (result->labelled_classes < result->classes)
-        printf(" The mean is over the %d of %d classes that have labels\n", result->labelled_classes, result->classes);
-}
-
-struct Rates {
-    double precision, recall, f1;
-};
-
 static Rates rates_of(double hits, double misses, double gt_boxes)
 {
     return {ratio(hits, hits + misses), ratio(hits, gt_boxes), ratio(2 * hits, hits + misses + gt_boxes)};
+}
+
+Rates map_rates(const ClassScore *figures)
+{
+    return rates_of(figures->true_positives, figures->false_positives, figures->gt_boxes);
+}
+
+ClassScore map_total(const MapResult *result)
+{
+    ClassScore total = {result->map, 0, 0, 0, {}};
+    for (const ClassScore *c = result->per_class; c < result->per_class + result->classes; c++) {
+        total.gt_boxes += c->gt_boxes;
+        total.true_positives += c->true_positives;
+        total.false_positives += c->false_positives;
+    }
+    return total;
+}
+
+// Scripts match these lines, so even the stray blanks are Darknet's.
+void map_print(const MapResult *result, const MapOptions *options, const char *const *names)
+{
+    ClassScore total = map_total(result);
+    int gt_boxes = total.gt_boxes, hits = total.true_positives, misses = total.false_positives;
+    log_result(" detections_count = %lld, unique_truth_count = %d  ", (long long)result->detections, gt_boxes);
+    for (int c = 0; c < result->classes; c++) {
+        const ClassScore *figures = &result->per_class[c];
+        log_result("class_id = %d, name = %s, ap = %.2f%%   \t (TP = %d, FP = %d) ", c, names[c], 100 * figures->ap,
+                   figures->true_positives, figures->false_positives);
+    }
+    Rates rates = map_rates(&total);
+    log_result("\n for conf_thresh = %.2f, precision = %.2f, recall = %.2f, F1-score = %.2f ", options->thresh,
+               rates.precision, rates.recall, rates.f1);
+    log_result(" for conf_thresh = %.2f, TP = %d, FP = %d, FN = %d, average IoU = %.2f %% ", options->thresh, hits,
+               misses, gt_boxes - hits, 100 * ratio(result->iou_sum, hits + misses));
+    if (options->points)
+        log_result("\n IoU threshold = %2.0f %%, used %d Recall-points ", 100 * options->iou_thresh, options->points);
+    else
+        log_result("\n IoU threshold = %2.0f %%, used Area-Under-Curve for each unique Recall ",
+                   100 * options->iou_thresh);
+    log_result(" mean average precision (mAP@%.2f) = %f, or %.2f %% ", options->iou_thresh, result->map,
+               100 * result->map);
+    if (result->labelled_classes < result->classes)
+        log_result(" The mean is over the %d of %d classes that have labels", result->labelled_classes,
+                   result->classes);
 }
 
 // Of equally good thresholds it takes the highest. The lowest band is incomplete, and is left out.
@@ -254,22 +263,20 @@ static void print_best_threshold(const MapResult *result, double gt_boxes)
         if (rates.f1 > best.f1) best = rates, best_band = band;
     }
     if (best_band == 0)
-        printf("\n No threshold gives an F1 above 0\n");
+        log_result("\n No threshold gives an F1 above 0");
     else
-        printf("\n The best F1 is %.4f, at -thresh %.2f (precision %.4f, recall %.4f)\n", best.f1,
-               band_floor(best_band), best.precision, best.recall);
+        log_result("\n The best F1 is %.4f, at -thresh %.2f (precision %.4f, recall %.4f)", best.f1,
+                   band_floor(best_band), best.precision, best.recall);
 }
 
 void map_print_details(const MapResult *result, const MapOptions *options, const char *const *names)
 {
-    printf("\n At -thresh %g:\n class  labels  precision  recall      F1  name\n", options->thresh);
-    double gt_boxes = 0;
+    log_result("\n At -thresh %g:\n class  labels  precision  recall      F1  name", options->thresh);
     for (int c = 0; c < result->classes; c++) {
         const ClassScore *figures = &result->per_class[c];
-        Rates rates = rates_of(figures->true_positives, figures->false_positives, figures->gt_boxes);
-        printf("%6d %7d %10.4f %7.4f %7.4f  %s\n", c, figures->gt_boxes, rates.precision, rates.recall, rates.f1,
-               names[c]);
-        gt_boxes += figures->gt_boxes;
+        Rates rates = map_rates(figures);
+        log_result("%6d %7d %10.4f %7.4f %7.4f  %s", c, figures->gt_boxes, rates.precision, rates.recall, rates.f1,
+                   names[c]);
     }
-    print_best_threshold(result, gt_boxes);
+    print_best_threshold(result, map_total(result).gt_boxes);
 }

@@ -73,7 +73,15 @@ bool map_finish(MapAccumulator *accumulator, MapResult *result, Error *err);
 
 void map_free(MapAccumulator *accumulator);
 
-// Darknet's lines, on stdout.
+// The mAP, with the counts of all classes and no curve.
+ClassScore map_total(const MapResult *result);
+
+struct Rates {
+    double precision, recall, f1;
+};
+Rates map_rates(const ClassScore *figures);
+
+// Darknet's lines, through log_result.
 void map_print(const MapResult *result, const MapOptions *options, const char *const *names);
 
 // What Darknet does not print: each class's precision and recall, and the threshold with the best F1.

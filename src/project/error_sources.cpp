@@ -36,7 +36,7 @@ static void cite_item(char *message, const Item *item)
 
 void cite_sources(char *message, const void *context)
 {
-    auto [c, options, out] = *(const InitSources *)context;
+    auto [c, options, cfg, out] = *(const InitSources *)context;
     const struct {
         const char *name, *what, *source;
     } files[] = {
@@ -45,7 +45,7 @@ void cite_sources(char *message, const void *context)
         {"difficult.txt", "the difficult boxes of ", options->dataset},
         {"model.names", "the class names of ", options->dataset},
         {"model.data", "", options->dataset},
-        {"model.cfg", "the cfg made from ", options->cfg},
+        {"model.cfg", "the cfg made from ", cfg},
         {"start.weights", "the weights made from ", options->weights},
     };
     for (const auto &file : files) {

@@ -7,7 +7,7 @@
 struct InitSources {
     const Collection *collection;
     const InitOptions *options;
-    const char *out;
+    const char *cfg, *out;
 };
 
 // In a message of an Error's size, replaces each file in the folder `out` by what it was made from. They must still

@@ -1,8 +1,8 @@
 #include "project/init.h"
 
-#include <stdio.h>
-
+#include "base/file.h"
 #include "base/text.h"
+#include "model/shipped_files.h"
 #include "project/adapt_model.h"
 #include "project/error_sources.h"
 #include "project/out_folder.h"
@@ -40,13 +40,11 @@ static bool fill_folder(const InitOptions *options, Transfer *transfer, Collecti
                    (!weights || transfer_write(transfer, cfg, options->seed, weights, err)) &&
                    lists_describe(c, out, weights);
     CheckOptions check = {data, cfg, options->skip_bad};
-    InitSources sources = {c, options, out};
+    InitSources sources = {c, options, transfer->model->cfg, out};
     warnings_reword(cite_sources, &sources);
     if (written && !check_detector(&check, pool, err)) cite_sources(err->message, &sources);
     warnings_reword(nullptr, nullptr);
-    // A run that ends with an error must leave no folder, which would stand in the way of the next.
-    if (fflush(stdout) != 0 || ferror(stdout)) fail(err, "the summary could not be printed");
-    return !failed(err);
+    return !failed(err) && pool_check_cancel(pool, err) && (!options->confirm || options->confirm(err));
 }
 
 static bool make_folder(const InitOptions *options, Transfer *transfer, Collection *c, OutFolder *out, Pool *pool)
@@ -57,18 +55,24 @@ static bool make_folder(const InitOptions *options, Transfer *transfer, Collecti
     return finished || fail(c->err, "nothing was kept in %s", text_show(options->out).text);
 }
 
-bool init_detector(const InitOptions *options, Pool *pool, Error *err)
+bool init_detector(const InitOptions *options, Error *err)
 {
-    Network model = {};
+    Model model = {};
     Collection c = {};
     OutFolder out;
     Transfer transfer;
-    bool ok = network_read(&model, options->cfg, false, err) && network_need_detector(&model, err) &&
+    const char *cfg = shipped_find_cfg(options->model ? options->model : DEFAULT_MODEL, &model.arena, err);
+    if (options->weights && !file_exists(options->weights))
+        fail_as(err, ERROR_NOT_FOUND, "-weights %s: there is no such file", text_show(options->weights).text);
+    Pool *pool = failed(err) ? nullptr : pool_open(options->threads, err);
+    if (pool) pool_set_cancel(pool, options->cancel);
+    bool ok = pool && model_read_cfg(&model, cfg, false, err) && network_need_detector(&model.net, err) &&
               out_folder_choose(&out, options->out, options->dataset, &model.arena, err) &&
-              transfer_begin(&transfer, &model, {nullptr, options->weights, options->coco_names}, err) &&
+              transfer_begin(&transfer, &model, options->weights, err) &&
               collection_read(&c, options->dataset, options->seed, options->skip_bad, err) &&
               make_folder(options, &transfer, &c, &out, pool);
+    if (pool) pool_close(pool);
     arena_free(&c.arena);
-    network_free(&model);
+    model_free(&model);
     return ok;
 }

@@ -1,17 +1,21 @@
 // From a data set in any known layout to a folder that is ready for training.
 #pragma once
 
-#include "base/thread_pool.h"
+#include "base/error.h"
+
+constexpr char DEFAULT_MODEL[] = "yolov7-tiny";
 
 struct InitOptions {
     const char *dataset, *out;
-    const char *cfg;
-    const char *weights;     // may be null
-    const char *coco_names;  // the file of names for weights that were published for COCO
-    int w, h;                // of the input; 0 to choose them
+    const char *model;    // a cfg, or the name of a shipped one; null for the default
+    const char *weights;  // may be null
+    int w, h;             // of the input; 0 to choose them
     uint64_t seed;
     bool skip_bad;
+    int threads;                 // 0 for one per core
+    const volatile int *cancel;  // may be null; see pool_set_cancel
+    bool (*confirm)(Error *);    // may be null; the caller's own last check, before the folder is kept
 };
 
 // `out` must be new or empty, and is so again after a failure; see out_folder.h.
-bool init_detector(const InitOptions *options, Pool *pool, Error *err);
+bool init_detector(const InitOptions *options, Error *err);

@@ -13,16 +13,17 @@
 // features are large, so its random weights must be small.
 constexpr float NEW_CLASS_BIAS = -4.6f, NEW_CLASS_GAIN = 0.01f;
 
-bool transfer_begin(Transfer *t, Network *model, NameSources sources, Error *err)
+bool transfer_begin(Transfer *t, Model *model, const char *weights, Error *err)
 {
-    *t = {model, {}, nullptr};
-    if (!sources.weights) return true;
-    if (!weights_load(model, sources.weights, WEIGHTS_SOME, err))
+    Network *net = &model->net;
+    if (weights && !weights_load(net, weights, WEIGHTS_SOME, err))
         return fail(err, "  the model is %s; with -weights, give the cfg that they were made for as -model",
-                    text_show(model->cfg).text);
-    if (model->layers_loaded == model->layer_count && !model->heads_loaded)
+                    text_show(net->cfg).text);
+    if (net->layers_loaded == net->layer_count && !net->heads_loaded)
         note("To keep the heads too, give the cfg that the weights were trained with as -model");
-    return !model->heads_loaded || model_names_read(model, sources, &model->arena, &t->names, err);
+    if (net->heads_loaded && !model_find_names(model, nullptr, weights, err)) return false;
+    *t = {net, model->names, nullptr};
+    return true;
 }
 
 static bool are_numbers(const char *const *names, int count)
@@ -47,7 +48,7 @@ static int find_class(const char *name, int own, const char *const *old, const i
 bool transfer_match(Transfer *t, const char *const *names, int count, Arena *arena, Error *err)
 {
     if (!t->model->heads_loaded) return true;
-    const char *const *old = t->names.names;
+    const char *const *old = t->names;
     int old_count = t->model->classes, kept = 0;
     const int *order = argsort(
         old_count, [=](int a, int b) { return strcasecmp(old[a], old[b]) < 0; }, arena, err);

@@ -1,18 +1,18 @@
 // Carries a model's trained weights over to the network that `init` makes of it.
 #pragma once
 
-#include "data/model_names.h"
+#include "model/model.h"
 
 struct Transfer {
     const Network *model;  // with its weights, if there are any
-    ModelNames names;      // of its classes, if the weights hold its heads
+    const char **names;    // of its classes, if the weights hold its heads
 
     // For each new class the model's, or -1. Null if the heads start anew.
     const int *classes;
 };
 
-// Loads the weights into the model. `sources.weights` may be null.
-bool transfer_begin(Transfer *t, Network *model, NameSources sources, Error *err);
+// Loads the weights into the model. `weights` may be null.
+bool transfer_begin(Transfer *t, Model *model, const char *weights, Error *err);
 
 // Matches the classes by name, or by number if either side has no names and both have as many. The heads are kept if
 // any class is.

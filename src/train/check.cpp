@@ -1,7 +1,5 @@
 #include "train/check.h"
 
-#include <stdio.h>
-
 #include "train/data_leaks.h"
 #include "train/dataset_summary.h"
 #include "train/resume.h"
@@ -33,21 +31,21 @@ static void print_memory(const Network *net, const CheckOptions *options, Error 
 {
     Autobatch autobatch;
     if (!check_memory(net, options->device, options->precision, options->map, &autobatch, err)) return;
-    printf("\nMemory: %d images at once in %s take %zu MiB on the %s\n", autobatch.spec.images,
-           type_name(autobatch.spec.type), executor_bytes(&autobatch.sizes) / MIB + 1, options->device->name);
+    log_result("\nMemory: %d images at once in %s take %zu MiB on the %s", autobatch.spec.images,
+               type_name(autobatch.spec.type), executor_bytes(&autobatch.sizes) / MIB + 1, options->device->name);
 }
 
 static void check_images(Inputs *in, bool skip_bad, Pool *pool, Error *err)
 {
-    inputs_decode(&in->net, &in->train, skip_bad, pool, err);
-    inputs_decode(&in->net, &in->valid, skip_bad, pool, err);
+    inputs_decode(&in->model.net, &in->train, skip_bad, pool, err);
+    inputs_decode(&in->model.net, &in->valid, skip_bad, pool, err);
     if (in->train.count == 0) return;
     Leaks leaks;
     leaks_check(in, skip_bad, pool, &leaks, err);
     summary_print(in, err);
     if (in->valid.count > 0)
-        printf("Images in both train and valid: %d%s\n", leaks.count,
-               leaks.intended ? ", so mAP is a score on training images" : "");
+        log_result("Images in both train and valid: %d%s", leaks.count,
+                   leaks.intended ? ", so mAP is a score on training images" : "");
 }
 
 bool check_detector(const CheckOptions *options, Pool *pool, Error *err)
@@ -55,13 +53,13 @@ bool check_detector(const CheckOptions *options, Pool *pool, Error *err)
     Inputs in = {};
     InputOptions files = {options->data, options->cfg, VALID_IF_NAMED, options->skip_bad, false};
     inputs_read(&in, &files, pool, err);
-    if (in.has_net) {
-        bool sizes_suit = check_sizes(&in.net, &in.arena, err);
+    if (in.model.has_net) {
+        bool sizes_suit = check_sizes(&in.model.net, &in.arena, err);
         resume_check(&in, err);
         check_images(&in, options->skip_bad, pool, err);
-        if (sizes_suit && options->device) print_memory(&in.net, options, err);
+        if (sizes_suit && options->device) print_memory(&in.model.net, options, err);
     }
-    if (!failed(err)) printf("\nNo faults: training can start.\n");
+    if (!failed(err)) log_result("\nNo faults: training can start.");
     inputs_free(&in);
     return !failed(err);
 }

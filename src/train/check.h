@@ -13,7 +13,7 @@ struct CheckOptions {
     bool map = false;
 };
 
-// The summary goes to stdout. After errors it covers the images that had none.
+// The summary goes through log_result. After errors it covers the images that had none.
 bool check_detector(const CheckOptions *options, Pool *pool, Error *err);
 
 // Plans the memory by the same steps as training, so that the two cannot disagree, but takes none.

@@ -33,19 +33,19 @@ static void print_list(const char *key, const Dataset *dataset)
         background += dataset->samples[i].gt_count == 0;
     }
     if (dataset->count > 0)
-        printf("%s: %d images, %lld boxes, %lld images without a box (%s)\n", key, dataset->count, boxes, background,
-               text_show(dataset->list).text);
+        log_result("%s: %d images, %lld boxes, %lld images without a box (%s)", key, dataset->count, boxes, background,
+                   text_show(dataset->list).text);
 }
 
 static void print_classes(Inputs *in, Error *err)
 {
-    const Count *train = count_classes(&in->train, in->net.classes, &in->arena, err),
-                *valid = count_classes(&in->valid, in->net.classes, &in->arena, err);
+    const Count *train = count_classes(&in->train, in->model.net.classes, &in->arena, err),
+                *valid = count_classes(&in->valid, in->model.net.classes, &in->arena, err);
     if (!train || !valid) return;
-    printf("\n%6s %13s %9s %13s %9s  %s\n", "class", "train boxes", "images", "valid boxes", "images", "name");
-    for (int c = 0; c < in->net.classes; c++)
-        printf("%6d %13lld %9lld %13lld %9lld  %s\n", c, train[c].boxes, train[c].images, valid[c].boxes,
-               valid[c].images, in->names ? text_show(in->names[c]).text : "");
+    log_result("\n%6s %13s %9s %13s %9s  %s", "class", "train boxes", "images", "valid boxes", "images", "name");
+    for (int c = 0; c < in->model.net.classes; c++)
+        log_result("%6d %13lld %9lld %13lld %9lld  %s", c, train[c].boxes, train[c].images, valid[c].boxes,
+                   valid[c].images, in->model.names ? text_show(in->model.names[c]).text : "");
 }
 
 template <typename Visit>
@@ -88,17 +88,18 @@ static void print_anchors(const Network *net, const Dataset *dataset)
         sums[a] = {sums[a].boxes + 1, sums[a].w + box.w, sums[a].h + box.h,
                    sums[a].iou + box_iou({0, 0, y.anchors[a].w, y.anchors[a].h}, box)};
     });
-    printf("\nTraining boxes by their best anchor, in pixels of the %d x %d input:\n", net->settings.width,
-           net->settings.height);
-    printf("%6s %13s %9s %13s %9s  %s\n", "anchor", "size", "boxes", "mean size", "mean IoU", "trained by layer");
+    log_result("\nTraining boxes by their best anchor, in pixels of the %d x %d input:", net->settings.width,
+               net->settings.height);
+    log_result("%6s %13s %9s %13s %9s  %s", "anchor", "size", "boxes", "mean size", "mean IoU", "trained by layer");
     for (int a = 0; a < y.anchor_count; a++) {
         double boxes = (double)std::max(sums[a].boxes, 1LL);
-        printf("%6d %6.0f x %4.0f %9lld %6.0f x %4.0f %9.2f ", a, y.anchors[a].w, y.anchors[a].h, sums[a].boxes,
-               sums[a].w / boxes, sums[a].h / boxes, sums[a].iou / boxes);
-        int heads = 0;
-        for (const Layer *l = net->layers; l < net->layers + net->layer_count; l++)
-            if (trains_anchor(l, a)) printf("%s %d", heads++ ? "," : "", l->index);
-        puts(heads ? "" : " none");
+        char layers[256] = " none";
+        size_t used = 0;
+        for (const Layer *l = net->layers; l < net->layers + net->layer_count && used < sizeof layers; l++)
+            if (trains_anchor(l, a))
+                used += snprintf(layers + used, sizeof layers - used, "%s %s", used ? "," : "", l->name);
+        log_result("%6d %6.0f x %4.0f %9lld %6.0f x %4.0f %9.2f %s", a, y.anchors[a].w, y.anchors[a].h, sums[a].boxes,
+                   sums[a].w / boxes, sums[a].h / boxes, sums[a].iou / boxes, layers);
     }
 }
 
@@ -113,9 +114,10 @@ static void print_small_boxes(const Network *net, const Dataset *dataset)
         small += min_float(box.w, box.h) < max_float(half_cell, 1);
         dropped += min_float(box.w, box.h) < 1;
     });
-    printf("\nBoxes too small for this input size: %lld have a side under %g pixels, half the finest cell; training "
-           "drops the %lld under 1 pixel\n",
-           small, half_cell, dropped);
+    log_result(
+        "\nBoxes too small for this input size: %lld have a side under %g pixels, half the finest cell; training "
+        "drops the %lld under 1 pixel",
+        small, half_cell, dropped);
 }
 
 void summary_print(Inputs *in, Error *err)
@@ -123,6 +125,6 @@ void summary_print(Inputs *in, Error *err)
     print_list("train", &in->train);
     print_list("valid", &in->valid);
     print_classes(in, err);
-    print_anchors(&in->net, &in->train);
-    print_small_boxes(&in->net, &in->train);
+    print_anchors(&in->model.net, &in->train);
+    print_small_boxes(&in->model.net, &in->train);
 }

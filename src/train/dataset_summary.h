@@ -3,5 +3,5 @@
 
 #include "train/inputs.h"
 
-// On stdout: images, boxes per class, box sizes against the last head's anchors, and boxes that are too small.
+// Through log_result: images, boxes per class, box sizes against the last head's anchors, and boxes that are too small.
 void summary_print(Inputs *inputs, Error *err);

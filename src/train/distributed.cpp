@@ -36,10 +36,10 @@ static bool same_inputs(const TrainOptions *options, const Inputs *in, const Res
     Type type = TYPE_F32;
     precision_type(options->precision, hardware, true, &type, err);
     if (hardware.backend == BACKEND_GPU) nccl_present(err);
-    if (in->has_net) check_batch(&in->net, ranks_count(ranks), err);
+    if (in->model.has_net) check_batch(&in->model.net, ranks_count(ranks), err);
     FileChecksum build = {}, cfg = {};
     checksum_file("/proc/self/exe", &build, err);
-    if (in->has_net) checksum_file(options->cfg, &cfg, err);
+    if (in->model.has_net) checksum_file(options->cfg, &cfg, err);
     if (!ranks_gather_errors(ranks, err)) return false;
 
     const RankValue terms[] = {
@@ -52,10 +52,10 @@ static bool same_inputs(const TrainOptions *options, const Inputs *in, const Res
         {"the validation images or their labels", list_checksum(&in->valid)},
     };
     // Weights that are drawn at random differ whenever the cfg does.
-    const RankValue weights = {"the weights or their state", resume_checksum(&in->net, resume)};
+    const RankValue weights = {"the weights or their state", resume_checksum(&in->model.net, resume)};
     if (!ranks_check_equal(ranks, terms, COUNT_OF(terms), err) || !ranks_check_equal(ranks, &weights, 1, err))
         return false;
-    int batch = settings_batch(&in->net.settings);
+    int batch = settings_batch(&in->model.net.settings);
     note("%d ranks share batch=%d, with %d images each; unlike in Darknet, more GPUs do not multiply the batch",
          ranks_count(ranks), batch, batch / ranks_count(ranks));
     return true;

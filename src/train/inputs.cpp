@@ -2,69 +2,58 @@
 
 #include <algorithm>
 #include <atomic>
-#include <initializer_list>
 
 #include "base/text.h"
 #include "data/anchor_coverage.h"
-#include "data/classifier_labels.h"
 #include "data/error_summary.h"
 #include "image/image.h"
 #include "train/backup_folder.h"
 
 static void read_valid(Inputs *in, ValidUse use, DatasetRules rules, Pool *pool, Error *err)
 {
-    const DataFile *data = &in->data;
+    const DataFile *data = &in->model.data;
     if (use == VALID_UNUSED || (use == VALID_IF_NAMED && !data->valid.value)) return;
     if (!data->valid.value)
         fail(err,
              "%s has no `valid` list, and %s would choose the best weights on the training images; add a line such as "
              "`valid = valid.txt` for images that are not trained on, or train without scoring",
-             text_show(data->path).text, in->labels ? "-topk" : "-map");
-    else if (dataset_read(data, "valid", data->valid, &rules, pool, &in->arena, &in->valid, err) && !in->labels)
+             text_show(data->path).text, in->model.labels ? "-topk" : "-map");
+    else if (dataset_read(data, "valid", data->valid, &rules, pool, &in->arena, &in->valid, err) && !in->model.labels)
         dataset_read_difficult(data, &in->valid, &rules, pool, &in->arena, &in->difficult, err);
 }
 
 // Each reader gets an Error of its own, because some take an earlier error for theirs.
 static void read_lists(Inputs *in, const InputOptions *options, Pool *pool, Error *err)
 {
-    Error names = {}, train = {}, valid = {};
-    ClassCount classes = {in->net.classes, in->net.cfg, in->net.classes_line};
-    if (options->classifier && !classes_read(&in->data, classes, &in->arena, &in->labels, &in->names, &names)) {
-        in->lists_invalid = true;  // without labels no list can be read
-        fail_with(err, &names);
-        return;
-    }
-    if (!options->classifier && !names_read(&in->data, classes, &in->arena, &in->names, &names)) in->names = nullptr;
-    DatasetRules rules = {};
-    rules.classes = classes;
-    rules.names = in->names;
-    rules.labels = in->labels;
-    rules.labelled = true;
-    rules.skip_bad = options->skip_bad;
-    in->lists_invalid = !dataset_read(&in->data, "train", in->data.train, &rules, pool, &in->arena, &in->train, &train);
-    raise_max_gt_boxes(&in->net, &in->train);
-    if (!in->lists_invalid) check_anchor_coverage(&in->net, &in->train, options->skip_bad ? nullptr : &train);
+    Model *model = &in->model;
+    in->lists_invalid = options->classifier && !model->labels;  // without labels no list can be read
+    if (in->lists_invalid) return;
+    Error train = {}, valid = {};
+    DatasetRules rules = model_dataset_rules(model, true, options->skip_bad);
+    in->lists_invalid =
+        !dataset_read(&model->data, "train", model->data.train, &rules, pool, &in->arena, &in->train, &train);
+    raise_max_gt_boxes(&model->net, &in->train);
+    if (!in->lists_invalid) check_anchor_coverage(&model->net, &in->train, options->skip_bad ? nullptr : &train);
     read_valid(in, options->valid, rules, pool, &valid);
     in->lists_invalid |= failed(&valid);
-    for (const Error *part : {&names, &train, &valid}) fail_with(err, part);
+    fail_with(err, &train);
+    fail_with(err, &valid);
 }
 
 bool inputs_read(Inputs *in, const InputOptions *options, Pool *pool, Error *err)
 {
-    Error data = {};
-    in->has_net =
-        network_read(&in->net, options->cfg, true, err) && network_need_task(&in->net, options->classifier, err);
-    if (datafile_read(options->data, &in->arena, &in->data, &data)) {
-        if (in->has_net) read_lists(in, options, pool, err);
-        if (options->saves) backup_check(&in->data, &data);
-    }
-    fail_with(err, &data);
+    Error backup = {};
+    ModelRequest request = {options->data, options->cfg, nullptr, nullptr, options->classifier, true};
+    model_read(&in->model, &request, err);
+    if (in->model.has_data && in->model.has_net) read_lists(in, options, pool, err);
+    if (in->model.has_data && options->saves) backup_check(&in->model.data, &backup);
+    fail_with(err, &backup);
     return !failed(err);
 }
 
 void inputs_free(Inputs *in)
 {
-    network_free(&in->net);
+    model_free(&in->model);
     arena_free(&in->arena);
 }
 

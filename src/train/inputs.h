@@ -1,17 +1,13 @@
 // The user's files for training, read and checked: what `train` and `check` have in common.
 #pragma once
 
-#include "data/dataset.h"
 #include "dist/ranks.h"
-#include "net/network.h"
+#include "model/model.h"
 
 // Start from `Inputs inputs = {};`. After an error the data sets hold the images that had none.
 struct Inputs {
     Arena arena;
-    Network net;
-    bool has_net;
-    DataFile data;
-    const char **names, **labels;  // only a classifier has labels
+    Model model;
     Dataset train, valid, difficult;
     bool lists_invalid;
 };

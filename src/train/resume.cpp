@@ -25,9 +25,9 @@ static bool same_batch(const Fingerprint &a, const Fingerprint &b)
 static bool read_state(Resume *s, const char *weights, Inputs *in, Error *err)
 {
     if (!checkpoint_files_read_state(weights, &in->arena, &s->stored, &s->path, err)) return false;
-    if (!s->path || s->stored.value_count == params_value_count(&in->net.layout)) return true;
+    if (!s->path || s->stored.value_count == params_value_count(&in->model.net.layout)) return true;
     warn("%s is not used: it belongs to a network of %zu values, and %s has %zu", s->path, s->stored.value_count,
-         in->net.cfg, params_value_count(&in->net.layout));
+         in->model.net.cfg, params_value_count(&in->model.net.layout));
     s->path = nullptr;
     return true;
 }
@@ -41,10 +41,10 @@ static bool keeps_momentum(const Resume *s, const Network *net)
 // Those of the .data file only ever start a run, so what they have seen does not count.
 static bool read_first_weights(Inputs *in, Error *err)
 {
-    const DataEntry &weights = in->data.weights;
-    if (!datafile_require(&in->data, "weights", weights, err)) return false;
-    bool ok = weights_load(&in->net, weights.value, WEIGHTS_SOME, err);
-    in->net.seen = 0;
+    const DataEntry &weights = in->model.data.weights;
+    if (!datafile_require(&in->model.data, "weights", weights, err)) return false;
+    bool ok = weights_load(&in->model.net, weights.value, WEIGHTS_SOME, err);
+    in->model.net.seen = 0;
     return ok;
 }
 
@@ -80,19 +80,20 @@ static bool check_frozen_layers(const Network *net, bool weights_known, Error *e
 bool resume_check(Inputs *in, Error *err)
 {
     Error cause = {};
-    if (in->data.weights.value && !(network_init_params(&in->net, 0, &cause) && read_first_weights(in, &cause)))
+    if (in->model.data.weights.value &&
+        !(network_init_params(&in->model.net, 0, &cause) && read_first_weights(in, &cause)))
         return fail_with(err, &cause);
-    return check_frozen_layers(&in->net, in->data.weights.value != nullptr, err);
+    return check_frozen_layers(&in->model.net, in->model.data.weights.value != nullptr, err);
 }
 
 bool resume_read(Resume *s, const TrainOptions *options, Inputs *in, Error *err)
 {
-    Network *net = &in->net;
+    Network *net = &in->model.net;
     uint64_t seed = options->seed;
     if (!network_init_params(net, seed, err)) return false;
     if (options->weights && !weights_load(net, options->weights, WEIGHTS_SOME, err)) return false;
-    if (!options->weights && in->data.weights.value) {
-        note("Starting from %s", in->data.weights.value);
+    if (!options->weights && in->model.data.weights.value) {
+        note("Starting from %s", in->model.data.weights.value);
         if (!read_first_weights(in, err)) return false;
     }
     if (options->weights && !options->clear && !read_state(s, options->weights, in, err)) return false;
@@ -130,17 +131,17 @@ static void announce(const Resume *s, const TrainOptions *options, const Inputs 
         return;
     }
     note("Resuming after iteration %d, with %s", done, s->path);
-    if (!keeps_momentum(s, &in->net)) note("It was saved by another optimiser, so momentum restarts from 0");
+    if (!keeps_momentum(s, &in->model.net)) note("It was saved by another optimiser, so momentum restarts from 0");
     KeyChecksums keys = s->state.keys, keys_then = s->stored.version > 1 ? s->stored.keys : keys;
     const struct {
         bool changed;
         const char *what, *where;
     } parts[] = {
-        {then.schedule != now.schedule, "the schedule or the rules of the update", in->net.cfg},
-        {keys_then.heads != keys.heads, "the loss, or another key of a head,", in->net.cfg},
-        {keys_then.layers != keys.layers, "a layer", in->net.cfg},
-        {!same_batch(then, now), "batch or subdivisions", in->net.cfg},
-        {then.augmentation != now.augmentation, "the input size or the augmentation", in->net.cfg},
+        {then.schedule != now.schedule, "the schedule or the rules of the update", in->model.net.cfg},
+        {keys_then.heads != keys.heads, "the loss, or another key of a head,", in->model.net.cfg},
+        {keys_then.layers != keys.layers, "a layer", in->model.net.cfg},
+        {!same_batch(then, now), "batch or subdivisions", in->model.net.cfg},
+        {then.augmentation != now.augmentation, "the input size or the augmentation", in->model.net.cfg},
         {then.list != now.list, "the list of images, or a label,", in->train.list},
         {s->stored.progress.seed != s->state.progress.seed, "the seed", "-seed"},
     };
@@ -225,12 +226,13 @@ bool resume_open_trainer(Resume *s, const TrainOptions *options, Inputs *in, Dev
     announce(s, options, in);
     Progress *progress = &s->state.progress;
     Size *sizes;
-    int count = schedule_sizes(&in->net.settings, progress->seed, progress->iteration + 1, &in->arena, &sizes, err);
+    int count =
+        schedule_sizes(&in->model.net.settings, progress->seed, progress->iteration + 1, &in->arena, &sizes, err);
     TrainerOptions wish = {options->precision,  progress->seed, sizes, count, 0, reserve, false,
                            s->state.adam_since, options->ranks};
     bool adopted = s->path && ask_for_plan(s, device, &wish, err);
     ranks_broadcast(options->ranks, 0, &wish.precision, sizeof wish.precision);  // their GPUs may differ
-    if (failed(err) || !trainer_open(t, &in->net, device, &wish, err)) return false;
+    if (failed(err) || !trainer_open(t, &in->model.net, device, &wish, err)) return false;
     const char *tuning = device->tuning(device, &in->arena, err);
     if (!tuning) return false;
     s->state.plan = plan_record(t, tuning);

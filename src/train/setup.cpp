@@ -26,8 +26,8 @@ static bool read_inputs(Training *t, Error *err)
         leaks_check(&t->in, o->skip_bad, t->device->pool, &t->leaks, err);
     if (t->in.lists_invalid)  // otherwise the image caches will decode them
         for (const Dataset *dataset : {&t->in.train, &t->in.valid})
-            inputs_decode(&t->in.net, dataset, o->skip_bad, t->device->pool, err);
-    if (t->in.has_net && !resume_read(&t->start, o, &t->in, &weights)) fail_with(err, &weights);
+            inputs_decode(&t->in.model.net, dataset, o->skip_bad, t->device->pool, err);
+    if (t->in.model.has_net && !resume_read(&t->start, o, &t->in, &weights)) fail_with(err, &weights);
     return distributed_check_inputs(t, err);
 }
 
@@ -46,7 +46,7 @@ static ImageCacheOptions image_cache_budgets(const Training *t, double share_of_
 
 static bool open_images(Training *t, Error *err)
 {
-    const Settings *settings = &t->in.net.settings;
+    const Settings *settings = &t->in.model.net.settings;
     const MicroBatchSpec *spec = &t->trainer.spec;
     double valid_share = t->options.map ? 0.125 : 0;
     if (t->options.map && !validation_open(&t->validation, &t->in, &t->options, &t->trainer.executor,
@@ -77,18 +77,18 @@ static bool open_checkpoints(Training *t, Error *err)
 {
     Inputs *in = &t->in;
     Backup *backup = t->is_main ? &t->backup : nullptr;
-    if (backup && !backup_open(backup, &in->data, in->net.cfg, &in->arena, err)) return false;
-    return checkpoints_open(&t->checkpoints, &in->net, &in->data, backup, t->device, &t->result.resume, &in->arena,
-                            err);
+    if (backup && !backup_open(backup, &in->model.data, in->model.net.cfg, &in->arena, err)) return false;
+    return checkpoints_open(&t->checkpoints, &in->model.net, &in->model.data, backup, t->device, &t->result.resume,
+                            &in->arena, err);
 }
 
 static bool open_run(Training *t, Error *err)
 {
     Inputs *in = &t->in;
-    network_print(&in->net);
+    network_print(&in->model.net);
     if (!t->options.benchmark_layers && !open_checkpoints(t, err)) return false;
     if (!allreduce_connect(t->options.ranks, t->device, err)) return false;
-    size_t reserve = t->options.map ? validation_reserve(&in->net) : 0;
+    size_t reserve = t->options.map ? validation_reserve(&in->model.net) : 0;
     if (!resume_open_trainer(&t->start, &t->options, in, t->device, reserve, &t->trainer, err)) return false;
     t->state = t->start.state;
     if (open_images(t, err)) t->state.tuning = t->device->tuning(t->device, &in->arena, err);
@@ -97,12 +97,12 @@ static bool open_run(Training *t, Error *err)
 
 static bool open_report(Training *t, Error *err)
 {
-    const Network *net = &t->in.net;
+    const Network *net = &t->in.model.net;
     const char *score_name =
         net->classifies ? "Top-1 accuracy" : arena_printf(&t->in.arena, err, "mAP@%.2f", t->options.iou_thresh);
     RunFacts facts = {net->cfg,
                       t->options.data,
-                      t->in.names,
+                      t->in.model.names,
                       {score_name, t->leaks.intended},
                       net->classifies,
                       t->in.train.count,
@@ -117,7 +117,7 @@ static bool open_report(Training *t, Error *err)
 static bool begin(Training *t, Error *err)
 {
     const char *weights = t->options.weights;
-    int max_batches = t->in.net.settings.schedule.max_batches;
+    int max_batches = t->in.model.net.settings.schedule.max_batches;
     Progress *progress = &t->state.progress;
     char best[PATH_MAX] = "";
     if (t->is_main) {
@@ -133,13 +133,13 @@ static bool begin(Training *t, Error *err)
         t->checkpoints.newest_iteration = t->result.resume.iteration = progress->iteration;
         snprintf(t->result.resume.weights, PATH_MAX, "%s", weights);
     }
-    t->step.net = &t->in.net;
-    t->step.names = t->in.names;
+    t->step.net = &t->in.model.net;
+    t->step.names = t->in.model.names;
     t->step.max_iterations = max_batches;
     t->step.score = NAN;
     t->step.map_options = &t->validation.options;
-    t->step.map = t->in.net.classifies ? nullptr : &t->validation.map;
-    t->step.accuracy = t->in.net.classifies ? &t->validation.accuracy : nullptr;
+    t->step.map = t->in.model.net.classifies ? nullptr : &t->validation.map;
+    t->step.accuracy = t->in.model.net.classifies ? &t->validation.accuracy : nullptr;
     t->begun = !t->is_main || open_report(t, err);
     t->last_time = seconds_now();
     return t->begun;

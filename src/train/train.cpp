@@ -27,7 +27,7 @@ static int iterations_submitted(const Training *t)
 // An image that cannot be read ends the run, but what has been trained is good.
 static bool submit_micro_batch(Training *t, int iteration, Error *err)
 {
-    const Settings *settings = &t->in.net.settings;
+    const Settings *settings = &t->in.model.net.settings;
     const Progress *first = &t->start.state.progress;
     uint64_t seen = first->seen + (uint64_t)(iteration - 1 - first->iteration) * settings_batch(settings);
     Size size = schedule_size(settings, first->seed, iteration);
@@ -39,7 +39,7 @@ static bool submit_micro_batch(Training *t, int iteration, Error *err)
         return true;
     }
     t->load_seconds += seconds_now() - start;
-    if (t->options.show_images && t->is_main) show_samples(&t->trainer, size, t->in.names, &t->shown_samples);
+    if (t->options.show_images && t->is_main) show_samples(&t->trainer, size, t->in.model.names, &t->shown_samples);
     return trainer_submit(&t->trainer, iteration, seen, size, err) && loader_release(t->loader, err);
 }
 
@@ -47,7 +47,7 @@ static bool submit_micro_batch(Training *t, int iteration, Error *err)
 static void plan_pause(Training *t, int iteration)
 {
     bool trained = iteration > t->start.state.progress.iteration;  // or else a resumed run may owe a score
-    if (iteration == t->in.net.settings.schedule.max_batches) {
+    if (iteration == t->in.model.net.settings.schedule.max_batches) {
         t->result.end = TRAIN_COMPLETE;
     } else if (trained && distributed_out_of_time(t)) {
         t->result.end = TRAIN_TIME_LIMIT;
@@ -76,7 +76,7 @@ static bool fill_queue(Training *t, Error *err)
 
 static bool record_iteration(Training *t, const Outcome *o, Error *err)
 {
-    const Settings *settings = &t->in.net.settings;
+    const Settings *settings = &t->in.model.net.settings;
     Progress *progress = &t->state.progress;
     progress->iteration = o->iteration;
     progress->seen += settings_batch(settings);
@@ -216,8 +216,9 @@ static void training_free(Training *t, bool ok, const Error *err)
 
 static bool benchmark_layers(Training *t, Error *err)
 {
-    if (!submit_micro_batch(t, t->in.net.settings.schedule.max_batches, err)) return false;
-    return t->result.end ? fail_with(err, &t->load_error) : profile_print(&t->in.net, t->device, t->trainer.plans, err);
+    if (!submit_micro_batch(t, t->in.model.net.settings.schedule.max_batches, err)) return false;
+    return t->result.end ? fail_with(err, &t->load_error)
+                         : profile_print(&t->in.model.net, t->device, t->trainer.plans, err);
 }
 
 Training *train_open(const TrainOptions *options, Device *device, Error *err)

@@ -23,7 +23,7 @@ static bool take_shard(Validation *v, Error *err)
     Inputs *in = v->inputs;
     arena_free(&v->shard_arena);
     v->shard = {};
-    return (!v->skip_bad || inputs_drop_damaged(&in->net, &in->valid, v->ranks, v->device->pool, err)) &&
+    return (!v->skip_bad || inputs_drop_damaged(&in->model.net, &in->valid, v->ranks, v->device->pool, err)) &&
            eval_take_shard(&in->valid, v->ranks, &v->shard_arena, &v->shard, err);
 }
 
@@ -36,7 +36,7 @@ static bool open_image_cache(Validation *v, Error *err)
 bool validation_open(Validation *v, Inputs *inputs, const TrainOptions *options, const Executor *trainer,
                      ImageCacheOptions budgets, Error *err)
 {
-    const Network *net = &inputs->net;
+    const Network *net = &inputs->model.net;
     const Settings *settings = &net->settings;
     int epochs = options->map_epochs ? options->map_epochs : DEFAULT_EPOCHS, batch = settings_batch(settings);
     v->inputs = inputs;
@@ -78,13 +78,13 @@ void validation_close(Validation *v)
 
 static const char *measure_name(const Validation *v)
 {
-    return v->inputs->net.classifies ? "top-1 accuracy" : "mAP";
+    return v->inputs->model.net.classifies ? "top-1 accuracy" : "mAP";
 }
 
 static bool measure_accuracy(Validation *v, double *value, Error *err)
 {
     const Inputs *in = v->inputs;
-    int top = min_int(in->data.top ? in->data.top : DEFAULT_TOP, in->net.classes);
+    int top = min_int(in->model.data.top ? in->model.data.top : DEFAULT_TOP, in->model.net.classes);
     v->accuracy = {top, 0, 0, 0};
     if (v->image_cache) evaluate_accuracy(v->detector, v->image_cache, &v->shard, top, &v->accuracy, err);
     if (!ranks_gather_errors(v->ranks, err)) return false;
@@ -100,8 +100,8 @@ static bool measure_map(Validation *v, double *value, Error *err)
     arena_free(&analysis->arena);
     *analysis = {};
     MapAccumulator accumulator = {};
-    if (analysis_begin(analysis, &in->valid, in->net.classes, &v->options, err) &&
-        map_begin(&accumulator, in->net.classes, &v->options, &analysis->arena, err) && v->image_cache)
+    if (analysis_begin(analysis, &in->valid, in->model.net.classes, &v->options, err) &&
+        map_begin(&accumulator, in->model.net.classes, &v->options, &analysis->arena, err) && v->image_cache)
         evaluate_into(v->detector, v->image_cache, &v->shard, &accumulator, analysis, err);
     bool ok = ranks_gather_errors(v->ranks, err) &&
               eval_reduce_map(v->ranks, &in->valid, &accumulator, analysis, err) &&
@@ -116,7 +116,7 @@ static bool score(Validation *v, const float *params, double *value, Error *err)
 {
     bool shared = !v->failed || take_shard(v, err);
     if (shared && open_image_cache(v, err)) detector_set_params(v->detector, params, err);
-    bool classifies = v->inputs->net.classifies;
+    bool classifies = v->inputs->model.net.classifies;
     v->failed = !ranks_gather_errors(v->ranks, err) ||
                 !(classifies ? measure_accuracy(v, value, err) : measure_map(v, value, err));
     if (!v->failed) return true;
@@ -135,7 +135,7 @@ bool validation_recall(Validation *v, const char *best_weights, Progress *progre
         progress->best_map = 0;
         return true;
     }
-    Network *net = &v->inputs->net;
+    Network *net = &v->inputs->model.net;
     if (leads) weights_load(net, best_weights, WEIGHTS_ALL, err);
     ranks_broadcast(v->ranks, 0, net->params, net->layout.size * sizeof(float));
     ranks_broadcast(v->ranks, 0, &net->seen, sizeof net->seen);
@@ -151,7 +151,7 @@ bool validation_recall(Validation *v, const char *best_weights, Progress *progre
 bool validation_due(const Validation *v, int iteration, int scored_at, bool over)
 {
     if (!v->detector || iteration == scored_at) return false;
-    const Schedule *schedule = &v->inputs->net.settings.schedule;
+    const Schedule *schedule = &v->inputs->model.net.settings.schedule;
     return over || (iteration - scored_at >= v->every && iteration >= schedule->warmup_iterations &&
                     allreduce_min(v->ranks, seconds_now() >= v->not_before));
 }

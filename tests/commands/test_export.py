@@ -250,4 +250,4 @@ def test_layers_without_an_onnx_form_are_refused_by_name(darknet, tmp_path, laye
 
 def test_a_classifier_is_refused(darknet):
     done = darknet("export", ROOT / "cfg/demo-classifier.cfg", "net.weights", "model.onnx", status=1)
-    assert "is a classifier, and only detectors can be exported" in done.stderr
+    assert "is a classifier" in done.stderr and "only detectors can be exported" in done.stderr

@@ -399,7 +399,7 @@ def test_a_drawn_split_follows_the_seed(init, tmp_path):
         ([], {"out": "set/new"}, "lies within the data set"),
         ([], {"out": "."}, "is not an empty folder"),
         ([], {"dataset": "absent"}, "there is no such folder or file"),
-        ([], {"model": "absent"}, "-model absent: there is no such file"),
+        ([], {"model": "absent"}, "absent: there is no such file"),
         (["-size", "48"], {"model": ROOT / "cfg/yolov3-tiny.cfg"}, "multiples of 32, such as 32x32 or 64x64"),
         (["-size", "96x80"], {"model": ROOT / "cfg/yolov3-tiny.cfg"}, "such as 96x64 or 96x96"),
         (["-weights", ROOT / "tests/golden/cli/net.weights"], {}, "the model is small.cfg; with -weights, give"),

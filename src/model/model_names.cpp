@@ -1,5 +1,3 @@
-#include "data/model_names.h"
-
 #include <dirent.h>
 #include <string.h>
 
@@ -7,8 +5,9 @@
 
 #include "base/file.h"
 #include "base/text.h"
-#include "data/datafile.h"
 #include "data/names_file.h"
+#include "model/model.h"
+#include "model/shipped_files.h"
 
 // Training never gives weights such a name: it adds _final, _best, _last or a number to the cfg's.
 static bool is_published_for_coco(const Network *net, const char *weights)
@@ -57,36 +56,30 @@ static const char *only_names_file(const char *cfg, Arena *arena, Error *err)
 }
 
 // Such a file may as well have nothing to do with the model, so its errors are not the model's.
-static bool take_only_names_file(const Network *net, Arena *arena, ModelNames *found)
+static const char *take_only_names_file(Model *model)
 {
     Error ignored = {};
     NameList list;
-    const char *path = only_names_file(net->cfg, arena, &ignored);
-    if (!path || !names_file_read(path, arena, &list, &ignored) || list.count != net->classes) return false;
-    *found = {path, list.names};
-    return true;
+    const char *path = only_names_file(model->net.cfg, &model->arena, &ignored);
+    if (!path || !names_file_read(path, &model->arena, &list, &ignored) || list.count != model->net.classes)
+        return nullptr;
+    model->names = list.names;
+    return path;
 }
 
-bool model_names_read(const Network *net, NameSources sources, Arena *arena, ModelNames *found, Error *err)
+bool model_find_names(Model *model, const char *given, const char *weights, Error *err)
 {
-    *found = {};
-    const char *beside = arena_printf(arena, err, "%.*s.names", (int)(path_extension(net->cfg) - net->cfg), net->cfg);
-    if (!beside) return false;
-    if (sources.given && !file_exists(sources.given))
-        return fail(err, "-names %s: there is no such file", text_show(sources.given).text);
-    if (sources.given)
-        found->file = sources.given;
-    else if (file_exists(beside))
-        found->file = beside;
-    else if (is_published_for_coco(net, sources.weights) && file_exists(sources.coco))
-        found->file = sources.coco;
-    else if (!take_only_names_file(net, arena, found))
-        note("There is no %s, so the model's classes are known only by their numbers", text_show(beside).text);
-    if (found->file && found->file != sources.given)
-        note("The model's class names are those of %s", text_show(found->file).text);
-    if (found->names) return true;
-    DataFile data = {};
-    data.path = net->cfg;
-    data.names.value = found->file;
-    return names_read(&data, {net->classes, net->cfg, net->classes_line}, arena, &found->names, err);
+    const char *cfg = model->net.cfg, *coco = shipped_path("data/coco.names", &model->arena, err), *file = given;
+    const char *beside = arena_printf(&model->arena, err, "%.*s.names", (int)(path_extension(cfg) - cfg), cfg);
+    if (!coco || !beside) return false;
+    if (given && !file_exists(given))
+        return fail_as(err, ERROR_NOT_FOUND, "-names %s: there is no such file", text_show(given).text);
+    if (!file && file_exists(beside)) file = beside;
+    if (!file && is_published_for_coco(&model->net, weights) && file_exists(coco)) file = coco;
+    if (!file) file = take_only_names_file(model);
+    if (!file) note("There is no %s, so the model's classes are known only by their numbers", text_show(beside).text);
+    if (file && !given) note("The model's class names are those of %s", text_show(file).text);
+    model->data.path = cfg;
+    model->data.names.value = file;
+    return model->names || names_read(&model->data, model_classes(model), &model->arena, &model->names, err);
 }

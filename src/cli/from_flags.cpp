@@ -1,0 +1,42 @@
+#include "cli/from_flags.h"
+
+#include <algorithm>
+
+#include "base/file.h"
+#include "base/text.h"
+
+DeviceChoice choice_from_flags(const Arguments *arguments)
+{
+    DeviceChoice choice = {};
+    choice.cpu = arguments->nogpu || arguments->gpu < 0;
+    choice.gpu = arguments->gpu_given ? arguments->gpu : -1;
+    choice.threads = arguments->threads;
+    choice.memory_limit = arguments->gpu_memory * MIB;
+    return choice;
+}
+
+Thresholds thresholds_from_flags(const Arguments *arguments)
+{
+    return {arguments->thresh, NMS_THRESHOLD};
+}
+
+bool inference_from_flags(Inference *run, const Arguments *a, Error *err)
+{
+    run->options = {choice_from_flags(a), (Precision)a->precision, a->letter_box, a->skip_bad, false};
+    bool classifier = a->command->bit & (FOR_CLASS_VALID | FOR_PREDICT);
+    ModelRequest request = {a->operands[0], a->operands[1], a->operands[2], a->names, classifier, false};
+    return model_read(&run->model, &request, err);
+}
+
+bool output_spares_inputs(const Model *model, const Arguments *arguments, const char *flag, const char *value,
+                          const char *path, Error *err)
+{
+    const DataFile &d = model->data;
+    const char *const others[] = {"/dev/stdin", d.names.value, d.train.value, d.valid.value, d.difficult.value};
+    auto among = [=](const char *const *inputs, int count) {
+        return std::any_of(inputs, inputs + count, [=](const char *input) { return input && file_same(input, path); });
+    };
+    bool read = among(arguments->operands, MAX_OPERANDS) || among(arguments->repeated, arguments->repeated_count) ||
+                among(others, COUNT_OF(others));
+    return !read || fail(err, "%s %s would write over the input; choose another place", flag, text_show(value).text);
+}

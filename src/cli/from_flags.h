@@ -1,0 +1,17 @@
+// What the commands that run a network take from their operands and flags.
+#pragma once
+
+#include "cli/arguments.h"
+#include "infer/inference.h"
+
+DeviceChoice choice_from_flags(const Arguments *arguments);
+
+// Of the objects that `detector test` and `detector demo` report.
+Thresholds thresholds_from_flags(const Arguments *arguments);
+
+// Sets the options, and reads the operands DATA CFG WEIGHTS. DATA may be null.
+bool inference_from_flags(Inference *run, const Arguments *arguments, Error *err);
+
+// Fails if `path`, which `flag value` would write, is an operand, standard input, or a file that the .data file names.
+bool output_spares_inputs(const Model *model, const Arguments *arguments, const char *flag, const char *value,
+                          const char *path, Error *err);

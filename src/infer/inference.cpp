@@ -1,0 +1,59 @@
+#include "infer/inference.h"
+
+#include <algorithm>
+
+#include "base/system.h"
+
+constexpr int PIXEL_SHARE = 4;  // images on their way to the network may take a quarter of the free memory
+
+bool inference_read_valid(Inference *run, bool labelled, Error *err)
+{
+    Model *model = &run->model;
+    DatasetRules rules = model_dataset_rules(model, labelled, run->options.skip_bad);
+    Pool *pool = pool_open(run->options.device.threads, err);
+    if (!pool) return false;
+    const DataFile *data = &model->data;
+    bool ok = dataset_read(data, "valid", data->valid, &rules, pool, &model->arena, &run->valid, err);
+    if (ok && labelled && !model->labels)
+        ok = dataset_read_difficult(data, &run->valid, &rules, pool, &model->arena, &run->difficult, err);
+    pool_close(pool);
+    return ok;
+}
+
+static bool open_detector(Inference *run, int batch, Error *err)
+{
+    DetectorOptions options = {run->options.precision, batch, run->options.letter_box, nullptr};
+    run->detector = detector_open(&run->model.net, run->device, &options, err);
+    return run->detector != nullptr;
+}
+
+bool inference_start_single(Inference *run, Error *err)
+{
+    run->device = device_open(&run->options.device, err);
+    return run->device && open_detector(run, 1, err);
+}
+
+bool inference_start_dataset(Inference *run, Error *err)
+{
+    Device *device = run->device = device_open(&run->options.device, err);
+    if (!device) return false;
+    ImageCacheOptions options = {};
+    options.format = settings_pixel_format(&run->model.net.settings);
+    options.request_size = detector_list_batch(device, run->valid.count);
+    options.single_use = true;
+    options.quiet = run->options.quiet_cache;
+    options.skip_bad = run->options.skip_bad;
+    size_t budget = std::min(host_memory_available(), device->available(device)) / PIXEL_SHARE;
+    if (!open_detector(run, image_cache_fitting_request_size(&run->valid, &options, budget), err)) return false;
+    options.request_size = detector_batch(run->detector);
+    run->image_cache = image_cache_open(device, &run->valid, &options, err);
+    return run->image_cache != nullptr;
+}
+
+void inference_close(Inference *run)
+{
+    if (run->image_cache) image_cache_close(run->image_cache);
+    if (run->detector) detector_close(run->detector);
+    if (run->device) run->device->close(run->device);
+    model_free(&run->model);
+}

@@ -1,0 +1,33 @@
+// A model on a device, for single images or for a pass over its `valid` list. Whatever can be checked without a device
+// is checked first, because a GPU takes a while to start.
+#pragma once
+
+#include "gpu/gpu.h"
+#include "infer/detector.h"
+#include "model/model.h"
+
+struct InferenceOptions {
+    DeviceChoice device;
+    Precision precision;
+    bool letter_box, skip_bad;
+    bool quiet_cache;  // the caller itself tells of images that do not decode
+};
+
+// Start from zeros, set the options and read the model. End with inference_close, whatever failed in between.
+struct Inference {
+    InferenceOptions options;
+    Model model;
+    Dataset valid, difficult;
+    Device *device;
+    Detector *detector;
+    ImageCache *image_cache;  // of `valid`
+};
+
+// Reads the `valid` list and, if `labelled`, its labels and the difficult ones.
+bool inference_read_valid(Inference *run, bool labelled, Error *err);
+
+// Opens the device and a detector: for one image at a time, or, with an image cache, for one pass over `valid`.
+bool inference_start_single(Inference *run, Error *err);
+bool inference_start_dataset(Inference *run, Error *err);
+
+void inference_close(Inference *run);

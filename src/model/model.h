@@ -1,0 +1,47 @@
+// A network with its weights and the names of its classes, from whatever the user named.
+#pragma once
+
+#include "data/dataset.h"
+#include "net/network.h"
+
+// Start from `Model model = {};` and end with model_free, whatever failed in between.
+struct Model {
+    Arena arena;
+    Network net;
+    DataFile data;                 // without such a file, only `names` is set
+    const char **names, **labels;  // only a classifier has labels
+    bool has_net, has_data;        // which parts could be read
+};
+
+struct ModelRequest {
+    const char *data;  // a .data file, which names the classes; or null
+    const char *cfg;
+    const char *weights;  // null leaves the parameters unallocated
+    const char *names;    // for model_find_names, if there is no .data file
+    bool classifier;      // what the cfg must be
+    bool training;        // as for network_read
+};
+
+// Reports the errors of all the files in one go.
+bool model_read(Model *model, const ModelRequest *request, Error *err);
+
+// The network alone, of any task. `cfg` is a file, or the name of a shipped model without ".cfg".
+bool model_read_cfg(Model *model, const char *cfg, bool training, Error *err);
+
+// Neither a cfg nor weights hold names. So this takes the first of: the file `given`, which may be null; X.names beside
+// X.cfg; COCO's, for weights published for COCO; a .names file with as many classes, if it and the cfg are each the
+// only one in their folder; the classes' numbers.
+bool model_find_names(Model *model, const char *given, const char *weights, Error *err);
+
+// Reads a detector and writes it as the ONNX file `path`.
+bool model_export(const ModelRequest *request, const char *path, Error *err);
+
+inline ClassCount model_classes(const Model *model)
+{
+    return {model->net.classes, model->net.cfg, model->net.classes_line};
+}
+
+// For reading the lists of its .data file.
+DatasetRules model_dataset_rules(const Model *model, bool labelled, bool skip_bad);
+
+void model_free(Model *model);

@@ -18,12 +18,12 @@ static_assert(sizeof AtomicFile::path >= PATH_MAX, "realpath fills the path");
 
 bool file_fail(const char *path, const char *action, int code, Error *err)
 {
-    ErrorKind kind = code == ENOENT ? ERROR_NOT_FOUND : code == ENOMEM ? ERROR_MEMORY : ERROR_IO;
     rlimit limit;
     if (code == EFBIG && getrlimit(RLIMIT_FSIZE, &limit) == 0 && limit.rlim_cur != RLIM_INFINITY)
-        return fail_as(err, kind, "%s: cannot %s: %s; files are limited to %llu bytes, so raise `ulimit -f`",
-                       text_show(path).text, action, strerror(code), (unsigned long long)limit.rlim_cur);
-    return fail_as(err, kind, "%s: cannot %s: %s", text_show(path).text, action,
+        return fail_as(err, errno_kind(code),
+                       "%s: cannot %s: %s; files are limited to %llu bytes, so raise `ulimit -f`", text_show(path).text,
+                       action, strerror(code), (unsigned long long)limit.rlim_cur);
+    return fail_as(err, errno_kind(code), "%s: cannot %s: %s", text_show(path).text, action,
                    code == EWOULDBLOCK ? "another output, of this run or another, is being written there"
                                        : strerror(code));
 }

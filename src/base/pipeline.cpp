@@ -61,7 +61,7 @@ bool pipeline_run(const Stage *stages, int count, int slots, void *context, Erro
     while (started < count - 1 &&
            !(code = pthread_create(&p.runners[started].thread, nullptr, run_stage, &p.runners[started])))
         started++;
-    if (code) last->ended = !fail(&last->err, "cannot start a thread: %s", strerror(code));
+    if (code) last->ended = !fail_as(&last->err, ERROR_IO, "cannot start a thread: %s", strerror(code));
     pthread_mutex_unlock(&p.lock);
     run_stage(last);
 

@@ -30,7 +30,7 @@ static bool reserve(Proto *p, size_t more)
     if (p->size + more <= p->capacity) return true;
     size_t capacity = std::max(p->size + more, p->capacity + p->capacity / 2);
     uint8_t *data = (uint8_t *)realloc(p->data, capacity);
-    if (!data) return fail(p->err, "out of host memory: cannot get %zu MiB", capacity / MIB + 1);
+    if (!data) return fail_as(p->err, ERROR_MEMORY, "out of host memory: cannot get %zu MiB", capacity / MIB + 1);
     p->data = data;
     p->capacity = capacity;
     return true;

@@ -1,7 +1,14 @@
 // What the machine offers this process.
 #pragma once
 
-#include "base/common.h"
+#include <errno.h>
+
+#include "base/error.h"
+
+inline ErrorKind errno_kind(int code)
+{
+    return code == ENOENT ? ERROR_NOT_FOUND : code == ENOMEM ? ERROR_MEMORY : ERROR_IO;
+}
 
 // A monotonic clock.
 double seconds_now();

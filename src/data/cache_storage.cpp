@@ -198,7 +198,8 @@ static bool fill(CacheStorage *storage, Arena *scratch, Error *err)
     bool ok = uploader_open(&filling.uploader, device, workers, scratch, err);
     if (ok)
         pool_for(device->pool, count, [&](int sample, int worker) {
-            if (!filling.stopped && !fill_entry(storage, &filling, sample, worker)) filling.stopped = true;
+            if (filling.stopped || pool_cancelled(device->pool)) return;
+            if (!fill_entry(storage, &filling, sample, worker)) filling.stopped = true;
         });
     for (int i = 0; i < workers; i++) {
         if (ok && failed(&filling.workers[i].err)) ok = fail_with(err, &filling.workers[i].err);
@@ -206,7 +207,7 @@ static bool fill(CacheStorage *storage, Arena *scratch, Error *err)
     }
     ok = ok && device->synchronize(device, QUEUE_TRANSFER, err);
     uploader_close(&filling.uploader);
-    return ok && settle_damage(storage, filling.damage, scratch, err);
+    return ok && pool_check_cancel(device->pool, err) && settle_damage(storage, filling.damage, scratch, err);
 }
 
 CacheEntry cache_entry(const Sample *sample, const ImageCacheOptions *options)

@@ -210,8 +210,9 @@ bool datafile_require(const DataFile *data, const char *key, DataEntry entry, Er
     Candidates tried;
     const char *hint = data->hint.value;
     if (path_candidates(entry.value, data->path, &scratch, &tried, err))
-        fail(err, "%s:%d: %s = %s: not found; tried %s%s%s", data->path, entry.line, key, text_show(entry.value).text,
-             candidates_show(&tried).text, hint ? "\n  hint: " : "", hint ? text_show(hint).text : "");
+        fail_as(err, ERROR_NOT_FOUND, "%s:%d: %s = %s: not found; tried %s%s%s", data->path, entry.line, key,
+                text_show(entry.value).text, candidates_show(&tried).text, hint ? "\n  hint: " : "",
+                hint ? text_show(hint).text : "");
     arena_free(&scratch);
     return false;
 }

@@ -109,7 +109,8 @@ static bool check_list(const ListCheck *check, Pool *pool, Arena *arena, Finding
     Findings *findings = ARENA_NEW(&temporary, Findings, stretches, err);
     if (!findings) return false;
     pool_for(pool, stretches, [&](int stretch, int) {
-        for (int i = stretch * length; i < min_int((stretch + 1) * length, dataset->count); i++) {
+        for (int i = stretch * length; i < min_int((stretch + 1) * length, dataset->count) && !pool_cancelled(pool);
+             i++) {
             Arena scratch = {};
             check->check_sample(check, &dataset->samples[i], &scratch, &findings[stretch]);
             arena_free(&scratch);
@@ -119,7 +120,7 @@ static bool check_list(const ListCheck *check, Pool *pool, Arena *arena, Finding
     arena_free(&temporary);
     arena_adopt(arena, &all->arena);
     if (failed(&all->err)) return fail_with(err, &all->err);
-    return findings_report(all, dataset, check->rules, err);
+    return pool_check_cancel(pool, err) && findings_report(all, dataset, check->rules, err);
 }
 
 static size_t shared_length(const Dataset *dataset)

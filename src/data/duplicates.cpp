@@ -92,9 +92,12 @@ static bool join_by_content(const char *const *paths, int count, int *groups, Po
     if (!files) return false;
     for (int i = 0; i < count; i++) files[i].image = i;
     for (auto read : {read_size, read_middle, read_whole}) {
-        auto task = [&](int i, int) { read(paths[files[i].image], &files[i]); };
+        auto task = [&](int i, int) {
+            if (!pool_cancelled(pool)) read(paths[files[i].image], &files[i]);
+        };
         if (pool) pool_for(pool, count, task);
         for (int i = 0; !pool && i < count; i++) task(i, 0);
+        if (!pool_check_cancel(pool, err)) return false;
         std::sort(files, files + count, content_less);
         int alike = 0;
         for_each_run(files, count, content_less, [&](FileContent *begin, FileContent *end) {

@@ -143,7 +143,7 @@ static bool start_threads(Prefetcher *f, Error *err)
     if (!f->pool || !uploader_open(&f->uploader, device, pool_size(f->pool), &f->arena, err)) return false;
     int code = pthread_create(&f->thread, nullptr, run_pool, f);
     f->running = code == 0;
-    return f->running || fail(err, "cannot start the thread that loads images: %s", strerror(code));
+    return f->running || fail_as(err, ERROR_IO, "cannot start the thread that loads images: %s", strerror(code));
 }
 
 Prefetcher *prefetcher_open(const CacheStorage *storage, Error *err)

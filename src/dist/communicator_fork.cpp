@@ -135,7 +135,7 @@ Communicator *communicator_fork(int count, Error *err)
     Board *board = open_board(count);
     ForkCommunicator *f = board ? (ForkCommunicator *)malloc(sizeof *f) : nullptr;
     if (!f) {
-        fail(err, "out of host memory: cannot start %d ranks", count);
+        fail_as(err, ERROR_MEMORY, "out of host memory: cannot start %d ranks", count);
         return nullptr;
     }
     *f = {{0, count, fork_gather, fork_broadcast, nullptr, fork_close, [](Communicator *) {}, fork_listen, fork_abort},
@@ -146,7 +146,7 @@ Communicator *communicator_fork(int count, Error *err)
     for (int rank = 1; rank < count && f->comm.rank == 0; rank++) {
         if ((f->pids[rank] = fork()) == 0) f->comm.rank = rank;
         if (f->pids[rank] >= 0) continue;
-        fail(err, "cannot start a process for rank %d: %s", rank, strerror(errno));
+        fail_as(err, ERROR_IO, "cannot start a process for rank %d: %s", rank, strerror(errno));
         end_children(f, rank, true);
         munmap(board, sizeof *board);
         free(f);

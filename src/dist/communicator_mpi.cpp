@@ -82,7 +82,7 @@ Communicator *communicator_mpi(Error *err)
 {
     MpiCommunicator *m = (MpiCommunicator *)malloc(sizeof *m);
     if (!m) {
-        fail(err, "out of host memory: cannot start MPI");
+        fail_as(err, ERROR_MEMORY, "out of host memory: cannot start MPI");
         return nullptr;
     }
     *m = {{0, 0, mpi_gather, mpi_broadcast, mpi_allreduce, mpi_close, mpi_ask, mpi_listen, mpi_abort}, MPI_COMM_NULL};

@@ -108,7 +108,7 @@ bool watchdog_start(Ranks *ranks, Error *err)
     watchdog_set_waiting(ranks, false);
     ranks->watching = true;
     int code = pthread_create(&ranks->watchdog_thread, nullptr, watchdog_loop, ranks);
-    return code == 0 || fail(err, "cannot start a thread: %s", strerror(code));
+    return code == 0 || fail_as(err, ERROR_IO, "cannot start a thread: %s", strerror(code));
 }
 
 void watchdog_stop(Ranks *ranks)

@@ -10,6 +10,7 @@
 #include <algorithm>
 
 #include "base/file.h"
+#include "base/system.h"
 #include "base/text.h"
 #include "formats/weights_check.h"
 
@@ -207,8 +208,8 @@ static bool read_file(Network *net, FILE *file, const char *path, WeightsNeed ne
 bool weights_load(Network *net, const char *path, WeightsNeed need, Error *err)
 {
     FILE *file = fopen(path, "rb");
-    const char *cause = strerror(errno);
-    if (!file) return fail(err, "cannot open the weights %s: %s", text_show(path).text, cause);
+    if (int code = errno; !file)
+        return fail_as(err, errno_kind(code), "cannot open the weights %s: %s", text_show(path).text, strerror(code));
     bool ok = read_file(net, file, text_show(path).text, need, err);
     fclose(file);
     return ok;

@@ -67,7 +67,7 @@ bool cublas_open(Gpu *gpu)
     if (!load(symbols, COUNT_OF(symbols), gpu->caller.err)) return false;
     if (!CHECK(gpu->caller, table->cublasCreate(&table->handle))) return gpu_library_failed(gpu, cublas_facts);
     if (!(gpu->cublas = (Cublas *)malloc(sizeof opened)))
-        return fail(gpu->caller.err, "out of host memory: cannot start cuBLAS");
+        return fail_as(gpu->caller.err, ERROR_MEMORY, "out of host memory: cannot start cuBLAS");
     *gpu->cublas = opened;
     return CHECK(gpu->caller,
                  table->cublasSetMathMode(table->handle, CUBLAS_MATH_DISALLOW_REDUCED_PRECISION_REDUCTION));

@@ -15,7 +15,7 @@ void cuda_start_gpu(Facts *)
 
 Device *cuda_open(const Facts *, const DeviceChoice *, Error *err)
 {
-    fail(err, "this darknet was built without CUDA");
+    fail_as(err, ERROR_GPU, "this darknet was built without CUDA");
     return nullptr;
 }
 

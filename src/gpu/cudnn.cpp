@@ -28,7 +28,7 @@ static bool cudnn_start(Gpu *gpu)
 {
     if (!cudnn_runs_on(&gpu->info, gpu->caller.err)) return false;
     Cudnn *cudnn = gpu->cudnn = (Cudnn *)calloc(1, sizeof *cudnn);
-    if (!cudnn) return fail(gpu->caller.err, "out of host memory: cannot start cuDNN");
+    if (!cudnn) return fail_as(gpu->caller.err, ERROR_MEMORY, "out of host memory: cannot start cuDNN");
     if (!backend_open(&cudnn->library, gpu->caller)) return gpu_library_failed(gpu, cudnn_facts);
     choices_load(&cudnn->choices, gpu->info.name, cudnn->library.cudnnGetVersion());
     return CHECK(gpu->caller, cudaEventCreate(&cudnn->start)) && CHECK(gpu->caller, cudaEventCreate(&cudnn->end));

@@ -13,7 +13,7 @@ CudnnConv *cudnn_choose(Gpu *, const Convolution &, const ConvOperands &, Rival)
 
 bool cudnn_run(Gpu *gpu, const CudnnConv *, const ConvOperands &)
 {
-    return fail(gpu->caller.err, "this darknet was built without cuDNN");
+    return fail_as(gpu->caller.err, ERROR_GPU, "this darknet was built without cuDNN");
 }
 
 void cudnn_remember(Gpu *)

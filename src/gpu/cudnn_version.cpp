@@ -56,6 +56,6 @@ bool cudnn_runs_on(const GpuInfo *info, Error *err)
 {
     int version = cudnn_facts(err).loaded;
     return version && (cudnn_supports(version, info->capability) ||
-                       fail(err, "cuDNN %s has dropped the %s; install cuDNN 9.10, the last for it",
-                            library_version_text(version).text, info->name));
+                       fail_as(err, ERROR_GPU, "cuDNN %s has dropped the %s; install cuDNN 9.10, the last for it",
+                               library_version_text(version).text, info->name));
 }

@@ -53,7 +53,8 @@ static void *allocate_staging(size_t bytes, const char *purpose, Error *err)
     if (code != cudaErrorMemoryAllocation)
         return check_error({err, nullptr}, status, "cudaMallocHost", __FILE__, __LINE__) ? block : nullptr;
     if (posix_memalign(&block, ALIGNMENT, bytes) == 0) return block;
-    fail(err, "out of host memory: %zu MiB were needed for %s; free some, or lower -cache", bytes / MIB + 1, purpose);
+    fail_as(err, ERROR_MEMORY, "out of host memory: %zu MiB were needed for %s; free some, or lower -cache",
+            bytes / MIB + 1, purpose);
     return nullptr;
 }
 
@@ -158,7 +159,7 @@ Device *gpu_start(const GpuInfo *info, const DeviceChoice *choice, Error *err)
 {
     Gpu *gpu = (Gpu *)calloc(1, sizeof *gpu);
     if (!gpu) {
-        fail(err, "out of host memory: cannot start the GPU");
+        fail_as(err, ERROR_MEMORY, "out of host memory: cannot start the GPU");
         return nullptr;
     }
     gpu->info = *info;

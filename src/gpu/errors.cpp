@@ -7,7 +7,8 @@ Status cuda_failure(int code, const char *text)
 {
     switch (code) {
     case CODE_OUT_OF_MEMORY:
-        return {text, false, "end other programs that use the card; `darknet doctor` shows who holds its memory"};
+        return {text, false, "end other programs that use the card; `darknet doctor` shows who holds its memory",
+                ERROR_MEMORY};
     case CODE_WATCHDOG:
         return {text, true, "the card drives a display, whose watchdog ends long kernels; -gpu_memory shortens them"};
     case CODE_BAD_MEMORY: return {text, true, "the card's memory is faulty; `nvidia-smi -q -d ECC` counts its errors"};
@@ -29,8 +30,8 @@ bool check_error(Caller caller, Status status, const char *call, const char *fil
                  phase_name(step->phase));
     else if (step)
         snprintf(during, sizeof during, " in \"%s\"", step->kernel->name);
-    fail(caller.err, "GPU error%s: %s (%.*s at %s:%d)", during, status.failure, (int)strcspn(call, "("), call, file,
-         line);
+    fail_as(caller.err, status.kind, "GPU error%s: %s (%.*s at %s:%d)", during, status.failure, (int)strcspn(call, "("),
+            call, file, line);
     if (status.lost)
         fail(caller.err, "  this is a bug in darknet or a fault of the hardware, not a problem with your files");
     if (status.advice) return fail(caller.err, "  fix: %s", status.advice);

@@ -31,6 +31,7 @@ struct Status {
     const char *failure;  // null for success
     bool lost;            // the GPU's context is gone: a kernel went wrong, or the GPU did
     const char *advice = nullptr;
+    ErrorKind kind = ERROR_GPU;
 };
 
 // `text` is the runtime's own for the code, which is not CODE_SUCCESS.

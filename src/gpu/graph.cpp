@@ -68,7 +68,7 @@ static void close_events(Gpu *gpu, const Plan *plan, cudaEvent_t *events)
 static cudaEvent_t *open_events(Gpu *gpu, const Plan *plan, unsigned flags)
 {
     cudaEvent_t *events = (cudaEvent_t *)calloc(plan->step_count + 1, sizeof(cudaEvent_t));
-    if (!events) fail(gpu->caller.err, "out of host memory: cannot build the GPU's graph");
+    if (!events) fail_as(gpu->caller.err, ERROR_MEMORY, "out of host memory: cannot build the GPU's graph");
     for (int i = 0; events && i <= plan->step_count; i++) {
         if (CHECK(gpu->caller, cudaEventCreateWithFlags(&events[i], flags))) continue;
         close_events(gpu, plan, events);
@@ -101,7 +101,7 @@ bool graph_tune(Device *device, Plan *plan, Error *err)
     gpu->stream = gpu->queues[QUEUE_COMPUTE];
     for (Step *step = plan->steps; step < plan->steps + plan->step_count && !failed(err); step++) {
         gpu->caller = {err, step};
-        if (step->kernel->gpu_prepare) step->kernel->gpu_prepare(step, gpu);
+        if (step->kernel->gpu_prepare && pool_check_cancel(device->pool, err)) step->kernel->gpu_prepare(step, gpu);
     }
     gpu->caller = {err, nullptr};
     if (!failed(err)) cudnn_remember(gpu);

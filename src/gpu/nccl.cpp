@@ -67,7 +67,7 @@ bool nccl_open(Device *device, const NcclId *id, int rank, int count, Error *err
     Gpu *gpu = gpu_enter(device, err);
     if (!gpu) return false;
     Nccl *nccl = gpu->nccl = (Nccl *)calloc(1, sizeof *nccl);
-    if (!nccl) return fail(err, "out of host memory: cannot start NCCL");
+    if (!nccl) return fail_as(err, ERROR_MEMORY, "out of host memory: cannot start NCCL");
     ncclUniqueId unique;
     memcpy(&unique, id, sizeof unique);
     return load(nccl, err) &&

@@ -3,8 +3,9 @@
 
 bool nccl_present(Error *err)
 {
-    return fail(err, "several GPUs need NCCL, and this darknet was built without it\n"
-                     "  fix: install CUDA and libnccl-dev, and run make again");
+    return fail_as(err, ERROR_GPU,
+                   "several GPUs need NCCL, and this darknet was built without it\n"
+                   "  fix: install CUDA and libnccl-dev, and run make again");
 }
 
 void nccl_pose_as_machine(int)

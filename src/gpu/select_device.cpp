@@ -12,8 +12,9 @@ Device *device_open_as_found(const Facts *facts, const DeviceChoice *choice, Err
 {
     Finding finding = diagnose(facts);
     if (finding.verdict == VERDICT_ABSENT && choice->gpu < 0) return use_cpu(choice, finding.cause, err);
-    if (finding.verdict == VERDICT_ABSENT) fail(err, "GPU %d was asked for, but %s", choice->gpu, finding.cause);
-    if (finding.verdict == VERDICT_ERROR) fail(err, "%s", finding.cause);
+    if (finding.verdict == VERDICT_ABSENT)
+        fail_as(err, ERROR_GPU, "GPU %d was asked for, but %s", choice->gpu, finding.cause);
+    if (finding.verdict == VERDICT_ERROR) fail_as(err, ERROR_GPU, "%s", finding.cause);
     if (finding.verdict != VERDICT_USABLE) {
         fail(err, "  fix: %s\n  -nogpu runs on the CPU", finding.fix);
         return nullptr;

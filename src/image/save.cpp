@@ -28,5 +28,5 @@ bool image_save(const char *path, const Image *image, Error *err)
             : image_write_jpeg(file.stream, image, JPEG_QUALITY))
         return atomic_commit(&file, err);
     atomic_abandon(&file);
-    return fail(err, "%s: out of host memory while encoding %d x %d pixels", path, w, h);
+    return fail_as(err, ERROR_MEMORY, "%s: out of host memory while encoding %d x %d pixels", path, w, h);
 }

@@ -11,6 +11,7 @@
 
 #include <initializer_list>
 
+#include "base/file.h"
 #include "base/text.h"
 #include "base/unfinished_files.h"
 #include "gpu/dynamic_library.h"
@@ -74,8 +75,7 @@ bool video_open(VideoReader *reader, const char *source, int camera, Error *err)
     constexpr char FILE_URL[] = "file://";
     if (source && strncmp(source, FILE_URL, strlen(FILE_URL)) == 0) source += strlen(FILE_URL);
     bool is_local = source && (file_exists(source) || !(strstr(source, "://") || strpbrk(source, "!%")));
-    if (is_local && access(source, R_OK) != 0)
-        return fail(err, "%s: cannot read: %s", text_show(source).text, strerror(errno));
+    if (is_local && access(source, R_OK) != 0) return file_fail(source, "read", errno, err);
     reader->cv = opencv_load("video", err);
     if (!reader->cv) return fail(err, "  a folder of frames works without it");
 

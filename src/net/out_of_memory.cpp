@@ -5,8 +5,9 @@ bool fail_out_of_memory(const Network *net, const Device *device, OutOfMemory s,
     bool resized = s.w != net->settings.width || s.h != net->settings.height;
     const char *why = resized ? ", the largest size of `random`," : "";
     if (s.needed)
-        fail(err, "%s: out of memory: one image of %d x %d%s needs %zu MiB, but there is room for %zu MiB on the %s",
-             net->cfg, s.w, s.h, why, s.needed / MIB + 1, s.budget / MIB, device->name);
+        fail_as(err, ERROR_MEMORY,
+                "%s: out of memory: one image of %d x %d%s needs %zu MiB, but there is room for %zu MiB on the %s",
+                net->cfg, s.w, s.h, why, s.needed / MIB + 1, s.budget / MIB, device->name);
     else
         fail(err, "%s: one image of %d x %d%s makes a tensor of more than 2^31 elements", net->cfg, s.w, s.h, why);
 

@@ -15,7 +15,7 @@ static void *cpu_allocate(Device *, Memory, size_t bytes, const char *purpose, E
     void *memory = aligned_alloc(alignment, round_up((int64_t)bytes + 1, (int64_t)alignment));
     // Matrix products stride over more small pages than the processor can keep track of.
     if (memory && alignment == HUGE_PAGE) madvise(memory, bytes, MADV_HUGEPAGE);
-    if (!memory) fail(err, "out of host memory: cannot get %zu MiB for %s", bytes / MIB + 1, purpose);
+    if (!memory) fail_as(err, ERROR_MEMORY, "out of host memory: cannot get %zu MiB for %s", bytes / MIB + 1, purpose);
     return memory;
 }
 

@@ -53,7 +53,7 @@ static void read_metrics(Report *r, int done, Error *err)
     const char *aside = file_backup_path(r->file.path, &r->arena, err);
     if (!aside) return;
     if (rename(r->file.path, aside) != 0)
-        fail(err, "%s\n  nor can it be renamed: %s", error.message, strerror(errno));
+        fail_as(err, errno_kind(errno), "%s\n  nor can it be renamed: %s", error.message, strerror(errno));
     else
         warn("%s\n  the rows before that go on, and the old file is kept as %s", error.message, text_show(aside).text);
 }

@@ -13,6 +13,7 @@
 #include <algorithm>
 
 #include "base/file.h"
+#include "base/system.h"
 #include "base/text.h"
 #include "train/checkpoint_files.h"
 
@@ -39,7 +40,7 @@ static bool take_lock(Backup *b, const char *path, Error *err)
 {
     for (;;) {
         b->lock = open(path, O_RDWR | O_CREAT | O_CLOEXEC | O_NOFOLLOW, 0666);
-        if (b->lock < 0) return fail(err, "%s: cannot write: %s", text_show(path).text, strerror(errno));
+        if (b->lock < 0) return file_fail(path, "write", errno, err);
         int code = flock(b->lock, LOCK_EX | LOCK_NB) == 0 ? 0 : errno;
         if (code ? code != EWOULDBLOCK : file_still_named(b->lock, path)) break;
         close(b->lock);
@@ -128,7 +129,7 @@ static int find_checkpoints(const Backup *b, Arena *arena, Found **found, Error 
     int count = 0;
     DIR *folder = opendir(b->folder);
     if (!folder) {
-        fail(err, "%s: cannot list: %s", text_show(b->folder).text, strerror(errno));
+        file_fail(b->folder, "list", errno, err);
         return 0;
     }
     for (const dirent *entry; !failed(err) && (entry = readdir(folder));) {
@@ -184,7 +185,8 @@ static void set_file_aside(const Backup *b, const char *name, bool stays, const 
     if (to && stays)
         duplicate_file(from, to, err);
     else if (to && rename(from, to) != 0)
-        fail(err, "%s: cannot move it to %s: %s", text_show(from).text, text_show(to).text, strerror(errno));
+        fail_as(err, errno_kind(errno), "%s: cannot move it to %s: %s", text_show(from).text, text_show(to).text,
+                strerror(errno));
 }
 
 // The starting weights keep their name as well, so that the same command works again.

@@ -25,7 +25,7 @@ static SiblingPath sibling(const char *weights, const char *ending)
 
 static bool move_file(const char *from, const char *to, Error *err)
 {
-    if (rename(from, to) != 0) return fail(err, "%s: cannot write: %s", text_show(to).text, strerror(errno));
+    if (rename(from, to) != 0) return file_fail(to, "write", errno, err);
     sync_folder_of(to);
     return true;
 }

@@ -24,11 +24,11 @@ static bool gradient_was_bad(const Outcome *o)
 }
 
 // The last head whose loss was not finite, or else the highest layer whose gradient was not.
-static int bad_layer(const Network *net, const Outcome *o)
+static const char *bad_layer(const Network *net, const Outcome *o)
 {
     const HeadOutcome *head = o->heads + net->head_count - 1;
     while (head > o->heads && head->loss < MAX_LOSS_SUM) head--;
-    return gradient_was_bad(o) ? o->scaler.skipped - 1 : head->layer;
+    return net->layers[gradient_was_bad(o) ? o->scaler.skipped - 1 : head->layer].name;
 }
 
 bool divergence_check(const Trainer *trainer, const Outcome *o, Progress *progress, Error *err)
@@ -37,13 +37,13 @@ bool divergence_check(const Trainer *trainer, const Outcome *o, Progress *progre
     int bad = progress->bad_in_a_row = o->scaler.skipped ? progress->bad_in_a_row + 1 : 0;
     if (!ranks_is_main(trainer->spec.ranks)) return true;
     if (bad == alarming_count(trainer))
-        warn("iteration %d: the %s of layer %d is NaN or infinite, so this update is skipped; no checkpoint is saved "
+        warn("iteration %d: the %s of layer %s is NaN or infinite, so this update is skipped; no checkpoint is saved "
              "while that lasts",
              o->iteration, gradient_was_bad(o) ? "gradient" : "loss", bad_layer(net, o));
     bool ends_badly = o->iteration == net->settings.schedule.max_batches && bad > alarming_count(trainer);
     if (bad < MAX_BAD_IN_A_ROW && !ends_badly) return true;
     return fail_as(err, ERROR_DIVERGED,
                    "training has diverged: up to iteration %d, %d in a row had a NaN or infinite loss or gradient, the "
-                   "last in layer %d, at a learning rate of %g; lower learning_rate or lengthen burn_in in %s",
+                   "last in layer %s, at a learning rate of %g; lower learning_rate or lengthen burn_in in %s",
                    o->iteration, bad, bad_layer(net, o), o->rate, net->cfg);
 }

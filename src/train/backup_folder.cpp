@@ -19,8 +19,8 @@
 
 static bool fail_entry(const DataFile *data, const Error *cause, Error *err)
 {
-    return fail(err, "%s\n  checkpoints cannot be saved in %s; name another folder as `backup` in %s", cause->message,
-                text_show(data->backup.value).text, text_show(data->path).text);
+    return fail_as(err, cause->kind, "%s\n  checkpoints cannot be saved in %s; name another folder as `backup` in %s",
+                   cause->message, text_show(data->backup.value).text, text_show(data->path).text);
 }
 
 bool backup_check(const DataFile *data, Error *err)
@@ -45,10 +45,11 @@ static bool take_lock(Backup *b, const char *path, Error *err)
         if (code ? code != EWOULDBLOCK : file_still_named(b->lock, path)) break;
         close(b->lock);
         if (code)
-            return fail(err,
-                        "another run is still saving %s/%s_*.weights; wait for it, or give this one another `backup` "
-                        "folder or its cfg another name",
-                        text_show(b->folder).text, text_show(b->stem).text);
+            return fail_as(
+                err, ERROR_IO,
+                "another run is still saving %s/%s_*.weights; wait for it, or give this one another `backup` "
+                "folder or its cfg another name",
+                text_show(b->folder).text, text_show(b->stem).text);
     }
     b->lock_path = path;
     return true;

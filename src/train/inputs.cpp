@@ -70,7 +70,7 @@ static void find_damage(const Network *net, const Sample *samples, int count, Po
     pool_for(pool, count, [&](int i, int) {
         Error cause = {};
         damaged[i] = !pool_cancelled(pool) && !decode_sample(net, &samples[i], &cause);
-        log_progress("Decoding", done++, count);
+        if (int so_far = ++done; so_far < count) log_progress("Decoding", so_far, count);
     });
     log_progress("Decoding", count, count);
 }

@@ -84,6 +84,11 @@ TEST_F(TrainHandle, GivesEachIterationAndScoreOnceAndInOrder)
     EXPECT_STREQ(result.final_weights, "backup/a_final.weights");
     EXPECT_STREQ(result.best_weights, "backup/a_best.weights");
     EXPECT_EQ(result.resume.iteration, 0);
+
+    ASSERT_TRUE(train(0, true, "backup/a_last.weights")) << err.message;  // nothing is left to do
+    EXPECT_TRUE(steps.empty());
+    EXPECT_EQ(result.end, TRAIN_COMPLETE);
+    EXPECT_STREQ(result.final_weights, "backup/a_last.weights");
 }
 
 TEST_F(TrainHandle, SavesARunThatIsLeftOrCancelledSoThatItResumesToTheSameBytes)

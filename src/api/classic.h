@@ -21,4 +21,5 @@ struct BoxUnits {
 };
 
 // Without `units` the detections are blank. After a failure there are none.
-det_num_pair detections_export(const Detections *found, const Settings *settings, const BoxUnits *units, Error *err);
+det_num_pair detections_export(const ImageCandidates *found, const Settings *settings, const BoxUnits *units,
+                               Error *err);

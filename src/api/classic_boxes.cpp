@@ -35,7 +35,8 @@ static box box_in(Box b, const Settings *settings, const BoxUnits *units)
     return {b.x * w, b.y * h, b.w * w, b.h * h};
 }
 
-det_num_pair detections_export(const Detections *found, const Settings *settings, const BoxUnits *units, Error *err)
+det_num_pair detections_export(const ImageCandidates *found, const Settings *settings, const BoxUnits *units,
+                               Error *err)
 {
     if (units && (units->letter_box || !units->relative) && (units->w < 1 || units->h < 1)) {
         fail(err, "an image cannot have %d x %d pixels", units->w, units->h);
@@ -52,9 +53,9 @@ det_num_pair detections_export(const Detections *found, const Settings *settings
             return {};
         }
         if (!units) continue;
-        d->bbox = box_in(found->boxes[i], settings, units);
-        d->objectness = found->objectness[i];
-        std::copy_n(found->scores + (size_t)i * found->classes, found->classes, d->prob);
+        d->bbox = box_in(found->items[i]->box, settings, units);
+        d->objectness = found->items[i]->objectness;
+        std::copy_n(candidate_scores(found->items[i]), found->classes, d->prob);
         d->best_class_idx = best_class(d->prob, d->classes);
     }
     return {found->count, dets};
@@ -96,23 +97,23 @@ static void suppress(detection *dets, int count, int classes, float limit, bool 
         fail(err, "%d classes and a limit of %g; use 0 or more for both", classes, limit);
         return;
     }
-    Detections all = {count, classes, ARENA_NEW(arena, Box, count, err), ARENA_NEW(arena, float, count, err),
-                      (float *)arena_push(arena, count, classes * sizeof(float), err)};
-    int *scratch = ARENA_NEW(arena, int, count, err);
-    if (failed(err)) return;
-    for (int i = 0; i < count; i++) {
-        all.boxes[i] = {dets[i].bbox.x, dets[i].bbox.y, dets[i].bbox.w, dets[i].bbox.h};
-        all.objectness[i] = dets[i].objectness;
-        std::copy_n(dets[i].prob, classes_of(dets[i], classes), all.scores + (size_t)i * classes);
-    }
-    if (by_objectness)
-        nms_apply_objectness(&all, limit, scratch);
-    else
-        nms_apply(&all, {}, limit, scratch);
-    for (int i = 0; i < count; i++) {
-        dets[i].objectness = all.objectness[i];
-        std::copy_n(all.scores + (size_t)i * classes, classes_of(dets[i], classes), dets[i].prob);
-        dets[i].best_class_idx = best_class(dets[i].prob, classes_of(dets[i], classes));
+    auto scores = [=](int i) { return by_objectness ? &dets[i].objectness : dets[i].prob; };
+    auto for_each_score = [=](auto visit) {
+        for (int i = 0; i < count; i++)
+            for (int c = 0; c < (by_objectness ? 1 : classes_of(dets[i], classes)); c++)
+                if (scores(i)[c] > 0) visit(i, c);
+    };
+    Detections all = {};
+    for_each_score([&](int i, int c) {
+        if (failed(err) || !(all.items = ARENA_GROW(arena, Detection, all.items, all.count, err))) return;
+        all.items[all.count++] = {{dets[i].bbox.x, dets[i].bbox.y, dets[i].bbox.w, dets[i].bbox.h}, c, scores(i)[c], i};
+    });
+    if (failed(err) || !nms_apply(&all, {}, limit, arena, err)) return;
+    for_each_score([=](int i, int c) { scores(i)[c] = 0; });
+    for (const Detection &d : all) scores(d.pred)[d.class_id] = d.score;
+    for (detection *d = dets; d < dets + count; d++) {
+        if (by_objectness && d->objectness == 0) std::fill_n(d->prob, classes_of(*d, classes), 0);
+        d->best_class_idx = best_class(d->prob, classes_of(*d, classes));
     }
     std::stable_sort(dets, dets + count, [=](const detection &a, const detection &b) {
         return strength(a, by_objectness) > strength(b, by_objectness);

@@ -22,7 +22,7 @@ struct network {
     Detector *current;            // for network_predict_ptr
     ThreadOutput *latest, *held;  // the last of any thread, and the one whose input lies in its detector
     float threshold;
-    const Detections *found;  // of `held` at that threshold; null if it has not run
+    const ImageCandidates *found;  // of `held` at that threshold; null if it has not run
 };
 
 // ---------------------------------------------------------------- loading

@@ -125,16 +125,12 @@ static bool add_objects(ObjectList *list, const darknet_image *images, int numbe
 {
     float w = (float)images[number].width, h = (float)images[number].height;
     int first = list->count;
-    for (int i = 0; i < found->count; i++)
-        for (int c = 0; c < found->classes; c++) {
-            float score = found->scores[(size_t)i * found->classes + c];
-            if (!(score > 0)) continue;
-            Box b = found->boxes[i];
-            list->items = ARENA_GROW(list->arena, darknet_object, list->items, list->count, err);
-            if (!list->items) return false;
-            float left = (b.x - b.w / 2) * w, top = (b.y - b.h / 2) * h;
-            list->items[list->count++] = {number, c, score, left, top, b.w * w, b.h * h, {}};
-        }
+    for (const Detection &d : *found) {
+        list->items = ARENA_GROW(list->arena, darknet_object, list->items, list->count, err);
+        if (!list->items) return false;
+        float left = (d.box.x - d.box.w / 2) * w, top = (d.box.y - d.box.h / 2) * h;
+        list->items[list->count++] = {number, d.class_id, d.score, left, top, d.box.w * w, d.box.h * h, {}};
+    }
     std::stable_sort(list->items + first, list->items + list->count,
                      [](const darknet_object &a, const darknet_object &b) { return a.score > b.score; });
     return true;

@@ -27,17 +27,17 @@ struct Predict {
     int top;
 };
 
-static bool print_classes(void *context, const char *path, Image *image, Arena *arena, Error *err)
+static bool print_classes(void *context, const char *path, Image *image, Arena *, Error *err)
 {
     const Predict *predict = (const Predict *)context;
     const Inference *run = &predict->run;
     double start = seconds_now();
     Detections found;
-    int *order = ARENA_NEW(arena, int, run->model.net.classes, err);
-    if (!order || !detector_detect(run->detector, image, {}, &found, err)) return false;
+    if (!detector_detect(run->detector, image, {}, &found, err)) return false;
     print_prediction_time(path, seconds_now() - start);
-    classes_rank(&found, predict->top, order);
-    for (int i = 0; i < predict->top; i++) printf("%s: %f\n", run->model.names[order[i]], found.scores[order[i]]);
+    std::partial_sort(begin(found), begin(found) + predict->top, end(found), class_ranks_before);
+    for (int i = 0; i < predict->top; i++)
+        printf("%s: %f\n", run->model.names[found.items[i].class_id], found.items[i].score);
     return true;
 }
 

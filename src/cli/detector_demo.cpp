@@ -11,7 +11,7 @@
 #include "cli/from_flags.h"
 #include "cli/signals.h"
 #include "data/video_source.h"
-#include "infer/json_writer.h"
+#include "writers/json_writer.h"
 
 constexpr int SLOTS = 4;  // one for each stage, and one to even out their times
 constexpr float BENCHMARK_SECONDS = 10;
@@ -91,7 +91,7 @@ static void print_frame(Demo *demo, const Frame *frame)
     demo->seconds_each += (now - demo->last_done - demo->seconds_each) / fmin((double)demo->done, 10);
     demo->last_done = now;
     printf("Objects:\n\n");
-    objects_print(&frame->objects, demo->arguments->ext_output, frame->color.w, frame->color.h);
+    objects_print(stdout, &frame->objects, demo->arguments->ext_output, frame->color.w, frame->color.h);
     printf("\nFPS:%.1f \t AVG_FPS:%.1f\n", 1 / demo->seconds_each, (double)demo->done / (now - demo->start));
     fflush(stdout);
 }

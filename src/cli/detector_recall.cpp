@@ -2,7 +2,6 @@
 
 #include "cli/commands.h"
 #include "cli/from_flags.h"
-#include "infer/nms.h"
 
 // Darknet's, so that scores compare.
 constexpr float MIN_OBJECTNESS = 0.001f, RECALL_OVERLAP = 0.4f, RECALL_IOU = 0.5f;
@@ -14,32 +13,16 @@ struct Recall {
     double iou;
 };
 
-static float best_iou(const Detections *found, Box gt)
-{
-    float best = 0;
-    for (int i = 0; i < found->count; i++)
-        if (found->objectness[i] > MIN_OBJECTNESS) best = max_float(best, box_iou(found->boxes[i], gt));
-    return best;
-}
-
-static bool suppress(Detections found, Error *err)
-{
-    Arena arena = {};
-    int *scratch = ARENA_NEW(&arena, int, found.count, err);
-    if (scratch) nms_apply_objectness(&found, RECALL_OVERLAP, scratch);
-    arena_free(&arena);
-    return !failed(err);
-}
-
-static bool add_image(void *context, int index, const Detections *found, Error *err)
+static bool add_image(void *context, int index, const Detections *found, Error *)
 {
     Recall *r = (Recall *)context;
     const Sample *sample = &r->dataset->samples[index];
-    if (!suppress(*found, err)) return false;
     r->images++;
-    for (int i = 0; i < found->count; i++) r->proposals += found->objectness[i] > MIN_OBJECTNESS;
+    for (const Detection &d : *found) r->proposals += d.score > MIN_OBJECTNESS;
     for (int i = 0; i < sample->gt_count; i++) {
-        float iou = best_iou(found, sample->gt_boxes[i].box);
+        float iou = 0;
+        for (const Detection &d : *found)
+            if (d.score > MIN_OBJECTNESS) iou = max_float(iou, found->overlap(d.box, sample->gt_boxes[i].box));
         r->gt_boxes++;
         r->matched += iou > RECALL_IOU;
         r->iou += iou;
@@ -55,10 +38,10 @@ bool run_detector_recall(const Arguments *arguments, Error *err)
     Inference run = {};
     Recall recall = {};
     recall.dataset = &run.valid;
-    bool ok =
-        inference_from_flags(&run, arguments, err) && inference_read_valid(&run, true, err) &&
-        inference_start_dataset(&run, err) &&
-        detector_scan(run.detector, run.image_cache, run.valid.count, {MIN_OBJECTNESS, 0}, add_image, &recall, err);
+    bool ok = inference_from_flags(&run, arguments, err) && inference_read_valid(&run, true, err) &&
+              inference_start_dataset(&run, err) &&
+              detector_scan(run.detector, run.image_cache, run.valid.count, {MIN_OBJECTNESS, RECALL_OVERLAP, true},
+                            add_image, &recall, err);
     inference_close(&run);
     return ok;
 }

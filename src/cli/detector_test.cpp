@@ -8,7 +8,7 @@
 #include "base/system.h"
 #include "base/text.h"
 #include "cli/commands.h"
-#include "infer/label_writer.h"
+#include "writers/label_writer.h"
 
 constexpr char DRAWING[] = "predictions.jpg";
 
@@ -49,7 +49,7 @@ bool test_report(Test *test, const Sample *image, double seconds, const Detectio
     const Arguments *arguments = test->arguments;
     print_prediction_time(image->path, seconds);
     if (!objects_list(found, test->run.model.names, arena, objects, err)) return false;
-    objects_print(objects, arguments->ext_output, image->w, image->h);
+    objects_print(stdout, objects, arguments->ext_output, image->w, image->h);
     if (arguments->out) frames_add(&test->frames, test->count.images, image->path, objects);
     return !arguments->save_labels || save_labels(test, image->path, found, err);
 }

@@ -3,7 +3,7 @@
 
 #include "cli/from_flags.h"
 #include "cli/prompt.h"
-#include "infer/json_writer.h"
+#include "writers/json_writer.h"
 
 struct Test {
     const Arguments *arguments;

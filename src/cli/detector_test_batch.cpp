@@ -5,7 +5,7 @@
 #include "base/text.h"
 #include "cli/detector_test.h"
 #include "data/image_list.h"
-#include "infer/image_writer.h"
+#include "writers/image_writer.h"
 
 struct ListRun {
     Test *test;

@@ -1,7 +1,7 @@
 #include "cli/commands.h"
 #include "cli/from_flags.h"
-#include "infer/result_files.h"
 #include "metrics/evaluate.h"
+#include "writers/result_files.h"
 
 static bool add_image(void *results, int sample, const Detections *found, Error *err)
 {

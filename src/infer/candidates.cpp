@@ -1,43 +1,39 @@
 #include "infer/candidates.h"
 
-#include <algorithm>
-
-bool sorter_open(CandidateSorter *s, int classes, int images, size_t list_bytes, Arena *arena, Error *err)
+ImageCandidates *candidates_by_image(CandidateList *list, int classes, int images, Pool *pool, Arena *arena, Error *err)
 {
-    size_t maximum = list_bytes / candidate_bytes(classes), scores = maximum * classes;
-    s->classes = classes;
-    s->images = images;
-    s->list = (CandidateList *)arena_push(arena, list_bytes, 1, err);
-    s->first = ARENA_NEW(arena, int, images + 1, err);
-    s->order = ARENA_NEW(arena, int, maximum, err);
-    s->all = {0, classes, ARENA_NEW(arena, Box, maximum, err), ARENA_NEW(arena, float, maximum, err),
-              ARENA_NEW(arena, float, scores, err)};
-    return !failed(err);
-}
-
-// A counting sort: `first` holds each image's end, and counts down to its start.
-void sorter_group(CandidateSorter *s)
-{
-    std::fill_n(s->first, s->images + 1, 0);
-    for (int i = 0; i < s->list->count; i++) s->first[candidate_at(s->list, s->classes, i)->image]++;
-    for (int image = 0; image < s->images; image++) s->first[image + 1] += s->first[image];
-    for (int i = 0; i < s->list->count; i++) s->order[--s->first[candidate_at(s->list, s->classes, i)->image]] = i;
-}
-
-Detections sorter_take(const CandidateSorter *s, int image, int **scratch)
-{
-    int first = s->first[image], *order = s->order + first;
-    Detections found = {s->first[image + 1] - first, s->classes, s->all.boxes + first, s->all.objectness + first,
-                        s->all.scores + (size_t)first * s->classes};
-    std::sort(order, order + found.count, [&](int a, int b) {
-        return candidate_at(s->list, s->classes, a)->pred < candidate_at(s->list, s->classes, b)->pred;
-    });
-    for (int i = 0; i < found.count; i++) {
-        const Candidate *candidate = candidate_at(s->list, s->classes, order[i]);
-        found.boxes[i] = candidate->box;
-        found.objectness[i] = candidate->objectness;
-        std::copy_n((const float *)(candidate + 1), s->classes, found.scores + (size_t)i * s->classes);
+    ImageCandidates *groups = ARENA_NEW(arena, ImageCandidates, images, err);
+    const Candidate **next = ARENA_NEW(arena, const Candidate *, list->count, err);
+    if (!groups || !next) return nullptr;
+    for (int i = 0; i < list->count; i++) groups[candidate_at(list, classes, i)->image].count++;
+    for (ImageCandidates *g = groups; g < groups + images; g++) *g = {(next += g->count) - g->count, 0, classes};
+    for (int i = 0; i < list->count; i++) {
+        const Candidate *candidate = candidate_at(list, classes, i);
+        ImageCandidates *g = &groups[candidate->image];
+        g->items[g->count++] = candidate;
     }
-    *scratch = order;
-    return found;
+    pool_for(pool, images, [&](int image, int) {
+        std::sort(groups[image].items, groups[image].items + groups[image].count,
+                  [](const Candidate *a, const Candidate *b) { return a->pred < b->pred; });
+    });
+    return groups;
+}
+
+bool candidates_to_detections(const ImageCandidates *candidates, bool by_objectness, Arena *arena, Detections *found,
+                              Error *err)
+{
+    auto for_each = [=](auto visit) {
+        for (int i = 0; i < candidates->count; i++) {
+            const Candidate *c = candidates->items[i];
+            const float *scores = by_objectness ? &c->objectness : candidate_scores(c);
+            for (int id = 0; id < (by_objectness ? 1 : candidates->classes); id++)
+                if (scores[id] > 0) visit(Detection{c->box, id, scores[id], c->pred});
+        }
+    };
+    size_t count = 0;
+    for_each([&](const Detection &) { count++; });
+    if (count > INT32_MAX) return fail(err, "an image has %zu detections; use a higher threshold", count);
+    *found = {ARENA_NEW(arena, Detection, count, err), 0};
+    if (found->items) for_each([=](const Detection &d) { found->items[found->count++] = d; });
+    return found->items != nullptr;
 }

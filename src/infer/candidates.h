@@ -1,23 +1,26 @@
-// From the list of candidates that the heads wrote, in any order, to each image's Detections.
+// From the list of candidates that the heads wrote, in any order, to each image's detections.
 #pragma once
 
 #include "base/arena.h"
+#include "base/thread_pool.h"
 #include "heads/prediction.h"
 #include "infer/detections.h"
 
-// Host memory for the most candidates that a pass can give. Only the part that is used is ever touched.
-struct CandidateSorter {
-    int classes, images;
-    CandidateList *list;
-    int *first;  // image i has order[first[i]] up to order[first[i + 1]]
-    int *order;
-    Detections all;
+// One image's, in the order of their predictions.
+struct ImageCandidates {
+    const Candidate **items;
+    int count, classes;
 };
 
-bool sorter_open(CandidateSorter *sorter, int classes, int images, size_t list_bytes, Arena *arena, Error *err);
+inline const float *candidate_scores(const Candidate *candidate)
+{
+    return (const float *)(candidate + 1);
+}
 
-// Call it once `list` is filled.
-void sorter_group(CandidateSorter *sorter);
+// The result has an entry for each image, which points into `list`.
+ImageCandidates *candidates_by_image(CandidateList *list, int classes, int images, Pool *pool, Arena *arena,
+                                     Error *err);
 
-// One image's boxes, in the order of their predictions, and as many ints of scratch. Images may be taken in parallel.
-Detections sorter_take(const CandidateSorter *sorter, int image, int **scratch);
+// A detection for each score above 0. With `by_objectness`, one of class 0 for each box, scored by its objectness.
+bool candidates_to_detections(const ImageCandidates *candidates, bool by_objectness, Arena *arena, Detections *found,
+                              Error *err);

@@ -3,7 +3,6 @@
 #include <algorithm>
 
 #include "base/system.h"
-#include "infer/candidates.h"
 #include "infer/nms.h"
 #include "net/build_plan.h"
 #include "net/out_of_memory.h"
@@ -26,6 +25,12 @@ struct BatchPlan {
     Tensor results;  // the candidates, or a classifier's scores
 };
 
+// Holds the detections that one thread has made of the last batch.
+struct Postprocessor {
+    Arena arena;
+    Error err;
+};
+
 struct Detector {
     Arena arena;
     const Network *net;
@@ -36,18 +41,15 @@ struct Detector {
     FeedLayout layout;
     Executor executor;
     BatchPlan full;
-    BatchPlan **shorter;       // by their number of images; null where there is none
-    const BatchPlan *running;  // or the last that ran
-    char *staging;             // the feed, then the first fetch
-    CandidateSorter sorter;
+    BatchPlan **shorter;        // by their number of images; null where there is none
+    const BatchPlan *running;   // or the last that ran
+    char *staging;              // the feed, then the first fetch
+    void *results;              // of the last pass, on the host; only the part that is used is ever touched
     InferenceBatch batches[2];  // one is on the device while the other's boxes are sorted out
     Detections *found;          // per image of a batch
+    Postprocessor *workers;     // one for each thread of the device's pool
     uint8_t *pixels;            // on the device, for detector_detect_batch
     size_t pixel_budget;
-
-    // Of a classifier only: what `found` points to.
-    float *scores, certain;
-    Box whole;
 
     // With planar input only:
     Tensor output;
@@ -148,9 +150,8 @@ static bool open_host_memory(Detector *d, Error *err)
         d->output_staging =
             (float *)d->device->allocate(d->device, MEMORY_STAGING, tensor_bytes(d->output), "the output", err);
     }
-    if (!d->net->classifies)
-        return sorter_open(&d->sorter, d->net->classes, images, tensor_bytes(d->full.results), &d->arena, err);
-    d->scores = (float *)arena_push(&d->arena, tensor_bytes(d->full.results), 1, err);
+    d->workers = ARENA_NEW(&d->arena, Postprocessor, pool_size(d->device->pool), err);
+    d->results = arena_push(&d->arena, tensor_bytes(d->full.results), 1, err);
     return !failed(err);
 }
 
@@ -174,9 +175,15 @@ Detector *detector_open(const Network *net, Device *device, const DetectorOption
     return nullptr;
 }
 
+static void free_detections_of_batch(Detector *d)
+{
+    for (int i = 0; d->workers && i < pool_size(d->device->pool); i++) arena_free(&d->workers[i].arena);
+}
+
 void detector_close(Detector *d)
 {
     if (!d) return;
+    free_detections_of_batch(d);
     for (int images = 0; d->shorter && images < d->spec.images; images++)
         if (d->shorter[images]) executor_unload(&d->executor, &d->shorter[images]->plan);
     executor_unload(&d->executor, &d->full.plan);
@@ -248,10 +255,10 @@ static bool fetch_candidates(Detector *d, Error *err)
     Device *device = d->device;
     if (!device->synchronize(device, QUEUE_COMPUTE, err)) return false;
     const CandidateList *start = (const CandidateList *)(d->staging + d->layout.bytes);
-    size_t bytes =
-        d->scores ? tensor_bytes(d->running->results) : sizeof *start + start->count * candidate_bytes(d->net->classes);
+    size_t bytes = d->net->classifies ? tensor_bytes(d->running->results)
+                                      : sizeof *start + start->count * candidate_bytes(d->net->classes);
     size_t fetched = first_fetch_bytes(d);
-    char *to = d->scores ? (char *)d->scores : (char *)d->sorter.list;
+    char *to = (char *)d->results;
     memcpy(to, start, std::min(bytes, fetched));
     if (bytes <= fetched) return true;
     const char *from = (const char *)plan_address(&d->running->plan, d->running->results);
@@ -259,31 +266,50 @@ static bool fetch_candidates(Detector *d, Error *err)
            device->synchronize(device, QUEUE_COMPUTE, err);
 }
 
-// Darknet's interface, for which the planes are, gets no boxes from a classifier.
-static void find_classes(Detector *d, const InferenceBatch *batch)
+static const ImageCandidates *group_candidates(Detector *d, Error *err)
 {
-    d->whole = {0.5f, 0.5f, 1, 1};
-    d->certain = 1;
-    for (int image = 0; image < batch->count; image++)
-        d->found[image] = {!d->spec.planar, d->net->classes, &d->whole, &d->certain,
-                           d->scores + (size_t)image * d->full.results.stride};
+    CandidateList none = {};
+    free_detections_of_batch(d);
+    return candidates_by_image(d->net->classifies ? &none : (CandidateList *)d->results, d->net->classes,
+                               d->spec.images, d->device->pool, &d->workers[0].arena, err);
 }
 
-static void find_boxes(Detector *d, const InferenceBatch *batch, float overlap)
+static bool find_classes(const Detector *d, int image, Arena *arena, Detections *found, Error *err)
 {
-    if (d->scores) return find_classes(d, batch);
-    sorter_group(&d->sorter);
-    pool_for(d->device->pool, batch->count, [&](int image, int) {
-        int *scratch;
-        Detections *found = &d->found[image];
-        const Source *source = &batch->sources[image];
-        *found = sorter_take(&d->sorter, image, &scratch);
-        if (!source->pixels) return;
-        for (int i = 0; d->letter_box && i < found->count; i++)
-            found->boxes[i] =
-                letterbox_undo(found->boxes[i], source->w, source->h, d->spec.w, d->spec.h, d->interpolation);
-        if (overlap > 0) nms_apply(found, d->net->nms, overlap, scratch);
+    const float *scores = (const float *)d->results + (size_t)image * d->full.results.stride;
+    *found = {ARENA_NEW(arena, Detection, d->net->classes, err), d->net->classes};
+    for (int id = 0; found->items && id < found->count; id++)
+        found->items[id] = {{0.5f, 0.5f, 1, 1}, id, scores[id], 0};
+    return found->items != nullptr;
+}
+
+static bool find_boxes(const Detector *d, const ImageCandidates *candidates, Source source, Thresholds thresholds,
+                       Arena *arena, Detections *found, Error *err)
+{
+    if (!candidates_to_detections(candidates, thresholds.by_objectness, arena, found, err)) return false;
+    if (d->letter_box)
+        for (Detection &one : *found)
+            one.box = letterbox_undo(one.box, source.w, source.h, d->spec.w, d->spec.h, d->interpolation);
+    NmsKind kind = thresholds.by_objectness ? NmsKind{} : d->net->nms;
+    return thresholds.overlap == 0 || nms_apply(found, kind, thresholds.overlap, arena, err);
+}
+
+// From the results that were fetched last to `found`.
+static bool postprocess(Detector *d, const InferenceBatch *batch, Thresholds thresholds, Error *err)
+{
+    const ImageCandidates *candidates = group_candidates(d, err);
+    if (!candidates) return false;
+    pool_for(d->device->pool, batch->count, [&](int image, int worker) {
+        Postprocessor *own = &d->workers[worker];
+        if (d->net->classifies)
+            find_classes(d, image, &own->arena, &d->found[image], &own->err);
+        else if (batch->sources[image].pixels)
+            find_boxes(d, &candidates[image], batch->sources[image], thresholds, &own->arena, &d->found[image],
+                       &own->err);
     });
+    for (Postprocessor *w = d->workers; w < d->workers + pool_size(d->device->pool); w++)
+        if (failed(&w->err)) fail_with(err, &w->err), w->err = {};
+    return !failed(err);
 }
 
 static bool upload_images(Detector *d, const Image *images, InferenceBatch *batch, Error *err)
@@ -309,11 +335,9 @@ const Detections *detector_detect_batch(Detector *d, const Image *images, int co
 {
     InferenceBatch *batch = &d->batches[0];
     batch->count = count;
-    if (!upload_images(d, images, batch, err) || !start_pass(d, batch, thresholds.score, err) ||
-        !fetch_candidates(d, err))
-        return nullptr;
-    find_boxes(d, batch, thresholds.overlap);
-    return d->found;
+    bool ok = upload_images(d, images, batch, err) && start_pass(d, batch, thresholds.score, err) &&
+              fetch_candidates(d, err) && postprocess(d, batch, thresholds, err);
+    return ok ? d->found : nullptr;
 }
 
 bool detector_detect(Detector *d, const Image *image, Thresholds thresholds, Detections *found, Error *err)
@@ -368,9 +392,8 @@ bool detector_scan(Detector *d, ImageCache *image_cache, int count, Thresholds t
             if (!start_batch(d, image_cache, next, thresholds.score, seconds_each != nullptr, err)) return false;
         }
         if (number == 0) continue;
-        double start = seconds_now();
-        find_boxes(d, done, thresholds.overlap);
-        if (seconds_each) *seconds_each = (done->seconds + seconds_now() - start) / done->count;
+        if (!timed(done, [&] { return postprocess(d, done, thresholds, err); })) return false;
+        if (seconds_each) *seconds_each = done->seconds / done->count;
         for (int i = 0; i < done->count; i++)
             if (done->sources[i].pixels && !sink(context, done->samples[i], &d->found[i], err)) return false;
     }
@@ -382,13 +405,9 @@ float *detector_planes(Detector *d)
     return (float *)(d->staging + d->layout.input);
 }
 
-const Detections *detector_detect_planes(Detector *d, float threshold, Error *err)
+const ImageCandidates *detector_detect_planes(Detector *d, float threshold, Error *err)
 {
-    if (!start_feed(d, &d->full, threshold, err) || !fetch_candidates(d, err)) return nullptr;
-    InferenceBatch *batch = &d->batches[0];  // its sources are empty, so the boxes are left as they are
-    batch->count = d->spec.images;
-    find_boxes(d, batch, 0);
-    return d->found;
+    return start_feed(d, &d->full, threshold, err) && fetch_candidates(d, err) ? group_candidates(d, err) : nullptr;
 }
 
 // That order is NCHW, but NHWC for a [region] layer.

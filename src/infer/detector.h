@@ -1,9 +1,9 @@
-// A network ready to find boxes in images. A classifier finds one in each, the whole image, with every class's score.
+// A network ready to find boxes in images. A classifier finds the whole image, once for each class.
 #pragma once
 
 #include "data/image_cache.h"
 #include "image/image.h"
-#include "infer/detections.h"
+#include "infer/candidates.h"
 #include "net/executor.h"
 
 struct DetectorOptions {
@@ -18,7 +18,8 @@ struct DetectorOptions {
 // What counts as a detection.
 struct Thresholds {
     float score;
-    float overlap;  // the limit of non-maximum suppression; 0 for none
+    float overlap;               // the limit of non-maximum suppression; 0 for none
+    bool by_objectness = false;  // boxes without their classes, suppressed by plain IoU
 };
 
 struct Detector;
@@ -66,8 +67,8 @@ bool detector_scan(Detector *detector, ImageCache *image_cache, int count, Thres
 // Where the input goes: a whole batch of NCHW floats. It stays as it is, so it can be run again.
 float *detector_planes(Detector *detector);
 
-// The result has an entry for each image of the batch, before suppression, in fractions of the input.
-const Detections *detector_detect_planes(Detector *detector, float threshold, Error *err);
+// The result has an entry for each image of the batch, in fractions of the input. A classifier's are empty.
+const ImageCandidates *detector_detect_planes(Detector *detector, float threshold, Error *err);
 
 // The last layer's output in that run, in Darknet's order. It is valid until the next call of this function.
 float *detector_output(Detector *detector, Error *err);

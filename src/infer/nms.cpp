@@ -1,9 +1,5 @@
 #include "infer/nms.h"
 
-#include <string.h>
-
-#include <algorithm>
-
 constexpr int ROUND = 64;
 
 // The boxes kept in one round. Unused slots are zero, and so overlap nothing.
@@ -25,7 +21,7 @@ static void winners_add(Winners *winners, Box box)
 }
 
 // Nearly all pairs are far below the limit. This loop has no branch and no division, so that it is vectorised; the
-// limit is lowered a little so that rounding cannot hide a pair from the exact test.
+// limit is lowered a little so that rounding cannot hide a pair from the exact test. It holds for box_iou only.
 static bool may_be_beaten(const Winners *winners, Box box, float limit)
 {
     float left = box.x - box.w / 2, right = box.x + box.w / 2, top = box.y - box.h / 2, bottom = box.y + box.h / 2;
@@ -39,11 +35,11 @@ static bool may_be_beaten(const Winners *winners, Box box, float limit)
     return near;
 }
 
-static bool is_beaten(const Winners *winners, Box box, NmsKind kind, float limit)
+static bool is_beaten(const Winners *winners, Box box, Overlap overlap_of, NmsKind kind, float limit)
 {
-    if (!may_be_beaten(winners, box, limit)) return false;
+    if (overlap_of == box_iou && !may_be_beaten(winners, box, limit)) return false;
     for (int i = 0; i < winners->count; i++) {
-        float overlap = box_iou(winners->boxes[i], box);
+        float overlap = overlap_of(winners->boxes[i], box);
         if (overlap > limit && kind.distance_power != 0)
             overlap -= powf(box_distance(winners->boxes[i], box), kind.distance_power);
         if (overlap > limit) return true;
@@ -51,42 +47,35 @@ static bool is_beaten(const Winners *winners, Box box, NmsKind kind, float limit
     return false;
 }
 
-// Zeroes the losers among the boxes' values, which lie `stride` apart. Each round keeps the next ROUND winners and
+// Zeroes the losers' scores among the `waiting` detections in `order`. Each round keeps the next ROUND winners and
 // weeds out all that they beat.
-static void suppress(const Detections *found, float *values, size_t stride, NmsKind kind, float limit, int *order)
+static void suppress(const Detections *found, int *order, int waiting, NmsKind kind, float limit)
 {
-    int waiting = 0;
-    for (int i = 0; i < found->count; i++)
-        if (values[i * stride] > 0) order[waiting++] = i;
-    std::sort(order, order + waiting, [=](int a, int b) {
-        return values[a * stride] != values[b * stride] ? values[a * stride] > values[b * stride] : a < b;
-    });
     while (waiting > 1) {
         Winners winners = {};
         int undecided = 0;
         for (int k = 0; k < waiting; k++) {
-            int i = order[k];
-            if (is_beaten(&winners, found->boxes[i], kind, limit))
-                values[i * stride] = 0;
+            Detection *d = &found->items[order[k]];
+            if (is_beaten(&winners, d->box, found->overlap, kind, limit))
+                d->score = 0;
             else if (winners.count < ROUND)
-                winners_add(&winners, found->boxes[i]);
+                winners_add(&winners, d->box);
             else
-                order[undecided++] = i;
+                order[undecided++] = order[k];
         }
         waiting = undecided;
     }
 }
 
-void nms_apply(Detections *found, NmsKind kind, float limit, int *scratch)
+bool nms_apply(Detections *found, NmsKind kind, float limit, Arena *scratch, Error *err)
 {
-    if (found->count == 0) return;
-    for (int c = 0; c < found->classes; c++) suppress(found, found->scores + c, found->classes, kind, limit, scratch);
-}
-
-void nms_apply_objectness(Detections *found, float limit, int *scratch)
-{
-    suppress(found, found->objectness, 1, {}, limit, scratch);
-    for (int i = 0; i < found->count; i++)
-        if (found->objectness[i] == 0)
-            memset(found->scores + (size_t)i * found->classes, 0, found->classes * sizeof(float));
+    Detection *items = found->items;
+    int *order = detections_rank(found, scratch, err);
+    if (!order) return false;
+    for (int first = 0, last = 0; first < found->count; first = last) {
+        while (last < found->count && items[order[last]].class_id == items[order[first]].class_id) last++;
+        suppress(found, order + first, last - first, kind, limit);
+    }
+    found->count = (int)(std::remove_if(items, end(*found), [](const Detection &d) { return d.score == 0; }) - items);
+    return true;
 }

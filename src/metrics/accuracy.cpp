@@ -1,20 +1,9 @@
 #include "metrics/accuracy.h"
 
-#include <algorithm>
-#include <numeric>
-
-// A NaN comes last.
-static bool ranks_before(const float *scores, int a, int b)
+bool class_ranks_before(const Detection &a, const Detection &b)
 {
-    float first = max_float(scores[a], -INFINITY), second = max_float(scores[b], -INFINITY);
-    return first != second ? first > second : a < b;
-}
-
-void classes_rank(const Detections *found, int top, int *order)
-{
-    std::iota(order, order + found->classes, 0);
-    std::partial_sort(order, order + top, order + found->classes,
-                      [=](int a, int b) { return ranks_before(found->scores, a, b); });
+    float first = max_float(a.score, -INFINITY), second = max_float(b.score, -INFINITY);
+    return first != second ? first > second : a.class_id < b.class_id;
 }
 
 struct Counting {
@@ -26,7 +15,7 @@ static bool count_image(void *context, int sample, const Detections *found, Erro
 {
     auto [dataset, accuracy] = *(Counting *)context;
     int own = dataset->samples[sample].gt_boxes[0].class_id, ahead = 0;
-    for (int id = 0; id < found->classes; id++) ahead += ranks_before(found->scores, id, own);
+    for (const Detection &d : *found) ahead += class_ranks_before(d, found->items[own]);
     accuracy->images++;
     accuracy->first += ahead == 0;
     accuracy->among_top += ahead < accuracy->top;

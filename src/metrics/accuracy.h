@@ -3,8 +3,8 @@
 
 #include "infer/detector.h"
 
-// Fills `order` with all classes, the first `top` of them by falling score. Of equal scores the lower class leads.
-void classes_rank(const Detections *found, int top, int *order);
+// The order of a classifier's results: by falling score, then by class. A NaN comes last.
+bool class_ranks_before(const Detection &a, const Detection &b);
 
 struct Accuracy {
     int top, images;

@@ -4,6 +4,8 @@
 
 #include <algorithm>
 
+#include "data/labels.h"
+
 constexpr int LEVELS = 10, RECALLS = 101, MAX_DETECTIONS = 100;
 constexpr int ALL_LEVELS = -1;
 
@@ -71,13 +73,9 @@ struct CocoClass {
     int gt_boxes[SIZES];
 };
 
-// In pixels.
-struct Rectangle {
-    double left, top, right, bottom;
-};
-
 struct Target {
-    Rectangle place;
+    Box box;
+    double area;  // in pixels
     bool crowd;
     double overlap;         // with the detection being judged
     uint16_t taken[SIZES];  // a bit per level
@@ -93,37 +91,25 @@ static double level_iou(int level)
     return 0.5 + 0.05 * level;
 }
 
-static Rectangle in_pixels(Box box, const Sample *image)
+static double pixel_area(Box box, const Sample *image)
 {
-    double x = box.x, y = box.y, w = box.w, h = box.h;
-    return {(x - w / 2) * image->w, (y - h / 2) * image->h, (x + w / 2) * image->w, (y + h / 2) * image->h};
+    return (double)box.w * image->w * ((double)box.h * image->h);
 }
 
-static Rectangle common_part(Rectangle a, Rectangle b)
+static bool has_size(double area, int size)
 {
-    return {std::max(a.left, b.left), std::max(a.top, b.top), std::min(a.right, b.right), std::min(a.bottom, b.bottom)};
-}
-
-static double area(Rectangle r)
-{
-    return (r.right - r.left) * (r.bottom - r.top);
-}
-
-static bool has_size(Rectangle r, int size)
-{
-    return area(r) >= SIZE_RANGES[size].low && area(r) <= SIZE_RANGES[size].high;
+    return area >= SIZE_RANGES[size].low && area <= SIZE_RANGES[size].high;
 }
 
 static bool counts(const Target *target, int size)
 {
-    return !target->crowd && has_size(target->place, size);
+    return !target->crowd && has_size(target->area, size);
 }
 
-static double overlap(Rectangle found, const Target *target)
+// With a crowd it is the intersection over the detection's area alone, which follows from the IoU.
+static double coco_overlap(double iou, double area, const Target *target)
 {
-    Rectangle shared = common_part(found, target->place);
-    if (!(shared.right > shared.left && shared.bottom > shared.top)) return 0;
-    return area(shared) / (target->crowd ? area(found) : area(found) + area(target->place) - area(shared));
+    return target->crowd && iou > 0 ? iou / (1 + iou) * (area + target->area) / area : iou;
 }
 
 // The free target with the highest overlap, among those that count or among the others.
@@ -137,7 +123,7 @@ static Target *best_free(Targets targets, int size, int level, bool counting)
     return best;
 }
 
-static void judge(Rectangle found, Targets targets, CocoVerdict *verdict)
+static void judge(double area, Targets targets, CocoVerdict *verdict)
 {
     for (int size = 0; size < SIZES; size++) {
         for (int level = 0; level < LEVELS; level++) {
@@ -145,7 +131,7 @@ static void judge(Rectangle found, Targets targets, CocoVerdict *verdict)
             Target *match = hit ? hit : best_free(targets, size, level, false);
             if (match) match->taken[size] |= 1 << level;
             if (hit) verdict->hit[size] |= 1 << level;
-            if (!match && has_size(found, size)) verdict->miss[size] |= 1 << level;
+            if (!match && has_size(area, size)) verdict->miss[size] |= 1 << level;
         }
     }
 }
@@ -156,24 +142,11 @@ static Targets gather_targets(int class_id, const Sample *sample, const Sample *
     auto gather = [&](const Sample *from, bool crowd) {
         for (int t = 0; from && t < from->gt_count; t++)
             if (from->gt_boxes[t].class_id == class_id)
-                *targets.end++ = {in_pixels(from->gt_boxes[t].box, sample), crowd, 0, {}};
+                *targets.end++ = {from->gt_boxes[t].box, pixel_area(from->gt_boxes[t].box, sample), crowd, 0, {}};
     };
     gather(sample, false);
     gather(crowds, true);
     return targets;
-}
-
-// Puts the class's best detections into `order`, best first, and returns their number.
-static int rank_detections(const Detections *found, int class_id, int *order)
-{
-    auto score = [&](int i) { return found->scores[(size_t)i * found->classes + class_id]; };
-    int count = 0;
-    for (int i = 0; i < found->count; i++)
-        if (score(i) > 0) order[count++] = i;
-    int kept = min_int(count, MAX_DETECTIONS);
-    std::partial_sort(order, order + kept, order + count,
-                      [&](int a, int b) { return score(a) != score(b) ? score(a) > score(b) : a < b; });
-    return kept;
 }
 
 static bool add_stray(Strays *strays, float score, Arena *arena, Error *err)
@@ -189,35 +162,35 @@ static bool add_stray(Strays *strays, float score, Arena *arena, Error *err)
 }
 
 // An area on the border of two sizes counts for both, so it takes a verdict too.
-static bool add_detection(CocoClass *c, Rectangle found, float score, int rank, Targets targets, Arena *arena,
-                          Error *err)
+static bool add_detection(CocoClass *c, double area, float score, int rank, Targets targets, Arena *arena, Error *err)
 {
-    bool near = false;
-    for (Target *t = targets.begin; t < targets.end; t++) near |= (t->overlap = overlap(found, t)) >= level_iou(0);
+    bool near = std::any_of(targets.begin, targets.end, [](const Target &t) { return t.overlap >= level_iou(0); });
     int sizes = 0, own = 0;
     for (int part = 0; part < PARTS; part++)
-        if (has_size(found, SIZE_SMALL + part)) sizes++, own = part;
+        if (has_size(area, SIZE_SMALL + part)) sizes++, own = part;
     if (!near && sizes <= 1) return sizes == 0 || add_stray(&c->strays[own], score, arena, err);
 
     if (!(c->verdicts = ARENA_GROW(arena, CocoVerdict, c->verdicts, c->count, err))) return false;
     CocoVerdict *verdict = &c->verdicts[c->count++];
     *verdict = {score, rank, {}, {}, {}};
     for (int part = 0; part < PARTS; part++) verdict->strays[part] = c->strays[part].count;
-    judge(found, targets, verdict);
+    judge(area, targets, verdict);
     return true;
 }
 
-static bool add_class(CocoAccumulator *accumulator, int class_id, const Detections *found, const Sample *sample,
-                      Targets targets, int *order, Error *err)
+// `order` has the class's `count` detections, the best first.
+static bool add_class(CocoClass *c, const Detections *found, const int *order, int count, const Sample *sample,
+                      Targets targets, Arena *arena, Error *err)
 {
-    CocoClass *c = &accumulator->per_class[class_id];
     for (const Target *t = targets.begin; t < targets.end; t++)
         for (int size = 0; size < SIZES; size++) c->gt_boxes[size] += counts(t, size);
-    Rectangle image = {0, 0, (double)sample->w, (double)sample->h};
-    for (int rank = 0, kept = rank_detections(found, class_id, order); rank < kept; rank++) {
-        Rectangle place = common_part(image, in_pixels(found->boxes[order[rank]], sample));
-        float score = found->scores[(size_t)order[rank] * found->classes + class_id];
-        if (!add_detection(c, place, score, rank, targets, &accumulator->arena, err)) return false;
+    for (int rank = 0; rank < min_int(count, MAX_DETECTIONS); rank++) {
+        const Detection *d = &found->items[order[rank]];
+        Box box = box_clip(d->box);
+        double area = pixel_area(box, sample);
+        for (Target *t = targets.begin; t < targets.end; t++)
+            t->overlap = coco_overlap(found->overlap(box, t->box), area, t);
+        if (!add_detection(c, area, d->score, rank, targets, arena, err)) return false;
     }
     return true;
 }
@@ -235,10 +208,13 @@ bool coco_add(CocoAccumulator *accumulator, const Detections *found, const Sampl
 {
     Arena scratch = {};
     Target *capacity = ARENA_NEW(&scratch, Target, sample->gt_count + (crowds ? crowds->gt_count : 0), err);
-    int *order = ARENA_NEW(&scratch, int, found->count, err);
+    const int *order = detections_rank(found, &scratch, err);
     bool ok = capacity && order;
-    for (int c = 0; ok && c < accumulator->classes; c++)
-        ok = add_class(accumulator, c, found, sample, gather_targets(c, sample, crowds, capacity), order, err);
+    for (int c = 0, first = 0, last = 0; ok && c < accumulator->classes; c++, first = last) {
+        while (last < found->count && found->items[order[last]].class_id == c) last++;
+        ok = add_class(&accumulator->per_class[c], found, order + first, last - first, sample,
+                       gather_targets(c, sample, crowds, capacity), &accumulator->arena, err);
+    }
     arena_free(&scratch);
     return ok;
 }

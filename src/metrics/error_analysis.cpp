@@ -24,48 +24,34 @@ bool analysis_begin(ErrorAnalysis *r, const Dataset *dataset, int classes, const
     return true;
 }
 
-static bool is_difficult(const ErrorAnalysis *r, const AnalysedBox &p, const Sample *sample, const Sample *difficult)
+// Lists the labels, and the predictions with the best first, and pairs those that are right.
+static bool match_image(const ErrorAnalysis *r, const Detections *found, const Sample *sample, const Sample *difficult,
+                        Arena *arena, AnalysedImage *image, Error *err)
 {
-    float iou = r->options.iou_thresh;
-    return difficult && map_candidate(sample, p.box, p.class_id, &iou) < 0 &&
-           map_candidate(difficult, p.box, p.class_id, &iou) >= 0;
-}
-
-// The best first.
-static bool list_predictions(const ErrorAnalysis *r, const Detections *found, const Sample *sample,
-                             const Sample *difficult, Arena *arena, AnalysedImage *image, Error *err)
-{
-    AnalysedBox *list = nullptr;
-    int count = 0;
-    for (size_t i = 0; i < (size_t)found->count * found->classes; i++) {
-        if (!(found->scores[i] > r->options.thresh)) continue;
-        AnalysedBox prediction = {found->boxes[i / found->classes], (int)(i % found->classes), found->scores[i], false};
-        if (is_difficult(r, prediction, sample, difficult)) continue;
-        if (!(list = ARENA_GROW(arena, AnalysedBox, list, count, err))) return false;
-        list[count++] = prediction;
-    }
-    std::sort(list, list + count, [](const AnalysedBox &a, const AnalysedBox &b) { return a.score > b.score; });
-    image->predictions = list;
-    image->wrong = image->prediction_count = count;
-    return true;
-}
-
-static void find_right(const ErrorAnalysis *r, const Sample *sample, AnalysedImage *image)
-{
+    Detections best = {ARENA_NEW(arena, Detection, found->count, err), 0};
+    image->labels = ARENA_NEW(arena, AnalysedBox, sample->gt_count, err);
+    image->predictions = ARENA_NEW(arena, AnalysedBox, found->count, err);
+    if (!best.items || !image->labels || !image->predictions) return false;
+    for (const Detection &d : *found)
+        if (d.score > r->options.thresh) best.items[best.count++] = d;
+    std::stable_sort(begin(best), end(best), [](const Detection &a, const Detection &b) { return a.score > b.score; });
     image->missed = image->label_count = sample->gt_count;
     for (int t = 0; t < sample->gt_count; t++)
         image->labels[t] = {sample->gt_boxes[t].box, sample->gt_boxes[t].class_id, 1, false};
-    for (AnalysedBox *p = image->predictions; p != image->predictions + image->prediction_count; p++) {
+    for (const Detection &d : best) {
         float iou = r->options.iou_thresh;
-        int t = map_candidate(sample, p->box, p->class_id, &iou);
-        if (t < 0 || image->labels[t].right) continue;
-        p->right = image->labels[t].right = true;
-        image->missed--, image->wrong--;
+        int t = map_candidate(sample, d, found->overlap, &iou);
+        if (t < 0 && difficult && map_candidate(difficult, d, found->overlap, &iou) >= 0) continue;
+        bool right = t >= 0 && !image->labels[t].right;
+        image->predictions[image->prediction_count++] = {d.box, d.class_id, d.score, right};
+        image->missed -= right, image->wrong += !right;
+        if (right) image->labels[t].right = true;
     }
+    return true;
 }
 
 // The missed label of another class that a wrong prediction overlaps most, or -1.
-static int mistaken_label(const ErrorAnalysis *r, const AnalysedImage *image, const AnalysedBox *p,
+static int mistaken_label(const ErrorAnalysis *r, const AnalysedImage *image, const AnalysedBox *p, Overlap overlap,
                           const bool *mistaken)
 {
     int best = -1;
@@ -73,17 +59,17 @@ static int mistaken_label(const ErrorAnalysis *r, const AnalysedImage *image, co
     for (int t = 0; t < image->label_count; t++) {
         const AnalysedBox *label = &image->labels[t];
         if (label->right || mistaken[t] || label->class_id == p->class_id) continue;
-        if (float iou = box_iou(p->box, label->box); iou > maximum) maximum = iou, best = t;
+        if (float iou = overlap(p->box, label->box); iou > maximum) maximum = iou, best = t;
     }
     return best;
 }
 
-static void count_confusion(ErrorAnalysis *r, const AnalysedImage *image, bool *mistaken)
+static void count_confusion(ErrorAnalysis *r, const AnalysedImage *image, Overlap overlap, bool *mistaken)
 {
     int background = r->places - 1;
     auto count = [&](int row, int column) { r->confusion[row * r->places + column]++; };
     for (const AnalysedBox *p = image->predictions; p != image->predictions + image->prediction_count; p++) {
-        int column = r->place_of[p->class_id], t = p->right ? -1 : mistaken_label(r, image, p, mistaken);
+        int column = r->place_of[p->class_id], t = p->right ? -1 : mistaken_label(r, image, p, overlap, mistaken);
         count(p->right ? column : t < 0 ? background : r->place_of[image->labels[t].class_id], column);
         if (t >= 0) mistaken[t] = true;
     }
@@ -125,13 +111,11 @@ bool analysis_add(ErrorAnalysis *r, const Detections *found, const Sample *sampl
     AnalysedImage image = {};
     image.path = sample->path;
     image.position = sample->position;
-    image.labels = ARENA_NEW(&scratch, AnalysedBox, sample->gt_count, err);
     bool *mistaken = ARENA_NEW(&scratch, bool, sample->gt_count, err);
-    bool ok = image.labels && mistaken && list_predictions(r, found, sample, difficult, &scratch, &image, err);
+    bool ok = mistaken && match_image(r, found, sample, difficult, &scratch, &image, err);
     if (ok) {
         r->images++;
-        find_right(r, sample, &image);
-        count_confusion(r, &image, mistaken);
+        count_confusion(r, &image, found->overlap, mistaken);
         ok = keep_if_bad(r, image, err);
     }
     arena_free(&scratch);

@@ -58,12 +58,12 @@ static bool record(MapAccumulator *accumulator, int class_id, Claim claim, bool 
     return true;
 }
 
-int map_candidate(const Sample *sample, Box box, int class_id, float *iou)
+int map_candidate(const Sample *sample, const Detection &d, Overlap overlap_of, float *iou)
 {
     int best = -1;
     for (int t = 0; t < sample->gt_count; t++) {
-        if (sample->gt_boxes[t].class_id != class_id) continue;
-        float overlap = box_iou(box, sample->gt_boxes[t].box);
+        if (sample->gt_boxes[t].class_id != d.class_id) continue;
+        float overlap = overlap_of(d.box, sample->gt_boxes[t].box);
         if (overlap <= *iou || isnan(overlap)) continue;
         *iou = overlap;
         best = t;
@@ -73,14 +73,14 @@ int map_candidate(const Sample *sample, Box box, int class_id, float *iou)
 
 // There is no second choice, so a ground truth simply goes to the highest score among those that want it: nothing needs
 // sorting. Whoever loses the claim is a miss.
-static bool judge(MapAccumulator *accumulator, Box box, int class_id, float score, const Sample *sample,
+static bool judge(MapAccumulator *accumulator, const Detection &d, Overlap overlap, const Sample *sample,
                   const Sample *difficult, Error *err)
 {
-    Claim claim = {score, accumulator->options->iou_thresh};
-    int gt = map_candidate(sample, box, class_id, &claim.iou);
-    if (gt < 0 && difficult && map_candidate(difficult, box, class_id, &claim.iou) >= 0) return true;
-    if (gt >= 0 && score > accumulator->claims[gt].score) std::swap(claim, accumulator->claims[gt]);
-    return claim.score == 0 || record(accumulator, class_id, claim, false, err);
+    Claim claim = {d.score, accumulator->options->iou_thresh};
+    int gt = map_candidate(sample, d, overlap, &claim.iou);
+    if (gt < 0 && difficult && map_candidate(difficult, d, overlap, &claim.iou) >= 0) return true;
+    if (gt >= 0 && d.score > accumulator->claims[gt].score) std::swap(claim, accumulator->claims[gt]);
+    return claim.score == 0 || record(accumulator, d.class_id, claim, false, err);
 }
 
 static bool clear_claims(MapAccumulator *accumulator, int count, Error *err)
@@ -98,12 +98,8 @@ bool map_add(MapAccumulator *accumulator, const Detections *found, const Sample 
              Error *err)
 {
     if (!clear_claims(accumulator, sample->gt_count, err)) return false;
-    for (int i = 0; i < found->count; i++) {
-        const float *scores = found->scores + (size_t)i * found->classes;
-        for (int c = 0; c < found->classes; c++)
-            if (scores[c] > 0 && !judge(accumulator, found->boxes[i], c, scores[c], sample, difficult, err))
-                return false;
-    }
+    for (const Detection &d : *found)
+        if (!judge(accumulator, d, found->overlap, sample, difficult, err)) return false;
     for (int t = 0; t < sample->gt_count; t++) {
         int class_id = sample->gt_boxes[t].class_id;
         accumulator->result.per_class[class_id].gt_boxes++;

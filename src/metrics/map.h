@@ -57,8 +57,8 @@ struct MapAccumulator {
 // The result's arrays are taken from `arena`. Call map_free whatever the outcome.
 bool map_begin(MapAccumulator *accumulator, int classes, const MapOptions *options, Arena *arena, Error *err);
 
-// The ground truth of this class with the highest IoU above `*iou`, which is raised to it; -1 if there is none.
-int map_candidate(const Sample *sample, Box box, int class_id, float *iou);
+// The ground truth of its class with the highest overlap above `*iou`, which is raised to it; -1 if there is none.
+int map_candidate(const Sample *sample, const Detection &detection, Overlap overlap, float *iou);
 
 // `difficult` may be null.
 bool map_add(MapAccumulator *accumulator, const Detections *found, const Sample *sample, const Sample *difficult,

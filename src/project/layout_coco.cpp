@@ -4,8 +4,8 @@
 #include <algorithm>
 
 #include "base/text.h"
-#include "infer/coco_ids.h"
 #include "project/annotation_formats.h"
+#include "writers/coco_ids.h"
 
 // An element of one of the three lists. Ids stay text, since some tools write them so.
 struct Record {

@@ -12,9 +12,9 @@
 #include "data/labels.h"
 #include "data/names_file.h"
 #include "image/image.h"
-#include "infer/coco_ids.h"
 #include "layers/layer.h"
 #include "project/categories.h"
+#include "writers/coco_ids.h"
 
 template <typename Write>
 static bool write_file(Collection *c, const char *out, const char *name, Write write)

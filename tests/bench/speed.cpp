@@ -141,12 +141,6 @@ static bool time_network(const Subject *s, int images, Error *err)
     return ok;
 }
 
-static int count_boxes(const Detections *found)
-{
-    return (int)std::count_if(found->scores, found->scores + (size_t)found->count * found->classes,
-                              [](float score) { return score > 0; });
-}
-
 static bool time_detection(const Subject *s, Error *err)
 {
     DetectorOptions options = {PRECISION_DEFAULT, 1, false, nullptr};
@@ -155,9 +149,7 @@ static bool time_detection(const Subject *s, Error *err)
     auto detect = [&] { return detector_detect(detector, &s->image, THRESHOLDS, &found, err); };
     double seconds;
     bool ok = detector && median_seconds(REPLAYS, &seconds, detect);
-    if (ok)
-        printf("{\"mode\": \"detect\", \"batch\": 1, \"ms\": %.4f, \"boxes\": %d}\n", seconds * 1e3,
-               count_boxes(&found));
+    if (ok) printf("{\"mode\": \"detect\", \"batch\": 1, \"ms\": %.4f, \"boxes\": %d}\n", seconds * 1e3, found.count);
     detector_close(detector);
     return ok;
 }

@@ -10,21 +10,17 @@ struct FoundBox {
     std::vector<float> scores;  // of the first classes; the rest are 0
 };
 
-// Owns the arrays behind a Detections.
+// Owns the array behind a Detections.
 struct Found {
-    std::vector<Box> boxes;
-    std::vector<float> objectness, scores;
+    std::vector<Detection> items;
     Detections view;
 
-    Found(int classes, std::vector<FoundBox> rows)
+    explicit Found(const std::vector<FoundBox> &rows)
     {
-        for (FoundBox &row : rows) {
-            row.scores.resize(classes);
-            boxes.push_back(row.box);
-            objectness.push_back(1);
-            scores.insert(scores.end(), row.scores.begin(), row.scores.end());
-        }
-        view = {(int)rows.size(), classes, boxes.data(), objectness.data(), scores.data()};
+        for (int i = 0; i < (int)rows.size(); i++)
+            for (int c = 0; c < (int)rows[i].scores.size(); c++)
+                if (rows[i].scores[c] > 0) items.push_back({rows[i].box, c, rows[i].scores[c], i});
+        view = {items.data(), (int)items.size()};
     }
     Found(const Found &) = delete;
 };

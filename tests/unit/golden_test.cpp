@@ -83,14 +83,15 @@ TEST_P(GoldenBoxes, Match)
     SinglePass pass(net, target, false);
     pass.load();
     pass.run(array("input"));
-    Detections found = pass.candidates(&net.arena);
+    ImageCandidates found = pass.candidates(&net.arena);
     for (bool letter_box : {false, true}) {
         if (letter_box && !std::filesystem::exists(path("boxes_letterbox.npy"))) continue;
         std::vector<float> rows;
         for (int i = 0; i < found.count; i++) {
-            Box b = letter_box ? letterbox_undo(found.boxes[i], 333, 500, pass.spec.w, pass.spec.h) : found.boxes[i];
-            rows.insert(rows.end(), {b.x, b.y, b.w, b.h, found.objectness[i]});
-            std::copy_n(found.scores + (size_t)i * found.classes, found.classes, std::back_inserter(rows));
+            Box b = letter_box ? letterbox_undo(found.items[i]->box, 333, 500, pass.spec.w, pass.spec.h)
+                               : found.items[i]->box;
+            rows.insert(rows.end(), {b.x, b.y, b.w, b.h, found.items[i]->objectness});
+            std::copy_n(candidate_scores(found.items[i]), found.classes, std::back_inserter(rows));
         }
         EXPECT_TRUE(all_close(rows, array(letter_box ? "boxes_letterbox" : "boxes")));
     }

@@ -44,7 +44,7 @@ struct Map : testing::Test {
         MapResult result = {};
         EXPECT_TRUE(map_begin(&accumulator, classes, &options, &arena, &err));
         for (const Photo &photo : photos) {
-            Found found(classes, photo.found);
+            Found found(photo.found);
             Sample sample = sample_of(photo.gt_boxes), difficult = sample_of(photo.difficult);
             EXPECT_TRUE(map_add(&accumulator, &found.view, &sample, &difficult, &err));
         }
@@ -146,7 +146,7 @@ TEST_F(Map, CocoRanksEqualScoresInTheOrderOfTheImages)
         CocoResult result;
         ASSERT_TRUE(coco_begin(&accumulator, 1, &err));
         for (const Photo &photo : photos) {
-            Found found(1, photo.found);
+            Found found(photo.found);
             Sample sample = sample_of(photo.gt_boxes);
             sample.w = sample.h = 100;
             ASSERT_TRUE(coco_add(&accumulator, &found.view, &sample, nullptr, &err));
@@ -235,7 +235,7 @@ struct Reviewed : Map {
         Dataset dataset = {"", samples.data(), (int)samples.size(), 0};
         EXPECT_TRUE(analysis_begin(&analysis, &dataset, classes, &options, &err));
         for (size_t i = 0; i < photos.size(); i++) {
-            Found found(classes, photos[i].found);
+            Found found(photos[i].found);
             Sample difficult = sample_of(photos[i].difficult);
             EXPECT_TRUE(analysis_add(&analysis, &found.view, &samples[i], &difficult, &err));
         }

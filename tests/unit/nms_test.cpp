@@ -16,11 +16,6 @@ struct Scene {
     int classes;
     std::vector<Box> boxes;
     std::vector<float> objectness, scores;
-
-    Detections view()
-    {
-        return {(int)boxes.size(), classes, boxes.data(), objectness.data(), scores.data()};
-    }
 };
 
 Scene golden_scene()
@@ -37,12 +32,23 @@ Scene golden_scene()
     return scene;
 }
 
-std::vector<float> survivors(Scene scene, NmsKind kind, float limit)
+std::vector<float> survivors(const Scene &scene, NmsKind kind, float limit, Overlap overlap = box_iou)
 {
-    std::vector<int> scratch(scene.boxes.size());
-    Detections found = scene.view();
-    nms_apply(&found, kind, limit, scratch.data());
-    return scene.scores;
+    std::vector<Detection> items;
+    for (int i = 0; i < (int)scene.scores.size(); i++)
+        if (int pred = i / scene.classes; scene.scores[i] > 0)
+            items.push_back({scene.boxes[pred], i % scene.classes, scene.scores[i], pred});
+    Detections found = {items.data(), (int)items.size(), overlap};
+    Arena arena = {};
+    Error err = {};
+    EXPECT_TRUE(nms_apply(&found, kind, limit, &arena, &err));
+    arena_free(&arena);
+    EXPECT_TRUE(std::is_sorted(begin(found), end(found), [](const Detection &a, const Detection &b) {
+        return std::tie(a.pred, a.class_id) < std::tie(b.pred, b.class_id);
+    }));
+    std::vector<float> scores(scene.scores.size());
+    for (const Detection &d : found) scores[d.pred * scene.classes + d.class_id] = d.score;
+    return scores;
 }
 
 // The definition, pair by pair.
@@ -76,9 +82,9 @@ TEST(Nms, MatchesDarknetForEachKind)
 TEST(Nms, MatchesDarknetByObjectness)
 {
     Scene scene = golden_scene();
-    std::vector<int> scratch(scene.boxes.size());
-    Detections found = scene.view();
-    nms_apply_objectness(&found, 0.45f, scratch.data());
+    std::vector<float> left = survivors({1, scene.boxes, {}, scene.objectness}, {}, 0.45f);
+    for (size_t i = 0; i < scene.scores.size(); i++)
+        if (left[i / scene.classes] == 0) scene.scores[i] = 0;
     EXPECT_EQ(scene.scores, npy_read("tests/golden/nms/objectness.npy").data);
 }
 
@@ -86,6 +92,13 @@ TEST(Nms, TheEarlierBoxWinsATie)
 {
     Scene twins = {1, {{0.5f, 0.5f, 0.2f, 0.2f}, {0.51f, 0.5f, 0.2f, 0.2f}}, {1, 1}, {0.7f, 0.7f}};
     EXPECT_EQ(survivors(twins, {}, 0.45f), (std::vector<float>{0.7f, 0}));
+}
+
+TEST(Nms, TakesTheOverlapOfItsDetections)
+{
+    Scene apart = {1, {{0.2f, 0.2f, 0.1f, 0.1f}, {0.8f, 0.8f, 0.1f, 0.1f}}, {1, 1}, {0.6f, 0.7f}};
+    EXPECT_EQ(survivors(apart, {}, 0.45f), apart.scores);
+    EXPECT_EQ(survivors(apart, {}, 0.45f, [](Box, Box) { return 0.5f; }), (std::vector<float>{0, 0.7f}));
 }
 
 TEST(Nms, AnOverlapEqualToTheLimitIsKept)

@@ -1,8 +1,8 @@
-#include "infer/result_files.h"
+#include "writers/result_files.h"
 
 #include "detections_fixture.h"
 #include "files.h"
-#include "infer/json_writer.h"
+#include "writers/json_writer.h"
 
 namespace
 {
@@ -41,7 +41,7 @@ struct ResultFiles : testing::Test {
 
     void write(const std::vector<FoundBox> &boxes)
     {
-        Found found((int)names.size(), boxes);
+        Found found(boxes);
         for (int i = 0; i < dataset.count; i++) EXPECT_TRUE(results_add(&results, i, &found.view, &err));
         EXPECT_TRUE(results_commit(&results, &err)) << err.message;
     }
@@ -166,17 +166,17 @@ TEST_F(ResultFiles, AnAbandonedRunLeavesTheOldResults)
 TEST_F(ResultFiles, ObjectsAreOrderedByLeftEdgeWithTheBestClassFirst)
 {
     names = {"ant", "bee", "cow", "dont_show_dog"};
-    Found found(4, {{INSIDE, {0.3f, 0.4f, 0.5f, 0.9f}}, {OVERHANGING, {0, 0.6f}}, {OVERHANGING, {0, 0, 0, 0.9f}}});
+    Found found({{INSIDE, {0.3f, 0.4f, 0.5f, 0.9f}}, {OVERHANGING, {0, 0.6f}}, {OVERHANGING, {0, 0, 0, 0.9f}}});
     Objects objects;
     ASSERT_TRUE(objects_list(&found.view, names.data(), &arena, &objects, &err));
     testing::internal::CaptureStdout();
-    objects_print(&objects, false, 200, 100);
+    objects_print(stdout, &objects, false, 200, 100);
     EXPECT_EQ(testing::internal::GetCapturedStdout(), "bee: 60%\ncow: 50%\nant: 30%\nbee: 40%\n");
 }
 
 TEST_F(ResultFiles, FramesEscapeTextAndHaveNoInfinity)
 {
-    Object object = {{0.5f, 0.5f, INFINITY, 1}, 0, "12\" pizza", 0.5f, true};
+    Object object = {{{0.5f, 0.5f, INFINITY, 1}, 0, 0.5f, 0}, "12\" pizza", true};
     Objects objects = {&object, 1};
     FrameFile frames;
     ASSERT_TRUE(frames_open(&frames, folder.path("out.json").c_str(), &err)) << err.message;

@@ -162,15 +162,13 @@ struct SinglePass {
     }
 
     // After a run in inference: those of the first image.
-    Detections candidates(Arena *arena)
+    ImageCandidates candidates(Arena *arena)
     {
-        CandidateSorter sorter;
         size_t bytes = tensor_bytes(builder.candidates);
-        require(sorter_open(&sorter, net->classes, spec.images, bytes, arena, &err), err);
-        memcpy(sorter.list, fetch<char>(plan_address(&plan, builder.candidates), bytes).data(), bytes);
-        sorter_group(&sorter);
-        int *scratch;
-        return sorter_take(&sorter, 0, &scratch);
+        CandidateList *list = (CandidateList *)arena_push(arena, bytes, 1, &err);
+        require(list, err);
+        memcpy(list, fetch<char>(plan_address(&plan, builder.candidates), bytes).data(), bytes);
+        return *candidates_by_image(list, net->classes, spec.images, device->pool, arena, &err);
     }
 
     // An fp32 tensor in NCHW. Its padding must be zero.

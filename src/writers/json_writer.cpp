@@ -1,4 +1,4 @@
-#include "infer/json_writer.h"
+#include "writers/json_writer.h"
 
 #include "base/text.h"
 
@@ -36,13 +36,13 @@ static void write_number(FILE *stream, const char *before, float value)
 static void write_object(FrameFile *frames, const Object *object)
 {
     FILE *stream = frames->file.stream;
-    fprintf(stream, "  {\"class_id\":%d, \"name\":", object->class_id);
+    fprintf(stream, "  {\"class_id\":%d, \"name\":", object->found.class_id);
     write_string(frames, object->name);
-    write_number(stream, ", \"relative_coordinates\":{\"center_x\":", object->box.x);
-    write_number(stream, ", \"center_y\":", object->box.y);
-    write_number(stream, ", \"width\":", object->box.w);
-    write_number(stream, ", \"height\":", object->box.h);
-    write_number(stream, "}, \"confidence\":", object->score);
+    write_number(stream, ", \"relative_coordinates\":{\"center_x\":", object->found.box.x);
+    write_number(stream, ", \"center_y\":", object->found.box.y);
+    write_number(stream, ", \"width\":", object->found.box.w);
+    write_number(stream, ", \"height\":", object->found.box.h);
+    write_number(stream, "}, \"confidence\":", object->found.score);
     fputc('}', stream);
 }
 

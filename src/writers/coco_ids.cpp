@@ -1,4 +1,4 @@
-#include "infer/coco_ids.h"
+#include "writers/coco_ids.h"
 
 #include <limits.h>
 #include <rapidjson/stringbuffer.h>

@@ -1,4 +1,4 @@
-#include "infer/result_spool.h"
+#include "writers/result_spool.h"
 
 #include <errno.h>
 #include <unistd.h>

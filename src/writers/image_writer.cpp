@@ -1,4 +1,4 @@
-#include "infer/image_writer.h"
+#include "writers/image_writer.h"
 
 #include <limits.h>
 #include <stdlib.h>

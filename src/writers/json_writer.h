@@ -2,7 +2,7 @@
 #pragma once
 
 #include "base/file.h"
-#include "infer/objects.h"
+#include "writers/objects.h"
 
 struct FrameFile {
     AtomicFile file;

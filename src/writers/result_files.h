@@ -2,23 +2,12 @@
 #pragma once
 
 #include "base/file.h"
-#include "infer/coco_ids.h"
 #include "infer/detections.h"
-#include "infer/result_spool.h"
-
-enum ResultFormat { RESULTS_VOC, RESULTS_COCO };
+#include "writers/result_ids.h"
+#include "writers/result_spool.h"
 
 // Reads the .data file's `eval`.
 bool results_format(const DataFile *data, ResultFormat *format, Error *err);
-
-struct ResultOptions {
-    ResultFormat format;
-    const char *folder;  // created if it is missing
-    const char *name;    // null, or what replaces "comp4_det_test_" or "coco_results"
-    int classes;
-    const char *const *names;
-    const char *coco_ids;  // null, or the file of ids that `init` wrote
-};
 
 struct Results {
     ResultFormat format;

@@ -1,4 +1,4 @@
-#include "infer/result_files.h"
+#include "writers/result_files.h"
 
 #include <errno.h>
 #include <limits.h>
@@ -9,7 +9,6 @@
 #include "base/argsort.h"
 #include "base/atomic_folder.h"
 #include "base/text.h"
-#include "infer/result_ids.h"
 
 struct Edges {
     float left, top, right, bottom;
@@ -87,15 +86,11 @@ bool results_open(Results *results, const Dataset *dataset, const ResultOptions 
 bool results_add(Results *results, int sample, const Detections *found, Error *err)
 {
     bool coco = results->format == RESULTS_COCO;
-    for (int i = 0; i < found->count; i++) {
-        const float *scores = found->scores + (size_t)i * found->classes;
-        for (int c = 0; c < found->classes; c++) {
-            if (!(scores[c] > 0)) continue;
-            if (coco && !coco_category_id(results->ids[sample].source, c))
-                results->omitted++;
-            else if (!spool_add(&results->spool, {coco ? 0 : c, sample, c, scores[c], found->boxes[i]}, err))
-                return false;
-        }
+    for (const Detection &d : *found) {
+        if (coco && !coco_category_id(results->ids[sample].source, d.class_id))
+            results->omitted++;
+        else if (!spool_add(&results->spool, {coco ? 0 : d.class_id, sample, d.class_id, d.score, d.box}, err))
+            return false;
     }
     return true;
 }

@@ -1,10 +1,11 @@
-#include "infer/result_ids.h"
+#include "writers/result_ids.h"
 
 #include <ctype.h>
 #include <limits.h>
 #include <string.h>
 
 #include "base/argsort.h"
+#include "base/path.h"
 #include "base/text.h"
 
 // ---------------------------------------------------------------- ids from a path

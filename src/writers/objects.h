@@ -1,16 +1,15 @@
 // One image's detections as a person sees them: printed, or drawn.
 #pragma once
 
+#include <stdio.h>
+
 #include "base/arena.h"
 #include "image/image.h"
 #include "infer/detections.h"
 
-// A box with one of its classes.
 struct Object {
-    Box box;
-    int class_id;
+    Detection found;
     const char *name;
-    float score;
     bool best;  // of its box's classes
 };
 
@@ -23,7 +22,7 @@ struct Objects {
 // Leaves out the classes whose names start with "dont_show".
 bool objects_list(const Detections *found, const char *const *names, Arena *arena, Objects *objects, Error *err);
 
-// "name: 97%" each, on stdout; with `coordinates`, followed by the box in pixels of a w x h image.
-void objects_print(const Objects *objects, bool coordinates, int w, int h);
+// "name: 97%" each; with `coordinates`, followed by the box in pixels of a w x h image.
+void objects_print(FILE *stream, const Objects *objects, bool coordinates, int w, int h);
 
 void objects_draw(const Objects *objects, Image *image);

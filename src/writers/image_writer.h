@@ -3,7 +3,7 @@
 
 #include "data/dataset.h"
 #include "image/image.h"
-#include "infer/objects.h"
+#include "writers/objects.h"
 
 constexpr char GALLERY_FOLDER[] = "predictions";
 

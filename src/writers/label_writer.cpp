@@ -1,9 +1,7 @@
-#include "infer/label_writer.h"
+#include "writers/label_writer.h"
 
 #include <stdlib.h>
 #include <string.h>
-
-#include <algorithm>
 
 #include "base/file.h"
 #include "data/labels.h"
@@ -22,13 +20,11 @@ struct Bytes {
 static bool format_labels(const Detections *found, Bytes *text, Error *err)
 {
     FILE *stream = open_memstream(&text->data, &text->size);
-    for (int i = 0; stream && i < found->count; i++) {
-        const float *scores = found->scores + (size_t)i * found->classes;
-        const float *best = std::max_element(scores, scores + found->classes);
-        Box box = box_clip(found->boxes[i]);
-        if (*best > 0 && box.w >= MIN_SIDE && box.h >= MIN_SIDE)
-            fprintf(stream, "%d %.4f %.4f %.4f %.4f\n", (int)(best - scores), box.x, box.y, box.w, box.h);
-    }
+    for_each_box(*found, [=](Detections, const Detection *best) {
+        Box box = box_clip(best->box);
+        if (stream && box.w >= MIN_SIDE && box.h >= MIN_SIDE)
+            fprintf(stream, "%d %.4f %.4f %.4f %.4f\n", best->class_id, box.x, box.y, box.w, box.h);
+    });
     return (stream && fclose(stream) == 0) || fail(err, "out of host memory: cannot hold %d labels", found->count);
 }
 

@@ -1,0 +1,57 @@
+#include "writers/objects.h"
+
+#include <string.h>
+
+#include <algorithm>
+
+#include "image/draw.h"
+
+constexpr char HIDDEN_PREFIX[] = "dont_show";
+
+static float left_edge(Box box)
+{
+    return box.x - box.w / 2;
+}
+
+bool objects_list(const Detections *found, const char *const *names, Arena *arena, Objects *objects, Error *err)
+{
+    Detections shown = {ARENA_NEW(arena, Detection, found->count, err), 0};
+    *objects = {ARENA_NEW(arena, Object, found->count, err), 0};
+    if (!shown.items || !objects->items) return false;
+    for (const Detection &d : *found)
+        if (strncmp(names[d.class_id], HIDDEN_PREFIX, strlen(HIDDEN_PREFIX)) != 0) shown.items[shown.count++] = d;
+    for_each_box(shown, [=](Detections classes, Detection *best) {
+        std::rotate(classes.items, best, best + 1);
+        for (const Detection &d : classes)
+            objects->items[objects->count++] = {d, names[d.class_id], &d == classes.items};
+    });
+    std::stable_sort(objects->items, objects->items + objects->count,
+                     [](const Object &a, const Object &b) { return left_edge(a.found.box) < left_edge(b.found.box); });
+    return true;
+}
+
+void objects_print(FILE *stream, const Objects *objects, bool coordinates, int w, int h)
+{
+    for (int i = 0; i < objects->count; i++) {
+        const Object *o = &objects->items[i];
+        fprintf(stream, "%s: %.0f%%", o->name, 100 * o->found.score);
+        if (coordinates)
+            fprintf(stream, "\t(left_x: %4.0f   top_y: %4.0f   width: %4.0f   height: %4.0f)",
+                    roundf(left_edge(o->found.box) * w), roundf((o->found.box.y - o->found.box.h / 2) * h),
+                    roundf(o->found.box.w * w), roundf(o->found.box.h * h));
+        fputc('\n', stream);
+    }
+}
+
+void objects_draw(const Objects *objects, Image *image)
+{
+    for (int i = 0; i < objects->count;) {
+        const Object *best = &objects->items[i++];
+        char label[256];
+        size_t used = snprintf(label, sizeof label, "%s %.2f", best->name, best->found.score);
+        for (; i < objects->count && !objects->items[i].best; i++)
+            if (used < sizeof label)
+                used += snprintf(label + used, sizeof label - used, ", %s", objects->items[i].name);
+        draw_labelled_box(image, best->found.box, best->found.class_id, label);
+    }
+}

@@ -1,6 +1,7 @@
 // The two axes are treated alike and apart. A mirrored image is mirrored first, so that all else is blind to it.
 #include "data/augment.h"
 
+#include "data/label_map.h"
 #include "data/mosaic.h"
 
 constexpr int X = 0, Y = 1;
@@ -85,13 +86,6 @@ static MosaicPatch draw_patch(const Augmentation *a, Random *random, Source sour
     return patch;
 }
 
-// The image is rotated under its patch, in its own pixels, so that a stretch to the network's shape comes afterwards.
-struct Rotation {
-    float cosine, sine;
-    float x, y;  // the point that stays, which is under the patch's centre
-};
-
-// A sine of 0 stands for none.
 static Rotation draw_rotation(float degrees, Random *random, MosaicPatch *t)
 {
     if (degrees == 0) return {};
@@ -104,67 +98,12 @@ static Rotation draw_rotation(float degrees, Random *random, MosaicPatch *t)
     t->y_across = sine * t->dx;
     t->dx *= cosine;
     t->dy *= cosine;
-    return {cosine, sine, x + 0.5f, y + 0.5f};
-}
-
-// The new box is that of the ellipse within the old one. One around the old corners would be loose for most objects.
-static Box rotate_box(const Rotation &t, Source source, Box box)
-{
-    if (t.sine == 0) return box;
-    float width = (float)source.w, height = (float)source.h;
-    float x = box.x * width - t.x, y = box.y * height - t.y, w = box.w * width, h = box.h * height;
-    return {(t.x + t.cosine * x + t.sine * y) / width, (t.y - t.sine * x + t.cosine * y) / height,
-            hypotf(t.cosine * w, t.sine * h) / width, hypotf(t.sine * w, t.cosine * h) / height};
-}
-
-// Takes boxes along one axis from fractions of the image to canvas pixels.
-struct BoxRule {
-    float scale, shift;
-    float low, high;  // to which they are clipped
-    float side;
-    bool mosaic;
-};
-
-static BoxRule box_rule(const WindowAxis *axis, bool mosaic, bool bound)
-{
-    float side = (float)axis->side, zoom = side / axis->size;
-    float scale = axis->length * zoom, shift = (float)axis->offset - axis->start * zoom;
-    int low = bound ? axis->from : max_int(axis->offset, 0);
-    int high = bound ? axis->to : min_int(axis->offset, 0) + axis->side;
-    if (axis->mirrored) return {-scale, shift + scale, (float)low, (float)high, side, mosaic};
-    return {scale, shift, (float)low, (float)high, side, mosaic};
-}
-
-// False if too little of it is left.
-static bool move_span(const BoxRule *rule, float *center, float *size)
-{
-    float middle = *center * rule->scale + rule->shift, half = *size * fabsf(rule->scale) / 2;
-    float low = max_float(rule->low, middle - half), high = min_float(rule->high, middle + half), pixels = high - low;
-    *center = (low + high) / 2 / rule->side;
-    *size = pixels / rule->side;
-    return rule->mosaic ? pixels > 1 && pixels < rule->side : pixels >= 1;
-}
-
-// How the boxes of one image get onto the canvas.
-struct Placing {
-    Rotation rotation;
-    BoxRule rules[2];
-    float min_visible;
-};
-
-// False if too little of it is left.
-static bool move_box(const Placing *p, Source source, Box *box)
-{
-    *box = rotate_box(p->rotation, source, *box);
-    const BoxRule &x = p->rules[X], &y = p->rules[Y];
-    float whole = fabsf(box->w * x.scale / x.side * box->h * y.scale / y.side);
-    return move_span(&x, &box->x, &box->w) && move_span(&y, &box->y, &box->h) &&
-           box->w * box->h >= p->min_visible * whole;
+    return {cosine, sine, {x + 0.5f, y + 0.5f}};
 }
 
 // The effect of shuffling the image's ground truths, moving the first `limit` and keeping at most `capacity`, in one
 // pass without a copy: selection sampling chooses them, and an inside-out shuffle orders them.
-static int place_gt_boxes(const LabelledSource *image, const Placing *placing, int limit, int capacity, Random *random,
+static int place_gt_boxes(const LabelledSource *image, const LabelMap *map, int limit, int capacity, Random *random,
                           GroundTruth *gt_boxes)
 {
     int placed = 0;
@@ -173,7 +112,7 @@ static int place_gt_boxes(const LabelledSource *image, const Placing *placing, i
         if (left > limit && random_int(random, 0, left - 1) >= limit) continue;
         limit--;
         GroundTruth gt = image->gt_boxes[i];
-        if (!move_box(placing, image->source, &gt.box)) continue;
+        if (!label_map_box(map, &gt.box)) continue;
         int place = random_int(random, 0, placed);
         if (place < placed && placed < capacity) gt_boxes[placed] = gt_boxes[place];
         if (place < capacity) gt_boxes[place] = gt;
@@ -234,11 +173,10 @@ int augment(const Augmentation *a, Random random, const LabelledSource *images, 
         draw_window(a, &own, images[i].source, w, h, axes);
         if (mosaic) mosaic_place(&axes[X], &axes[Y], i, cut_x, cut_y, &own);
         transform->patches[i] = draw_patch(a, &own, images[i].source, axes);
-        Placing placing = {draw_rotation(a->rotate, &own, &transform->patches[i]),
-                           {box_rule(&axes[X], mosaic, bound), box_rule(&axes[Y], mosaic, bound)},
-                           a->min_visible};
-        gt_count += place_gt_boxes(&images[i], &placing, a->max_gt_boxes, a->max_gt_boxes - gt_count, &own,
-                                   gt_boxes + gt_count);
+        LabelMap map = {draw_rotation(a->rotate, &own, &transform->patches[i]), label_axis_map(&axes[X], bound),
+                        label_axis_map(&axes[Y], bound), mosaic, a->min_visible};
+        gt_count +=
+            place_gt_boxes(&images[i], &map, a->max_gt_boxes, a->max_gt_boxes - gt_count, &own, gt_boxes + gt_count);
     }
     Random whole = random_fork(random, MOSAIC_IMAGES);
     transform->effects.blended = image_count == MIXUP_IMAGES;

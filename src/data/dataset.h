@@ -1,9 +1,9 @@
 // A list of images with their labels, checked.
 #pragma once
 
-#include "base/box.h"
 #include "base/thread_pool.h"
 #include "data/datafile.h"
+#include "data/polygon.h"
 
 struct Sample {
     const char *path;
@@ -11,7 +11,8 @@ struct Sample {
     int w, h;  // upright, at full size
     const GroundTruth *gt_boxes;
     int gt_count;
-    int position;  // among the listed images, those left out included
+    int position;                       // among the listed images, those left out included
+    const Polygon *polygons = nullptr;  // null, or one for each ground truth; that of a plain box is empty
 };
 
 struct Dataset {

@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "base/text.h"
+#include "data/polygon.h"
 
 constexpr float ROUNDING = 0.002f;
 
@@ -63,10 +64,6 @@ static bool is_top_left(const BoxVotes *votes)
 }
 
 // ---------------------------------------------------------------- more values
-
-struct Point {
-    float x, y;
-};
 
 struct Outline {
     const float *values;

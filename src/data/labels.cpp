@@ -16,6 +16,7 @@ constexpr float QUIET_OVERHANG = 0.01f;
 
 struct Label {
     GroundTruth gt;
+    Polygon polygon;
     int line;
     int repeats;  // the line that has the same box before it, or 0
 };
@@ -134,11 +135,13 @@ static bool check_box(const LabelFile *file, Box *box)
     return true;
 }
 
-static void add_label(LabelFile *file, GroundTruth gt)
+static void add_label(LabelFile *file, GroundTruth gt, const float *values, int point_count)
 {
+    Point *points = ARENA_NEW(&file->findings->arena, Point, point_count, &file->findings->err);
     Label *labels = ARENA_GROW(file->scratch, Label, file->labels, file->label_count, &file->findings->err);
-    if (!labels) return;
-    labels[file->label_count++] = {gt, file->reader->line, 0};
+    if (!points || !labels) return;
+    memcpy(points, values, point_count * sizeof *points);
+    labels[file->label_count++] = {gt, {points, point_count}, file->reader->line, 0};
     file->labels = labels;
 }
 
@@ -169,7 +172,8 @@ static void take_shape(LabelFile *file, const float *fields, int count)
         box = enclosing_box(values, count - 1);
         label_format_vote_polygon(&file->votes, values, count - 1, &place);
     }
-    if (check_box(file, &box) && class_ok) add_label(file, {box, (int)fields[0]});
+    if (check_box(file, &box) && class_ok)
+        add_label(file, {box, (int)fields[0]}, values, count == BOX_FIELDS ? 0 : count / 2);
 }
 
 // Hidden key points are zeros, which pass for class ids but not for sizes.
@@ -271,8 +275,13 @@ static void read_file(Sample *sample, const char *path, int classes, Arena *scra
         findings_add(findings, ERROR_CORNERS, "%s", file.votes.corners.in_favour.places[0]);
     label_format_merge(&findings->formats, &file.votes);
     GroundTruth *gt_boxes = ARENA_NEW(&findings->arena, GroundTruth, file.label_count, &findings->err);
+    bool has_points =
+        std::any_of(file.labels, file.labels + file.label_count, [](const Label &l) { return l.polygon.count > 0; });
+    Polygon *polygons = has_points ? ARENA_NEW(&findings->arena, Polygon, file.label_count, &findings->err) : nullptr;
     if (!gt_boxes) return;
-    std::transform(file.labels, file.labels + file.label_count, gt_boxes, [](const Label &label) { return label.gt; });
+    for (int i = 0; i < file.label_count; i++) gt_boxes[i] = file.labels[i].gt;
+    for (int i = 0; polygons && i < file.label_count; i++) polygons[i] = file.labels[i].polygon;
+    sample->polygons = polygons;
     sample->gt_boxes = gt_boxes;
     sample->gt_count = file.label_count;
 }

@@ -1,4 +1,5 @@
-// Label files: a line `class x_centre y_centre width height` per box, in fractions of the image.
+// Label files: a line `class x_centre y_centre width height` per box, or `class x y x y ...` per polygon, in
+// fractions of the image.
 #pragma once
 
 #include "data/dataset_findings.h"

@@ -6,6 +6,8 @@
 #include <set>
 #include <vector>
 
+#include "data/label_map.h"
+
 namespace
 {
 
@@ -194,6 +196,19 @@ TEST(Augment, ZoomsBothAxesAlikeEvenlyInTheLogarithmAndFlipsHalf)
 }
 
 // The canvas pixels that sample the ellipse within a box must just fill the placed box.
+// A quarter turn about the middle of a 200 x 100 image, which is then mirrored and halved.
+TEST(Augment, PointsAndBoxesMoveByTheSameMap)
+{
+    WindowAxis x = {200, 0, 200, true, 100, 0, 0, 100}, y = {100, 0, 100, false, 50, 0, 0, 50};
+    LabelMap map = {{0, 1, {100, 50}}, label_axis_map(&x, false), label_axis_map(&y, false), false, 0};
+    Point first = label_map_point(&map, {0.5f, 0.6f}), last = label_map_point(&map, {0.6f, 0.9f});
+    Box box = {0.55f, 0.75f, 0.1f, 0.3f};
+    ASSERT_TRUE(label_map_box(&map, &box));
+    const float pairs[][2] = {{first.x, 45},       {first.y, 25},    {last.x, 30},      {last.y, 15},
+                              {box.x * 100, 37.5}, {box.y * 50, 20}, {box.w * 100, 15}, {box.h * 50, 10}};
+    for (auto [got, expected] : pairs) EXPECT_NEAR(got, expected, CLOSE);
+}
+
 TEST(Augment, ATurnedBoxHugsItsEllipse)
 {
     Augmentation a = plain();

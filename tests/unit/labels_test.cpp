@@ -73,6 +73,19 @@ TEST_F(Labels, APolygonGivesItsEnclosingBox)
     EXPECT_EQ(read("0 .25 .25 .5 .25 .75 .25 .75 .5 .75 .75 .5 .75 .25 .75\n"), "0 0.5 0.5 0.5 0.5|");
 }
 
+TEST_F(Labels, PolygonsAndOrientedCornersKeepTheirPoints)
+{
+    read("0 .5 .5 .2 .2\n0 .5 .5 .2 .2\n1 .5 .25 .75 .5 .5 .75 .25 .5\n");
+    const Sample *sample = dataset.samples;
+    ASSERT_EQ(sample->gt_count, 2);
+    EXPECT_EQ(sample->polygons[0].count, 0);
+    ASSERT_EQ(sample->polygons[1].count, 4);
+    const float corners[] = {.5, .25, .75, .5, .5, .75, .25, .5};
+    EXPECT_EQ(memcmp(sample->polygons[1].points, corners, sizeof corners), 0);
+    read("0 .5 .5 .2 .2\n");
+    EXPECT_EQ(dataset.samples[0].polygons, nullptr);
+}
+
 TEST_F(Labels, APolygonThatAlsoReadsAsBoxesStops)
 {
     EXPECT_TRUE(

@@ -39,6 +39,22 @@ def doubled_types(sources):
     return {name: paths for name, paths in homes.items() if len(paths) > 1}
 
 
+def stray_calls(sources):
+    """What prints or ends the process outside cli/. Darknet's own API prints its failures, and a rank ends its job."""
+    printing = r"\b(?:v?printf|puts|putchar|perror)\(|\b(?:stdout|stderr|STD(?:OUT|ERR)_FILENO|cout|cerr)\b"
+    ending = r"(?<![\w>.])(?:_?exit|_Exit|quick_exit|abort|assert|raise|kill|signal|sigaction)\("
+    allowed = {"api/": "stderr", "dist/communicator_": r"_exit\(|kill\(|signal\("}
+    return [
+        f"{path} has {found}"
+        for path, text in sources.items()
+        if folder_of(path) != "cli"
+        for found in re.findall(
+            f"{printing}|{ending}", re.sub(r'//[^\n]*|/\*.*?\*/|"(?:\\.|[^"\\\n])*"', "", text, flags=re.S)
+        )
+        if not any(path.startswith(start) and re.fullmatch(calls, found) for start, calls in allowed.items())
+    ]
+
+
 def test_the_map_has_every_folder_once():
     assert sorted(mapped_folders()) == sorted({folder_of(path) for path in SOURCES})
 
@@ -55,6 +71,26 @@ def test_an_include_against_the_order_is_found():
     }
     found = stray_includes(tree, ["low", "high"])
     assert found == ["low/a.h includes high/b.h", "low/a.cpp includes low/../high/b.h"]
+
+
+def test_only_the_command_line_prints_or_ends_the_process():
+    assert stray_calls(SOURCES) == []
+
+
+def test_printing_and_exits_in_the_library_are_found():
+    tree = {
+        "cli/main.cpp": 'puts("a");\nexit(1);\n',
+        "api/a.cpp": 'fputs("exit(1) // on stdout", stderr);\nexit(1);\n',
+        "dist/communicator_a.cpp": '_exit(1);\nprintf("a");\n',
+        "net/a.cpp": "// abort() on stderr\ncomm->abort(comm);\nsnprintf(a, 1, b);\nfputs(a, stderr);\nstd::abort();\n",
+    }
+    found = [
+        "api/a.cpp has exit(",
+        "dist/communicator_a.cpp has printf(",
+        "net/a.cpp has stderr",
+        "net/a.cpp has abort(",
+    ]
+    assert stray_calls(tree) == found
 
 
 def test_no_two_types_have_one_name():

@@ -14,19 +14,54 @@ extern "C" {
 /* ---------------------------------------------------------------- the darknet_* interface
  *
  * The structs keep their sizes: a new field takes the place of reserved ones, and its 0 means what happened before. So
- * start each struct that you pass from all zeros. */
+ * start each struct that you pass from all zeros. Options may be null, and their zeros are the defaults.
+ *
+ * A field named like a flag of the command line does what that flag does. `cancel` may point to an int which any
+ * thread, or a signal handler, sets to other than 0 to end the work early. */
 
 enum { DARKNET_ANY = 0, DARKNET_CPU = 1, DARKNET_GPU = 2 };
 enum { DARKNET_RGB = 0, DARKNET_BGR = 1, DARKNET_GREY = 2 };
+enum { DARKNET_FP32 = 1, DARKNET_FP16 = 2, DARKNET_BF16 = 3 };
 
-/* Zeros are the defaults. */
+/* Why the calling thread's latest failure happened, in either interface; empty before the first. */
+const char *darknet_last_error(void);
+
+/* The kind of that failure. */
+enum {
+    DARKNET_ERROR_INPUT = 1,     /* an argument or what a file holds is wrong */
+    DARKNET_ERROR_NOT_FOUND = 2, /* a file is missing */
+    DARKNET_ERROR_IO = 3,        /* the system has refused something else, as on a full disk */
+    DARKNET_ERROR_MEMORY = 4,    /* the host's or the GPU's has run out */
+    DARKNET_ERROR_GPU = 5,       /* the GPU, its driver or its libraries have failed or are missing */
+    DARKNET_ERROR_DIVERGED = 6,  /* the loss is no longer finite */
+    DARKNET_ERROR_CANCELLED = 7
+};
+int darknet_last_error_kind(void);
+
+/* The library prints nothing. Its messages, without a final line break, go to `write`, and the state of long jobs to
+ * `progress`, until `done` equals `count`. Either may be null. Any thread may call them, and several at once. They hold
+ * for the whole process, so set them while no other thread is in the library. They must not call it. */
+enum {
+    DARKNET_LOG_VERBOSE = 0,
+    DARKNET_LOG_NOTE = 1,
+    DARKNET_LOG_RESULT = 2, /* a line of a table or a summary */
+    DARKNET_LOG_WARNING = 3,
+    DARKNET_LOG_ERROR = 4
+};
+void darknet_set_log(void (*write)(void *context, int level, const char *text),
+                     void (*progress)(void *context, const char *what, int done, int count), void *context);
+
+/* -------------------------------- detecting */
+
 struct darknet_options {
     int device;     /* DARKNET_ANY is the first GPU, or the CPU on a machine without one */
     int gpu;        /* its number, for DARKNET_GPU */
     int batch;      /* images that run at once, by default 1; fewer if memory is short */
     int threads;    /* by default one per core */
     int letter_box; /* 1: keep the images' aspect ratio, even if the cfg does not say so */
-    int reserved[11];
+    int precision;  /* DARKNET_FP32 and so on; by default DARKNET_PRECISION's, or the fastest that runs well */
+    int gpu_memory; /* the most to take, in MiB */
+    int reserved[9];
 };
 
 /* Interleaved 8-bit pixels, of any size. */
@@ -49,7 +84,7 @@ struct darknet_object {
 
 struct darknet_detector;
 
-/* `options` may be null. Returns null on failure. */
+/* Returns null on failure. */
 struct darknet_detector *darknet_open(const char *cfg, const char *weights, const struct darknet_options *options);
 
 /* Finds the objects with a score above `threshold` in any number of images. Of two that overlap by more than `overlap`
@@ -60,10 +95,125 @@ struct darknet_detector *darknet_open(const char *cfg, const char *weights, cons
 int darknet_detect(struct darknet_detector *detector, const struct darknet_image *images, int count, float threshold,
                    float overlap, const struct darknet_object **objects);
 
+/* The classes' names, found as by `darknet detect`. They last until the detector is closed. Returns their number, or -1
+ * on failure. */
+int darknet_class_names(struct darknet_detector *detector, const char *const **names);
+
 void darknet_close(struct darknet_detector *detector);
 
-/* Why the calling thread's latest failure happened, in either interface; empty before the first. */
-const char *darknet_last_error(void);
+/* -------------------------------- `detector init` */
+
+struct darknet_init_options {
+    const char *model; /* a cfg or a shipped model's name */
+    const char *weights;
+    const volatile int *cancel;
+    long long seed;
+    int width, height; /* both or neither */
+    int skip_bad, threads;
+    int reserved[20];
+};
+
+/* Makes `folder` ready for training, with model.data and model.cfg. Returns 0, or -1 with the folder as it was. */
+int darknet_init(const char *dataset, const char *folder, const struct darknet_init_options *options);
+
+/* -------------------------------- `detector map` */
+
+struct darknet_validate_options {
+    const volatile int *cancel;
+    int device, gpu, threads, precision, gpu_memory; /* as in darknet_options */
+    int letter_box, skip_bad;
+    float iou_thresh, thresh; /* by default 0.5 and 0.25 */
+    int points;
+    int reserved[20];
+};
+
+/* Of one class, or of all. The counts, precision and recall are those of the detections above `thresh`. */
+struct darknet_score {
+    const char *name; /* null for all classes */
+    double ap;        /* at `iou_thresh`; for all classes the mAP, over those that have labels */
+    double precision, recall;
+    int labels, true_positives, false_positives;
+    int reserved[13];
+};
+
+/* Only the library makes these. */
+struct darknet_metrics {
+    struct darknet_score all;
+    const struct darknet_score *classes;
+    int class_count;
+    int images;
+    /* As `-coco` prints them: AP, AP50, AP75, AP by size, AR by detections, AR by size. -1 where there is no label of
+     * that size, and all of them during training. */
+    double coco[12];
+    int reserved[12];
+};
+
+/* Scores the `valid` list of the .data file. Returns null on failure. */
+struct darknet_metrics *darknet_validate(const char *data, const char *cfg, const char *weights,
+                                         const struct darknet_validate_options *options);
+void darknet_free_metrics(struct darknet_metrics *metrics);
+
+/* -------------------------------- `detector train` */
+
+struct darknet_train_options {
+    const volatile int *cancel; /* during darknet_train_open it fails the call; later the run saves and ends */
+    long long seed;
+    int seed_given; /* 1: use `seed`. Otherwise a new run draws one, and a resumed run keeps its own */
+    int device, gpu, threads, precision, gpu_memory; /* as in darknet_options */
+    int clear, skip_bad;
+    int cache; /* in MiB; -1 caches nothing */
+    int map, map_epochs, patience;
+    float iou_thresh, thresh; /* by default 0.5 and 0.25 */
+    float time_limit;         /* in seconds */
+    int reserved[45];
+};
+
+/* An iteration, or a validation after it. What it points to lasts until the next call on the trainer. */
+struct darknet_step {
+    const struct darknet_metrics *metrics; /* null unless this is a validation */
+    long long images;                      /* trained on so far */
+    double best_map;                       /* 0 before the first validation */
+    int iteration, max_iterations;
+    float loss, average_loss, learning_rate;
+    float seconds; /* that it took */
+    int reserved[20];
+};
+
+enum { DARKNET_COMPLETE = 1, DARKNET_TIME_LIMIT = 2, DARKNET_PATIENCE = 3, DARKNET_CANCELLED = 4, DARKNET_FAILED = 5 };
+
+struct darknet_train_result {
+    double best_map;
+    int end; /* DARKNET_COMPLETE and so on */
+    int iteration;
+    char weights[4096];      /* the final weights, or else the last good checkpoint, from which to resume; or empty */
+    char best_weights[4096]; /* empty without `map` */
+    int reserved[28];
+};
+
+struct darknet_trainer;
+
+/* Without `weights` it starts from those that the .data file names, or from random ones; a checkpoint resumes its run.
+ * Returns null on failure. One thread at a time may use a trainer. */
+struct darknet_trainer *darknet_train_open(const char *data, const char *cfg, const char *weights,
+                                           const struct darknet_train_options *options);
+
+/* Trains on and returns 1, or 0 once the run is over or has failed. Either argument may be null. */
+int darknet_train_step(struct darknet_trainer *trainer, struct darknet_step *step);
+
+/* Saves a run that is not over, and frees the trainer. Returns 0, or -1 if the run has failed or `trainer` is null.
+ * `result` may be null, and is filled either way. */
+int darknet_train_close(struct darknet_trainer *trainer, struct darknet_train_result *result);
+
+/* -------------------------------- `export` */
+
+struct darknet_export_options {
+    const char *names;
+    int reserved[30];
+};
+
+/* Writes `path`, which ends in .onnx. Returns 0, or -1 on failure. */
+int darknet_export(const char *cfg, const char *weights, const char *path,
+                   const struct darknet_export_options *options);
 
 /* ---------------------------------------------------------------- the interface of AlexeyAB's Darknet
  *

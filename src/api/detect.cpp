@@ -1,7 +1,7 @@
-// The darknet_* interface.
+// Detecting, in the darknet_* interface.
 #include <algorithm>
 
-#include "api/darknet.h"
+#include "api/options.h"
 #include "api/session.h"
 #include "image/pixel_rows.h"
 
@@ -10,13 +10,10 @@ constexpr int MAX_BATCH = 4096;
 static_assert((int)DARKNET_RGB == PIXELS_RGB && (int)DARKNET_BGR == PIXELS_BGR && (int)DARKNET_GREY == PIXELS_GREY,
               "the formats are passed on as they are");
 
-static_assert(sizeof(darknet_options) == 64 && sizeof(darknet_image) == 56 + sizeof(void *) &&
-                  sizeof(darknet_object) == 64,
-              "compiled programs rely on these sizes");
-
 struct darknet_detector {
     Session session;
     Detector *detector;
+    const char *weights;
     Image *batch, *copies;  // a copy is made of an image that is not laid out as the network reads it
 };
 
@@ -27,43 +24,24 @@ struct ObjectList {
     int count;
 };
 
-// A program that sets a field of a later version is refused, rather than served without it.
-static bool all_zero(const int *reserved, int count)
-{
-    return std::all_of(reserved, reserved + count, [](int value) { return value == 0; });
-}
-
-static bool check_options(const darknet_options *o, Error *err)
-{
-    if (o->device != DARKNET_ANY && o->device != DARKNET_CPU && o->device != DARKNET_GPU)
-        fail(err, "options.device is %d; use DARKNET_ANY, DARKNET_CPU or DARKNET_GPU", o->device);
-    if (o->gpu < 0 || (o->gpu > 0 && o->device != DARKNET_GPU))
-        fail(err, "options.gpu is %d; use 0, or a GPU's number with DARKNET_GPU", o->gpu);
-    if (o->batch < 0 || o->batch > MAX_BATCH) fail(err, "options.batch is %d; use 0 to %d", o->batch, MAX_BATCH);
-    if (o->threads < 0) fail(err, "options.threads is %d; use 0 or more", o->threads);
-    if (o->letter_box != 0 && o->letter_box != 1) fail(err, "options.letter_box is %d; use 0 or 1", o->letter_box);
-    if (!all_zero(o->reserved, COUNT_OF(o->reserved)))
-        fail(err, "options.reserved is not zero; fill the options with zeros first, or use a newer libdarknet.so");
-    return !failed(err);
-}
-
 static bool open_detector(darknet_detector *d, const char *cfg, const char *weights, const darknet_options *given,
                           Error *err)
 {
     Session *session = &d->session;
-    if (!weights || !*weights) fail(err, "the path of the weights is null or empty");
-    if (!check_options(given, err) || !session_read(session, cfg, weights, err) ||
+    darknet_options o = options_copy(given, err);
+    check_model(cfg, weights, err);
+    CHECK_RANGE(o, batch, 0, MAX_BATCH, err);
+    CHECK_RANGE(o, letter_box, 0, 1, err);
+    DeviceChoice choice;
+    DetectorOptions options = {};
+    if (!options_device(o, &choice, &options.precision, err) || !session_read(session, cfg, weights, err) ||
         !network_need_detector(&session->model.net, err))
         return false;
-    DeviceChoice choice = {};
-    choice.cpu = given->device == DARKNET_CPU;
-    choice.gpu = given->device == DARKNET_GPU ? given->gpu : -1;
-    choice.threads = given->threads;
-    DetectorOptions options = {};
-    options.batch = max_int(given->batch, 1);
-    options.letter_box = given->letter_box;
+    options.batch = max_int(o.batch, 1);
+    options.letter_box = o.letter_box;
     options.short_batches = true;
     d->detector = session_start(session, &choice, options, err);
+    d->weights = arena_printf(&session->arena, err, "%s", weights);
     d->batch = ARENA_NEW(&session->arena, Image, options.batch, err);
     d->copies = ARENA_NEW(&session->arena, Image, options.batch, err);
     return !failed(err);
@@ -71,15 +49,27 @@ static bool open_detector(darknet_detector *d, const char *cfg, const char *weig
 
 darknet_detector *darknet_open(const char *cfg, const char *weights, const darknet_options *options)
 {
-    const darknet_options defaults = {};
     Error err = {};
     Arena arena = {};
     darknet_detector *d = ARENA_NEW(&arena, darknet_detector, 1, &err);
     if (d) d->session.arena = arena;
-    if (d && open_detector(d, cfg, weights, options ? options : &defaults, &err)) return d;
+    if (d && open_detector(d, cfg, weights, options, &err)) return d;
     darknet_close(d);
     error_keep(&err);
     return nullptr;
+}
+
+// Only on request, so that a file of names cannot fail a program that does not want them.
+int darknet_class_names(darknet_detector *d, const char *const **names)
+{
+    Error err = {};
+    if (!d || !names) return fail(&err, "the detector, or the place for the names, is null"), error_keep(&err);
+    Model *model = &d->session.model;
+    *names = session_take_turn(&d->session, [&] {
+        if (!model->names && !model_find_names(model, nullptr, d->weights, &err)) model->names = nullptr;
+        return model->names;
+    });
+    return *names ? model->net.classes : error_keep(&err);
 }
 
 void darknet_close(darknet_detector *d)
@@ -98,7 +88,7 @@ static bool check_image(const darknet_image *images, int i, Error *err)
 {
     int w = images[i].width, h = images[i].height, stride = images[i].stride, format = images[i].format;
     if (!images[i].pixels) return fail(err, "image %d: its pixels are null", i);
-    if (!all_zero(images[i].reserved, COUNT_OF(images[i].reserved)))
+    if (!reserved_is_zero(images[i]))
         return fail(
             err, "image %d: `reserved` is not zero; fill the struct with zeros first, or use a newer libdarknet.so", i);
     if (w < 1 || h < 1 || w > IMAGE_MAX_SIDE || h > IMAGE_MAX_SIDE || (int64_t)w * h > IMAGE_MAX_PIXELS)

@@ -1,23 +1,15 @@
 #include "api/session.h"
 
 #include <signal.h>
-#include <stdio.h>
-#include <stdlib.h>
-#include <string.h>
 #include <unistd.h>
 
-#include "api/darknet.h"
-#include "base/text.h"
+#include "api/options.h"
 #include "formats/weights.h"
 
-// Closing a GPU waits for the whole GPU, which CUDA forbids while another thread is capturing a graph. So opening and
-// closing take turns; separate sessions run side by side.
-static pthread_mutex_t turn = PTHREAD_MUTEX_INITIALIZER;
+std::mutex device_turn;
 
 static pthread_mutex_t open_lock = PTHREAD_MUTEX_INITIALIZER;
 static Session *open_sessions;
-
-static thread_local char last_error[sizeof Error::message];
 
 bool session_read(Session *session, const char *cfg, const char *weights, Error *err)
 {
@@ -32,25 +24,13 @@ bool session_read(Session *session, const char *cfg, const char *weights, Error 
                                : network_init_params(&session->model.net, 0, err);
 }
 
-// It comes from the environment, so that a program written for Darknet can choose too.
-static bool read_precision(Precision *precision, Error *err)
-{
-    static const char *const WORDS[] = {"", "fp32", "fp16", "bf16"};
-    const char *word = getenv("DARKNET_PRECISION");
-    for (int i = 0; i < COUNT_OF(WORDS); i++) {
-        *precision = (Precision)i;
-        if (!word || strcmp(word, WORDS[i]) == 0) return true;
-    }
-    return fail(err, "DARKNET_PRECISION=%s: use fp32, fp16 or bf16, or leave it unset", text_show(word).text);
-}
-
 Detector *session_start(Session *session, const DeviceChoice *choice, DetectorOptions options, Error *err)
 {
-    if (!read_precision(&options.precision, err)) return nullptr;
-    pthread_mutex_lock(&turn);
-    if (!session->device) session->device = device_open(choice, err);
-    Detector *detector = session->device ? detector_open(&session->model.net, session->device, &options, err) : nullptr;
-    pthread_mutex_unlock(&turn);
+    if (!precision_from_environment(&options.precision, err)) return nullptr;
+    Detector *detector = device_take_turn([&] {
+        if (!session->device) session->device = device_open(choice, err);
+        return session->device ? detector_open(&session->model.net, session->device, &options, err) : nullptr;
+    });
     if (detector) session->detectors[session->detector_count++] = detector;
     return detector;
 }
@@ -101,26 +81,10 @@ void session_close(Session *session)
     pthread_mutex_unlock(&open_lock);
 
     for (CallingThread *caller = session->callers; caller; caller = caller->next) arena_free(&caller->arena);
-    pthread_mutex_lock(&turn);
-    for (Detector *detector : session->detectors) detector_close(detector);
-    if (session->device) session->device->close(session->device);
-    pthread_mutex_unlock(&turn);
+    device_take_turn([&] {
+        for (Detector *detector : session->detectors) detector_close(detector);
+        if (session->device) session->device->close(session->device);
+    });
     model_free(&session->model);
     arena_free(&session->arena);
-}
-
-void error_keep(const Error *err)
-{
-    if (failed(err)) memcpy(last_error, err->message, sizeof last_error);
-}
-
-void error_tell(const char *function, const Error *err)
-{
-    error_keep(err);
-    if (failed(err)) fprintf(stderr, "error: %s: %s\n", function, err->message);
-}
-
-const char *darknet_last_error()
-{
-    return last_error;
 }

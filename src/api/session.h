@@ -1,8 +1,11 @@
-// What both interfaces share: a network on its device, and the way to tell of a failure.
+// What both interfaces share: a network on its device.
 #pragma once
 
 #include <pthread.h>
 
+#include <mutex>
+
+#include "api/messages.h"
 #include "gpu/gpu.h"
 #include "infer/detector.h"
 #include "model/model.h"
@@ -22,7 +25,7 @@ struct Session {
 // Reads the files; without `weights` they are random.
 bool session_read(Session *session, const char *cfg, const char *weights, Error *err);
 
-// Opens one more detector, and before the first the device. The precision is that of DARKNET_PRECISION.
+// Opens one more detector, and before the first the device.
 Detector *session_start(Session *session, const DeviceChoice *choice, DetectorOptions options, Error *err);
 
 // Runs `work` while no other thread is using the session.
@@ -33,6 +36,17 @@ auto session_take_turn(Session *session, Work work)
     auto result = work();
     pthread_mutex_unlock(&session->lock);
     return result;
+}
+
+// Closing a GPU waits for the whole GPU, which CUDA forbids while another thread is capturing a graph. So opening and
+// closing take turns; what is open runs side by side.
+extern std::mutex device_turn;
+
+template <typename Work>
+auto device_take_turn(Work work)
+{
+    std::lock_guard<std::mutex> turn(device_turn);
+    return work();
 }
 
 // What one thread has got from a session, which must last while other threads take their turns.
@@ -54,7 +68,3 @@ bool sessions_pixel_range(ValueRange *range);
 
 // Frees the arena too, in which the session itself may live.
 void session_close(Session *session);
-
-// Keeps an error, if there is one, for darknet_last_error. The other prints it as well, after the function's name.
-void error_keep(const Error *err);
-void error_tell(const char *function, const Error *err);

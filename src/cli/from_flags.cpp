@@ -22,7 +22,7 @@ Thresholds thresholds_from_flags(const Arguments *arguments)
 
 bool inference_from_flags(Inference *run, const Arguments *a, Error *err)
 {
-    run->options = {choice_from_flags(a), (Precision)a->precision, a->letter_box, a->skip_bad, false};
+    run->options = {choice_from_flags(a), (Precision)a->precision, a->letter_box, a->skip_bad, false, nullptr};
     bool classifier = a->command->bit & (FOR_CLASS_VALID | FOR_PREDICT);
     ModelRequest request = {a->operands[0], a->operands[1], a->operands[2], a->names, classifier, false};
     return model_read(&run->model, &request, err);

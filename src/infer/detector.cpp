@@ -387,6 +387,7 @@ bool detector_scan(Detector *d, ImageCache *image_cache, int count, Thresholds t
         InferenceBatch *next = &d->batches[number % 2], *done = &d->batches[1 - number % 2];
         if (number > 0 && !timed(done, [&] { return fetch_candidates(d, err); })) return false;
         if (number < batches) {
+            if (!pool_check_cancel(d->device->pool, err)) return false;
             request_batch(d, image_cache, number + PREFETCH_DEPTH - 1, count, next);
             next->count = min_int(d->spec.images, count - number * d->spec.images);
             if (!start_batch(d, image_cache, next, thresholds.score, seconds_each != nullptr, err)) return false;

@@ -12,6 +12,7 @@ bool inference_read_valid(Inference *run, bool labelled, Error *err)
     DatasetRules rules = model_dataset_rules(model, labelled, run->options.skip_bad);
     Pool *pool = pool_open(run->options.device.threads, err);
     if (!pool) return false;
+    pool_set_cancel(pool, run->options.cancel);
     const DataFile *data = &model->data;
     bool ok = dataset_read(data, "valid", data->valid, &rules, pool, &model->arena, &run->valid, err);
     if (ok && labelled && !model->labels)
@@ -37,6 +38,7 @@ bool inference_start_dataset(Inference *run, Error *err)
 {
     Device *device = run->device = device_open(&run->options.device, err);
     if (!device) return false;
+    pool_set_cancel(device->pool, run->options.cancel);
     ImageCacheOptions options = {};
     options.format = settings_pixel_format(&run->model.net.settings);
     options.request_size = detector_list_batch(device, run->valid.count);

@@ -10,7 +10,8 @@ struct InferenceOptions {
     DeviceChoice device;
     Precision precision;
     bool letter_box, skip_bad;
-    bool quiet_cache;  // the caller itself tells of images that do not decode
+    bool quiet_cache;            // the caller itself tells of images that do not decode
+    const volatile int *cancel;  // may be null; see pool_set_cancel
 };
 
 // Start from zeros, set the options and read the model. End with inference_close, whatever failed in between.

@@ -3,7 +3,7 @@
 They stand for a program that was compiled against the first release: add to them, and change nothing.
 """
 
-from ctypes import CDLL, POINTER, Structure, c_char_p, c_float, c_int, c_void_p
+from ctypes import CDLL, CFUNCTYPE, POINTER, Structure, c_char, c_char_p, c_double, c_float, c_int, c_longlong, c_void_p
 
 FLOATS, INTS = POINTER(c_float), POINTER(c_int)
 
@@ -44,6 +44,62 @@ Object = structure(
 ANY, CPU, GPU = range(3)
 RGB, BGR, GREY = range(3)
 
+
+def ints(names):
+    return dict.fromkeys(names.split(), c_int)
+
+
+DEVICE = ints("device gpu threads precision gpu_memory")
+THRESHOLDS = {"iou_thresh": c_float, "thresh": c_float}
+InitOptions = structure(
+    model=c_char_p,
+    weights=c_char_p,
+    cancel=INTS,
+    seed=c_longlong,
+    **ints("width height skip_bad threads"),
+    reserved=c_int * 20,
+)
+ValidateOptions = structure(
+    cancel=INTS, **DEVICE, **ints("letter_box skip_bad"), **THRESHOLDS, points=c_int, reserved=c_int * 20
+)
+Score = structure(
+    name=c_char_p,
+    ap=c_double,
+    precision=c_double,
+    recall=c_double,
+    **ints("labels true_positives false_positives"),
+    reserved=c_int * 13,
+)
+Metrics = structure(
+    all=Score, classes=POINTER(Score), **ints("class_count images"), coco=c_double * 12, reserved=c_int * 12
+)
+TrainOptions = structure(
+    cancel=INTS,
+    seed=c_longlong,
+    seed_given=c_int,
+    **DEVICE,
+    **ints("clear skip_bad cache map map_epochs patience"),
+    **THRESHOLDS,
+    time_limit=c_float,
+    reserved=c_int * 45,
+)
+Step = structure(
+    metrics=POINTER(Metrics),
+    images=c_longlong,
+    best_map=c_double,
+    **ints("iteration max_iterations"),
+    **dict.fromkeys(("loss", "average_loss", "learning_rate", "seconds"), c_float),
+    reserved=c_int * 20,
+)
+TrainResult = structure(
+    best_map=c_double, **ints("end iteration"), weights=c_char * 4096, best_weights=c_char * 4096, reserved=c_int * 28
+)
+ExportOptions = structure(names=c_char_p, reserved=c_int * 30)
+WriteLog = CFUNCTYPE(None, c_void_p, c_int, c_char_p)
+INPUT, NOT_FOUND, IO, MEMORY, GPU_ERROR, DIVERGED, CANCELLED_ERROR = range(1, 8)
+COMPLETE, TIME_LIMIT, PATIENCE, CANCELLED, FAILED = range(1, 6)
+VERBOSE, NOTE, RESULT, WARNING, ERROR = range(5)
+
 # The result's type, then the arguments'.
 FUNCTIONS = {
     "load_network": (c_void_p, c_char_p, c_char_p, c_int),
@@ -76,6 +132,16 @@ FUNCTIONS = {
     "darknet_detect": (c_int, c_void_p, POINTER(Pixels), c_int, c_float, c_float, POINTER(POINTER(Object))),
     "darknet_close": (None, c_void_p),
     "darknet_last_error": (c_char_p,),
+    "darknet_last_error_kind": (c_int,),
+    "darknet_set_log": (None, WriteLog, c_void_p, c_void_p),
+    "darknet_class_names": (c_int, c_void_p, POINTER(POINTER(c_char_p))),
+    "darknet_init": (c_int, c_char_p, c_char_p, POINTER(InitOptions)),
+    "darknet_validate": (POINTER(Metrics), c_char_p, c_char_p, c_char_p, POINTER(ValidateOptions)),
+    "darknet_free_metrics": (None, POINTER(Metrics)),
+    "darknet_train_open": (c_void_p, c_char_p, c_char_p, c_char_p, POINTER(TrainOptions)),
+    "darknet_train_step": (c_int, c_void_p, POINTER(Step)),
+    "darknet_train_close": (c_int, c_void_p, POINTER(TrainResult)),
+    "darknet_export": (c_int, c_char_p, c_char_p, c_char_p, POINTER(ExportOptions)),
 }
 
 

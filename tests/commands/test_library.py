@@ -303,7 +303,7 @@ def test_failures_of_detect_are_kept_for_their_thread(library, capfd):
         ((b"net.cfg", None), None, b"weights"),
         (MODEL, api.Options(batch=-1), b"options.batch is -1"),
         (MODEL, api.Options(letter_box=2), b"options.letter_box is 2"),
-        (MODEL, api.Options(reserved=(0, 1)), b"options.reserved"),
+        (MODEL, api.Options(reserved=(0,) * 10 + (1,)), b"options.reserved"),
         (MODEL, api.Options(device=api.GPU, gpu=99), b"99"),
     ]:
         assert not lib.darknet_open(*model, options)
@@ -462,24 +462,44 @@ def assert_printed(text, darknet):
         assert (np.abs(np.array(found, float) - row) < [0.5, 1e-3, 0.02, 0.02, 0.02, 0.02]).all(axis=1).any()
 
 
-@pytest.mark.skipif(not shutil.which("cc"), reason="needs a C compiler")
-def test_the_c_example(library, darknet):
-    flags = [
-        "-std=c99",
-        "-pedantic",
-        "-Wall",
-        "-Wextra",
-        "-Werror",
-        f"-I{ROOT}/src/api",
-        f"-Wl,-rpath,{library.parent}",
-    ]
-    subprocess.check_call(["cc", ROOT / "examples/detect.c", *flags, library, "-o", "detect"])
+def compile_example(name, library, header=ROOT / "src/api"):
+    if not shutil.which("cc"):
+        pytest.skip("needs a C compiler")
+    flags = ["-std=c99", "-pedantic", "-Wall", "-Wextra", "-Werror", f"-I{header}", f"-Wl,-rpath,{library.parent}"]
+    subprocess.check_call(["cc", ROOT / f"examples/{name}.c", *flags, library, "-o", "example"])
+
+
+@pytest.mark.parametrize("header", ["src/api", "tests/release_1.0.0"])
+def test_the_c_example(library, darknet, header):
+    compile_example("detect", library, ROOT / header)
     Image.open(IMAGES[0]).convert("RGB").save("photo.ppm")
     assert_printed(
-        darknet("net.cfg", "net.weights", "photo.ppm", program="./detect").stdout,
+        darknet("net.cfg", "net.weights", "photo.ppm", program="./example").stdout,
         darknet,
     )
-    assert "absent.cfg" in darknet("absent.cfg", "net.weights", "photo.ppm", program="./detect", status=1).stderr
+    assert "absent.cfg" in darknet("absent.cfg", "net.weights", "photo.ppm", program="./example", status=1).stderr
+
+
+@pytest.mark.skipif(not shutil.which("cc"), reason="needs a C compiler")
+def test_the_header_keeps_the_layouts_and_functions_of_the_first_release(library):
+    """A program prints each constant, size and offset. Declaring a function again fails if its type differs."""
+    old = re.sub(r"/\*.*?\*/", "", (ROOT / "tests/release_1.0.0/darknet.h").read_text(), flags=re.DOTALL)
+    values = re.findall(r"(DARKNET_\w+) =", old)
+    for name, body in re.findall(r"^struct (\w+) \{(.*?)\}", old, re.DOTALL | re.MULTILINE):
+        values += [f"sizeof(struct {name})", *(f"offsetof(struct {name}, {f})" for f in re.findall(r"(\w+)[,;]", body))]
+    declarations = re.findall(r"^\w[^;{#]*\([^;]*\);", old, re.MULTILINE)
+    assert len(values) > 50 and len(declarations) == 30
+    prints = "".join(f'printf("%d\\n", (int){value});' for value in values)
+    Path("abi.c").write_text(
+        "#include <darknet.h>\n#include <stddef.h>\n#include <stdio.h>\n"
+        + "\n".join(declarations)
+        + f"\nint main(void) {{ {prints} }}"
+    )
+    outputs = []
+    for header in ("tests/release_1.0.0", "src/api"):
+        subprocess.check_call(["cc", "-Werror", f"-I{ROOT / header}", "abi.c", "-o", "abi"])
+        outputs.append(subprocess.check_output("./abi").split())
+    assert outputs[0] == outputs[1] and len(outputs[0]) == len(values)
 
 
 def test_the_python_example(library, darknet):

@@ -1,0 +1,54 @@
+/* Trains a detector, validates it and exports it. Ctrl-C saves a checkpoint.
+ *
+ *     darknet detector init DATASET out
+ *     cc examples/train.c -Isrc/api -L. -ldarknet -Wl,-rpath,"$PWD" -o train
+ *     ./train out/model.data out/model.cfg model.onnx
+ */
+#include <darknet.h>
+#include <signal.h>
+#include <stdio.h>
+
+static volatile int cancel;
+
+static void on_interrupt(int number)
+{
+    cancel = number;
+}
+
+static void on_log(void *file, int level, const char *text)
+{
+    if (level >= DARKNET_LOG_NOTE) fprintf(file, "%s\n", text);
+}
+
+static int stop(const char *why)
+{
+    fprintf(stderr, "%s\n", why);
+    return 1;
+}
+
+int main(int argc, char **argv)
+{
+    if (argc != 4) return stop("usage: train DATA CFG OUT.onnx");
+    const char *data = argv[1], *cfg = argv[2];
+    darknet_set_log(on_log, NULL, stderr);
+    signal(SIGINT, on_interrupt);
+
+    struct darknet_train_options options = {.cancel = &cancel, .seed = 1, .seed_given = 1, .map = 1};
+    struct darknet_trainer *trainer = darknet_train_open(data, cfg, NULL, &options);
+    for (struct darknet_step step; darknet_train_step(trainer, &step);)
+        if (step.metrics)
+            printf("iteration %d of %d: loss %.4f, mAP %.4f\n", step.iteration, step.max_iterations, step.average_loss,
+                   step.metrics->all.ap);
+    struct darknet_train_result result;
+    if (darknet_train_close(trainer, &result) < 0) return stop(darknet_last_error());
+    if (result.end == DARKNET_CANCELLED) return stop("interrupted");
+
+    struct darknet_metrics *metrics = darknet_validate(data, cfg, result.weights, NULL);
+    if (!metrics) return stop(darknet_last_error());
+    for (int i = 0; i < metrics->class_count; i++)
+        printf("%s: AP %.4f\n", metrics->classes[i].name, metrics->classes[i].ap);
+    printf("mAP %.6f, COCO AP %.4f\n", metrics->all.ap, metrics->coco[0]);
+    darknet_free_metrics(metrics);
+
+    return darknet_export(cfg, result.weights, argv[3], NULL) < 0 ? stop(darknet_last_error()) : 0;
+}

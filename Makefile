@@ -47,15 +47,16 @@ endif
 
 # Every build needs these. Each package stands before a header of its own.
 REQUIRED = libstb-dev:stb/stb_image.h libjpeg-dev:jpeglib.h libwebp-dev:webp/decode.h libtiff-dev:tiffio.h \
-    zlib1g-dev:zlib.h libyaml-dev:yaml.h libexpat1-dev:expat.h rapidjson-dev:rapidjson/reader.h
+    zlib1g-dev:zlib.h libyaml-dev:yaml.h libexpat1-dev:expat.h rapidjson-dev:rapidjson/reader.h \
+    libfontconfig-dev:fontconfig/fontconfig.h libfreetype-dev:ft2build.h
 REQUIRED_PACKAGES = $(foreach pair,$(REQUIRED),$(firstword $(subst :, ,$(pair))))
 REQUIRED_HEADERS = $(foreach pair,$(REQUIRED),$(lastword $(subst :, ,$(pair))))
-IMAGE_LIBRARIES = -ljpeg -lwebp -ltiff -lz
+IMAGE_LIBRARIES = -ljpeg -lwebp -ltiff -lz -lfontconfig -lfreetype
 DOCUMENT_LIBRARIES = -lyaml -lexpat
 
 # What scripts/setup.sh fetches without installing it on the system. All builds share it.
 TOOLS = build/tools
-HEADER_FLAGS := $(addprefix -isystem ,$(wildcard $(TOOLS)/usr/include))
+HEADER_FLAGS := $(addprefix -isystem ,/usr/include/freetype2 $(wildcard $(TOOLS)/usr/include))
 SETUP = CXX='$(CXX) $(HEADER_FLAGS)' REQUIRED='$(REQUIRED)' OPENBLAS=$(OPENBLAS) MPI=$(MPI) scripts/setup.sh $(TOOLS)
 WITH_TOOLS = PATH="$(abspath $(TOOLS))/$1/bin:$$PATH"
 

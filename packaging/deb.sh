@@ -77,8 +77,8 @@ Version: $VERSION
 Architecture: $architecture
 Maintainer: $maintainer
 Installed-Size: $(du -sk --apparent-size "$root/usr" | cut -f1)
-Depends: $depends
-$(field Recommends "$cublas" "$cudnn" "$video" && field Suggests "$nccl" fonts-dejavu-core)
+Depends: $depends, fonts-dejavu-core
+$(field Recommends "$cublas" "$cudnn" "$video" && field Suggests "$nccl" fonts-noto-cjk)
 Section: science
 Priority: optional
 Description: trainer for YOLO object detectors

@@ -17,7 +17,21 @@ void *arena_push(Arena *arena, size_t count, size_t item_bytes, Error *err);
 void *arena_grow(Arena *arena, void *items, size_t count, size_t item_bytes, Error *err);
 #define ARENA_GROW(arena, Type, items, count, err) ((Type *)arena_grow(arena, items, count, sizeof(Type), err))
 
+// Appends `item` to such an array. A failure leaves the array as it was.
+template <typename Item, typename Count, typename Value = Item>
+bool arena_append(Arena *arena, Item **items, Count *count, Value item, Error *err)
+{
+    Item *grown = ARENA_GROW(arena, Item, *items, *count, err);
+    if (grown) (*items = grown)[(*count)++] = item;
+    return grown != nullptr;
+}
+
 char *arena_printf(Arena *arena, Error *err, const char *format, ...) PRINTF_LIKE(3);
+
+inline char *arena_strdup(Arena *arena, const char *text, Error *err)
+{
+    return arena_printf(arena, err, "%s", text);
+}
 
 // Hands all of `from`'s memory to `arena`; pointers into it stay valid.
 void arena_adopt(Arena *arena, Arena *from);

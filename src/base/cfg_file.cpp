@@ -40,10 +40,7 @@ static bool open_section(CfgFile *cfg, char *text, int line)
         return fail(s.err, "%s:%d: more than the limit of %d sections", s.file, line, CFG_MAX_SECTIONS);
     s.line = line;
     s.name = arena_printf(s.arena, s.err, "%.*s", (int)length - 2, text + 1);
-    cfg->sections = ARENA_GROW(s.arena, Section, cfg->sections, cfg->count, s.err);
-    if (!s.name || !cfg->sections) return false;
-    cfg->sections[cfg->count++] = s;
-    return true;
+    return s.name && arena_append(s.arena, &cfg->sections, &cfg->count, s, s.err);
 }
 
 static bool add_option(Section *s, const char *key, const char *value, int line)
@@ -56,10 +53,7 @@ static bool add_option(Section *s, const char *key, const char *value, int line)
     option.key = arena_printf(s->arena, s->err, "%s", key);
     option.value = arena_printf(s->arena, s->err, "%s", value);
     option.line = line;
-    s->options = ARENA_GROW(s->arena, Option, s->options, s->option_count, s->err);
-    if (!option.key || !option.value || !s->options) return false;
-    s->options[s->option_count++] = option;
-    return true;
+    return option.key && option.value && arena_append(s->arena, &s->options, &s->option_count, option, s->err);
 }
 
 // False if there is no point in reading on.
@@ -87,15 +81,12 @@ bool sections_read(const char *path, bool strict, Arena *arena, Section **sectio
     cfg.blank.strict = strict;
     cfg.blank.arena = arena;
     cfg.blank.err = err;
-    TextReader reader;
-    if (!cfg.blank.file || !text_open(&reader, path, err)) return false;
     int earlier_errors = err->count;
-    while (char *line = text_next(&reader, err)) {
+    auto take = [&](char *line, int number) {
         char *text = drop_comment(text_plain_spaces(line));
-        if (*text && !take_line(&cfg, text, reader.line)) break;
-    }
-    text_close(&reader);
-    if (err->count > earlier_errors) return false;
+        return !*text || take_line(&cfg, text, number);
+    };
+    if (!cfg.blank.file || !text_for_each_line(path, err, take) || err->count > earlier_errors) return false;
     if (cfg.count == 0) return fail(err, "%s: no sections; a cfg starts with [net]", path);
     for (int i = 0; i < cfg.count; i++) cfg.sections[i].later_count = cfg.count - 1 - i;
     *sections = cfg.sections;

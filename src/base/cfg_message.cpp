@@ -1,5 +1,4 @@
 // Where a key stands, and messages that say so.
-#include <stdarg.h>
 #include <string.h>
 
 #include <algorithm>
@@ -8,7 +7,7 @@
 #include "base/text.h"
 
 struct Message {
-    char text[2048];
+    char text[sizeof(Error::message)];
 };
 
 Option *section_option(const Section *s, const char *key)
@@ -43,38 +42,33 @@ bool section_invalid(const Section *s, const char *key)
                        [=](const Option &option) { return option.invalid && (!key || strcmp(option.key, key) == 0); });
 }
 
-static Message describe(const Section *s, const char *key, const char *format, va_list args)
+static Message describe(const Section *s, const char *key, const char *text)
 {
-    char text[1000], repeat[64] = "";
-    vsnprintf(text, sizeof text, format, args);
-    Message message;
+    Message message = {};
     const Option *option = section_option(s, key);
-    if (option && option->repeat_line)
-        snprintf(repeat, sizeof repeat, " (line %d sets it again, but the first wins)", option->repeat_line);
+    TEXT_APPEND(message.text, "%s:%d: ", s->file, section_line(s, key));
     if (option)
-        snprintf(message.text, sizeof message.text, "%.100s=%s: %s%s", text_show(key).text,
-                 text_show(option->value).text, text, repeat);
+        TEXT_APPEND(message.text, "%.100s=%s: %s", text_show(key).text, text_show(option->value).text, text);
     else
-        snprintf(message.text, sizeof message.text, "[%s]: %s", text_show(s->name).text, text);
+        TEXT_APPEND(message.text, "[%s]: %s", text_show(s->name).text, text);
+    if (option && option->repeat_line)
+        TEXT_APPEND(message.text, " (line %d sets it again, but the first wins)", option->repeat_line);
     return message;
 }
 
 bool section_fail(const Section *s, const char *key, const char *format, ...)
 {
-    va_list args;
-    va_start(args, format);
-    fail(s->err, "%s:%d: %s", s->file, section_line(s, key), describe(s, key, format, args).text);
-    va_end(args);
+    char text[1000] = "";
+    TEXT_APPEND_ARGUMENTS(text, format);
     if (Option *option = section_option(s, key)) option->invalid = true;
-    return false;
+    return fail(s->err, "%s", describe(s, key, text).text);
 }
 
 void section_warn(const Section *s, const char *key, const char *format, ...)
 {
-    va_list args;
-    va_start(args, format);
-    warn("%s:%d: %s", s->file, section_line(s, key), describe(s, key, format, args).text);
-    va_end(args);
+    char text[1000] = "";
+    TEXT_APPEND_ARGUMENTS(text, format);
+    warn("%s", describe(s, key, text).text);
 }
 
 // Returns how many later sections of this name have the same option, or how many there are if that is null.
@@ -96,14 +90,11 @@ bool section_report(Section *s, const char *key, bool fatal, const char *format,
     Option *option = section_option(s, key);
     if (option) option->invalid |= fatal;
     if (option ? option->told : s->told) return !fatal;
-    char text[900], elsewhere[64] = "";
-    va_list args;
-    va_start(args, format);
-    vsnprintf(text, sizeof text, format, args);
-    va_end(args);
+    char text[1000] = "";
+    TEXT_APPEND_ARGUMENTS(text, format);
     if (int more = tell_later(s, option))
-        snprintf(elsewhere, sizeof elsewhere, " (likewise in %d later section%s)", more, more == 1 ? "" : "s");
-    if (fatal) return section_fail(s, key, "%s%s", text, elsewhere);
-    section_warn(s, key, "%s%s", text, elsewhere);
+        TEXT_APPEND(text, " (likewise in %d later section%s)", more, more == 1 ? "" : "s");
+    if (fatal) return section_fail(s, key, "%s", text);
+    section_warn(s, key, "%s", text);
     return true;
 }

@@ -24,11 +24,9 @@ static bool asks_for(const Section *s, const char *key)
 // The key's value, or null. Remembers the question for section_check_keys.
 static const char *ask(Section *s, const char *key)
 {
-    KnownKey *known = asks_for(s, key) ? nullptr : ARENA_GROW(s->arena, KnownKey, s->known, s->known_count, s->err);
-    if (known) {
-        s->known = known;
-        snprintf(known[s->known_count++].key, sizeof known->key, "%s", key);
-    }
+    KnownKey known = {};
+    TEXT_APPEND(known.key, "%s", key);
+    if (!asks_for(s, key)) arena_append(s->arena, &s->known, &s->known_count, known, s->err);
     Option *option = section_option(s, key);
     if (!option) return nullptr;
     option->known = true;
@@ -203,17 +201,6 @@ int section_floats(Section *s, const char *key, float **values)
     return read_list(s, key, -FLT_MAX, FLT_MAX, values);
 }
 
-static void suggest_choice(const char *word, const char *const *names, int count, char *advice, size_t size)
-{
-    if (const char *nearest = text_nearest(word, names, count)) {
-        snprintf(advice, size, "did you mean %s?", nearest);
-        return;
-    }
-    size_t used = 0;
-    for (int i = 0; i < count && used < size; i++)
-        used += snprintf(advice + used, size - used, "%s%s", i ? ", " : "use one of ", names[i]);
-}
-
 int section_choice(Section *s, const char *key, const char *const *names, int count, int fallback)
 {
     const char *word = ask(s, key);
@@ -224,7 +211,9 @@ int section_choice(Section *s, const char *key, const char *const *names, int co
         return i;
     }
     char advice[512] = "";
-    suggest_choice(word, names, count, advice, sizeof advice);
+    const char *nearest = text_nearest(word, names, count);
+    if (nearest) TEXT_APPEND(advice, "did you mean %s?", nearest);
+    for (int i = 0; !nearest && i < count; i++) TEXT_APPEND(advice, "%s%s", i ? ", " : "use one of ", names[i]);
     section_report(s, key, true, "unknown value; %s", advice);
     return fallback;
 }

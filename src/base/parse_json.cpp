@@ -10,7 +10,7 @@
 // RapidJSON's input. It counts lines, and takes care of the escapes that RapidJSON refuses.
 struct JsonInput {
     typedef char Ch;
-    Transcoder text;
+    FILE *text;
     char *at, *end;
     char *settled;  // backslashes before this have been dealt with
     size_t line, column;
@@ -48,8 +48,7 @@ static void fill(JsonInput *in)
     size_t size = in->end - in->at;
     memmove(in->buffer, in->at, size);
     in->settled = in->buffer + std::max<ptrdiff_t>(in->settled - in->at, 0);
-    for (size_t more = 1; more && size < 2 * ESCAPE_BYTES; size += more)
-        more = transcoder_read(&in->text, in->buffer + size, sizeof in->buffer - size);
+    size += fread(in->buffer + size, 1, sizeof in->buffer - size, in->text);
     in->at = in->buffer;
     in->end = in->buffer + size;
 }
@@ -143,7 +142,7 @@ static const char *explain(rapidjson::ParseErrorCode code, const JsonInput *in)
 {
     using namespace rapidjson;
     char next = in->Peek();
-    if (in->text.invalid && !next) return "these bytes are not UTF-16, as the file began; save it as UTF-8";
+    if (ferror(in->text) && !next) return "these bytes are not UTF-16, as the file began; save it as UTF-8";
     if (!next) return code == kParseErrorDocumentEmpty ? DOCUMENT_IS_EMPTY : DOCUMENT_IS_CUT_SHORT;
     if (code == kParseErrorDocumentRootNotSingular)
         return "more follows the end of the data; keep one JSON value a file";
@@ -175,14 +174,15 @@ bool parse_json(Document *d, FILE *stream)
     int first = ungetc(getc(stream), stream);
     bool utf16 = first == 0xfe || first == 0xff;  // the start of its byte order mark
     JsonInput in;
-    if (!transcoder_open(&in.text, stream, utf16 ? "UTF-16" : nullptr)) return document_foreign_encoding(d, "UTF-16");
+    if (!(in.text = utf16 ? utf8_stream_open(stream, "UTF-16") : stream)) return document_foreign_encoding(d, "UTF-16");
     in.at = in.end = in.settled = in.buffer;
     in.line = in.column = 1;
     fill(&in);
     if (in.end - in.at >= 3 && memcmp(in.at, "\xef\xbb\xbf", 3) == 0) in.at += 3;
     JsonHandler handler = {{}, d, &in};
     rapidjson::ParseErrorCode code = rapidjson::Reader().Parse<FLAGS>(in, handler).Code();
-    transcoder_close(&in.text);
-    if (code == rapidjson::kParseErrorTermination) return false;
-    return code == rapidjson::kParseErrorNone || document_damaged(d, "JSON", in.line, in.column, explain(code, &in));
+    if (code != rapidjson::kParseErrorNone && code != rapidjson::kParseErrorTermination)
+        document_damaged(d, "JSON", in.line, in.column, explain(code, &in));
+    if (utf16) fclose(in.text);
+    return code == rapidjson::kParseErrorNone;
 }

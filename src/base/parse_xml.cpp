@@ -109,7 +109,7 @@ static bool report(const XmlReader *r, XML_Error code, bool invalid_bytes)
 }
 
 // Returns XML_ERROR_UNKNOWN_ENCODING or _INCORRECT_ENCODING without a message, and before any node.
-static XML_Error parse_text(XmlReader *r, Transcoder *text, const char *encoding)
+static XML_Error parse_text(XmlReader *r, FILE *text, const char *encoding)
 {
     if (!(r->parser = XML_ParserCreate(encoding))) {
         document_out_of_memory(r->document);
@@ -121,13 +121,12 @@ static XML_Error parse_text(XmlReader *r, Transcoder *text, const char *encoding
     XML_SetUnknownEncodingHandler(r->parser, on_unknown_encoding, r);
     char piece[65536];
     size_t size;
-    do size = transcoder_read(text, piece, sizeof piece);
+    do size = fread(piece, 1, sizeof piece, text);
     while (XML_Parse(r->parser, piece, (int)size, size == 0) == XML_STATUS_OK && size > 0);
     XML_Error code = XML_GetErrorCode(r->parser);
     bool mislabelled = !encoding && (code == XML_ERROR_UNKNOWN_ENCODING || code == XML_ERROR_INCORRECT_ENCODING);
-    if (code != XML_ERROR_NONE && !r->stopped && !mislabelled) report(r, code, text->invalid);
+    if (code != XML_ERROR_NONE && !r->stopped && !mislabelled) report(r, code, size == 0 && ferror(text));
     XML_ParserFree(r->parser);
-    transcoder_close(text);
     return code;
 }
 
@@ -146,14 +145,14 @@ bool parse_xml(Document *d, FILE *stream)
     r.document = d;
     r.blank_lines = skip_blanks(stream);
     long start = ftell(stream);
-    Transcoder text;
-    transcoder_open(&text, stream, nullptr);
-    XML_Error code = parse_text(&r, &text, nullptr);
+    XML_Error code = parse_text(&r, stream, nullptr);
     if (code != XML_ERROR_UNKNOWN_ENCODING && code != XML_ERROR_INCORRECT_ENCODING) return code == XML_ERROR_NONE;
 
     // .NET declares UTF-16 in text that is then saved as UTF-8. Told "UTF-8", expat still heeds a byte order mark.
     fseek(stream, start, SEEK_SET);
-    if (!transcoder_open(&text, stream, *r.encoding ? r.encoding : nullptr))
-        return document_foreign_encoding(d, r.encoding);
-    return parse_text(&r, &text, "UTF-8") == XML_ERROR_NONE;
+    FILE *text = *r.encoding ? utf8_stream_open(stream, r.encoding) : stream;
+    if (!text) return document_foreign_encoding(d, r.encoding);
+    code = parse_text(&r, text, "UTF-8");
+    if (text != stream) fclose(text);
+    return code == XML_ERROR_NONE;
 }

@@ -31,6 +31,11 @@ char *path_stem(const char *path, Arena *arena, Error *err)
     return arena_printf(arena, err, "%.*s", (int)(path_extension(path) - name), name);
 }
 
+char *path_with_extension(const char *path, const char *extension, Arena *arena, Error *err)
+{
+    return arena_printf(arena, err, "%.*s%s", (int)(path_extension(path) - path), path, extension);
+}
+
 char *path_folder(const char *path, Arena *arena, Error *err)
 {
     return arena_printf(arena, err, "%.*s.", (int)(path_name(path) - path), path);

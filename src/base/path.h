@@ -2,6 +2,7 @@
 #pragma once
 
 #include <initializer_list>
+#include <string_view>
 
 #include "base/arena.h"
 
@@ -14,6 +15,15 @@ bool path_has_extension(const char *path, std::initializer_list<const char *> ex
 
 // The file's name without its folder and its last extension.
 char *path_stem(const char *path, Arena *arena, Error *err);
+
+// The same without a copy.
+inline std::string_view stem_of(const char *path)
+{
+    return {path_name(path), (size_t)(path_extension(path) - path_name(path))};
+}
+
+// With `extension`, such as ".txt", in place of its own.
+char *path_with_extension(const char *path, const char *extension, Arena *arena, Error *err);
 
 // The folder that holds the file, ending in "/.", or "." alone.
 char *path_folder(const char *path, Arena *arena, Error *err);

@@ -35,10 +35,7 @@ static void for_each_line(const char *folder, const char *name, Visit visit)
     char path[2 * PATH_MAX];
     snprintf(path, sizeof path, "%s/%s", folder, name);
     Error ignored = {};
-    TextReader reader;
-    if (!text_open(&reader, path, &ignored)) return;
-    while (char *line = text_next(&reader, &ignored)) visit(line);
-    text_close(&reader);
+    text_for_each_line(path, &ignored, [&](char *line, int) { return visit(line), true; });
 }
 
 // The number in `column` of the line that starts with the field `key` (null: any line); -1 for none, or for "max".

@@ -2,6 +2,8 @@
 
 #include <float.h>
 #include <math.h>
+#include <rapidjson/encodings.h>
+#include <rapidjson/memorystream.h>
 #include <string.h>
 
 #include <charconv>
@@ -91,18 +93,12 @@ bool text_float(const char *text, float *value)
 
 int text_character(const char *text, int *code)
 {
-    static const int smallest[] = {0, 0, 0x80, 0x800, 0x10000};
-    int first = *code = (unsigned char)*text;
-    if (first < 0x80) return 1;
-    if (first < 0xc0 || first > 0xf4) return 0;
-    int length = first < 0xe0 ? 2 : first < 0xf0 ? 3 : 4, value = first & 0x7f >> length;
-    for (int i = 1; i < length; i++) {
-        if ((text[i] & 0xc0) != 0x80) return 0;
-        value = value << 6 | (text[i] & 0x3f);
-    }
-    if (value < smallest[length] || value > 0x10ffff || (value >= 0xd800 && value <= 0xdfff)) return 0;
-    *code = value;
-    return length;
+    rapidjson::MemoryStream bytes(text, strnlen(text, 4));
+    unsigned decoded = *code = (unsigned char)*text;
+    if (decoded < 0x80) return 1;
+    if (!rapidjson::UTF8<>::Decode(bytes, &decoded)) return 0;
+    *code = (int)decoded;
+    return (int)bytes.Tell();
 }
 
 int text_character_bytes(const char *text)

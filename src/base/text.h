@@ -1,8 +1,9 @@
 // The one reader under all text formats, and what they share: fields, numbers, and users' text in messages.
 #pragma once
 
-#include <iconv.h>
+#include <stdarg.h>
 #include <stdio.h>
+#include <string.h>
 
 #include "base/arena.h"
 
@@ -15,11 +16,11 @@ struct TextReader {
     const char *name;  // for messages
     int line;          // the number of the line last returned, from 1
     bool broken;       // reading ended with an error, not at the end of the text
-    FILE *stream;
-    bool owns_stream, after_cr;
-    iconv_t from_utf16;  // null for other text
+    FILE *source;
+    FILE *stream;  // the source, or its UTF-16 as UTF-8
+    bool owns_source, after_cr;
     size_t bytes_read;
-    char buffer[TEXT_MAX_LINE_BYTES + 4];  // the last character may be 4 bytes long
+    char buffer[TEXT_MAX_LINE_BYTES + 1];
 };
 
 // Both set up the whole reader. An attached stream, such as stdin, stays open after text_close, which
@@ -31,6 +32,17 @@ void text_close(TextReader *reader);
 // The next line that is not blank, trimmed. It may be changed, and lasts until the next call. Null at the end, and
 // after an error.
 char *text_next(TextReader *reader, Error *err);
+
+// Calls `visit` with each such line of a file and its number. False after an error, or as soon as `visit` is false.
+template <typename Visit>
+bool text_for_each_line(const char *path, Error *err, Visit visit)
+{
+    TextReader reader;
+    bool ok = text_open(&reader, path, err);
+    for (char *line; ok && (line = text_next(&reader, err));) ok = visit(line, reader.line);
+    text_close(&reader);
+    return ok && !reader.broken;
+}
 
 // The next four cut in place and return the new start.
 char *text_trim(char *text);
@@ -70,6 +82,22 @@ struct ShownText {
     char text[512];
 };
 ShownText text_show(const char *text);
+
+// Records "FILE:LINE: <text>" and returns false.
+bool fail_at(Error *err, const char *file, int line, const char *format, ...) PRINTF_LIKE(4);
+
+// Adds to the text in an array, as far as there is room.
+void text_append(char *text, size_t size, const char *format, ...) PRINTF_LIKE(3);
+#define TEXT_APPEND(array, ...) text_append(array, sizeof(array), __VA_ARGS__)
+
+// The same with the `format` and the arguments after it that the calling function was given.
+#define TEXT_APPEND_ARGUMENTS(array, format)                                                                           \
+    do {                                                                                                               \
+        va_list args;                                                                                                  \
+        va_start(args, format);                                                                                        \
+        vsnprintf((array) + strlen(array), sizeof(array) - strlen(array), format, args);                               \
+        va_end(args);                                                                                                  \
+    } while (0)
 
 // The candidate that `word` is most likely a misspelling of, or null if none is close.
 const char *text_nearest(const char *word, const char *const *candidates, int count);

@@ -1,4 +1,5 @@
 // Users' text in messages: shown safely, and set beside what they may have meant.
+#include <ctype.h>
 #include <string.h>
 
 #include <algorithm>
@@ -44,9 +45,25 @@ ShownText text_show(const char *text)
     return shown;
 }
 
-static bool same_letter(char a, char b)
+bool fail_at(Error *err, const char *file, int line, const char *format, ...)
 {
-    return a == b || ((a ^ b) == 0x20 && (a | 0x20) >= 'a' && (a | 0x20) <= 'z');
+    char text[sizeof err->message] = "";
+    TEXT_APPEND_ARGUMENTS(text, format);
+    return fail(err, "%s:%d: %s", text_show(file).text, line, text);
+}
+
+void text_append(char *text, size_t size, const char *format, ...)
+{
+    size_t used = strlen(text);
+    va_list args;
+    va_start(args, format);
+    vsnprintf(text + used, size - used, format, args);
+    va_end(args);
+}
+
+static bool same_letter(unsigned char a, unsigned char b)
+{
+    return tolower(a) == tolower(b);
 }
 
 // Insertions, deletions, replacements and swaps of neighbours count 1 each; case counts nothing.

@@ -1,7 +1,17 @@
 #include "base/transcode.h"
 
-#include <string.h>
+#include <errno.h>
+#include <iconv.h>
+#include <stdlib.h>
 #include <strings.h>
+
+constexpr size_t MAX_CHARACTER_BYTES = 16;
+
+struct Transcoder {
+    FILE *source;
+    iconv_t converter;
+    bool invalid;
+};
 
 // Names that Python writes and iconv lacks, and those under which Windows writes a larger set of characters.
 static const char *iconv_name(const char *encoding)
@@ -16,31 +26,37 @@ static const char *iconv_name(const char *encoding)
     return encoding;
 }
 
-bool transcoder_open(Transcoder *t, FILE *stream, const char *encoding)
+// iconv gets byte after byte, until it has a whole character.
+static ssize_t read_converted(void *transcoder, char *text, size_t capacity)
 {
-    *t = {};
-    t->stream = stream;
-    if (!encoding) return true;
-    t->converter = iconv_open("UTF-8", iconv_name(encoding));
-    return t->converts = t->converter != (iconv_t)-1;
-}
-
-void transcoder_close(Transcoder *t)
-{
-    if (t->converts) iconv_close(t->converter);
-}
-
-size_t transcoder_read(Transcoder *t, char *text, size_t capacity)
-{
-    if (!t->converts) return fread(text, 1, capacity, t->stream);
-    char *out = text;
-    while (out == text && !t->invalid) {
-        t->pending += fread(t->input + t->pending, 1, sizeof t->input - t->pending, t->stream);
-        if (t->pending == 0) break;
-        char *in = t->input;
-        iconv(t->converter, &in, &t->pending, &out, &capacity);
-        t->invalid = in == t->input;
-        memmove(t->input, in, t->pending);
+    Transcoder *t = (Transcoder *)transcoder;
+    char bytes[MAX_CHARACTER_BYTES], *out = text;
+    size_t pending = 0;
+    for (int byte; !t->invalid && capacity >= MAX_CHARACTER_BYTES && (byte = getc_unlocked(t->source)) != EOF;) {
+        char *in = bytes;
+        bytes[pending++] = (char)byte;
+        iconv(t->converter, &in, &pending, &out, &capacity);
+        t->invalid = pending > 0 && (errno == EILSEQ || pending == sizeof bytes);
+        if (out > text && (out[-1] == '\n' || out[-1] == '\r')) break;
     }
-    return out - text;
+    t->invalid |= pending > 0;
+    if (t->invalid) errno = EILSEQ;
+    return out == text && (t->invalid || ferror(t->source)) ? -1 : out - text;
+}
+
+static int close_transcoder(void *transcoder)
+{
+    iconv_close(((Transcoder *)transcoder)->converter);
+    free(transcoder);
+    return 0;
+}
+
+FILE *utf8_stream_open(FILE *source, const char *encoding)
+{
+    Transcoder *t = (Transcoder *)malloc(sizeof *t);
+    if (t) *t = {source, iconv_open("UTF-8", iconv_name(encoding)), false};
+    if (t && t->converter != (iconv_t)-1)
+        return fopencookie(t, "r", {read_converted, nullptr, nullptr, close_transcoder});
+    free(t);
+    return nullptr;
 }

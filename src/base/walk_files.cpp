@@ -10,7 +10,7 @@
 
 #include <initializer_list>
 
-#include "base/text.h"
+#include "base/file.h"
 
 struct VisitedFolder {
     uint64_t id[2];  // device and inode
@@ -61,17 +61,12 @@ static bool may_enter(FolderWalk *walk, const FTSENT *entry, Error *err)
     return known ? ++(*known)->visits <= walk->max_visits : fail(err, "out of host memory");
 }
 
-static bool fail_reading(const char *path, int code, Error *err)
-{
-    return fail(err, "%s: cannot read: %s", text_show(path).text, strerror(code));
-}
-
 bool walk_files(const char *folder, int max_visits, FileVisit visit, void *context, Error *err)
 {
     FolderWalk walk = {max_visits, "", nullptr, {}};
     char *roots[] = {(char *)folder, nullptr};
     FTS *stream = realpath(folder, walk.real_root) ? fts_open(roots, FTS_LOGICAL, by_name) : nullptr;
-    if (!stream) return fail_reading(folder, errno, err);
+    if (!stream) return file_fail(folder, "read", errno, err);
     Error own = {};
     bool wanted = true;
     for (FTSENT *entry; wanted && (entry = fts_read(stream));) {
@@ -79,7 +74,7 @@ bool walk_files(const char *folder, int max_visits, FileVisit visit, void *conte
         if (is_hidden(entry) || (kind == FTS_D && !may_enter(&walk, entry, &own)))
             fts_set(stream, entry, FTS_SKIP);
         else if (kind == FTS_DNR || kind == FTS_ERR)
-            fail_reading(entry->fts_path, entry->fts_errno, &own);
+            file_fail(entry->fts_path, "read", entry->fts_errno, &own);
         else if (kind == FTS_F || kind == FTS_SLNONE || kind == FTS_NS)
             wanted = visit(context, entry->fts_path);
     }

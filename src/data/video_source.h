@@ -2,6 +2,7 @@
 #pragma once
 
 #include "data/dataset.h"
+#include "image/image.h"
 #include "image/video.h"
 
 // Start from zeros and end with video_source_close, whatever failed in between.

@@ -12,13 +12,10 @@ bool decode_jpeg(ImageFile file, int channels, int *shrink, Image *image, Error 
 bool decode_with_stb(ImageFile file, int channels, Image *image, Error *err);
 bool decode_png16(ImageFile file, Image16 *image, Error *err);
 
-HeaderResult webp_read_size(ImageFile file, ImageHeader *header, Error *err);
 bool decode_webp(ImageFile file, const ImageHeader *header, int channels, Image *image, Error *err);
 
 bool decode_pnm(ImageFile file, const ImageHeader *header, int channels, Image *image, Error *err);
 bool decode_pnm16(ImageFile file, const ImageHeader *header, Image16 *image, Error *err);
 
-// A TIFF's header may lie anywhere, so this reads by the file's descriptor.
-bool tiff_read_header(ImageFile file, ImageHeader *header, Error *err);
 bool decode_tiff(ImageFile file, int channels, Image *image, Error *err);
 bool decode_tiff16(ImageFile file, Image16 *image, Error *err);

@@ -1,10 +1,8 @@
 #include "image/draw.h"
 
-#include <stb/stb_easy_font.h>
-
 #include "image/font.h"
 
-// In dots of the font.
+// In dots, whose size grows with the image.
 constexpr int TAB_HEIGHT = 13, TAB_MARGIN = 2;
 
 void draw_fill(Image *image, PixelRange r, Ink color)
@@ -35,81 +33,21 @@ static Ink ink_on(Ink background)
     return grey > 140 ? Ink{{0, 0, 0}} : Ink{{255, 255, 255}};
 }
 
-// The font indexes its tables with whatever it is given, so it gets printable ASCII only: one '?' for any other letter.
-static void printable(const char *label, char *text, int size)
-{
-    int length = 0;
-    for (const uint8_t *c = (const uint8_t *)label; *c && length < size - 1; c++) {
-        bool continues_letter = (*c & 0xc0) == 0x80;
-        if (!continues_letter) text[length++] = *c >= ' ' && *c <= '~' ? (char)*c : '?';
-    }
-    text[length] = 0;
-}
-
-int draw_text_width(const char *text)
-{
-    return stb_easy_font_width((char *)text);
-}
-
-void draw_text(Image *image, int left, int top, int dot, const char *text, Ink ink)
-{
-    struct Vertex {
-        float x, y, z;
-        uint8_t color[4];
-    } strokes[32][4];
-    for (; *text; text++) {
-        char letter[] = {*text, 0};
-        int count = stb_easy_font_print(0, 0, letter, nullptr, strokes, sizeof strokes);
-        for (int i = 0; i < count; i++) {
-            Vertex from = strokes[i][0], to = strokes[i][2];
-            draw_fill(
-                image,
-                {left + (int)from.x * dot, top + (int)from.y * dot, left + (int)to.x * dot, top + (int)to.y * dot},
-                ink);
-        }
-        left += stb_easy_font_width(letter) * dot;
-    }
-}
-
-// The tab stands on the box, or hangs inside it where there is no room above.
-static PixelRange draw_tab(Image *image, PixelRange box, int w, int h, Ink color)
-{
-    int left = max_int(0, min_int(box.left, image->w - w));
-    int top = max_int(0, min_int(box.top >= h ? box.top - h : box.top, image->h - h));
-    PixelRange tab = {left, top, left + w, top + h};
-    draw_fill(image, tab, color);
-    return tab;
-}
-
-static void draw_ascii_label(Image *image, PixelRange box, int dot, const char *label, Ink color)
-{
-    char text[128];
-    printable(label, text, sizeof text);
-    int length = stb_easy_font_width(text) + 2 * TAB_MARGIN - 1;  // the last letter's width includes a gap
-    dot = clamp_int(min_int(image->w / length, image->h / TAB_HEIGHT), 1, dot);
-    PixelRange tab = draw_tab(image, box, length * dot, TAB_HEIGHT * dot, color);
-    draw_text(image, tab.left + TAB_MARGIN * dot, tab.top + TAB_MARGIN * dot, dot, text, ink_on(color));
-}
-
+// The label's tab stands on the box, or hangs inside it where there is no room above.
 static void draw_label(Image *image, PixelRange box, int dot, const char *label, Ink color)
 {
     constexpr int MIN_HEIGHT = 17;  // at which Chinese can be read
-    Image text;
-    if (!font_render(label, max_int(TAB_HEIGHT * dot, MIN_HEIGHT), &text))
-        return draw_ascii_label(image, box, dot, label, color);
-    Image smaller;
-    int fitting = max_int(text.h * (image->w - 2 * TAB_MARGIN * dot) / text.w, MIN_HEIGHT);
-    if (fitting < text.h && font_render(label, fitting, &smaller)) image_free(&text), text = smaller;
-    PixelRange tab = draw_tab(image, box, text.w + 2 * TAB_MARGIN * dot, text.h, color);
-    Ink ink = ink_on(color), mixed;
-    for (int y = 0; y < text.h; y++) {
-        for (int x = 0; x < text.w; x++) {
-            int share = text.pixels[(size_t)y * text.w + x], left = tab.left + TAB_MARGIN * dot + x;
-            for (int c = 0; c < 3; c++) mixed.rgb[c] = (share * ink.rgb[c] + (255 - share) * color.rgb[c]) / 255;
-            draw_fill(image, {left, tab.top + y, left + 1, tab.top + y + 1}, mixed);
-        }
+    int margin = TAB_MARGIN * dot, h = max_int(TAB_HEIGHT * dot, MIN_HEIGHT);
+    int w = font_draw(nullptr, 0, 0, h, label, nullptr), room = image->w - 2 * margin;
+    if (w == 0) return;
+    if (w > room) {
+        h = max_int(h * room / w, MIN_HEIGHT);
+        w = font_draw(nullptr, 0, 0, h, label, nullptr);
     }
-    image_free(&text);
+    int left = max_int(0, min_int(box.left, room - w));
+    int top = max_int(0, min_int(box.top >= h ? box.top - h : box.top, image->h - h));
+    draw_fill(image, {left, top, left + w + 2 * margin, top + h}, color);
+    font_draw(image, left + margin, top, h, label, ink_on(color).rgb);
 }
 
 static int to_pixel(float fraction, int side)

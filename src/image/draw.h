@@ -1,4 +1,4 @@
-// Detections and text drawn onto an image.
+// Detections drawn onto an image.
 #pragma once
 
 #include "base/box.h"
@@ -10,11 +10,7 @@ struct Ink {
 
 void draw_fill(Image *image, PixelRange r, Ink color);
 
-// Printable ASCII in a font whose capitals are 7 dots high, each of `dot` pixels. The width is in dots.
-void draw_text(Image *image, int left, int top, int dot, const char *text, Ink ink);
-int draw_text_width(const char *text);
-
 // Draws the box in its class's colour, with `label` on a tab. Lines and letters grow with the image, and all stays
-// inside it. Letters outside ASCII are as font.h says. An empty label gets no tab, and a box outside the image
+// inside it. Letters are as font.h says. An empty label gets no tab, and a box outside the image
 // nothing.
 void draw_labelled_box(Image *image, Box box, int class_id, const char *label);

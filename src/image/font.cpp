@@ -1,135 +1,66 @@
 #include "image/font.h"
 
-#include <fcntl.h>
+#include <fontconfig/fontconfig.h>
+#include <ft2build.h>
 #include <pthread.h>
-#include <stb/stb_truetype.h>
-#include <stdlib.h>
-#include <string.h>
-#include <sys/mman.h>
-#include <sys/stat.h>
-#include <unistd.h>
+#include FT_FREETYPE_H
 
-#include <algorithm>
-#include <initializer_list>
-
-#include "base/path.h"
 #include "base/text.h"
-#include "base/walk_files.h"
 
-constexpr int MAX_LETTERS = 127;
+constexpr float EM = 0.8f, BASELINE = 0.78f;  // as shares of a line's height
 
 struct Font {
-    const char *path;
-    int rank;  // lower is better
-    bool tried, usable;
-    stbtt_fontinfo info;
+    const char *path;  // null once it has been tried
+    int index;         // in that file
+    FT_Face face;
 };
 
-// The machine's fonts are listed once, and each is mapped when it is first needed, for as long as the process lives.
+// The fonts are listed once, and each is opened when it is first needed, for as long as the process lives.
 static struct {
     pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
-    bool listed = false;
+    FT_Library library = nullptr;
     Arena arena = {};
-    Font *items = nullptr;
+    Font *items = nullptr;  // the best first, then those that add letters
     int count = 0;
 } fonts;
 
-// Plain faces come first.
-static int rank_of(const char *name)
-{
-    int rank = strcasestr(name, "sans") ? 0 : 1;
-    for (const char *style : {"bold", "italic", "oblique", "light", "thin", "black", "condensed", "mono"})
-        if (strcasestr(name, style)) rank += 2;
-    return rank;
-}
-
-static bool add_font(const char *path, Error *err)
-{
-    if (!path_has_extension(path, {".ttf", ".otf", ".ttc"})) return true;
-    const char *copy = arena_printf(&fonts.arena, err, "%s", path);
-    Font *items = ARENA_GROW(&fonts.arena, Font, fonts.items, fonts.count, err);
-    if (!copy || !items) return false;
-    items[fonts.count++] = {copy, rank_of(path_name(path)), false, false, {}};
-    fonts.items = items;
-    return true;
-}
-
-static void list_folder(const char *folder, Error *err)
-{
-    auto take = [=](const char *path) { return add_font(path, err); };
-    if (folder) walk_files(folder, take, err);
-}
-
+// The configuration is our own, so that of a program that has loaded the library stays as it is.
 static void list_fonts()
 {
-    Error ignored = {};
-    const char *home = getenv("HOME"), *shared = getenv("XDG_DATA_DIRS");
-    if (home) list_folder(arena_printf(&fonts.arena, &ignored, "%s/.local/share/fonts", home), &ignored);
-    char *folder =
-        arena_printf(&fonts.arena, &ignored, "%s", shared && *shared ? shared : "/usr/local/share:/usr/share");
-    for (char *rest; folder; folder = rest) {
-        rest = text_split(folder, ':');
-        list_folder(arena_printf(&fonts.arena, &ignored, "%s/fonts", folder), &ignored);
+    FcConfig *config = FcInitLoadConfigAndFonts();
+    FcPattern *wanted = FcNameParse((const FcChar8 *)"sans-serif:outline=true");
+    FcConfigSubstitute(config, wanted, FcMatchPattern);
+    FcDefaultSubstitute(wanted);
+    FcResult result;
+    FcFontSet *sorted = FcFontSort(config, wanted, FcTrue, nullptr, &result);
+    for (int i = 0; sorted && i < sorted->nfont; i++) {
+        Error ignored = {};
+        Font font = {};
+        FcChar8 *path;
+        FcPatternGetInteger(sorted->fonts[i], FC_INDEX, 0, &font.index);
+        if (FcPatternGetString(sorted->fonts[i], FC_FILE, 0, &path) != FcResultMatch) continue;
+        font.path = arena_strdup(&fonts.arena, (const char *)path, &ignored);
+        arena_append(&fonts.arena, &fonts.items, &fonts.count, font, &ignored);
     }
-    std::sort(fonts.items, fonts.items + fonts.count, [](const Font &a, const Font &b) {
-        return a.rank != b.rank ? a.rank < b.rank : strcmp(a.path, b.path) < 0;
-    });
-    fonts.listed = true;
+    if (sorted) FcFontSetDestroy(sorted);
+    FcPatternDestroy(wanted);
+    if (config) FcConfigDestroy(config);
+    if (fonts.count == 0)
+        warn("no font is installed, so images and charts are drawn without text; install fonts-dejavu-core");
 }
 
-static size_t big_endian(const uint8_t *bytes, int count)
+// Null if no font has it.
+static FT_GlyphSlot load_glyph(int code, int em_pixels, int flags)
 {
-    size_t value = 0;
-    for (int i = 0; i < count; i++) value = value << 8 | bytes[i];
-    return value;
-}
-
-// stb trusts a font's offsets, so one that is cut short must not reach it.
-static bool holds_its_tables(const uint8_t *file, size_t size, size_t start)
-{
-    constexpr size_t HEADER_BYTES = 12, ENTRY_BYTES = 16;
-    if (start + HEADER_BYTES > size) return false;
-    size_t end = start + HEADER_BYTES + ENTRY_BYTES * big_endian(file + start + 4, 2);
-    for (size_t entry = start + HEADER_BYTES; end <= size && entry < end; entry += ENTRY_BYTES)
-        if (big_endian(file + entry + 8, 4) + big_endian(file + entry + 12, 4) > size) return false;
-    return end <= size;
-}
-
-static bool open_font(Font *font)
-{
-    constexpr off_t MIN_BYTES = 16;  // with the place of a collection's first font
-    struct stat status;
-    int descriptor = open(font->path, O_RDONLY | O_CLOEXEC);
-    if (descriptor < 0) return false;
-    bool sized = fstat(descriptor, &status) == 0 && status.st_size >= MIN_BYTES;
-    void *mapped = sized ? mmap(nullptr, status.st_size, PROT_READ, MAP_PRIVATE, descriptor, 0) : MAP_FAILED;
-    close(descriptor);
-    if (mapped == MAP_FAILED) return false;
-    const uint8_t *file = (const uint8_t *)mapped;
-    int start = stbtt_GetFontOffsetForIndex(file, 0);
-    if (start >= 0 && holds_its_tables(file, status.st_size, start) && stbtt_InitFont(&font->info, file, start))
-        return true;
-    munmap(mapped, status.st_size);
-    return false;
-}
-
-struct Letter {
-    const stbtt_fontinfo *font;  // null if none has it
-    int glyph;
-};
-
-static Letter find_letter(int code)
-{
-    Letter letter = {};
-    pthread_mutex_lock(&fonts.lock);
-    if (!fonts.listed) list_fonts();
-    for (Font *font = fonts.items; !letter.font && font != fonts.items + fonts.count; font++) {
-        if (!font->tried) font->usable = open_font(font);
-        font->tried = true;
-        if (font->usable && (letter.glyph = stbtt_FindGlyphIndex(&font->info, code))) letter.font = &font->info;
+    for (Font *font = fonts.items; font != fonts.items + fonts.count; font++) {
+        if (font->path) FT_New_Face(fonts.library, font->path, font->index, &font->face);
+        font->path = nullptr;
+        FT_Face face = font->face;
+        if (!face || !FT_IS_SCALABLE(face) || !FT_Get_Char_Index(face, code)) continue;
+        if (face->size->metrics.y_ppem != em_pixels) FT_Set_Pixel_Sizes(face, 0, em_pixels);
+        if (FT_Load_Char(face, code, FT_LOAD_NO_BITMAP | FT_LOAD_TARGET_LIGHT | flags) == 0) return face->glyph;
     }
-    pthread_mutex_unlock(&fonts.lock);
-    return letter;
+    return nullptr;
 }
 
 // The next character of the text, or '?' if it cannot be drawn by itself.
@@ -142,44 +73,31 @@ static int next_code(const char **text)
     return bytes == 0 || control || (code >= FIRST_HEBREW && code <= LAST_SINHALA) ? '?' : code;
 }
 
-// Returns how far the pen moves. A null `ink` only measures.
-static int draw_letter(Letter letter, int pen, int height, Image *ink)
+static void blend(Image *image, int left, int top, const FT_Bitmap *glyph, const uint8_t rgb[3])
 {
-    constexpr float EM = 0.8f, BASELINE = 0.78f;  // as shares of the height
-    if (!letter.font) return 0;
-    float scale = stbtt_ScaleForMappingEmToPixels(letter.font, EM * (float)height);
-    int advance, w, h, left, top;
-    stbtt_GetGlyphHMetrics(letter.font, letter.glyph, &advance, nullptr);
-    if (uint8_t *shape =
-            ink ? stbtt_GetGlyphBitmap(letter.font, scale, scale, letter.glyph, &w, &h, &left, &top) : nullptr) {
-        left += pen, top += (int)(BASELINE * (float)height);
-        for (int y = max_int(top, 0); y < min_int(top + h, ink->h); y++) {
-            for (int x = max_int(left, 0); x < min_int(left + w, ink->w); x++) {
-                uint8_t *pixel = &ink->pixels[(size_t)y * ink->w + x];
-                *pixel = std::max(*pixel, shape[(y - top) * w + x - left]);
-            }
+    uint8_t ink[3];
+    put_color(ink, image->c, rgb);
+    for (int y = max_int(top, 0); y < min_int(top + (int)glyph->rows, image->h); y++) {
+        for (int x = max_int(left, 0); x < min_int(left + (int)glyph->width, image->w); x++) {
+            int cover = glyph->buffer[(y - top) * glyph->pitch + x - left];
+            uint8_t *pixel = image->pixels + ((size_t)y * image->w + x) * image->c;
+            for (int c = 0; c < image->c; c++) pixel[c] = (uint8_t)((cover * ink[c] + (255 - cover) * pixel[c]) / 255);
         }
-        stbtt_FreeBitmap(shape, nullptr);
     }
-    return (int)((float)advance * scale + 0.6f);
 }
 
-bool font_render(const char *text, int height, Image *ink)
+int font_draw(Image *image, int left, int top, int height, const char *text, const uint8_t rgb[3])
 {
-    if (std::none_of(text, text + strlen(text), [](char c) { return c & 0x80; })) return false;
-    Letter letters[MAX_LETTERS];
-    int count = 0, width = 0;
-    bool needed = false;
-    for (; *text && count < MAX_LETTERS; count++) {
-        int code = next_code(&text);
-        Letter letter = find_letter(code);
-        needed |= letter.font && code > 0x7f;
-        letters[count] = letter.font ? letter : find_letter('?');
-        width += draw_letter(letters[count], width, height, nullptr);
+    int em_pixels = (int)(EM * (float)height), baseline = top + (int)(BASELINE * (float)height), width = 0;
+    int flags = image ? FT_LOAD_RENDER : 0;
+    pthread_mutex_lock(&fonts.lock);
+    if (!fonts.library && FT_Init_FreeType(&fonts.library) == 0) list_fonts();
+    while (*text) {
+        FT_GlyphSlot glyph = load_glyph(next_code(&text), em_pixels, flags);
+        if (!glyph && !(glyph = load_glyph('?', em_pixels, flags))) continue;
+        if (image) blend(image, left + width + glyph->bitmap_left, baseline - glyph->bitmap_top, &glyph->bitmap, rgb);
+        width += (int)(glyph->advance.x / 64);
     }
-    Error ignored = {};
-    if (!needed || width < 1 || !image_allocate(width, height, 1, ink, &ignored)) return false;
-    memset(ink->pixels, 0, image_bytes(ink));
-    for (int i = 0, pen = 0; i < count; i++) pen += draw_letter(letters[i], pen, height, ink);
-    return true;
+    pthread_mutex_unlock(&fonts.lock);
+    return width;
 }

@@ -7,7 +7,6 @@
 #include <algorithm>
 
 #include "base/checksum.h"
-#include "image/decode.h"
 
 bool fail_incomplete(ImageFile file, Error *err)
 {
@@ -44,8 +43,7 @@ static uint32_t number_at(ImageFile file, size_t at, int bytes, ByteOrder order)
     return number;
 }
 
-// EXIF data is laid out as a TIFF file. An image whose tag is absent or senseless is upright, as in any viewer.
-static int exif_orientation(ImageFile exif)
+int exif_orientation(ImageFile exif)
 {
     constexpr uint32_t ORIENTATION_TAG = 0x112, TYPE_LONG = 4;
     constexpr size_t ENTRY_BYTES = 12;
@@ -58,38 +56,6 @@ static int exif_orientation(ImageFile exif)
         return value >= 1 && value <= 8 ? (int)value : 1;
     }
     return 1;
-}
-
-bool jpeg_find_segment(ImageFile file, size_t from, JpegSegment *segment)
-{
-    for (size_t at = from; at + 1 < file.size; at++) {
-        int marker = file.data[at + 1];
-        bool restart = marker >= 0xd0 && marker <= 0xd8;
-        if (file.data[at] != 0xff || marker < 0xc0 || marker == 0xff || restart) continue;
-        size_t length = marker == JPEG_END_OF_IMAGE ? 0 : std::max(2u, number_at(file, at + 2, 2, HIGH_FIRST));
-        *segment = {marker, at, at + 2 + length};
-        return segment->end <= file.size;
-    }
-    return false;
-}
-
-static HeaderResult read_jpeg(ImageFile file, ImageHeader *header, Error *err)
-{
-    constexpr int APP1 = 0xe1, ARITHMETIC_TABLES = 0xcc;
-    constexpr size_t EXIF_START = 10;
-    for (JpegSegment s = {}; jpeg_find_segment(file, s.end, &s);) {
-        ImageFile segment = {file.path, file.data + s.start, s.end - s.start};
-        if (s.marker == JPEG_START_OF_SCAN) return HEADER_READ;
-        if (s.marker == JPEG_END_OF_IMAGE) return damaged(file, "a JPEG without a picture", err);
-        if (s.marker == APP1 && segment.size > EXIF_START && has_text(segment, 4, "Exif") && header->orientation == 1)
-            header->orientation = exif_orientation({file.path, segment.data + EXIF_START, segment.size - EXIF_START});
-        bool frame = s.marker <= 0xcf && s.marker != JPEG_HUFFMAN_TABLES && s.marker != ARITHMETIC_TABLES;
-        if (frame) {
-            header->h = number_at(segment, 5, 2, HIGH_FIRST);
-            header->w = number_at(segment, 7, 2, HIGH_FIRST);
-        }
-    }
-    return HEADER_CUT;
 }
 
 // A PNG chunk is its length, a name of four letters, the contents, and a checksum over those two.
@@ -193,21 +159,22 @@ static HeaderResult read_webp(ImageFile file, ImageHeader *header, Error *err)
     return HEADER_READ;
 }
 
-static HeaderResult read_tiff(ImageFile file, ImageHeader *header, Error *err)
-{
-    return tiff_read_header(file, header, err) ? HEADER_READ : HEADER_INVALID;
-}
-
 static const struct {
     size_t at;
     const char *signature;
     ImageFormat format;
     HeaderResult (*read)(ImageFile, ImageHeader *, Error *);
 } READERS[] = {
-    {0, "\xff\xd8", FORMAT_JPEG, read_jpeg}, {0, "\x89PNG", FORMAT_PNG, read_png}, {0, "BM", FORMAT_BMP, read_bmp},
-    {0, "GIF8", FORMAT_GIF, read_gif},       {0, "P5", FORMAT_PNM, read_pnm},      {0, "P6", FORMAT_PNM, read_pnm},
-    {8, "WEBP", FORMAT_WEBP, read_webp},     {0, "II*", FORMAT_TIFF, read_tiff},   {0, "II+", FORMAT_TIFF, read_tiff},
-    {0, "MM", FORMAT_TIFF, read_tiff},
+    {0, "\xff\xd8", FORMAT_JPEG, jpeg_read_size},
+    {0, "\x89PNG", FORMAT_PNG, read_png},
+    {0, "BM", FORMAT_BMP, read_bmp},
+    {0, "GIF8", FORMAT_GIF, read_gif},
+    {0, "P5", FORMAT_PNM, read_pnm},
+    {0, "P6", FORMAT_PNM, read_pnm},
+    {8, "WEBP", FORMAT_WEBP, read_webp},
+    {0, "II*", FORMAT_TIFF, tiff_read_size},
+    {0, "II+", FORMAT_TIFF, tiff_read_size},
+    {0, "MM", FORMAT_TIFF, tiff_read_size},
 };
 
 // What else turns up under the name of a JPEG. The first match counts.

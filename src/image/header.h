@@ -1,7 +1,7 @@
 // What an image file's first bytes say: its format, size and orientation.
 #pragma once
 
-#include "image/image.h"
+#include "image/image_buffer.h"
 
 // An image file in memory, or the start of one.
 struct ImageFile {
@@ -41,13 +41,10 @@ bool fail_damaged(ImageFile file, const char *cause, Error *err);
 // Whether the chunks that make up a PNG's image match their checksums, which stb_image ignores.
 bool png_is_intact(ImageFile file);
 
-constexpr int JPEG_HUFFMAN_TABLES = 0xc4, JPEG_START_OF_SCAN = 0xda, JPEG_END_OF_IMAGE = 0xd9;
+// EXIF data is laid out as a TIFF file. An image whose tag is absent or senseless is upright, as in any viewer.
+int exif_orientation(ImageFile exif);
 
-// Bytes [start, end) of a JPEG file: a marker and its parameters.
-struct JpegSegment {
-    int marker;
-    size_t start, end;
-};
-
-// The first segment at or after `from`, passing over compressed data and stray bytes. False if the file ends first.
-bool jpeg_find_segment(ImageFile file, size_t from, JpegSegment *segment);
+// The headers that their decoder's library reads. A TIFF's may lie anywhere, so that is read by the file's descriptor.
+HeaderResult jpeg_read_size(ImageFile file, ImageHeader *header, Error *err);
+HeaderResult webp_read_size(ImageFile file, ImageHeader *header, Error *err);
+HeaderResult tiff_read_size(ImageFile file, ImageHeader *header, Error *err);

@@ -2,7 +2,6 @@
 
 #include <errno.h>
 #include <fcntl.h>
-#include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -30,7 +29,6 @@ static bool fail_reading(const char *path, Error *err)
     return fail(err, "%s: cannot read this image: %s", path, strerror(errno));
 }
 
-// The reader must be closed after a failure too.
 static bool reader_open(Reader *r, const char *path, Error *err)
 {
     *r = {-1, 0, text_show(path), {r->name.text, nullptr, 0}, {}};
@@ -43,12 +41,6 @@ static bool reader_open(Reader *r, const char *path, Error *err)
     r->file_bytes = status.st_size;
     r->file.descriptor = r->descriptor;
     return true;
-}
-
-static void reader_close(Reader *r)
-{
-    if (r->descriptor >= 0) close(r->descriptor);
-    arena_free(&r->arena);
 }
 
 // Reads the first `wanted` bytes, or as many as there are.
@@ -82,16 +74,25 @@ static bool read_header(Reader *r, ImageHeader *header, Error *err)
     return false;
 }
 
-bool image_probe(const char *path, ImageInfo *info, Error *err)
+// Calls `use` with the open file and its header.
+template <typename Use>
+static bool with_image_file(const char *path, Error *err, Use use)
 {
     Reader reader;
     ImageHeader header;
-    bool ok = reader_open(&reader, path, err) && read_header(&reader, &header, err);
-    reader_close(&reader);
-    if (!ok) return false;
-    *info = {(int)header.w, (int)header.h, header.orientation != 1, header.orientation, header.white > UINT8_MAX};
-    if (orientation_swaps_sides(header.orientation)) std::swap(info->w, info->h);
-    return true;
+    bool ok = reader_open(&reader, path, err) && read_header(&reader, &header, err) && use(&reader, &header);
+    if (reader.descriptor >= 0) close(reader.descriptor);
+    arena_free(&reader.arena);
+    return ok;
+}
+
+bool image_probe(const char *path, ImageInfo *info, Error *err)
+{
+    return with_image_file(path, err, [=](Reader *, const ImageHeader *h) {
+        *info = {(int)h->w, (int)h->h, h->orientation != 1, h->orientation, h->white > UINT8_MAX};
+        if (orientation_swaps_sides(h->orientation)) std::swap(info->w, info->h);
+        return true;
+    });
 }
 
 void image_reduced_size(int w, int h, int max_side, int *reduced_w, int *reduced_h)
@@ -154,24 +155,17 @@ static bool decode(Reader *r, const ImageHeader *header, PixelFormat format, int
            fail_damaged(r->file, "it states two different sizes", err);
 }
 
-// Turning comes last, when there are the fewest pixels to move.
-static bool load(Reader *r, const ImageHeader *header, PixelFormat format, int max_side, Image *image, Error *err)
-{
-    int full_w = (int)header->w, full_h = (int)header->h, w, h, shrink = 1;
-    image_reduced_size(full_w, full_h, max_side, &w, &h);
-    return decode(r, header, format, max_side, &shrink, image, err) &&
-           image_reduce(image, full_w, full_h, shrink, w, h, err) &&
-           image_apply_orientation(image, header->orientation, err);
-}
-
+// Rotating comes last, when there are the fewest pixels to move.
 bool image_load(const char *path, PixelFormat format, int max_side, Image *image, Error *err)
 {
     *image = {};
-    Reader reader;
-    ImageHeader header;
-    bool ok = reader_open(&reader, path, err) && read_header(&reader, &header, err) &&
-              load(&reader, &header, format, max_side, image, err);
-    reader_close(&reader);
+    bool ok = with_image_file(path, err, [=](Reader *r, const ImageHeader *header) {
+        int full_w = (int)header->w, full_h = (int)header->h, w, h, shrink = 1;
+        image_reduced_size(full_w, full_h, max_side, &w, &h);
+        return decode(r, header, format, max_side, &shrink, image, err) &&
+               image_reduce(image, full_w, full_h, shrink, w, h, err) &&
+               image_apply_orientation(image, header->orientation, err);
+    });
     if (!ok) image_free(image);
     return ok;
 }
@@ -179,54 +173,23 @@ bool image_load(const char *path, PixelFormat format, int max_side, Image *image
 // For the smallest image libjpeg still reads all the compressed data, where any damage lies.
 bool image_verify(const char *path, PixelFormat format, Error *err)
 {
-    Reader reader;
-    ImageHeader header;
     Image image = {};
     int shrink;
-    bool ok = reader_open(&reader, path, err) && read_header(&reader, &header, err) &&
-              decode(&reader, &header, format, 1, &shrink, &image, err);
-    reader_close(&reader);
+    bool ok = with_image_file(path, err, [&](Reader *r, const ImageHeader *header) {
+        return decode(r, header, format, 1, &shrink, &image, err);
+    });
     image_free(&image);
     return ok;
 }
 
 bool image_used_range(const char *path, ValueRange *range, Error *err)
 {
-    Reader reader;
-    ImageHeader header;
     Image16 image = {};
-    bool ok = reader_open(&reader, path, err) && read_header(&reader, &header, err) &&
-              (header.white > UINT8_MAX || fail(err, "%s: this is not a 16-bit image", reader.file.path)) &&
-              read_pixels(&reader, &header, err) && decode_16_bits(reader.file, &header, &image, err);
-    reader_close(&reader);
+    bool ok = with_image_file(path, err, [&](Reader *r, const ImageHeader *header) {
+        return (header->white > UINT8_MAX || fail(err, "%s: this is not a 16-bit image", r->file.path)) &&
+               read_pixels(r, header, err) && decode_16_bits(r->file, header, &image, err);
+    });
     if (ok) *range = image16_used_range(&image);
     image16_free(&image);
     return ok;
-}
-
-bool image_allocate(int w, int h, int c, Image *image, Error *err)
-{
-    *image = {w, h, c, nullptr};
-    image->pixels = (uint8_t *)malloc(image_bytes(image));
-    return image->pixels || fail(err, "out of host memory: cannot hold a picture of %d x %d pixels", w, h);
-}
-
-void image_free(Image *image)
-{
-    free(image->pixels);
-    *image = {};
-}
-
-void image_mean(const Image *image, float mean[3])
-{
-    // Sums over whole pixels and whole vector registers. At IMAGE_MAX_PIXELS they just fit into 32 bits.
-    constexpr int LANES = 48;
-    uint32_t lanes[LANES] = {};
-    size_t bytes = image_bytes(image), at = 0;
-    for (; at + LANES <= bytes; at += LANES)
-        for (int i = 0; i < LANES; i++) lanes[i] += image->pixels[at + i];
-    uint64_t sums[3] = {};
-    for (int i = 0; i < LANES; i++) sums[i % image->c] += lanes[i];
-    for (; at < bytes; at++) sums[at % image->c] += image->pixels[at];
-    for (int c = 0; c < 3; c++) mean[c] = (float)((double)sums[c % image->c] / (255.0 * image->w * image->h));
 }

@@ -1,7 +1,7 @@
 // 16-bit images, on their way from a decoder to 8 bits. Thermal cameras and microscopes use a small part of the values.
 #pragma once
 
-#include "image/image.h"
+#include "image/image_buffer.h"
 
 // Laid out as an Image.
 struct Image16 {

@@ -2,6 +2,7 @@
 #include <ctype.h>
 #include <setjmp.h>
 #include <stdio.h>
+#include <string.h>
 
 #include <jpeglib.h>
 
@@ -49,6 +50,44 @@ static void on_message(j_common_ptr jpeg, int)
     }
 }
 
+static void decoder_begin(Decoder *d, ImageFile file, Error *err)
+{
+    *d = {};
+    d->file = file;
+    d->err = err;
+    d->jpeg.client_data = d;
+    d->jpeg.err = jpeg_std_error(&d->errors);
+    d->errors.error_exit = on_error;
+    d->errors.emit_message = on_message;
+}
+
+static bool read_markers(Decoder *d)
+{
+    if (setjmp(d->escape)) return false;
+    jpeg_create_decompress(&d->jpeg);
+    jpeg_mem_src(&d->jpeg, d->file.data, d->file.size);
+    jpeg_save_markers(&d->jpeg, JPEG_APP0 + 1, UINT16_MAX);
+    return jpeg_read_header(&d->jpeg, TRUE);
+}
+
+// A size beyond libjpeg's limit is left to our own message.
+HeaderResult jpeg_read_size(ImageFile file, ImageHeader *header, Error *err)
+{
+    constexpr size_t EXIF_START = 6;
+    Error damage = {};
+    Decoder d;
+    decoder_begin(&d, file, &damage);
+    bool ok = read_markers(&d) || d.errors.msg_code == JERR_IMAGE_TOO_BIG;
+    header->w = d.jpeg.image_width;
+    header->h = d.jpeg.image_height;
+    for (jpeg_saved_marker_ptr m = d.jpeg.marker_list; m && header->orientation == 1; m = m->next)
+        if (m->data_length > EXIF_START && memcmp(m->data, "Exif", 4) == 0)
+            header->orientation = exif_orientation({file.path, m->data + EXIF_START, m->data_length - EXIF_START});
+    jpeg_destroy_decompress(&d.jpeg);
+    if (d.unterminated) return HEADER_CUT;
+    return ok || fail_with(err, &damage) ? HEADER_READ : HEADER_INVALID;
+}
+
 // CMYK files follow Photoshop in storing 255 for no ink.
 static void convert_cmyk_row(const uint8_t *cmyk, int w, int channels, uint8_t *row)
 {
@@ -86,9 +125,6 @@ static bool decode(Decoder *d, int channels, int shrink, Image *image)
 {
     jpeg_decompress_struct *jpeg = &d->jpeg;
     if (setjmp(d->escape)) return false;
-    jpeg_create_decompress(jpeg);
-    jpeg_mem_src(jpeg, d->file.data, d->file.size);
-    jpeg_read_header(jpeg, TRUE);
     jpeg->out_color_space = jpeg->num_components == 4 ? JCS_CMYK : channels == 1 ? JCS_GRAYSCALE : JCS_RGB;
     jpeg->scale_num = 1;
     jpeg->scale_denom = shrink;
@@ -105,16 +141,11 @@ static bool decode(Decoder *d, int channels, int shrink, Image *image)
 
 bool decode_jpeg(ImageFile file, int channels, int *shrink, Image *image, Error *err)
 {
-    Decoder d = {};
-    d.file = file;
-    d.err = err;
-    d.jpeg.client_data = &d;
-    d.jpeg.err = jpeg_std_error(&d.errors);
-    d.errors.error_exit = on_error;
-    d.errors.emit_message = on_message;
+    Decoder d;
+    decoder_begin(&d, file, err);
     *shrink = min_int(*shrink, MAX_SHRINK);
     *image = {};
-    bool ok = decode(&d, channels, *shrink, image);
+    bool ok = read_markers(&d) && decode(&d, channels, *shrink, image);
     jpeg_destroy_decompress(&d.jpeg);
     if (!ok) image_free(image);
     return ok;

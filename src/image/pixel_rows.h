@@ -1,7 +1,7 @@
 // Pixels as other programs and libraries lay them out, and the way from there to an Image.
 #pragma once
 
-#include "image/image.h"
+#include "image/image_buffer.h"
 
 enum PixelOrder { PIXELS_RGB, PIXELS_BGR, PIXELS_GREY };
 

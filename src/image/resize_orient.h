@@ -1,7 +1,7 @@
 // What image_load does to a decoded image. Each function replaces `image`, or on failure leaves it as it was.
 #pragma once
 
-#include "image/image.h"
+#include "image/image_buffer.h"
 
 // Averages down to w x h. `image` is a full_w x full_h image that has been divided by `shrink` already, so its last
 // column and row may stand for fewer pixels than the others.

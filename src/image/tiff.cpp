@@ -164,7 +164,7 @@ static void tiff_close(Tiff *t)
     arena_free(&t->arena);
 }
 
-bool tiff_read_header(ImageFile file, ImageHeader *header, Error *err)
+HeaderResult tiff_read_size(ImageFile file, ImageHeader *header, Error *err)
 {
     Tiff t;
     bool ok = tiff_open(&t, file, false, err);
@@ -175,7 +175,7 @@ bool tiff_read_header(ImageFile file, ImageHeader *header, Error *err)
         if (t.bits == 16) header->white = UINT16_MAX;
     }
     tiff_close(&t);
-    return ok;
+    return ok ? HEADER_READ : HEADER_INVALID;
 }
 
 // A tile or a strip. It holds all samples of its pixels, or in a planar file one of them.

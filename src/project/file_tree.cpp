@@ -13,11 +13,6 @@
 #include "data/image_list.h"
 #include "data/paths.h"
 
-std::string_view stem_of(const char *path)
-{
-    return {path_name(path), (size_t)(path_extension(path) - path_name(path))};
-}
-
 SplitName split_of_file(const char *path)
 {
     return split_of_name(stem_of(path));

@@ -94,8 +94,7 @@ inline bool text_less(const char *a, const char *b)
     return strcmp(a, b) < 0;
 }
 
-// The file's name without its extension, and the split that this states.
-std::string_view stem_of(const char *path);
+// The split that the file's name states.
 SplitName split_of_file(const char *path);
 
 // Orders paths by their file names without the extension.

@@ -3,10 +3,11 @@
 #include <string.h>
 
 #include "image/draw.h"
+#include "image/font.h"
 
 // In pixels. Each plot has a panel of its own.
 constexpr int WIDTH = 900, PANEL_HEIGHT = 330, LEFT = 90, RIGHT = WIDTH - 50, ABOVE = 52, BELOW = 38;
-constexpr int DOT = 2, TEXT_HEIGHT = 7 * DOT, GAP = 10;
+constexpr int TEXT_HEIGHT = 21, GAP = 10;
 constexpr float LINE_RADIUS = 1.1f, DOT_RADIUS = 3.5f;
 constexpr Ink GRID = {{226, 230, 236}}, FIGURES = {{100, 110, 125}}, TITLE = {{20, 28, 40}};
 
@@ -36,16 +37,17 @@ static void draw_plot(Image *image, const Plot *plot, int panel_top)
     auto in_pixels = [=](PlotPoint p) {
         return PlotPoint{LEFT + p.x * (RIGHT - LEFT), (float)bottom - p.y * (float)(bottom - top)};
     };
-    draw_text(image, LEFT, top - TEXT_HEIGHT - 2 * GAP, DOT, plot->title, TITLE);
+    auto width = [](const char *text) { return font_draw(nullptr, 0, 0, TEXT_HEIGHT, text, nullptr); };
+    font_draw(image, LEFT, top - TEXT_HEIGHT - GAP, TEXT_HEIGHT, plot->title, TITLE.rgb);
     for (const Tick *tick = plot->x.ticks; tick < plot->x.ticks + plot->x.count; tick++) {
         int x = (int)in_pixels({tick->place, 0}).x;
         draw_fill(image, {x, top, x + 1, bottom}, GRID);
-        draw_text(image, x - draw_text_width(tick->text) * DOT / 2, bottom + GAP, DOT, tick->text, FIGURES);
+        font_draw(image, x - width(tick->text) / 2, bottom + GAP, TEXT_HEIGHT, tick->text, FIGURES.rgb);
     }
     for (const Tick *tick = plot->y.ticks; tick < plot->y.ticks + plot->y.count; tick++) {
         int y = (int)in_pixels({0, tick->place}).y;
         draw_fill(image, {LEFT, y, RIGHT, y + 1}, GRID);
-        draw_text(image, LEFT - GAP - draw_text_width(tick->text) * DOT, y - TEXT_HEIGHT / 2, DOT, tick->text, FIGURES);
+        font_draw(image, LEFT - GAP - width(tick->text), y - TEXT_HEIGHT / 2, TEXT_HEIGHT, tick->text, FIGURES.rgb);
     }
     for (int i = 0; i < plot->count; i++) {
         PlotPoint point = in_pixels(plot->points[i]);
@@ -53,7 +55,7 @@ static void draw_plot(Image *image, const Plot *plot, int panel_top)
         if (i > 0 && i != plot->grey) draw_line(image, in_pixels(plot->points[i - 1]), point, LINE_RADIUS, color);
         if (plot_has_dots(plot)) draw_line(image, point, point, DOT_RADIUS, color);
     }
-    draw_text(image, LEFT + GAP, top + GAP, DOT, plot->note, FIGURES);
+    font_draw(image, LEFT + GAP, top + GAP, TEXT_HEIGHT, plot->note, FIGURES.rgb);
 }
 
 bool chart_save(const char *path, const Plot *plots, int count, Error *err)

@@ -2,6 +2,7 @@
 
 import json
 import re
+import shutil
 import struct
 from pathlib import Path
 
@@ -104,17 +105,21 @@ def test_letters_beyond_ascii_are_drawn_if_a_font_has_them(darknet, case, monkey
     if not font.exists():
         pytest.skip("needs fonts-dejavu-core")
 
-    def picture(name):
+    def draw(name):
         (case / "obj.names").write_text(f"{name}\n" * 3)
-        darknet("detector", "test", "obj.data", "net.cfg", "net.weights", "images/000010.png", "-nogpu")
-        return (case / "predictions.jpg").read_bytes()
+        done = darknet("detector", "test", "obj.data", "net.cfg", "net.weights", "images/000010.png", "-nogpu")
+        return (case / "predictions.jpg").read_bytes(), done.stderr.count("no font is installed")
 
-    for variable in ("HOME", "XDG_DATA_DIRS"):
-        monkeypatch.setenv(variable, str(case))
+    folders = f"<dir>{case}/fonts</dir><cachedir>{case}/cache</cachedir>"
+    (case / "fonts.conf").write_text(f"<fontconfig>{folders}</fontconfig>")
+    monkeypatch.setenv("FONTCONFIG_FILE", str(case / "fonts.conf"))
     (case / "fonts").mkdir()
-    (case / "fonts/CutSans.ttf").write_bytes(font.read_bytes()[:5000])
     (case / "fonts/EmptySans.ttf").touch()
-    assert picture("кот") == picture("???")
+    boxes_alone, warnings = draw("cat")
+    assert warnings == 1 and draw("dog") == (boxes_alone, 1)
+
     (case / "fonts/Whole.ttf").symlink_to(font)
-    assert len({picture(name) for name in ("кот", "кит", "???")}) == 3
-    assert picture("я猫") == picture("я?")
+    shutil.rmtree(case / "cache", ignore_errors=True)
+    images, warnings = zip(*map(draw, ("кот", "кит", "???")), strict=True)
+    assert len({boxes_alone, *images}) == 4 and warnings == (0, 0, 0)
+    assert draw("я猫") == draw("я?")

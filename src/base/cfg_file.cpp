@@ -50,8 +50,8 @@ static bool add_option(Section *s, const char *key, const char *value, int line)
         return true;
     }
     Option option = {};
-    option.key = arena_printf(s->arena, s->err, "%s", key);
-    option.value = arena_printf(s->arena, s->err, "%s", value);
+    option.key = arena_strdup(s->arena, key, s->err);
+    option.value = arena_strdup(s->arena, value, s->err);
     option.line = line;
     return option.key && option.value && arena_append(s->arena, &s->options, &s->option_count, option, s->err);
 }
@@ -77,7 +77,7 @@ static bool take_line(CfgFile *cfg, char *text, int line)
 bool sections_read(const char *path, bool strict, Arena *arena, Section **sections, int *count, Error *err)
 {
     CfgFile cfg = {};
-    cfg.blank.file = arena_printf(arena, err, "%s", path);
+    cfg.blank.file = arena_strdup(arena, path, err);
     cfg.blank.strict = strict;
     cfg.blank.arena = arena;
     cfg.blank.err = err;

@@ -71,14 +71,13 @@ void section_warn(const Section *s, const char *key, const char *format, ...)
     warn("%s", describe(s, key, text).text);
 }
 
-// Returns how many later sections of this name have the same option, or how many there are if that is null.
-static int tell_later(Section *s, const Option *option)
+int section_silence_later(Section *s, const char *key, const char *value)
 {
     int count = 0;
     for (Section *later = s + 1; later <= s + s->later_count; later++) {
         if (strcmp(later->name, s->name) != 0) continue;
-        Option *twin = option ? section_option(later, option->key) : nullptr;
-        if (option && (!twin || strcmp(twin->value, option->value) != 0)) continue;
+        Option *twin = section_option(later, key);
+        if (key && (!twin || (value && strcmp(twin->value, value) != 0))) continue;
         (twin ? twin->told : later->told) = true;
         count++;
     }
@@ -92,7 +91,7 @@ bool section_report(Section *s, const char *key, bool fatal, const char *format,
     if (option ? option->told : s->told) return !fatal;
     char text[1000] = "";
     TEXT_APPEND_ARGUMENTS(text, format);
-    if (int more = tell_later(s, option))
+    if (int more = section_silence_later(s, option ? key : nullptr, option ? option->value : nullptr))
         TEXT_APPEND(text, " (likewise in %d later section%s)", more, more == 1 ? "" : "s");
     if (fatal) return section_fail(s, key, "%s", text);
     section_warn(s, key, "%s", text);

@@ -59,7 +59,7 @@ const char *section_text(Section *s, const char *key, const char *fallback)
 
 void section_ignore(Section *s, const char *keys)
 {
-    char *rest = arena_printf(s->arena, s->err, "%s", keys);
+    char *rest = arena_strdup(s->arena, keys, s->err);
     if (!rest) return;
     while (const char *key = text_field(&rest)) ask(s, key);
 }
@@ -177,7 +177,7 @@ static int read_list(Section *s, const char *key, Number low, Number high, Numbe
     *values = nullptr;
     const char *text = ask(s, key);
     if (!text) return 0;
-    char *rest = arena_printf(s->arena, s->err, "%s", text);
+    char *rest = arena_strdup(s->arena, text, s->err);
     Number *items = ARENA_NEW(s->arena, Number, std::count(text, text + strlen(text), ',') + 1, s->err);
     if (!rest || !items) return 0;
     int count = 0;
@@ -239,19 +239,6 @@ static const char *nearest_key(const Section *s, const char *key)
     return nearest ? nearest : key_within(s, key);
 }
 
-// Returns in how many later sections the key occurs.
-static int silence_later(const Section *s, const char *key)
-{
-    int count = 0;
-    for (int i = 1; i <= s->later_count; i++) {
-        Option *option = strcmp(s[i].name, s->name) == 0 ? section_option(&s[i], key) : nullptr;
-        if (!option) continue;
-        option->told = true;
-        count++;
-    }
-    return count;
-}
-
 // A key that sections of another kind know too, as all layers know `stopbackward`, has no one place.
 static void name_place(const Section *s, const Section *other, const char *key, char *place, size_t size)
 {
@@ -275,7 +262,8 @@ static void report_unknown(Section *s, const Section *other, const char *key)
         snprintf(advice, sizeof advice, "did you mean %s? If not, remove the line", nearest);
         fatal = true;
     }
-    if (int more = silence_later(s, key)) snprintf(elsewhere, sizeof elsewhere, ", here and in %d more", more);
+    if (int more = section_silence_later(s, key, nullptr))
+        snprintf(elsewhere, sizeof elsewhere, ", here and in %d more", more);
     if (fatal)
         section_fail(s, key, "unknown key in [%s]%s; %s", text_show(s->name).text, elsewhere, advice);
     else

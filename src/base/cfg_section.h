@@ -76,6 +76,10 @@ void section_warn(const Section *s, const char *key, const char *format, ...) PR
 // the same name that say the same. Returns `!fatal`.
 bool section_report(Section *s, const char *key, bool fatal, const char *format, ...) PRINTF_LIKE(4);
 
+// Spares the later sections of this name a message about `key`: those with this `value`, or with any if that is null.
+// A null `key` stands for the section itself. Returns how many there are.
+int section_silence_later(Section *s, const char *key, const char *value);
+
 // Accepts the blank-separated `keys` without reading them.
 void section_ignore(Section *s, const char *keys);
 

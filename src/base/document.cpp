@@ -4,17 +4,15 @@
 
 #include <algorithm>
 
-#include "base/text.h"
+#include "base/file.h"
 
-const Syntax SYNTAX_YAML = {parse_yaml}, SYNTAX_XML = {parse_xml}, SYNTAX_JSON = {parse_json};
-
-bool document_read(const Syntax *syntax, const char *file, NodeSink sink, void *context, Error *err)
+bool document_read(Parser parse, const char *file, NodeSink sink, void *context, Error *err)
 {
     ShownText shown = text_show(file);
     FILE *stream = fopen(file, "rb");
-    if (!stream) return fail(err, "%s: cannot open: %s", shown.text, strerror(errno));
+    if (!stream) return file_fail(file, "open", errno, err);
     Document d = {shown.text, err, sink, context, "", {}, 0, "", false, false};
-    bool ok = syntax->parse(&d, stream);
+    bool ok = parse(&d, stream);
     if (ferror(stream)) ok = fail(err, "%s: reading failed", shown.text);
     fclose(stream);
     return ok;
@@ -32,7 +30,7 @@ void document_key(Document *d, const char *key, size_t length)
 bool document_open(Document *d, int line, bool is_map)
 {
     if (d->depth == DOCUMENT_MAX_DEPTH)
-        return fail(d->err, "%s:%d: nested deeper than the limit of %d levels", d->file, line, DOCUMENT_MAX_DEPTH);
+        return fail_at(d->err, d->file, line, "nested deeper than the limit of %d levels", DOCUMENT_MAX_DEPTH);
     int length = (int)strlen(d->path);
     const char *key = d->has_key ? d->key : d->depth > 0 ? "*" : "";
     d->open[d->depth++] = {length, line, is_map};
@@ -51,8 +49,8 @@ bool document_close(Document *d, const char *text)
 
 bool document_number(const Document *d, const char *text, double *number)
 {
-    return text_double(text, number) || fail(d->err, "%s:%d: %s holds \"%s\", which is not a number", d->file,
-                                             document_line(d), text_show(d->path).text, text_show(text).text);
+    return text_double(text, number) ||
+           DOCUMENT_FAIL(d, "%s holds \"%s\", which is not a number", text_show(d->path).text, text_show(text).text);
 }
 
 bool document_is_true(const char *text)

@@ -5,7 +5,7 @@
 #include <stdio.h>
 #include <string.h>
 
-#include "base/error.h"
+#include "base/text.h"
 
 constexpr int DOCUMENT_MAX_DEPTH = 64, DOCUMENT_MAX_KEY = 63;
 
@@ -36,12 +36,12 @@ struct Document {
     bool quoted;  // the current scalar of JSON is a string
 };
 
-struct Syntax {
-    bool (*parse)(Document *, FILE *);
-};
-extern const Syntax SYNTAX_YAML, SYNTAX_XML, SYNTAX_JSON;
+typedef bool (*Parser)(Document *d, FILE *stream);
+bool parse_yaml(Document *d, FILE *stream);
+bool parse_xml(Document *d, FILE *stream);
+bool parse_json(Document *d, FILE *stream);
 
-bool document_read(const Syntax *syntax, const char *file, NodeSink sink, void *context, Error *err);
+bool document_read(Parser parse, const char *file, NodeSink sink, void *context, Error *err);
 
 inline bool document_at(const Document *d, const char *path)
 {
@@ -59,6 +59,9 @@ inline int document_line(const Document *d)
 {
     return d->open[d->depth - 1].line;
 }
+
+// Records an error at that line, and returns false.
+#define DOCUMENT_FAIL(d, ...) fail_at((d)->err, (d)->file, document_line(d), __VA_ARGS__)
 
 // Fails unless `text`, which the current node holds, is a finite number.
 bool document_number(const Document *d, const char *text, double *number);
@@ -78,7 +81,3 @@ bool document_close(Document *d, const char *text);
 bool document_damaged(const Document *d, const char *syntax, size_t line, size_t column, const char *cause);
 bool document_foreign_encoding(const Document *d, const char *encoding);
 bool document_out_of_memory(const Document *d);
-
-bool parse_yaml(Document *d, FILE *stream);
-bool parse_xml(Document *d, FILE *stream);
-bool parse_json(Document *d, FILE *stream);

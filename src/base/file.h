@@ -1,7 +1,9 @@
 // Whole files and folders.
 #pragma once
 
+#include <dirent.h>
 #include <stdio.h>
+#include <string.h>
 
 #include "base/path.h"
 
@@ -46,6 +48,19 @@ bool file_read(const char *path, size_t limit, Arena *arena, char **data, size_t
 
 bool file_exists(const char *path);  // a folder counts too
 bool folder_exists(const char *path);
+
+// Whether the folder can be read, and `visit` accepts the names of all its entries.
+template <typename Visit>
+bool folder_for_each(const char *path, Visit visit)
+{
+    DIR *folder = opendir(path);
+    if (!folder) return false;
+    bool accepted = true;
+    for (const dirent *entry; accepted && (entry = readdir(folder));)
+        accepted = strcmp(entry->d_name, ".") == 0 || strcmp(entry->d_name, "..") == 0 || visit(entry->d_name);
+    closedir(folder);
+    return accepted;
+}
 
 // Whether both name one file or folder, through whatever links. Devices and pipes never count.
 bool file_same(const char *a, const char *b);

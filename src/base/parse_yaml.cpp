@@ -56,8 +56,7 @@ static bool play(YamlReader *r, YamlEvent event)
 {
     if (!emit(r->d, event)) return false;
     if (r->open_count == 0) return true;
-    if (!(r->events = ARENA_GROW(&r->arena, YamlEvent, r->events, r->event_count, r->d->err))) return false;
-    r->events[r->event_count++] = event;
+    if (!arena_append(&r->arena, &r->events, &r->event_count, event, r->d->err)) return false;
     if (r->open[r->open_count - 1]->depth == r->d->depth) r->open[--r->open_count]->end = r->event_count;
     return true;
 }
@@ -65,9 +64,9 @@ static bool play(YamlReader *r, YamlEvent event)
 static bool open_anchor(YamlReader *r, const char *name, int line)
 {
     if (r->anchor_count == YAML_MAX_ANCHORS)
-        return fail(r->d->err, "%s:%d: more than the limit of %d anchors", r->d->file, line, YAML_MAX_ANCHORS);
+        return fail_at(r->d->err, r->d->file, line, "more than the limit of %d anchors", YAML_MAX_ANCHORS);
     YamlAnchor *anchor = r->open[r->open_count++] = &r->anchors[r->anchor_count++];
-    *anchor = {arena_printf(&r->arena, r->d->err, "%s", name), r->d->depth, r->event_count, 0};
+    *anchor = {arena_strdup(&r->arena, name, r->d->err), r->d->depth, r->event_count, 0};
     return anchor->name != nullptr;
 }
 
@@ -76,14 +75,15 @@ static bool play_alias(YamlReader *r, const char *name, int line)
     int at = r->anchor_count - 1;
     while (at >= 0 && strcmp(r->anchors[at].name, name) != 0) at--;
     if (at < 0 || r->anchors[at].end == 0)
-        return fail(r->d->err,
-                    "%s:%d: *%s refers to no finished value that is marked &%s; if it is text, put it in quotes",
-                    r->d->file, line, text_show(name).text, text_show(name).text);
+        return fail_at(r->d->err, r->d->file, line,
+                       "*%s refers to no finished value that is marked &%s; if it is text, put it in quotes",
+                       text_show(name).text, text_show(name).text);
     for (int i = r->anchors[at].first; i < r->anchors[at].end; i++) {
         r->aliased_bytes += strlen(r->events[i].text);
         if (++r->aliased_events > YAML_MAX_ALIASED_EVENTS || r->aliased_bytes > YAML_MAX_BYTES)
-            return fail(r->d->err, "%s:%d: the aliases stand for more than the limit of %d values or %zu MiB",
-                        r->d->file, line, YAML_MAX_ALIASED_EVENTS, YAML_MAX_BYTES / MIB);
+            return fail_at(r->d->err, r->d->file, line,
+                           "the aliases stand for more than the limit of %d values or %zu MiB", YAML_MAX_ALIASED_EVENTS,
+                           YAML_MAX_BYTES / MIB);
         if (!play(r, r->events[i])) return false;
     }
     return true;
@@ -108,7 +108,7 @@ static bool take_event(YamlReader *r, const yaml_event_t *parsed)
     default: return true;
     }
     if (anchor && !open_anchor(r, (const char *)anchor, event.line)) return false;
-    if (r->open_count > 0 && !(event.text = arena_printf(&r->arena, r->d->err, "%s", event.text))) return false;
+    if (r->open_count > 0 && !(event.text = arena_strdup(&r->arena, event.text, r->d->err))) return false;
     return play(r, event);
 }
 

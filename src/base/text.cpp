@@ -6,11 +6,20 @@
 #include <rapidjson/memorystream.h>
 #include <string.h>
 
+#include <algorithm>
 #include <charconv>
 
 bool text_is_blank(char c)
 {
     return c == ' ' || (c >= '\t' && c <= '\r');
+}
+
+bool text_is_one_of(std::string_view word, std::initializer_list<std::string_view> words)
+{
+    return std::any_of(words.begin(), words.end(), [=](std::string_view known) {
+        return known.size() == word.size() &&
+               (word.empty() || strncasecmp(known.data(), word.data(), word.size()) == 0);
+    });
 }
 
 char *text_trim(char *text)

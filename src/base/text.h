@@ -5,6 +5,9 @@
 #include <stdio.h>
 #include <string.h>
 
+#include <initializer_list>
+#include <string_view>
+
 #include "base/arena.h"
 
 constexpr size_t TEXT_MAX_FILE_BYTES = 1024 * MIB;
@@ -64,6 +67,9 @@ char *text_field(char **rest);
 char *text_split(char *text, char separator);
 
 bool text_is_blank(char c);
+
+// In any case.
+bool text_is_one_of(std::string_view word, std::initializer_list<std::string_view> words);
 
 // Decimal numbers, whatever the locale. The whole text must be one finite number that fits the type; if it is not,
 // `*value` is left alone.

@@ -36,9 +36,7 @@ static int find_labels(const char *path, const DatasetRules *rules, Occurrence *
     for (int id = 0; id < rules->classes.count; id++) {
         const char *label = rules->labels[id], *last = nullptr;
         for (const char *next = path; *next && (next = strstr(next, label)); next++) last = next;
-        if (!last) continue;
-        if (!(*found = ARENA_GROW(arena, Occurrence, *found, count, err))) return 0;
-        (*found)[count++] = {last, last + strlen(label), id};
+        if (last && !arena_append(arena, found, &count, {last, last + strlen(label), id}, err)) return 0;
     }
     return count;
 }
@@ -53,7 +51,7 @@ static int class_of_folder(const char *path, const DatasetRules *rules)
     return -1;
 }
 
-// The label that ends last counts, and hides those that lie within it, as `catfish` does `cat`. Returns -1 after a
+// The label that ends last counts, and hides those that lie within it, as `catfish` does `cat`. Returns -1 after an
 // error.
 static int class_of_words(const char *path, const char *place, size_t shared_length, const DatasetRules *rules,
                           Arena *scratch, Findings *findings)

@@ -1,7 +1,5 @@
 #include "data/dataset_findings.h"
 
-#include <stdarg.h>
-
 #include "data/paths.h"
 
 struct Wording {
@@ -44,10 +42,7 @@ void findings_add(Findings *findings, FindingKind kind, const char *format, ...)
 {
     char place[2048];
     place[0] = 0;
-    va_list args;
-    va_start(args, format);
-    if (summary_has_space(&findings->summaries[kind])) vsnprintf(place, sizeof place, format, args);
-    va_end(args);
+    if (summary_has_space(&findings->summaries[kind])) TEXT_APPEND_ARGUMENTS(place, format);
     summary_add(&findings->summaries[kind], place, &findings->arena, &findings->err);
     findings->errors += is_error(kind);
 }

@@ -5,7 +5,7 @@
 #include "data/error_summary.h"
 #include "data/label_format.h"
 
-// An Error stops the command, or costs the image under -skip_bad. An WARNING thing is a warning.
+// An error stops the command, or costs the image under -skip_bad.
 enum FindingKind {
     ERROR_IMAGE_MISSING,
     ERROR_IMAGE_UNREADABLE,

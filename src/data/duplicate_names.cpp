@@ -1,21 +1,11 @@
 #include "data/duplicate_names.h"
 
-#include <strings.h>
-
-#include <algorithm>
-#include <initializer_list>
+#include "base/text.h"
 
 using std::string_view;
 
 constexpr size_t NOT_FOUND = string_view::npos;
 constexpr char SEPARATORS[] = "_- .", DIGITS[] = "0123456789", HEX_DIGITS[] = "0123456789abcdef";
-
-static bool is_any(string_view word, std::initializer_list<string_view> words)
-{
-    return std::any_of(words.begin(), words.end(), [=](string_view known) {
-        return known.size() == word.size() && strncasecmp(known.data(), word.data(), word.size()) == 0;
-    });
-}
 
 static string_view trim_end(string_view text, const char *letters)
 {
@@ -27,7 +17,7 @@ static string_view without_extensions(string_view name)
 {
     size_t at;
     while ((at = name.find_last_of(SEPARATORS)) != NOT_FOUND &&
-           is_any(name.substr(at + 1), {"jpg", "jpeg", "png", "bmp", "webp", "tif", "tiff"}))
+           text_is_one_of(name.substr(at + 1), {"jpg", "jpeg", "png", "bmp", "webp", "tif", "tiff"}))
         name = name.substr(0, at);
     return name;
 }
@@ -58,14 +48,15 @@ static string_view augmentor_original(string_view stem)
 // `word` stands beside `rest` in a name. A flipped car is a photo of its own, but car_17_flipped is hardly one.
 static OriginalName marked_by(string_view word, string_view number, string_view rest)
 {
-    if (is_any(word, {"aug", "augment", "augmented", "augmentation"})) return {rest, true};
-    if (is_any(word, {"flip", "flipped", "hflip", "vflip", "fliph", "flipv", "fliplr", "flipud", "mirrored", "rotate",
-                      "rotated", "orig", "original"}) ||
-        (is_any(word, {"rot"}) && is_any(number, {"90", "180", "270"})))
+    if (text_is_one_of(word, {"aug", "augment", "augmented", "augmentation"})) return {rest, true};
+    if (text_is_one_of(word, {"flip", "flipped", "hflip", "vflip", "fliph", "flipv", "fliplr", "flipud", "mirrored",
+                              "rotate", "rotated", "orig", "original"}) ||
+        (text_is_one_of(word, {"rot"}) && text_is_one_of(number, {"90", "180", "270"})))
         return {rest, rest.find_first_of(DIGITS) != NOT_FOUND};
-    bool may_mark = is_any(word, {"copy",   "rot",        "rotation", "mirror",  "blur", "blurred",  "noise", "noisy",
-                                  "bright", "dark",       "gray",     "grey",    "hsv",  "contrast", "gamma", "shear",
-                                  "zoom",   "brightness", "scaled",   "resized", "crop", "cropped",  "tile",  "patch"});
+    bool may_mark =
+        text_is_one_of(word, {"copy",   "rot",        "rotation", "mirror",  "blur", "blurred",  "noise", "noisy",
+                              "bright", "dark",       "gray",     "grey",    "hsv",  "contrast", "gamma", "shear",
+                              "zoom",   "brightness", "scaled",   "resized", "crop", "cropped",  "tile",  "patch"});
     return {may_mark ? rest : string_view(), false};
 }
 

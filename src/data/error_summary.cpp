@@ -1,12 +1,11 @@
 #include "data/error_summary.h"
 
-#include <stdarg.h>
-#include <stdio.h>
+#include "base/text.h"
 
 void summary_add(ErrorSummary *summary, const char *place, Arena *arena, Error *err)
 {
     if (summary_has_space(summary)) {
-        summary->places[summary->count] = arena_printf(arena, err, "%s", place);
+        summary->places[summary->count] = arena_strdup(arena, place, err);
         if (!summary->places[summary->count]) return;
     }
     summary->count++;
@@ -16,10 +15,7 @@ void summary_addf(ErrorSummary *summary, Arena *arena, Error *err, const char *f
 {
     char place[2048];
     place[0] = 0;
-    va_list args;
-    va_start(args, format);
-    if (summary_has_space(summary)) vsnprintf(place, sizeof place, format, args);
-    va_end(args);
+    if (summary_has_space(summary)) TEXT_APPEND_ARGUMENTS(place, format);
     summary_add(summary, place, arena, err);
 }
 
@@ -33,12 +29,11 @@ void summary_merge(ErrorSummary *summary, const ErrorSummary *later)
 void summary_report(const ErrorSummary *summary, const char *where, const char *what, const char *outcome, Error *err)
 {
     if (summary->count == 0) return;
-    char text[sizeof err->message];
-    size_t used = snprintf(text, sizeof text, "%s: %s (%lld); %s", where, what, (long long)summary->count, outcome);
-    for (int i = 0; i < summary->count && i < SUMMARY_PLACES && used < sizeof text; i++)
-        used += snprintf(text + used, sizeof text - used, "\n  %s", summary->places[i]);
-    if (summary->count > SUMMARY_PLACES && used < sizeof text)
-        snprintf(text + used, sizeof text - used, "\n  and %lld more", (long long)summary->count - SUMMARY_PLACES);
+    char text[sizeof err->message] = "";
+    TEXT_APPEND(text, "%s: %s (%lld); %s", where, what, (long long)summary->count, outcome);
+    for (int i = 0; i < summary->count && i < SUMMARY_PLACES; i++) TEXT_APPEND(text, "\n  %s", summary->places[i]);
+    if (summary->count > SUMMARY_PLACES)
+        TEXT_APPEND(text, "\n  and %lld more", (long long)summary->count - SUMMARY_PLACES);
     if (err)
         fail(err, "%s", text);
     else

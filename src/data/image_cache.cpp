@@ -49,41 +49,39 @@ int image_cache_fitting_request_size(const Dataset *dataset, const ImageCacheOpt
     return size;
 }
 
-static bool open_requests(ImageCache *image_cache, Error *err)
+static bool open_requests(ImageCache *cache, Error *err)
 {
-    int size = image_cache->storage.options.request_size;
-    for (Request &request : image_cache->requests) {
-        request.samples = ARENA_NEW(&image_cache->arena, int, size, err);
-        request.fetches = ARENA_NEW(&image_cache->arena, int, size, err);
+    int size = cache->storage.options.request_size;
+    for (Request &request : cache->requests) {
+        request.samples = ARENA_NEW(&cache->arena, int, size, err);
+        request.fetches = ARENA_NEW(&cache->arena, int, size, err);
         if (!request.samples || !request.fetches) return false;
     }
-    if (image_cache->storage.request_bytes == 0) return true;
-    image_cache->histories = ARENA_NEW(&image_cache->arena, SampleHistory, image_cache->storage.dataset->count, err);
-    if (image_cache->histories) image_cache->prefetcher = prefetcher_open(&image_cache->storage, err);
-    return image_cache->prefetcher;
+    if (cache->storage.request_bytes == 0) return true;
+    cache->histories = ARENA_NEW(&cache->arena, SampleHistory, cache->storage.dataset->count, err);
+    if (cache->histories) cache->prefetcher = prefetcher_open(&cache->storage, err);
+    return cache->prefetcher;
 }
 
 ImageCache *image_cache_open(Device *device, Dataset *dataset, const ImageCacheOptions *options, Error *err)
 {
     Arena arena = {};
-    ImageCache *image_cache = ARENA_NEW(&arena, ImageCache, 1, err);
-    if (!image_cache) return nullptr;
-    image_cache->arena = arena;
-    if (storage_open(&image_cache->storage, device, dataset, options, err) && open_requests(image_cache, err))
-        return image_cache;
-    image_cache_close(image_cache);
+    ImageCache *cache = ARENA_NEW(&arena, ImageCache, 1, err);
+    if (!cache) return nullptr;
+    cache->arena = arena;
+    if (storage_open(&cache->storage, device, dataset, options, err) && open_requests(cache, err)) return cache;
+    image_cache_close(cache);
     return nullptr;
 }
 
-void image_cache_close(ImageCache *image_cache)
+void image_cache_close(ImageCache *cache)
 {
-    if (!image_cache) return;
+    if (!cache) return;
     Error ignored = {};
-    image_cache->storage.device->synchronize(image_cache->storage.device, QUEUE_COMPUTE,
-                                             &ignored);  // it may still read our pixels
-    prefetcher_close(image_cache->prefetcher);
-    storage_close(&image_cache->storage);
-    arena_free(&image_cache->arena);
+    cache->storage.device->synchronize(cache->storage.device, QUEUE_COMPUTE, &ignored);  // it may still read our pixels
+    prefetcher_close(cache->prefetcher);
+    storage_close(&cache->storage);
+    arena_free(&cache->arena);
 }
 
 static Source source_of(const CacheEntry *entry, const uint8_t *pixels)
@@ -92,19 +90,19 @@ static Source source_of(const CacheEntry *entry, const uint8_t *pixels)
 }
 
 // Lays out in the transfer buffer, once each, the images that are not on the device. False if they do not fit.
-static bool gather_batch(ImageCache *image_cache, Request *request, PrefetchBatch *batch)
+static bool gather_batch(ImageCache *cache, Request *request, PrefetchBatch *batch)
 {
     size_t used = 0;
     batch->count = 0;
     for (int i = 0; i < request->count; i++) {
         int sample = request->samples[i];
-        const CacheEntry *entry = &image_cache->storage.entries[sample];
+        const CacheEntry *entry = &cache->storage.entries[sample];
         if (entry->place == PLACE_DEVICE) continue;
-        SampleHistory *history = &image_cache->histories[sample];
+        SampleHistory *history = &cache->histories[sample];
         if (history->fetch >= batch->count || batch->fetches[history->fetch].sample != sample) {
-            if (used + cache_bytes(entry) > image_cache->storage.request_bytes) return false;
+            if (used + cache_bytes(entry) > cache->storage.request_bytes) return false;
             history->fetch = batch->count++;
-            bool retry = image_cache->storage.options.substitute && !history->broken;
+            bool retry = cache->storage.options.substitute && !history->broken;
             batch->fetches[history->fetch] = {sample, retry, !entry->has_mean, source_of(entry, batch->buffer + used),
                                               ""};
             used += cache_bytes(entry);
@@ -114,28 +112,28 @@ static bool gather_batch(ImageCache *image_cache, Request *request, PrefetchBatc
     return true;
 }
 
-void image_cache_request(ImageCache *image_cache, const int *samples, int count)
+void image_cache_request(ImageCache *cache, const int *samples, int count)
 {
-    image_cache->misused |= count > image_cache->storage.options.request_size ||
-                            image_cache->requested - image_cache->released == PREFETCH_DEPTH;
-    if (image_cache->misused) return;
-    int64_t number = image_cache->requested++;
-    Request *request = &image_cache->requests[number % PREFETCH_DEPTH];
+    cache->misused |=
+        count > cache->storage.options.request_size || cache->requested - cache->released == PREFETCH_DEPTH;
+    if (cache->misused) return;
+    int64_t number = cache->requested++;
+    Request *request = &cache->requests[number % PREFETCH_DEPTH];
     request->count = count;
     for (int i = 0; i < count; i++) {
         request->samples[i] = samples[i];
         request->fetches[i] = CACHED;
     }
-    if (!image_cache->prefetcher) return;
-    image_cache->misused = !gather_batch(image_cache, request, prefetcher_batch(image_cache->prefetcher, number));
-    if (!image_cache->misused) prefetcher_start(image_cache->prefetcher, number);
+    if (!cache->prefetcher) return;
+    cache->misused = !gather_batch(cache, request, prefetcher_batch(cache->prefetcher, number));
+    if (!cache->misused) prefetcher_start(cache->prefetcher, number);
 }
 
-static void keep_means(ImageCache *image_cache, const PrefetchBatch *batch)
+static void keep_means(ImageCache *cache, const PrefetchBatch *batch)
 {
     for (const Prefetch *fetch = batch->fetches; fetch != batch->fetches + batch->count; fetch++) {
         if (!fetch->lacks_mean || *fetch->error) continue;
-        CacheEntry *entry = &image_cache->storage.entries[fetch->sample];
+        CacheEntry *entry = &cache->storage.entries[fetch->sample];
         std::copy_n(fetch->source.mean, COUNT_OF(entry->mean), entry->mean);
         entry->has_mean = true;
     }
@@ -143,31 +141,30 @@ static void keep_means(ImageCache *image_cache, const PrefetchBatch *batch)
 
 // Counts the files that fail one after another, which tells a lost mount from a few bad images even where cached ones
 // keep each request from failing whole.
-static void count_failures(ImageCache *image_cache, const PrefetchBatch *batch)
+static void count_failures(ImageCache *cache, const PrefetchBatch *batch)
 {
     for (int i = 0; i < batch->count; i++) {
         const Prefetch *fetch = &batch->fetches[i];
-        if (image_cache->storage.entries[fetch->sample].place != PLACE_FILE) continue;
-        image_cache->newly_broken =
-            *fetch->error ? image_cache->newly_broken + !image_cache->histories[fetch->sample].broken : 0;
+        if (cache->storage.entries[fetch->sample].place != PLACE_FILE) continue;
+        cache->newly_broken = *fetch->error ? cache->newly_broken + !cache->histories[fetch->sample].broken : 0;
     }
 }
 
 // Each image that failed gives way to the one before it in the request, which is at hand and was drawn at random too.
-static bool substitute(ImageCache *image_cache, const PrefetchBatch *batch, int count, int *samples, Source *sources,
+static bool substitute(ImageCache *cache, const PrefetchBatch *batch, int count, int *samples, Source *sources,
                        Error *err)
 {
-    count_failures(image_cache, batch);
+    count_failures(cache, batch);
     int good = count - 1;
     while (good >= 0 && !sources[good].pixels) good--;
-    bool hopeless = good < 0 || image_cache->newly_broken >= image_cache->storage.options.request_size;
+    bool hopeless = good < 0 || cache->newly_broken >= cache->storage.options.request_size;
     for (int i = 0; i < batch->count; i++) {
         const Prefetch *fetch = &batch->fetches[i];
         if (!*fetch->error) continue;
         if (hopeless)
             return fail(err, "%s\n  a whole batch of images has become unreadable; is their disk still there?",
                         fetch->error);
-        bool *broken = &image_cache->histories[fetch->sample].broken;
+        bool *broken = &cache->histories[fetch->sample].broken;
         if (!*broken) warn("%s; going on with other images in its place", fetch->error);
         *broken = true;
     }
@@ -188,55 +185,53 @@ static bool report_failures(const PrefetchBatch *batch, Error *err)
 }
 
 // Under `single_use`, failures are told in one go, with the request that holds the last sample.
-static bool record_failures(ImageCache *image_cache, const PrefetchBatch *batch, bool last, Error *err)
+static bool record_failures(ImageCache *cache, const PrefetchBatch *batch, bool last, Error *err)
 {
     for (int i = 0; i < batch->count; i++)
-        if (*batch->fetches[i].error)
-            summary_add(&image_cache->failures, batch->fetches[i].error, &image_cache->arena, err);
+        if (*batch->fetches[i].error) summary_add(&cache->failures, batch->fetches[i].error, &cache->arena, err);
     if (!last) return !failed(err);
-    cache_report_damage(&image_cache->storage, &image_cache->failures, err);
-    image_cache->failures = {};
+    cache_report_damage(&cache->storage, &cache->failures, err);
+    cache->failures = {};
     return !failed(err);
 }
 
-bool image_cache_take(ImageCache *image_cache, int *samples, Source *sources, Error *err)
+bool image_cache_take(ImageCache *cache, int *samples, Source *sources, Error *err)
 {
-    if (image_cache->misused || image_cache->taken == image_cache->requested)
+    if (cache->misused || cache->taken == cache->requested)
         return fail(err, "images were requested out of turn; this is a bug in darknet, not in your files");
-    int64_t number = image_cache->taken++;
-    const Request *request = &image_cache->requests[number % PREFETCH_DEPTH];
+    int64_t number = cache->taken++;
+    const Request *request = &cache->requests[number % PREFETCH_DEPTH];
     for (int i = 0; i < request->count; i++) {
         samples[i] = request->samples[i];
-        const CacheEntry *entry = &image_cache->storage.entries[samples[i]];
+        const CacheEntry *entry = &cache->storage.entries[samples[i]];
         sources[i] = source_of(entry, entry->image.pixels);
     }
-    if (!image_cache->prefetcher) return true;
+    if (!cache->prefetcher) return true;
 
-    if (!prefetcher_wait(image_cache->prefetcher, number, err)) return false;
-    const PrefetchBatch *batch = prefetcher_batch(image_cache->prefetcher, number);
-    keep_means(image_cache, batch);
+    if (!prefetcher_wait(cache->prefetcher, number, err)) return false;
+    const PrefetchBatch *batch = prefetcher_batch(cache->prefetcher, number);
+    keep_means(cache, batch);
     for (int i = 0; i < request->count; i++) {
         if (request->fetches[i] == CACHED) continue;
         const Prefetch *fetch = &batch->fetches[request->fetches[i]];
         sources[i] = *fetch->error ? Source{} : fetch->source;
     }
-    if (image_cache->storage.options.substitute)
-        return substitute(image_cache, batch, request->count, samples, sources, err);
-    if (!image_cache->storage.options.single_use) return report_failures(batch, err);
-    if (image_cache->storage.options.quiet) return true;
-    return record_failures(image_cache, batch,
-                           std::count(samples, samples + request->count, image_cache->storage.dataset->count - 1), err);
+    if (cache->storage.options.substitute) return substitute(cache, batch, request->count, samples, sources, err);
+    if (!cache->storage.options.single_use) return report_failures(batch, err);
+    if (cache->storage.options.quiet) return true;
+    return record_failures(cache, batch,
+                           std::count(samples, samples + request->count, cache->storage.dataset->count - 1), err);
 }
 
-bool image_cache_release(ImageCache *image_cache, Error *err)
+bool image_cache_release(ImageCache *cache, Error *err)
 {
-    if (image_cache->released == image_cache->taken)
+    if (cache->released == cache->taken)
         return fail(err, "images were released out of turn; this is a bug in darknet, not in your files");
-    int64_t number = image_cache->released++;
-    return !image_cache->prefetcher || prefetcher_release(image_cache->prefetcher, number, err);
+    int64_t number = cache->released++;
+    return !cache->prefetcher || prefetcher_release(cache->prefetcher, number, err);
 }
 
-void image_cache_describe(const ImageCache *image_cache, char *text, size_t size)
+void image_cache_describe(const ImageCache *cache, char *text, size_t size)
 {
-    storage_describe(&image_cache->storage, text, size);
+    storage_describe(&cache->storage, text, size);
 }

@@ -4,25 +4,8 @@
 // whenever they are requested. All three ways give the same pixels.
 #pragma once
 
-#include "data/dataset.h"
-#include "image/image.h"
+#include "data/cache_storage.h"
 #include "image/input_transform.h"
-#include "plan/device.h"
-
-// How many requests may be open, that is, made and not yet released.
-constexpr int PREFETCH_DEPTH = 3;
-
-struct ImageCacheOptions {
-    PixelFormat format;
-    int max_side;          // larger images are reduced to it; 0 for no limit
-    int request_size;      // the most images in one request
-    size_t device_budget;  // for cache and transfer buffers on a GPU; unused on the CPU
-    size_t host_budget;    // likewise in host memory. The transfer buffers are taken even if they exceed their budget.
-    bool single_use;       // requests are runs of consecutive samples: cache none and decode none in advance
-    bool skip_bad;         // drop images that do not decode from the data set, with a warning
-    bool substitute;       // an image that breaks later is replaced by another, with a warning, instead of failing
-    bool quiet;            // under `single_use`: the caller tells of the images that come without pixels
-};
 
 // Under `single_use`: the largest request size, from 1 to that of `options`, whose transfer buffers fit into `budget`.
 // Those for requests of 64 twelve-megapixel photos take 7 GB.

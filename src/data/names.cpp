@@ -19,12 +19,9 @@ static bool check_count(const char *path, const NameList &found, ClassCount clas
 static bool name_by_numbers(int count, Arena *arena, const char ***names, Error *err)
 {
     *names = ARENA_NEW(arena, const char *, count, err);
-    if (!*names) return false;
-    for (int i = 0; i < count; i++) {
-        (*names)[i] = arena_printf(arena, err, "%d", i);
-        if (!(*names)[i]) return false;
-    }
-    return true;
+    for (int i = 0; *names && i < count; i++)
+        if (!((*names)[i] = arena_printf(arena, err, "%d", i))) return false;
+    return *names != nullptr;
 }
 
 static bool read_entry(const DataFile *data, int classes, Arena *arena, NameList *found, Error *err)

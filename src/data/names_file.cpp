@@ -32,22 +32,16 @@ static const char *unquoted(const char *row, Arena *arena, Error *err)
     return name;
 }
 
-// A spreadsheet pads the first row with empty cells if it pads any. But a class may be named "," or ";".
-static bool is_padded(string_view row)
-{
-    size_t last = row.find_last_not_of(",;");
-    return last != NOWHERE && last + 1 < row.size();
-}
-
 // ---------------------------------------------------------------- what is not a plain list of names
 
-// "0,cat", "cat;1200" or "0: cat", but not "tench, Tinca tinca", "0,5 l" or "4:3".
-static bool has_cells(string_view row)
+// "0,cat", "cat;1200", "cat;" or "0: cat", but not "tench, Tinca tinca", "0,5 l" or "4:3".
+static bool has_cells(const char *text)
 {
-    for (size_t at = 1; at + 1 < row.size() && !is_quoted(row); at++) {
-        bool figure = isdigit((unsigned char)row[at - 1]) && isdigit((unsigned char)row[at + 1]);
-        bool after_id = at == row.find_first_not_of(DIGITS) && strchr(",;:=", row[at]);
-        if (!figure && (after_id || (strchr(",;", row[at]) && row[at + 1] != ' '))) return true;
+    string_view row = text;
+    for (size_t at = 1; at < row.size() && !is_quoted(row); at++) {
+        bool figure = isdigit((unsigned char)row[at - 1]) && isdigit((unsigned char)text[at + 1]);
+        bool after_id = at == row.find_first_not_of(DIGITS) && strchr(",;:=", row[at]) && text[at + 1];
+        if (!figure && (after_id || (strchr(",;", row[at]) && text[at + 1] != ' '))) return true;
     }
     return false;
 }
@@ -93,9 +87,9 @@ static const char *find_table_row(const char *const *rows, int count)
 
 static bool is_heading(const char *row)
 {
-    for (const char *word : {"name", "names", "class", "classes", "label", "labels", "category", "categories",
-                             "class name", "class names", "class_name", "class_names", "classname", "label_name"})
-        if (strcasecmp(row, word) == 0) return true;
+    if (text_is_one_of(row, {"name", "names", "class", "classes", "label", "labels", "category", "categories",
+                             "class name", "class names", "class_name", "class_names", "classname", "label_name"}))
+        return true;
     return (*row == '#' && row[1]) || (row[1] && row[strlen(row) - 1] == ':');
 }
 
@@ -104,22 +98,11 @@ static bool is_heading(const char *row)
 // `blank_line` gets the first one that has a name after it, or stays 0.
 static bool read_rows(const char *path, Arena *arena, NameList *rows, int *blank_line, Error *err)
 {
-    TextReader reader;
-    if (!text_open(&reader, path, err)) return false;
-    bool padded = false, double_spaced = true;  // as CRLF is after a second conversion
-    while (char *line = text_next(&reader, err)) {
-        if (rows->count == 0) padded = is_padded(line);
-        if (!*blank_line && reader.line != rows->count + 1) *blank_line = rows->count + 1;
-        double_spaced &= reader.line == 2 * rows->count + 1;
-        const char *row =
-            arena_printf(arena, err, "%s", padded && is_padded(line) ? text_drop_empty_cells(line) : line);
-        rows->names = ARENA_GROW(arena, const char *, rows->names, rows->count, err);
-        if (!row || !rows->names) break;
-        rows->names[rows->count++] = row;
-    }
-    text_close(&reader);
-    if (double_spaced && rows->count > 2) *blank_line = 0;
-    return !failed(err);
+    return text_for_each_line(path, err, [&](const char *text, int line) {
+        if (!*blank_line && line != rows->count + 1) *blank_line = rows->count + 1;
+        const char *row = arena_strdup(arena, text, err);
+        return row && arena_append(arena, &rows->names, &rows->count, row, err);
+    });
 }
 
 static bool check_rows(const char *path, const NameList *rows, int blank_line, int classes, Error *err)
@@ -133,35 +116,24 @@ static bool check_rows(const char *path, const NameList *rows, int blank_line, i
     if (is_heading(rows->names[0]))
         return fail(err, "%s: \"%s\" looks like a heading, but the first line names class 0; delete it or, %s",
                     text_show(path).text, text_show(rows->names[0]).text, HOW_TO_KEEP);
-    return !blank_line || fail(err, "%s:%d: a blank line among the names; delete it, or give that class a name",
-                               text_show(path).text, blank_line);
+    return !blank_line ||
+           fail_at(err, path, blank_line, "a blank line among the names; delete it, or give that class a name");
 }
 
 bool names_file_read(const char *path, Arena *arena, NameList *list, Error *err, int classes)
 {
     *list = {};
-    Error own = {};
     int blank_line = 0;
-    bool ok = read_rows(path, arena, list, &blank_line, &own) && check_rows(path, list, blank_line, classes, &own);
-    for (int i = 0; ok && i < list->count; i++) ok = (list->names[i] = unquoted(list->names[i], arena, &own));
-    return ok || fail_with(err, &own);
+    bool ok = read_rows(path, arena, list, &blank_line, err) && check_rows(path, list, blank_line, classes, err);
+    for (int i = 0; ok && i < list->count; i++) ok = (list->names[i] = unquoted(list->names[i], arena, err));
+    return ok;
 }
 
 // Darknet would show the quotes, so they are written only where the bare names would read as something else.
 static bool need_quotes(const char *const *names, int count)
 {
-    return count > 0 && (is_padded(names[0]) || is_heading(names[0]) || std::any_of(names, names + count, is_quoted) ||
-                         find_table_row(names, count));
-}
-
-static void write_quoted(const char *name, FILE *stream)
-{
-    fputc('"', stream);
-    for (const char *c = name; *c; c++) {
-        if (*c == '"') fputc('"', stream);
-        fputc(*c, stream);
-    }
-    fputc('"', stream);
+    return count > 0 &&
+           (is_heading(names[0]) || std::any_of(names, names + count, is_quoted) || find_table_row(names, count));
 }
 
 bool names_file_write(const char *path, const char *const *names, int count, Error *err)
@@ -170,11 +142,9 @@ bool names_file_write(const char *path, const char *const *names, int count, Err
     AtomicFile file;
     if (!atomic_open(&file, path, err)) return false;
     for (int i = 0; i < count; i++) {
-        if (quoted)
-            write_quoted(names[i], file.stream);
-        else
-            fputs(names[i], file.stream);
-        fputc('\n', file.stream);
+        if (quoted) fputc('"', file.stream);
+        for (const char *c = names[i]; *c; c++) fprintf(file.stream, quoted && *c == '"' ? "\"%c" : "%c", *c);
+        fputs(quoted ? "\"\n" : "\n", file.stream);
     }
     return atomic_commit(&file, err);
 }

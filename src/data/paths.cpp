@@ -62,8 +62,7 @@ const char *last_images_folder(const char *path)
 bool label_candidates(const char *image_path, Arena *arena, Candidates *candidates, Error *err)
 {
     *candidates = {};
-    const char *beside =
-        arena_printf(arena, err, "%.*s.txt", (int)(path_extension(image_path) - image_path), image_path);
+    const char *beside = path_with_extension(image_path, ".txt", arena, err);
     const char *darknet = beside;
     for (const char *folder :
          {"/images/train2014/", "/images/val2014/", "/images/train2017/", "/images/val2017/", "/JPEGImages/"})
@@ -118,12 +117,10 @@ ShownText working_folder()
 ShownPaths candidates_show(const Candidates *candidates)
 {
     ShownPaths shown = {};
-    size_t used = 0;
-    for (int i = 0; i < candidates->count && used < sizeof shown.text; i++) {
+    for (int i = 0; i < candidates->count; i++) {
         bool relative = *candidates->paths[i] != '/';
-        used +=
-            snprintf(shown.text + used, sizeof shown.text - used, "%s%s%s%s", i ? ", " : "",
-                     relative ? working_folder().text : "", relative ? "/" : "", text_show(candidates->paths[i]).text);
+        TEXT_APPEND(shown.text, "%s%s%s%s", i ? ", " : "", relative ? working_folder().text : "", relative ? "/" : "",
+                    text_show(candidates->paths[i]).text);
     }
     return shown;
 }

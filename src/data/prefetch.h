@@ -5,6 +5,7 @@
 #pragma once
 
 #include "data/cache_storage.h"
+#include "image/input_transform.h"
 
 struct Prefetch {
     int sample;

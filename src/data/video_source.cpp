@@ -12,107 +12,102 @@
 constexpr double USUAL_FPS = 25, HIGHEST_FPS = 1000;
 
 // Frame 9 comes before frame 10, with or without leading zeros.
-static bool open_folder(VideoSource *video_source, Arena *arena, Error *err)
+static bool open_folder(VideoSource *s, Arena *arena, Error *err)
 {
-    Dataset *folder = &video_source->folder;
-    if (!list_read(video_source->source, arena, folder, err)) return false;
+    Dataset *folder = &s->folder;
+    if (!list_read(s->source, arena, folder, err)) return false;
     std::sort(folder->samples, folder->samples + folder->count,
               [](const Sample &a, const Sample &b) { return strverscmp(a.path, b.path) < 0; });
-    return folder->count > 0 ||
-           fail(err, "%s: no image in this folder or below it", text_show(video_source->source).text);
+    return folder->count > 0 || fail(err, "%s: no image in this folder or below it", text_show(s->source).text);
 }
 
-bool video_source_open(VideoSource *video_source, const char *source, int camera, PixelFormat format, Arena *arena,
-                       Error *err)
+bool video_source_open(VideoSource *s, const char *source, int camera, PixelFormat format, Arena *arena, Error *err)
 {
-    video_source->source = source;
-    video_source->format = format;
-    bool ok = source && folder_exists(source) ? open_folder(video_source, arena, err)
-                                              : video_open(&video_source->video, source, camera, err);
-    double fps = video_source->video.info.fps;
-    video_source->fps = fps > 0 && fps <= HIGHEST_FPS ? fps : USUAL_FPS;
+    s->source = source;
+    s->format = format;
+    bool ok = source && folder_exists(source) ? open_folder(s, arena, err) : video_open(&s->video, source, camera, err);
+    double fps = s->video.info.fps;
+    s->fps = fps > 0 && fps <= HIGHEST_FPS ? fps : USUAL_FPS;
     return ok;
 }
 
-static bool next_of_folder(VideoSource *video_source, int skip, Image *frame, const char **path)
+static bool next_of_folder(VideoSource *s, int skip, Image *frame, const char **path)
 {
-    const Dataset *folder = &video_source->folder;
-    video_source->frames += min_int(skip, folder->count - video_source->frames);
-    while (video_source->frames < folder->count) {
+    const Dataset *folder = &s->folder;
+    s->frames += min_int(skip, folder->count - s->frames);
+    while (s->frames < folder->count) {
         Error why = {};
-        *path = folder->samples[video_source->frames++].path;
+        *path = folder->samples[s->frames++].path;
         image_free(frame);
-        if (image_load(*path, video_source->format, 0, frame, &why)) return true;
+        if (image_load(*path, s->format, 0, frame, &why)) return true;
         warn("%s", why.message);
-        video_source->unreadable++;
+        s->unreadable++;
     }
     return false;
 }
 
-bool video_source_next(VideoSource *video_source, int skip, Image *frame, const char **path, Error *err)
+bool video_source_next(VideoSource *s, int skip, Image *frame, const char **path, Error *err)
 {
     *path = nullptr;
-    if (video_source->folder.count > 0) return next_of_folder(video_source, skip, frame, path);
-    for (; video_next(&video_source->video, skip > 0 ? nullptr : frame, err); skip--) {
-        video_source->frames++;
+    if (s->folder.count > 0) return next_of_folder(s, skip, frame, path);
+    for (; video_next(&s->video, skip > 0 ? nullptr : frame, err); skip--) {
+        s->frames++;
         if (skip == 0) return true;
     }
-    video_source->ended = true;
+    s->ended = true;
     return false;
 }
 
 // OpenCV gives up at a frame that does not decode, just as at the end, but it can go on beyond it.
-static bool has_later_frames(VideoSource *video_source, Error *err)
+static bool has_later_frames(VideoSource *s, Error *err)
 {
     constexpr int TRIES = 300;  // key frames are seldom further apart
     for (int i = 0; i < TRIES; i++)
-        if (video_next(&video_source->video, nullptr, err)) return true;
+        if (video_next(&s->video, nullptr, err)) return true;
     return false;
 }
 
 // The stated length is no evidence: it is often estimated from the duration, and a variable frame rate, a trimmed
 // start or sound that runs on makes a whole file fall short of it.
-static bool check_file(VideoSource *video_source, Error *err)
+static bool check_file(VideoSource *s, Error *err)
 {
-    ShownText name = text_show(video_source->source);
-    int64_t missing = container_missing_bytes(video_source->video.file);
-    if (missing > 0 && video_source->frames != video_source->video.info.frames)
+    ShownText name = text_show(s->source);
+    int64_t missing = container_missing_bytes(s->video.file);
+    if (missing > 0 && s->frames != s->video.info.frames)
         return fail(err, "%s: the video ends after frame %d, as the file lacks its last %lld bytes; copy it again",
-                    name.text, video_source->frames, (long long)missing);
-    return !has_later_frames(video_source, err) ||
+                    name.text, s->frames, (long long)missing);
+    return !has_later_frames(s, err) ||
            fail(err, "%s: frame %d does not decode, so the rest was not read; copy the file again, or re-encode it",
-                name.text, video_source->frames + 1);
+                name.text, s->frames + 1);
 }
 
 // Here the stated length is all there is to go by. What states none, or far outruns it, has no end of its own.
-static bool check_stream(const VideoSource *video_source, Error *err)
+static bool check_stream(const VideoSource *s, Error *err)
 {
-    const VideoReader *video = &video_source->video;
+    const VideoReader *video = &s->video;
     if (video->kind == VIDEO_CAMERA)
-        return fail(err, "the camera was lost after %d frames; check its cable and power", video_source->frames);
-    ShownText name = text_show(video_source->source);
-    double stated = video->info.frames, slack = std::max(1.0, std::min(0.05 * stated, video_source->fps));
-    if (video_source->frames > 2 * stated)
+        return fail(err, "the camera was lost after %d frames; check its cable and power", s->frames);
+    ShownText name = text_show(s->source);
+    double stated = video->info.frames, slack = std::max(1.0, std::min(0.05 * stated, s->fps));
+    if (s->frames > 2 * stated)
         return video->kind == VIDEO_PIPE ||
                fail(err,
                     "%s: the stream ended after %d frames and states no length, so it may have been lost; check the "
                     "connection, or read a local copy if it is a file",
-                    name.text, video_source->frames);
-    return stated - video_source->frames <= slack ||
+                    name.text, s->frames);
+    return stated - s->frames <= slack ||
            fail(err,
                 "%s: the stream was lost after %d frames of about %.0f; check the connection, or read a local copy",
-                name.text, video_source->frames, stated);
+                name.text, s->frames, stated);
 }
 
-bool video_source_check_whole(VideoSource *video_source, Error *err)
+bool video_source_check_whole(VideoSource *s, Error *err)
 {
-    if (video_source->unreadable)
-        return fail(err, "%d of %d frames could not be read", video_source->unreadable, video_source->frames);
-    return !video_source->ended ||
-           (video_source->video.kind == VIDEO_FILE ? check_file(video_source, err) : check_stream(video_source, err));
+    if (s->unreadable) return fail(err, "%d of %d frames could not be read", s->unreadable, s->frames);
+    return !s->ended || (s->video.kind == VIDEO_FILE ? check_file(s, err) : check_stream(s, err));
 }
 
-void video_source_close(VideoSource *video_source)
+void video_source_close(VideoSource *s)
 {
-    video_close(&video_source->video);
+    video_close(&s->video);
 }

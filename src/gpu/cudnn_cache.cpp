@@ -22,12 +22,10 @@ void choices_set(Choices *choices, Choice choice)
 {
     Error ignored = {};
     choices->changed = true;
-    if (Choice *known = choices_find(choices, choice.convolution)) {
+    if (Choice *known = choices_find(choices, choice.convolution))
         *known = choice;
-    } else if (Choice *items = ARENA_GROW(&choices->arena, Choice, choices->items, choices->count, &ignored)) {
-        choices->items = items;
-        items[choices->count++] = choice;
-    }
+    else
+        arena_append(&choices->arena, &choices->items, &choices->count, choice, &ignored);
 }
 
 static bool parse(Choices *choices, const char *text, bool overrules)

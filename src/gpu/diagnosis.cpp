@@ -1,7 +1,6 @@
 #include "gpu/diagnosis.h"
 
 #include <fnmatch.h>
-#include <stdarg.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -16,17 +15,6 @@ constexpr int CUDA_13 = 13000, FIRST_CUDA_FOR_BLACKWELL = 12080, CUDNN_9_11 = 91
 // Driver branch 580 is the last for Maxwell, Pascal and Volta, whose PCI device ids lie between these two.
 constexpr int LAST_DRIVER_BEFORE_TURING = 580, FIRST_MAXWELL_PCI_ID = 0x1340, FIRST_TURING_PCI_ID = 0x1e00;
 
-static void append(char *text, size_t size, const char *format, ...) PRINTF_LIKE(3);
-static void append(char *text, size_t size, const char *format, ...)
-{
-    size_t used = strlen(text);
-    va_list args;
-    va_start(args, format);
-    vsnprintf(text + used, size - used, format, args);
-    va_end(args);
-}
-#define APPEND(array, ...) append(array, sizeof(array), __VA_ARGS__)
-
 ShortText cuda_version_text(int version)
 {
     return capability_text(version / 1000 * 10 + version % 1000 / 10);
@@ -35,26 +23,26 @@ ShortText cuda_version_text(int version)
 ShortText library_version_text(int version)
 {
     ShortText words = {};
-    APPEND(words.text, "%d.%d.%d", version / 10000, version / 100 % 100, version % 100);
+    TEXT_APPEND(words.text, "%d.%d.%d", version / 10000, version / 100 % 100, version % 100);
     return words;
 }
 
 ShortText capability_text(int capability)
 {
     ShortText words = {};
-    APPEND(words.text, "%d.%d", capability / 10, capability % 10);
+    TEXT_APPEND(words.text, "%d.%d", capability / 10, capability % 10);
     return words;
 }
 
 ShortText holder_text(const Holder *holder)
 {
     ShortText words = {};
-    APPEND(words.text, "process %d", holder->pid);
-    if (*holder->name) APPEND(words.text, " (%.48s)", text_show(holder->name).text);
+    TEXT_APPEND(words.text, "process %d", holder->pid);
+    if (*holder->name) TEXT_APPEND(words.text, " (%.48s)", text_show(holder->name).text);
     if (holder->bytes)
-        APPEND(words.text, " holds %zu MiB", holder->bytes / MIB);
+        TEXT_APPEND(words.text, " holds %zu MiB", holder->bytes / MIB);
     else
-        APPEND(words.text, " uses the card");
+        TEXT_APPEND(words.text, " uses the card");
     return words;
 }
 
@@ -66,14 +54,14 @@ typedef bool (*Judge)(const Facts *, Finding *);
 static bool conclude(Finding *finding, Verdict verdict, const char *fix)
 {
     finding->verdict = verdict;
-    APPEND(finding->fix, "%s", fix);
+    TEXT_APPEND(finding->fix, "%s", fix);
     return true;
 }
 
 static bool built_without_cuda(const Facts *f, Finding *finding)
 {
     if (f->runtime) return false;
-    APPEND(finding->cause, "this darknet was built without CUDA");
+    TEXT_APPEND(finding->cause, "this darknet was built without CUDA");
     return conclude(finding, VERDICT_ABSENT, "install CUDA 12 or 13 and run `make GPU=1`");
 }
 
@@ -83,7 +71,7 @@ static bool gpus_hidden(const Facts *f, Finding *finding)
     const char *list = f->visible_devices;
     bool driver_runs = f->counting.code == CODE_NO_DEVICE && (f->system.wsl || !f->system.bad_node);
     if (!list || (*list && *list != '-' && !driver_runs)) return false;
-    APPEND(finding->cause, "no NVIDIA GPU is visible with CUDA_VISIBLE_DEVICES=\"%s\"", text_show(list).text);
+    TEXT_APPEND(finding->cause, "no NVIDIA GPU is visible with CUDA_VISIBLE_DEVICES=\"%s\"", text_show(list).text);
     return conclude(finding, VERDICT_ABSENT, "unset CUDA_VISIBLE_DEVICES, or set it to a number from `nvidia-smi -L`");
 }
 
@@ -92,7 +80,7 @@ static bool no_gpu(const Facts *f, Finding *finding)
     const SystemFacts *s = &f->system;
     if (s->wsl ? f->driver && f->counting.code != CODE_NO_DEVICE : s->pci_gpus || *s->module || s->any_node)
         return false;
-    APPEND(finding->cause, "no NVIDIA GPU is visible");
+    TEXT_APPEND(finding->cause, "no NVIDIA GPU is visible");
     return conclude(finding, VERDICT_ABSENT,
                     s->wsl ? "if the PC has one, install NVIDIA's driver in Windows, and none inside WSL"
                     : s->container
@@ -106,7 +94,7 @@ static bool gpu_left_outside(const Facts *f, Finding *finding)
     const SystemFacts *s = &f->system;
     bool driven = *s->module || strcmp(s->pci_driver, "nvidia") == 0;
     if (!driven || s->any_node || (f->driver && !s->container)) return false;
-    APPEND(finding->cause, "no NVIDIA GPU is visible: the host has one, but there is no /dev/nvidia* here");
+    TEXT_APPEND(finding->cause, "no NVIDIA GPU is visible: the host has one, but there is no /dev/nvidia* here");
     return conclude(finding, VERDICT_ABSENT,
                     "start the container with `--gpus all`; outside a container, install the whole NVIDIA driver");
 }
@@ -123,22 +111,23 @@ static bool gpu_needs_legacy_driver(const Facts *f, Finding *finding)
     const SystemFacts *s = &f->system;
     if (!predates_turing(s)) return false;
     if (s->newest_pci_id < FIRST_MAXWELL_PCI_ID) {
-        APPEND(finding->cause, "this machine's NVIDIA card is older than Maxwell, and CUDA 12 does not run on it");
+        TEXT_APPEND(finding->cause, "this machine's NVIDIA card is older than Maxwell, and CUDA 12 does not run on it");
         return conclude(finding, VERDICT_ERROR, "use a card of compute capability 5.0 or more");
     }
     const char *version = *f->driver_library ? f->driver_library : s->module;
     bool too_new = strtol(version, nullptr, 10) >= LAST_DRIVER_BEFORE_TURING + 10;
     bool driven = *s->module || strcmp(s->pci_driver, "nvidia") == 0;
     if (driven && !too_new) return false;
-    APPEND(finding->cause, "this machine's NVIDIA card is a Maxwell, Pascal or Volta, and ");
+    TEXT_APPEND(finding->cause, "this machine's NVIDIA card is a Maxwell, Pascal or Volta, and ");
     if (too_new)
-        APPEND(finding->cause, "driver %s has dropped those", version);
+        TEXT_APPEND(finding->cause, "driver %s has dropped those", version);
     else
-        APPEND(finding->cause, "NVIDIA's driver is not %s", f->driver ? "loaded" : "installed");
-    APPEND(finding->fix,
-           "install driver %d, the last branch for them, with the proprietary kernel module and not the open one, and "
-           "reboot",
-           LAST_DRIVER_BEFORE_TURING);
+        TEXT_APPEND(finding->cause, "NVIDIA's driver is not %s", f->driver ? "loaded" : "installed");
+    TEXT_APPEND(
+        finding->fix,
+        "install driver %d, the last branch for them, with the proprietary kernel module and not the open one, and "
+        "reboot",
+        LAST_DRIVER_BEFORE_TURING);
     return conclude(finding, VERDICT_ERROR, f->runtime >= CUDA_13 ? "; then rebuild darknet with CUDA 12.9" : "");
 }
 
@@ -146,9 +135,9 @@ static bool gpu_without_driver(const Facts *f, Finding *finding)
 {
     const SystemFacts *s = &f->system;
     if (!s->pci_gpus || *s->module || strcmp(s->pci_driver, "nvidia") == 0) return false;
-    APPEND(finding->cause, "this machine has an NVIDIA card, but NVIDIA's driver is not %s",
-           f->driver ? "loaded" : "installed");
-    if (*s->pci_driver) APPEND(finding->cause, "; %s drives the card, and has no CUDA", s->pci_driver);
+    TEXT_APPEND(finding->cause, "this machine has an NVIDIA card, but NVIDIA's driver is not %s",
+                f->driver ? "loaded" : "installed");
+    if (*s->pci_driver) TEXT_APPEND(finding->cause, "; %s drives the card, and has no CUDA", s->pci_driver);
     return conclude(finding, VERDICT_ERROR,
                     f->driver ? "reboot; if that does not help, reinstall the driver, so that its module is built for "
                                 "this kernel and signed for Secure Boot"
@@ -158,11 +147,11 @@ static bool gpu_without_driver(const Facts *f, Finding *finding)
 static bool no_driver_library(const Facts *f, Finding *finding)
 {
     if (f->counting.code == CODE_STUB_LIBRARY) {
-        APPEND(finding->cause, "the libcuda.so.1 that was loaded is the toolkit's stub, not the driver's library");
+        TEXT_APPEND(finding->cause, "the libcuda.so.1 that was loaded is the toolkit's stub, not the driver's library");
         return conclude(finding, VERDICT_ERROR, "take the `stubs` folder out of LD_LIBRARY_PATH");
     }
     if (f->driver) return false;
-    APPEND(finding->cause, "the NVIDIA driver's library, libcuda.so.1, cannot be loaded");
+    TEXT_APPEND(finding->cause, "the NVIDIA driver's library, libcuda.so.1, cannot be loaded");
     return conclude(finding, VERDICT_ERROR,
                     "install it (on Ubuntu it is in libnvidia-compute, on Debian in libcuda1), or add its folder to "
                     "LD_LIBRARY_PATH");
@@ -175,8 +164,8 @@ static bool driver_changed(const Facts *f, Finding *finding)
     bool differ = *module && *library && strcmp(module, library) != 0;
     if (!differ && f->counting.code != CODE_DRIVER_MISMATCH && f->counting.code != CODE_COMPAT_UNSUPPORTED)
         return false;
-    APPEND(finding->cause, "the NVIDIA driver's library does not match the kernel module that is running");
-    if (differ) APPEND(finding->cause, ": the library is %s and the module %s", library, module);
+    TEXT_APPEND(finding->cause, "the NVIDIA driver's library does not match the kernel module that is running");
+    if (differ) TEXT_APPEND(finding->cause, ": the library is %s and the module %s", library, module);
     return conclude(finding, VERDICT_ERROR,
                     f->counting.code == CODE_COMPAT_UNSUPPORTED && f->system.container
                         ? "remove the container's cuda-compat package, which this card cannot use, or update the "
@@ -187,15 +176,15 @@ static bool driver_changed(const Facts *f, Finding *finding)
 static bool driver_too_old(const Facts *f, Finding *finding)
 {
     if (f->counting.code != CODE_OLD_DRIVER) return false;
-    APPEND(finding->cause, "the NVIDIA driver%s%s supports CUDA %s, but this darknet was built with CUDA %s",
-           *f->driver_library ? " " : "", f->driver_library, cuda_version_text(f->driver).text,
-           cuda_version_text(f->runtime).text);
+    TEXT_APPEND(finding->cause, "the NVIDIA driver%s%s supports CUDA %s, but this darknet was built with CUDA %s",
+                *f->driver_library ? " " : "", f->driver_library, cuda_version_text(f->driver).text,
+                cuda_version_text(f->runtime).text);
     if (f->runtime >= CUDA_13 && predates_turing(&f->system))
         return conclude(finding, VERDICT_ERROR,
                         "CUDA 13 has dropped this card, so a newer driver would not help; rebuild with CUDA 12: `make "
                         "NVCC=/usr/local/cuda-12/bin/nvcc`");
-    APPEND(finding->fix, "update the driver%s to version %d or later", f->system.wsl ? " in Windows" : "",
-           f->runtime >= CUDA_13 ? 580 : 525);
+    TEXT_APPEND(finding->fix, "update the driver%s to version %d or later", f->system.wsl ? " in Windows" : "",
+                f->runtime >= CUDA_13 ? 580 : 525);
     return conclude(finding, VERDICT_ERROR,
                     f->driver / 1000 == 12 ? ", or rebuild with CUDA 12: `make NVCC=/usr/local/cuda-12/bin/nvcc`" : "");
 }
@@ -205,7 +194,7 @@ static bool bad_node(const Facts *f, Finding *finding)
     const SystemFacts *s = &f->system;
     if (s->wsl || !s->bad_node) return false;
     bool missing = s->bad_node_state == NODE_MISSING;
-    APPEND(finding->cause, missing ? "%s is missing" : "this user may not read and write %s", s->bad_node);
+    TEXT_APPEND(finding->cause, missing ? "%s is missing" : "this user may not read and write %s", s->bad_node);
     return conclude(finding, VERDICT_ERROR,
                     missing ? "create the device nodes with `sudo nvidia-modprobe -c 0 && sudo nvidia-modprobe -u -c "
                               "0`, on the host if this is a container"
@@ -216,12 +205,12 @@ static bool bad_node(const Facts *f, Finding *finding)
 static bool driver_silent(const Facts *f, Finding *finding)
 {
     if (f->counting.code == CODE_NO_DEVICE || f->counting.code == CODE_SUCCESS) {
-        APPEND(finding->cause, "no NVIDIA GPU is visible, although the driver is running");
+        TEXT_APPEND(finding->cause, "no NVIDIA GPU is visible, although the driver is running");
         return conclude(finding, VERDICT_ABSENT,
                         "on a cluster, ask the scheduler for a GPU; otherwise `sudo dmesg | grep NVRM` says why the "
                         "driver has none");
     }
-    APPEND(finding->cause, "the NVIDIA driver does not start");
+    TEXT_APPEND(finding->cause, "the NVIDIA driver does not start");
     return conclude(finding, VERDICT_ERROR,
                     "reboot, which is often needed after a suspend; `sudo dmesg | grep NVRM` shows what it objects to");
 }
@@ -231,17 +220,17 @@ static bool driver_silent(const Facts *f, Finding *finding)
 static bool no_such_gpu(const Facts *f, Finding *finding)
 {
     if (f->chosen < f->gpu_count) return false;
-    APPEND(finding->cause, "there is no GPU %d; these are visible", f->chosen);
+    TEXT_APPEND(finding->cause, "there is no GPU %d; these are visible", f->chosen);
     if (f->visible_devices)
-        APPEND(finding->cause, " with CUDA_VISIBLE_DEVICES=\"%s\"", text_show(f->visible_devices).text);
-    APPEND(finding->cause, ":");
-    for (int i = 0; i < f->gpu_count; i++) APPEND(finding->cause, "\n  -i %d  %s", i, f->gpus[i].name);
+        TEXT_APPEND(finding->cause, " with CUDA_VISIBLE_DEVICES=\"%s\"", text_show(f->visible_devices).text);
+    TEXT_APPEND(finding->cause, ":");
+    for (int i = 0; i < f->gpu_count; i++) TEXT_APPEND(finding->cause, "\n  -i %d  %s", i, f->gpus[i].name);
     return conclude(finding, VERDICT_ERROR, "give one of these numbers, or leave the flag out");
 }
 
 static const GpuFacts *name_gpu(const Facts *f, Finding *finding)
 {
-    APPEND(finding->cause, "GPU %d, %s, ", f->chosen, f->gpus[f->chosen].name);
+    TEXT_APPEND(finding->cause, "GPU %d, %s, ", f->chosen, f->gpus[f->chosen].name);
     return &f->gpus[f->chosen];
 }
 
@@ -250,14 +239,14 @@ static bool advise_rebuild(const Facts *f, Finding *finding, Verdict verdict)
     int capability = f->gpus[f->chosen].capability;
     if (capability < MAXWELL) return conclude(finding, verdict, "use a card of compute capability 5.0 or more");
     if (capability < TURING && f->runtime >= CUDA_13)
-        APPEND(finding->fix,
-               "CUDA 13 has dropped this card; install CUDA 12.9 and rebuild with `make ARCH=%d "
-               "NVCC=/usr/local/cuda-12.9/bin/nvcc`",
-               capability);
+        TEXT_APPEND(finding->fix,
+                    "CUDA 13 has dropped this card; install CUDA 12.9 and rebuild with `make ARCH=%d "
+                    "NVCC=/usr/local/cuda-12.9/bin/nvcc`",
+                    capability);
     else
-        APPEND(finding->fix, "%srebuild with `make ARCH=%d`",
-               capability >= BLACKWELL && f->runtime < FIRST_CUDA_FOR_BLACKWELL ? "install CUDA 13 and " : "",
-               capability);
+        TEXT_APPEND(finding->fix, "%srebuild with `make ARCH=%d`",
+                    capability >= BLACKWELL && f->runtime < FIRST_CUDA_FOR_BLACKWELL ? "install CUDA 13 and " : "",
+                    capability);
     return conclude(finding, verdict, "");
 }
 
@@ -267,9 +256,9 @@ static bool no_code_for_gpu(const Facts *f, Finding *finding)
     bool bad_ptx = code == CODE_NO_PTX_COMPILER || code == CODE_PTX_TOO_NEW || code == CODE_PTX_DISABLED;
     if (!bad_ptx && code != CODE_NO_KERNEL_IMAGE && code != CODE_INVALID_FUNCTION) return false;
     const GpuFacts *gpu = name_gpu(f, finding);
-    APPEND(finding->cause, "has compute capability %s, but this darknet was built for %s%s",
-           capability_text(gpu->capability).text, f->architectures,
-           bad_ptx ? ", whose PTX the driver cannot compile" : "");
+    TEXT_APPEND(finding->cause, "has compute capability %s, but this darknet was built for %s%s",
+                capability_text(gpu->capability).text, f->architectures,
+                bad_ptx ? ", whose PTX the driver cannot compile" : "");
     return advise_rebuild(f, finding, VERDICT_ERROR);
 }
 
@@ -280,11 +269,13 @@ static bool gpu_taken(const Facts *f, Finding *finding)
     bool full = code == CODE_OUT_OF_MEMORY || (code == CODE_SUCCESS && gpu->free < GPU_LIBRARY_RESERVE);
     if (!full && code != CODE_BUSY) return false;
     name_gpu(f, finding);
-    APPEND(finding->cause, full ? "is out of memory" : "admits no further process");
+    TEXT_APPEND(finding->cause, full ? "is out of memory" : "admits no further process");
     if (full && gpu->free_known)
-        APPEND(finding->cause, ": %zu of its %zu MiB are free", gpu->free / MIB, gpu->total / MIB);
-    for (int i = 0; i < gpu->holder_count; i++) APPEND(finding->cause, "\n  %s", holder_text(&gpu->holders[i]).text);
-    APPEND(finding->fix, "end the programs that use it%s", f->gpu_count > 1 ? ", or choose another GPU with -i" : "");
+        TEXT_APPEND(finding->cause, ": %zu of its %zu MiB are free", gpu->free / MIB, gpu->total / MIB);
+    for (int i = 0; i < gpu->holder_count; i++)
+        TEXT_APPEND(finding->cause, "\n  %s", holder_text(&gpu->holders[i]).text);
+    TEXT_APPEND(finding->fix, "end the programs that use it%s",
+                f->gpu_count > 1 ? ", or choose another GPU with -i" : "");
     return conclude(finding, VERDICT_ERROR,
                     full ? "; a training run leaves room for others if it is started with -gpu_memory"
                          : "; `nvidia-smi -q -d COMPUTE` shows whether it is in an exclusive mode");
@@ -294,7 +285,7 @@ static bool gpu_silent(const Facts *f, Finding *finding)
 {
     if (f->starting.code == CODE_SUCCESS) return false;
     name_gpu(f, finding);
-    APPEND(finding->cause, "does not start");
+    TEXT_APPEND(finding->cause, "does not start");
     return conclude(finding, VERDICT_ERROR, "reboot; an Xid line in `sudo dmesg` names a fault of the card");
 }
 
@@ -302,36 +293,28 @@ static bool code_of_older_generation(const Facts *f, Finding *finding)
 {
     if (f->code_capability / 10 == f->gpus[f->chosen].capability / 10) return false;
     name_gpu(f, finding);
-    APPEND(finding->cause, "runs code for compute capability %s, which starts and trains more slowly than its own",
-           capability_text(f->code_capability).text);
+    TEXT_APPEND(finding->cause, "runs code for compute capability %s, which starts and trains more slowly than its own",
+                capability_text(f->code_capability).text);
     return advise_rebuild(f, finding, VERDICT_USABLE);
 }
 
 Finding diagnose(const Facts *facts)
 {
     // In each list, a judge may rely on those before it having found nothing.
-    static const Judge WITHOUT_GPUS[] = {built_without_cuda,
-                                         gpus_hidden,
-                                         no_gpu,
-                                         gpu_left_outside,
-                                         gpu_needs_legacy_driver,
-                                         gpu_without_driver,
-                                         no_driver_library,
-                                         driver_changed,
-                                         driver_too_old,
-                                         bad_node,
-                                         driver_silent,
-                                         nullptr};
-    static const Judge WITH_GPUS[] = {no_such_gpu, no_code_for_gpu,          gpu_taken,
-                                      gpu_silent,  code_of_older_generation, nullptr};
+    std::initializer_list<Judge> without_gpus = {
+        built_without_cuda, gpus_hidden,       no_gpu,         gpu_left_outside, gpu_needs_legacy_driver,
+        gpu_without_driver, no_driver_library, driver_changed, driver_too_old,   bad_node,
+        driver_silent};
+    std::initializer_list<Judge> with_gpus = {no_such_gpu, no_code_for_gpu, gpu_taken, gpu_silent,
+                                              code_of_older_generation};
     Finding finding = {};
-    const Judge *judge = facts->gpu_count ? WITH_GPUS : WITHOUT_GPUS;
-    while (*judge && !(*judge)(facts, &finding)) judge++;
+    for (Judge judge : facts->gpu_count ? with_gpus : without_gpus)
+        if (judge(facts, &finding)) break;
 
     // These are the words that people search for. Without a driver they would claim that it is too old.
     const CudaResult *result = facts->gpu_count ? &facts->starting : &facts->counting;
     if (finding.verdict == VERDICT_ERROR && result->code && facts->driver)
-        APPEND(finding.cause, "\n  CUDA says: %s", result->text);
+        TEXT_APPEND(finding.cause, "\n  CUDA says: %s", result->text);
     return finding;
 }
 

@@ -1,7 +1,7 @@
 // From a list of steps to one arena: dead steps, the second stream, lifetimes, offsets.
 #include <algorithm>
 
-#include "plan/operands.h"
+#include "plan/plan.h"
 
 constexpr int64_t ALIGNMENT = 256;
 

@@ -4,8 +4,6 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "plan/operands.h"
-
 constexpr int BYTES_PER_ROW = 256;
 
 static int add_buffer(Plan *plan, size_t bytes, int block)

@@ -1,9 +1,8 @@
 #include "project/adapt_model.h"
 
-#include <stdio.h>
-
 #include <algorithm>
 
+#include "base/text.h"
 #include "data/anchors.h"
 #include "heads/anchor/yolo.h"
 
@@ -79,7 +78,6 @@ static bool set_classes(CfgEditor *editor, const Layer *l, int classes)
 
 struct NumberList {
     char text[32 * MAX_ANCHORS];
-    size_t used;
 };
 
 // Whole pixels, which Darknet cuts its anchors to; cells need decimals.
@@ -88,9 +86,8 @@ static NumberList list_anchors(const Anchor *anchors, int count, Anchor unit, bo
     NumberList list = {};
     for (int i = 0; i < count; i++) {
         float w = anchors[i].w / unit.w, h = anchors[i].h / unit.h, minimum = whole ? 1 : 0.001f;
-        list.used +=
-            snprintf(list.text + list.used, sizeof list.text - list.used, whole ? "%s%.0f,%.0f" : "%s%.3f,%.3f",
-                     i ? ", " : "", max_float(w, minimum), max_float(h, minimum));
+        TEXT_APPEND(list.text, whole ? "%s%.0f,%.0f" : "%s%.3f,%.3f", i ? ", " : "", max_float(w, minimum),
+                    max_float(h, minimum));
     }
     return list;
 }
@@ -113,9 +110,7 @@ static void set_anchors(CfgEditor *editor, const Layer *l, const AnchorOptions *
                    "%d", options->count);
     cfg_editor_set(editor, s, nullptr, "anchors", "%s", list_anchors(fit->anchors, options->count, {1, 1}, true).text);
     NumberList anchor_mask = {};
-    for (int i = 0; i < own; i++)
-        anchor_mask.used += snprintf(anchor_mask.text + anchor_mask.used, sizeof anchor_mask.text - anchor_mask.used,
-                                     "%s%d", i ? "," : "", first + i);
+    for (int i = 0; i < own; i++) TEXT_APPEND(anchor_mask.text, "%s%d", i ? "," : "", first + i);
     cfg_editor_set(editor, s, nullptr, "mask", "%s", anchor_mask.text);
 }
 
@@ -145,11 +140,9 @@ static void renumber_anchors(CfgEditor *editor, const Layer *l, const int *numbe
     NumberList anchors = {}, anchor_mask = {};
     for (int i = 0; i < y->anchor_count; i++)
         if (number[i] >= 0)
-            anchors.used += snprintf(anchors.text + anchors.used, sizeof anchors.text - anchors.used, "%s%g,%g",
-                                     anchors.used ? ", " : "", y->anchors[i].w, y->anchors[i].h);
+            TEXT_APPEND(anchors.text, "%s%g,%g", *anchors.text ? ", " : "", y->anchors[i].w, y->anchors[i].h);
     for (int i = 0; i < l->head->anchors; i++)
-        anchor_mask.used += snprintf(anchor_mask.text + anchor_mask.used, sizeof anchor_mask.text - anchor_mask.used,
-                                     "%s%d", i ? "," : "", number[y->anchor_mask[i]]);
+        TEXT_APPEND(anchor_mask.text, "%s%d", i ? "," : "", number[y->anchor_mask[i]]);
     cfg_editor_set(editor, l->section, "The model's anchors, without those that no head has.", "num", "%d", count);
     cfg_editor_set(editor, l->section, nullptr, "anchors", "%s", anchors.text);
     cfg_editor_set(editor, l->section, nullptr, "mask", "%s", anchor_mask.text);

@@ -54,8 +54,8 @@ static bool sniff_json(void *context, const Document *d, const char *text)
 static AnnotationFormat format_of(const char *file, Error *damage)
 {
     Sniffer s = {FORMAT_UNRELATED, false, false};
-    if (path_has_extension(file, {".xml"})) document_read(&SYNTAX_XML, file, sniff_xml, &s, damage);
-    if (path_has_extension(file, {".json"})) document_read(&SYNTAX_JSON, file, sniff_json, &s, damage);
+    if (path_has_extension(file, {".xml"})) document_read(parse_xml, file, sniff_xml, &s, damage);
+    if (path_has_extension(file, {".json"})) document_read(parse_json, file, sniff_json, &s, damage);
     return failed(damage) ? FORMAT_DAMAGED : s.format;
 }
 

@@ -11,13 +11,11 @@
 int categories_add(Categories *table, Collection *c, Category category)
 {
     Category *copy = ARENA_NEW(&c->arena, Category, 1, c->err);
-    char *name = arena_printf(&c->arena, c->err, "%s", category.name);
-    table->items = ARENA_GROW(&c->arena, Category *, table->items, table->count, c->err);
-    if (!copy || !name || !table->items) return -1;
+    char *name = arena_strdup(&c->arena, category.name, c->err);
+    if (!copy || !name) return -1;
     *copy = category;
     copy->name = text_trim(name);
-    table->items[table->count] = copy;
-    return table->count++;
+    return arena_append(&c->arena, &table->items, &table->count, copy, c->err) ? table->count - 1 : -1;
 }
 
 // The classes that a file of names has given come first in `all`, and then the table.
@@ -58,10 +56,10 @@ static bool join_namesakes(const Mentions *n, int *begin, int *end)
         n->leader[*i] = leader;
         const Category *mention = n->all[*i];
         if (found > ids)
-            return fail(n->collection->err,
-                        "%s:%d: several categories are called \"%s\", and the files do not agree on their ids; give "
-                        "each a name of its own",
-                        text_show(mention->file).text, mention->line, text_show(mention->name).text);
+            return fail_at(n->collection->err, mention->file, mention->line,
+                           "several categories are called \"%s\", and the files do not agree on their ids; give "
+                           "each a name of its own",
+                           text_show(mention->name).text);
     }
     return true;
 }
@@ -88,7 +86,7 @@ static int64_t as_number(const char *name)
     return number;
 }
 
-static bool ranks_check_equal(const Mentions *n)
+static bool ranks_agree(const Mentions *n)
 {
     for (int i = n->given; i < n->count; i++) {
         int64_t rank = n->all[i]->rank;
@@ -101,7 +99,7 @@ static bool ranks_check_equal(const Mentions *n)
 // numbers in their own order.
 static void sort_new_classes(const Mentions *n, int *begin, int *end)
 {
-    bool agree = ranks_check_equal(n);
+    bool agree = ranks_agree(n);
     auto key = [=](int i) {
         const Category *m = n->all[i];
         using Key = std::tuple<bool, std::string_view, int64_t, std::string_view>;
@@ -133,10 +131,10 @@ static bool drop_given_names(const Mentions *n)
     const Category *first = n->all[n->given];
     ShownText names = text_show(c->names_file ? c->names_file : "the file of names");
     if (std::all_of(n->all + n->given, n->all + n->count, [](Category *m) { return as_number(m->name) != INT64_MAX; }))
-        return fail(c->err,
-                    "%s:%d: the labels are numbers, such as %s, but %s has none of them; write the names into the "
-                    "annotations, or move that file away to keep the numbers",
-                    text_show(first->file).text, first->line, first->name, names.text);
+        return fail_at(c->err, first->file, first->line,
+                       "the labels are numbers, such as %s, but %s has none of them; write the names into the "
+                       "annotations, or move that file away to keep the numbers",
+                       first->name, names.text);
     note("%s has none of the annotations' labels, so their own names are used instead", names.text);
     c->classes = 0;
     c->names_file = nullptr;
@@ -154,8 +152,8 @@ static bool add_new_classes(const Mentions *n)
     for (const int *i = fresh; i < end; i++) {
         Category *m = n->all[*i];
         if (!is_utf8(m->name))
-            return fail(c->err, "%s:%d: the label \"%s\" is not UTF-8; save the file as UTF-8", text_show(m->file).text,
-                        m->line, text_show(m->name).text);
+            return fail_at(c->err, m->file, m->line, "the label \"%s\" is not UTF-8; save the file as UTF-8",
+                           text_show(m->name).text);
         m->class_id = c->classes;
         if (!collection_add_class(c, m->name)) return false;
     }

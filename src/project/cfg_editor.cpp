@@ -1,6 +1,5 @@
 #include "project/cfg_editor.h"
 
-#include <stdarg.h>
 #include <string.h>
 
 #include <algorithm>
@@ -22,27 +21,17 @@ bool cfg_editor_begin(CfgEditor *editor, const Network *model, bool keeps_heads,
     return editor->shapes != nullptr;
 }
 
-static void add_change(CfgEditor *editor, Change change)
-{
-    if (failed(editor->err) ||
-        !(editor->changes = ARENA_GROW(&editor->arena, Change, editor->changes, editor->change_count, editor->err)))
-        return;
-    editor->changes[editor->change_count++] = change;
-}
-
 void cfg_editor_set(CfgEditor *editor, const Section *s, const char *comment, const char *key, const char *format, ...)
 {
-    char value[4096];
-    va_list args;
-    va_start(args, format);
-    vsnprintf(value, sizeof value, format, args);
-    va_end(args);
-    add_change(editor, {s, comment, key, arena_printf(&editor->arena, editor->err, "%s", value)});
+    char text[4096] = "";
+    TEXT_APPEND_ARGUMENTS(text, format);
+    const char *value = arena_strdup(&editor->arena, text, editor->err);
+    arena_append(&editor->arena, &editor->changes, &editor->change_count, {s, comment, key, value}, editor->err);
 }
 
 void cfg_editor_remove(CfgEditor *editor, const Section *s, const char *key)
 {
-    add_change(editor, {s, nullptr, key, nullptr});
+    arena_append(&editor->arena, &editor->changes, &editor->change_count, {s, nullptr, key, nullptr}, editor->err);
 }
 
 static void write_section(const CfgEditor *editor, const Section *s, FILE *file)

@@ -14,8 +14,7 @@ struct CfgEditor {
     int change_count;
 };
 
-// Free `arena` whatever the outcome. After an error the other functions do nothing, up to cfg_editor_write, which
-// fails.
+// Free `arena` whatever the outcome. After an error in any of these, cfg_editor_write fails.
 bool cfg_editor_begin(CfgEditor *editor, const Network *model, bool keeps_heads, Error *err);
 
 // Changed keys stand first in their section, in the order of the calls. `comment` may be null.

@@ -12,20 +12,16 @@ static bool read_names(Collection *c, const char *file, NameList *list, Error *e
                                                : names_file_read(file, &c->arena, list, err);
 }
 
-static bool fail_to_agree(Collection *c, int id, const char *name, const char *file)
-{
-    return fail(c->err, "class %d is \"%s\" in %s, but \"%s\" in %s; keep only the file that all labels follow", id,
-                text_show(c->names[id]).text, text_show(c->names_file).text, text_show(name).text,
-                text_show(file).text);
-}
-
 // They must agree as far as the shorter goes, and the longer counts.
 static bool merge_names(Collection *c, const char *file)
 {
     NameList list;
     if (!read_names(c, file, &list, c->err)) return false;
     for (int id = 0; id < min_int(list.count, c->classes); id++)
-        if (strcmp(list.names[id], c->names[id]) != 0) return fail_to_agree(c, id, list.names[id], file);
+        if (strcmp(list.names[id], c->names[id]) != 0)
+            return fail(c->err, "class %d is \"%s\" in %s, but \"%s\" in %s; keep only the file that all labels follow",
+                        id, text_show(c->names[id]).text, text_show(c->names_file).text, text_show(list.names[id]).text,
+                        text_show(file).text);
     if (list.count > c->classes) c->names_file = file;
     for (int id = c->classes; id < list.count; id++)
         if (!collection_add_class(c, list.names[id])) return false;
@@ -35,7 +31,7 @@ static bool merge_names(Collection *c, const char *file)
 // A table of UCI's, such as iris.data, has its description in iris.names.
 static bool describes_a_table(Collection *c, const char *file)
 {
-    const char *table = arena_printf(&c->arena, c->err, "%.*s.data", (int)(path_extension(file) - file), file);
+    const char *table = path_with_extension(file, ".data", &c->arena, c->err);
     return table && file_exists(table) && !is_darknet_data(table);
 }
 

@@ -1,6 +1,5 @@
 #include "project/collection.h"
 
-#include <stdarg.h>
 #include <string.h>
 
 #include <algorithm>
@@ -57,9 +56,7 @@ bool collection_add(Collection *c, Item item)
     if (c->count == LIST_MAX_IMAGES) return fail(c->err, "more than the limit of %d images", LIST_MAX_IMAGES);
     if (strpbrk(item.image, "\r\n"))
         return fail(c->err, "%s: a list cannot hold a path with a line break; rename it", text_show(item.image).text);
-    if (!(c->items = ARENA_GROW(&c->arena, Item, c->items, c->count, c->err))) return false;
-    c->items[c->count++] = item;
-    return true;
+    return arena_append(&c->arena, &c->items, &c->count, item, c->err);
 }
 
 // Lists as VOC has them hold names alone, even without the extension. Null if there is no such image, or several.
@@ -95,15 +92,15 @@ bool collection_add_listed(Collection *c, const char *list, Split split)
 bool collection_add_list(Collection *c, const char *written, const char *naming_file, int line, Split split)
 {
     if (const char *list = tree_locate(&c->tree, written, naming_file)) return collection_add_listed(c, list, split);
-    return fail(c->err,
-                "%s:%d: %s is not there, nor is any tail of that path in %s; correct the line, or delete it if the "
-                "data set has no such part",
-                text_show(naming_file).text, line, text_show(written).text, text_show(c->tree.root).text);
+    return fail_at(c->err, naming_file, line,
+                   "%s is not there, nor is any tail of that path in %s; correct the line, or delete it if the "
+                   "data set has no such part",
+                   text_show(written).text, text_show(c->tree.root).text);
 }
 
 bool collection_add_annotated(Collection *c, Item item)
 {
-    char *written = arena_printf(&c->arena, c->err, "%s", item.image);
+    char *written = arena_strdup(&c->arena, item.image, c->err);
     if (!written) return false;
     std::replace(written, written + strlen(written), '\\', '/');
     const char *rival;
@@ -120,31 +117,30 @@ bool collection_add_annotated(Collection *c, Item item)
 }
 
 // A name has to survive as one line of a file.
-static const char *as_line(Collection *c, const char *name)
-{
-    char *line = arena_printf(&c->arena, c->err, "%s", name);
-    if (!line) return nullptr;
-    std::replace_if(
-        line, line + strlen(line), [](unsigned char letter) { return letter < ' '; }, ' ');
-    line = text_trim(line);
-    return *line ? line : "unnamed";
-}
-
 bool collection_add_class(Collection *c, const char *name)
 {
     if (c->classes == MAX_CLASSES) return fail(c->err, "more than the limit of %d classes", MAX_CLASSES);
-    if (!(c->names = ARENA_GROW(&c->arena, const char *, c->names, c->classes, c->err))) return false;
-    return (c->names[c->classes++] = as_line(c, name)) != nullptr;
+    char *line = arena_strdup(&c->arena, name, c->err);
+    if (!line) return false;
+    auto is_control = [](unsigned char letter) { return letter < ' '; };
+    std::replace_if(line, line + strlen(line), is_control, ' ');
+    line = text_trim(line);
+    return arena_append(&c->arena, &c->names, &c->classes, *line ? line : "unnamed", c->err);
+}
+
+bool collection_number_classes(Collection *c, int count)
+{
+    while (c->classes < count) {
+        const char *number = arena_printf(&c->arena, c->err, "%d", c->classes);
+        if (!number || !collection_add_class(c, number)) return false;
+    }
+    return true;
 }
 
 bool collection_error(Collection *c, const char *file, int line, const char *format, ...)
 {
-    char place[4 * sizeof(ShownText)];
-    int used = snprintf(place, sizeof place, "%s:%d: ", text_show(file).text, line);
-    va_list args;
-    va_start(args, format);
-    vsnprintf(place + used, sizeof place - used, format, args);
-    va_end(args);
-    summary_add(&c->invalid, place, &c->arena, c->err);
+    char text[3 * sizeof(ShownText)] = "";
+    TEXT_APPEND_ARGUMENTS(text, format);
+    summary_addf(&c->invalid, &c->arena, c->err, "%s:%d: %s", text_show(file).text, line, text);
     return false;
 }

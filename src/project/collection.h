@@ -83,11 +83,8 @@ template <typename Test>
 bool has_line(const char *file, int lines, Test test)
 {
     Error unreadable = {};
-    TextReader reader;
-    if (!text_open(&reader, file, &unreadable)) return false;
     bool found = false;
-    for (char *line; !found && lines-- > 0 && (line = text_next(&reader, &unreadable));) found = test(line);
-    text_close(&reader);
+    text_for_each_line(file, &unreadable, [&](char *line, int) { return !(found = test(line)) && --lines > 0; });
     return found;
 }
 
@@ -107,8 +104,9 @@ bool collection_add_listed(Collection *c, const char *list, Split split);
 // Adds an item from an XML or JSON file, whose `image` is as that file writes it.
 bool collection_add_annotated(Collection *c, Item item);
 
-// Appends a class.
+// Appends a class, or classes that are called by their numbers until there are `count`.
 bool collection_add_class(Collection *c, const char *name);
+bool collection_number_classes(Collection *c, int count);
 
 // Notes an error that concerns one image, and returns false.
 bool collection_error(Collection *c, const char *file, int line, const char *format, ...) PRINTF_LIKE(4);

@@ -22,9 +22,7 @@ bool shapes_add(DrawnShapes *shapes, Collection *c, const char *file, DrawnShape
     }
     if (shape.kind == SHAPE_LINE) widen_to_a_pixel(&a->left, &a->right), widen_to_a_pixel(&a->top, &a->bottom);
     if (shape.kind != SHAPE_REGION) shape.group = nullptr;
-    if (!(shapes->items = ARENA_GROW(&shapes->arena, DrawnShape, shapes->items, shapes->count, c->err))) return false;
-    shapes->items[shapes->count++] = shape;
-    return true;
+    return arena_append(&shapes->arena, &shapes->items, &shapes->count, shape, c->err);
 }
 
 // The first part of an object grows to enclose the others, which lose their label.

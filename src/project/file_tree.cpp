@@ -18,23 +18,14 @@ SplitName split_of_file(const char *path)
     return split_of_name(stem_of(path));
 }
 
-int compare_stems(const char *a, const char *b)
-{
-    return stem_of(a).compare(stem_of(b));
-}
-
 static bool stem_less(const char *a, const char *b)
 {
-    return compare_stems(a, b) < 0;
+    return stem_of(a) < stem_of(b);
 }
 
 bool paths_add(const Tree *tree, Paths *paths, const char *path)
 {
-    const char **items = ARENA_GROW(tree->arena, const char *, paths->items, paths->count, tree->err);
-    if (!path || !items) return false;
-    items[paths->count++] = path;
-    paths->items = items;
-    return true;
+    return path && arena_append(tree->arena, &paths->items, &paths->count, path, tree->err);
 }
 
 Paths tree_sort_by_stem(const Tree *tree, Paths paths)
@@ -104,7 +95,7 @@ bool tree_scan(Tree *tree)
     auto take = [&](const char *path) {
         if (is_output_of_a_run(tree, path)) return true;
         return paths_add(tree, named_like_image(path) ? &tree->images : &tree->others,
-                         arena_printf(tree->arena, tree->err, "%s", path));
+                         arena_strdup(tree->arena, path, tree->err));
     };
     if (!walk_files(tree->root, take, tree->err, TREE_MAX_PATHS_TO_FOLDER)) return false;
     for (int i = 0; i < tree->images.count; i++)
@@ -135,6 +126,13 @@ Paths tree_top(Paths files)
     for (int i = 0; i < files.count; i++) minimum = min_int(minimum, depth(files.items[i]));
     files = paths_where(files, [=](const char *path) { return depth(path) == minimum; });
     return {files.items, (int)(std::unique(files.items, files.items + files.count, file_same) - files.items)};
+}
+
+bool tree_is_other_image_set(const Tree *tree, const char *list)
+{
+    const char *sets = strcasestr(list + strlen(tree->root), "/ImageSets/");
+    const char *below = sets ? sets + strlen("/ImageSets/") : path_name(list);
+    return below != path_name(list) && strncasecmp(below, "Main/", strlen("Main/")) != 0;
 }
 
 // A folder whose name has other words too says nothing if there are plain names to go by: train_old beside train is not

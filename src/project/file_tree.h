@@ -68,6 +68,9 @@ bool places_hold(PlaceSet set, const char *path);
 
 bool tree_holds(const Tree *tree, const char *path);
 
+// Whether the list lies in a folder of VOC's ImageSets that is for another task than detection.
+bool tree_is_other_image_set(const Tree *tree, const char *list);
+
 // The split that the names in the path below the root state. The last one counts.
 Split tree_split(const Tree *tree, const char *path, bool folders_only);
 
@@ -96,6 +99,3 @@ inline bool text_less(const char *a, const char *b)
 
 // The split that the file's name states.
 SplitName split_of_file(const char *path);
-
-// Orders paths by their file names without the extension.
-int compare_stems(const char *a, const char *b);

@@ -66,13 +66,6 @@ static string_view longer_tail(const char *start, string_view tail)
     return {name, (size_t)(tail.end() - name)};
 }
 
-static bool add_entry(const Tree *tree, FileIndex *index, IndexEntry entry)
-{
-    if (!(index->entries = ARENA_GROW(tree->arena, IndexEntry, index->entries, index->count, tree->err))) return false;
-    index->entries[index->count++] = entry;
-    return true;
-}
-
 FileIndex tree_index(const Tree *tree, Paths files)
 {
     FileIndex index = {ARENA_GROW(tree->arena, IndexEntry, nullptr, 0, tree->err), 0};
@@ -81,12 +74,12 @@ FileIndex tree_index(const Tree *tree, Paths files)
     size_t above_root = path_name(tree->root) - tree->root;
     for (int i = 0; i < sorted.count; i++) {
         const char *path = sorted.items[i], *extension = path_extension(path);
-        bool has_namesakes = (i > 0 && compare_stems(sorted.items[i - 1], path) == 0) ||
-                             (i + 1 < sorted.count && compare_stems(sorted.items[i + 1], path) == 0);
+        bool has_namesakes = (i > 0 && stem_of(sorted.items[i - 1]) == stem_of(path)) ||
+                             (i + 1 < sorted.count && stem_of(sorted.items[i + 1]) == stem_of(path));
         uint64_t kind = (uint64_t)checksum_add(0, extension, strlen(extension)) << 32 |
                         (uint64_t)tree_split(tree, path, true) << 1 | lies_in_images_folder(tree, path);
         for (string_view tail = stem_of(path); !tail.empty(); tail = longer_tail(path + above_root, tail)) {
-            if (!add_entry(tree, &index, {tail, kind, path})) return {};
+            if (!arena_append(tree->arena, &index.entries, &index.count, {tail, kind, path}, tree->err)) return {};
             if (!has_namesakes) break;
         }
     }

@@ -31,7 +31,7 @@ struct CvatFile {
 
 static bool keep(CvatFile *f, Arena *arena, const char *text, const char **field)
 {
-    return (*field = arena_printf(arena, f->reading->collection->err, "%s", text)) != nullptr;
+    return (*field = arena_strdup(arena, text, f->reading->collection->err)) != nullptr;
 }
 
 // ---------------------------------------------------------------- shapes
@@ -45,7 +45,7 @@ static void begin_shape(CvatFile *f)
 // "x,y;x,y"
 static bool take_points(CvatFile *f, const Document *d, const char *text)
 {
-    char *rest = arena_printf(&f->shapes.arena, f->reading->collection->err, "%s", text);
+    char *rest = arena_strdup(&f->shapes.arena, text, f->reading->collection->err);
     if (!rest) return false;
     for (char *x; (x = strsep(&rest, ";")) && *x;) {
         const char *y = text_split(x, ',');
@@ -121,7 +121,7 @@ static bool end_image(CvatFile *f, const Document *d)
     f->image_subset = nullptr;
     item.source = f->path;
     item.line = document_line(d);
-    if (!item.image) return fail(d->err, "%s:%d: an <image> needs a name", d->file, item.line);
+    if (!item.image) return fail_at(d->err, d->file, item.line, "an <image> needs a name");
     if (subset && *subset) {
         item.split = split_of_name(subset).split;
         item.image = arena_printf(&f->shapes.arena, c->err, "%s/%s", subset, item.image);
@@ -163,9 +163,7 @@ static bool take_node(void *context, const Document *d, const char *text)
     if (const char *part = document_below(d, "annotations/meta/"); part && strchr(part, '/'))
         return take_meta_node(f, d, strchr(part, '/') + 1, text);
     return !document_below(d, "annotations/track") ||
-           fail(d->err,
-                "%s:%d: it holds the tracks of a video; export the task as \"CVAT for images\", with its images",
-                d->file, document_line(d));
+           DOCUMENT_FAIL(d, "it holds the tracks of a video; export the task as \"CVAT for images\", with its images");
 }
 
 bool read_cvat_file(Reading *r, const char *file, Split split, Error *damage)
@@ -175,7 +173,7 @@ bool read_cvat_file(Reading *r, const char *file, Split split, Error *damage)
     f.path = file;
     f.split = split;
     begin_shape(&f);
-    bool ok = document_read(&SYNTAX_XML, file, take_node, &f, damage);
+    bool ok = document_read(parse_xml, file, take_node, &f, damage);
     arena_free(&f.shapes.arena);
     return ok;
 }

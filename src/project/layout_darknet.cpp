@@ -1,6 +1,4 @@
 // Darknet's layouts: a .data file, or only images with a label file each.
-#include <string.h>
-
 #include <algorithm>
 
 #include "base/text.h"
@@ -9,10 +7,7 @@
 
 static bool sets_a_known_key(char *line)
 {
-    if (!text_split(line, '=')) return false;
-    for (const char *key : {"classes", "names", "train", "valid"})
-        if (strcasecmp(text_trim(line), key) == 0) return true;
-    return false;
+    return text_split(line, '=') && text_is_one_of(text_trim(line), {"classes", "names", "train", "valid"});
 }
 
 bool is_darknet_data(const char *file)

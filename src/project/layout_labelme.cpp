@@ -16,17 +16,12 @@ struct LabelMeFile {
 
 static bool keep(LabelMeFile *f, const char *text, const char **field)
 {
-    return (*field = arena_printf(&f->shapes.arena, f->collection->err, "%s", text)) != nullptr;
-}
-
-static bool take_coordinate(LabelMeFile *f, const Document *d, const char *text)
-{
-    return document_number(d, text ? text : "null", &f->point[f->coordinates++ % 2]);
+    return (*field = arena_strdup(&f->shapes.arena, text, f->collection->err)) != nullptr;
 }
 
 static bool end_point(LabelMeFile *f, const Document *d)
 {
-    if (f->coordinates != 2) return fail(d->err, "%s:%d: a point needs two numbers, [x, y]", d->file, document_line(d));
+    if (f->coordinates != 2) return DOCUMENT_FAIL(d, "a point needs two numbers, [x, y]");
     if (f->points++ == 0) f->first[0] = f->point[0], f->first[1] = f->point[1];
     f->coordinates = 0;
     shape_add_point(&f->shape, f->point[0], f->point[1]);
@@ -61,8 +56,8 @@ static bool end_shape(LabelMeFile *f, const Document *d)
     const char *type = f->type ? f->type : "polygon";
     shape.box.line = document_line(d);
     if (!find_kind(type, &shape.kind))
-        return fail(d->err, "%s:%d: the shape_type \"%s\" is not known; draw a rectangle or a polygon", d->file,
-                    shape.box.line, text_show(type).text);
+        return fail_at(d->err, d->file, shape.box.line,
+                       "the shape_type \"%s\" is not known; draw a rectangle or a polygon", text_show(type).text);
     if (strcmp(type, "circle") == 0) {  // its centre, and a point on it
         double radius = hypot(f->point[0] - f->first[0], f->point[1] - f->first[1]);
         for (double r : {-radius, radius}) shape_add_point(&shape, f->first[0] + r, f->first[1] + r);
@@ -79,7 +74,8 @@ static bool end_shape(LabelMeFile *f, const Document *d)
 static bool take_node(void *context, const Document *d, const char *text)
 {
     LabelMeFile *f = (LabelMeFile *)context;
-    if (document_at(d, "shapes/*/points/*/*")) return take_coordinate(f, d, text);
+    if (document_at(d, "shapes/*/points/*/*"))
+        return document_number(d, text ? text : "null", &f->point[f->coordinates++ % 2]);
     if (document_at(d, "shapes/*/points/*")) return end_point(f, d);
     if (document_at(d, "shapes/*")) return end_shape(f, d);
     if (!text) return true;
@@ -101,7 +97,7 @@ bool read_labelme_file(Reading *r, const char *file, Split split, Error *damage)
     f.item.source = file;
     f.item.line = 1;
     f.shape = EMPTY_SHAPE;
-    if (!document_read(&SYNTAX_JSON, file, take_node, &f, damage)) {
+    if (!document_read(parse_json, file, take_node, &f, damage)) {
         arena_free(&f.shapes.arena);
         return false;
     }

@@ -63,17 +63,17 @@ static bool take_node(void *context, const Document *d, const char *text)
     y->last_depth = d->depth;
     const char *path = past_merges(d->path);
     size_t length = strcspn(path, "/");
-    auto is_key = [=](const char *name) { return strlen(name) == length && strncasecmp(name, path, length) == 0; };
+    auto is_key = [=](const char *name) { return text_is_one_of({path, length}, {name}); };
     ptrdiff_t key = std::find_if(KEY_NAMES, KEY_NAMES + YAML_KEY_COUNT, is_key) - KEY_NAMES;
     if (key == YAML_KEY_COUNT) return true;
 
     bool is_whole = !path[length];
     if (!text && key == YAML_KEY_NAMES && !is_whole && !has_children) text = "null";
     if (text && (*text || key == YAML_KEY_NAMES)) {
-        if (!(y->next.items = ARENA_GROW(y->arena, YamlScalar, y->next.items, y->next.count, d->err))) return false;
         const char *below = arena_printf(y->arena, d->err, "%s", past_merges(path + length + !is_whole));
-        if (!below || !(text = arena_printf(y->arena, d->err, "%s", text))) return false;
-        y->next.items[y->next.count++] = {below, text, document_line(d)};
+        if (!below || !(text = arena_strdup(y->arena, text, d->err))) return false;
+        if (!arena_append(y->arena, &y->next.items, &y->next.count, {below, text, document_line(d)}, d->err))
+            return false;
     }
     if (!is_whole) return true;
     if (path == d->path || !y->values[key].is_set) y->values[key] = {y->next.items, y->next.count, true};
@@ -84,7 +84,7 @@ static bool take_node(void *context, const Document *d, const char *text)
 static bool read_yaml(Collection *c, const char *file, DataYaml *y, Error *err)
 {
     *y = {&c->arena, file, {}, {}, 0};
-    return document_read(&SYNTAX_YAML, file, take_node, y, err);
+    return document_read(parse_yaml, file, take_node, y, err);
 }
 
 static bool has_key(const DataYaml *y, YamlKey key)
@@ -100,7 +100,7 @@ static bool is_path(const YamlScalar &scalar)
 static bool check_encoding(const DataYaml *y, const YamlScalar *scalar, Error *err)
 {
     return !strstr(scalar->text, "\uFFFD") ||
-           fail(err, "%s:%d: this line is not UTF-8; save the file as UTF-8", text_show(y->file).text, scalar->line);
+           fail_at(err, y->file, scalar->line, "this line is not UTF-8; save the file as UTF-8");
 }
 
 // ---------------------------------------------------------------- classes
@@ -112,10 +112,10 @@ static bool read_class_count(const DataYaml *y, int *count, Error *err)
     const YamlScalar *nc = y->values[YAML_KEY_NC].items;
     int names = y->values[YAML_KEY_NAMES].count;
     if (!text_int(nc->text, count) || *count < 1 || *count > MAX_CLASSES)
-        return fail(err, "%s:%d: nc: %s: use a number from 1 to %d", text_show(y->file).text, nc->line,
-                    text_show(nc->text).text, MAX_CLASSES);
+        return fail_at(err, y->file, nc->line, "nc: %s: use a number from 1 to %d", text_show(nc->text).text,
+                       MAX_CLASSES);
     return names == 0 || names == *count ||
-           fail(err, "%s:%d: nc is %d, but `names` has %d", text_show(y->file).text, nc->line, *count, names);
+           fail_at(err, y->file, nc->line, "nc is %d, but `names` has %d", *count, names);
 }
 
 static bool take_names(Collection *c, const DataYaml *y)
@@ -129,14 +129,14 @@ static bool take_names(Collection *c, const DataYaml *y)
     for (int i = 0; i < names.count; i++) {
         classes[i] = {i, &names.items[i]};
         if (strcmp(names.items[i].below, "*") != 0 && !text_int(names.items[i].below, &classes[i].number))
-            return fail(c->err, "%s:%d: write `names` as a list, or as lines such as 0: cat", text_show(y->file).text,
-                        names.items[i].line);
+            return fail_at(c->err, y->file, names.items[i].line, "write `names` as a list, or as lines such as 0: cat");
     }
     std::stable_sort(classes, classes + names.count, [](auto a, auto b) { return a.number < b.number; });
     for (int i = 0; i < names.count; i++) {
         if (classes[i].number != i)
-            return fail(c->err, "%s:%d: class %d stands where %d is due; number the classes from 0, without gaps",
-                        text_show(y->file).text, classes[i].name->line, classes[i].number, i);
+            return fail_at(c->err, y->file, classes[i].name->line,
+                           "class %d stands where %d is due; number the classes from 0, without gaps",
+                           classes[i].number, i);
         if (!check_encoding(y, classes[i].name, c->err) || !collection_add_class(c, classes[i].name->text))
             return false;
     }
@@ -149,12 +149,7 @@ static bool take_classes(Collection *c, const DataYaml *y)
     int count = 0;
     if (!read_class_count(y, &count, c->err) || !take_names(c, y)) return false;
     if (c->classes > 0 || count > 0) c->names_file = y->file;
-    for (int id = c->classes; id < count; id++) {
-        char number[16];
-        snprintf(number, sizeof number, "%d", id);
-        if (!collection_add_class(c, number)) return false;
-    }
-    return true;
+    return collection_number_classes(c, count);
 }
 
 static bool take_key_point_shape(Collection *c, const DataYaml *y)
@@ -163,9 +158,8 @@ static bool take_key_point_shape(Collection *c, const DataYaml *y)
     if (shape.count == 0) return true;
     int points, values;
     if (shape.count != 2 || !text_int(shape.items[0].text, &points) || !text_int(shape.items[1].text, &values))
-        return fail(c->err,
-                    "%s:%d: write `kpt_shape` as the number of key points and of the values of each, as in [17, 3]",
-                    text_show(y->file).text, shape.items->line);
+        return fail_at(c->err, y->file, shape.items->line,
+                       "write `kpt_shape` as the number of key points and of the values of each, as in [17, 3]");
     c->key_point_columns = (int64_t)points * values;
     note("The labels hold key points too; only their boxes are used");
     return true;
@@ -182,8 +176,8 @@ static bool take_images(Collection *c, const DataYaml *y, YamlKey key)
     for (int i = 0; i < y->values[key].count; i++) {
         const YamlScalar *entry = &y->values[key].items[i];
         if (!is_path(*entry))
-            return fail(c->err, "%s:%d: write `%s` as a folder, a file that lists images, or a list of those",
-                        text_show(y->file).text, entry->line, KEY_NAMES[key]);
+            return fail_at(c->err, y->file, entry->line,
+                           "write `%s` as a folder, a file that lists images, or a list of those", KEY_NAMES[key]);
         bool relative = base && !strchr("/~", *entry->text);
         const char *written = relative ? arena_printf(&c->arena, c->err, "%s/%s", base, entry->text) : entry->text;
         if (!written || !check_encoding(y, entry, c->err)) return false;

@@ -25,30 +25,21 @@ constexpr Annotation EMPTY_BOX = {NAN, NAN, NAN, NAN, -1, false, 0, 0};
 static bool take_number(const Document *d, const char *text, double *number)
 {
     return !*text || text_double(text, number) ||
-           fail(d->err, "%s:%d: <%s> holds \"%s\", which is not a number", d->file, document_line(d),
-                path_name(d->path), text_show(text).text);
+           DOCUMENT_FAIL(d, "<%s> holds \"%s\", which is not a number", path_name(d->path), text_show(text).text);
 }
 
 static bool end_object(VocFile *f, const Document *d)
 {
     Collection *c = f->reading->collection;
     Annotation box = f->box;
-    Item *item = &f->item;
     f->box = EMPTY_BOX;
     f->bndboxes = 0;
     if (box.class_id < 0 || isnan(box.left + box.top + box.right + box.bottom))
-        return fail(d->err, "%s:%d: an <object> needs a <name>, and a <bndbox> with xmin, ymin, xmax and ymax", d->file,
-                    document_line(d));
-    if (!(item->boxes = ARENA_GROW(&c->arena, Annotation, item->boxes, item->box_count, c->err))) return false;
-    item->boxes[item->box_count++] = {fmin(box.left, box.right),
-                                      fmin(box.top, box.bottom),
-                                      fmax(box.left, box.right),
-                                      fmax(box.top, box.bottom),
-                                      box.class_id,
-                                      box.difficult,
-                                      document_line(d),
-                                      box.degrees};
-    return true;
+        return DOCUMENT_FAIL(d, "an <object> needs a <name>, and a <bndbox> with xmin, ymin, xmax and ymax");
+    if (box.left > box.right) std::swap(box.left, box.right);
+    if (box.top > box.bottom) std::swap(box.top, box.bottom);
+    box.line = document_line(d);
+    return arena_append(&c->arena, &f->item.boxes, &f->item.box_count, box, c->err);
 }
 
 // `rest` is the path below an <attribute>. Users make up attributes of their own, which may hold anything.
@@ -66,8 +57,7 @@ static bool end_bndbox(VocFile *f, const Document *d)
 {
     if (document_below(d, "annotation/object/part/")) return true;
     return (document_at(d, "annotation/object/bndbox") && ++f->bndboxes == 1) ||
-           fail(d->err, "%s:%d: each <bndbox> needs an <object> of its own, directly within <annotation>", d->file,
-                document_line(d));
+           DOCUMENT_FAIL(d, "each <bndbox> needs an <object> of its own, directly within <annotation>");
 }
 
 static bool take_node(void *context, const Document *d, const char *text)
@@ -94,7 +84,7 @@ static bool take_node(void *context, const Document *d, const char *text)
     }
     if (document_at(d, "annotation/object")) return end_object(f, d);
     return strcmp(path_name(d->path), "object") != 0 || *text ||
-           fail(d->err, "%s:%d: an <object> must lie directly within <annotation>", d->file, document_line(d));
+           DOCUMENT_FAIL(d, "an <object> must lie directly within <annotation>");
 }
 
 bool read_voc_file(Reading *r, const char *file, Split split, Error *damage)
@@ -106,7 +96,7 @@ bool read_voc_file(Reading *r, const char *file, Split split, Error *damage)
     f.item.source = file;
     f.item.line = 1;
     f.box = EMPTY_BOX;
-    if (!document_read(&SYNTAX_XML, file, take_node, &f, damage)) return false;
+    if (!document_read(parse_xml, file, take_node, &f, damage)) return false;
     bool is_unrelated = f.item.box_count == 0 && !*f.filename && !tree_has_stem(c->tree.images_by_stem, file);
     return is_unrelated || ((f.item.image = image_beside(c, file, f.filename)) && collection_add_annotated(c, f.item));
 }
@@ -135,26 +125,14 @@ static const char *find_listed(const Collection *c, const XmlFiles *files, const
 // Gives the list's split to the files that it names. VOC itself has no files for its test images.
 static bool read_image_set(Collection *c, const char *list, Split split, const XmlFiles *files)
 {
-    TextReader reader;
-    if (!text_open(&reader, list, c->err)) return false;
     const char **begin = files->by_path.items, **end = begin + files->by_path.count;
-    while (const char *line = text_next(&reader, c->err)) {
+    return text_for_each_line(list, c->err, [&](const char *line, int number) {
         if (const char *file = find_listed(c, files, list, line))
             files->splits[std::lower_bound(begin, end, file, text_less) - begin] = split;
         else if (split != SPLIT_TEST)
-            collection_error(c, list, reader.line, "there is no XML file, or more than one, for %s",
-                             text_show(line).text);
-    }
-    text_close(&reader);
-    return !reader.broken;
-}
-
-// The other folders of ImageSets are for other tasks.
-static bool is_image_set(const Tree *tree, const char *list)
-{
-    const char *sets = strcasestr(list + strlen(tree->root), "/ImageSets/");
-    const char *rest = sets ? sets + strlen("/ImageSets/") : nullptr;
-    return rest && (rest == path_name(list) || strncasecmp(rest, "Main/", strlen("Main/")) == 0);
+            collection_error(c, list, number, "there is no XML file, or more than one, for %s", text_show(line).text);
+        return true;
+    });
 }
 
 // Lists of one class, such as cat_train.txt, state no split.
@@ -165,7 +143,7 @@ static Split split_of_list(const char *list)
 }
 
 // Later lists take files from earlier ones.
-static int rotation_of(const char *list)
+static int precedence_of(const char *list)
 {
     Split split = split_of_list(list);
     return strcasestr(path_name(list), "trainval") ? 0 : split == SPLIT_TEST ? 1 : split == SPLIT_TRAIN ? 2 : 3;
@@ -174,11 +152,13 @@ static int rotation_of(const char *list)
 // Where there is a list for training, a file in no list is left out.
 bool voc_assign_splits(Collection *c, Paths paths, Split *splits)
 {
-    Paths lists = paths_where(tree_select(&c->tree, {"*.txt"}),
-                              [=](const char *list) { return is_image_set(&c->tree, list) && split_of_list(list); });
+    Paths lists = paths_where(tree_select(&c->tree, {"*.txt"}), [=](const char *list) {
+        return strcasestr(list + strlen(c->tree.root), "/ImageSets/") && !tree_is_other_image_set(&c->tree, list) &&
+               split_of_list(list);
+    });
     if (lists.count == 0) return !failed(c->err);
     std::stable_sort(lists.items, lists.items + lists.count,
-                     [](auto a, auto b) { return rotation_of(a) < rotation_of(b); });
+                     [](auto a, auto b) { return precedence_of(a) < precedence_of(b); });
     XmlFiles files = {paths, tree_index(&c->tree, paths), splits};
     if (failed(c->err)) return false;
     for (const char **list = lists.items; list != lists.items + lists.count; list++)

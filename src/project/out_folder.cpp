@@ -1,6 +1,5 @@
 #include "project/out_folder.h"
 
-#include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <fnmatch.h>
@@ -18,22 +17,9 @@
 
 constexpr char MARKER[] = ".unfinished";
 
-// Returns whether the folder can be read, and `visit` accepts all its entries.
-template <typename Visit>
-static bool all_entries(const char *path, Visit visit)
-{
-    DIR *folder = opendir(path);
-    if (!folder) return false;
-    bool accepted = true;
-    for (const dirent *entry; accepted && (entry = readdir(folder));)
-        accepted = strcmp(entry->d_name, ".") == 0 || strcmp(entry->d_name, "..") == 0 || visit(entry->d_name);
-    closedir(folder);
-    return accepted;
-}
-
 static bool is_empty_folder(const char *path)
 {
-    return all_entries(path, [](const char *) { return false; });
+    return folder_for_each(path, [](const char *) { return false; });
 }
 
 // Checkpoints in `backup`, or files of other names, show that the user has worked in the folder.
@@ -46,7 +32,7 @@ static bool holds_only_our_files(const OutFolder *out, Arena *arena, Error *err)
         return std::any_of(OURS, OURS + COUNT_OF(OURS), [=](const char *our) { return !fnmatch(our, name, 0); });
     };
     const char *backup = arena_printf(arena, err, "%s/backup", out->path);
-    return backup && all_entries(out->path, is_ours) && (!file_exists(backup) || is_empty_folder(backup));
+    return backup && folder_for_each(out->path, is_ours) && (!file_exists(backup) || is_empty_folder(backup));
 }
 
 // By the nearest of its parents that exists, since it may not itself. `out` is absolute.
@@ -92,7 +78,7 @@ static bool take_marker(OutFolder *out, Error *err)
 
 static bool remove_leftovers(const OutFolder *out, Arena *arena, Error *err)
 {
-    return all_entries(out->path, [&](const char *name) {
+    return folder_for_each(out->path, [&](const char *name) {
         const char *path = arena_printf(arena, err, "%s/%s", out->path, name);
         return path && (strcmp(name, MARKER) == 0 || remove_tree(path) || file_fail(path, "remove", errno, err));
     });

@@ -2,6 +2,8 @@
 
 #include <string.h>
 
+#include <utility>
+
 #include "data/image_list.h"
 #include "project/annotations.h"
 
@@ -13,10 +15,7 @@ static bool image_less(const ImageReference &a, const ImageReference &b)
 static void add(Collection *c, ImageReferences *all, ImageReference reference)
 {
     size_t count = all->end - all->begin;
-    ImageReference *items = ARENA_GROW(&c->arena, ImageReference, all->begin, count, c->err);
-    if (!items) return;
-    items[count] = reference;
-    *all = {items, items + count + 1};
+    if (arena_append(&c->arena, &all->begin, &count, reference, c->err)) all->end = all->begin + count;
 }
 
 // ---------------------------------------------------------------- XML and JSON
@@ -85,19 +84,18 @@ static void read_table(Collection *c, const Tree *tree, const char *file, ImageR
 {
     constexpr int BOX_NUMBERS = 4;
     Error unreadable = {};
-    TextReader reader;
-    if (!text_open(&reader, file, &unreadable)) return;
     SplitName name = split_of_file(file);
     Split split = name.plain ? name.split : SPLIT_UNSAID;
-    char *line = text_next(&reader, &unreadable);
-    bool of_boxes = line && has_box_column(line);
-    for (; line && (split || of_boxes); line = text_next(&reader, &unreadable)) {
+    bool of_boxes = false, is_heading = true;
+    text_for_each_line(file, &unreadable, [&](char *line, int) {
+        if (std::exchange(is_heading, false)) of_boxes = has_box_column(line);
+        if (!split && !of_boxes) return false;
         int numbers = 0;
         const char *written = read_row(line, &numbers), *rival;
         if (const char *image = written ? tree_find(tree, &tree->image_index, written, file, split, &rival) : nullptr)
             add(c, all, {place_of(image), file, split, of_boxes && numbers >= BOX_NUMBERS});
-    }
-    text_close(&reader);
+        return true;
+    });
 }
 
 // ---------------------------------------------------------------- all of them

@@ -7,12 +7,10 @@
 #include "data/image_list.h"
 #include "project/references.h"
 
-// Notes and label files have such names too, and the other folders of ImageSets are for other tasks.
+// Notes and label files have such names too.
 static bool lists_images(const Tree *tree, const char *list)
 {
-    const char *sets = strcasestr(list + strlen(tree->root), "/ImageSets/");
-    const char *below = sets ? sets + strlen("/ImageSets/") : path_name(list);
-    if (below != path_name(list) && strncasecmp(below, "Main/", strlen("Main/")) != 0) return false;
+    if (tree_is_other_image_set(tree, list)) return false;
     constexpr int LINES_TO_SEARCH = 3;
     return has_line(list, LINES_TO_SEARCH, [=](char *line) {
         char image[PATH_MAX];

@@ -1,35 +1,24 @@
 #include "project/split_names.h"
 
 #include <ctype.h>
-#include <strings.h>
 
 #include <algorithm>
-#include <initializer_list>
+
+#include "base/text.h"
 
 using std::string_view;
 
-static bool starts_with(string_view word, string_view start)
-{
-    return word.size() >= start.size() && strncasecmp(word.data(), start.data(), start.size()) == 0;
-}
-
-static bool is_one_of(string_view word, std::initializer_list<string_view> words)
-{
-    return std::any_of(words.begin(), words.end(),
-                       [=](string_view known) { return word.size() == known.size() && starts_with(word, known); });
-}
-
 static bool is_filler(string_view word)
 {
-    return is_one_of(word, {"", "set", "sets", "data", "dataset", "image", "images", "img", "imgs", "label", "labels",
-                            "annotations", "list", "files", "obj", "split", "autosplit", "instances"});
+    return text_is_one_of(word, {"", "set", "sets", "data", "dataset", "image", "images", "img", "imgs", "label",
+                                 "labels", "annotations", "list", "files", "obj", "split", "autosplit", "instances"});
 }
 
 static Split split_of_word(string_view word)
 {
     auto is = [=](std::initializer_list<string_view> starts) {
         return std::any_of(starts.begin(), starts.end(), [=](string_view start) {
-            return starts_with(word, start) && is_filler(word.substr(start.size()));
+            return text_is_one_of(word.substr(0, start.size()), {start}) && is_filler(word.substr(start.size()));
         });
     };
     if (is({"train", "training", "trainval"})) return SPLIT_TRAIN;
@@ -52,7 +41,7 @@ static string_view next_word(string_view *rest)
 
 SplitName split_of_name(string_view name)
 {
-    if (is_one_of(name, {"dev", "devset", "holdout", "hold_out", "hold-out", "heldout", "held_out", "held-out"}))
+    if (text_is_one_of(name, {"dev", "devset", "holdout", "hold_out", "hold-out", "heldout", "held_out", "held-out"}))
         return {SPLIT_VALID, false};
     bool says[SPLIT_COUNT] = {};
     for (string_view word; !(word = next_word(&name)).empty();)

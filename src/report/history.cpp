@@ -18,20 +18,6 @@ constexpr const char *HEADERS[VERSION + 1] = {nullptr, "version,iteration,images
 enum Column { COLUMN_VERSION, ITERATION, IMAGES, SECONDS, RATE, LOSS, AVERAGE_LOSS, SCORE, NUMBERS };
 constexpr size_t MAX_METRIC_LENGTH = 40;
 
-bool history_add_row(RunHistory *h, HistoryRow row, Arena *arena, Error *err)
-{
-    HistoryRow *rows = ARENA_GROW(arena, HistoryRow, h->rows, h->row_count, err);
-    if (rows) (h->rows = rows)[h->row_count++] = row;
-    return rows != nullptr;
-}
-
-bool history_add_score(RunHistory *h, HistoryScore score, Arena *arena, Error *err)
-{
-    HistoryScore *scores = ARENA_GROW(arena, HistoryScore, h->scores, h->score_count, err);
-    if (scores) (h->scores = scores)[h->score_count++] = score;
-    return scores != nullptr;
-}
-
 // ---------------------------------------------------------------- reading
 
 // It is written back as it is, so it must be neither a formula nor in need of quotes.
@@ -64,21 +50,21 @@ static bool read_rows(RunHistory *h, TextReader *reader, int last, const char *f
     char *line = text_next(reader, err);
     int version = VERSION;
     while (line && version > 0 && strcmp(line, HEADERS[version]) != 0) version--;
-    if (version == 0)
-        return fail(err, "%s:%d: the columns are not %s", text_show(reader->name).text, reader->line, HEADERS[VERSION]);
+    if (version == 0) return fail_at(err, reader->name, reader->line, "the columns are not %s", HEADERS[VERSION]);
     for (int iteration = 0; line && iteration < last && (line = text_next(reader, err));) {
         double c[NUMBERS];
         const char *metric = first_metric;
         if (!parse_row(line, version, c, &metric) || c[ITERATION] < iteration + 1)
-            return fail(err, "%s:%d: this is not a row of version %d that follows iteration %d",
-                        text_show(reader->name).text, reader->line, version, iteration);
+            return fail_at(err, reader->name, reader->line, "this is not a row of version %d that follows iteration %d",
+                           version, iteration);
         if ((iteration = (int)c[ITERATION]) > last) break;
         HistoryRow row = {iteration,      (uint64_t)c[IMAGES], c[SECONDS],
                           (float)c[RATE], (float)c[LOSS],      (float)c[AVERAGE_LOSS]};
-        if (!history_add_row(h, row, arena, err)) return false;
+        if (!arena_append(arena, &h->rows, &h->row_count, row, err)) return false;
         if (isnan(c[SCORE])) continue;
-        metric = arena_printf(arena, err, "%s", metric);
-        if (!metric || !history_add_score(h, {iteration, c[SCORE], metric}, arena, err)) return false;
+        metric = arena_strdup(arena, metric, err);
+        if (!metric || !arena_append(arena, &h->scores, &h->score_count, {iteration, c[SCORE], metric}, err))
+            return false;
     }
     return !reader->broken;
 }

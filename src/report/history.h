@@ -26,9 +26,6 @@ struct RunHistory {
     int row_count, score_count;
 };
 
-bool history_add_row(RunHistory *h, HistoryRow row, Arena *arena, Error *err);
-bool history_add_score(RunHistory *h, HistoryScore score, Arena *arena, Error *err);
-
 // Reads the file's rows up to iteration `last`. After an error `h` holds those before it. Version 1 did not name
 // its metric, so its scores get `first_metric`.
 bool history_read(RunHistory *h, const char *path, int last, const char *first_metric, Arena *arena, Error *err);

@@ -107,8 +107,7 @@ static void write_curves(FILE *out, const RunFacts *run, const RunHistory *histo
         html_plot(out, &plot, history->score_count ? 560 : 1120, 300, "iteration", "");
         fputs("<small>", out);
         html_text(out, plot.note);
-        fputs("</small>", out);
-        fputs("</figure>\n", out);
+        fputs("</small></figure>\n", out);
     }
     fputs("</div>\n", out);
 }

@@ -6,6 +6,8 @@
 #include <algorithm>
 #include <initializer_list>
 
+#include "base/text.h"
+
 static void add_tick(PlotAxis *axis, double place, const char *format, double value)
 {
     if (axis->count == PLOT_TICKS) return;
@@ -124,8 +126,8 @@ Plot plot_scores(const RunHistory *h, Metric metric)
     auto own_point = [=](int i) { return point(others + i); };
     add_points(&plot, h->score_count - others, own_point, PLOT_POINTS - plot.grey);
     name_scores(&plot, metric.name, h->scores + others, h->scores + h->score_count);
-    int used = snprintf(plot.note, sizeof plot.note, "%s", metric.on_training_images ? "On training images. " : "");
-    if (others) snprintf(plot.note + used, sizeof plot.note - used, "Grey: %s.", h->scores[others - 1].metric);
+    if (metric.on_training_images) TEXT_APPEND(plot.note, "On training images. ");
+    if (others) TEXT_APPEND(plot.note, "Grey: %s.", h->scores[others - 1].metric);
     return plot;
 }
 

@@ -3,7 +3,6 @@
 #include <algorithm>
 
 #include "dist/allreduce.h"
-#include "plan/operands.h"
 
 // The number of steps up to the last that writes into `bucket`.
 static int steps_to_fill(Plan *plan, const Tensor &bucket)

@@ -159,12 +159,13 @@ TEST_F(DataFiles, EverySavedFormOfTheNamesReadsTheSame)
     }
 }
 
-TEST_F(DataFiles, ASpreadsheetsEmptyCellsAreNoPartOfAName)
+TEST_F(DataFiles, ASpreadsheetsEmptyCellsStop)
 {
-    ASSERT_TRUE(read_names("cat;;\n\"dog,\",\n,\n", 3)) << err.message;
-    EXPECT_EQ(names, (std::vector<std::string>{"cat", "dog,", ","}));
-    ASSERT_TRUE(read_names("cat\n&amp;\n", 2)) << err.message;
-    EXPECT_EQ(names, (std::vector<std::string>{"cat", "&amp;"}));
+    EXPECT_FALSE(read_names("cat;;\ndog;\n", 2));
+    EXPECT_TRUE(contains(err.message, "\"cat;;\" looks like a row of a table"));
+    err = {};
+    ASSERT_TRUE(read_names("\"dog,\"\n,\n&amp;\n", 3)) << err.message;
+    EXPECT_EQ(names, (std::vector<std::string>{"dog,", ",", "&amp;"}));
 }
 
 TEST_F(DataFiles, NumberedNamesAndTablesStop)
@@ -259,9 +260,8 @@ TEST_F(DataFiles, ABlankLineAmongNamesIsSkippedOnlyIfTheCountFits)
     EXPECT_EQ(names[1], "dog");
     EXPECT_FALSE(read_names("cat\n\ndog\n", 3));
     EXPECT_TRUE(contains(err.message, "a.names:2: a blank line among the names"));
-    NameList list;
-    ASSERT_TRUE(names_file_read(folder.write("b.names", "a\r\r\nb\r\r\nc\r\r\n").c_str(), &arena, &list, &err));
-    EXPECT_EQ(list.count, 3);
+    ASSERT_TRUE(read_names("a\r\r\nb\r\r\nc\r\r\n", 3)) << err.message;
+    EXPECT_EQ(names, (std::vector<std::string>{"a", "b", "c"}));
 }
 
 }  // namespace

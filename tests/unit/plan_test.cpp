@@ -1,5 +1,4 @@
 // Plans for GPUs, made and checked without one.
-#include "plan/operands.h"
 #include "single_pass.h"
 
 constexpr Hardware H100 = {BACKEND_GPU, 90, 132, true};

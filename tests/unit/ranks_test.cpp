@@ -9,7 +9,6 @@
 #include <algorithm>
 #include <vector>
 
-#include "plan/operands.h"
 #include "train/autobatch.h"
 #include "train/gradient_allreduce.h"
 

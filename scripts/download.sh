@@ -1,5 +1,5 @@
 # shellcheck shell=bash
-# What the get_*.sh scripts share: their options, and fetching a file.
+# What the get_*.sh scripts share: their options, fetching a file, and converting a data set.
 
 scripts=$(dirname "${BASH_SOURCE[0]}")
 root=$(dirname "$scripts")
@@ -56,4 +56,24 @@ fetch() {
         mv "$to/$name.part" "$to/$name"
     fi
     echo "$to/$name"
+}
+
+# find_darknet: sets darknet to $DARKNET, else to the program built here, else to the installed one.
+find_darknet() {
+    darknet=${DARKNET:-$root/darknet}
+    [[ -x $darknet ]] || darknet=$(command -v darknet) || refuse "Converting the labels needs darknet: run make first."
+}
+
+# take PATH: makes $to/PATH a part of the data set that `convert` reads, which is a folder of links.
+take() {
+    mkdir -p "$(dirname "$to/source/$1")"
+    ln -sfnr "$to/$1" "$to/source/$1"
+}
+
+# convert LIST...: runs `detector init` unless it has finished before, and links its lists to where the .data file looks.
+convert() {
+    if [[ ! -f $to/project/model.data || -e $to/project/.unfinished ]]; then
+        "$darknet" detector init "$to/source" "$to/project" -model "$root/cfg/yolov4-tiny.cfg" -skip_bad
+    fi
+    for list; do ln -sf "project/$list.txt" "$to/$list.txt"; done
 }

@@ -12,7 +12,12 @@ unpack() {
 }
 
 parse_options data/coco 0 "$@"
+find_darknet
 unpack annotations/annotations_trainval2017.zip "$to"
 unpack zips/val2017.zip "$to/images"
 unpack zips/train2017.zip "$to/images"
-python3 "$scripts/convert_coco.py" "$to"
+for split in train2017 val2017; do
+    take "annotations/instances_$split.json"
+    take "images/$split"
+done
+convert train valid

@@ -6,14 +6,14 @@
 
 #include "base/file.h"
 
-bool document_read(Parser parse, const char *file, NodeSink sink, void *context, Error *err)
+bool document_read(DocumentParser parse, const char *file, NodeSink sink, void *context, Error *err)
 {
     ShownText shown = text_show(file);
     FILE *stream = fopen(file, "rb");
     if (!stream) return file_fail(file, "open", errno, err);
     Document d = {shown.text, err, sink, context, "", {}, 0, "", false, false};
     bool ok = parse(&d, stream);
-    if (ferror(stream)) ok = fail(err, "%s: reading failed", shown.text);
+    if (ferror(stream)) ok = fail_as(err, ERROR_IO, "%s: reading failed", shown.text);
     fclose(stream);
     return ok;
 }
@@ -72,5 +72,5 @@ bool document_foreign_encoding(const Document *d, const char *encoding)
 
 bool document_out_of_memory(const Document *d)
 {
-    return fail(d->err, "%s: out of host memory", d->file);
+    return fail_as(d->err, ERROR_MEMORY, "%s: out of host memory", d->file);
 }

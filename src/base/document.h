@@ -36,12 +36,12 @@ struct Document {
     bool quoted;  // the current scalar of JSON is a string
 };
 
-typedef bool (*Parser)(Document *d, FILE *stream);
+typedef bool (*DocumentParser)(Document *d, FILE *stream);
 bool parse_yaml(Document *d, FILE *stream);
 bool parse_xml(Document *d, FILE *stream);
 bool parse_json(Document *d, FILE *stream);
 
-bool document_read(Parser parse, const char *file, NodeSink sink, void *context, Error *err);
+bool document_read(DocumentParser parse, const char *file, NodeSink sink, void *context, Error *err);
 
 inline bool document_at(const Document *d, const char *path)
 {

@@ -58,7 +58,7 @@ static bool may_enter(FolderWalk *walk, const FTSENT *entry, Error *err)
     if (!folder) return false;
     *folder = {{entry->fts_statp->st_dev, entry->fts_statp->st_ino}, 0};
     VisitedFolder **known = (VisitedFolder **)tsearch(folder, &walk->visited, by_id);
-    return known ? ++(*known)->visits <= walk->max_visits : fail(err, "out of host memory");
+    return known ? ++(*known)->visits <= walk->max_visits : fail_as(err, ERROR_MEMORY, "out of host memory");
 }
 
 bool walk_files(const char *folder, int max_visits, FileVisit visit, void *context, Error *err)

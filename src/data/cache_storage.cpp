@@ -101,8 +101,7 @@ static bool allocate(CacheStorage *storage, Error *err)
 
 static bool fail_in_list(const CacheStorage *storage, const Sample *s, const Error *error, Error *err)
 {
-    return s->line > 0 ? fail(err, "%s:%d: %s", text_show(storage->dataset->list).text, s->line, error->message)
-                       : fail_with(err, error);
+    return s->line > 0 ? fail_at(err, storage->dataset->list, s->line, "%s", error->message) : fail_with(err, error);
 }
 
 static bool verify(const CacheStorage *storage, int sample, Error *err)
@@ -156,7 +155,7 @@ static bool fill_entry(CacheStorage *storage, Filling *filling, int sample, int 
     Image image = {};
     Error error = {};
     if (!(kept ? cache_decode(storage, sample, &image, &error) : verify(storage, sample, &error))) {
-        filling->damage[sample] = arena_printf(&own->arena, &own->err, "%s", error.message);
+        filling->damage[sample] = arena_strdup(&own->arena, error.message, &own->err);
         return filling->damage[sample];
     }
     if (!kept) return true;
@@ -242,15 +241,13 @@ void storage_describe(const CacheStorage *storage, char *text, size_t size)
     const char *phrases[PLACE_COUNT] = {on_gpu(storage) ? "cached on the GPU" : "cached in memory",
                                         "cached in host memory", "decoded as needed"};
     int total = storage->dataset->count;
-    char line[256];  // enough for all three places with the longest numbers
-    int length = snprintf(line, sizeof line, "%d image%s", total, total == 1 ? "" : "s");
+    snprintf(text, size, "%d image%s", total, total == 1 ? "" : "s");
     for (int place = 0; place < PLACE_COUNT; place++) {
         int count = count_in(storage, (CachePlace)place);
         if (count == 0) continue;
         char share[16] = "all";
         if (count < total) snprintf(share, sizeof share, "%d", count);
-        length += snprintf(line + length, sizeof line - length, ", %s %s (%zu MiB)", share, phrases[place],
-                           (bytes_in(storage, (CachePlace)place) + MIB - 1) / MIB);
+        text_append(text, size, ", %s %s (%zu MiB)", share, phrases[place],
+                    (bytes_in(storage, (CachePlace)place) + MIB - 1) / MIB);
     }
-    snprintf(text, size, "%s", line);
 }

@@ -75,7 +75,7 @@ static const char *output_value(const DataReader *reader, char *value, int line)
 
 static const char *read_value(const DataReader *reader, ValueKind kind, const char *text, int line)
 {
-    char *value = arena_printf(reader->arena, reader->err, "%s", text);
+    char *value = arena_strdup(reader->arena, text, reader->err);
     if (!value) return nullptr;
     switch (kind) {
     case VALUE_INPUT: return input_value(reader, text_unquote(value));
@@ -102,7 +102,7 @@ static const DataKey *find_key(DataReader *reader, const char *name, int line)
         if (strcmp(reader->keys[i].name, name) == 0) return &reader->keys[i];
     int nearest = nearest_key(reader, name);
     if (nearest >= 0 && !reader->near_misses[nearest].written)
-        reader->near_misses[nearest] = {arena_printf(reader->arena, reader->err, "%s", name), line};
+        reader->near_misses[nearest] = {arena_strdup(reader->arena, name, reader->err), line};
     else
         warn("%s:%d: unknown key \"%s\", ignored", reader->path, line, text_show(name).text);
     return nullptr;
@@ -157,7 +157,7 @@ static int positive_number(const DataReader *reader, const char *key, DataEntry 
 bool datafile_read(const char *path, Arena *arena, DataFile *data, Error *err)
 {
     *data = {};
-    data->path = arena_printf(arena, err, "%s", path);
+    data->path = arena_strdup(arena, path, err);
     data->backup.value = "backup";
     data->results.value = "results";
     data->eval.value = "voc";
@@ -187,12 +187,9 @@ bool datafile_read(const char *path, Arena *arena, DataFile *data, Error *err)
     static_assert(COUNT_OF(keys) <= MAX_KEYS, "the reader has an entry for each");
     DataReader reader = {path, keys, COUNT_OF(keys), arena, err, {}};
 
-    TextReader text;
-    if (!data->path || !text_open(&text, path, err)) return false;
     int earlier_errors = err->count;
-    while (char *line = text_next(&text, err))
-        if (!take_line(&reader, line, text.line)) break;
-    text_close(&text);
+    if (!data->path) return false;
+    text_for_each_line(path, err, [&](char *text, int line) { return take_line(&reader, text, line); });
     report_near_misses(&reader);
     data->classes = positive_number(&reader, "classes", classes);
     data->classes_line = classes.line;

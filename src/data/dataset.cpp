@@ -27,15 +27,14 @@ struct ListCheck {
 static ShownText listed_at(const Dataset *dataset, const Sample *sample)
 {
     ShownText place = text_show(dataset->list);
-    size_t used = strlen(place.text);
-    if (sample->line) snprintf(place.text + used, sizeof place.text - used, ":%d", sample->line);
+    if (sample->line) TEXT_APPEND(place.text, ":%d", sample->line);
     return place;
 }
 
 static bool keep_path(Sample *sample, const char *path, Findings *findings)
 {
     if (strcmp(path, sample->path) == 0) return true;
-    const char *copy = arena_printf(&findings->arena, &findings->err, "%s", path);
+    const char *copy = arena_strdup(&findings->arena, path, &findings->err);
     if (copy) sample->path = copy;
     return copy != nullptr;
 }
@@ -176,11 +175,10 @@ static void print_summary(const Dataset *dataset, int64_t boxes, const Findings 
         {findings->rotated, "turned upright by its EXIF orientation", "turned upright by their EXIF orientation"},
     };
     char text[256] = "";
-    size_t used = 0;
     for (const auto &part : parts)
         if (part.count > 0)
-            used += snprintf(text + used, sizeof text - used, "%s%lld %s", used ? ", " : "", (long long)part.count,
-                             part.count == 1 ? part.one : part.many);
+            TEXT_APPEND(text, "%s%lld %s", *text ? ", " : "", (long long)part.count,
+                        part.count == 1 ? part.one : part.many);
     note("%s: %s", dataset->list, text);
 }
 

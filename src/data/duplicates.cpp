@@ -153,7 +153,7 @@ static NamedFile name_file(int image, const char *path)
 {
     const char *name = path_name(path);
     string_view folder(path, name - path - 1);
-    return {image, {name, (size_t)(path_extension(path) - name)}, folder.substr(folder.rfind('/') + 1), folder, false};
+    return {image, stem_of(path), folder.substr(folder.rfind('/') + 1), folder, false};
 }
 
 // Frames of different clips share names, so a copy belongs to the original in its folder, else in a folder of that

@@ -41,7 +41,8 @@ static bool check_decoded(const Stream *stream, const void *pixels, Error *err)
     if (pixels && !stream->ran_dry) return true;
     const char *cause = stbi_failure_reason() ? stbi_failure_reason() : "corrupt data";
     if (stream->ran_dry || strcmp(cause, "outofdata") == 0) return fail_incomplete(stream->file, err);
-    if (strcmp(cause, "outofmem") == 0) return fail(err, "%s: out of host memory while decoding it", stream->file.path);
+    if (strcmp(cause, "outofmem") == 0)
+        return fail_as(err, ERROR_MEMORY, "%s: out of host memory while decoding it", stream->file.path);
     return fail_damaged(stream->file, cause, err);
 }
 

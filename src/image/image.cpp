@@ -8,6 +8,7 @@
 
 #include <algorithm>
 
+#include "base/system.h"
 #include "base/text.h"
 #include "image/decode.h"
 #include "image/resize_orient.h"
@@ -26,7 +27,7 @@ struct Reader {
 
 static bool fail_reading(const char *path, Error *err)
 {
-    return fail(err, "%s: cannot read this image: %s", path, strerror(errno));
+    return fail_as(err, errno_kind(errno), "%s: cannot read this image: %s", path, strerror(errno));
 }
 
 static bool reader_open(Reader *r, const char *path, Error *err)

@@ -32,7 +32,8 @@ bool decode_webp(ImageFile file, const ImageHeader *header, int channels, Image 
     if (!image_allocate((int)header->w, (int)header->h, 3, image, err)) return false;
     VP8StatusCode status = decode_rgb(file, image);
     if (status == VP8_STATUS_NOT_ENOUGH_DATA) return fail_incomplete(file, err);
-    if (status == VP8_STATUS_OUT_OF_MEMORY) return fail(err, "%s: out of host memory while decoding it", file.path);
+    if (status == VP8_STATUS_OUT_OF_MEMORY)
+        return fail_as(err, ERROR_MEMORY, "%s: out of host memory while decoding it", file.path);
     if (status != VP8_STATUS_OK) return fail_damaged(file, "corrupt WebP data", err);
     image->c = channels;
     for (size_t i = 0; channels == 1 && i < image_bytes(image); i++)

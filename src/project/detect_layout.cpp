@@ -109,7 +109,8 @@ bool collection_read(Collection *c, const char *path, uint64_t seed, bool skip_b
     *c = {};
     c->err = c->tree.err = err;
     c->tree.arena = &c->arena;
-    if (!file_exists(path)) return fail(err, "%s: there is no such folder or file", text_show(path).text);
+    if (!file_exists(path))
+        return fail_as(err, ERROR_NOT_FOUND, "%s: there is no such folder or file", text_show(path).text);
     if (!(c->tree.root = path_absolute(path, &c->arena, err))) return false;
     if (!(folder_exists(path) ? read_folder(c) : read_file(c, c->tree.root))) return false;
     note("%s: %s", text_show(path).text, c->layout);

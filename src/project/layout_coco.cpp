@@ -44,7 +44,7 @@ struct CocoFile {
 
 static bool keep(CocoFile *f, const char *text, const char **field)
 {
-    return (*field = arena_printf(&f->arena, f->collection->err, "%s", text)) != nullptr;
+    return (*field = arena_strdup(&f->arena, text, f->collection->err)) != nullptr;
 }
 
 // A table with an empty cell in that column exports 3 as 3.0.
@@ -143,13 +143,11 @@ static bool sort_records(const CocoFile *f, Records list, const char *what, cons
     Record *end = list.begin + list.count;
     for (const Record *r = list.begin; r != end; r++)
         if (!r->id || !r->name)
-            return fail(err, "%s:%d: %s number %zu needs %s", text_show(f->path).text, r->line, what,
-                        (size_t)(r - list.begin) + 1, needs);
+            return fail_at(err, f->path, r->line, "%s number %zu needs %s", what, (size_t)(r - list.begin) + 1, needs);
     std::stable_sort(list.begin, end, id_less);
     const Record *twin = std::adjacent_find(list.begin, end, [](auto &a, auto &b) { return !id_less(a, b); });
     return !unique || twin == end ||
-           fail(err, "%s:%d: a second %s with the id %s", text_show(f->path).text, twin[1].line, what,
-                text_show(twin->id).text);
+           fail_at(err, f->path, twin[1].line, "a second %s with the id %s", what, text_show(twin->id).text);
 }
 
 static void check_references(CocoFile *f)
@@ -174,7 +172,7 @@ static bool begins_with_heading(Records categories)
 static const char *id_as_json(const CocoFile *f, const Record *r)
 {
     Collection *c = f->collection;
-    return r->quoted ? json_string(r->id, &c->arena, c->err) : arena_printf(&c->arena, c->err, "%s", r->id);
+    return r->quoted ? json_string(r->id, &c->arena, c->err) : arena_strdup(&c->arena, r->id, c->err);
 }
 
 // Ids that are no numbers leave the categories in the order of the file.
@@ -241,8 +239,8 @@ static bool check_not_corners(const CocoFile *f)
         overhanging += n[0] + n[2] > w || n[1] + n[3] > h;
     }
     return different < MIN_DIFFERENT || overhanging * 4 < f->annotations.count ||
-           fail(f->damage, "%s:%d: its boxes look like [x1, y1, x2, y2]; COCO's bbox is [x, y, width, height]",
-                text_show(f->path).text, f->annotations.begin->line);
+           fail_at(f->damage, f->path, f->annotations.begin->line,
+                   "its boxes look like [x1, y1, x2, y2]; COCO's bbox is [x, y, width, height]");
 }
 
 // A file without any annotation lists images that are yet to be labelled, not backgrounds.
@@ -270,7 +268,7 @@ bool read_coco_file(Reading *r, const char *file, Split split, Error *damage)
     f.collection = r->collection;
     f.path = file;
     f.damage = damage;
-    bool ok = document_read(&SYNTAX_JSON, file, take_node, &f, damage) && join(&f, split);
+    bool ok = document_read(parse_json, file, take_node, &f, damage) && join(&f, split);
     arena_free(&f.arena);
     return ok;
 }

@@ -38,23 +38,21 @@ static void print_boxes(FILE *file, const Item *item, bool difficult)
 static void print_without_key_points(Collection *c, FILE *file, const char *labels)
 {
     constexpr int BOX_FIELDS = 5;
-    TextReader reader;
-    if (!text_open(&reader, labels, c->err)) return;
-    while (const char *line = text_next(&reader, c->err)) {
+    text_for_each_line(labels, c->err, [&](const char *line, int) {
         const char *box_end = line;
         int fields = 0;
         for (const char *at = line; *at; at++)
             if (!text_is_blank(*at) && (!at[1] || text_is_blank(at[1])) && ++fields == BOX_FIELDS) box_end = at + 1;
         int length = fields == BOX_FIELDS + c->key_point_columns ? (int)(box_end - line) : (int)strlen(line);
         fprintf(file, "%.*s\n", length, line);
-    }
-    text_close(&reader);
+        return true;
+    });
 }
 
 // Syncing each of so many files would take minutes, and nothing names them until the .data file is there.
 static bool write_labels(Collection *c, const Item *item, const char *image, bool difficult)
 {
-    const char *path = arena_printf(&c->arena, c->err, "%.*s.txt", (int)(path_extension(image) - image), image);
+    const char *path = path_with_extension(image, ".txt", &c->arena, c->err);
     if (!path) return false;
     FILE *file = fopen(path, "w");
     if (!file) return file_fail(path, "write", errno, c->err);
@@ -89,7 +87,7 @@ static bool convert(Collection *c, const char *out, Item *item, int namesakes, c
 // `difficult` is null, or gets a path for each image of the `valid` list.
 static bool convert_all(Collection *c, const char *out, const char **difficult)
 {
-    auto less = [&](int a, int b) { return compare_stems(c->items[a].image, c->items[b].image) < 0; };
+    auto less = [&](int a, int b) { return stem_of(c->items[a].image) < stem_of(c->items[b].image); };
     const int *order = argsort(c->count, less, &c->arena, c->err);
     if (!order) return false;
     for (int i = 0, namesakes = 0; i < c->count; i++) {
@@ -158,12 +156,7 @@ static bool number_classes(Collection *c, const Sample *samples)
     for (const Sample *s = samples; s != samples + c->count; s++)
         for (int t = 0; t < s->gt_count; t++) classes = max_int(classes, s->gt_boxes[t].class_id + 1);
     note("The data set names no classes, so they are called by their numbers; write the names into model.names");
-    for (int i = 0; i < classes; i++) {
-        char name[16];
-        snprintf(name, sizeof name, "%d", i);
-        if (!collection_add_class(c, name)) return false;
-    }
-    return true;
+    return collection_number_classes(c, classes);
 }
 
 // The later check would cite the cfg, which only repeats the number of names.

@@ -160,7 +160,7 @@ bool report_iteration(Report *r, HistoryRow row, Error *err)
     double now = seconds_now();
     row.seconds = now - r->start_time;
     pthread_mutex_lock(&r->history_lock);
-    bool ok = history_add_row(&r->history, row, &r->arena, err);
+    bool ok = arena_append(&r->arena, &r->history.rows, &r->history.row_count, row, err);
     pthread_mutex_unlock(&r->history_lock);
     r->undrawn = true;
     if (now >= r->next_write && !r->busy) start_writer(r, now >= r->next_drawing);
@@ -171,7 +171,8 @@ bool report_score(Report *r, int iteration, double score, ErrorAnalysis *analysi
 {
     move_analysis(analysis, &r->newest);
     pthread_mutex_lock(&r->history_lock);
-    bool ok = history_add_score(&r->history, {iteration, score, r->metric.text}, &r->arena, err);
+    bool ok =
+        arena_append(&r->arena, &r->history.scores, &r->history.score_count, {iteration, score, r->metric.text}, err);
     pthread_mutex_unlock(&r->history_lock);
     r->undrawn = true;
     return ok;

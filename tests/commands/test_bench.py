@@ -66,12 +66,33 @@ def test_a_setting_goes_to_the_sections_that_read_it():
 
 def test_every_part_prints_its_tables(bench, speed, tmp_path):
     printed = tables(bench("--speed", speed, "--no-yardstick"))
-    assert [len(rows) for rows in printed] == [1, 5, 1, 1, 2, 2, 2, 5, 2]
-    _, variants, _, [streaming], lists, *_ = printed
-    resized = variants[-1]  # random=1 starts with its largest size
-    assert float(resized["Mpixels/s"]) == pytest.approx(16 * 160 * 160 / float(resized["ms"]) / 1e3, abs=0.1, rel=0.01)
+    [training], variants, [scoring], [streaming], lists, photos, memory, inference, cpu = printed
+
+    def column(rows, name):
+        return [row[name] for row in rows]
+
+    def images_per_second(row):
+        return 16e3 / float(row["ms"])
+
+    assert training["cfg"] == "demo" and training["plan, MiB"].endswith("(16 images)")
+    assert float(training["images/s"]) == pytest.approx(images_per_second(training), abs=0.5, rel=0.01)
+
+    names = ["base", "subdivisions=16", "mosaic=1", "80 classes, 100 boxes", "random=1, from cold"]
+    assert column(variants, "variant") == names and variants[0]["vs base"] == "1.00x"
+    for row, side in zip(variants, (96, 96, 96, 96, 160), strict=True):  # random=1 starts with its largest size
+        assert float(row["Mpixels/s"]) == pytest.approx(images_per_second(row) * side**2 / 1e6, abs=0.1, rel=0.01)
+
+    assert scoring["passes"] == "1" and scoring["first, s"] == scoring["median, s"] == scoring["slowest, s"]
     assert streaming["weights"] == "equal"
+    assert column(lists, "lines") == ["20", "200"]
     assert 0 < int(lists[0]["images cached, MiB"]) < int(lists[1]["images cached, MiB"])
+    speed_ratio = images_per_second(photos[1]) / images_per_second(photos[0])
+    assert float(photos[1]["vs base"][:-1]) == pytest.approx(speed_ratio, abs=0.01, rel=0.01)
+    assert column(memory, "iteration")[-1] == "10" and all(float(mib) > 1 for mib in column(memory, "host, MiB"))
+    assert column(inference, "images") == ["1", "16", "1", "16", "1"]
+    assert float(cpu[0]["vs peer"][:-1]) == pytest.approx(
+        float(cpu[0]["ours"]) / float(cpu[0]["peer"]), abs=0.02, rel=0.05
+    )
     assert not list(tmp_path.iterdir())
 
 

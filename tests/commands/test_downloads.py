@@ -9,6 +9,7 @@ from io import BytesIO
 from pathlib import Path
 
 import pytest
+from PIL import Image
 
 SCRIPTS = Path(__file__).resolve().parents[2] / "scripts"
 TINY_VOC_BYTES = 63471560
@@ -22,7 +23,8 @@ def source(tmp_path):
 
 
 @pytest.fixture
-def target(tmp_path):
+def target(tmp_path, binary, monkeypatch):
+    monkeypatch.setenv("DARKNET", str(binary))
     return tmp_path / "my data"
 
 
@@ -33,10 +35,17 @@ def get(what, source, target, *names, status=0):
     return result.stderr
 
 
-def listed(path):
-    pictures = [Path(line) for line in path.read_text().splitlines()]
-    assert all(picture.is_file() for picture in pictures)
-    return [picture.stem for picture in pictures]
+def labels_in(listing):
+    """The lines of each listed image's label file, by its stem."""
+    images = [Path(line) for line in listing.read_text().splitlines()]
+    rows = {image.stem: image.with_suffix(".txt").read_text().splitlines() for image in images}
+    return {stem: [tuple(map(float, row.split())) for row in own] for stem, own in rows.items()}
+
+
+def jpeg(number):
+    data = BytesIO()
+    Image.new("RGB", (200, 100), (10 * number, 0, 0)).save(data, "JPEG")
+    return data.getvalue()
 
 
 def voc_object(name, difficult, *edges):
@@ -50,50 +59,57 @@ def voc_object(name, difficult, *edges):
 
 def write_voc(source):
     objects = voc_object("person", 0, 51, 1, 150, 50) + voc_object("bicycle", 1, 1, 1, 200, 100)
-    for name, year, split, stem in [
-        ("VOCtrainval_06-Nov-2007", 2007, "trainval", "000005"),
-        ("VOCtest_06-Nov-2007", 2007, "test", "000001"),
-        ("VOCtrainval_11-May-2012", 2012, "trainval", "2008_000002"),
+    annotation = f"<annotation><size><width>200</width><height>100</height></size>{objects}</annotation>"
+    for name, year, splits, stem in [
+        ("VOCtrainval_06-Nov-2007", 2007, ("trainval", "val", "person_val"), "000005"),
+        ("VOCtest_06-Nov-2007", 2007, ("test",), "000001"),
+        ("VOCtrainval_11-May-2012", 2012, ("trainval", "train"), "2008_000002"),
     ]:
+        files = {f"ImageSets/Main/{split}.txt": f"{stem}\n".encode() for split in splits}
+        files |= {f"JPEGImages/{stem}.jpg": jpeg(int(stem[-1])), f"Annotations/{stem}.xml": annotation.encode()}
         with tarfile.open(source / f"{name}.tar", "w") as archive:
-            for path, text in {
-                f"ImageSets/Main/{split}.txt": f"{stem}\n",
-                f"JPEGImages/{stem}.jpg": "",
-                f"Annotations/{stem}.xml": f"<a><size><width>200</width><height>100</height></size>{objects}</a>",
-            }.items():
+            for path, data in files.items():
                 member = tarfile.TarInfo(f"VOCdevkit/VOC{year}/{path}")
-                member.size = len(text)
-                archive.addfile(member, BytesIO(text.encode()))
+                member.size = len(data)
+                archive.addfile(member, BytesIO(data))
 
 
-def test_voc_is_converted_and_may_be_converted_again(source, target):
+def test_voc_is_converted_and_may_be_converted_again(darknet, source, tmp_path, target):
     write_voc(source)
     get("voc", source, target)
     get("voc", source, target)
-    assert listed(target / "train.txt") == ["000005", "2008_000002"]
-    assert listed(target / "valid.txt") == listed(target / "difficult.txt") == ["000001"]
-    for labels in ("VOC2007/labels/000001.txt", "VOC2007/labels/000005.txt", "VOC2012/labels/2008_000002.txt"):
-        assert (target / "VOCdevkit" / labels).read_text() == "14 0.500000 0.250000 0.500000 0.500000\n"
-    assert (target / "difficult/000001.txt").read_text() == "1 0.500000 0.500000 1.000000 1.000000\n"
+    person, bicycle = (14, 0.5, 0.25, 0.5, 0.5), (1, 0.5, 0.5, 1, 1)
+    assert labels_in(target / "train.txt") == {"000005": [person], "2008_000002": [person]}
+    assert labels_in(target / "valid.txt") == {"000001": [person]}
+    assert labels_in(target / "difficult.txt") == {"000001": [bicycle]}
+
+    (tmp_path / "data").mkdir()
+    (tmp_path / "data/voc").symlink_to(target)
+    shutil.copy(SCRIPTS.parent / "data/voc.names", tmp_path / "data")
+    checked = darknet("detector", "check", SCRIPTS.parent / "cfg/voc.data", target / "project/model.cfg")
+    assert "data/voc/train.txt: 2 images, 2 boxes" in checked.stderr
 
 
 def test_coco_is_converted(source, target):
-    boxes = [(13, 0, [150, 0, 100, 50]), (1, 1, [0, 0, 50, 50]), (1, 0, [10, 10, 0, 5])]  # too wide, a crowd, empty
-    instances = {
-        "categories": [{"id": 13}, {"id": 1}],
-        "images": [{"id": i, "file_name": f"{i:03}.jpg", "width": 200, "height": 100} for i in (9, 7)],
-        "annotations": [{"image_id": 7, "category_id": c, "iscrowd": crowd, "bbox": box} for c, crowd, box in boxes],
-    }
+    boxes = [(13, 0, [150, 0, 100, 50]), (1, 1, [0, 0, 50, 50])]  # one that is too wide, and a crowd
     with zipfile.ZipFile(source / "annotations_trainval2017.zip", "w") as annotations:
-        for split in ("train2017", "val2017"):
+        for split, ids in (("train2017", (9, 7)), ("val2017", (4, 2))):
+            instances = {
+                "categories": [{"id": 13, "name": "apple"}, {"id": 1, "name": "person"}],
+                "images": [{"id": i, "file_name": f"{i:03}.jpg", "width": 200, "height": 100} for i in ids],
+                "annotations": [
+                    {"image_id": ids[1], "category_id": c, "iscrowd": crowd, "bbox": box} for c, crowd, box in boxes
+                ],
+            }
             annotations.writestr(f"annotations/instances_{split}.json", json.dumps(instances))
-            with zipfile.ZipFile(source / f"{split}.zip", "w") as pictures:
-                for image in instances["images"]:
-                    pictures.writestr(f"{split}/{image['file_name']}", "")
+            with zipfile.ZipFile(source / f"{split}.zip", "w") as images:
+                for i in ids:
+                    images.writestr(f"{split}/{i:03}.jpg", jpeg(i))
     get("coco", source, target)
-    assert listed(target / "train.txt") == listed(target / "valid.txt") == ["007", "009"]
-    assert (target / "labels/val2017/007.txt").read_text() == "1 0.875000 0.250000 0.250000 0.500000\n"
-    assert (target / "labels/train2017/009.txt").read_text() == ""
+    apple = (1, 0.875, 0.25, 0.25, 0.5)
+    assert labels_in(target / "train.txt") == {"007": [apple], "009": []}
+    assert labels_in(target / "valid.txt") == {"002": [apple], "004": []}
+    assert labels_in(target / "project/difficult.txt") == {"002": [(0, 0.125, 0.25, 0.25, 0.5)], "004": []}
 
 
 def test_a_missing_archive_is_named(source, target):

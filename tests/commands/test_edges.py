@@ -1,10 +1,13 @@
 """Short runs on awkward shapes and labels. scripts/gpu/sanitize.sh repeats them under compute-sanitizer."""
 
+import json
 import math
+import re
+from itertools import accumulate
 
 import pytest
 from test_recipe import HEAD, NET, PICTURES
-from training import conv, log_lines, scores, section
+from training import conv, log_lines, section
 
 LABELS = [
     "",
@@ -19,6 +22,34 @@ HEADS = {
     "exact": section("yolo", classes=1, num=2, anchors="6,6, 20,20", max=5, **HEAD),
     "region": section("region", classes=1, num=2, anchors="1,1, 4,4", jitter=0.3, max=5, softmax=1),
 }
+ITERATIONS = 40  # with fewer, the running statistics are so far off that boxes overflow
+IOU_THRESH = 0.1  # at which a network that has hardly been trained finds a good share of the boxes
+
+
+def iou(a, b):
+    w, h = (
+        max(min(a[i] + a[i + 2] / 2, b[i] + b[i + 2] / 2) - max(a[i] - a[i + 2] / 2, b[i] - b[i + 2] / 2), 0)
+        for i in (0, 1)
+    )
+    return w * h / (a[2] * a[3] + b[2] * b[3] - w * h)
+
+
+def average_precision(frames, labels):
+    """Over all points, from the JSON of `detector test` and the text of each image's label file."""
+    boxes = [[tuple(map(float, line.split()[1:])) for line in text.splitlines()] for text in labels]
+    detections = [
+        (found["confidence"], image, list(found["relative_coordinates"].values()))
+        for image, frame in enumerate(frames)
+        for found in frame["objects"]
+    ]
+    matched, hits = set(), []
+    for _, image, detection in sorted(detections, reverse=True):
+        overlap, best = max(((iou(detection, box), box) for box in boxes[image]), default=(0, None))
+        hits.append(overlap > IOU_THRESH and (image, best) not in matched)
+        if hits[-1]:
+            matched.add((image, best))
+    precisions = [count / rank for rank, count in enumerate(accumulate(hits), 1)]
+    return sum(max(precisions[i:]) for i, hit in enumerate(hits) if hit) / sum(map(len, boxes))
 
 
 @pytest.mark.parametrize(
@@ -31,15 +62,22 @@ HEADS = {
     ids=["yolo", "region", "exact"],
 )
 def test_one_class_odd_sizes_and_boxes_that_are_absent_too_many_or_on_the_border(project, hardware, kind, keys):
+    labels = [LABELS[i % len(LABELS)] for i in range(7)]
     for split in ("train", "valid"):
-        project.pictures(split, 7, side=41)
-        for i in range(7):
-            (project.folder / split / f"{i:03}.txt").write_text(LABELS[i % len(LABELS)])
+        project.pictures(split, len(labels), side=41)
+        for i, text in enumerate(labels):
+            (project.folder / split / f"{i:03}.txt").write_text(text)
     (project.folder / "shapes.names").write_text("shape\n")
-    project.cfg(BODY + PREDICTIONS + HEADS[kind], max_batches=4, batch=6, subdivisions=2, **keys)
-    done = project.train("-map", *hardware)
+    project.cfg(BODY + PREDICTIONS + HEADS[kind], max_batches=ITERATIONS, batch=6, subdivisions=2, **keys)
+    done = project.train("-map", "-iou_thresh", IOU_THRESH, *hardware)
     losses = [line.loss for line in log_lines(done.stdout)]
     assert "NaN or infinite" not in done.stderr
-    assert len(losses) == 4
+    assert len(losses) == ITERATIONS
     assert all(0 < loss < math.inf for loss in losses)
-    assert 0 <= scores(done.stdout)[-1] <= 1
+
+    flags = ("-thresh", 0.005, "-dont_show", "-out", "found.json", *hardware)
+    project.run("test", "backup/net_final.weights", *flags, stdin=(project.folder / "valid.txt").read_text())
+    expected = average_precision(json.loads((project.folder / "found.json").read_text()), labels)
+    printed = float(re.findall(r"mean_average_precision .* = (\S+)", done.stdout)[-1])
+    assert expected > 0.02
+    assert printed == pytest.approx(expected, rel=0.05)

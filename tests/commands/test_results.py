@@ -55,7 +55,11 @@ def test_results_carry_the_ids_of_the_json_that_init_read(data, image_ids, categ
     held_out = {image_ids[SHOTS.index(path.stem)] for path in data.listed("valid")}
     assert {row["image_id"] for row in results} == held_out
     assert {row["category_id"] for row in results} == set(category_ids)
-    assert 0 <= pycocotools_ap50(data.root / "instances.json", results) < 1
+    # With the detections as the labels, only ids that match give pycocotools a full score.
+    found = [row for row in results if min(row["bbox"][2:]) > 0]
+    labels = [row | {"id": number, "iscrowd": 0, "area": 1} for number, row in enumerate(found, 1)]
+    data.put("instances.json", instances | {"info": {}, "annotations": labels})
+    assert pycocotools_ap50(data.root / "instances.json", found) == pytest.approx(1)
 
 
 def test_pycocotools_scores_the_results_against_the_json_that_init_read(data, shared):

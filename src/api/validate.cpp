@@ -2,7 +2,6 @@
 
 #include "api/options.h"
 #include "api/session.h"
-#include "infer/inference.h"
 #include "metrics/evaluate.h"
 
 // What darknet_validate returns lives in its own arena.
@@ -39,14 +38,11 @@ bool metrics_from_map(const MapResult *result, const char *const *names, int ima
 // mAP and COCO's figures have other thresholds of confidence and NMS, so each takes a pass.
 static bool measure(Inference *run, const darknet_validate_options *o, OwnedMetrics *owned, Error *err)
 {
-    Model *model = &run->model;
     MapOptions options = {o->iou_thresh, o->thresh, o->points, &run->difficult};
     MapResult map;
     CocoResult coco;
-    if (!evaluate_map(run->detector, run->image_cache, &run->valid, model->net.classes, &options, &model->arena, &map,
-                      err) ||
-        !evaluate_coco(run->detector, run->image_cache, &run->valid, &run->difficult, model->net.classes, &coco, err) ||
-        !metrics_from_map(&map, model->names, run->valid.count, &owned->arena, &owned->metrics, err))
+    if (!evaluate_map(run, &options, &map, err) || !evaluate_coco(run, &coco, err) ||
+        !metrics_from_map(&map, run->model.names, run->valid.count, &owned->arena, &owned->metrics, err))
         return false;
     std::copy_n(coco.figures, COCO_FIGURES, owned->metrics.coco);
     return true;

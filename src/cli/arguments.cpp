@@ -118,7 +118,7 @@ static bool take_operands(const char *const *words, int count, Arguments *argume
     if (count > command->maximum)
         return fail(err, "unexpected argument `%s`; usage: darknet %s %s", text_show(words[command->maximum]).text,
                     command->name, command->operands);
-    for (int i = 0; i < count; i++) arguments->operands[i] = words[i];
+    std::copy_n(words, count, arguments->operands + (command->bit == FOR_DETECT));  // whose DATA stays null
     return true;
 }
 

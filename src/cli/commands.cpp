@@ -24,7 +24,7 @@ static const Command COMMAND_ROWS[] = {
      "Fit anchors to the boxes of the `train` list"},
     {"detector demo", "DATA CFG WEIGHTS [VIDEO]", 3, 4, FOR_DEMO, run_detector_demo,
      "Find objects in a video, a stream, a folder of frames, or the camera's pictures"},
-    {"detect", "CFG WEIGHTS [IMAGE...]", 2, 3, FOR_DETECT, run_detect, "`detector test` without a .data file"},
+    {"detect", "CFG WEIGHTS [IMAGE...]", 2, 3, FOR_DETECT, run_detector_test, "`detector test` without a .data file"},
     {"classifier train", "DATA CFG [WEIGHTS]", 2, 3, FOR_CLASS_TRAIN, run_train,
      "Train a classifier, such as a backbone for a detector"},
     {"classifier valid", "DATA CFG WEIGHTS", 3, 3, FOR_CLASS_VALID, run_classifier_valid,

@@ -12,7 +12,6 @@ bool run_detector_map(const Arguments *arguments, Error *err);
 bool run_detector_recall(const Arguments *arguments, Error *err);
 bool run_detector_calc_anchors(const Arguments *arguments, Error *err);
 bool run_detector_demo(const Arguments *arguments, Error *err);
-bool run_detect(const Arguments *arguments, Error *err);
 bool run_classifier_valid(const Arguments *arguments, Error *err);
 bool run_classifier_predict(const Arguments *arguments, Error *err);
 bool run_partial(const Arguments *arguments, Error *err);

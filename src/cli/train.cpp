@@ -8,6 +8,7 @@
 #include "cli/signals.h"
 #include "cli/train_log.h"
 #include "dist/allreduce.h"
+#include "model/model.h"
 #include "train/train.h"
 
 static void require_file(const char *path, const char *role, Error *err)
@@ -74,7 +75,7 @@ static bool train_as_rank(const Arguments *arguments, Ranks *ranks, StopFlag *st
     if (arguments->map_rule_given && !options.map)
         warn("-mAP_epochs, -thresh and -iou_thresh have no effect without -map");
     require_file(options.data, ".data", err);
-    require_file(options.cfg, "cfg", err);
+    if (!model_is_by_name(options.cfg)) require_file(options.cfg, "cfg", err);
     require_file(options.weights, "weights", err);
     Device *device = failed(err) ? nullptr : launch_device(arguments, ranks, err);
     TrainResult result = {};

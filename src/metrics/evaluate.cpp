@@ -5,12 +5,6 @@
 // Darknet's, so that scores compare.
 constexpr Thresholds MAP_THRESHOLDS = {0.005f, 0.45f};
 
-struct Evaluation {
-    const Dataset *dataset, *difficult;
-    ErrorAnalysis *analysis;  // may be null
-    MapAccumulator *accumulator;
-};
-
 // By position in the list, not by index: an image cache may have dropped images from the set since both lists were
 // read.
 static const Sample *find_difficult(const Dataset *difficult, int position)
@@ -21,51 +15,49 @@ static const Sample *find_difficult(const Dataset *difficult, int position)
     return found < end && found->position == position ? found : nullptr;
 }
 
-static bool add_image(void *context, int index, const Detections *found, Error *err)
+// Calls add(found, sample, difficult) for each image.
+template <typename Add>
+static bool scan(Detector *detector, ImageCache *image_cache, const Dataset *dataset, const Dataset *difficult,
+                 Thresholds thresholds, Error *err, Add add)
 {
-    Evaluation *e = (Evaluation *)context;
-    const Sample *sample = &e->dataset->samples[index], *difficult = find_difficult(e->difficult, sample->position);
-    return map_add(e->accumulator, found, sample, difficult, err) &&
-           (!e->analysis || analysis_add(e->analysis, found, sample, difficult, err));
+    auto visit = [&](int index, const Detections *found) {
+        return add(found, &dataset->samples[index], find_difficult(difficult, dataset->samples[index].position));
+    };
+    auto sink = [](void *own, int index, const Detections *found, Error *) {
+        return (*(decltype(visit) *)own)(index, found);
+    };
+    return detector_scan(detector, image_cache, dataset->count, thresholds, sink, &visit, err);
 }
 
 bool evaluate_into(Detector *detector, ImageCache *image_cache, const Dataset *dataset, MapAccumulator *accumulator,
                    ErrorAnalysis *analysis, Error *err)
 {
-    Evaluation e = {dataset, accumulator->options->difficult, analysis, accumulator};
-    return detector_scan(detector, image_cache, dataset->count, MAP_THRESHOLDS, add_image, &e, err);
+    auto add = [&](const Detections *found, const Sample *sample, const Sample *difficult) {
+        return map_add(accumulator, found, sample, difficult, err) &&
+               (!analysis || analysis_add(analysis, found, sample, difficult, err));
+    };
+    return scan(detector, image_cache, dataset, accumulator->options->difficult, MAP_THRESHOLDS, err, add);
 }
 
-bool evaluate_map(Detector *detector, ImageCache *image_cache, const Dataset *dataset, int classes,
-                  const MapOptions *options, Arena *arena, MapResult *result, Error *err)
+bool evaluate_map(Inference *run, const MapOptions *options, MapResult *result, Error *err)
 {
     MapAccumulator accumulator;
-    bool ok = map_begin(&accumulator, classes, options, arena, err) &&
-              evaluate_into(detector, image_cache, dataset, &accumulator, nullptr, err) &&
+    bool ok = map_begin(&accumulator, run->model.net.classes, options, &run->model.arena, err) &&
+              evaluate_into(run->detector, run->image_cache, &run->valid, &accumulator, nullptr, err) &&
               map_finish(&accumulator, result, err);
     map_free(&accumulator);
     return ok;
 }
 
-struct CocoEvaluation {
-    const Dataset *dataset, *difficult;
-    CocoAccumulator accumulator;
-};
-
-static bool add_coco_image(void *context, int index, const Detections *found, Error *err)
+bool evaluate_coco(Inference *run, CocoResult *result, Error *err)
 {
-    CocoEvaluation *e = (CocoEvaluation *)context;
-    const Sample *sample = &e->dataset->samples[index];
-    return coco_add(&e->accumulator, found, sample, find_difficult(e->difficult, sample->position), err);
-}
-
-bool evaluate_coco(Detector *detector, ImageCache *image_cache, const Dataset *dataset, const Dataset *difficult,
-                   int classes, CocoResult *result, Error *err)
-{
-    CocoEvaluation e = {dataset, difficult, {}};
-    bool ok = coco_begin(&e.accumulator, classes, err) &&
-              detector_scan(detector, image_cache, dataset->count, VALID_THRESHOLDS, add_coco_image, &e, err) &&
-              coco_finish(&e.accumulator, result, err);
-    coco_free(&e.accumulator);
+    CocoAccumulator accumulator = {};
+    auto add = [&](const Detections *found, const Sample *sample, const Sample *crowds) {
+        return coco_add(&accumulator, found, sample, crowds, err);
+    };
+    bool ok = coco_begin(&accumulator, run->model.net.classes, err) &&
+              scan(run->detector, run->image_cache, &run->valid, &run->difficult, VALID_THRESHOLDS, err, add) &&
+              coco_finish(&accumulator, result, err);
+    coco_free(&accumulator);
     return ok;
 }

@@ -1,7 +1,7 @@
 // Scoring a detector on a labelled set, for `detector map` and for training.
 #pragma once
 
-#include "infer/detector.h"
+#include "infer/inference.h"
 #include "metrics/coco_eval.h"
 #include "metrics/error_analysis.h"
 
@@ -12,10 +12,8 @@ constexpr Thresholds VALID_THRESHOLDS = {0.001f, 0.6f};
 bool evaluate_into(Detector *detector, ImageCache *image_cache, const Dataset *dataset, MapAccumulator *accumulator,
                    ErrorAnalysis *analysis, Error *err);
 
-// The same from start to end. Only the result's per-class figures are taken from `arena`.
-bool evaluate_map(Detector *detector, ImageCache *image_cache, const Dataset *dataset, int classes,
-                  const MapOptions *options, Arena *arena, MapResult *result, Error *err);
+// The same from start to end, after inference_start_dataset. The result lies in the model's arena.
+bool evaluate_map(Inference *run, const MapOptions *options, MapResult *result, Error *err);
 
-// `difficult` is as in MapOptions; its boxes stand for COCO's crowds.
-bool evaluate_coco(Detector *detector, ImageCache *image_cache, const Dataset *dataset, const Dataset *difficult,
-                   int classes, CocoResult *result, Error *err);
+// The difficult boxes stand for COCO's crowds.
+bool evaluate_coco(Inference *run, CocoResult *result, Error *err);

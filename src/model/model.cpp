@@ -9,10 +9,14 @@
 #include "model/shipped_files.h"
 
 // A missing yolov4.cfg may have been the user's own, so it does not stand for ours.
+bool model_is_by_name(const char *cfg)
+{
+    return *cfg && !strpbrk(cfg, "./") && !file_exists(cfg);
+}
+
 bool model_read_cfg(Model *model, const char *cfg, bool training, Error *err)
 {
-    const char *path =
-        !*cfg || strpbrk(cfg, "./") || file_exists(cfg) ? cfg : shipped_find_cfg(cfg, &model->arena, err);
+    const char *path = model_is_by_name(cfg) ? shipped_find_cfg(cfg, &model->arena, err) : cfg;
     if (path) path = arena_printf(&model->arena, err, "%s", path);
     return path && network_read(&model->net, path, training, err);
 }

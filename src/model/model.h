@@ -27,6 +27,7 @@ bool model_read(Model *model, const ModelRequest *request, Error *err);
 
 // The network alone, of any task. `cfg` is a file, or the name of a shipped model without ".cfg".
 bool model_read_cfg(Model *model, const char *cfg, bool training, Error *err);
+bool model_is_by_name(const char *cfg);
 
 // Neither a cfg nor weights hold names. So this takes the first of: the file `given`, which may be null; X.names beside
 // X.cfg; COCO's, for weights published for COCO; a .names file with as many classes, if it and the cfg are each the

@@ -1,8 +1,6 @@
 #include <dirent.h>
 #include <string.h>
 
-#include <algorithm>
-
 #include "base/file.h"
 #include "base/text.h"
 #include "data/names_file.h"
@@ -13,29 +11,12 @@
 static bool is_published_for_coco(const Network *net, const char *weights)
 {
     constexpr int COCO_CLASSES = 80;
-    static const char *const MODELS[] = {
-        "yolov2",
-        "yolov2-tiny",
-        "yolov3",
-        "yolov3-spp",
-        "yolov3-tiny",
-        "yolov3-tiny-prn",
-        "yolov4",
-        "yolov4-tiny",
-        "yolov4-csp",
-        "yolov4-csp-swish",
-        "yolov4-csp-x-swish",
-        "yolov4x-mish",
-        "yolov4-p5",
-        "yolov4-p6",
-        "yolov7",
-        "yolov7-tiny",
-        "yolov7x",
-    };
-    const char *name = path_name(weights);
-    size_t length = path_extension(name) - name;
-    auto matches = [=](const char *model) { return strlen(model) == length && strncmp(model, name, length) == 0; };
-    return net->classes == COCO_CLASSES && std::any_of(MODELS, MODELS + COUNT_OF(MODELS), matches);
+    constexpr char MODELS[] = " yolov2 yolov2-tiny yolov3 yolov3-spp yolov3-tiny yolov3-tiny-prn yolov4 yolov4-tiny "
+                              "yolov4-csp yolov4-csp-swish yolov4-csp-x-swish yolov4x-mish yolov4-p5 yolov4-p6 "
+                              "yolov7 yolov7-tiny yolov7x ";
+    char word[64];
+    snprintf(word, sizeof word, " %.*s ", (int)(path_extension(weights) - path_name(weights)), path_name(weights));
+    return net->classes == COCO_CLASSES && strstr(MODELS, word);
 }
 
 // Null unless the cfg's folder holds one cfg and one file of names.

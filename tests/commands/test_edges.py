@@ -13,7 +13,8 @@ LABELS = [
     "",
     "0 0.5 0.5 1 1\n",
     "0 0.01 0.01 0.02 0.02\n0 0.99 0.99 0.02 0.02\n0 0.95 0.05 0.1 0.1\n0 0.05 0.95 0.1 0.1\n",
-    "".join(f"0 {0.1 + i % 5 * 0.2:.1f} {0.1 + i // 5 * 0.2:.1f} 0.2 0.2\n" for i in range(25)),
+    # They differ in size, so that no two overlap a large detection equally.
+    "".join(f"0 {0.1 + i % 5 * 0.2:.1f} {0.1 + i // 5 * 0.2:.1f} {0.2 - i / 500:.3f} 0.2\n" for i in range(25)),
 ]
 BODY = conv(16) + section("maxpool", size=2, stride=2) + conv(32) + conv(64, stride=2) + conv(13, activation="mish")
 PREDICTIONS = section("convolutional", filters=12, size=1, activation="linear")
@@ -80,4 +81,4 @@ def test_one_class_odd_sizes_and_boxes_that_are_absent_too_many_or_on_the_border
     expected = average_precision(json.loads((project.folder / "found.json").read_text()), labels)
     printed = float(re.findall(r"mean_average_precision .* = (\S+)", done.stdout)[-1])
     assert expected > 0.02
-    assert printed == pytest.approx(expected, rel=0.05)
+    assert printed == pytest.approx(expected, rel=0.02)

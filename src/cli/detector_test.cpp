@@ -35,14 +35,6 @@ bool test_save_drawing(Test *test, const char *path, Image *image, const Objects
     return true;
 }
 
-static bool save_labels(Test *test, const char *image_path, const Detections *found, Error *err)
-{
-    bool kept;
-    if (!labels_save(image_path, found, test->arguments->overwrite, &kept, err)) return false;
-    test->labels_kept += kept;
-    return true;
-}
-
 bool test_report(Test *test, const Sample *image, double seconds, const Detections *found, Arena *arena,
                  Objects *objects, Error *err)
 {
@@ -51,7 +43,10 @@ bool test_report(Test *test, const Sample *image, double seconds, const Detectio
     if (!objects_list(found, test->run.model.names, arena, objects, err)) return false;
     objects_print(stdout, objects, arguments->ext_output, image->w, image->h);
     if (arguments->out) frames_add(&test->frames, test->count.images, image->path, objects);
-    return !arguments->save_labels || save_labels(test, image->path, found, err);
+    bool kept = false,
+         ok = !arguments->save_labels || labels_save(image->path, found, arguments->overwrite, &kept, err);
+    test->labels_kept += ok && kept;
+    return ok;
 }
 
 static bool detect_image(void *context, const char *path, Image *image, Arena *arena, Error *err)
@@ -76,8 +71,7 @@ static bool input_is_file()
 
 static bool test_images(Test *test, const char *image, bool several, Error *err)
 {
-    if (several) return test_operands(test, err);
-    if (!image && input_is_file()) return test_list(test, err);
+    if (several || (!image && input_is_file())) return test_batches(test, err);
     return inference_start_single(&test->run, err) &&
            images_visit(image, settings_pixel_format(&test->run.model.net.settings), detect_image, test, &test->count,
                         err);

@@ -24,6 +24,5 @@ void test_spare_drawing(Test *test, const char *path);
 // Writes predictions.jpg. An empty `image` is loaded from `path`.
 bool test_save_drawing(Test *test, const char *path, Image *image, const Objects *objects, Error *err);
 
-// In batches: the paths on standard input, and the images and folders of the command line.
-bool test_list(Test *test, Error *err);
-bool test_operands(Test *test, Error *err);
+// In batches: the paths on standard input, or the images and folders of the command line if it has any.
+bool test_batches(Test *test, Error *err);

@@ -22,28 +22,24 @@ struct ListRun {
 static bool add_to_list(ListRun *pass, const char *path, int line, Error *err)
 {
     if (pass->count == LIST_MAX_IMAGES) return fail(err, "more than the limit of %d images", LIST_MAX_IMAGES);
-    pass->listed = ARENA_GROW(&pass->test->run.model.arena, Sample, pass->listed, pass->count, err);
-    if (!pass->listed) return false;
-    pass->listed[pass->count] = {path, line, 0, 0, nullptr, 0, pass->count};
-    pass->count++;
-    return true;
+    Sample sample = {path, line, 0, 0, nullptr, 0, pass->count};
+    return arena_append(&pass->test->run.model.arena, &pass->listed, &pass->count, sample, err);
 }
 
 static bool read_list(ListRun *pass, Error *err)
 {
     Arena *arena = &pass->test->run.model.arena;
-    TextReader *reader = ARENA_NEW(arena, TextReader, 1, err);
-    if (!reader) return false;
-    text_attach(reader, stdin, INPUT);
+    TextReader reader;
+    text_attach(&reader, stdin, INPUT);
     bool ok = true;
-    for (char *line; ok && (line = text_next(reader, err));) {
-        const char *written = arena_printf(arena, err, "%s", path_of_line(line));
+    for (char *line; ok && (line = text_next(&reader, err));) {
+        const char *written = arena_strdup(arena, path_of_line(line), err);
         const char *path = written ? locate_image(written, arena, err) : nullptr;
-        ok = path && add_to_list(pass, path, reader->line, err);
+        ok = path && add_to_list(pass, path, reader.line, err);
         if (ok) test_spare_drawing(pass->test, path);
     }
-    text_close(reader);
-    return ok && !reader->broken;
+    text_close(&reader);
+    return ok && !reader.broken;
 }
 
 // The images of an earlier run may lie below a folder, and are passed over.
@@ -126,32 +122,30 @@ static bool scan_list(ListRun *pass, Error *err)
                          report_sample, pass, err, &pass->seconds_each);
 }
 
-bool test_list(Test *test, Error *err)
+static bool read_operands(ListRun *pass, Error *err)
 {
-    ListRun pass = {};
-    pass.test = test;
-    Image image = {};
-    bool ok = read_list(&pass, err) && read_headers(&pass, err) && scan_list(&pass, err) &&
-              (!pass.last_path || test_save_drawing(test, pass.last_path, &image, &pass.last_objects, err));
-    if (ok) prompt_up_to(&pass, pass.count);
-    image_free(&image);
-    arena_free(&pass.arena);
-    return ok;
+    const Arguments *arguments = pass->test->arguments;
+    for (int i = 0; i < arguments->repeated_count; i++) read_operand(pass, arguments->repeated[i], err);
+    return !failed(err) && gallery_open(&pass->gallery, pass->listed, pass->count, err);
 }
 
-bool test_operands(Test *test, Error *err)
+bool test_batches(Test *test, Error *err)
 {
     ListRun pass = {};
     pass.test = test;
-    pass.operands = true;
+    pass.operands = test->arguments->repeated_count > 0;
     pass.gallery.pixel_range = test->run.model.net.settings.pixel_range;
-    for (int i = 0; i < test->arguments->repeated_count; i++) read_operand(&pass, test->arguments->repeated[i], err);
-    bool ok = !failed(err) && gallery_open(&pass.gallery, pass.listed, pass.count, err) && read_headers(&pass, err) &&
-              scan_list(&pass, err) && (!pass.last_path || gallery_flush(&pass.gallery, test->run.device->pool, err));
+    Image image = {};
+    bool ok =
+        (pass.operands ? read_operands : read_list)(&pass, err) && read_headers(&pass, err) && scan_list(&pass, err);
+    if (ok && pass.last_path)
+        ok = pass.operands ? gallery_flush(&pass.gallery, test->run.device->pool, err)
+                           : test_save_drawing(test, pass.last_path, &image, &pass.last_objects, err);
     if (ok) prompt_up_to(&pass, pass.count);
     if (int saved = pass.gallery.saved)
         note("The boxes are drawn in %s/: %d picture%s", GALLERY_FOLDER, saved, saved == 1 ? "" : "s");
     gallery_close(&pass.gallery);
+    image_free(&image);
     arena_free(&pass.arena);
     return ok;
 }

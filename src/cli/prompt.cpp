@@ -5,13 +5,6 @@
 #include "base/text.h"
 #include "data/paths.h"
 
-struct Visitor {
-    PixelFormat format;
-    ImageVisit visit;
-    void *context;
-    ImageCount *count;
-};
-
 char *path_of_line(char *line)
 {
     return text_unquote(text_drop_empty_cells(line));
@@ -24,21 +17,6 @@ const char *locate_image(const char *written, Arena *arena, Error *err)
     return candidates.paths[max_int(candidates_find(&candidates), 0)];
 }
 
-// An unreadable image is an error in `unreadable`, and the call succeeds.
-static bool visit_image(const Visitor *visitor, const char *written, Error *unreadable, Error *err)
-{
-    Arena arena = {};
-    Image image = {};
-    const char *path = locate_image(written, &arena, unreadable);
-    bool loaded = path && image_load(path, visitor->format, 0, &image, unreadable);
-    visitor->count->images++;
-    visitor->count->unreadable += !loaded;
-    bool ok = !loaded || visitor->visit(visitor->context, path, &image, &arena, err);
-    image_free(&image);
-    arena_free(&arena);
-    return ok;
-}
-
 // A program on the other end of a pipe takes the prompt as the sign that an image is done, so it is flushed.
 static char *prompt(TextReader *reader, Error *err)
 {
@@ -49,28 +27,33 @@ static char *prompt(TextReader *reader, Error *err)
     return line ? path_of_line(line) : nullptr;
 }
 
-static bool visit_input(const Visitor *visitor, TextReader *reader, Error *err)
-{
-    text_attach(reader, stdin, INPUT);
-    while (const char *path = prompt(reader, err)) {
-        Error unreadable = {};
-        if (!visit_image(visitor, path, &unreadable, err)) return false;
-        if (failed(&unreadable)) warn("%s:%d: %s", INPUT, reader->line, unreadable.message);
-    }
-    return !reader->broken;
-}
-
 bool images_visit(const char *operand, PixelFormat format, ImageVisit visit, void *context, ImageCount *count,
                   Error *err)
 {
-    Visitor visitor = {format, visit, context, count};
-    if (operand) return visit_image(&visitor, operand, err, err) && !failed(err);
-    Arena arena = {};
-    TextReader *reader = ARENA_NEW(&arena, TextReader, 1, err);
-    bool ok = reader && visit_input(&visitor, reader, err);
-    if (reader) text_close(reader);
-    arena_free(&arena);
-    return ok;
+    // An unreadable image is an error in `unreadable`, and the call succeeds.
+    auto visit_image = [&](const char *written, Error *unreadable) {
+        Arena arena = {};
+        Image image = {};
+        const char *path = locate_image(written, &arena, unreadable);
+        bool loaded = path && image_load(path, format, 0, &image, unreadable);
+        count->images++;
+        count->unreadable += !loaded;
+        bool ok = !loaded || visit(context, path, &image, &arena, err);
+        image_free(&image);
+        arena_free(&arena);
+        return ok;
+    };
+    if (operand) return visit_image(operand, err) && !failed(err);
+    TextReader reader;
+    text_attach(&reader, stdin, INPUT);
+    bool ok = true;
+    for (const char *path; ok && (path = prompt(&reader, err));) {
+        Error unreadable = {};
+        ok = visit_image(path, &unreadable);
+        if (failed(&unreadable)) warn("%s:%d: %s", INPUT, reader.line, unreadable.message);
+    }
+    text_close(&reader);
+    return ok && !reader.broken;
 }
 
 void print_prediction_time(const char *path, double seconds)

@@ -1,4 +1,3 @@
-#include <dirent.h>
 #include <string.h>
 
 #include "base/file.h"
@@ -19,30 +18,22 @@ static bool is_published_for_coco(const Network *net, const char *weights)
     return net->classes == COCO_CLASSES && strstr(MODELS, word);
 }
 
-// Null unless the cfg's folder holds one cfg and one file of names.
-static const char *only_names_file(const char *cfg, Arena *arena, Error *err)
-{
-    const char *folder = path_folder(cfg, arena, err), *path = nullptr;
-    DIR *listing = folder ? opendir(folder) : nullptr;
-    if (!listing) return nullptr;
-    int cfgs = 0, files = 0;
-    while (const dirent *entry = readdir(listing)) {
-        if (*entry->d_name == '.') continue;
-        cfgs += path_has_extension(entry->d_name, {".cfg"});
-        if (path_has_extension(entry->d_name, {".names"}) && ++files == 1)
-            path = arena_printf(arena, err, "%.*s%s", (int)(path_name(cfg) - cfg), cfg, entry->d_name);
-    }
-    closedir(listing);
-    return cfgs == 1 && files == 1 ? path : nullptr;
-}
-
-// Such a file may as well have nothing to do with the model, so its errors are not the model's.
+// Null unless the cfg's folder holds one cfg and one file of names. That may as well have nothing to do with the model,
+// so its errors are not the model's.
 static const char *take_only_names_file(Model *model)
 {
     Error ignored = {};
+    const char *cfg = model->net.cfg, *folder = path_folder(cfg, &model->arena, &ignored), *path = nullptr;
+    int cfgs = 0, files = 0;
+    auto count = [&](const char *name) {
+        cfgs += *name != '.' && path_has_extension(name, {".cfg"});
+        if (*name != '.' && path_has_extension(name, {".names"}) && ++files == 1)
+            path = arena_printf(&model->arena, &ignored, "%.*s%s", (int)(path_name(cfg) - cfg), cfg, name);
+        return cfgs <= 1 && files <= 1;
+    };
     NameList list;
-    const char *path = only_names_file(model->net.cfg, &model->arena, &ignored);
-    if (!path || !names_file_read(path, &model->arena, &list, &ignored) || list.count != model->net.classes)
+    if (!folder || !folder_for_each(folder, count) || cfgs == 0 || !path ||
+        !names_file_read(path, &model->arena, &list, &ignored) || list.count != model->net.classes)
         return nullptr;
     model->names = list.names;
     return path;
@@ -51,7 +42,7 @@ static const char *take_only_names_file(Model *model)
 bool model_find_names(Model *model, const char *given, const char *weights, Error *err)
 {
     const char *cfg = model->net.cfg, *coco = shipped_path("data/coco.names", &model->arena, err), *file = given;
-    const char *beside = arena_printf(&model->arena, err, "%.*s.names", (int)(path_extension(cfg) - cfg), cfg);
+    const char *beside = path_with_extension(cfg, ".names", &model->arena, err);
     if (!coco || !beside) return false;
     if (given && !file_exists(given))
         return fail_as(err, ERROR_NOT_FOUND, "-names %s: there is no such file", text_show(given).text);

@@ -16,7 +16,8 @@ static_assert(sizeof(void *) != 8 || (sizeof(detection) == 88 && offsetof(detect
 void *classic_allocate(size_t count, size_t item_bytes, Error *err)
 {
     void *memory = calloc(std::max<size_t>(count, 1), item_bytes);
-    if (!memory) fail(err, "out of host memory: cannot hold %zu items of %zu bytes", count, item_bytes);
+    if (!memory)
+        fail_as(err, ERROR_MEMORY, "out of host memory: cannot hold %zu items of %zu bytes", count, item_bytes);
     return memory;
 }
 

@@ -57,9 +57,10 @@ static bool load(network *net, const char *cfg, const char *weights, int batch, 
     net->threshold = FIRST_GUESS;
     net->current = net->batched = start_detector(net, batch, err);
     if (batch == 1) net->single = net->batched;
-    return net->batched && (detector_batch(net->batched) == batch ||
-                            fail(err, "%s: a batch of %d does not fit into the memory of the %s; one of %d does", cfg,
-                                 batch, net->session.device->name, detector_batch(net->batched)));
+    return net->batched &&
+           (detector_batch(net->batched) == batch ||
+            fail_as(err, ERROR_MEMORY, "%s: a batch of %d does not fit into the memory of the %s; one of %d does", cfg,
+                    batch, net->session.device->name, detector_batch(net->batched)));
 }
 
 network *load_network_custom(const char *cfg, const char *weights, int, int batch)

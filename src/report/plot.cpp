@@ -3,7 +3,6 @@
 #include <math.h>
 #include <string.h>
 
-#include <algorithm>
 #include <initializer_list>
 
 #include "base/text.h"

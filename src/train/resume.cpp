@@ -2,8 +2,6 @@
 
 #include <string.h>
 
-#include <algorithm>
-
 #include "base/checksum.h"
 #include "formats/weights.h"
 #include "train/checkpoint_files.h"

@@ -1,5 +1,4 @@
-#include "train/setup.h"
-
+// All that comes before the first iteration.
 #include <sys/random.h>
 
 #include <algorithm>

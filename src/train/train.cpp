@@ -8,7 +8,6 @@
 #include "train/distributed.h"
 #include "train/divergence.h"
 #include "train/profile.h"
-#include "train/setup.h"
 #include "train/show_samples.h"
 
 // The run has come to an end of its own, so its weights are `final`.

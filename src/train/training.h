@@ -42,3 +42,6 @@ struct Training {
     bool failed_together;  // all ranks know of the error that ends the run, so none is left waiting
     Error error, load_error;
 };
+
+// In setup.cpp. `t` has its options and its device, and has `begun` afterwards unless it is only timed or is over.
+bool training_set_up(Training *t, Error *err);

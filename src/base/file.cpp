@@ -176,6 +176,14 @@ void atomic_abandon(AtomicFile *file)
     file->stream = nullptr;
 }
 
+bool file_write(const char *path, const void *data, size_t size, Error *err)
+{
+    AtomicFile file;
+    if (!atomic_open(&file, path, err)) return false;
+    fwrite(data, 1, size, file.stream);
+    return atomic_commit(&file, err);
+}
+
 static bool read_stream(FILE *stream, const char *path, size_t limit, Arena *arena, char **data, size_t *size,
                         Error *err)
 {

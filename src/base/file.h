@@ -24,6 +24,9 @@ bool atomic_open(AtomicFile *file, const char *path, Error *err);
 bool atomic_commit(AtomicFile *file, Error *err);
 void atomic_abandon(AtomicFile *file);
 
+// Writes a whole file in that way.
+bool file_write(const char *path, const void *data, size_t size, Error *err);
+
 // "PATH: cannot ACTION: CAUSE", for an errno. Returns false.
 bool file_fail(const char *path, const char *action, int code, Error *err);
 

@@ -3,7 +3,7 @@
 #include <stdarg.h>
 #include <stdio.h>
 
-#include "base/error.h"
+constexpr size_t MAX_LINE_BYTES = 16384;  // room for the whole message of an Error, and more
 
 // Threads and functions of every kind log, so these cannot be handed down to them.
 static LogSink sink;
@@ -32,7 +32,7 @@ void warnings_reword(void (*reword)(char *warning, const void *context), const v
 static void write_line(LogLevel level, const char *format, va_list args)
 {
     if (!sink.write || level < lowest_level) return;
-    char text[2 * sizeof(Error::message)];
+    char text[MAX_LINE_BYTES];
     int used = snprintf(text, sizeof text, "%s", level == LOG_ERROR ? "" : rank_prefix);
     vsnprintf(text + used, sizeof text - used, format, args);
     if (level == LOG_WARNING && own_reword) own_reword(text, reword_context);

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <numeric>
 
+#include "base/text.h"
 #include "data/augment.h"
 #include "heads/anchor/yolo.h"
 #include "heads/anchor/yolo_loss.h"
@@ -54,9 +55,8 @@ static void report_anchor(const Network *net, int anchor, int64_t count, int64_t
     uint8_t anchor_mask[MAX_ANCHORS + 1] = {(uint8_t)anchor};
     std::copy_n(yolo_of(l)->anchor_mask, preds - 1, anchor_mask + 1);
     std::sort(anchor_mask, anchor_mask + preds);
-    char list[4 * sizeof anchor_mask], text[sizeof list + 256];
-    for (int i = 0, used = 0; i < preds; i++)
-        used += snprintf(list + used, sizeof list - used, i ? ",%d" : "%d", anchor_mask[i]);
+    char list[4 * sizeof anchor_mask] = "", text[sizeof list + 256];
+    for (int i = 0; i < preds; i++) TEXT_APPEND(list, i ? ",%d" : "%d", anchor_mask[i]);
     snprintf(text, sizeof text,
              "%lld of %lld boxes fit anchor %d best, which is in no mask, so at their own size they are never "
              "trained; mask=%s would cover them, with filters=%d before it",
@@ -78,7 +78,7 @@ void check_anchor_coverage(const Network *net, const Dataset *dataset, Error *er
             if (!is_taken(net, size)) untrained[yolo_best_anchor(*yolo_of(head), size)]++;
         }
     }
-    bool maximum = 2 * std::accumulate(untrained, untrained + MAX_ANCHORS, int64_t{0}) > boxes;
+    bool most = 2 * std::accumulate(untrained, untrained + MAX_ANCHORS, int64_t{0}) > boxes;
     for (int anchor = 0; anchor < MAX_ANCHORS; anchor++)
-        if (untrained[anchor]) report_anchor(net, anchor, untrained[anchor], boxes, maximum ? err : nullptr);
+        if (untrained[anchor]) report_anchor(net, anchor, untrained[anchor], boxes, most ? err : nullptr);
 }

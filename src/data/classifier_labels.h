@@ -1,7 +1,7 @@
 // A classifier's labels: an image has the class whose label occurs in its path.
 #pragma once
 
-#include "data/dataset.h"
+#include "data/samples.h"
 
 struct Findings;
 

@@ -2,8 +2,6 @@
 
 #include <string.h>
 
-#include <algorithm>
-
 #include "base/file.h"
 #include "data/classifier_labels.h"
 #include "data/image_list.h"
@@ -122,21 +120,6 @@ static bool check_list(const ListCheck *check, Pool *pool, Arena *arena, Finding
     return pool_check_cancel(pool, err) && findings_report(all, dataset, check->rules, err);
 }
 
-static size_t shared_length(const Dataset *dataset)
-{
-    const char *first = dataset->samples[0].path, *end = path_name(first);
-    for (int i = 1; i < dataset->count; i++) end = std::mismatch(first, end, dataset->samples[i].path).first;
-    while (end > first && end[-1] != '/') end--;
-    return end - first;
-}
-
-void dataset_drop_pathless(Dataset *dataset)
-{
-    Sample *end = std::remove_if(dataset->samples, dataset->samples + dataset->count,
-                                 [](const Sample &sample) { return !sample.path; });
-    dataset->count = (int)(end - dataset->samples);
-}
-
 static bool fail_without_boxes(const Dataset *dataset, Arena *arena, Error *err)
 {
     Candidates tried;
@@ -158,7 +141,7 @@ static bool warn_of_unused_classes(const Dataset *dataset, const DatasetRules *r
             summary_addf(&unused, arena, err, "class %d: %s", id,
                          rules->names ? text_show(rules->names[id]).text : "unnamed");
     summary_report(&unused, dataset->list, rules->labels ? "classes without an image" : "classes without a box",
-                   "they can be neither learnt nor scored", nullptr);
+                   "they can be neither learnt nor evaluated", nullptr);
     return true;
 }
 
@@ -172,7 +155,7 @@ static void print_summary(const Dataset *dataset, int64_t boxes, const Findings 
         {boxes, "box", "boxes"},
         {findings->empty_label_files, "empty label file", "empty label files"},
         {findings->summaries[WARNING_NO_LABEL_FILE].count, "without a label file", "without a label file"},
-        {findings->rotated, "turned upright by its EXIF orientation", "turned upright by their EXIF orientation"},
+        {findings->rotated, "rotated upright by its EXIF orientation", "rotated upright by their EXIF orientation"},
     };
     char text[256] = "";
     for (const auto &part : parts)
@@ -180,13 +163,6 @@ static void print_summary(const Dataset *dataset, int64_t boxes, const Findings 
             TEXT_APPEND(text, "%s%lld %s", *text ? ", " : "", (long long)part.count,
                         part.count == 1 ? part.one : part.many);
     note("%s: %s", dataset->list, text);
-}
-
-int64_t dataset_box_count(const Dataset *dataset)
-{
-    int64_t boxes = 0;
-    for (int i = 0; i < dataset->count; i++) boxes += dataset->samples[i].gt_count;
-    return boxes;
 }
 
 bool dataset_read(const DataFile *data, const char *key, DataEntry entry, const DatasetRules *rules, Pool *pool,
@@ -198,16 +174,16 @@ bool dataset_read(const DataFile *data, const char *key, DataEntry entry, const 
         return fail(err, "%s:%d: %s = %s: it is empty; name a list with one image path a line, or a folder of images",
                     data->path, entry.line, key, text_show(entry.value).text);
     Findings findings = {};
-    ListCheck check = {dataset, rules, check_image, shared_length(dataset)};
+    ListCheck check = {dataset, rules, check_image, dataset_shared_length(dataset)};
     bool ok = check_list(&check, pool, arena, &findings, err);
     dataset_drop_pathless(dataset);
     int invalid = dataset->listed - dataset->count;
     if (!ok) return false;
     if (dataset->count == 0) return fail(err, "%s: none of its images can be used", dataset->list);
     if (invalid > 0 && !rules->skip_bad)
-        return fail(err, "%s: faults in %d of %d images; -skip_bad goes on without them", dataset->list, invalid,
+        return fail(err, "%s: errors in %d of %d images; -skip_bad goes on without them", dataset->list, invalid,
                     dataset->listed);
-    if (invalid > 0) warn("%s: left out %d of %d images for their faults", dataset->list, invalid, dataset->listed);
+    if (invalid > 0) warn("%s: left out %d of %d images for their errors", dataset->list, invalid, dataset->listed);
     if (!repeats_check(dataset, rules, strcmp(key, "valid") == 0, err)) return false;
 
     int64_t boxes = dataset_box_count(dataset);

@@ -27,7 +27,8 @@ static const Wording WORDINGS[] = {
     {"images without a label file", nullptr},
     {"label lines with decimal commas", "read as decimal points"},
     {"label lines with three or more x y pairs", "polygons were assumed, and their enclosing boxes are used"},
-    {"boxes more than 1% outside their image", "training clips them, and scoring does if their centre is outside too"},
+    {"boxes more than 1% outside their image",
+     "training clips them, and validation does if their centre is outside too"},
     {"boxes of zero size", "skipped"},
     {"boxes repeated in their file", "counted once"},
 };

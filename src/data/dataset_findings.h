@@ -1,9 +1,9 @@
 // What the check of a list finds, and how it is told.
 #pragma once
 
-#include "data/dataset.h"
 #include "data/error_summary.h"
 #include "data/label_format.h"
+#include "data/samples.h"
 
 // An error stops the command, or costs the image under -skip_bad.
 enum FindingKind {

@@ -1,7 +1,7 @@
 // The paths in a list file, or the images in a folder.
 #pragma once
 
-#include "data/dataset.h"
+#include "data/samples.h"
 
 constexpr int LIST_MAX_IMAGES = 10000000;
 

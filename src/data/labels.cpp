@@ -26,7 +26,8 @@ struct LabelFile {
     int classes;
     Arena *scratch;
     Findings *findings;
-    const TextReader *reader;
+    const char *path;
+    int line;          // the current one
     char excerpt[80];  // the start of the current line
     float *fields;     // its numbers
     int field_count;
@@ -38,7 +39,7 @@ struct LabelFile {
 // Notes a finding in the current line and returns false.
 static bool found(const LabelFile *file, FindingKind kind, const char *detail = "")
 {
-    findings_add(file->findings, kind, "%s:%d: \"%s\"%s%s", text_show(file->reader->name).text, file->reader->line,
+    findings_add(file->findings, kind, "%s:%d: \"%s\"%s%s", text_show(file->path).text, file->line,
                  text_show(file->excerpt).text, *detail ? ": " : "", detail);
     return false;
 }
@@ -138,11 +139,10 @@ static bool check_box(const LabelFile *file, Box *box)
 static void add_label(LabelFile *file, GroundTruth gt, const float *values, int point_count)
 {
     Point *points = ARENA_NEW(&file->findings->arena, Point, point_count, &file->findings->err);
-    Label *labels = ARENA_GROW(file->scratch, Label, file->labels, file->label_count, &file->findings->err);
-    if (!points || !labels) return;
+    if (!points) return;
     memcpy(points, values, point_count * sizeof *points);
-    labels[file->label_count++] = {gt, {points, point_count}, file->reader->line, 0};
-    file->labels = labels;
+    Label label = {gt, {points, point_count}, file->line, 0};
+    arena_append(file->scratch, &file->labels, &file->label_count, label, &file->findings->err);
 }
 
 static Box enclosing_box(const float *points, int count)
@@ -163,8 +163,7 @@ static void take_shape(LabelFile *file, const float *fields, int count)
     const float *values = fields + 1;
     bool class_ok = check_class(file, fields[0]);
     if (!check_fractions(file, values, count - 1)) return;
-    LabelPlace place = {file->reader->name, file->reader->line, file->excerpt, &file->findings->arena,
-                        &file->findings->err};
+    LabelPlace place = {file->path, file->line, file->excerpt, &file->findings->arena, &file->findings->err};
     Box box = {values[0], values[1], values[2], values[3]};
     if (count == BOX_FIELDS) {
         label_format_vote_box(&file->votes, values, &place);
@@ -217,24 +216,17 @@ static void take_line(LabelFile *file, char *line)
     }
 }
 
-static void read_lines(LabelFile *file, const char *path)
+static void read_lines(LabelFile *file)
 {
     Error err = {};
-    TextReader reader;
-    if (text_open(&reader, path, &err)) {
-        file->reader = &reader;
-        bool empty = true;
-        for (char *line; !failed(&err) && (line = text_next(&reader, &err)); empty = false) {
-            take_line(file, line);
-            if (file->label_count > LABELS_MAX_BOXES)
-                fail(&err, "%s:%d: more than the limit of %d boxes", text_show(path).text, reader.line,
-                     LABELS_MAX_BOXES);
-        }
-        file->findings->empty_label_files += empty && !failed(&err);
-        file->reader = nullptr;
-        text_close(&reader);
-    }
-    if (failed(&err)) findings_add(file->findings, ERROR_LABELS_UNREADABLE, "%s", err.message);
+    bool whole = text_for_each_line(file->path, &err, [&](char *text, int line) {
+        file->line = line;
+        take_line(file, text);
+        return file->label_count <= LABELS_MAX_BOXES ||
+               fail_at(&err, file->path, line, "more than the limit of %d boxes", LABELS_MAX_BOXES);
+    });
+    file->findings->empty_label_files += whole && file->line == 0;
+    if (!whole) findings_add(file->findings, ERROR_LABELS_UNREADABLE, "%s", err.message);
 }
 
 static auto sort_key(const GroundTruth &gt)
@@ -269,7 +261,8 @@ static void read_file(Sample *sample, const char *path, int classes, Arena *scra
     file.classes = classes;
     file.scratch = scratch;
     file.findings = findings;
-    read_lines(&file, path);
+    file.path = path;
+    read_lines(&file);
     drop_repeats(&file, path);
     if (label_format_is_corners(&file.votes, MIN_CORNER_LINES))
         findings_add(findings, ERROR_CORNERS, "%s", file.votes.corners.in_favour.places[0]);

@@ -33,7 +33,7 @@ static void allreduce_cpu(const Step *step, Pool *)
 
 void plan_allreduce(Plan *plan, Ranks *ranks, Tensor t)
 {
-    static const Kernel SUM = {"sum over ranks", allreduce_cpu, nccl_allreduce, nullptr};
+    static const Kernel SUM = {"allreduce", allreduce_cpu, nccl_allreduce, nullptr};
     Step *step = plan_step(plan, &SUM, &ranks, sizeof ranks);
     step->operands.in[0] = step->operands.out[0] = t;
     step->is_allreduce = true;

@@ -1,8 +1,7 @@
 #include "formats/onnx_export.h"
 
-#include <stdarg.h>
-
 #include "base/file.h"
+#include "base/text.h"
 #include "layers/onnx.h"
 
 constexpr int METADATA_VERSION = 2;  // the first had only `names` and `resize`
@@ -48,21 +47,10 @@ static void add_graph(Onnx *g, const Network *net)
     onnx_end_graph(g, "detector");
 }
 
-static bool write_file(const Proto *proto, const char *path, Error *err)
-{
-    AtomicFile file;
-    if (!atomic_open(&file, path, err)) return false;
-    fwrite(proto->data, 1, proto->size, file.stream);
-    return atomic_commit(&file, err);
-}
-
 static PRINTF_LIKE(3) void add_metadata(Onnx *g, const char *key, const char *format, ...)
 {
-    char text[64];
-    va_list arguments;
-    va_start(arguments, format);
-    vsnprintf(text, sizeof text, format, arguments);
-    va_end(arguments);
+    char text[64] = "";
+    TEXT_APPEND_ARGUMENTS(text, format);
     const char *value = text;
     onnx_metadata(g, key, &value, 1);
 }
@@ -91,7 +79,7 @@ bool export_onnx(const Network *net, const char *const *names, const char *path,
     add_graph(&g, net);
     onnx_metadata(&g, "names", names, net->classes);
     describe_processing(&g, net);
-    bool ok = !failed(err) && write_file(&g.proto, path, err);
+    bool ok = !failed(err) && file_write(path, g.proto.data, g.proto.size, err);
     onnx_free(&g);
     return ok;
 }

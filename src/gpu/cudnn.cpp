@@ -138,7 +138,7 @@ static bool choose_fastest(const Trial *t, Descriptor *best)
     Cudnn *cudnn = t->gpu->cudnn;
     const Error *err = t->gpu->caller.err;
     if (!cudnn->announced_timing)
-        note("Timing cuDNN's engines for this network and card; later runs remember the result");
+        note("Timing cuDNN's engines for this network and GPU; later runs remember the result");
     cudnn->announced_timing = true;
     Proposals proposals;
     proposals_make(&cudnn->library, t->caller, t->convolution, MAX_ENGINES, &proposals);

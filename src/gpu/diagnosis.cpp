@@ -42,7 +42,7 @@ ShortText holder_text(const Holder *holder)
     if (holder->bytes)
         TEXT_APPEND(words.text, " holds %zu MiB", holder->bytes / MIB);
     else
-        TEXT_APPEND(words.text, " uses the card");
+        TEXT_APPEND(words.text, " uses the GPU");
     return words;
 }
 
@@ -111,14 +111,14 @@ static bool gpu_needs_legacy_driver(const Facts *f, Finding *finding)
     const SystemFacts *s = &f->system;
     if (!predates_turing(s)) return false;
     if (s->newest_pci_id < FIRST_MAXWELL_PCI_ID) {
-        TEXT_APPEND(finding->cause, "this machine's NVIDIA card is older than Maxwell, and CUDA 12 does not run on it");
-        return conclude(finding, VERDICT_ERROR, "use a card of compute capability 5.0 or more");
+        TEXT_APPEND(finding->cause, "this machine's NVIDIA GPU is older than Maxwell, and CUDA 12 does not run on it");
+        return conclude(finding, VERDICT_ERROR, "use a GPU of compute capability 5.0 or more");
     }
     const char *version = *f->driver_library ? f->driver_library : s->module;
     bool too_new = strtol(version, nullptr, 10) >= LAST_DRIVER_BEFORE_TURING + 10;
     bool driven = *s->module || strcmp(s->pci_driver, "nvidia") == 0;
     if (driven && !too_new) return false;
-    TEXT_APPEND(finding->cause, "this machine's NVIDIA card is a Maxwell, Pascal or Volta, and ");
+    TEXT_APPEND(finding->cause, "this machine's NVIDIA GPU is a Maxwell, Pascal or Volta, and ");
     if (too_new)
         TEXT_APPEND(finding->cause, "driver %s has dropped those", version);
     else
@@ -135,9 +135,9 @@ static bool gpu_without_driver(const Facts *f, Finding *finding)
 {
     const SystemFacts *s = &f->system;
     if (!s->pci_gpus || *s->module || strcmp(s->pci_driver, "nvidia") == 0) return false;
-    TEXT_APPEND(finding->cause, "this machine has an NVIDIA card, but NVIDIA's driver is not %s",
+    TEXT_APPEND(finding->cause, "this machine has an NVIDIA GPU, but NVIDIA's driver is not %s",
                 f->driver ? "loaded" : "installed");
-    if (*s->pci_driver) TEXT_APPEND(finding->cause, "; %s drives the card, and has no CUDA", s->pci_driver);
+    if (*s->pci_driver) TEXT_APPEND(finding->cause, "; %s drives the GPU, and has no CUDA", s->pci_driver);
     return conclude(finding, VERDICT_ERROR,
                     f->driver ? "reboot; if that does not help, reinstall the driver, so that its module is built for "
                                 "this kernel and signed for Secure Boot"
@@ -168,7 +168,7 @@ static bool driver_changed(const Facts *f, Finding *finding)
     if (differ) TEXT_APPEND(finding->cause, ": the library is %s and the module %s", library, module);
     return conclude(finding, VERDICT_ERROR,
                     f->counting.code == CODE_COMPAT_UNSUPPORTED && f->system.container
-                        ? "remove the container's cuda-compat package, which this card cannot use, or update the "
+                        ? "remove the container's cuda-compat package, which this GPU cannot use, or update the "
                           "host's driver"
                         : "the driver was probably updated since the machine started; reboot");
 }
@@ -181,7 +181,7 @@ static bool driver_too_old(const Facts *f, Finding *finding)
                 cuda_version_text(f->runtime).text);
     if (f->runtime >= CUDA_13 && predates_turing(&f->system))
         return conclude(finding, VERDICT_ERROR,
-                        "CUDA 13 has dropped this card, so a newer driver would not help; rebuild with CUDA 12: `make "
+                        "CUDA 13 has dropped this GPU, so a newer driver would not help; rebuild with CUDA 12: `make "
                         "NVCC=/usr/local/cuda-12/bin/nvcc`");
     TEXT_APPEND(finding->fix, "update the driver%s to version %d or later", f->system.wsl ? " in Windows" : "",
                 f->runtime >= CUDA_13 ? 580 : 525);
@@ -237,10 +237,10 @@ static const GpuFacts *name_gpu(const Facts *f, Finding *finding)
 static bool advise_rebuild(const Facts *f, Finding *finding, Verdict verdict)
 {
     int capability = f->gpus[f->chosen].capability;
-    if (capability < MAXWELL) return conclude(finding, verdict, "use a card of compute capability 5.0 or more");
+    if (capability < MAXWELL) return conclude(finding, verdict, "use a GPU of compute capability 5.0 or more");
     if (capability < TURING && f->runtime >= CUDA_13)
         TEXT_APPEND(finding->fix,
-                    "CUDA 13 has dropped this card; install CUDA 12.9 and rebuild with `make ARCH=%d "
+                    "CUDA 13 has dropped this GPU; install CUDA 12.9 and rebuild with `make ARCH=%d "
                     "NVCC=/usr/local/cuda-12.9/bin/nvcc`",
                     capability);
     else
@@ -286,7 +286,7 @@ static bool gpu_silent(const Facts *f, Finding *finding)
     if (f->starting.code == CODE_SUCCESS) return false;
     name_gpu(f, finding);
     TEXT_APPEND(finding->cause, "does not start");
-    return conclude(finding, VERDICT_ERROR, "reboot; an Xid line in `sudo dmesg` names a fault of the card");
+    return conclude(finding, VERDICT_ERROR, "reboot; an Xid line in `sudo dmesg` names a failure of the GPU");
 }
 
 static bool code_of_older_generation(const Facts *f, Finding *finding)
@@ -343,7 +343,7 @@ bool library_did_not_start(const LibraryFacts *library, int driver, size_t free_
         return fail(err, "  fix: this %s is for CUDA %d; install the one for CUDA %d, or update the driver",
                     library->name, library->cuda / 1000, driver / 1000);
     if (free_bytes < GPU_LIBRARY_RESERVE)
-        return fail(err, "  fix: the card is full; end other programs that use it, which `darknet doctor` lists");
+        return fail(err, "  fix: the GPU is full; end other programs that use it, which `darknet doctor` lists");
     return fail(err,
                 "  fix: reboot if the driver was updated; otherwise reinstall %s, and see that LD_LIBRARY_PATH does "
                 "not mix two versions",

@@ -7,11 +7,11 @@ Status cuda_failure(int code, const char *text)
 {
     switch (code) {
     case CODE_OUT_OF_MEMORY:
-        return {text, false, "end other programs that use the card; `darknet doctor` shows who holds its memory",
+        return {text, false, "end other programs that use the GPU; `darknet doctor` shows who holds its memory",
                 ERROR_MEMORY};
     case CODE_WATCHDOG:
-        return {text, true, "the card drives a display, whose watchdog ends long kernels; -gpu_memory shortens them"};
-    case CODE_BAD_MEMORY: return {text, true, "the card's memory is faulty; `nvidia-smi -q -d ECC` counts its errors"};
+        return {text, true, "the GPU drives a display, whose watchdog ends long kernels; -gpu_memory shortens them"};
+    case CODE_BAD_MEMORY: return {text, true, "the GPU's memory is faulty; `nvidia-smi -q -d ECC` counts its errors"};
     case CODE_ILLEGAL_ADDRESS:
     case CODE_UNKNOWN: return {text, true};
     default: return {text, code >= CODE_STACK_ERROR && code <= CODE_LAUNCH_FAILURE};
@@ -33,10 +33,10 @@ bool check_error(Caller caller, Status status, const char *call, const char *fil
     fail_as(caller.err, status.kind, "GPU error%s: %s (%.*s at %s:%d)", during, status.failure, (int)strcspn(call, "("),
             call, file, line);
     if (status.lost)
-        fail(caller.err, "  this is a bug in darknet or a fault of the hardware, not a problem with your files");
+        fail(caller.err, "  this is a bug in darknet or a hardware failure, not a problem with your files");
     if (status.advice) return fail(caller.err, "  fix: %s", status.advice);
     if (status.lost)
-        fail(caller.err, "  fix: run `darknet doctor` to test the card; if it passes, repeat the command with "
+        fail(caller.err, "  fix: run `darknet doctor` to test the GPU; if it passes, repeat the command with "
                          "DARKNET_DEBUG=1, which names the kernel at fault, and report its output");
     return false;
 }

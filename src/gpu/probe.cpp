@@ -29,7 +29,7 @@ void cuda_describe_gpu(Facts *facts, int index)
     CudaResult result;
     cudaDeviceProp properties;
     if (!record(&result, cudaGetDeviceProperties(&properties, index))) {
-        snprintf(info->name, sizeof info->name, "a card that does not answer");
+        snprintf(info->name, sizeof info->name, "a GPU that does not answer");
         if (index == facts->chosen) facts->starting = result;
         return;
     }

@@ -10,34 +10,29 @@ struct FileColumn {
     int count;
 };
 
-// `take` gets a line and its place in the column, and records the error if it refuses the line.
+// `take` gets a line and its place in the column, and returns null, or what the line should have been.
 template <typename Take>
 static bool read_column(Section *s, const char *key, FileColumn *column, Take take)
 {
     Error inner = {};
-    TextReader reader;
-    if (text_open(&reader, section_text(s, key, ""), &inner)) {
-        for (char *line; !failed(&inner) && (line = text_next(&reader, &inner));) {
-            column->values = ARENA_GROW(s->arena, float, column->values, column->count, &inner);
-            int value = 0;
-            if (column->count == MAX_CLASSES)
-                fail(&inner, "%s has more than %d lines", text_show(reader.name).text, MAX_CLASSES);
-            else if (column->values && take(&reader, line, column->count, &value, &inner))
-                column->values[column->count++] = (float)value;
-        }
-        text_close(&reader);
-    }
+    const char *file = section_text(s, key, "");
+    text_for_each_line(file, &inner, [&](char *text, int line) {
+        int value = 0;
+        if (column->count == MAX_CLASSES)
+            return fail(&inner, "%s has more than %d lines", text_show(file).text, MAX_CLASSES);
+        if (const char *wanted = take(text, column->count, &value))
+            return fail_at(&inner, file, line, "\"%s\" is not %s", text_show(text).text, wanted);
+        return arena_append(s->arena, &column->values, &column->count, (float)value, &inner);
+    });
     return !failed(&inner) || section_fail(s, key, "%s", inner.message);
 }
 
-static bool take_parent(const TextReader *reader, char *line, int own, int *parent, Error *err)
+static const char *take_parent(const char *line, int own, int *parent)
 {
     const char *number = line + strlen(line);
     while (number > line && !text_is_blank(number[-1])) number--;
-    if (number > line && text_int(number, parent) && *parent >= -1 && *parent < own) return true;
-    return fail(err,
-                "%s:%d: \"%s\" is not a name and its parent, which is -1 or the number, from 0, of an earlier line",
-                text_show(reader->name).text, reader->line, text_show(line).text);
+    if (number > line && text_int(number, parent) && *parent >= -1 && *parent < own) return nullptr;
+    return "a name and its parent, which is -1 or the number, from 0, of an earlier line";
 }
 
 int tree_read(const Layer *l, Section *s, Parser *parser, int classes)
@@ -65,10 +60,10 @@ int tree_read(const Layer *l, Section *s, Parser *parser, int classes)
 
 int map_read(const Layer *l, Section *s, Parser *parser, int classes)
 {
-    auto take_class = [=](const TextReader *reader, char *line, int, int *c, Error *err) {
-        return (text_int(line, c) && *c >= 0 && *c < classes) ||
-               fail(err, "%s:%d: \"%s\" is not a class from 0 to %d", text_show(reader->name).text, reader->line,
-                    text_show(line).text, classes - 1);
+    char wanted[64] = "";
+    TEXT_APPEND(wanted, "a class from 0 to %d", classes - 1);
+    auto take_class = [&](const char *line, int, int *c) {
+        return text_int(line, c) && *c >= 0 && *c < classes ? nullptr : wanted;
     };
     FileColumn map = {};
     if (!section_has(s, "map") || section_invalid(s, "classes") || !read_column(s, "map", &map, take_class))

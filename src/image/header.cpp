@@ -10,8 +10,7 @@
 
 bool fail_incomplete(ImageFile file, Error *err)
 {
-    return fail(err, "%s: incomplete image: the data ends before the picture does; copy or download it again",
-                file.path);
+    return fail(err, "%s: incomplete image: the data ends too early; copy or download it again", file.path);
 }
 
 bool fail_damaged(ImageFile file, const char *cause, Error *err)
@@ -139,7 +138,7 @@ static HeaderResult read_pnm(ImageFile file, ImageHeader *header, Error *err)
     header->white = (int)pnm_number(file, &at);
     header->first_pixel = at + 1;
     if (at >= file.size) return HEADER_CUT;
-    return header->white >= 1 && header->white <= UINT16_MAX ? HEADER_READ : damaged(file, "a faulty header", err);
+    return header->white >= 1 && header->white <= UINT16_MAX ? HEADER_READ : damaged(file, "a damaged header", err);
 }
 
 // A WebP file is a list of chunks: a name, a length, and contents padded to an even length. EXIF data comes last.

@@ -49,7 +49,7 @@ static bool read_start(Reader *r, size_t wanted, Error *err)
 {
     wanted = std::min(wanted, r->file_bytes);
     if (wanted > MAX_FILE_BYTES)
-        return fail(err, "%s: %zu MiB is too large for an image file: the limit is %zu MiB; scale the picture down",
+        return fail(err, "%s: %zu MiB is too large for an image file: the limit is %zu MiB; scale the image down",
                     r->file.path, r->file_bytes / MIB, MAX_FILE_BYTES / MIB);
     if (r->file.size >= wanted) return true;
     uint8_t *data = ARENA_NEW(&r->arena, uint8_t, wanted, err);

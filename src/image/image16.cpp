@@ -12,7 +12,7 @@ bool image16_allocate(int w, int h, int c, Image16 *image, Error *err)
     *image = {w, h, c, nullptr};
     image->samples = (uint16_t *)malloc(image16_samples(image) * sizeof *image->samples);
     return image->samples ||
-           fail_as(err, ERROR_MEMORY, "out of host memory: cannot hold a picture of %d x %d pixels", w, h);
+           fail_as(err, ERROR_MEMORY, "out of host memory: cannot hold an image of %d x %d pixels", w, h);
 }
 
 void image16_free(Image16 *image)

@@ -7,7 +7,7 @@ bool image_allocate(int w, int h, int c, Image *image, Error *err)
     *image = {w, h, c, nullptr};
     image->pixels = (uint8_t *)malloc(image_bytes(image));
     return image->pixels ||
-           fail_as(err, ERROR_MEMORY, "out of host memory: cannot hold a picture of %d x %d pixels", w, h);
+           fail_as(err, ERROR_MEMORY, "out of host memory: cannot hold an image of %d x %d pixels", w, h);
 }
 
 void image_free(Image *image)

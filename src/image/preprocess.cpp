@@ -47,5 +47,5 @@ void transform_apply_to_plane(const InputTransform *transform, const float *from
         }
 }
 
-const Kernel PREPROCESS = {"paint", preprocess_cpu, preprocess_gpu, nullptr};
+const Kernel PREPROCESS = {"preprocess", preprocess_cpu, preprocess_gpu, nullptr};
 const Kernel FROM_NCHW = {"planes to pixels", from_nchw_cpu, from_nchw_gpu, nullptr};

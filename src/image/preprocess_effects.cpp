@@ -2,7 +2,8 @@
 
 void plan_preprocess(Plan *plan, PreprocessNeeds needs, const PreprocessOperands *from, Tensor input)
 {
-    static const Kernel GENERAL = {"paint", elementwise_cpu<preprocess_general_op>, preprocess_general_gpu, nullptr};
+    static const Kernel GENERAL = {"preprocess", elementwise_cpu<preprocess_general_op>, preprocess_general_gpu,
+                                   nullptr};
     static const Kernel BLUR_ROWS = {"blur rows", elementwise_cpu<blur_rows_op>, blur_rows_gpu, nullptr};
     static const Kernel RETOUCH = {"blur and noise", elementwise_cpu<blur_and_noise_op>, blur_and_noise_gpu, nullptr};
     Operands o = {input.n, input.h, input.w, 1, {from->transforms}, {}, {}, {}};

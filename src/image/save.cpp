@@ -20,7 +20,7 @@ bool image_save(const char *path, const Image *image, Error *err)
 {
     bool png = path_has_extension(path, {".png"});
     if (!png && !path_has_extension(path, {".jpg", ".jpeg"}))
-        return fail(err, "%s: cannot write a picture in this format; end the name with .jpg or .png", path);
+        return fail(err, "%s: cannot write an image in this format; end the name with .jpg or .png", path);
     AtomicFile file;
     if (!atomic_open(&file, path, err)) return false;
     int w = image->w, h = image->h, c = image->c;

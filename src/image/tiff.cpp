@@ -99,7 +99,7 @@ static bool fail_tiff(const Tiff *t, Error *err)
 {
     return t->ran_dry || (t->handle && has_pixels_past_the_end(t))
                ? fail_incomplete(t->file, err)
-               : fail_damaged(t->file, *t->cause ? t->cause : "a faulty TIFF file", err);
+               : fail_damaged(t->file, *t->cause ? t->cause : "a damaged TIFF file", err);
 }
 
 template <typename T>

@@ -9,7 +9,7 @@ HeaderResult webp_read_size(ImageFile file, ImageHeader *header, Error *err)
     VP8StatusCode status = WebPGetFeatures(file.data, file.size, &features);
     if (status == VP8_STATUS_NOT_ENOUGH_DATA) return HEADER_CUT;
     if (status != VP8_STATUS_OK || features.has_animation) {
-        fail_damaged(file, status == VP8_STATUS_OK ? "an animated WebP" : "a faulty WebP header", err);
+        fail_damaged(file, status == VP8_STATUS_OK ? "an animated WebP" : "a damaged WebP header", err);
         return HEADER_INVALID;
     }
     header->w = features.width;

@@ -1,8 +1,9 @@
 #include "layers/layer.h"
 
-#include <stdarg.h>
 #include <stdio.h>
 #include <string.h>
+
+#include "base/text.h"
 
 static int resolve_input(const Layer *l, const Layer *layers, int named)
 {
@@ -99,11 +100,8 @@ void layer_disregard(Section *s, const char *keys)
 
 bool layer_fail(const Layer *l, Error *err, const char *format, ...)
 {
-    char text[1024];
-    va_list args;
-    va_start(args, format);
-    vsnprintf(text, sizeof text, format, args);
-    va_end(args);
+    char text[1024] = "";
+    TEXT_APPEND_ARGUMENTS(text, format);
     return fail(err, "%s:%d: layer %s [%s]: %s", l->section->file, l->section->line, l->name, l->kind->section, text);
 }
 

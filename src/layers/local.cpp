@@ -71,7 +71,7 @@ static bool shape(const Layer *l, const Shape *in, Shape *out, Error *err)
 
 static void forward(const Layer *l, PlanBuilder *builder)
 {
-    static const Kernel PATCHES = {"patches", elementwise_cpu<patches_forward>, patches_forward_gpu, nullptr};
+    static const Kernel PATCHES = {"im2col", elementwise_cpu<patches_forward>, patches_forward_gpu, nullptr};
     const Local *local = (const Local *)l->state;
     Node *node = node_of(l, builder), *flat = node_inner(builder, node, {1, 1, local->conv.filters});
     ConvSaved *saved = SAVE_FOR_BACKWARD(ConvSaved, l, builder);
@@ -85,7 +85,7 @@ static void forward(const Layer *l, PlanBuilder *builder)
 
 static void backward(const Layer *l, PlanBuilder *builder)
 {
-    static const Kernel GRADIENT = {"patches gradient", elementwise_cpu<patches_backward>, patches_backward_gpu,
+    static const Kernel GRADIENT = {"im2col gradient", elementwise_cpu<patches_backward>, patches_backward_gpu,
                                     nullptr};
     const Local *local = (const Local *)l->state;
     Node *node = node_of(l, builder), *in = input_node(l, builder, 0);

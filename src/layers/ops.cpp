@@ -3,7 +3,7 @@
 #include "kernels/multiply.h"
 #include "kernels/sum.h"
 
-static const Kernel AVERAGE = {"average", elementwise_cpu<average_forward>, average_forward_gpu, nullptr};
+static const Kernel AVERAGE = {"avgpool", elementwise_cpu<average_forward>, average_forward_gpu, nullptr};
 
 Tensor emit_reshape(PlanBuilder *builder, FlatOrder order, Tensor in, Shape shape)
 {
@@ -37,7 +37,7 @@ Tensor emit_image_sum(PlanBuilder *builder, Tensor t, Tensor result)
 
 Tensor emit_product(PlanBuilder *builder, Tensor x, Tensor factors, Tensor result)
 {
-    static const Kernel PRODUCT = {"product", elementwise_cpu<product_op>, product_gpu, nullptr};
+    static const Kernel PRODUCT = {"multiply", elementwise_cpu<product_op>, product_gpu, nullptr};
     return emit_into(builder, &PRODUCT, nullptr, 0, x, factors, result);
 }
 
@@ -60,7 +60,7 @@ void avgpool_forward_node(PlanBuilder *builder, Average a, Node *in, Node *out)
 
 void avgpool_backward_node(PlanBuilder *builder, Average a, Node *in, Node *out)
 {
-    static const Kernel GRADIENT = {"average gradient", elementwise_cpu<average_backward>, average_backward_gpu,
+    static const Kernel GRADIENT = {"avgpool gradient", elementwise_cpu<average_backward>, average_backward_gpu,
                                     nullptr};
     node_add_gradient(builder, in,
                       emit_elementwise(builder, &GRADIENT, &a, sizeof a, node_gradient(builder, out), in->shape));

@@ -17,12 +17,8 @@ Param param_packed(ParamRole role, int layer, int filters, int channels, int tap
 
 int params_add(ParamLayout *layout, Param param, Arena *arena, Error *err)
 {
-    Param *params = ARENA_GROW(arena, Param, layout->params, layout->count, err);
-    if (!params) return NO_PARAM;
-    layout->params = params;
     param.size = round_up((int64_t)param.size, PARAM_LINE);
-    params[layout->count] = param;
-    return layout->count++;
+    return arena_append(arena, &layout->params, &layout->count, param, err) ? layout->count - 1 : NO_PARAM;
 }
 
 int params_add_vector(ParamLayout *layout, ParamRole role, int layer, int length, Arena *arena, Error *err)

@@ -28,12 +28,9 @@ Tensor param_gradient_tensor(PlanBuilder *builder, int param)
     const Param *p = &builder->layout->params[param];
     Tensor gradient = gradient_in_block(builder, p);
     if (!p->shared) return gradient;
-    GradientShare *shares =
-        ARENA_GROW(&builder->plan->memory, GradientShare, builder->shares, builder->share_count, builder->plan->err);
-    if (!shares) return gradient;
-    builder->shares = shares;
-    shares[builder->share_count] = {param, plan_tensor(builder->plan, 1, {1, 1, gradient.c}, gradient.type)};
-    return shares[builder->share_count++].tensor;
+    Tensor share = plan_tensor(builder->plan, 1, {1, 1, gradient.c}, gradient.type);
+    arena_append(&builder->plan->memory, &builder->shares, &builder->share_count, {param, share}, builder->plan->err);
+    return share;
 }
 
 void emit_shared_gradients(PlanBuilder *builder)
@@ -100,10 +97,7 @@ Node *node_inner(PlanBuilder *builder, const Node *outer, Shape shape)
 
 static void add_piece(PlanBuilder *builder, Node *node, Piece piece)
 {
-    Piece *pieces = ARENA_GROW(&builder->plan->memory, Piece, node->pieces, node->piece_count, builder->plan->err);
-    if (!pieces) return;
-    node->pieces = pieces;
-    pieces[node->piece_count++] = piece;
+    arena_append(&builder->plan->memory, &node->pieces, &node->piece_count, piece, builder->plan->err);
 }
 
 void node_set_tensor(PlanBuilder *builder, Node *node, Tensor whole)
@@ -208,11 +202,7 @@ bool node_pool(PlanBuilder *builder, const Node *node, Tensor pooled)
 
 void node_add_term(PlanBuilder *builder, Node *node, Slice term)
 {
-    if (!node->learns) return;
-    Slice *terms = ARENA_GROW(&builder->plan->memory, Slice, node->terms, node->term_count, builder->plan->err);
-    if (!terms) return;
-    node->terms = terms;
-    terms[node->term_count++] = term;
+    if (node->learns) arena_append(&builder->plan->memory, &node->terms, &node->term_count, term, builder->plan->err);
 }
 
 void node_add_gradient(PlanBuilder *builder, Node *node, Tensor gradient)

@@ -36,17 +36,10 @@ static int band_of(float score)
     return band - (score <= band_floor(band));
 }
 
-static bool add_score(MapAccumulator *accumulator, Scores *scores, float score, Error *err)
-{
-    scores->values = ARENA_GROW(&accumulator->scratch, float, scores->values, scores->count, err);
-    if (scores->values) scores->values[scores->count++] = score;
-    return scores->values != nullptr;
-}
-
 static bool record(MapAccumulator *accumulator, int class_id, Claim claim, bool hit, Error *err)
 {
     Scores *scores = hit ? &accumulator->verdicts[class_id].hits : &accumulator->verdicts[class_id].misses;
-    if (!add_score(accumulator, scores, claim.score, err)) return false;
+    if (!arena_append(&accumulator->scratch, &scores->values, &scores->count, claim.score, err)) return false;
     accumulator->result.detections++;
     ScoreBand *band = &accumulator->result.bands[band_of(claim.score)];
     (hit ? band->hits : band->misses)++;
@@ -111,8 +104,9 @@ bool map_add(MapAccumulator *accumulator, const Detections *found, const Sample 
 
 static bool add_scores(MapAccumulator *accumulator, Scores *scores, const Scores &more, Error *err)
 {
-    return std::all_of(more.values, more.values + more.count,
-                       [&](float x) { return add_score(accumulator, scores, x, err); });
+    return std::all_of(more.values, more.values + more.count, [&](float x) {
+        return arena_append(&accumulator->scratch, &scores->values, &scores->count, x, err);
+    });
 }
 
 bool map_merge(MapAccumulator *accumulator, const MapAccumulator *other, Error *err)
@@ -189,7 +183,7 @@ bool map_finish(MapAccumulator *accumulator, MapResult *result, Error *err)
         result->map += figures->ap;
         result->labelled_classes += figures->gt_boxes > 0;
     }
-    if (result->labelled_classes == 0) return fail(err, "none of the images that were scored has a label");
+    if (result->labelled_classes == 0) return fail(err, "none of the images that were evaluated has a label");
     result->map /= result->labelled_classes;
     return true;
 }

@@ -162,7 +162,7 @@ static void read_augmentation(Augmentation *a, Section *net, bool training)
     read_mosaic(a, net, training);
     a->mixup = section_flag(net, "mixup", false);
     if (training && a->mixup && a->mosaic && a->mosaic_share == 1)
-        section_warn(net, "mixup", "has no effect while mosaic_share=1 (%s) makes every picture a mosaic; lower that",
+        section_warn(net, "mixup", "has no effect while mosaic_share=1 (%s) makes every sample a mosaic; lower that",
                      section_place(net, "mosaic_share").text);
     a->blur = section_int(net, "blur", 0, 0, MAX_BLUR);
     a->noise = min_float(section_float(net, "gaussian_noise", 0, 0, FLT_MAX), MAX_NOISE);
@@ -194,7 +194,7 @@ static void read_detector_task(Augmentation *a, Section *net)
     layer_disregard(net, "cutmix label_smooth_eps");
     float angle = 0;
     if (net->strict && text_float(section_text(net, "angle", "0"), &angle) && angle != 0)
-        section_warn(net, "angle", "has no effect on a detector, as in Darknet; rotate=%g turns its pictures",
+        section_warn(net, "angle", "has no effect on a detector, as in Darknet; rotate=%g rotates its samples",
                      fabsf(angle));
 }
 

@@ -8,11 +8,9 @@ constexpr int BYTES_PER_ROW = 256;
 
 static int add_buffer(Plan *plan, size_t bytes, int block)
 {
-    Buffer *buffers = ARENA_GROW(&plan->memory, Buffer, plan->buffers, plan->buffer_count, plan->err);
-    if (!buffers) return 0;
-    plan->buffers = buffers;
-    buffers[plan->buffer_count] = {bytes, block, false, 0, -1, 0, nullptr};
-    return plan->buffer_count++;
+    Buffer buffer = {bytes, block, false, 0, -1, 0, nullptr};
+    return arena_append(&plan->memory, &plan->buffers, &plan->buffer_count, buffer, plan->err) ? plan->buffer_count - 1
+                                                                                               : 0;
 }
 
 void plan_begin(Plan *plan, Hardware hardware, Error *err)

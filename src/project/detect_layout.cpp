@@ -116,8 +116,9 @@ bool collection_read(Collection *c, const char *path, uint64_t seed, bool skip_b
     note("%s: %s", text_show(path).text, c->layout);
 
     if (c->count > 0) (c->items[0].source ? check_annotated : check_labelled)(c, skip_bad);
-    summary_report(&c->invalid, text_show(path).text, "faulty entries",
-                   skip_bad ? "their images are left out" : "mend them, or add -skip_bad to go on without their images",
+    summary_report(&c->invalid, text_show(path).text, "invalid entries",
+                   skip_bad ? "their images are left out"
+                            : "correct them, or add -skip_bad to go on without their images",
                    skip_bad ? nullptr : err);
     if (failed(err)) return false;
     forget_left_out(c);

@@ -12,16 +12,14 @@ static void replace_path(char *message, const char *path, const char *what, cons
 {
     ShownText shown = text_show(path);
     if (!strstr(message, shown.text)) return;
-    char text[sizeof(Error::message)];
-    size_t used = 0;
+    char text[sizeof(Error::message)] = "";
     const char *rest = message;
-    for (const char *at; used < sizeof text && (at = strstr(rest, shown.text));) {
-        used +=
-            snprintf(text + used, sizeof text - used, "%.*s%s%s", (int)(at - rest), rest, what, text_show(source).text);
+    for (const char *at; (at = strstr(rest, shown.text));) {
+        TEXT_APPEND(text, "%.*s%s%s", (int)(at - rest), rest, what, text_show(source).text);
         rest = at + strlen(shown.text);
         if (*rest == ':' && isdigit((unsigned char)rest[1])) rest += 1 + strspn(rest + 1, "0123456789");
     }
-    if (used < sizeof text) snprintf(text + used, sizeof text - used, "%s", rest);
+    TEXT_APPEND(text, "%s", rest);
     strcpy(message, text);
 }
 
@@ -36,17 +34,17 @@ static void cite_item(char *message, const Item *item)
 
 void cite_sources(char *message, const void *context)
 {
-    auto [c, options, cfg, out] = *(const InitSources *)context;
+    auto [c, dataset, cfg, weights, out] = *(const InitSources *)context;
     const struct {
         const char *name, *what, *source;
     } files[] = {
-        {"train.txt", "the training images of ", options->dataset},
-        {"valid.txt", "the validation images of ", options->dataset},
-        {"difficult.txt", "the difficult boxes of ", options->dataset},
-        {"model.names", "the class names of ", options->dataset},
-        {"model.data", "", options->dataset},
+        {"train.txt", "the training images of ", dataset},
+        {"valid.txt", "the validation images of ", dataset},
+        {"difficult.txt", "the difficult boxes of ", dataset},
+        {"model.names", "the class names of ", dataset},
+        {"model.data", "", dataset},
         {"model.cfg", "the cfg made from ", cfg},
-        {"start.weights", "the weights made from ", options->weights},
+        {"start.weights", "the weights made from ", weights},
     };
     for (const auto &file : files) {
         char path[PATH_MAX];

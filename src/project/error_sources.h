@@ -2,12 +2,10 @@
 #pragma once
 
 #include "project/collection.h"
-#include "project/init.h"
 
 struct InitSources {
     const Collection *collection;
-    const InitOptions *options;
-    const char *cfg, *out;
+    const char *dataset, *cfg, *weights, *out;
 };
 
 // In a message of an Error's size, replaces each file in the folder `out` by what it was made from. They must still

@@ -40,7 +40,7 @@ static bool fill_folder(const InitOptions *options, Transfer *transfer, Collecti
                    (!weights || transfer_write(transfer, cfg, options->seed, weights, err)) &&
                    lists_describe(c, out, weights);
     CheckOptions check = {data, cfg, options->skip_bad};
-    InitSources sources = {c, options, transfer->model->cfg, out};
+    InitSources sources = {c, options->dataset, transfer->model->cfg, options->weights, out};
     warnings_reword(cite_sources, &sources);
     if (written && !check_detector(&check, pool, err)) cite_sources(err->message, &sources);
     warnings_reword(nullptr, nullptr);

@@ -2,6 +2,7 @@
 #include <math.h>
 
 #include <algorithm>
+#include <utility>
 
 #include "base/text.h"
 #include "project/annotation_formats.h"
@@ -112,13 +113,10 @@ static bool take_node(void *context, const Document *d, const char *text)
                     : document_at(d, "categories/*") ? &f->categories
                                                      : nullptr;
     if (!list) return true;
-    if (!(list->begin = ARENA_GROW(&f->arena, Record, list->begin, list->count, f->collection->err))) return false;
     complete_bbox(&f->next);
     f->next.line = document_line(d);
     f->next.position = (int)list->count;
-    list->begin[list->count++] = f->next;
-    f->next = {};
-    return true;
+    return arena_append(&f->arena, &list->begin, &list->count, std::exchange(f->next, {}), f->collection->err);
 }
 
 // ---------------------------------------------------------------- joining the lists

@@ -29,7 +29,7 @@ constexpr Setting AUGMENTATION[] = {
     {"hue", "0.02"},
     {"saturation", "1.5"},
     {"exposure", "1.5"},
-    {"mosaic", "1", "Each picture is made of four images, until the last tenth of max_batches."},
+    {"mosaic", "1", "Each sample is made of four images, until the last tenth of max_batches."},
     {"mosaic_bound", "1"},
     {"mosaic_share", "1"},
     {"mosaic_until", "0.9"},

@@ -72,5 +72,5 @@ bool html_image_url(FILE *out, const Image *image, Error *err)
     fputs("data:image/jpeg;base64,", out);
     if (ok) write_base64(out, (const uint8_t *)jpeg, size);
     free(jpeg);
-    return ok || fail_as(err, ERROR_MEMORY, "out of host memory while encoding a picture");
+    return ok || fail_as(err, ERROR_MEMORY, "out of host memory while encoding an image");
 }

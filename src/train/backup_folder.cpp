@@ -1,6 +1,5 @@
 #include "train/backup_folder.h"
 
-#include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <limits.h>
@@ -55,21 +54,12 @@ static bool take_lock(Backup *b, const char *path, Error *err)
     return true;
 }
 
-static bool ends_with(const char *text, const char *ending)
-{
-    return strlen(text) >= strlen(ending) && strcmp(text + strlen(text) - strlen(ending), ending) == 0;
-}
-
 // Such a run may not have drawn its page yet.
 static bool another_cfg_is_running(const Backup *b)
 {
-    bool found = false;
-    DIR *folder = opendir(b->folder);
-    for (const dirent *entry; folder && (entry = readdir(folder));)
-        found |= *entry->d_name == '.' && ends_with(entry->d_name, ".lock") &&
-                 strcmp(entry->d_name, path_name(b->lock_path)) != 0;
-    if (folder) closedir(folder);
-    return found;
+    return !folder_for_each(b->folder, [=](const char *name) {
+        return *name != '.' || !path_has_extension(name, {".lock"}) || strcmp(name, path_name(b->lock_path)) == 0;
+    });
 }
 
 static bool name_reports(Backup *b, const char *cfg, Arena *arena, Error *err)
@@ -128,21 +118,17 @@ static const char *tag_of(const char *name, const char *stem, Arena *arena, Erro
 static int find_checkpoints(const Backup *b, Arena *arena, Found **found, Error *err)
 {
     int count = 0;
-    DIR *folder = opendir(b->folder);
-    if (!folder) {
-        file_fail(b->folder, "list", errno, err);
-        return 0;
-    }
-    for (const dirent *entry; !failed(err) && (entry = readdir(folder));) {
-        const char *tag = tag_of(entry->d_name, b->stem, arena, err);
+    bool listed = folder_for_each(b->folder, [&](const char *name) {
+        const char *tag = tag_of(name, b->stem, arena, err);
         if (!tag || std::any_of(*found, *found + count, [=](const Found &f) { return strcmp(f.tag, tag) == 0; }))
-            continue;
+            return true;
         Found next = {tag, arena_printf(arena, err, "%s/%s_%s.weights", b->folder, b->stem, tag), -1};
         text_int(tag, &next.number);
-        if ((*found = ARENA_GROW(arena, Found, *found, count, err))) (*found)[count++] = next;
-    }
-    closedir(folder);
-    return *found && !failed(err) ? count : 0;
+        arena_append(arena, found, &count, next, err);
+        return true;
+    });
+    if (!listed) file_fail(b->folder, "list", errno, err);
+    return failed(err) ? 0 : count;
 }
 
 // For a run that goes on from one of the folder's checkpoints: whether this one may stay. Those from further on belong
@@ -166,13 +152,11 @@ static bool duplicate_file(const char *from, const char *to, Error *err)
 {
     if (linkat(AT_FDCWD, from, AT_FDCWD, to, AT_SYMLINK_FOLLOW) == 0) return true;
     Arena arena = {};
-    AtomicFile file;
     char *bytes;
     size_t size;
-    bool ok = file_read(from, SIZE_MAX - 1, &arena, &bytes, &size, err) && atomic_open(&file, to, err);
-    if (ok) fwrite(bytes, 1, size, file.stream);
+    bool ok = file_read(from, SIZE_MAX - 1, &arena, &bytes, &size, err) && file_write(to, bytes, size, err);
     arena_free(&arena);
-    return ok && atomic_commit(&file, err);
+    return ok;
 }
 
 // Moves a file, if it is there. With `stays` it keeps its place as well.

@@ -59,7 +59,7 @@ bool check_detector(const CheckOptions *options, Pool *pool, Error *err)
         check_images(&in, options->skip_bad, pool, err);
         if (sizes_suit && options->device) print_memory(&in.model.net, options, err);
     }
-    if (!failed(err)) log_result("\nNo faults: training can start.");
+    if (!failed(err)) log_result("\nNo errors: training can start.");
     inputs_free(&in);
     return !failed(err);
 }

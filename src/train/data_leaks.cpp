@@ -18,15 +18,6 @@ static bool all_listed_for_training(const char **paths, int train, int count)
                        [=](const char *path) { return std::binary_search(paths, paths + train, path, less); });
 }
 
-// `originals` has, for each validation image, an index that is below the number of training images if it leaks.
-static void drop_leaks(Dataset *dataset, const int *originals, int train)
-{
-    int kept = 0;
-    for (int i = 0; i < dataset->count; i++)
-        if (originals[i] >= train) dataset->samples[kept++] = dataset->samples[i];
-    dataset->count = kept;
-}
-
 static bool find_leaks(Inputs *in, bool skip_bad, Pool *pool, Leaks *leaks, Arena *scratch, Error *err)
 {
     int train = in->train.count, count = train + in->valid.count;
@@ -55,8 +46,8 @@ static bool find_leaks(Inputs *in, bool skip_bad, Pool *pool, Leaks *leaks, Aren
                            "init` does, or add -skip_bad to validate on the other images",
                    drops ? nullptr : err);
     if (!drops) return false;
-    drop_leaks(&in->valid, originals + train, train);
-    drop_leaks(&in->difficult, originals + train, train);
+    for (Dataset *list : {&in->valid, &in->difficult})
+        dataset_filter(list, [=](int i) { return originals[train + i] >= train; });
     return true;
 }
 

@@ -1,7 +1,5 @@
 #include "train/dataset_summary.h"
 
-#include <stdio.h>
-
 #include <algorithm>
 
 #include "base/text.h"
@@ -93,13 +91,11 @@ static void print_anchors(const Network *net, const Dataset *dataset)
     log_result("%6s %13s %9s %13s %9s  %s", "anchor", "size", "boxes", "mean size", "mean IoU", "trained by layer");
     for (int a = 0; a < y.anchor_count; a++) {
         double boxes = (double)std::max(sums[a].boxes, 1LL);
-        char layers[256] = " none";
-        size_t used = 0;
-        for (const Layer *l = net->layers; l < net->layers + net->layer_count && used < sizeof layers; l++)
-            if (trains_anchor(l, a))
-                used += snprintf(layers + used, sizeof layers - used, "%s %s", used ? "," : "", l->name);
+        char layers[256] = "";
+        for (const Layer *l = net->layers; l < net->layers + net->layer_count; l++)
+            if (trains_anchor(l, a)) TEXT_APPEND(layers, "%s %s", *layers ? "," : "", l->name);
         log_result("%6d %6.0f x %4.0f %9lld %6.0f x %4.0f %9.2f %s", a, y.anchors[a].w, y.anchors[a].h, sums[a].boxes,
-                   sums[a].w / boxes, sums[a].h / boxes, sums[a].iou / boxes, layers);
+                   sums[a].w / boxes, sums[a].h / boxes, sums[a].iou / boxes, *layers ? layers : " none");
     }
 }
 

@@ -46,7 +46,7 @@ static bool same_inputs(const TrainOptions *options, const Inputs *in, const Res
         {"the build of darknet", build.crc},
         {"the flags", flags_checksum(options)},
         {"the use of a GPU", hardware.backend},
-        {"the precision that its card takes by default, which -precision overrides", type},
+        {"the precision that its GPU takes by default, which -precision overrides", type},
         {"the cfg", cfg.crc},
         {"the training images or their labels", list_checksum(&in->train)},
         {"the validation images or their labels", list_checksum(&in->valid)},

@@ -16,7 +16,7 @@ static void read_valid(Inputs *in, ValidUse use, DatasetRules rules, Pool *pool,
     if (!data->valid.value)
         fail(err,
              "%s has no `valid` list, and %s would choose the best weights on the training images; add a line such as "
-             "`valid = valid.txt` for images that are not trained on, or train without scoring",
+             "`valid = valid.txt` for images that are not trained on, or train without validation",
              text_show(data->path).text, in->model.labels ? "-topk" : "-map");
     else if (dataset_read(data, "valid", data->valid, &rules, pool, &in->arena, &in->valid, err) && !in->model.labels)
         dataset_read_difficult(data, &in->valid, &rules, pool, &in->arena, &in->difficult, err);
@@ -122,10 +122,7 @@ bool inputs_drop_damaged(const Network *net, Dataset *dataset, Ranks *ranks, Poo
         if (ranks_is_main(ranks)) report_damage(net, dataset, damaged, true, &arena, err);
         ok = std::count(damaged, damaged + dataset->count, false) > 0;
     }
-    int kept = 0;
-    for (int i = 0; i < dataset->count; i++)
-        if (!ok || !damaged[i]) dataset->samples[kept++] = dataset->samples[i];
-    dataset->count = kept;
+    if (ok) dataset_filter(dataset, [=](int i) { return !damaged[i]; });
     arena_free(&arena);
     return ok;
 }

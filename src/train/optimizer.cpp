@@ -64,8 +64,8 @@ GradScaler initial_grad_scaler(Type type)
 
 static void emit_apply(const Network *net, PlanBuilder *builder, const OptimizerArgs *args, Operands o)
 {
-    static const Kernel PLAIN = {"update", elementwise_cpu<apply_plain_op>, apply_plain_gpu, nullptr};
-    static const Kernel GENERAL = {"update", elementwise_cpu<apply_general_op>, apply_general_gpu, nullptr};
+    static const Kernel PLAIN = {"optimizer", elementwise_cpu<apply_plain_op>, apply_plain_gpu, nullptr};
+    static const Kernel GENERAL = {"optimizer", elementwise_cpu<apply_general_op>, apply_general_gpu, nullptr};
     Plan *plan = builder->plan;
     auto lines = [&](Block block) { return param_lines(plan, &net->layout, block, TYPE_F32); };
     bool plain = optimizer_is_plain(net);
@@ -86,7 +86,7 @@ static void emit_apply(const Network *net, PlanBuilder *builder, const Optimizer
 void optimizer_emit(const Network *net, const MicroBatchSpec *spec, PlanBuilder *builder)
 {
     static const Kernel COLLECT = {"collect gradients", elementwise_cpu<collect_op>, collect_gpu, nullptr};
-    static const Kernel SCALER = {"guard", elementwise_cpu<scaler_op>, scaler_gpu, nullptr};
+    static const Kernel SCALER = {"gradient scaler", elementwise_cpu<scaler_op>, scaler_gpu, nullptr};
     Plan *plan = builder->plan;
     const ParamLayout *layout = &net->layout;
     OptimizerArgs args = {net->settings.momentum,

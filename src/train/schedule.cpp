@@ -94,9 +94,7 @@ int schedule_sizes(const Settings *s, uint64_t seed, int first, Arena *arena, Si
     auto add = [&](int iteration) {
         Size size = schedule_size(s, seed, iteration);
         if (std::any_of(*sizes, *sizes + count, [&](Size known) { return same_size(known, size); })) return true;
-        if (!(*sizes = ARENA_GROW(arena, Size, *sizes, count, err))) return false;
-        (*sizes)[count++] = size;
-        return true;
+        return arena_append(arena, sizes, &count, size, err);
     };
     if (!add(s->schedule.max_batches)) return 0;
     for (int64_t i = first; s->augmentation.random > 0 && i < s->schedule.max_batches;

@@ -3,6 +3,7 @@
 #include <stdio.h>
 #include <string.h>
 
+#include "base/text.h"
 #include "image/draw.h"
 #include "image/preprocess_effects.h"
 
@@ -71,10 +72,8 @@ static void draw_gt_boxes(Image *image, bool classifies, const GroundTruth *gt_b
 {
     char shares[256] = "";
     for (const GroundTruth *t = gt_boxes; t < gt_boxes + count; t++) {
-        size_t used = strlen(shares);
         if (classifies)
-            snprintf(shares + used, sizeof shares - used, "%s%s %.2f", used ? ", " : "", names[t->class_id],
-                     t->box.w * t->box.h);
+            TEXT_APPEND(shares, "%s%s %.2f", *shares ? ", " : "", names[t->class_id], t->box.w * t->box.h);
         else
             draw_labelled_box(image, t->box, t->class_id, names[t->class_id]);
     }
@@ -84,7 +83,7 @@ static void draw_gt_boxes(Image *image, bool classifies, const GroundTruth *gt_b
 void show_samples(Trainer *trainer, Size size, const char *const *names, int *shown)
 {
     if (*shown == MAX_SHOWN) return;
-    if (*shown == 0) note("Saving up to %d pictures as aug_000.jpg, aug_001.jpg and so on", MAX_SHOWN);
+    if (*shown == 0) note("Saving up to %d augmented samples as aug_000.jpg, aug_001.jpg and so on", MAX_SHOWN);
     Feed feed = trainer_feed(trainer);
     SampleViewer viewer = {};
     Error error = {};

@@ -74,13 +74,12 @@ static bool take_image(IdsReader *r, const char *id, const char *path)
 static bool take_category(IdsReader *r, const char *id, int class_id, int line)
 {
     if (class_id >= r->classes)
-        return fail(r->err,
-                    "%s:%d: it has a class %d, but the cfg has %d classes; use the model that init made with it",
-                    text_show(r->path).text, line, class_id, r->classes);
+        return fail_at(r->err, r->path, line,
+                       "it has a class %d, but the cfg has %d classes; use the model that init made with it", class_id,
+                       r->classes);
     CocoSource *s = r->source;
-    if (!(s->categories = ARENA_GROW(r->arena, CategoryId, s->categories, s->category_count, r->err))) return false;
-    s->categories[s->category_count++] = {class_id, arena_printf(r->arena, r->err, "%s", id)};
-    return !failed(r->err);
+    CategoryId category = {class_id, arena_strdup(r->arena, id, r->err)};
+    return category.id && arena_append(r->arena, &s->categories, &s->category_count, category, r->err);
 }
 
 static void sort_categories(CocoSource *s)
@@ -117,8 +116,7 @@ static bool take_line(IdsReader *r, char *text, int line)
         if (strcmp(kind, "category") == 0 && text_int(text, &number) && number >= 0)
             return take_category(r, second, number, line);
     }
-    return fail(r->err, "%s:%d: this is not a line of the file of ids that init writes; run init again",
-                text_show(r->path).text, line);
+    return fail_at(r->err, r->path, line, "this is not a line of the file of ids that init writes; run init again");
 }
 
 bool coco_ids_read(const char *path, const Dataset *dataset, int classes, Arena *arena, ImageId *ids, Error *err)
@@ -128,11 +126,8 @@ bool coco_ids_read(const char *path, const Dataset *dataset, int classes, Arena 
     for (int i = 0; i < r.count; i++)
         if (!(r.places[i] = place_of(dataset->samples[i].path, true, arena, err))) return false;
     auto less = [&](int a, int b) { return strcmp(r.places[a], r.places[b]) < 0; };
-    TextReader reader;
-    if (!(r.order = argsort(r.count, less, arena, err)) || !text_open(&reader, path, err)) return false;
-    while (char *line = text_next(&reader, err))
-        if (!take_line(&r, line, reader.line)) break;
-    text_close(&reader);
+    if (!(r.order = argsort(r.count, less, arena, err))) return false;
+    text_for_each_line(path, err, [&](char *text, int line) { return take_line(&r, text, line); });
     sort_categories(r.source);
     if (failed(err)) return false;
     const ImageId *missing = std::find_if(ids, ids + r.count, [](const ImageId &image) { return !image.id; });

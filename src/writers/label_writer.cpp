@@ -25,15 +25,8 @@ static bool format_labels(const Detections *found, Bytes *text, Error *err)
         if (stream && box.w >= MIN_SIDE && box.h >= MIN_SIDE)
             fprintf(stream, "%d %.4f %.4f %.4f %.4f\n", best->class_id, box.x, box.y, box.w, box.h);
     });
-    return (stream && fclose(stream) == 0) || fail(err, "out of host memory: cannot hold %d labels", found->count);
-}
-
-static bool write_bytes(const char *path, Bytes bytes, Error *err)
-{
-    AtomicFile file;
-    if (!atomic_open(&file, path, err)) return false;
-    fwrite(bytes.data, 1, bytes.size, file.stream);
-    return atomic_commit(&file, err);
+    return (stream && fclose(stream) == 0) ||
+           fail_as(err, ERROR_MEMORY, "out of host memory: cannot hold %d labels", found->count);
 }
 
 static bool replace_file(const char *path, Bytes text, bool overwrite, bool *kept, Arena *arena, Error *err)
@@ -44,7 +37,7 @@ static bool replace_file(const char *path, Bytes text, bool overwrite, bool *kep
     *kept = !overwrite;
     if (*kept) return true;
     const char *backup = file_backup_path(path, arena, err);
-    return backup && write_bytes(backup, old, err) && write_bytes(path, text, err);
+    return backup && file_write(backup, old.data, old.size, err) && file_write(path, text.data, text.size, err);
 }
 
 // A new label file would hide labels in another form.
@@ -53,7 +46,8 @@ static bool create_file(const char *image, Bytes text, bool overwrite, bool *kep
     *kept = !overwrite && unread_labels_find(image, arena, err);
     if (*kept) return true;
     const char *path = label_path(image, arena, err), *folder = path ? path_folder(path, arena, err) : nullptr;
-    return folder && (folder_exists(folder) || folder_prepare(folder, err)) && write_bytes(path, text, err);
+    return folder && (folder_exists(folder) || folder_prepare(folder, err)) &&
+           file_write(path, text.data, text.size, err);
 }
 
 // All of an image's label files are replaced, since they must not differ.

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "base/text.h"
 #include "image/draw.h"
 
 constexpr char HIDDEN_PREFIX[] = "dont_show";
@@ -47,11 +48,9 @@ void objects_draw(const Objects *objects, Image *image)
 {
     for (int i = 0; i < objects->count;) {
         const Object *best = &objects->items[i++];
-        char label[256];
-        size_t used = snprintf(label, sizeof label, "%s %.2f", best->name, best->found.score);
-        for (; i < objects->count && !objects->items[i].best; i++)
-            if (used < sizeof label)
-                used += snprintf(label + used, sizeof label - used, ", %s", objects->items[i].name);
+        char label[256] = "";
+        TEXT_APPEND(label, "%s %.2f", best->name, best->found.score);
+        for (; i < objects->count && !objects->items[i].best; i++) TEXT_APPEND(label, ", %s", objects->items[i].name);
         draw_labelled_box(image, best->found.box, best->found.class_id, label);
     }
 }

@@ -46,20 +46,10 @@ static const char *as_field(const char *begin, const char *end, IdRule rule, Res
     return format == RESULTS_COCO ? json_string(field, arena, err) : arena_printf(arena, err, "%s", field);
 }
 
-static size_t common_folder_length(const Dataset *dataset)
-{
-    const char *first = dataset->count ? dataset->samples[0].path : "";
-    size_t length = path_name(first) - first;
-    for (const Sample *s = dataset->samples; s != dataset->samples + dataset->count; s++)
-        length = std::mismatch(first, first + length, s->path).first - first;
-    while (length > 0 && first[length - 1] != '/') length--;
-    return length;
-}
-
 // False if an image gets none.
 static bool apply_rule(IdRule rule, const Dataset *dataset, ResultFormat format, ImageId *ids, Arena *arena, Error *err)
 {
-    size_t common = common_folder_length(dataset);
+    size_t common = dataset_shared_length(dataset);
     for (int i = 0; i < dataset->count; i++) {
         const char *path = dataset->samples[i].path, *begin = rule >= ID_PATH ? path + common : path_name(path);
         const char *end = rule == ID_NUMBER_BEFORE_DOT     ? strchrnul(begin, '.')
@@ -100,8 +90,9 @@ static bool ids_from_paths(const Dataset *dataset, ResultFormat format, ImageId 
         if (failed(err)) return false;
     }
     const Sample *first = &dataset->samples[twins[0]], *second = &dataset->samples[twins[1]];
-    return fail(err, "%s:%d: %s is listed in line %d too, and its results would count twice; list it once",
-                text_show(dataset->list).text, second->line, text_show(second->path).text, first->line);
+    return fail_at(err, dataset->list, second->line,
+                   "%s is listed in line %d too, and its results would count twice; list it once",
+                   text_show(second->path).text, first->line);
 }
 
 // ---------------------------------------------------------------- categories

@@ -35,7 +35,7 @@ def test_the_summary_counts_images_classes_anchors_and_small_boxes(labelled):
     assert " ".join(rows(text, "mean IoU")[1]) == "1 16 x 16 1 16 x 16 1.00 3"
     assert " ".join(rows(text, "mean IoU")[0][:5]) == "0 4 x 4 4"
     assert "2 have a side under 2 pixels" in text and "drops the 1 under 1 pixel" in text
-    assert "Images in both train and valid: 0" in text and text.endswith("No faults: training can start.\n")
+    assert "Images in both train and valid: 0" in text and text.endswith("No errors: training can start.\n")
     assert set(labelled.folder.rglob("*")) == before
 
 
@@ -86,7 +86,7 @@ def test_the_memory_is_planned_as_for_training(project, hardware):
     project.cfg(width=32768, height=32768)
     checked, trained = (project.run(command, *hardware, status=1) for command in ("check", "train"))
     fault = "error: net.cfg: one image of 32768 x 32768 makes a tensor of more than 2^31 elements\n"
-    assert fault in checked.stderr and fault in trained.stderr and "No faults" not in checked.stdout
+    assert fault in checked.stderr and fault in trained.stderr and "No errors" not in checked.stdout
 
 
 @pytest.mark.parametrize("command", [["check"], ["train", "-nogpu"]], ids=["check", "train"])
@@ -112,4 +112,4 @@ def test_the_starting_weights_are_checked(project):
     (project.folder / "start.weights").write_bytes(whole[:-10])
     assert "error: start.weights" in project.run("check", "-nogpu", status=1).stderr
     (project.folder / "start.weights").write_bytes(whole)
-    assert "No faults" in project.run("check", "-nogpu").stdout
+    assert "No errors" in project.run("check", "-nogpu").stdout

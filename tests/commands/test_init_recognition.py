@@ -18,7 +18,7 @@ def test_images_with_only_xml_are_not_background(data):
     data.labelled(*stems[:3])
     data.put("classes.txt", "cat\n")
     stderr = data.init(status=1)
-    assert "faulty entries (7)" in stderr and "x3.xml has boxes for it" in stderr
+    assert "invalid entries (7)" in stderr and "x3.xml has boxes for it" in stderr
     data.init("-skip_bad")
     assert sorted(sum(data.split(), [])) == stems[:3]
 

@@ -2,6 +2,7 @@
 
 import re
 from collections import defaultdict
+from graphlib import CycleError, TopologicalSorter
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parents[2]
@@ -29,6 +30,19 @@ def stray_includes(sources, folders):
         for header in re.findall(r'^\s*#\s*include\s*"(.*)"', text, re.M)
         if header not in sources or folder_of(header) not in folders[: folders.index(folder_of(path)) + 1]
     ]
+
+
+def include_circle(sources):
+    """Modules that include each other, directly or not. A header and the sources of its name are one module."""
+    uses = defaultdict(set)
+    for path, text in sources.items():
+        module = path.rpartition(".")[0]
+        uses[module] |= set(re.findall(r'^\s*#\s*include\s*"(.*)\.\w+"', text, re.M)) - {module}
+    try:
+        TopologicalSorter(uses).prepare()
+    except CycleError as error:
+        return set(error.args[1])
+    return set()
 
 
 def doubled_types(sources):
@@ -91,6 +105,16 @@ def test_printing_and_exits_in_the_library_are_found():
         "net/a.cpp has abort(",
     ]
     assert stray_calls(tree) == found
+
+
+def test_no_modules_include_each_other():
+    assert include_circle(SOURCES) == set()
+
+
+def test_an_include_circle_is_found():
+    tree = {"a/a.cpp": '#include "a/a.h"\n#include "a/b.h"\n', "a/b.h": '#include "a/c.cuh"\n', "a/c.cuh": ""}
+    assert include_circle(tree) == set()
+    assert include_circle(tree | {"a/c.cu": '#include "a/a.h"\n'}) == {"a/a", "a/b", "a/c"}
 
 
 def test_no_two_types_have_one_name():

@@ -96,7 +96,7 @@ TEST_F(Lists, MissingImagesStop)
     EXPECT_TRUE(contains(err.message, "working folder than " + folder.root + "\n"));
     EXPECT_TRUE(contains(err.message, "list.lst:2: tried " + folder.path("b.jpg")));
     EXPECT_TRUE(contains(err.message, "and 1 more"));
-    EXPECT_TRUE(contains(err.message, "faults in 4 of 5 images; -skip_bad"));
+    EXPECT_TRUE(contains(err.message, "errors in 4 of 5 images; -skip_bad"));
 }
 
 TEST_F(Lists, ImagesRelativeToTheListAreUsedWithAWarning)

@@ -152,7 +152,7 @@ TEST(Diagnosis, GpuWithoutDriver)
 {
     Facts f = bare_machine();
     f.system.pci_gpus = 1;
-    EXPECT_FALSE(contains(expect_stop(f, {"has an NVIDIA card", "not installed"}), "insufficient"));
+    EXPECT_FALSE(contains(expect_stop(f, {"has an NVIDIA GPU", "not installed"}), "insufficient"));
 
     f.driver = 13000;
     f.counting = no_device().counting;
@@ -183,7 +183,7 @@ TEST(Diagnosis, GpusBeforeTuringEndWithDriver580)
     f = old_driver();
     f.driver = 12020;
     f.system.newest_pci_id = GTX_1070;
-    EXPECT_FALSE(contains(expect_stop(f, {"CUDA 13 has dropped this card", "rebuild with CUDA 12"}), "update"));
+    EXPECT_FALSE(contains(expect_stop(f, {"CUDA 13 has dropped this GPU", "rebuild with CUDA 12"}), "update"));
 }
 
 TEST(Diagnosis, SomeTuringGpusHaveNoTensorCores)
@@ -277,7 +277,7 @@ TEST(Diagnosis, FullGpu)
     for (CudaResult starting : {CudaResult{}, CudaResult{CODE_OUT_OF_MEMORY, "out of memory"}}) {
         f.starting = starting;
         expect_stop(f, {"is out of memory: 40 of its 12288 MiB are free", "process 4242 (darknet) holds 12100 MiB",
-                        "process 77 uses the card", "-gpu_memory"});
+                        "process 77 uses the GPU", "-gpu_memory"});
     }
     f.starting = {CODE_BUSY, "CUDA-capable device(s) is/are busy or unavailable"};
     expect_stop(f, {"exclusive mode", "process 4242"});
@@ -390,7 +390,7 @@ TEST(CheckError, AFailingHandleNamesVersionsAndFreeMemory)
         return std::string(err.message);
     };
     std::string full = message({"cuBLAS", 120901, 120405, 0}, "CUBLAS_STATUS_NOT_INITIALIZED", 12);
-    for (const char *part : {"cuBLAS 12.4.5 did not start", "built with 12.9.1", "CUDA 12.4", "12 MiB", "card is full"})
+    for (const char *part : {"cuBLAS 12.4.5 did not start", "built with 12.9.1", "CUDA 12.4", "12 MiB", "GPU is full"})
         EXPECT_TRUE(contains(full, part));
     EXPECT_TRUE(contains(message({"cuDNN", 91400, 91400, 13000}, "CUDNN_STATUS_NOT_INITIALIZED", 8000),
                          "is for CUDA 13; install the one for CUDA 12"));

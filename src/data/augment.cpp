@@ -112,7 +112,7 @@ static int place_gt_boxes(const LabelledSource *image, const LabelMap *map, int 
         if (left > limit && random_int(random, 0, left - 1) >= limit) continue;
         limit--;
         GroundTruth gt = image->gt_boxes[i];
-        if (!label_map_box(map, &gt.box)) continue;
+        if (!label_map_box(map, image->polygons ? image->polygons[i] : Polygon{}, &gt.box)) continue;
         int place = random_int(random, 0, placed);
         if (place < placed && placed < capacity) gt_boxes[placed] = gt_boxes[place];
         if (place < capacity) gt_boxes[place] = gt;

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "base/random.h"
+#include "data/polygon.h"
 #include "image/input_transform.h"
 #include "net/settings.h"
 
@@ -11,6 +12,7 @@ struct LabelledSource {
     Source source;
     const GroundTruth *gt_boxes;
     int gt_count;
+    const Polygon *polygons = nullptr;  // as a Sample's
 };
 
 // The images that a sample is made of: 1, MIXUP_IMAGES or MOSAIC_IMAGES.

@@ -28,13 +28,17 @@ static bool clip_span(const AxisMap *axis, bool mosaic, float *center, float *si
     return mosaic ? pixels > 1 && pixels < axis->side : pixels >= 1;
 }
 
-// A rotated box is that of the ellipse within the old one. One around the old corners would be loose for most objects.
-bool label_map_box(const LabelMap *map, Box *box)
+// A rotated box goes around the label's points. Without any it is that of the ellipse within the old box, since one
+// around the old corners would be loose for most objects.
+bool label_map_box(const LabelMap *map, Polygon polygon, Box *box)
 {
     const AxisMap &x = map->x, &y = map->y;
     Point center = label_map_point(map, {box->x, box->y});
     *box = {center.x, center.y, box->w, box->h};
-    if (auto [cosine, sine, pivot] = map->rotation; sine != 0) {
+    if (auto [cosine, sine, pivot] = map->rotation; sine != 0 && polygon.count) {
+        Box around = polygon_box(polygon, [=](Point p) { return label_map_point(map, p); });
+        *box = {around.x, around.y, around.w / fabsf(x.scale), around.h / fabsf(y.scale)};
+    } else if (sine != 0) {
         float w = box->w * x.length, h = box->h * y.length;
         *box = {center.x, center.y, hypotf(cosine * w, sine * h) / x.length, hypotf(sine * w, cosine * h) / y.length};
     }

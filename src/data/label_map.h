@@ -31,5 +31,6 @@ AxisMap label_axis_map(const WindowAxis *axis, bool bound);
 // From fractions of the image to canvas pixels, not clipped.
 Point label_map_point(const LabelMap *map, Point point);
 
-// From fractions of the image to fractions of the canvas, clipped. False if too little of it is left.
-bool label_map_box(const LabelMap *map, Box *box);
+// From fractions of the image to fractions of the canvas, clipped. False if too little of it is left. `polygon`
+// may be empty.
+bool label_map_box(const LabelMap *map, Polygon polygon, Box *box);

@@ -136,27 +136,6 @@ static bool check_box(const LabelFile *file, Box *box)
     return true;
 }
 
-static void add_label(LabelFile *file, GroundTruth gt, const float *values, int point_count)
-{
-    Point *points = ARENA_NEW(&file->findings->arena, Point, point_count, &file->findings->err);
-    if (!points) return;
-    memcpy(points, values, point_count * sizeof *points);
-    Label label = {gt, {points, point_count}, file->line, 0};
-    arena_append(file->scratch, &file->labels, &file->label_count, label, &file->findings->err);
-}
-
-static Box enclosing_box(const float *points, int count)
-{
-    float left = points[0], right = left, top = points[1], bottom = top;
-    for (int i = 2; i < count; i += 2) {
-        left = min_float(left, points[i]);
-        right = max_float(right, points[i]);
-        top = min_float(top, points[i + 1]);
-        bottom = max_float(bottom, points[i + 1]);
-    }
-    return {(left + right) / 2, (top + bottom) / 2, right - left, bottom - top};
-}
-
 // A class followed by a box, or by a polygon.
 static void take_shape(LabelFile *file, const float *fields, int count)
 {
@@ -164,15 +143,19 @@ static void take_shape(LabelFile *file, const float *fields, int count)
     bool class_ok = check_class(file, fields[0]);
     if (!check_fractions(file, values, count - 1)) return;
     LabelPlace place = {file->path, file->line, file->excerpt, &file->findings->arena, &file->findings->err};
-    Box box = {values[0], values[1], values[2], values[3]};
+    Label label = {{{values[0], values[1], values[2], values[3]}, (int)(class_ok ? fields[0] : 0)}, {}, file->line, 0};
     if (count == BOX_FIELDS) {
         label_format_vote_box(&file->votes, values, &place);
     } else {
-        box = enclosing_box(values, count - 1);
+        Point *points = ARENA_NEW(place.arena, Point, count / 2, place.err);
+        if (!points) return;
+        memcpy(points, values, count / 2 * sizeof *points);
+        label.polygon = {points, count / 2};
+        label.gt.box = polygon_box(label.polygon, [](Point p) { return p; });
         label_format_vote_polygon(&file->votes, values, count - 1, &place);
     }
-    if (check_box(file, &box) && class_ok)
-        add_label(file, {box, (int)fields[0]}, values, count == BOX_FIELDS ? 0 : count / 2);
+    if (check_box(file, &label.gt.box) && class_ok)
+        arena_append(file->scratch, &file->labels, &file->label_count, label, place.err);
 }
 
 // Hidden key points are zeros, which pass for class ids but not for sizes.

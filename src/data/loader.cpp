@@ -114,7 +114,7 @@ bool loader_next(Loader *loader, int w, int h, InputTransform *transforms, int *
         int count = draw_image_count(loader, transform, &random);
         for (int k = 0; k < count; k++, used++) {
             const Sample *sample = &loader->dataset->samples[loader->samples[used]];
-            images[k] = {loader->sources[used], sample->gt_boxes, sample->gt_count};
+            images[k] = {loader->sources[used], sample->gt_boxes, sample->gt_count, sample->polygons};
         }
         int placed = compose(&loader->options.augmentation, sample_random(loader, transform, DRAW_LAYOUT), images,
                              count, w, h, &transforms[i], gt_boxes + first_gt[i]);

@@ -203,10 +203,34 @@ TEST(Augment, PointsAndBoxesMoveByTheSameMap)
     LabelMap map = {{0, 1, {100, 50}}, label_axis_map(&x, false), label_axis_map(&y, false), false, 0};
     Point first = label_map_point(&map, {0.5f, 0.6f}), last = label_map_point(&map, {0.6f, 0.9f});
     Box box = {0.55f, 0.75f, 0.1f, 0.3f};
-    ASSERT_TRUE(label_map_box(&map, &box));
+    ASSERT_TRUE(label_map_box(&map, {}, &box));
     const float pairs[][2] = {{first.x, 45},       {first.y, 25},    {last.x, 30},      {last.y, 15},
                               {box.x * 100, 37.5}, {box.y * 50, 20}, {box.w * 100, 15}, {box.h * 50, 10}};
     for (auto [got, expected] : pairs) EXPECT_NEAR(got, expected, CLOSE);
+}
+
+// Each point is found on the canvas by inverting the patch's own sampling.
+TEST(Augment, ARotatedPolygonGetsTheBoxAroundItsPoints)
+{
+    Augmentation a = plain();
+    a.flip = a.flip_vertical = true;
+    a.rotate = 40;
+    const Point points[] = {{0.4f, 0.4f}, {0.6f, 0.55f}, {0.45f, 0.6f}};
+    const Polygon triangle = {points, COUNT_OF(points)};
+    const GroundTruth gt = {{0.5f, 0.5f, 0.2f, 0.2f}, 0};
+    for (int seed = 0; seed < 20; seed++) {
+        Augmented out = augmented(a, seed, {{{nullptr, 150, 200, {}}, &gt, 1, &triangle}});
+        const MosaicPatch &t = out.transform.patches[0];
+        Range columns, rows;
+        for (Point p : points) {
+            float x = p.x * 150 - 0.5f - t.x0, y = p.y * 200 - 0.5f - t.y0, det = t.dx * t.dy - t.x_down * t.y_across;
+            columns.add((x * t.dy - y * t.x_down) / det + 0.5f);
+            rows.add((y * t.dx - x * t.y_across) / det + 0.5f);
+        }
+        Box b = out.gt_boxes.at(0).box;
+        columns.expect_fills((b.x - b.w / 2) * W, (b.x + b.w / 2) * W, CLOSE);
+        rows.expect_fills((b.y - b.h / 2) * H, (b.y + b.h / 2) * H, CLOSE);
+    }
 }
 
 TEST(Augment, ATurnedBoxHugsItsEllipse)

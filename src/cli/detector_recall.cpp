@@ -8,15 +8,12 @@ constexpr float MIN_OBJECTNESS = 0.001f, RECALL_OVERLAP = 0.4f, RECALL_IOU = 0.5
 
 // The sums over the images so far.
 struct Recall {
-    const Dataset *dataset;
     long long images, proposals, gt_boxes, matched;
     double iou;
 };
 
-static bool add_image(void *context, int index, const Detections *found, Error *)
+static bool add_image(Recall *r, const Sample *sample, const Detections *found)
 {
-    Recall *r = (Recall *)context;
-    const Sample *sample = &r->dataset->samples[index];
     r->images++;
     for (const Detection &d : *found) r->proposals += d.score > MIN_OBJECTNESS;
     for (int i = 0; i < sample->gt_count; i++) {
@@ -37,11 +34,13 @@ bool run_detector_recall(const Arguments *arguments, Error *err)
 {
     Inference run = {};
     Recall recall = {};
-    recall.dataset = &run.valid;
-    bool ok = inference_from_flags(&run, arguments, err) && inference_read_valid(&run, true, err) &&
-              inference_start_dataset(&run, err) &&
-              detector_scan(run.detector, run.image_cache, run.valid.count, {MIN_OBJECTNESS, RECALL_OVERLAP, true},
-                            add_image, &recall, err);
+    auto add = [&](int sample, const Detections *found) {
+        return add_image(&recall, &run.valid.samples[sample], found);
+    };
+    bool ok =
+        inference_from_flags(&run, arguments, err) && inference_read_valid(&run, true, err) &&
+        inference_start_dataset(&run, err) &&
+        detector_scan(run.detector, run.image_cache, run.valid.count, {MIN_OBJECTNESS, RECALL_OVERLAP, true}, err, add);
     inference_close(&run);
     return ok;
 }

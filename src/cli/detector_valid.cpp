@@ -3,11 +3,6 @@
 #include "metrics/evaluate.h"
 #include "writers/result_files.h"
 
-static bool add_image(void *results, int sample, const Detections *found, Error *err)
-{
-    return results_add((Results *)results, sample, found, err);
-}
-
 static bool write_results(Inference *run, const Arguments *arguments, Error *err)
 {
     const DataFile *data = &run->model.data;
@@ -17,8 +12,9 @@ static bool write_results(Inference *run, const Arguments *arguments, Error *err
     if (!results_format(data, &options.format, err) || !inference_read_valid(run, false, err) ||
         !results_open(&results, &run->valid, &options, &run->model.arena, err))
         return false;
+    auto add = [&](int sample, const Detections *found) { return results_add(&results, sample, found, err); };
     if (!inference_start_dataset(run, err) ||
-        !detector_scan(run->detector, run->image_cache, run->valid.count, VALID_THRESHOLDS, add_image, &results, err)) {
+        !detector_scan(run->detector, run->image_cache, run->valid.count, VALID_THRESHOLDS, err, add)) {
         results_abandon(&results);
         return false;
     }

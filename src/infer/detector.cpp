@@ -233,20 +233,17 @@ static const BatchPlan *choose_plan(Detector *d, int images, Error *err)
     return &d->full;
 }
 
-static InputTransform transform_of(const Detector *d, Source source)
-{
-    return d->net->classifies ? transform_center_crop(source, d->spec.w, d->spec.h, d->interpolation)
-                              : transform_fit(source, d->spec.w, d->spec.h, d->letter_box, d->interpolation);
-}
-
 static bool start_pass(Detector *d, const InferenceBatch *batch, float threshold, Error *err)
 {
     const BatchPlan *plan = choose_plan(d, batch->count, err);
     if (!plan) return false;
     InputTransform *transforms = (InputTransform *)(d->staging + d->layout.input);
-    for (int i = 0; i < plan->images; i++)
-        transforms[i] =
-            i < batch->count && batch->sources[i].pixels ? transform_of(d, batch->sources[i]) : InputTransform{};
+    std::fill_n(transforms, plan->images, InputTransform{});
+    for (int i = 0; i < batch->count; i++)
+        if (Source source = batch->sources[i]; source.pixels)
+            transforms[i] = d->net->classifies
+                                ? transform_center_crop(source, d->spec.w, d->spec.h, d->interpolation)
+                                : transform_fit(source, d->spec.w, d->spec.h, d->letter_box, d->interpolation);
     return start_feed(d, plan, threshold, err);
 }
 

@@ -64,6 +64,14 @@ typedef bool (*DetectionSink)(void *context, int sample, const Detections *found
 bool detector_scan(Detector *detector, ImageCache *image_cache, int count, Thresholds thresholds, DetectionSink sink,
                    void *context, Error *err, double *seconds_each = nullptr);
 
+// The same for a lambda that takes (sample, found).
+template <typename Sink>
+bool detector_scan(Detector *detector, ImageCache *image_cache, int count, Thresholds thresholds, Error *err, Sink sink)
+{
+    auto call = [](void *own, int sample, const Detections *found, Error *) { return (*(Sink *)own)(sample, found); };
+    return detector_scan(detector, image_cache, count, thresholds, call, &sink, err);
+}
+
 // Where the input goes: a whole batch of NCHW floats. It stays as it is, so it can be run again.
 float *detector_planes(Detector *detector);
 

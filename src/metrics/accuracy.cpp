@@ -6,28 +6,18 @@ bool class_ranks_before(const Detection &a, const Detection &b)
     return first != second ? first > second : a.class_id < b.class_id;
 }
 
-struct Counting {
-    const Dataset *dataset;
-    Accuracy *accuracy;
-};
-
-static bool count_image(void *context, int sample, const Detections *found, Error *)
-{
-    auto [dataset, accuracy] = *(Counting *)context;
-    int own = dataset->samples[sample].gt_boxes[0].class_id, ahead = 0;
-    for (const Detection &d : *found) ahead += class_ranks_before(d, found->items[own]);
-    accuracy->images++;
-    accuracy->first += ahead == 0;
-    accuracy->among_top += ahead < accuracy->top;
-    return true;
-}
-
 bool evaluate_accuracy(Detector *detector, ImageCache *image_cache, const Dataset *dataset, int top, Accuracy *accuracy,
                        Error *err)
 {
     *accuracy = {top, 0, 0, 0};
-    Counting count = {dataset, accuracy};
-    return detector_scan(detector, image_cache, dataset->count, {}, count_image, &count, err);
+    return detector_scan(detector, image_cache, dataset->count, {}, err, [=](int sample, const Detections *found) {
+        int own = dataset->samples[sample].gt_boxes[0].class_id, ahead = 0;
+        for (const Detection &d : *found) ahead += class_ranks_before(d, found->items[own]);
+        accuracy->images++;
+        accuracy->first += ahead == 0;
+        accuracy->among_top += ahead < top;
+        return true;
+    });
 }
 
 void accuracy_print(const Accuracy *a)

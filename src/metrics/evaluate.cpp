@@ -7,36 +7,25 @@ constexpr Thresholds MAP_THRESHOLDS = {0.005f, 0.45f};
 
 // By position in the list, not by index: an image cache may have dropped images from the set since both lists were
 // read.
-static const Sample *find_difficult(const Dataset *difficult, int position)
+static const Sample *find_difficult(const Dataset *difficult, const Sample *sample)
 {
     if (!difficult) return nullptr;
     const Sample *begin = difficult->samples, *end = begin + difficult->count;
-    const Sample *found = std::partition_point(begin, end, [=](const Sample &s) { return s.position < position; });
-    return found < end && found->position == position ? found : nullptr;
-}
-
-// Calls add(found, sample, difficult) for each image.
-template <typename Add>
-static bool scan(Detector *detector, ImageCache *image_cache, const Dataset *dataset, const Dataset *difficult,
-                 Thresholds thresholds, Error *err, Add add)
-{
-    auto visit = [&](int index, const Detections *found) {
-        return add(found, &dataset->samples[index], find_difficult(difficult, dataset->samples[index].position));
-    };
-    auto sink = [](void *own, int index, const Detections *found, Error *) {
-        return (*(decltype(visit) *)own)(index, found);
-    };
-    return detector_scan(detector, image_cache, dataset->count, thresholds, sink, &visit, err);
+    const Sample *found =
+        std::partition_point(begin, end, [=](const Sample &s) { return s.position < sample->position; });
+    return found < end && found->position == sample->position ? found : nullptr;
 }
 
 bool evaluate_into(Detector *detector, ImageCache *image_cache, const Dataset *dataset, MapAccumulator *accumulator,
                    ErrorAnalysis *analysis, Error *err)
 {
-    auto add = [&](const Detections *found, const Sample *sample, const Sample *difficult) {
+    auto add = [&](int i, const Detections *found) {
+        const Sample *sample = &dataset->samples[i],
+                     *difficult = find_difficult(accumulator->options->difficult, sample);
         return map_add(accumulator, found, sample, difficult, err) &&
                (!analysis || analysis_add(analysis, found, sample, difficult, err));
     };
-    return scan(detector, image_cache, dataset, accumulator->options->difficult, MAP_THRESHOLDS, err, add);
+    return detector_scan(detector, image_cache, dataset->count, MAP_THRESHOLDS, err, add);
 }
 
 bool evaluate_map(Inference *run, const MapOptions *options, MapResult *result, Error *err)
@@ -52,11 +41,12 @@ bool evaluate_map(Inference *run, const MapOptions *options, MapResult *result, 
 bool evaluate_coco(Inference *run, CocoResult *result, Error *err)
 {
     CocoAccumulator accumulator = {};
-    auto add = [&](const Detections *found, const Sample *sample, const Sample *crowds) {
-        return coco_add(&accumulator, found, sample, crowds, err);
+    auto add = [&](int i, const Detections *found) {
+        const Sample *sample = &run->valid.samples[i];
+        return coco_add(&accumulator, found, sample, find_difficult(&run->difficult, sample), err);
     };
     bool ok = coco_begin(&accumulator, run->model.net.classes, err) &&
-              scan(run->detector, run->image_cache, &run->valid, &run->difficult, VALID_THRESHOLDS, err, add) &&
+              detector_scan(run->detector, run->image_cache, run->valid.count, VALID_THRESHOLDS, err, add) &&
               coco_finish(&accumulator, result, err);
     coco_free(&accumulator);
     return ok;

@@ -23,8 +23,10 @@ HEADERS = (
     "yaml.h",
     "expat.h",
     "rapidjson/reader.h",
+    "fontconfig/fontconfig.h",
+    "ft2build.h",
 )
-LIBRARIES = {"jpeg", "webp", "tiff", "z", "yaml", "expat", "mpi"}
+LIBRARIES = {"jpeg", "webp", "tiff", "z", "yaml", "expat", "fontconfig", "freetype", "mpi"}
 FALLBACKS = {"gpu/cuda_none.cpp", "gpu/cudnn_none.cpp", "gpu/nccl_none.cpp", "dist/communicator_mpi_none.cpp"}
 EMPTY_ARCHIVE = "!<arch>\n"
 NVCC = """#!/bin/sh
@@ -145,7 +147,7 @@ def test_impossible_options_are_explained(tree, arguments, cards, message):
 
 def test_a_missing_library_gets_the_one_line_that_installs_them(tree):
     (tree / "system/libtiff.a").write_text("not a library")
-    assert re.search(r"`sudo apt-get install g\+\+ libstb-dev .*libtiff-dev.*rapidjson-dev`", make(tree, status=2))
+    assert re.search(r"`sudo apt-get install g\+\+ libstb-dev .*libtiff-dev.*libfreetype-dev`", make(tree, status=2))
 
 
 def test_missing_options_give_the_fallbacks(tree):

@@ -6,7 +6,6 @@
 #include "cli/from_flags.h"
 #include "gpu/diagnosis.h"
 #include "model/shipped_files.h"
-#include "net/self_test.h"
 #include "train/check.h"
 #include "train/schedule.h"
 #include "train/step_check.h"
@@ -63,57 +62,40 @@ static LibraryFacts examine_library(LibraryFacts (*find)(Error *), Error *err)
     return library;
 }
 
-// Each test has the GPU to itself, since that is how a library is chosen.
-static bool examine_test(const Facts *facts, DeviceChoice choice, SelfTest test, const char *name, Error *err)
+// In the precision that training would take, and through the kernels that it would use. Each test has the GPU to
+// itself, since that is how a library is chosen.
+static bool examine_step(const Facts *facts, const DeviceChoice *choice, const char *cfg, Precision precision,
+                         Error *err)
 {
-    Error error = {};
-    bool through_cudnn = false;
-    fflush(stdout);
-    Device *device = cuda_open(facts, &choice, &error);
-    bool ok = device && self_test(device, test, name, &through_cudnn, &error);
-    if (device) device->close(device);
-    begin_row("Self-test");
-    printf("%s %s\n", name,
-           !ok                                ? "FAILED"
-           : choice.no_cudnn || through_cudnn ? "agrees with the CPU"
-                                              : "cannot run it on this card; cuBLAS takes over");
-    return ok || fail_with(err, &error);
-}
-
-// In the precision that training would take, and through the libraries and kernels that it would use.
-static void examine_training(const Facts *facts, const DeviceChoice *choice, Precision precision, Error *err)
-{
-    Arena arena = {};
     Error error = {};
     Type type;
     fflush(stdout);
-    const char *cfg = shipped_path("cfg/yolov4-tiny.cfg", &arena, &error);
-    if (cfg && !file_exists(cfg)) {
-        warn("%s is missing, so training was not tested; `make install` puts it beside the program", cfg);
-        return arena_free(&arena);
-    }
-    Device *device = cfg ? cuda_open(facts, choice, &error) : nullptr;
+    Device *device = cuda_open(facts, choice, &error);
     bool ok = device && step_check(cfg, device, precision, &type, &error);
     if (device) device->close(device);
     begin_row("Self-test");
+    printf("a training step of yolov4-tiny %s cuDNN ", choice->no_cudnn ? "without" : "with");
     if (ok)
-        printf("a training step of yolov4-tiny in %s agrees with the CPU\n", type_name(type));
+        printf("agrees with the CPU, in %s\n", type_name(type));
     else
-        puts("a training step of yolov4-tiny FAILED");
-    fail_with(err, &error);
-    arena_free(&arena);
+        puts("FAILED");
+    return ok || fail_with(err, &error);
 }
 
-static void examine_gpu(const Facts *facts, DeviceChoice choice, Precision precision, bool cudnn, Error *err)
+// Returns false if there is no model to test with.
+static bool examine_gpu(const Facts *facts, DeviceChoice choice, Precision precision, bool cudnn, Error *err)
 {
+    Arena arena = {};
+    const char *cfg = shipped_path("cfg/yolov4-tiny.cfg", &arena, err);
+    bool found = cfg && file_exists(cfg);
+    if (cfg && !found) warn("%s is missing; `make install` puts it beside the program", cfg);
     choice.no_cudnn = true;
-    choice.threads = 1;
-    if (!examine_test(facts, choice, SELF_TEST_KERNEL, "a kernel", err) ||
-        !examine_test(facts, choice, SELF_TEST_CONVOLUTION, "cuBLAS", err))
-        return;
-    choice.no_cudnn = !cudnn;
-    if (!cudnn || examine_test(facts, choice, SELF_TEST_CONVOLUTION, "cuDNN", err))
-        examine_training(facts, &choice, precision, err);
+    if (found && examine_step(facts, &choice, cfg, precision, err) && cudnn) {
+        choice.no_cudnn = false;
+        examine_step(facts, &choice, cfg, precision, err);
+    }
+    arena_free(&arena);
+    return found;
 }
 
 static void print_autobatch(const Network *net, const Autobatch *autobatch, size_t reserve, size_t budget)
@@ -183,7 +165,9 @@ bool run_doctor(const Arguments *arguments, Error *err)
 
     // The plan comes first, because the libraries keep memory that a training run would still find free.
     if (arguments->operands[0]) examine_cfg(usable ? &facts : nullptr, &choice, arguments, err);
-    if (usable && cublas) examine_gpu(&facts, choice, (Precision)arguments->precision, cudnn, err);
-    puts(failed(err) ? "\nTraining on a GPU will not work." : "\nTraining on the GPU will work.");
+    bool tested = usable && cublas && examine_gpu(&facts, choice, (Precision)arguments->precision, cudnn, err);
+    puts(failed(err) ? "\nTraining on a GPU will not work."
+         : tested    ? "\nTraining on the GPU will work."
+                     : "\nThe GPU starts, but training was not tested.");
     return !failed(err);
 }

@@ -57,15 +57,15 @@ def test_an_image_beyond_all_limits_gets_a_smaller_size(darknet, hidden, tmp_pat
 @needs_gpu
 def test_a_sound_gpu_passes(darknet):
     report = darknet("doctor", DEMO).stdout
-    assert report.count("agrees with the CPU") == (3 if "not in this build" in report else 4)
-    assert re.search(r"a training step of yolov4-tiny in (fp32|fp16|bf16) agrees", report)
+    assert report.count("agrees with the CPU") == (1 if "not in this build" in report else 2)
+    assert re.search(r"a training step of yolov4-tiny without cuDNN agrees with the CPU, in (fp32|fp16|bf16)", report)
     assert "it fits" in report
     assert "will work" in report
 
 
 @needs_gpu
 def test_the_training_step_takes_the_precision_that_is_asked_for(darknet):
-    assert "yolov4-tiny in fp16 agrees" in darknet("doctor", "-precision", "fp16").stdout
+    assert "agrees with the CPU, in fp16" in darknet("doctor", "-precision", "fp16").stdout
 
 
 @needs_gpu

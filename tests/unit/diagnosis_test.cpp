@@ -4,7 +4,6 @@
 #include "conv/conv.h"
 #include "files.h"
 #include "gpu/dynamic_library.h"
-#include "net/self_test.h"
 #include "train/step_check.h"
 
 template <size_t SIZE>
@@ -406,22 +405,6 @@ TEST(Library, AMissingOneOrAMissingFunctionIsNamed)
     EXPECT_FALSE(library_open("libm.so.6", &symbol, 1, &err));
     for (const char *part : {"cannot load libabsent.so.9", "LD_LIBRARY_PATH", "libm.so.6 has no no_such_function"})
         EXPECT_TRUE(contains(err.message, part));
-}
-
-TEST(SelfTest, PassesOnASoundDeviceAndFailsOnOneThatComputesNothing)
-{
-    Error err = {};
-    bool through_cudnn;
-    Device *sound = cpu_open(2, &err), *idle = cpu_open(1, &err);
-    idle->run = [](Device *, const Plan *, Error *) { return true; };
-    for (SelfTest test : {SELF_TEST_KERNEL, SELF_TEST_CONVOLUTION}) {
-        err = {};
-        EXPECT_TRUE(self_test(sound, test, "the device", &through_cudnn, &err)) << err.message;
-        EXPECT_FALSE(self_test(idle, test, "the device", &through_cudnn, &err));
-        EXPECT_TRUE(contains(err.message, "the device computes nan where the CPU computes"));
-    }
-    sound->close(sound);
-    idle->close(idle);
 }
 
 static bool check_step_on(void (*spoil)(Step *), Error *err)

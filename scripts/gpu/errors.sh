@@ -138,7 +138,7 @@ wait $data && wait $tool || exit
 train="detector train shapes.data short.cfg"
 trained='^ 3: [0-9.]+, '
 
-stage "A sound card" "./darknet doctor yolov4.cfg" 0 'kernel agrees' 'cuBLAS agrees' 'it fits' 'will work'
+stage "A sound card" "./darknet doctor yolov4.cfg" 0 'without cuDNN agrees' 'it fits' 'will work'
 stage "A card that is not there" "./darknet $train -i 7" 1 'there is no GPU 7' '^  -i 0  '
 stage "No visible device" "CUDA_VISIBLE_DEVICES= ./darknet $train" 0 'Using the CPU.*CUDA_VISIBLE_DEVICES' "$trained"
 stage "No visible device, but one is asked for" "CUDA_VISIBLE_DEVICES= ./darknet $train -i 0" 1 \

@@ -106,12 +106,11 @@ void head_emit_loss(const Layer *l, PlanBuilder *builder, const Kernel *loss, co
           x.w,
           x.c,
           {x, builder->micro_batch, builder->scaler, builder->first_gt, builder->gt_boxes},
-          {*gradient, builder->loss_sums},
+          {*gradient, next_loss_sums(builder)},
           {},
           {}};
     if (int map = l->head->map; map != NO_PARAM)
         o->in[HEAD_MAP] = tensor_channels(param_tensor(builder, map), 0, builder->layout->params[map].filters);
-    builder->loss_sums.offset += (size_t)builder->images * LOSS_PARTS * sizeof(LossSums);
 }
 
 void head_forward(const Layer *l, PlanBuilder *builder, const HeadKernels *kernels, const void *args, size_t args_bytes,

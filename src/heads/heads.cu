@@ -5,25 +5,19 @@
 #include "heads/anchor/gaussian.h"
 #include "heads/anchor/region.h"
 #include "heads/anchor/yolo_exact_loss.h"
+#include "heads/anchor_free/box_coding.h"
 #include "heads/classify/classify.h"
+#include "heads/loss_sums.cuh"
 
 // Each block makes one of an image's loss sums, added up in a fixed order.
 template <auto loss, typename Args>
 static __global__ void __launch_bounds__(BLOCK_THREADS) loss_kernel(BY_REFERENCE Operands o, BY_REFERENCE Args args)
 {
-    __shared__ LossSums warps[BLOCK_THREADS / WARP];
     int image = blockIdx.x / LOSS_PARTS, part = blockIdx.x % LOSS_PARTS;
     LossSums t = {};
     for (int i = part * BLOCK_THREADS + threadIdx.x; i < preds_per_image(o, args.grid); i += LOSS_PARTS * BLOCK_THREADS)
         loss_sums_add(&t, loss(o, args, pred_at(o, args.grid, image, i)));
-    UNROLL for (float &term : t.terms) term = warp_sum(term);
-    t.iou = warp_sum(t.iou);
-    t.assigned = warp_sum(t.assigned);
-    if (threadIdx.x % WARP == 0) warps[threadIdx.x / WARP] = t;
-    __syncthreads();
-    if (threadIdx.x > 0) return;
-    for (int warp = 1; warp < BLOCK_THREADS / WARP; warp++) loss_sums_add(&t, warps[warp]);
-    ((LossSums *)o.out[HEAD_LOSS_SUMS].data)[blockIdx.x] = t;
+    store_block_sums(t, (LossSums *)o.out[HEAD_LOSS_SUMS].data + blockIdx.x);
 }
 
 template <auto decode, typename Args>
@@ -71,6 +65,11 @@ GPU_HEAD(yolo)
 void yolo_exact_loss_gpu(const Step *step, Gpu *gpu)
 {
     head_loss_gpu<yolo_exact_loss>(step, gpu);
+}
+
+void anchor_free_decode_gpu(const Step *step, Gpu *gpu)
+{
+    head_decode_gpu<anchor_free_decode>(step, gpu);
 }
 
 GPU_ELEMENTWISE(softmax_totals_gpu, softmax_totals)

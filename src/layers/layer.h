@@ -34,6 +34,7 @@ struct HeadInput {
     int class_groups, box_entries;  // its filters are that many groups of box entries and then classes; or no groups
     float bias;                     // with which every `bias_step`th filter from `bias_first` starts
     int bias_first, bias_step;      // a step of 0 for none
+    bool predicts = false;          // in inference each of its cells is a prediction, beside those of Head::anchors
 };
 
 // A part of the logged loss: `weight` times one of LossSums::terms, or times its mean over the assigned predictions.
@@ -56,6 +57,7 @@ struct Head {
     int map;                       // the parameter array that turns the class of a label into the head's, or NO_PARAM
     int anchors;                   // per cell, if it has any
     const Anchor *cell_anchors;    // of [region], which measures them in cells; else null
+    int max_detections = 0;        // per image; 0 for no limit
 };
 
 // What parsing a layer may use.

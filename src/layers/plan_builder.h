@@ -53,6 +53,7 @@ struct PlanBuilder {
 
     Tensor micro_batch, scaler;
     Tensor first_gt, gt_boxes;  // image i has ground truths [first_gt[i], first_gt[i + 1])
+    int max_gt_boxes;           // per image
     Tensor loss_sums;           // the next head's: [image][LOSS_PARTS]
     Tensor candidates;          // in inference: a CandidateList
     int preds;                  // per image, of the heads so far
@@ -70,6 +71,14 @@ inline Node *node_of(const Layer *l, PlanBuilder *builder)
 inline Node *input_node(const Layer *l, PlanBuilder *builder, int input)
 {
     return &builder->nodes[l->inputs[input]];
+}
+
+// The place of a head's loss sums. Each head asks once.
+inline Tensor next_loss_sums(PlanBuilder *builder)
+{
+    Tensor own = builder->loss_sums;
+    builder->loss_sums.offset += (size_t)builder->images * LOSS_PARTS * sizeof(LossSums);
+    return own;
 }
 
 // A new tensor of activations.

@@ -67,6 +67,7 @@ static void emit_input(const Network *net, const MicroBatchSpec *spec, PlanBuild
     builder->micro_batch = plan_block_at(plan, BLOCK_FEED, 0);
     builder->first_gt = plan_block_at(plan, BLOCK_FEED, feed.first_gt);
     builder->gt_boxes = plan_block_at(plan, BLOCK_FEED, feed.gt_boxes);
+    builder->max_gt_boxes = net->settings.augmentation.max_gt_boxes;
     builder->scaler = plan_block_at(plan, BLOCK_REPORT, 0);
     size_t rank_bytes = loss_sum_floats(net, spec) * sizeof(float) / ranks_count(spec->ranks);
     builder->loss_sums = plan_block_at(plan, BLOCK_REPORT, sizeof(GradScaler) + ranks_index(spec->ranks) * rank_bytes);
@@ -86,9 +87,13 @@ static void emit_input(const Network *net, const MicroBatchSpec *spec, PlanBuild
 static void emit_candidates(const Network *net, PlanBuilder *builder)
 {
     size_t preds = 0;
-    for (int i = 0; i < net->layer_count; i++)
-        if (const Head *head = net->layers[i].head)
-            preds += (size_t)builder->nodes[i].shape.h * builder->nodes[i].shape.w * head->anchors;
+    auto cells = [](const Node *node) { return (size_t)node->shape.h * node->shape.w; };
+    for (const Layer *l = net->layers; l < net->layers + net->layer_count; l++) {
+        if (!l->head) continue;
+        preds += cells(node_of(l, builder)) * l->head->anchors;
+        for (int i = 0; i < l->input_count; i++)
+            if (l->head->inputs[i].predicts) preds += cells(input_node(l, builder, i));
+    }
     builder->plan->oversized |= preds > (size_t)INT32_MAX / builder->images;
     if (builder->plan->oversized) return;
     builder->candidates =

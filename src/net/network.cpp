@@ -124,6 +124,7 @@ static void count_head(Network *net, const Layer *l)
     net->classifies = classifies;
     net->needs_nms = l->head->needs_nms;
     net->nms = l->head->nms;
+    net->max_detections = l->head->max_detections;
     for (int i = 0; i < l->input_count; i++)
         if (l->inputs[i] != NETWORK_INPUT) net->layers[l->inputs[i]].feeds = &l->head->inputs[i];
     if (mixed || !l->head->classes || section_invalid(l->section, "classes")) return;

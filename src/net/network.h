@@ -20,6 +20,7 @@ struct Network {
     int classes_line;  // where the cfg says so
     bool needs_nms;
     NmsKind nms;
+    int max_detections;  // per image; 0 for no limit
 
     ParamLayout layout;
     float *params;      // null until network_init_params

@@ -268,12 +268,13 @@ HD int atomic_add(int *counter, int amount)
 #endif
 }
 
-HD void atomic_raise(int *highest, int value)
+template <typename Integer>
+HD void atomic_raise(Integer *highest, Integer value)
 {
 #ifdef __CUDA_ARCH__
     atomicMax(highest, value);
 #else
-    int seen = __atomic_load_n(highest, __ATOMIC_RELAXED);
+    Integer seen = __atomic_load_n(highest, __ATOMIC_RELAXED);
     while (seen < value &&
            !__atomic_compare_exchange_n(highest, &seen, value, true, __ATOMIC_RELAXED, __ATOMIC_RELAXED))
         continue;

@@ -60,14 +60,13 @@ inline std::vector<float> random_values(size_t count, unsigned seed, float low, 
     return values;
 }
 
-// From the golden cases' [image][12][5] to the trainer's form.
-inline void fill_gt_boxes(const float *rows, int images, int *first_gt, GroundTruth *gt_boxes)
+// From the golden cases' [image][per_image][5] to the trainer's form.
+inline void fill_gt_boxes(const float *rows, int images, int *first_gt, GroundTruth *gt_boxes, int per_image = 12)
 {
-    constexpr int ROWS = 12;
     int count = first_gt[0] = 0;
     for (int image = 0; image < images; first_gt[++image] = count)
-        for (const float *r = rows + (size_t)image * ROWS * 5, *end = r + (size_t)ROWS * 5; r < end && r[0] != 0;
-             r += 5)
+        for (const float *r = rows + (size_t)image * per_image * 5, *end = r + (size_t)per_image * 5;
+             r < end && r[0] != 0; r += 5)
             gt_boxes[count++] = {{r[0], r[1], r[2], r[3]}, (int)r[4]};
 }
 
@@ -124,14 +123,15 @@ struct SinglePass {
     }
 
     // The arena starts full of NaN, so that a value that nobody wrote shows.
-    void run(const std::vector<float> &planes, const float *gt_rows = nullptr)
+    void run(const std::vector<float> &planes, const float *gt_rows = nullptr, int per_image = 12)
     {
         FeedLayout layout = feed_layout(net, &spec);
         std::vector<char> feed(layout.bytes), poison(plan.arena_bytes, -1);
         memcpy(feed.data(), &micro_batch, sizeof micro_batch);
         memcpy(&feed[layout.input], planes.data(), planes.size() * sizeof(float));
         if (gt_rows)
-            fill_gt_boxes(gt_rows, spec.images, (int *)&feed[layout.first_gt], (GroundTruth *)&feed[layout.gt_boxes]);
+            fill_gt_boxes(gt_rows, spec.images, (int *)&feed[layout.first_gt], (GroundTruth *)&feed[layout.gt_boxes],
+                          per_image);
         GradScaler scaler = {loss_scale, 0, 0, 0};
         require(device->copy(device, QUEUE_COMPUTE, executor.arena, poison.data(), poison.size(), &err) &&
                     executor_write(&executor, BLOCK_FEED, feed.data(), feed.size(), &err) &&

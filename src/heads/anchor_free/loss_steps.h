@@ -1,0 +1,7 @@
+#pragma once
+
+#include "heads/anchor_free/anchor_free.h"
+#include "layers/plan_builder.h"
+
+// Appends the steps of the assigner and the losses for each set of branches. `gradients` gets one for each input.
+void emit_anchor_free_loss(const Layer *l, const AnchorFree *head, PlanBuilder *builder, Tensor *gradients);

@@ -78,7 +78,7 @@ def test_a_patience_below_the_time_between_scores_warns(project):
 @pytest.mark.parametrize(
     ("keys", "warning"),
     [
-        ({"angle": -15}, "angle=-15: has no effect on a detector, as in Darknet; rotate=15 turns its pictures"),
+        ({"angle": -15}, "angle=-15: has no effect on a detector, as in Darknet; rotate=15 rotates its samples"),
         ({"mosaic": 1, "mosaic_share": 1, "mixup": 1}, "mixup=1: has no effect while mosaic_share=1"),
         ({"policy": "sgdr", "steps": 1, "scales": 0.1}, "steps=1: has no effect without policy=steps"),
         ({"policy": "sgdr", "learning_rate": 1e-6}, "lies below learning_rate_min=1e-05, so policy=sgdr raises it"),

@@ -16,25 +16,26 @@ static bool is_bare_header(const char *weights)
 static bool cut(Network *net, const Arguments *arguments, Error *err)
 {
     const char *weights = arguments->operands[1], *out = arguments->operands[2], *count = arguments->operands[3];
-    int layers;
-    if (!text_int(count, &layers) || layers > net->layer_count)
+    int layers, sections = network_sections_in(net, net->layer_count);
+    if (!text_int(count, &layers) || layers > sections)
         return fail(err, "cannot keep %s layers; %s has %d, so use a number from 1 to %d", text_show(count).text,
-                    net->cfg, net->layer_count, net->layer_count);
+                    net->cfg, sections, sections);
     if (file_same(out, weights) || file_same(out, net->cfg))
         return fail(err, "%s would write over the input; choose another name", text_show(out).text);
     if (!weights_load(net, weights, WEIGHTS_WHOLE_LAYERS, err)) return false;
+    int loaded = network_sections_in(net, net->layers_loaded);
     if (is_bare_header(weights)) {
         warn("%s holds no layer; writing random starting weights", weights);
         if (!network_init_params(net, 0, err)) return false;
-    } else if (net->layers_loaded == 0) {
+    } else if (loaded == 0) {
         return fail(err, "%s does not hold even the first layer of %s", weights, net->cfg);
-    } else if (net->layers_loaded < layers) {
+    } else if (loaded < layers) {
         return fail(err,
                     "%s holds only %d of the %d layers asked for: it is cut short, or has other classes or layers than "
                     "%s; get the whole file, or ask for %d",
-                    weights, net->layers_loaded, layers, net->cfg, net->layers_loaded);
+                    weights, loaded, layers, net->cfg, loaded);
     }
-    if (!weights_save(net, net->params, 0, layers, out, err)) return false;
+    if (!weights_save(net, net->params, 0, network_layers_before(net, layers), out, err)) return false;
     note("Wrote layers 0 to %d to %s", layers - 1, out);
     return true;
 }

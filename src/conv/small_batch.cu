@@ -109,7 +109,7 @@ static __global__ void __launch_bounds__(WARPS_PER_PROCESSOR *WARP)
     Quad q = quad_at<POOLS>(o, a, 0, min_int(index, quad_count(a) - 1));
     Products p = multiply<T>(o, a, q);
     bool writes = threadIdx.y == 0 && index < quad_count(a) && c < o.c;
-    Affine f = writes ? affine_at(o, 0, c) : Affine{};
+    Affine f = writes ? affine_at(o, a, 0, c) : Affine{};
     add_up_warps(&p);
     if (!writes) return;
     Corners<float> x;

@@ -165,7 +165,7 @@ STEM_KERNEL(2)
 activate_kernel(BY_REFERENCE Operands o, BY_REFERENCE EpilogueArgs a)
 {
     StemWarp<T, SETS> w = stem_start<T, SETS>(o);
-    Affine f = affine_at(o, blockIdx.z, w.c);
+    Affine f = affine_at(o, a, blockIdx.z, w.c);
     FOR_WARP_QUADS(first, w, a)
     {
         Quad q = stem_quad(o, a, own_quad(w, first));
@@ -180,7 +180,7 @@ STEM_KERNEL(1)
 gradient_sums_kernel(BY_REFERENCE Operands o, BY_REFERENCE EpilogueArgs a)
 {
     StemWarp<T, SETS> w = stem_start<T, SETS>(o);
-    Affine f = affine_at(o, blockIdx.z, w.c);
+    Affine f = affine_at(o, a, blockIdx.z, w.c);
     Vec mean = row_or(o.in[EPILOGUE_MEANS], blockIdx.z, w.c, 0);
     Sums sums = {};
     FOR_WARP_QUADS(first, w, a)
@@ -250,7 +250,7 @@ STEM_KERNEL(1)
 weight_gradient_kernel(BY_REFERENCE Operands o, BY_REFERENCE EpilogueArgs a)
 {
     StemWarp<T, SETS> w = stem_start<T, SETS>(o);
-    Affine f = affine_at(o, blockIdx.z, w.c), correction = correction_at(o, blockIdx.z, w.c);
+    Affine f = affine_at(o, a, blockIdx.z, w.c), correction = correction_at(o, blockIdx.z, w.c);
     WeightSums sums = {};
     FOR_WARP_QUADS(first, w, a)
     {

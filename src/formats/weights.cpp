@@ -75,7 +75,8 @@ static bool find_extent(const Network *net, const char *path, size_t header, siz
 {
     size_t expected = bytes_before_layer(net, net->layer_count);
     int missing = first_missing_layer(net, bytes), classes = fitting_classes(net, bytes);
-    bool between_layers = bytes == bytes_before_layer(net, missing);
+    int held = network_sections_in(net, missing);
+    bool between_layers = bytes == bytes_before_layer(net, network_layers_before(net, held));  // not within a block
     *extent = {missing, net->classes};
     if (bytes == expected) return true;
     if (need == WEIGHTS_WHOLE_LAYERS && (classes || bytes < expected)) {
@@ -86,8 +87,8 @@ static bool find_extent(const Network *net, const char *path, size_t header, siz
         if (bytes == 0)
             warn("%s holds no layer; all start from random weights", path);
         else
-            note("%s holds layers 0 to %d; the other %d start from random weights", path, missing - 1,
-                 net->layer_count - missing);
+            note("%s holds layers 0 to %d; the other %d start from random weights", path, held - 1,
+                 network_sections_in(net, net->layer_count) - held);
         return true;
     }
     if (need == WEIGHTS_SOME && classes) {

@@ -36,7 +36,7 @@ enum Activation {
     ACT_NORMALIZE_SOFTMAX_MAX,
 };
 
-Activation activation_read(Section *s, Activation fallback);
+Activation activation_read(Section *s, Activation fallback, const char *key = "activation");
 const char *activation_name(Activation activation);
 
 HD bool activation_is_leaky(Activation a)

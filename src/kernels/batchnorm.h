@@ -9,9 +9,6 @@
 #include "kernels/activation.h"
 #include "kernels/micro_batch.h"
 
-constexpr float VARIANCE_EPSILON = 1e-5f;
-constexpr double RUNNING_DECAY = 0.99;  // of the running statistics, per mini-batch
-
 // Operands. Statistics, and the CORRECTION of the gradient, have a row of channels per mini-batch.
 enum {
     EPILOGUE_X,
@@ -30,6 +27,8 @@ struct EpilogueArgs {
     int parts;   // a batch-norm pass leaves this many partial sums per group and channel
     int mini_batches_per_update;
     int size, stride;  // of the convolution, for kernels that compute x themselves
+    float epsilon;
+    float momentum, running_decay;  // what running statistics take from a mini-batch, and keep of themselves
 };
 
 // The quads [first, end) in strides of `step`, which may be negative.
@@ -107,23 +106,23 @@ struct Affine {
     Vec factor, shift;
 };
 
-HD float inverse_deviation(float variance)
+HD float inverse_deviation(float variance, float epsilon)
 {
 #ifdef __CUDA_ARCH__
-    return rsqrtf(variance + VARIANCE_EPSILON);
+    return rsqrtf(variance + epsilon);
 #else
-    return 1 / sqrtf(variance + VARIANCE_EPSILON);
+    return 1 / sqrtf(variance + epsilon);
 #endif
 }
 
-HD Affine affine_at(const Operands &o, int group, int c)
+HD Affine affine_at(const Operands &o, const EpilogueArgs &a, int group, int c)
 {
     Affine f = {vec_first(row_or(o.in[EPILOGUE_SCALES], 0, c, 1), o.c - c), row_or(o.in[EPILOGUE_BIASES], 0, c, 0)};
     if (!o.in[EPILOGUE_MEANS].data) return f;
     Vec mean = row_or(o.in[EPILOGUE_MEANS], group, c, 0), variance = row_or(o.in[EPILOGUE_VARIANCES], group, c, 1);
     FOR_LANES(i)
     {
-        f.factor.v[i] *= inverse_deviation(variance.v[i]);
+        f.factor.v[i] *= inverse_deviation(variance.v[i], a.epsilon);
         f.shift.v[i] -= f.factor.v[i] * mean.v[i];
     }
     return f;
@@ -216,7 +215,7 @@ HD Sums batchnorm_moments(const Operands &o, const EpilogueArgs &a, QuadRange s)
 template <typename T, bool LEAKY, bool POOLS>
 HD void batchnorm_activate(const Operands &o, const EpilogueArgs &a, QuadRange s)
 {
-    Affine f = affine_at(o, s.group, s.c);
+    Affine f = affine_at(o, a, s.group, s.c);
     FOR_QUADS(index, s)
     {
         Quad q = quad_at<POOLS>(o, a, s.group, index);
@@ -334,7 +333,7 @@ HD void input_gradient(Vec (&dx)[4], const EpilogueArgs &a, const Affine &f, con
 template <typename T, bool LEAKY, bool POOLS>
 HD Sums batchnorm_gradient_sums(const Operands &o, const EpilogueArgs &a, QuadRange s)
 {
-    Affine f = affine_at(o, s.group, s.c);
+    Affine f = affine_at(o, a, s.group, s.c);
     Vec mean = row_or(o.in[EPILOGUE_MEANS], s.group, s.c, 0);
     Sums sums = {};
     FOR_QUADS(index, s)
@@ -349,7 +348,7 @@ HD Sums batchnorm_gradient_sums(const Operands &o, const EpilogueArgs &a, QuadRa
 template <typename T, bool LEAKY, bool POOLS>
 HD void batchnorm_gradient(const Operands &o, const EpilogueArgs &a, QuadRange s)
 {
-    Affine f = affine_at(o, s.group, s.c), correction = correction_at(o, s.group, s.c);
+    Affine f = affine_at(o, a, s.group, s.c), correction = correction_at(o, s.group, s.c);
     FOR_QUADS(index, s)
     {
         Quad q = quad_at<POOLS>(o, a, s.group, index);
@@ -397,7 +396,7 @@ HD Shares finalize_moments(const Operands &o, const EpilogueArgs &a, int group, 
 
     int later = a.mini_batches_per_update - 1 -
                 (((const MicroBatch *)o.in[FINALIZE_MICRO_BATCH].data)->first_mini_batch + group);
-    float weight = (float)(1 - RUNNING_DECAY) * powf((float)RUNNING_DECAY, (float)later);
+    float weight = a.momentum * powf(a.running_decay, (float)later);
     return {weight * (float)mean, weight * variance * (float)a.pixels / (float)max_int(a.pixels - 1, 1)};
 }
 
@@ -407,8 +406,8 @@ HD Shares finalize_gradient(const Operands &o, const EpilogueArgs &a, int group,
     const Tensor &correction = o.out[FINALIZE_CORRECTION];
     if (!correction.data) return {(float)sum, 0};
     float mean = scalar_load(o.in[EPILOGUE_MEANS], element(o.in[EPILOGUE_MEANS], group, c));
-    float inverse =
-        inverse_deviation(scalar_load(o.in[EPILOGUE_VARIANCES], element(o.in[EPILOGUE_VARIANCES], group, c)));
+    float inverse = inverse_deviation(
+        scalar_load(o.in[EPILOGUE_VARIANCES], element(o.in[EPILOGUE_VARIANCES], group, c)), a.epsilon);
     float factor = scalar_load(o.in[EPILOGUE_SCALES], c) * inverse / (float)a.pixels;
     float slope = -factor * (float)centred * inverse * inverse;
     scalar_store(correction, element(correction, 2 * group, c), slope);

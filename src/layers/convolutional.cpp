@@ -38,9 +38,9 @@ static void declare_params(Layer *l, Conv *conv, Section *s, Parser *parser, int
     if (normalize) epilogue_declare_batchnorm(&conv->epilogue, l, s, parser, conv->filters);
 
     // Padding an image's three channels to LANES would more than double the first layer's work. A layer that borrows
-    // these weights would get its input padded all the same.
+    // these weights would get its input padded all the same, and a block may read the image twice.
     auto borrows = [](const Section &later) { return section_option(&later, "share_index") != nullptr; };
-    if (l->index == 0 && conv->groups == 1 && channels <= LANES / 2 &&
+    if (l->index == 0 && !l->in_block && conv->groups == 1 && channels <= LANES / 2 &&
         std::none_of(s + 1, s + 1 + s->later_count, borrows))
         l->input_stride = LANES / 2;
     bool flipped = section_flag(s, "flipped", false);
@@ -69,8 +69,9 @@ static void borrow_params(Layer *l, Conv *conv, Section *s, Parser *parser, int 
     l->lender = lender->lender ? lender->lender : lender;
     conv->weights = own->weights;
     conv->stored_channels = own->stored_channels;
-    conv->epilogue = {conv->epilogue.activation, own->epilogue.biases, own->epilogue.scales, own->epilogue.means,
-                      own->epilogue.variances};
+    Activation activation = conv->epilogue.activation;
+    conv->epilogue = own->epilogue;
+    conv->epilogue.activation = activation;
     for (int i = 0; i < parser->layout->count; i++)
         parser->layout->params[i].shared |= parser->layout->params[i].layer == l->lender->index;
 }
@@ -92,6 +93,7 @@ static void parse(Layer *l, Section *s, Parser *parser)
     conv->blur = blur_read(s, &conv->stride_x, &conv->stride_y);
     conv->epilogue = epilogue_read(s, ACT_LOGISTIC);
     bool normalize = section_flag(s, "batch_normalize", false);
+    if (normalize && !l->in_block) conv->filters = scaled_channels(parser->scale, conv->filters);
     section_ignore(s, "bin_output");
     layer_refuse(s, "xnor binary");
     layer_refuse_in_training(s, "cbn grad_centr assisted_excitation");

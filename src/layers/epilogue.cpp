@@ -26,6 +26,7 @@ void epilogue_declare_biases(Epilogue *epilogue, const Layer *l, Section *s, Par
 
 void epilogue_declare_batchnorm(Epilogue *epilogue, const Layer *l, Section *s, Parser *parser, int channels)
 {
+    epilogue->batchnorm = parser->batchnorm;
     epilogue->scales = params_add_vector(parser->layout, PARAM_SCALES, l->index, channels, s->arena, s->err);
     epilogue->means = params_add_vector(parser->layout, PARAM_MEANS, l->index, channels, s->arena, s->err);
     epilogue->variances = params_add_vector(parser->layout, PARAM_VARIANCES, l->index, channels, s->arena, s->err);
@@ -93,6 +94,9 @@ void epilogue_forward(const Epilogue *epilogue, PlanBuilder *builder, Node *node
     a->mini_batches_per_update = builder->mini_batches_per_update;
     a->size = input.size;
     a->stride = input.stride;
+    a->epsilon = epilogue->batchnorm.epsilon;
+    a->momentum = (float)epilogue->batchnorm.momentum;
+    a->running_decay = (float)(1 - epilogue->batchnorm.momentum);
     saved->kernels = input.kernels;
 
     Operands *o = &saved->operands;

@@ -7,6 +7,7 @@
 struct Epilogue {
     Activation activation;
     int biases, scales, means, variances;  // parameter arrays, or NO_PARAM
+    BatchnormSettings batchnorm = {};
 };
 
 // Where x comes from: from memory, with the usual kernels, unless the kernels convolve it (conv/stem.h, small_batch.h).

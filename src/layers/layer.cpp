@@ -11,19 +11,23 @@ static int resolve_input(const Layer *l, const Layer *layers, int named)
     return named;
 }
 
-// `*number` counts back from the layer if it is negative, and is made absolute.
-static bool find_earlier(const Layer *l, const Section *s, const char *key, int *number)
+// `*number` counts the user's sections, back from the layer's if it is negative. It becomes the index of a layer.
+static bool find_earlier(const Layer *l, const Section *s, const Layer *layers, const char *key, int *number)
 {
-    if (l->index == 0) return section_fail(s, key, "there is no layer before this one");
-    if (*number < -l->index || *number >= l->index)
+    int own = l->number;
+    if (own == 0) return section_fail(s, key, "there is no layer before this one");
+    if (*number < -own || *number >= own)
         return section_fail(s, key, "%d is not a layer before this one, number %d; use 0 to %d, or -1 to -%d", *number,
-                            l->index, l->index - 1, l->index);
-    if (*number < 0) *number += l->index;
+                            own, own - 1, own);
+    int wanted = *number < 0 ? own + *number : *number;
+    *number = l->index - 1;
+    while (layers[*number].number > wanted) --*number;
     return true;
 }
 
 bool layer_read_inputs(Layer *l, Section *s, const Parser *parser, const char *key, bool keep_preceding)
 {
+    if (l->in_block) return true;
     int *named;
     int count = section_ints(s, key, &named), kept = keep_preceding ? 1 : 0;
     if (!section_has(s, key)) return section_fail(s, key, "needs `%s`, the layers to read, such as %s=-1", key, key);
@@ -32,7 +36,7 @@ bool layer_read_inputs(Layer *l, Section *s, const Parser *parser, const char *k
     if (!inputs || count == 0) return false;
     inputs[0] = l->index - 1;
     for (int i = 0; i < count; i++) {
-        if (!find_earlier(l, s, key, &named[i])) return false;
+        if (!find_earlier(l, s, parser->layers, key, &named[i])) return false;
         inputs[kept + i] = resolve_input(l, parser->layers, named[i]);
     }
     l->inputs = inputs;
@@ -43,7 +47,8 @@ bool layer_read_inputs(Layer *l, Section *s, const Parser *parser, const char *k
 const Layer *layer_read_earlier(const Layer *l, Section *s, const Parser *parser, const char *key)
 {
     int number = section_int(s, key, -1, -INT32_MAX, INT32_MAX);
-    return !section_invalid(s, key) && find_earlier(l, s, key, &number) ? &parser->layers[number] : nullptr;
+    return !section_invalid(s, key) && find_earlier(l, s, parser->layers, key, &number) ? &parser->layers[number]
+                                                                                        : nullptr;
 }
 
 Shape layer_input_shape(const Layer *l, const Parser *parser)

@@ -4,6 +4,7 @@
 #include "base/box.h"
 #include "base/cfg_section.h"
 #include "kernels/micro_batch.h"
+#include "layers/model_scale.h"
 #include "layers/params.h"
 #include "plan/tensor.h"
 
@@ -60,11 +61,19 @@ struct Head {
     int max_detections = 0;        // per image; 0 for no limit
 };
 
+struct BatchnormSettings {
+    float epsilon;    // added to the variance
+    double momentum;  // the weight of a mini-batch in the running statistics
+};
+constexpr BatchnormSettings DARKNET_BATCHNORM = {1e-5f, 0.01};
+
 // What parsing a layer may use.
 struct Parser {
     const Layer *layers;  // those before it; after an error, what is not known of their shapes is 0
     Shape input;          // of the network
     ParamLayout *layout;
+    ModelScale scale;
+    BatchnormSettings batchnorm;
 };
 
 struct LayerKind {
@@ -99,10 +108,13 @@ struct Learning {
 
 struct Layer {
     const LayerKind *kind;
-    const Section *section;
-    int index;
+    Section *section;
+    const Section *source;  // the user's section: `section` itself, or the block that has made it (net/blocks.h)
+    bool in_block;
+    int index;         // in the array of layers
+    int number;        // of the source, as users count
     const char *name;  // in messages, and at the start of its parameters' names
-    int *inputs;       // layer numbers
+    int *inputs;       // indices
     int input_count;
     Shape out;  // at the cfg's size
     void *state;
@@ -121,7 +133,8 @@ struct Layer {
 #define LAYER_STATE(Type, layer, section)                                                                              \
     ((Type *)((layer)->state = ARENA_NEW((section)->arena, Type, 1, (section)->err)))
 
-// Reads a list of layer numbers and makes them the inputs, after the preceding layer if `keep_preceding`.
+// Reads a list of layer numbers and makes them the inputs, after the preceding layer if `keep_preceding`. The number of
+// a block stands for its last layer. The layers of a block have their inputs already.
 bool layer_read_inputs(Layer *l, Section *s, const Parser *parser, const char *key, bool keep_preceding);
 
 // Reads the number of an earlier layer; null after an error.

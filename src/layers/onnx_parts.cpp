@@ -69,7 +69,8 @@ static void fold(const Onnx *g, const Param *p, const Epilogue *epilogue, float 
 {
     for (int filter = 0; filter < p->filters; filter++) {
         float factor = vector_at(g, epilogue->scales, filter, 1);
-        if (epilogue->variances != NO_PARAM) factor *= inverse_deviation(vector_at(g, epilogue->variances, filter, 1));
+        if (epilogue->variances != NO_PARAM)
+            factor *= inverse_deviation(vector_at(g, epilogue->variances, filter, 1), epilogue->batchnorm.epsilon);
         biases[filter] = vector_at(g, epilogue->biases, filter, 0) - factor * vector_at(g, epilogue->means, filter, 0);
         for (int channel = 0; channel < p->channels; channel++)
             for (int tap = 0; tap < p->taps; tap++)

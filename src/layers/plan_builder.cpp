@@ -165,12 +165,13 @@ static Tensor gather(PlanBuilder *builder, const Node *node, Type type)
     return whole;
 }
 
-// A part of a buffer can look like one with padding, so only the writer can tell.
+// A part of a buffer can look like one with padding, so for those only the writer can tell.
 static bool is_one_buffer(const PlanBuilder *builder, const Node *node)
 {
     if (node->piece_count != 1 || failed(builder->plan->err)) return false;
     const Piece &p = node->pieces[0];
-    return p.writer >= 0 && p.tensor.c == builder->plan->steps[p.writer].operands.c;
+    if (p.writer < 0) return p.tensor.c == p.tensor.stride && p.tensor.type == builder->type;
+    return p.tensor.c == builder->plan->steps[p.writer].operands.c;
 }
 
 Tensor node_tensor(PlanBuilder *builder, Node *node)

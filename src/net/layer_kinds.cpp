@@ -3,15 +3,17 @@
 #include <string.h>
 
 #include "base/text.h"
+#include "net/blocks.h"
 
-extern const LayerKind ANCHOR_FREE, AVGPOOL, BATCHNORM, CONNECTED, CONVOLUTIONAL, COST, CROP, DETECTION, DROPOUT,
-    GAUSSIAN_YOLO, IMPLICIT, LOCAL, LOCAL_AVGPOOL, MAXPOOL, REGION, REORG, REORG3D, ROUTE, SAM, SCALE_CHANNELS,
+extern const LayerKind ANCHOR_FREE, ATTENTION, AVGPOOL, BATCHNORM, CONNECTED, CONVOLUTIONAL, COST, CROP, DETECTION,
+    DROPOUT, GAUSSIAN_YOLO, IMPLICIT, LOCAL, LOCAL_AVGPOOL, MAXPOOL, REGION, REORG, REORG3D, ROUTE, SAM, SCALE_CHANNELS,
     SHORTCUT, SOFTMAX, UPSAMPLE, YOLO;
 
 static const LayerKind *const KINDS[] = {
-    &ANCHOR_FREE, &AVGPOOL,       &BATCHNORM, &CONNECTED,      &CONVOLUTIONAL, &COST,    &CROP,     &DETECTION,
-    &DROPOUT,     &GAUSSIAN_YOLO, &IMPLICIT,  &LOCAL,          &LOCAL_AVGPOOL, &MAXPOOL, &REGION,   &REORG,
-    &REORG3D,     &ROUTE,         &SAM,       &SCALE_CHANNELS, &SHORTCUT,      &SOFTMAX, &UPSAMPLE, &YOLO,
+    &ANCHOR_FREE, &ATTENTION, &AVGPOOL,  &BATCHNORM,     &CONNECTED, &CONVOLUTIONAL, &COST,
+    &CROP,        &DETECTION, &DROPOUT,  &GAUSSIAN_YOLO, &IMPLICIT,  &LOCAL,         &LOCAL_AVGPOOL,
+    &MAXPOOL,     &REGION,    &REORG,    &REORG3D,       &ROUTE,     &SAM,           &SCALE_CHANNELS,
+    &SHORTCUT,    &SOFTMAX,   &UPSAMPLE, &YOLO,
 };
 
 // Sections of Darknet's that have no kind here, so that they are not taken for misspellings.
@@ -37,13 +39,14 @@ static bool refuse_name(Section *s, const char *nearest)
 
 const LayerKind *layer_kind(Section *s)
 {
-    const char *names[2 * COUNT_OF(KINDS)];
+    const char *names[2 * COUNT_OF(KINDS) + BLOCK_KINDS];
     int count = 0;
     for (const LayerKind *kind : KINDS) {
         if (strcmp(s->name, kind->section) == 0 || (kind->alias && strcmp(s->name, kind->alias) == 0)) return kind;
         names[count++] = kind->section;
         if (kind->alias) names[count++] = kind->alias;
     }
+    for (int kind = 0; kind < BLOCK_KINDS; kind++) names[count++] = block_name(kind);
     refuse_name(s, text_nearest(s->name, names, count));
     return nullptr;
 }

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "net/blocks.h"
 #include "net/layer_kinds.h"
 
 // A side that any usual chain of strides divides.
@@ -14,7 +15,7 @@ constexpr char TRAINING_KEYS[] =
     "batch subdivisions max_batches learning_rate momentum decay burn_in power steps scales ema_alpha "
     "angle aspect hue saturation exposure flip blur mosaic mixup min_crop max_crop jitter resize random max "
     "ignore_thresh truth_thresh iou_thresh iou_normalizer obj_normalizer cls_normalizer max_delta label_smooth_eps "
-    "counters_per_class probability stopbackward";
+    "counters_per_class probability stopbackward bn_momentum";
 
 static Shape input_shape(const Network *net, int w, int h)
 {
@@ -92,28 +93,44 @@ static void name_params(const Layer *l, Param *begin, Param *end)
                                (normalized ? NORMALIZED : PLAIN)[p->role]);
 }
 
-// False if the layer cannot be asked for its shape.
-static bool read_layer(Network *net, Layer *l, Section *s, Parser *parser)
+// Fills in what the layers of a section are, from `first` on, and returns how many. There is one in any case, which
+// has no kind after an error.
+static int place_layers(Layer *first, Section *s, const Parser *parser, const char *name_prefix)
 {
-    int earlier_errors = s->err->count, earlier_params = net->layout.count;
-    l->index = (int)(l - net->layers);
-    l->name = arena_printf(&net->arena, s->err, "%d", l->index);
-    l->section = s;
-    l->kind = layer_kind(s);
-    l->inputs = ARENA_NEW(&net->arena, int, 1, s->err);
-    if (!l->name || !l->kind || !l->inputs) return false;
-    l->inputs[l->input_count++] = l->index - 1;
-    l->kind->parse(l, s, parser);
+    first->index = (int)(first - parser->layers);
+    first->number = first->index ? first[-1].number + 1 : 0;
+    first->name = arena_printf(s->arena, s->err, "%s%d", name_prefix, first->number);
+    first->source = first->section = s;
+    first->inputs = ARENA_NEW(s->arena, int, 1, s->err);
+    if (!first->name || !first->inputs) return 1;
+    first->inputs[first->input_count++] = first->index - 1;
+    if (is_block(s)) return max_int(block_expand(first, s, parser), 1);
+    first->kind = layer_kind(s);
+    return 1;
+}
+
+static void read_layer(Network *net, Layer *l, Parser *parser)
+{
+    int earlier_params = net->layout.count;
+    l->kind->parse(l, l->section, parser);
     name_params(l, net->layout.params + earlier_params, net->layout.params + net->layout.count);
-    l->checksum = section_checksum(s);
-    l->stop_backward = section_int(s, "stopbackward", 0, 0, INT32_MAX);
-    l->only_forward = section_flag(s, "onlyforward", false);
-    l->learning = read_learning(s);
+    l->checksum = section_checksum(l->section);
+}
+
+// The keys that every section has. Those of a block hold for all its layers.
+static void read_common_keys(Network *net, Layer *first, Layer *last, Section *s)
+{
+    last->stop_backward = section_int(s, "stopbackward", 0, 0, INT32_MAX);
+    bool only_forward = section_flag(s, "onlyforward", false);
+    Learning learning = read_learning(s);
+    for (Layer *l = first; l <= last; l++) {
+        l->only_forward |= only_forward;
+        l->learning = learning;
+    }
     section_ignore(s, "stream wait_stream");
     layer_refuse(s, "dontload dontloadscales");
-    if (l->head && l->head->task == TASK_DETECT) settings_read_head(&net->settings, s);
-    section_check_keys(s, s - l->index - 1);  // [net]
-    return l->head || (s->err->count == earlier_errors && !section_invalid(s, nullptr));
+    if (last->head && last->head->task == TASK_DETECT) settings_read_head(&net->settings, s);
+    section_check_keys(s, s - last->number - 1);  // [net]
 }
 
 static void count_head(Network *net, const Layer *l)
@@ -153,18 +170,31 @@ static int layer_channels(const Layer *l, const Parser *parser)
 // mislead and channels alone are followed. `layer_count` ends at the first invalid layer.
 static bool read_layers(Network *net, Section *sections, int count, Error *err)
 {
-    Shape *shapes = ARENA_NEW(&net->arena, Shape, count, err);
-    if (!shapes || !(net->layers = ARENA_NEW(&net->arena, Layer, count, err))) return false;
-    Parser parser = {net->layers, input_shape(net, net->settings.width, net->settings.height), &net->layout};
+    bool has_blocks = std::any_of(sections, sections + count, [](const Section &s) { return is_block(&s); });
+    int room = has_blocks ? MAX_LAYERS + MAX_BLOCK_LAYERS : count;
+    Shape *shapes = ARENA_NEW(&net->arena, Shape, room, err);
+    if (!shapes || !(net->layers = ARENA_NEW(&net->arena, Layer, room, err))) return false;
+    const Settings *settings = &net->settings;
+    Parser parser = {net->layers, input_shape(net, settings->width, settings->height), &net->layout, settings->scale,
+                     settings->batchnorm};
     Error misfit = {};
     bool sized = parser.input.w && parser.input.h && parser.input.c;
-    for (Layer *l = net->layers; l < net->layers + count - 1; l++) {
-        bool sound = read_layer(net, l, &sections[l - net->layers + 1], &parser);
-        net->layer_count += sound && net->layer_count == l->index;
-        sized = sized && sound && layer_shape(l, parser.input, shapes, &l->out, &misfit);
-        if (!sized) l->out = {0, 0, sound ? layer_channels(l, &parser) : 0};
-        shapes[l->index] = l->out;
-        if (l->head) count_head(net, l);
+    Layer *l = net->layers;
+    for (Section *s = sections + 1; s < sections + count; s++) {
+        int earlier_errors = err->count;
+        Layer *first = l, *last = first + place_layers(first, s, &parser, has_blocks ? "model." : "") - 1;
+        if (last->index >= MAX_LAYERS)
+            return section_fail(s, nullptr, "with it the network passes the limit of %d layers", MAX_LAYERS);
+        for (; l <= last; l++) {
+            if (l->kind) read_layer(net, l, &parser);
+            if (l->kind && l == last) read_common_keys(net, first, last, s);
+            bool sound = l->kind && (l->head || (err->count == earlier_errors && !section_invalid(s, nullptr)));
+            net->layer_count += sound && net->layer_count == l->index;
+            sized = sized && sound && layer_shape(l, parser.input, shapes, &l->out, &misfit);
+            if (!sized) l->out = {0, 0, sound ? layer_channels(l, &parser) : 0};
+            shapes[l->index] = l->out;
+            if (l->head) count_head(net, l);
+        }
     }
     if (failed(&misfit)) fail(err, "%s%s", blame_size(net, sections, shapes) ? "  " : "", misfit.message);
     return !failed(err);
@@ -203,6 +233,12 @@ bool network_read(Network *net, const char *cfg, bool training, Error *err)
     net->cfg = arena_printf(&net->arena, err, "%s", cfg);
     return net->cfg && sections_read(net->cfg, training, &net->arena, &sections, &count, err) &&
            read_sections(net, sections, count, training, err);
+}
+
+int network_layers_before(const Network *net, int number)
+{
+    auto earlier = [=](const Layer &l) { return l.number < number; };
+    return (int)(std::partition_point(net->layers, net->layers + net->layer_count, earlier) - net->layers);
 }
 
 bool network_need_detector(const Network *net, Error *err)

@@ -39,6 +39,15 @@ inline const HeadInput *class_filters(const Network *net, const Param *p)
 // Finds every error of the cfg. Slips in keys that only training uses count only for `training`.
 bool network_read(Network *net, const char *cfg, bool training, Error *err);
 
+// Users number the sections after [net]. This is how many layers those before section `number` stand for.
+int network_layers_before(const Network *net, int number);
+
+// How many whole sections the first `layers` layers are.
+inline int network_sections_in(const Network *net, int layers)
+{
+    return layers < net->layer_count ? net->layers[layers].number : net->layers[layers - 1].number + 1;
+}
+
 // Fails for a network that detects nothing.
 bool network_need_detector(const Network *net, Error *err);
 

@@ -7,7 +7,6 @@
 #include <algorithm>
 
 #include "base/text.h"
-#include "layers/layer.h"
 
 constexpr int MAX_BATCH = 1 << 15;
 constexpr int MAX_BLUR = 1000;
@@ -226,12 +225,22 @@ static ValueRange read_pixel_range(Section *net)
     return {};
 }
 
+static BatchnormSettings read_batchnorm(Section *net)
+{
+    BatchnormSettings b = DARKNET_BATCHNORM;
+    b.epsilon = section_float(net, "bn_epsilon", b.epsilon, 1e-12f, 1);
+    if (section_has(net, "bn_momentum")) b.momentum = section_float(net, "bn_momentum", (float)b.momentum, 1e-6f, 1);
+    return b;
+}
+
 void settings_read(Settings *settings, Section *net, bool training)
 {
     settings->width = required_int(net, "width", 416, MAX_SIDE);
     settings->height = required_int(net, "height", 416, MAX_SIDE);
     settings->channels = required_int(net, "channels", 3, MAX_CHANNELS);
     settings->pixel_range = read_pixel_range(net);
+    settings->scale = scale_read(net);
+    settings->batchnorm = read_batchnorm(net);
     read_batch(settings, net, training);
     settings->momentum = section_float(net, "momentum", 0.9f, 0, 1);
     settings->decay = section_float(net, "decay", 0.0001f, 0, FLT_MAX);

@@ -4,6 +4,7 @@
 #include "base/cfg_section.h"
 #include "image/image.h"
 #include "image/input_transform.h"
+#include "layers/layer.h"
 
 constexpr float NMS_THRESHOLD = 0.45f;  // of `detector test`, which an export records
 
@@ -81,6 +82,8 @@ struct Settings {
     ValueRange pixel_range;  // of 16-bit images; zeros if the cfg has none
     int mini_batch;          // images that share batch-norm statistics
     int subdivisions;        // mini-batches per update
+    ModelScale scale;
+    BatchnormSettings batchnorm;
     float momentum, decay;
     Adam adam;
     Ema ema;

@@ -64,5 +64,6 @@ inline bool conv_leaves_padding(const Convolution &v)
 HD int conv_reader(const Convolution &v, int i, int k, int stride, int outputs)
 {
     int reach = i + v.border - k * v.dilation;
+    if (stride == 1) return reach >= 0 && reach < outputs ? reach : -1;  // a GPU has no instruction that divides
     return reach >= 0 && reach % stride == 0 && reach / stride < outputs ? reach / stride : -1;
 }

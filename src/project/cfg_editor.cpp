@@ -16,7 +16,7 @@ struct Change {
 bool cfg_editor_begin(CfgEditor *editor, const Network *model, bool keeps_heads, Error *err)
 {
     // A cfg's sections lie in one array, which starts with [net].
-    *editor = {{}, err, model, keeps_heads, model->layers[0].section - 1, nullptr, nullptr, 0};
+    *editor = {{}, err, model, keeps_heads, model->layers[0].source - 1, nullptr, nullptr, 0};
     editor->shapes = ARENA_NEW(&editor->arena, Shape, model->layer_count, err);
     return editor->shapes != nullptr;
 }
@@ -63,10 +63,12 @@ bool cfg_editor_write(const CfgEditor *editor, const char *path)
             "# Above each layer stand its number and its output, as width x height x channels.\n\n",
             text_show(path_name(editor->model->cfg)).text);
     write_section(editor, editor->net, file.stream);
-    for (int i = 0; i < editor->model->layer_count; i++) {
-        fprintf(file.stream, "\n# %d: %d x %d x %d\n", i, editor->shapes[i].w, editor->shapes[i].h,
-                editor->shapes[i].c);
-        write_section(editor, editor->model->layers[i].section, file.stream);
+    const Network *model = editor->model;
+    for (int number = 0; number < network_sections_in(model, model->layer_count); number++) {
+        int last = network_layers_before(model, number + 1) - 1;
+        Shape out = editor->shapes[last];
+        fprintf(file.stream, "\n# %d: %d x %d x %d\n", number, out.w, out.h, out.c);
+        write_section(editor, model->layers[last].source, file.stream);
     }
     return atomic_commit(&file, editor->err);
 }

@@ -2,7 +2,6 @@
 
 #include <algorithm>
 
-#include "kernels/batchnorm.h"
 #include "net/executor.h"
 
 static int no_gradient_until(const Network *net, int layer)
@@ -92,7 +91,7 @@ void optimizer_emit(const Network *net, const MicroBatchSpec *spec, PlanBuilder 
     OptimizerArgs args = {net->settings.momentum,
                           net->settings.decay,
                           (float)settings_batch(&net->settings),
-                          (float)pow(RUNNING_DECAY, builder->mini_batches_per_update),
+                          (float)pow(1 - net->settings.batchnorm.momentum, builder->mini_batches_per_update),
                           (int)(layout->vectors_end / PARAM_LINE),
                           (int)loss_sum_floats(net, spec),
                           builder->type == TYPE_F16,

@@ -43,8 +43,9 @@ static void print_layer(const Network *net, const Plan *plan, const float *secon
     for (int i = 0; i < count; i++)
         snprintf(steps + strlen(steps), sizeof steps - strlen(steps), "%s%s %.3f", i ? ", " : "", costs[i].name,
                  costs[i].seconds * 1e3);
-    log_result("%5d %-14s %4d x %4d x %4d %9.3f %9.3f  %s", layer, l->kind->section, l->out.w, l->out.h, l->out.c,
-               total.seconds * 1e3, total.floor * 1e3, steps);
+    log_result("%5d %-14s %4d x %4d x %4d %9.3f %9.3f  %s%s%s", l->number, l->kind->section, l->out.w, l->out.h,
+               l->out.c, total.seconds * 1e3, total.floor * 1e3, l->in_block ? l->name : "", l->in_block ? ": " : "",
+               steps);
 }
 
 static void print_kernels(const Plan *plan, const float *seconds, Cost *costs)

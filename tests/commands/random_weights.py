@@ -44,6 +44,9 @@ def output_shape(layer, shape, shapes):
         return round(c / factor**2), round(h * factor), round(w * factor)
     if kind == "scale_channels":
         return sources(layer, "from", shapes)[0]
+    if kind == "attention":
+        values = c - 2 * number(layer, "heads") * number(layer, "key_channels")
+        return values * (1 + number(layer, "append_values", 0)), h, w
     if kind == "crop":
         return c, number(layer, "crop_height"), number(layer, "crop_width")
     if kind in ("connected", "avgpool"):

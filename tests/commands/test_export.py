@@ -1,4 +1,4 @@
-"""`darknet export` against ONNX's checker and ONNX Runtime. DARKNET_ALL_CFGS=1 takes all of cfg/, at full size."""
+"""`darknet export` against ONNX's checker and ONNX Runtime. DARKNET_ALL_CFGS=1 takes all anchor-based cfgs, at full size."""
 
 import json
 import os
@@ -14,7 +14,8 @@ from training import conv, head, section
 
 ROOT = Path(__file__).resolve().parents[2]
 ALL_CFGS = bool(os.environ.get("DARKNET_ALL_CFGS"))
-CFGS = sorted({path.stem for path in (ROOT / "cfg").glob("*.cfg")} - {"demo-classifier"}) if ALL_CFGS else ["demo"]
+ANCHOR_BASED = [path.stem for path in sorted((ROOT / "cfg").glob("*.cfg")) if "anchors=" in path.read_text()]
+CFGS = ANCHOR_BASED if ALL_CFGS else ["demo"]
 NMS_LIMIT, TOLERANCE = 0.45, 1e-4
 ACTIVATIONS = """linear leaky relie relu logistic swish mish hard_mish tanh loggy elu selu gelu ramp relu6 plse hardtan
     lhtan stair normalize_channels normalize_channels_softmax normalize_channels_softmax_maxval"""
@@ -61,7 +62,12 @@ LAYERS = {
     + section("reorg", stride=2, reverse=1)
     + section("reorg3d", stride=2, reverse=1)
     + head(),
-    "attention": section("avgpool")
+    "attention": plain(filters=30, activation="linear")
+    + section("attention", heads=2, key_channels=4, append_values=1)
+    + plain(filters=12, activation="silu")
+    + section("attention", heads=1, key_channels=2)
+    + head(),
+    "gates": section("avgpool")
     + plain(activation="logistic")
     + section("scale_channels", **{"from": 0})
     + plain(activation="logistic")
@@ -146,6 +152,20 @@ def test_each_kind_of_layer(darknet, tmp_path, name):
         section("net", width=32, height=24, channels=3) + conv(8, stride=2) + LAYERS[name]
     )
     assert_matches_with_random_weights(darknet, tmp_path, tmp_path / "net.cfg")
+
+
+def test_opencv_runs_attention_and_batch_norm_takes_its_epsilon(darknet, tmp_path):
+    cv2 = pytest.importorskip("cv2")
+    images, scores = np.random.default_rng(1).random((1, 3, 24, 32), np.float32), []
+    for epsilon in (0.00001, 0.5):
+        net = section("net", width=32, height=24, channels=3, bn_epsilon=epsilon)
+        (tmp_path / "net.cfg").write_text(net + conv(8, stride=2) + LAYERS["attention"])
+        assert_matches_with_random_weights(darknet, tmp_path, tmp_path / "net.cfg")
+        scores += load(tmp_path / "model.onnx").run(["scores"], {"images": images})
+        theirs = cv2.dnn.readNetFromONNX(str(tmp_path / "model.onnx"))
+        theirs.setInput(images)
+        assert theirs.forward("scores") == pytest.approx(scores[-1], abs=TOLERANCE)
+    assert np.abs(scores[0] - scores[1]).max() > 50 * TOLERANCE
 
 
 @pytest.mark.parametrize("name", CFGS)

@@ -7,7 +7,8 @@ import pytest
 from common.cfg_file import read_cfg
 
 ROOT = Path(__file__).resolve().parents[2]
-NAMES = sorted(path.stem for path in (ROOT / "cfg").glob("*.cfg") if not path.stem.startswith("demo"))
+FAMILIES = ["yolov5u", "yolov8", "yolo11", "yolo26"]  # blocks_test.cpp holds these to their published sizes
+NAMES = sorted({path.stem for path in (ROOT / "cfg").glob("*.cfg")} - {"demo", "demo-classifier", *FAMILIES})
 
 
 def by_value(section):
@@ -53,6 +54,13 @@ def test_the_download_script_expects_the_size_of_each_cfg():
 def test_comments_number_the_layers(name):
     cfg = ROOT / "cfg" / f"{name}.cfg"
     numbers = re.findall(r"^# (\d+): .*\n\[", cfg.read_text(), re.MULTILINE)
+    assert list(map(int, numbers)) == list(range(len(read_cfg(cfg)) - 1))
+
+
+@pytest.mark.parametrize("name", FAMILIES)
+def test_comments_number_the_blocks(name):
+    cfg = ROOT / "cfg" / f"{name}.cfg"
+    numbers = re.findall(r"^\[\w+\]  # (\d+)$", cfg.read_text(), re.MULTILINE)
     assert list(map(int, numbers)) == list(range(len(read_cfg(cfg)) - 1))
 
 

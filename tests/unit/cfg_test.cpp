@@ -347,7 +347,7 @@ TEST_F(Cfg, AllErrorsComeInOneGoAndNoneFollowsFromAnother)
 
 TEST_F(Cfg, TheSameSlipInManySectionsIsToldOnce)
 {
-    Changes slips = {{"[maxpool]", repeated("[conv]\nfilters=4\nactivation=silu\n", 30) + "[maxpool]"},
+    Changes slips = {{"[maxpool]", repeated("[conv]\nfilters=4\nactivation=prelu\n", 30) + "[maxpool]"},
                      {"layers=1", "layers=31"}};
     EXPECT_TRUE(contains(errors(slips), "(likewise in 29 later sections)"));
     EXPECT_EQ(err.count, 1);

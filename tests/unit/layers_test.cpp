@@ -193,6 +193,20 @@ static const std::map<std::string, Case> CASES = {
                 "conv bn filters=32 size=3 activation=leaky | maxpool size=2 stride=2 | upsample stride=2 | route "
                 "layers=-1,0" +
                 TAIL}},
+    {"stem_6x6",
+     {false, "bn_epsilon=0.1 bn_momentum=0.3 " + EVEN +
+                 "conv filters=16 size=6 stride=2 padding=2 batch_normalize=1 activation=silu" + TAIL}},
+    {"attention", {false, ODD + "conv bn filters=33 activation=linear | attention heads=3 key_channels=2" + TAIL}},
+    {"attention_before_head", {false, ODD + "conv bn filters=12 activation=linear | attention"}},
+    {"attention_values",
+     {false, EVEN + "conv bn filters=256 size=3 activation=linear | attention heads=2 key_channels=32 append_values=1" +
+                 TAIL}},
+    {"c3", {false, EVEN + "c3 filters=12" + TAIL}},
+    {"c2f", {false, ODD + "c2f filters=16 repeats=2 shortcut=1" + TAIL}},
+    {"c3k2", {false, ODD + "c3k2 filters=32" + TAIL}},
+    {"c3k2_attention", {false, ODD + "c3k2 filters=16 attention=1" + TAIL}},
+    {"c2psa", {false, ODD + "conv bn filters=64 activation=silu | c2psa heads=4" + TAIL}},
+    {"sppf", {true, EVEN + "conv bn filters=16 size=3 activation=silu | sppf filters=16 shortcut=1" + TAIL}},
     {"one_pixel", {false, "batch=3 width=1 height=1 | conv filters=1 size=3 pad=1 activation=tanh" + TAIL}},
 };
 

@@ -14,6 +14,7 @@ struct ShippedPlan {
     {
         require(network_read(&net, ("cfg/" + name + ".cfg").c_str(), true, &err), err);
         spec.mini_batch = net.settings.mini_batch;
+        if (net.layers[net.layer_count - 1].in_block) spec.w = spec.h = 640;
         require(plan_training(&net, &spec, H100, &plan, &err), err);
     }
     ~ShippedPlan()
@@ -70,7 +71,8 @@ static void expect_nothing_overwritten(Plan *plan)
 
 TEST(Plan, NoStepOverwritesWhatAnotherStillNeeds)
 {
-    for (const char *name : {"tiny-yolo-voc", "yolov2", "yolov3-tiny", "yolov4-tiny", "yolov4", "yolov7-tiny"}) {
+    for (const char *name :
+         {"tiny-yolo-voc", "yolov2", "yolov3-tiny", "yolov4-tiny", "yolov4", "yolov7-tiny", "yolo26"}) {
         SCOPED_TRACE(name);
         ShippedPlan shipped(name);
         expect_nothing_overwritten(&shipped.plan);
@@ -85,6 +87,18 @@ TEST(Plan, RoutesAndPoolsOfYolov4TinyTakeNoStepsOfTheirOwn)
     EXPECT_EQ(tiny.count("yolo output"), 0);
     EXPECT_EQ(tiny.count("stem"), 1);
     EXPECT_EQ(tiny.count("convolution"), 20);
+}
+
+TEST(Plan, SplitsAndJoinsOfBlocksTakeNoStepsOfTheirOwn)
+{
+    for (const char *name : {"yolov8", "yolo11", "yolo26"}) {
+        ShippedPlan shipped(name);
+        const Plan &plan = shipped.plan;
+        for (const Step *s = plan.steps; s < plan.steps + plan.step_count; s++)
+            EXPECT_FALSE(s->kernel->name == std::string("sum") && s->operands.terms.count == 1)
+                << name << " copies in " << shipped.net.layers[s->layer].name;
+        EXPECT_EQ(shipped.count("stem"), 1) << name;
+    }
 }
 
 TEST(Plan, FewerWholeMiniBatchesComeBeforeASplitOne)

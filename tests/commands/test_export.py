@@ -1,4 +1,4 @@
-"""`darknet export` against ONNX's checker and ONNX Runtime. DARKNET_ALL_CFGS=1 takes all anchor-based cfgs, at full size."""
+"""`darknet export` against ONNX's checker and ONNX Runtime. DARKNET_ALL_CFGS=1 takes all cfgs with anchors."""
 
 import json
 import os

@@ -10,7 +10,7 @@ from common.data_file import listed
 from common.labels import Box, write_labels
 from PIL import Image
 
-HEADS = ("yolo", "region", "Gaussian_yolo")
+HEADS = ("yolo", "region", "Gaussian_yolo", "detect")
 HEAD_KEYS = ("random", "jitter", "resize", "max", "iou_loss", "classes")
 
 
@@ -20,12 +20,12 @@ class Pictures(NamedTuple):
 
 
 def vary(sections: list[Section], settings: list[str]) -> None:
-    """Each KEY=VALUE goes to the sections that read it. `classes` also sets the filters before each head."""
+    """Each KEY=VALUE goes to the sections that read it. `classes` also sets the filters before a head with anchors."""
     heads = [i for i, section in enumerate(sections) if section["type"] in HEADS]
     for setting in settings:
         key, value = setting.split("=", 1)
         for i in heads if key in HEAD_KEYS else [0]:
-            if key == "classes":
+            if key == "classes" and sections[i]["type"] != "detect":
                 anchors = int(sections[i - 1]["filters"]) // (int(sections[i]["classes"]) + 5)
                 sections[i - 1]["filters"] = str(anchors * (int(value) + 5))
             sections[i][key] = value

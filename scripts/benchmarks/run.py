@@ -58,7 +58,7 @@ class Job(NamedTuple):
     iterations: int
     settings: tuple[str, ...] = ()
     flags: tuple[str, ...] = ()
-    cache: str = ""  # engine choices are shared by the jobs with the same cfg and the same name here
+    cache: str = ""  # engine choices are shared by the jobs with the same name here, or else with the same cfg
     stops: tuple[int, ...] = ()  # memory is read after these iterations, and the last of them ends the run
 
 
@@ -172,7 +172,7 @@ class Runner:
     runs: dict[Job, Run] = field(default_factory=dict)
 
     def environment(self, cfg: Path, cache: str = "") -> dict[str, str]:
-        return os.environ | {"XDG_CACHE_HOME": str(self.folder / "engines" / f"{cfg.stem}-{cache}")}
+        return os.environ | {"XDG_CACHE_HOME": str(self.folder / "engines" / (cache or cfg.stem))}
 
     def train(self, job: Job) -> Run:
         """A job that several tables need is run once."""

@@ -66,7 +66,7 @@ def test_a_setting_goes_to_the_sections_that_read_it():
 
 def test_every_part_prints_its_tables(bench, speed, tmp_path):
     printed = tables(bench("--speed", speed, "--no-yardstick"))
-    [training], variants, [scoring], [streaming], lists, photos, memory, inference, cpu = printed
+    [training], models, variants, [scoring], [streaming], lists, photos, memory, inference, cpu = printed
 
     def column(rows, name):
         return [row[name] for row in rows]
@@ -76,6 +76,11 @@ def test_every_part_prints_its_tables(bench, speed, tmp_path):
 
     assert training["cfg"] == "demo" and training["plan, MiB"].endswith("(16 images)")
     assert float(training["images/s"]) == pytest.approx(images_per_second(training), abs=0.5, rel=0.01)
+
+    assert column(models, "model") == ["yolov8n", "yolo11n", "yolo26n"]
+    for row in models:
+        assert row["plan, MiB"].endswith("(2 images)")
+        assert float(row["images/s"]) == pytest.approx(2e3 / float(row["ms"]), abs=0.5, rel=0.01)
 
     names = ["base", "subdivisions=16", "mosaic=1", "80 classes, 100 boxes", "random=1, from cold"]
     assert column(variants, "variant") == names and variants[0]["vs base"] == "1.00x"

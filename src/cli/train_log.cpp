@@ -6,6 +6,7 @@
 #include <unistd.h>
 
 #include "base/system.h"
+#include "base/text.h"
 #include "cli/terminal.h"
 
 constexpr double SECONDS_BETWEEN_SHOWINGS = 0.1;
@@ -25,16 +26,27 @@ TrainLog train_log_start(float time_limit)
     return log;
 }
 
+// Darknet's heads keep Darknet's line, which scripts parse. Newer ones add their loss terms to it.
+static void print_head(const Network *net, const HeadOutcome *o)
+{
+    const Layer *l = &net->layers[o->layer];
+    double images = settings_batch(&net->settings);
+    bool is_darknets = l->head->task == TASK_CLASSIFY || l->head->anchors > 0;
+    char terms[256] = "";
+    for (int i = 0; !is_darknets && i < l->head->term_count; i++)
+        TEXT_APPEND(terms, ", %s = %f", l->head->terms[i].name, o->terms[i] / images);
+    note("%s %s Avg (%s: %f), count: %.0f, loss = %f%s", net->classifies ? "Class" : "Region", l->name,
+         net->classifies ? "score" : "IOU", o->assigned > 0 ? o->iou_sum / o->assigned : 0, o->assigned,
+         o->loss / images, terms);
+}
+
 static void print_iteration(TrainLog *log, const TrainStep *s)
 {
     const Network *net = s->net;
     if (log->iterations == 1) log->size = {net->settings.width, net->settings.height};
     if (!same_size(s->size, log->size)) printf("Resizing to %d x %d\n", s->size.w, s->size.h);
     log->size = s->size;
-    for (const HeadOutcome *head = s->heads; head < s->heads + net->head_count; head++)
-        note("%s %d Avg (%s: %f), count: %.0f, loss = %f", net->classifies ? "Class" : "Region", head->layer,
-             net->classifies ? "score" : "IOU", head->assigned > 0 ? head->iou_sum / head->assigned : 0, head->assigned,
-             head->loss / settings_batch(&net->settings));
+    for (int i = 0; i < net->head_count; i++) print_head(net, &s->heads[i]);
     log->average_seconds = log->average_seconds > 0 ? 0.99 * log->average_seconds + 0.01 * s->seconds : s->seconds;
     printf("Loaded: %f seconds\n %d: %f, %f avg loss, %f rate, %f seconds, %lld images, %f hours left\n",
            s->load_seconds, s->iteration, s->loss, s->average_loss, s->rate, s->seconds, (long long)s->images,

@@ -244,6 +244,7 @@ void settings_read(Settings *settings, Section *net, bool training)
     read_batch(settings, net, training);
     settings->momentum = section_float(net, "momentum", 0.9f, 0, 1);
     settings->decay = section_float(net, "decay", 0.0001f, 0, FLT_MAX);
+    settings->clip_grad_norm = section_float(net, "clip_grad_norm", 0, 0, FLT_MAX);
     read_schedule(&settings->schedule, net, training);
     settings->adam = read_adam(net);
     if (training) check_optimizer(settings, net);

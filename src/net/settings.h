@@ -85,6 +85,7 @@ struct Settings {
     ModelScale scale;
     BatchnormSettings batchnorm;
     float momentum, decay;
+    float clip_grad_norm;  // the limit on the norm of the mean gradient per image; 0 for none
     Adam adam;
     Ema ema;
     float label_smoothing;  // of a classifier

@@ -21,6 +21,7 @@ static uint32_t schedule_checksum(const Network *net)
     const BatchnormSettings &batchnorm = settings->batchnorm;
     if (batchnorm.epsilon != DARKNET_BATCHNORM.epsilon || batchnorm.momentum != DARKNET_BATCHNORM.momentum)
         sum = checksum_of(sum, batchnorm.epsilon, batchnorm.momentum);
+    if (settings->clip_grad_norm > 0) sum = checksum_of(sum, settings->clip_grad_norm);
     for (const Layer *l = net->layers; l < net->layers + net->layer_count; l++) {
         const Learning &own = l->learning;
         sum = checksum_of(sum, l->stop_backward, l->only_forward, own.rate, own.clip, own.dont_update,

@@ -26,7 +26,7 @@ ParamGroup *optimizer_param_groups(const Network *net, Arena *arena, Error *err)
 
 bool optimizer_is_plain(const Network *net)
 {
-    return !net->settings.adam.on && net->settings.ema.decay == 0 &&
+    return !net->settings.adam.on && net->settings.ema.decay == 0 && net->settings.clip_grad_norm == 0 &&
            std::all_of(net->layers, net->layers + net->layer_count, [](const Layer &l) {
                const Learning &own = l.learning;
                return own.rate == 1 && own.clip == 0 && !own.dont_update && !own.burnin_update && !own.only_statistics;
@@ -61,6 +61,24 @@ GradScaler initial_grad_scaler(Type type)
     return {type == TYPE_F16 ? FIRST_LOSS_SCALE : 1, 0, 0, 0};
 }
 
+// Returns one vector, whose lanes add up to the gradient's squared norm. By now the gradient is the sum over all
+// micro-batches and ranks, without the loss scale, so every rank finds the same.
+static Tensor emit_grad_norm(const Network *net, Plan *plan, Operands o)
+{
+    static const Kernel NORM = {"gradient norm", elementwise_cpu<grad_norm_op>, grad_norm_gpu, nullptr};
+    NormArgs args = {(int)(net->layout.size / LANES), true};
+    do {
+        int places = (int)ceil_div(args.vectors, NORM_FAN_IN);
+        Tensor sums = plan_tensor(plan, 1, {places, 1, LANES}, TYPE_F32);
+        Step *step = plan_step(plan, &NORM, &args, sizeof args);
+        step->operands = o;
+        step_yield(step, sums);
+        o.in[OPTIMIZER_GRADIENT] = sums;
+        args = {places, false};
+    } while (args.vectors > 1);
+    return o.in[OPTIMIZER_GRADIENT];
+}
+
 static void emit_apply(const Network *net, PlanBuilder *builder, const OptimizerArgs *args, Operands o)
 {
     static const Kernel PLAIN = {"optimizer", elementwise_cpu<apply_plain_op>, apply_plain_gpu, nullptr};
@@ -68,6 +86,7 @@ static void emit_apply(const Network *net, PlanBuilder *builder, const Optimizer
     Plan *plan = builder->plan;
     auto lines = [&](Block block) { return param_lines(plan, &net->layout, block, TYPE_F32); };
     bool plain = optimizer_is_plain(net);
+    if (args->max_norm > 0) o.in[APPLY_NORM] = emit_grad_norm(net, plan, o);
     o.in[APPLY_PARAMS] = lines(BLOCK_PARAMS);
     o.out[APPLY_MOMENTUM] = lines(BLOCK_MOMENTUM);
     if (!plain) o.in[APPLY_LAYER_OPTIONS] = plan_block_at(plan, BLOCK_LAYER_OPTIONS, 0);
@@ -96,7 +115,8 @@ void optimizer_emit(const Network *net, const MicroBatchSpec *spec, PlanBuilder 
                           (int)loss_sum_floats(net, spec),
                           builder->type == TYPE_F16,
                           net->settings.adam,
-                          net->settings.ema};
+                          net->settings.ema,
+                          net->settings.clip_grad_norm * (float)settings_batch(&net->settings)};
     Tensor gradient = param_lines(plan, layout, BLOCK_GRADIENT, TYPE_F32);
     Operands shared = {
         1,  1,  1, 1, {builder->micro_batch, plan_block_at(plan, BLOCK_PARAM_GROUPS, 0), gradient, builder->scaler},

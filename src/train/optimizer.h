@@ -1,4 +1,5 @@
-// The optimizer: SGD with momentum, or Adam, in three steps that end every micro-batch.
+// The optimizer: SGD with momentum, or Adam, in the steps that end every micro-batch. They collect the gradient, find
+// its norm if it is to be clipped, update the parameters, and ready the gradient scaler.
 #pragma once
 
 #include <float.h>
@@ -31,11 +32,12 @@ struct OptimizerArgs {
     bool scales_loss;
     Adam adam;
     Ema ema;
+    float max_norm;  // of the gradient, which is a sum over the images; 0 for no clipping
 };
 
 enum { OPTIMIZER_MICRO_BATCH, OPTIMIZER_GROUPS, OPTIMIZER_GRADIENT, OPTIMIZER_SCALER };  // in
 enum { COLLECT_VECTORS = OPTIMIZER_SCALER + 1, COLLECT_WEIGHTS };                        // in, of collect
-enum { APPLY_PARAMS = OPTIMIZER_SCALER + 1, APPLY_LAYER_OPTIONS };                       // in, of apply
+enum { APPLY_PARAMS = OPTIMIZER_SCALER + 1, APPLY_LAYER_OPTIONS, APPLY_NORM };           // in, of apply
 enum { APPLY_MOMENTUM, APPLY_SQUARES, APPLY_EMA };                                       // out, of apply
 
 // In fp16 the loss scale is halved after an overflow, and doubled after this many updates without one.
@@ -80,6 +82,40 @@ HD Vec collect_op(const Operands &o, const OptimizerArgs &a, Place at)
     return g;
 }
 
+// The gradient's squared norm is summed as a tree, so that the order is fixed. In each level a place adds up at most
+// this many vectors of the level below.
+constexpr int NORM_FAN_IN = 32;
+
+struct NormArgs {
+    int vectors;  // in the level below
+    bool leaves;  // that is the gradient itself, of which only what is learnt counts
+};
+
+// Neighbouring places read neighbouring vectors. The first level reads the gradient once; the rest are negligible.
+HD Vec grad_norm_op(const Operands &o, const NormArgs &a, Place at)
+{
+    Vec sum = {};
+    if (!((const MicroBatch *)o.in[OPTIMIZER_MICRO_BATCH].data)->last) return sum;
+    for (int i = at.y; i < a.vectors; i += o.h) {
+        Vec g = vec_load(o.in[OPTIMIZER_GRADIENT], (size_t)i * LANES);
+        if (a.leaves) {
+            ParamGroup group = ((const ParamGroup *)o.in[OPTIMIZER_GROUPS].data)[i / (PARAM_LINE / LANES)];
+            FOR_LANES(k) g.v[k] = group.frozen || is_statistic(group.role) ? 0 : g.v[k] * g.v[k];
+        }
+        vec_add(&sum, g);
+    }
+    return sum;
+}
+
+// The factor that brings the gradient's norm down to the limit.
+HD float clip_factor(const Operands &o, const OptimizerArgs &a)
+{
+    Vec root = vec_load(o.in[APPLY_NORM], 0);
+    float squares = 0;
+    FOR_LANES(k) squares += root.v[k];
+    return sqrtf(squares) > a.max_norm ? a.max_norm / sqrtf(squares) : 1;
+}
+
 // One vector of parameters on its way through the update. `at` is its place in each block.
 struct Entry {
     size_t at;
@@ -119,11 +155,12 @@ HD Vec adam_step(const Operands &o, const OptimizerArgs &a, Entry e, ParamRole r
     return e.value;
 }
 
-HD Vec general_step(const Operands &o, const OptimizerArgs &a, const Entry &e, const ParamGroup &group,
+HD Vec general_step(const Operands &o, const OptimizerArgs &a, Entry e, const ParamGroup &group,
                     const MicroBatch &micro_batch)
 {
     LayerOptions layer = ((const LayerOptions *)o.in[APPLY_LAYER_OPTIONS].data)[group.layer];
     if (micro_batch.iteration <= layer.held_until) return e.value;
+    if (a.max_norm > 0) e.gradient = vec_scaled(e.gradient, clip_factor(o, a));
     float rate = micro_batch.rate * layer.rate;
     Vec value = a.adam.on ? adam_step(o, a, e, group.role, micro_batch.iteration - layer.adam_since, rate)
                           : sgd_step(o, a, e, group.role, rate);
@@ -206,7 +243,7 @@ HD Vec scaler_op(const Operands &o, const OptimizerArgs &a, Place)
 // One for each line of the parameters; null after an error.
 ParamGroup *optimizer_param_groups(const Network *net, Arena *arena, Error *err);
 
-// Whether the cfg asks for nothing beyond SGD at one rate. If so, there are no LayerRules.
+// Whether the cfg asks for nothing beyond SGD at one rate. If so, there are no LayerOptions.
 bool optimizer_is_plain(const Network *net);
 
 // One for each layer; null after an error. Adam's means were last zero after iteration `adam_since`.
@@ -214,10 +251,11 @@ LayerOptions *optimizer_layer_options(const Network *net, int adam_since, Arena 
 
 GradScaler initial_grad_scaler(Type type);
 
-// Appends the three steps.
+// Appends the steps.
 void optimizer_emit(const Network *net, const MicroBatchSpec *spec, PlanBuilder *builder);
 
 void collect_gpu(const Step *step, Gpu *gpu) GPU_FUNCTION;
+void grad_norm_gpu(const Step *step, Gpu *gpu) GPU_FUNCTION;
 void apply_plain_gpu(const Step *step, Gpu *gpu) GPU_FUNCTION;
 void apply_general_gpu(const Step *step, Gpu *gpu) GPU_FUNCTION;
 void scaler_gpu(const Step *step, Gpu *gpu) GPU_FUNCTION;

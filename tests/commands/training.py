@@ -56,6 +56,16 @@ def head(kind="yolo", **keys):
 
 
 BODY = conv(8, stride=2) + conv(16, stride=2)
+ANCHOR_FREE = {"dfl": {}, "one-to-one": {"depthwise": 1, "reg_max": 1, "one2one": 1}}
+
+
+def anchor_free(family, **keys):
+    """Blocks and a head over strides 4 and 8, as in YOLOv8 (`dfl`) or, with attention, in YOLO26 (`one-to-one`)."""
+    stem = conv(16, stride=2, activation="silu") + conv(16, stride=2, activation="silu")
+    fine = section("c2f", filters=16, shortcut=1) + conv(32, stride=2, activation="silu")
+    coarse = section("sppf", filters=32) if family == "dfl" else section("c2psa")
+    keys = {"from": "2,4", "classes": 3, "box_filters": 16} | ANCHOR_FREE[family] | keys
+    return stem + fine + coarse + section("detect", **keys)
 
 
 class Running:

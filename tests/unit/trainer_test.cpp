@@ -179,6 +179,45 @@ TEST_P(Updates, ClipBoundsALayersWeightsAlone)
 }
 
 // Kingma and Ba's algorithm 1, fed with the trainer's own gradients. The held layer counts its steps from its first.
+// The second layer's five filters are padded to eight, and 16 micro-batches make up the gradient.
+TEST_P(Updates, ClippingBringsTheNormOfTheMeanGradientDownToItsLimit)
+{
+    auto cfg = [](const std::string &keys) {
+        std::string text = small_cfg("", keys);
+        return text.replace(text.find("filters=8"), 9, "filters=5").replace(text.find("decay=0.01"), 10, "decay=0.00");
+    };
+    // The first step of SGD is the rate times the mean gradient.
+    auto step_of = [&](const std::string &keys, int images_at_once, std::vector<float> *statistics) {
+        TestNetwork net(folder.write("net.cfg", cfg(keys)));
+        std::vector<float> moved = movement(net, train(net, 1, images_at_once)), step;
+        for (int i = 0; i < net.layout.count; i++) {
+            std::vector<float> values = net.array(moved.data(), i);
+            std::vector<float> *to = is_statistic(net.layout.params[i].role) ? statistics : &step;
+            to->insert(to->end(), values.begin(), values.end());
+        }
+        return step;
+    };
+    for (int images_at_once : {2, 32}) {
+        std::vector<float> statistics, clipped_statistics, unused;
+        std::vector<float> free = step_of("", images_at_once, &statistics);
+        double norm = sqrt(std::inner_product(free.begin(), free.end(), free.begin(), 0.0)) / 0.01;
+        auto limit = [&](double share) { return "clip_grad_norm=" + std::to_string(share * norm); };
+        EXPECT_LE(relative_error(step_of(limit(1.01), images_at_once, &unused), free), 1e-4);
+        std::vector<float> clipped = step_of(limit(0.25), images_at_once, &clipped_statistics);
+        for (float &value : clipped) value *= 4;
+        EXPECT_LE(relative_error(clipped, free), 1e-4);
+        EXPECT_LE(relative_error(clipped_statistics, statistics), 1e-5);
+    }
+}
+
+TEST_P(Updates, ClippingLeavesNoTraceOfAnIterationThatOverflows)
+{
+    TestNetwork net(folder.write("net.cfg", small_cfg("", "clip_grad_norm=0.1")));
+    std::vector<float> params = train(net, 3, 8, 2);
+    EXPECT_EQ(moves(net, FIRST_WEIGHTS), "101");
+    EXPECT_TRUE(std::all_of(params.begin(), params.end(), [](float value) { return std::isfinite(value); }));
+}
+
 TEST_P(Updates, AdamIsTheTextbooks)
 {
     TestNetwork net(folder.write("net.cfg", small_cfg("dont_update=1", "adam=1\nB1=0.8\nB2=0.95\neps=0.01")));

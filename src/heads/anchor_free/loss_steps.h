@@ -1,6 +1,6 @@
 #pragma once
 
-#include "heads/anchor_free/anchor_free.h"
+#include "heads/anchor_free/branches.h"
 #include "layers/plan_builder.h"
 
 // Appends the steps of the assigner and the losses for each set of branches. `gradients` gets one for each input.

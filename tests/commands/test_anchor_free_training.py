@@ -24,7 +24,9 @@ def terms(stderr):
 def test_it_learns_to_tell_shapes_apart(project, hardware, family):
     project.pictures("train", 200, side=64)
     project.pictures("valid", 40, side=64)
-    project.cfg(anchor_free(family), 400, width=48, height=48, batch=8, hue=0.5, burn_in=20, policy="sgdr", **NET)
+    project.cfg(
+        anchor_free(family), 200, width=48, height=48, batch=8, burn_in=10, policy="sgdr", bn_momentum=0.1, **NET
+    )
     done = project.train(*hardware, "-map", "-mAP_epochs", 1000)
     lines = log_lines(done.stdout)
     assert lines[-1].average < lines[0].average / 3

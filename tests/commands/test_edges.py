@@ -7,7 +7,7 @@ from itertools import accumulate
 
 import pytest
 from test_recipe import HEAD, NET, PICTURES
-from training import conv, log_lines, section
+from training import ANCHOR_FREE, anchor_free, conv, log_lines, section
 
 LABELS = [
     "",
@@ -23,6 +23,9 @@ HEADS = {
     "exact": section("yolo", classes=1, num=2, anchors="6,6, 20,20", max=5, **HEAD),
     "region": section("region", classes=1, num=2, anchors="1,1, 4,4", jitter=0.3, max=5, softmax=1),
 }
+MODELS = {kind: BODY + PREDICTIONS + head for kind, head in HEADS.items()}
+MODELS |= {family: anchor_free(family, classes=1) for family in ANCHOR_FREE}
+ANCHOR_FREE_NET = NET | {"clip_grad_norm": 0.16, "bn_momentum": 0.3}  # or the scores saturate, and tie
 ITERATIONS = 40  # with fewer, the running statistics are so far off that boxes overflow
 IOU_THRESH = 0.1  # at which a network that has hardly been trained finds a good share of the boxes
 
@@ -59,8 +62,10 @@ def average_precision(frames, labels):
         ("yolo", {"width": 44, "height": 26, "mosaic": 1}),
         ("region", {"width": 37, "height": 51, "letter_box": 1}),
         ("exact", {"width": 38, "height": 30, "rotate": 30} | NET | PICTURES),
+        ("dfl", {"width": 40, "height": 24} | ANCHOR_FREE_NET | PICTURES),
+        ("one-to-one", {"width": 24, "height": 56, "letter_box": 1} | ANCHOR_FREE_NET),
     ],
-    ids=["yolo", "region", "exact"],
+    ids=["yolo", "region", "exact", "dfl", "one-to-one"],
 )
 def test_one_class_odd_sizes_and_boxes_that_are_absent_too_many_or_on_the_border(project, hardware, kind, keys):
     labels = [LABELS[i % len(LABELS)] for i in range(7)]
@@ -69,7 +74,7 @@ def test_one_class_odd_sizes_and_boxes_that_are_absent_too_many_or_on_the_border
         for i, text in enumerate(labels):
             (project.folder / split / f"{i:03}.txt").write_text(text)
     (project.folder / "shapes.names").write_text("shape\n")
-    project.cfg(BODY + PREDICTIONS + HEADS[kind], max_batches=ITERATIONS, batch=6, subdivisions=2, **keys)
+    project.cfg(MODELS[kind], max_batches=ITERATIONS, batch=6, subdivisions=2, **keys)
     done = project.train("-map", "-iou_thresh", IOU_THRESH, *hardware)
     losses = [line.loss for line in log_lines(done.stdout)]
     assert "NaN or infinite" not in done.stderr

@@ -204,8 +204,8 @@ CudnnConv *cudnn_choose(Gpu *gpu, const Convolution &v, const ConvOperands &oper
     bool chosen = choose_as_before(&trial, &conv->plan) || choose_fastest(&trial, &conv->plan);
     if (chosen || failed(gpu->caller.err)) return conv->plan ? conv : nullptr;
     if (!cudnn->announced_fallback)
-        note("cuDNN has no suitable engine for the %s of layer %d; this and others like it go through cuBLAS",
-             gpu->caller.step->kernel->name, gpu->caller.step->layer);
+        note("cuDNN has no suitable engine for the %s of layer %s; this and others like it go through cuBLAS",
+             gpu->caller.step->kernel->name, gpu->caller.step->layer_name);
     cudnn->announced_fallback = true;
     return nullptr;
 }

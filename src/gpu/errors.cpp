@@ -24,9 +24,9 @@ bool check_error(Caller caller, Status status, const char *call, const char *fil
     // Once the context is gone, every later call fails in the same way.
     if (status.lost && strstr(caller.err->message, status.failure)) return false;
 
-    char during[128] = "";
-    if (const Step *step = caller.step; step && step->layer >= 0)
-        snprintf(during, sizeof during, " in \"%s\" of layer %d, %s pass", step->kernel->name, step->layer,
+    char during[160] = "";
+    if (const Step *step = caller.step; step && step->layer_name)
+        snprintf(during, sizeof during, " in \"%s\" of layer %s, %s pass", step->kernel->name, step->layer_name,
                  phase_name(step->phase));
     else if (step)
         snprintf(during, sizeof during, " in \"%s\"", step->kernel->name);

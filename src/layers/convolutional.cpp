@@ -52,7 +52,7 @@ static void borrow_params(Layer *l, Conv *conv, Section *s, Parser *parser, int 
     section_ignore(s, "flipped");
     const Layer *lender = layer_read_earlier(l, s, parser, "share_index");
     if (lender && lender->kind && lender->kind != l->kind)
-        section_fail(s, "share_index", "layer %d is a [%s], not a [convolutional]", lender->index,
+        section_fail(s, "share_index", "layer %d is a [%s], not a [convolutional]", lender->number,
                      lender->kind->section);
     if (!lender || lender->kind != l->kind || failed(s->err)) return;
 
@@ -64,7 +64,7 @@ static void borrow_params(Layer *l, Conv *conv, Section *s, Parser *parser, int 
     for (int i = 0; i < COUNT_OF(names); i++)
         if (asked[i] != given[i])
             section_fail(s, "share_index", "%s is %d here, but %d in layer %d (line %d); they must be the same",
-                         names[i], asked[i], given[i], lender->index, lender->section->line);
+                         names[i], asked[i], given[i], lender->number, lender->source->line);
 
     l->lender = lender->lender ? lender->lender : lender;
     conv->weights = own->weights;

@@ -152,6 +152,8 @@ bool network_build_plan(const Network *net, const MicroBatchSpec *spec, Hardware
         const Layer *l = &net->layers[plan->layer];
         if (!l->only_forward && (l->head || node_of(l, builder)->term_count)) l->kind->backward(l, builder);
     }
+    for (Step *step = plan->steps; step < plan->steps + plan->step_count; step++)
+        if (step->layer >= 0) step->layer_name = net->layers[step->layer].name;
     plan->phase = PHASE_UPDATE;
     plan->layer = -1;
     emit_shared_gradients(builder);

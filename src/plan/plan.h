@@ -50,7 +50,8 @@ struct Step {
     const Kernel *kernel;
     const void *args;  // the kernel's own struct
     Operands operands;
-    int layer;  // -1 outside the layers
+    int layer;               // -1 outside the layers
+    const char *layer_name;  // for messages
     Phase phase;
     bool pools;         // the kernel can write pooled results
     bool aside;         // runs on a second stream, beside the steps that follow

@@ -61,7 +61,7 @@ static bool check_frozen_layers(const Network *net, bool weights_known, Error *e
     }
     const Layer *l = &net->layers[frozen];
     const char *key = l->stop_backward == 1 ? "stopbackward" : "train_only_bn";
-    int line = section_line(l->section, key);
+    int line = section_line(l->source, key);
     if (frozen >= last_learning)
         return fail(err, "%s:%d: %s=1: freezes every layer that has weights; move it to an earlier layer", net->cfg,
                     line, key);
@@ -70,8 +70,9 @@ static bool check_frozen_layers(const Network *net, bool weights_known, Error *e
         return fail(err,
                     "%s:%d: %s=1: freezes layers %d to %d at random weights; start from weights that hold them, or "
                     "remove this line",
-                    net->cfg, line, key, first_random, frozen);
-    note("%s:%d: %s=1: freezes layers 0 to %d, so `train` needs weights that hold them", net->cfg, line, key, frozen);
+                    net->cfg, line, key, net->layers[first_random].number, l->number);
+    note("%s:%d: %s=1: freezes layers 0 to %d, so `train` needs weights that hold them", net->cfg, line, key,
+         l->number);
     return true;
 }
 

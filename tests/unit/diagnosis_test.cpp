@@ -348,7 +348,7 @@ TEST(CheckError, ALostDeviceIsReportedOnceWithItsStep)
     const Kernel kernel = {"data gradient", nullptr, nullptr, nullptr};
     Step step = {};
     step.kernel = &kernel;
-    step.layer = 12;
+    step.layer_name = "12";
     step.phase = PHASE_BACKWARD;
     for (CudaResult result :
          {CudaResult{CODE_ILLEGAL_ADDRESS, "an illegal memory access was encountered"},

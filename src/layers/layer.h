@@ -10,7 +10,6 @@
 
 constexpr int NETWORK_INPUT = -1;  // as a layer's input
 constexpr int MAX_INPUTS = 64;
-constexpr int MAX_CHANNELS = 1 << 20;
 constexpr int MAX_FLAT_VALUES = 1 << 24;  // per image, of an input that a layer takes as one list
 constexpr int MAX_CLASSES = 100000;
 constexpr int MAX_SIDE = 32768;

@@ -2,7 +2,7 @@
 
 #include <math.h>
 
-#include "layers/layer.h"
+#include "plan/tensor.h"
 
 static const char *const SCALES[] = {"n", "s", "m", "l", "x"};
 constexpr int CHANNEL_MULTIPLE = 8;

@@ -9,6 +9,8 @@ enum Type : uint8_t { TYPE_F32, TYPE_F16, TYPE_BF16, TYPE_BYTE };
 // buffer writes zeros into the padding, so that libraries can take the padding for real channels.
 constexpr int LANES = 8;
 
+constexpr int MAX_CHANNELS = 1 << 20;
+
 struct Shape {
     int h, w, c;
 };

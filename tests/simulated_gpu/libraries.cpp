@@ -36,7 +36,6 @@ static int nccl_async_error(void *, int *state)
     return 0;
 }
 
-// NOLINTBEGIN(bugprone-reserved-identifier)
 extern "C" {
 void *__wrap_dlopen(const char *file, int)
 {
@@ -63,4 +62,3 @@ void *__wrap_dlsym(void *, const char *name)
     return FUNCTIONS.count(name) ? FUNCTIONS.at(name) : (void *)+[] { return 0; };
 }
 }
-// NOLINTEND(bugprone-reserved-identifier)

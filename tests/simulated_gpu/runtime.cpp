@@ -67,7 +67,7 @@ static cudaError_t release(void *block, cudaMemoryType type, size_t *taken)
     return cudaSuccess;
 }
 
-// NOLINTBEGIN(readability-inconsistent-declaration-parameter-name,bugprone-reserved-identifier)
+// NOLINTBEGIN(readability-inconsistent-declaration-parameter-name)
 extern "C" {
 void __cudaRegisterFunction(void **, const char *kernel, char *, const char *name)
 {
@@ -166,4 +166,4 @@ cudaError_t cudaLaunchKernelExC(const cudaLaunchConfig_t *config, const void *ke
     return cudaSuccess;
 }
 }
-// NOLINTEND(readability-inconsistent-declaration-parameter-name,bugprone-reserved-identifier)
+// NOLINTEND(readability-inconsistent-declaration-parameter-name)

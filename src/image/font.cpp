@@ -76,12 +76,13 @@ static int next_code(const char **text)
 static void blend(Image *image, int left, int top, const FT_Bitmap *glyph, const uint8_t rgb[3])
 {
     uint8_t ink[3];
-    put_color(ink, image->c, rgb);
+    int channels = image->c == 1 ? 1 : 3;
+    put_color(ink, channels, rgb);
     for (int y = max_int(top, 0); y < min_int(top + (int)glyph->rows, image->h); y++) {
         for (int x = max_int(left, 0); x < min_int(left + (int)glyph->width, image->w); x++) {
             int cover = glyph->buffer[(y - top) * glyph->pitch + x - left];
-            uint8_t *pixel = image->pixels + ((size_t)y * image->w + x) * image->c;
-            for (int c = 0; c < image->c; c++) pixel[c] = (uint8_t)((cover * ink[c] + (255 - cover) * pixel[c]) / 255);
+            uint8_t *pixel = image->pixels + ((size_t)y * image->w + x) * channels;
+            for (int c = 0; c < channels; c++) pixel[c] = (uint8_t)((cover * ink[c] + (255 - cover) * pixel[c]) / 255);
         }
     }
 }

@@ -82,7 +82,7 @@ bool collection_add_listed(Collection *c, const char *list, Split split)
     for (const Sample *s = listed.samples; s != listed.samples + listed.count; s++) {
         item.image = s->line ? find_listed(c, s->path, list, split) : s->path;
         if (item.image && !collection_add(c, item)) return false;
-        if (!item.image && split != SPLIT_TEST)
+        if (s->line && !item.image && split != SPLIT_TEST)
             collection_error(c, list, s->line, "there is no image %s%s", text_show(s->path).text,
                              strpbrk(s->path, "/\\") ? "" : ", or more than one");
     }

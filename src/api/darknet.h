@@ -54,14 +54,15 @@ void darknet_set_log(void (*write)(void *context, int level, const char *text),
 /* -------------------------------- detecting */
 
 struct darknet_options {
-    int device;     /* DARKNET_ANY is the first GPU, or the CPU on a machine without one */
-    int gpu;        /* its number, for DARKNET_GPU */
-    int batch;      /* images that run at once, by default 1; fewer if memory is short */
-    int threads;    /* by default one per core */
-    int letter_box; /* 1: keep the images' aspect ratio, even if the cfg does not say so */
-    int precision;  /* DARKNET_FP32 and so on; by default DARKNET_PRECISION's, or the fastest that runs well */
-    int gpu_memory; /* the most to take, in MiB */
-    int reserved[9];
+    int device;        /* DARKNET_ANY is the first GPU, or the CPU on a machine without one */
+    int gpu;           /* its number, for DARKNET_GPU */
+    int batch;         /* images that run at once, by default 1; fewer if memory is short */
+    int threads;       /* by default one per core */
+    int letter_box;    /* 1: keep the images' aspect ratio, even if the cfg does not say so */
+    int precision;     /* DARKNET_FP32 and so on; by default DARKNET_PRECISION's, or the fastest that runs well */
+    int gpu_memory;    /* the most to take, in MiB */
+    int width, height; /* of the network's input; by default the cfg's */
+    int reserved[7];
 };
 
 /* Interleaved 8-bit pixels, of any size. */
@@ -124,7 +125,8 @@ struct darknet_validate_options {
     int letter_box, skip_bad;
     float iou_thresh, thresh; /* by default 0.5 and 0.25 */
     int points;
-    int reserved[20];
+    int width, height; /* as in darknet_options */
+    int reserved[18];
 };
 
 /* Of one class, or of all. The counts, precision and recall are those of the detections above `thresh`. */
@@ -206,9 +208,15 @@ int darknet_train_close(struct darknet_trainer *trainer, struct darknet_train_re
 
 /* -------------------------------- `export` */
 
+enum { DARKNET_LAYOUT_DARKNET = 1, DARKNET_LAYOUT_YOLO = 2 };
+
 struct darknet_export_options {
     const char *names;
-    int reserved[30];
+    int width, height; /* as in darknet_options */
+    int layout;        /* by default DARKNET_LAYOUT_YOLO for an anchor-free model, or with `nms` */
+    int dynamic, half, nms;
+    float thresh; /* with `nms`; by default 0.25 */
+    int reserved[23];
 };
 
 /* Writes `path`, which ends in .onnx. Returns 0, or -1 on failure. */

@@ -32,10 +32,12 @@ static bool open_detector(darknet_detector *d, const char *cfg, const char *weig
     check_model(cfg, weights, err);
     CHECK_RANGE(o, batch, 0, MAX_BATCH, err);
     CHECK_RANGE(o, letter_box, 0, 1, err);
+    options_size(o, err);
     DeviceChoice choice;
     DetectorOptions options = {};
     if (!options_device(o, &choice, &options.precision, err) || !session_read(session, cfg, weights, err) ||
-        !network_need_detector(&session->model.net, err))
+        !network_need_detector(&session->model.net, err) ||
+        !network_resize(&session->model.net, o.width, o.height, err))
         return false;
     options.batch = max_int(o.batch, 1);
     options.letter_box = o.letter_box;

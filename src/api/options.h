@@ -48,6 +48,12 @@ bool options_device(const Options &o, DeviceChoice *choice, Precision *precision
     return precision_from_environment(precision, err);
 }
 
+template <typename Options>
+bool options_size(const Options &o, Error *err)
+{
+    return CHECK_RANGE(o, width, 0, MAX_SIDE, err) && CHECK_RANGE(o, height, 0, MAX_SIDE, err);
+}
+
 // Checks the thresholds of mAP, and replaces their zeros.
 template <typename Options>
 void options_thresholds(Options *o, Error *err)

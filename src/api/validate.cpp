@@ -62,8 +62,8 @@ darknet_metrics *darknet_validate(const char *data, const char *cfg, const char 
     Arena arena = {};
     OwnedMetrics *owned = ARENA_NEW(&arena, OwnedMetrics, 1, &err);
     if (owned) owned->arena = arena;
-    ModelRequest request = {data, cfg, weights, nullptr, false, false};
-    bool ok = owned && options_device(o, &run.options.device, &run.options.precision, &err) &&
+    ModelRequest request = {data, cfg, weights, nullptr, false, false, o.width, o.height};
+    bool ok = owned && options_size(o, &err) && options_device(o, &run.options.device, &run.options.precision, &err) &&
               model_read(&run.model, &request, &err) && inference_read_valid(&run, true, &err) &&
               device_take_turn([&] { return inference_start_dataset(&run, &err); }) && measure(&run, &o, owned, &err);
     device_take_turn([&] { inference_close(&run); });

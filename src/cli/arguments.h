@@ -38,6 +38,9 @@ struct Arguments {
     int clusters, width, height;
     const char *model, *weights;
 
+    int layout;
+    bool dynamic, half, nms, thresh_given;
+
     int camera, frame_skip, average_frames;
     float time_limit;
     const char *out_filename, *prefix;

@@ -79,7 +79,8 @@ static bool infer(void *context, int slot, Error *err)
     const Image *input = frame->grey.pixels ? &frame->grey : &frame->color;
     Detections found;
     arena_free(&frame->arena);
-    return detector_detect(demo->run.detector, input, thresholds_from_flags(demo->arguments), &found, err) &&
+    return detector_detect(demo->run.detector, input, thresholds_from_flags(&demo->run, demo->arguments), &found,
+                           err) &&
            objects_list(&found, demo->run.model.names, &frame->arena, &frame->objects, err);
 }
 

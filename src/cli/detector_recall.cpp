@@ -37,10 +37,10 @@ bool run_detector_recall(const Arguments *arguments, Error *err)
     auto add = [&](int sample, const Detections *found) {
         return add_image(&recall, &run.valid.samples[sample], found);
     };
-    bool ok =
-        inference_from_flags(&run, arguments, err) && inference_read_valid(&run, true, err) &&
-        inference_start_dataset(&run, err) &&
-        detector_scan(run.detector, run.image_cache, run.valid.count, {MIN_OBJECTNESS, RECALL_OVERLAP, true}, err, add);
+    bool ok = inference_from_flags(&run, arguments, err) && inference_read_valid(&run, true, err) &&
+              inference_start_dataset(&run, err) &&
+              detector_scan(run.detector, run.image_cache, run.valid.count,
+                            {MIN_OBJECTNESS, RECALL_OVERLAP, LIST_OBJECTNESS}, err, add);
     inference_close(&run);
     return ok;
 }

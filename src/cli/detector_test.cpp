@@ -55,7 +55,8 @@ static bool detect_image(void *context, const char *path, Image *image, Arena *a
     test_spare_drawing(test, path);
     double start = seconds_now();
     Detections found;
-    if (!detector_detect(test->run.detector, image, thresholds_from_flags(test->arguments), &found, err)) return false;
+    if (!detector_detect(test->run.detector, image, thresholds_from_flags(&test->run, test->arguments), &found, err))
+        return false;
     Sample sample = {path, 0, image->w, image->h, nullptr, 0, 0};
     Objects objects;
     return test_report(test, &sample, seconds_now() - start, &found, arena, &objects, err) &&

@@ -118,7 +118,7 @@ static bool scan_list(ListRun *pass, Error *err)
     if (run->valid.count == 0) return true;
     run->options.quiet_cache = true;
     if (!inference_start_dataset(run, err)) return false;
-    return detector_scan(run->detector, run->image_cache, run->valid.count, thresholds_from_flags(test->arguments),
+    return detector_scan(run->detector, run->image_cache, run->valid.count, thresholds_from_flags(run, test->arguments),
                          report_sample, pass, err, &pass->seconds_each);
 }
 

@@ -14,7 +14,8 @@ static bool write_results(Inference *run, const Arguments *arguments, Error *err
         return false;
     auto add = [&](int sample, const Detections *found) { return results_add(&results, sample, found, err); };
     if (!inference_start_dataset(run, err) ||
-        !detector_scan(run->detector, run->image_cache, run->valid.count, VALID_THRESHOLDS, err, add)) {
+        !detector_scan(run->detector, run->image_cache, run->valid.count,
+                       detector_thresholds(run->detector, VALID_THRESHOLDS), err, add)) {
         results_abandon(&results);
         return false;
     }

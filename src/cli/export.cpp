@@ -1,8 +1,9 @@
 #include "cli/commands.h"
 #include "model/model.h"
 
-bool run_export(const Arguments *arguments, Error *err)
+bool run_export(const Arguments *a, Error *err)
 {
-    ModelRequest request = {nullptr, arguments->operands[0], arguments->operands[1], arguments->names, false, false};
-    return model_export(&request, arguments->operands[2], err);
+    ModelRequest request = {nullptr, a->operands[0], a->operands[1], a->names, false, false, a->width, a->height};
+    ExportOptions options = {(ExportLayout)a->layout, a->dynamic, a->half, a->nms, a->thresh};
+    return model_export(&request, &options, a->operands[2], err);
 }

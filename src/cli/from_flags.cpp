@@ -15,16 +15,17 @@ DeviceChoice choice_from_flags(const Arguments *arguments)
     return choice;
 }
 
-Thresholds thresholds_from_flags(const Arguments *arguments)
+Thresholds thresholds_from_flags(const Inference *run, const Arguments *arguments)
 {
-    return {arguments->thresh, NMS_THRESHOLD};
+    return detector_thresholds(run->detector, {arguments->thresh, NMS_THRESHOLD});
 }
 
 bool inference_from_flags(Inference *run, const Arguments *a, Error *err)
 {
     run->options = {choice_from_flags(a), (Precision)a->precision, a->letter_box, a->skip_bad, false, nullptr};
     bool classifier = a->command->bit & (FOR_CLASS_VALID | FOR_PREDICT);
-    ModelRequest request = {a->operands[0], a->operands[1], a->operands[2], a->names, classifier, false};
+    ModelRequest request = {a->operands[0], a->operands[1], a->operands[2], a->names,
+                            classifier,     false,          a->width,       a->height};
     return model_read(&run->model, &request, err);
 }
 

@@ -7,7 +7,7 @@
 DeviceChoice choice_from_flags(const Arguments *arguments);
 
 // Of the objects that `detector test` and `detector demo` report.
-Thresholds thresholds_from_flags(const Arguments *arguments);
+Thresholds thresholds_from_flags(const Inference *run, const Arguments *arguments);
 
 // Sets the options, and reads the operands DATA CFG WEIGHTS. DATA may be null.
 bool inference_from_flags(Inference *run, const Arguments *arguments, Error *err);

@@ -1,10 +1,8 @@
 #include "formats/onnx_export.h"
 
 #include "base/file.h"
-#include "base/text.h"
-#include "layers/onnx.h"
-
-constexpr int METADATA_VERSION = 2;  // the first had only `names` and `resize`
+#include "formats/onnx_metadata.h"
+#include "formats/onnx_outputs.h"
 
 static bool check_layers(const Network *net, Error *err)
 {
@@ -18,68 +16,94 @@ static bool check_layers(const Network *net, Error *err)
     return !failed(err);
 }
 
-static void add_layers(Onnx *g, const Network *net)
+static bool choose_layout(const Network *net, ExportOptions *options, Error *err)
 {
-    OnnxTensor *outputs = ARENA_NEW(&g->arena, OnnxTensor, net->layer_count, g->err);
+    bool anchors = false;
+    for (const Layer *l = net->layers; l < net->layers + net->layer_count; l++) anchors |= l->head && l->head->anchors;
+    if (options->layout == LAYOUT_DEFAULT) options->layout = anchors && !options->nms ? LAYOUT_DARKNET : LAYOUT_YOLO;
+    if (options->nms && options->layout != LAYOUT_YOLO)
+        return fail(err, "-nms gives the rows of -layout yolo; leave out one of -nms and -layout darknet");
+    return !options->nms || net->nms.distance_power == 0 ||
+           fail(err, "%s: ONNX's NMS knows only plain IoU; for -nms, remove nms_kind from the cfg's heads", net->cfg);
+}
+
+// A dynamic graph takes each cell to have the same size in pixels, whatever the size of the input.
+static void check_cell_sizes(Onnx *g, const Network *net)
+{
+    Shape *doubled = ARENA_NEW(&g->arena, Shape, net->layer_count, g->err);
+    if (!doubled || !network_shapes(net, 2 * net->settings.width, 2 * net->settings.height, doubled, g->err)) return;
+    for (const Layer *l = net->layers; l < net->layers + net->layer_count && !failed(g->err); l++)
+        if (l->feeds && (doubled[l->index].w != 2 * l->out.w || doubled[l->index].h != 2 * l->out.h))
+            layer_fail(l, g->err,
+                       "its %d x %d cells do not grow in step with the input, which -dynamic needs; leave "
+                       "that flag out, or give a -size that the network's stride divides",
+                       l->out.w, l->out.h);
+}
+
+static bool reads_in_inference(const Layer *l, int input)
+{
+    return !l->head || !l->head->inputs[input].training_only;
+}
+
+// For each layer, whether the outputs depend on it.
+static bool *find_needed(Onnx *g, const Network *net)
+{
+    bool *needed = ARENA_NEW(&g->arena, bool, net->layer_count, g->err);
+    for (int index = net->layer_count - 1; needed && index >= 0; index--) {
+        const Layer *l = &net->layers[index];
+        needed[index] |= l->head != nullptr;
+        for (int i = 0; needed[index] && i < l->input_count; i++)
+            if (l->inputs[i] != NETWORK_INPUT && reads_in_inference(l, i)) needed[l->inputs[i]] = true;
+    }
+    return needed;
+}
+
+// Heads decode in float32, since float16 cannot tell pixels apart beyond 2048, nor quarters of one beyond 512.
+static void add_layers(Onnx *g, const Network *net, bool half)
+{
+    OnnxTensor *outputs = ARENA_NEW(&g->arena, OnnxTensor, net->layer_count, g->err), image = g->image;
+    const bool *needed = find_needed(g, net);
+    if (half) image.value = onnx_cast(g, image.value, ONNX_FLOAT16);
     for (const Layer *l = net->layers; l < net->layers + net->layer_count && !failed(g->err); l++) {
+        if (!needed[l->index]) continue;
+        g->layer = l;
+        g->half = half && !l->head;
         OnnxTensor inputs[MAX_INPUTS];
-        for (int i = 0; i < l->input_count; i++)
-            inputs[i] = l->inputs[i] == NETWORK_INPUT ? g->image : outputs[l->inputs[i]];
-        g->layer = l->index;
+        for (int i = 0; i < l->input_count; i++) {
+            inputs[i] = l->inputs[i] == NETWORK_INPUT ? image : outputs[l->inputs[i]];
+            if (half && l->head && reads_in_inference(l, i))
+                inputs[i].value = onnx_cast(g, inputs[i].value, ONNX_FLOAT32);
+        }
         outputs[l->index] = {l->kind->to_onnx(l, inputs, g), l->out};
     }
 }
 
-static void add_graph(Onnx *g, const Network *net)
+static void add_graph(Onnx *g, const Network *net, const ExportOptions *options)
 {
     g->layout = &net->layout;
     g->params = net->params;
-    g->boxes = ARENA_NEW(&g->arena, OnnxValue, net->head_count, g->err);
-    g->scores = ARENA_NEW(&g->arena, OnnxValue, net->head_count, g->err);
+    g->layer = net->layers;
+    g->dynamic = options->dynamic;
+    if (g->dynamic) check_cell_sizes(g, net);
     Shape in = {net->settings.height, net->settings.width, net->settings.channels};
-    g->image = {onnx_model_input(g, "images", {ONNX_BATCH, in.c, in.h, in.w}, "RGB or grey, from 0 to 1"), in};
-    add_layers(g, net);
+    int64_t h = g->dynamic ? ONNX_ANY_HEIGHT : in.h, w = g->dynamic ? ONNX_ANY_WIDTH : in.w;
+    g->image = {onnx_model_input(g, "images", {onnx_batch(options), in.c, h, w}, "RGB or grey, from 0 to 1"), in};
+    add_layers(g, net, options->half);
     if (failed(g->err)) return;
-    onnx_model_output(g, "boxes", onnx_concat(g, g->boxes, g->head_count, 1), {ONNX_BATCH, g->preds, 4},
-                      "centre x, centre y, width and height, as fractions of the input");
-    onnx_model_output(g, "scores", onnx_concat(g, g->scores, g->head_count, 1), {ONNX_BATCH, g->preds, net->classes},
-                      "for each box and class, before any threshold or non-maximum suppression");
+    onnx_add_outputs(g, net, options);
     onnx_end_graph(g, "detector");
 }
 
-static PRINTF_LIKE(3) void add_metadata(Onnx *g, const char *key, const char *format, ...)
+bool export_onnx(const Network *net, const char *const *names, ExportOptions options, const char *path, Error *err)
 {
-    char text[64] = "";
-    TEXT_APPEND_ARGUMENTS(text, format);
-    const char *value = text;
-    onnx_metadata(g, key, &value, 1);
-}
-
-// What `detector test` does before and after the network.
-static void describe_processing(Onnx *g, const Network *net)
-{
-    const Settings *s = &net->settings;
-    Interpolation interpolation = s->augmentation.interpolation;
-    add_metadata(g, "metadata_version", "%d", METADATA_VERSION);
-    add_metadata(g, "channels", "%d", s->channels);
-    add_metadata(g, "pixel_range", "%d,%d", s->pixel_range.low, s->pixel_range.high ? s->pixel_range.high : UINT16_MAX);
-    add_metadata(g, "resize", "%s", s->augmentation.letter_box ? "letter_box" : "stretch");
-    add_metadata(g, "interpolation", "%s", INTERPOLATION_NAMES[interpolation]);
-    add_metadata(g, "letter_box_fill", "%g", letterbox_fill(interpolation));
-    add_metadata(g, "nms", "%s", net->nms.distance_power == 0 ? "iou" : "diou");
-    if (net->nms.distance_power != 0) add_metadata(g, "nms_beta", "%g", net->nms.distance_power);
-    add_metadata(g, "nms_threshold", "%g", NMS_THRESHOLD);
-}
-
-bool export_onnx(const Network *net, const char *const *names, const char *path, Error *err)
-{
-    if (!check_layers(net, err)) return false;
+    if (!check_layers(net, err) || !choose_layout(net, &options, err)) return false;
     Onnx g;
     onnx_begin(&g, err);
-    add_graph(&g, net);
-    onnx_metadata(&g, "names", names, net->classes);
-    describe_processing(&g, net);
+    add_graph(&g, net, &options);
+    onnx_add_metadata(&g, net, names, &options);
     bool ok = !failed(err) && file_write(path, g.proto.data, g.proto.size, err);
+    if (ok && options.layout == LAYOUT_YOLO && !net->settings.augmentation.letter_box)
+        note("This model expects its images stretched. Most code for this layout letterboxes them, so tell it not to");
     onnx_free(&g);
     return ok;
 }

@@ -1,5 +1,7 @@
 #include "infer/candidates.h"
 
+#include <tuple>
+
 ImageCandidates *candidates_by_image(CandidateList *list, int classes, int images, Pool *pool, Arena *arena, Error *err)
 {
     ImageCandidates *groups = ARENA_NEW(arena, ImageCandidates, images, err);
@@ -19,21 +21,48 @@ ImageCandidates *candidates_by_image(CandidateList *list, int classes, int image
     return groups;
 }
 
-bool candidates_to_detections(const ImageCandidates *candidates, bool by_objectness, Arena *arena, Detections *found,
-                              Error *err)
+float detections_keep_best(Detections *found, int limit)
 {
-    auto for_each = [=](auto visit) {
+    if (limit == 0 || found->count <= limit) return 0;
+    auto earlier = [](const Detection &a, const Detection &b) {
+        return std::tie(a.pred, a.class_id) < std::tie(b.pred, b.class_id);
+    };
+    auto better = [=](const Detection &a, const Detection &b) {
+        return a.score != b.score ? a.score > b.score : earlier(a, b);
+    };
+    std::nth_element(begin(*found), begin(*found) + limit, end(*found), better);
+    found->count = limit;
+    std::sort(begin(*found), end(*found), earlier);
+    return found->items[limit].score;
+}
+
+bool candidates_to_detections(const ImageCandidates *candidates, Listing listing, int limit, Arena *arena,
+                              Detections *found, Error *err)
+{
+    float lowest = 0;
+    auto for_each = [&](auto visit) {
         for (int i = 0; i < candidates->count; i++) {
             const Candidate *c = candidates->items[i];
-            const float *scores = by_objectness ? &c->objectness : candidate_scores(c);
-            for (int id = 0; id < (by_objectness ? 1 : candidates->classes); id++)
-                if (scores[id] > 0) visit(Detection{c->box, id, scores[id], c->pred});
+            const float *scores = listing == LIST_OBJECTNESS ? &c->objectness : candidate_scores(c);
+            int first = 0, last = listing == LIST_OBJECTNESS ? 1 : candidates->classes;
+            if (listing == LIST_BEST_CLASS) {
+                first = (int)(std::max_element(scores, scores + last) - scores);
+                last = first + 1;
+            }
+            for (int id = first; id < last; id++)
+                if (scores[id] > lowest) visit(Detection{c->box, id, scores[id], c->pred});
         }
     };
-    size_t count = 0;
-    for_each([&](const Detection &) { count++; });
-    if (count > INT32_MAX) return fail(err, "an image has %zu detections; use a higher threshold", count);
-    *found = {ARENA_NEW(arena, Detection, count, err), 0};
-    if (found->items) for_each([=](const Detection &d) { found->items[found->count++] = d; });
-    return found->items != nullptr;
+    size_t capacity = 0;
+    for_each([&](const Detection &) { capacity++; });
+    if (limit) capacity = std::min(capacity, 2 * (size_t)limit);
+    if (capacity > INT32_MAX) return fail(err, "an image has %zu detections; use a higher threshold", capacity);
+    *found = {ARENA_NEW(arena, Detection, capacity, err), 0};
+    if (!found->items) return false;
+    for_each([&](const Detection &d) {
+        if ((size_t)found->count == capacity) lowest = detections_keep_best(found, limit);
+        found->items[found->count++] = d;
+    });
+    detections_keep_best(found, limit);
+    return true;
 }

@@ -21,6 +21,18 @@ inline const float *candidate_scores(const Candidate *candidate)
 ImageCandidates *candidates_by_image(CandidateList *list, int classes, int images, Pool *pool, Arena *arena,
                                      Error *err);
 
-// A detection for each score above 0. With `by_objectness`, one of class 0 for each box, scored by its objectness.
-bool candidates_to_detections(const ImageCandidates *candidates, bool by_objectness, Arena *arena, Detections *found,
-                              Error *err);
+// Which detections a box gives. Each has a score above 0.
+enum Listing {
+    LIST_AS_HEAD,  // one of the next two, as is usual for the head
+    LIST_EVERY_CLASS,
+    LIST_BEST_CLASS,
+    LIST_OBJECTNESS,  // one of class 0, scored by the box's objectness
+};
+
+// Of more than `limit` the best are taken, in no more memory than twice as many need; 0 is no limit.
+bool candidates_to_detections(const ImageCandidates *candidates, Listing listing, int limit, Arena *arena,
+                              Detections *found, Error *err);
+
+// Leaves the `limit` best, in their order; of equal scores the earlier. Returns the highest score that was dropped, or
+// 0.
+float detections_keep_best(Detections *found, int limit);

@@ -10,6 +10,9 @@
 // This much of the candidate list is fetched with its count, which usually saves a second trip to the GPU.
 constexpr size_t FIRST_FETCH_BYTES = 32 << 10;
 
+// A head that limits its detections gives NMS this many of an image's best, as Ultralytics does.
+constexpr int MAX_BEFORE_NMS = 30000;
+
 // The images of one pass.
 struct InferenceBatch {
     int count;
@@ -204,6 +207,11 @@ int detector_batch(const Detector *d)
     return d->spec.images;
 }
 
+Thresholds detector_thresholds(const Detector *d, Thresholds usual)
+{
+    return {usual.score, settings_nms_threshold(&d->net->settings, usual.overlap), usual.listing};
+}
+
 static size_t first_fetch_bytes(const Detector *d)
 {
     return std::min(FIRST_FETCH_BYTES, tensor_bytes(d->running->results));
@@ -283,12 +291,18 @@ static bool find_classes(const Detector *d, int image, Arena *arena, Detections 
 static bool find_boxes(const Detector *d, const ImageCandidates *candidates, Source source, Thresholds thresholds,
                        Arena *arena, Detections *found, Error *err)
 {
-    if (!candidates_to_detections(candidates, thresholds.by_objectness, arena, found, err)) return false;
+    int limit = d->net->max_detections, taken = limit && d->net->needs_nms ? MAX_BEFORE_NMS : limit;
+    Listing listing = thresholds.listing;
+    if (listing == LIST_AS_HEAD) listing = d->net->best_class_only ? LIST_BEST_CLASS : LIST_EVERY_CLASS;
+    if (!candidates_to_detections(candidates, listing, taken, arena, found, err)) return false;
     if (d->letter_box)
         for (Detection &one : *found)
             one.box = letterbox_undo(one.box, source.w, source.h, d->spec.w, d->spec.h, d->interpolation);
-    NmsKind kind = thresholds.by_objectness ? NmsKind{} : d->net->nms;
-    return thresholds.overlap == 0 || nms_apply(found, kind, thresholds.overlap, arena, err);
+    if (thresholds.overlap == 0 || !d->net->needs_nms) return true;
+    NmsKind kind = listing == LIST_OBJECTNESS ? NmsKind{} : d->net->nms;
+    if (!nms_apply(found, kind, thresholds.overlap, arena, err)) return false;
+    detections_keep_best(found, limit);
+    return true;
 }
 
 // From the results that were fetched last to `found`.

@@ -18,8 +18,8 @@ struct DetectorOptions {
 // What counts as a detection.
 struct Thresholds {
     float score;
-    float overlap;               // the limit of non-maximum suppression; 0 for none
-    bool by_objectness = false;  // boxes without their classes, suppressed by plain IoU
+    float overlap;                   // the limit of non-maximum suppression; 0 for none. Some heads need none
+    Listing listing = LIST_AS_HEAD;  // with LIST_OBJECTNESS, NMS goes by plain IoU
 };
 
 struct Detector;
@@ -48,6 +48,9 @@ bool detector_set_params(Detector *detector, const float *params, Error *err);
 
 // The images that it runs at once.
 int detector_batch(const Detector *detector);
+
+// A command's usual thresholds, with the cfg's nms_threshold if it has one.
+Thresholds detector_thresholds(const Detector *detector, Thresholds usual);
 
 // One image with the network's channels. `found` is valid until the detector's next call.
 bool detector_detect(Detector *detector, const Image *image, Thresholds thresholds, Detections *found, Error *err);

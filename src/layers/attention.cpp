@@ -163,13 +163,11 @@ static OnnxValue to_onnx(const Layer *l, const OnnxTensor *in, Onnx *g)
     constexpr int HEAD_CHANNELS = 2, PIXELS = 3;
     const Attention *a = (const Attention *)l->state;
     int keys = a->key_channels, values = value_channels(a, in->shape.c);
-    auto transposed = [&](OnnxValue x) {
-        return onnx_node(g, "Transpose", {x}, {onnx_with_ints("perm", {0, 1, 3, 2})});
-    };
+    auto transposed = [&](OnnxValue x) { return onnx_transpose(g, x, {0, 1, 3, 2}); };
     auto as_image = [&](OnnxValue x) {
-        return onnx_reshape(g, x, {ONNX_BATCH, a->heads * values, in->shape.h, in->shape.w});
+        return onnx_reshape_image(g, x, *in, {in->shape.h, in->shape.w, a->heads * values});
     };
-    OnnxValue qkv = onnx_reshape(g, in->value, {ONNX_BATCH, a->heads, 2 * keys + values, -1});
+    OnnxValue qkv = onnx_reshape(g, in->value, {ONNX_BATCH, a->heads, 2 * keys + values, ONNX_REST});
     OnnxValue q = onnx_affine(g, onnx_slice(g, qkv, HEAD_CHANNELS, 0, keys), score_scale(a), 0);
     OnnxValue k = onnx_slice(g, qkv, HEAD_CHANNELS, keys, keys),
               v = onnx_slice(g, qkv, HEAD_CHANNELS, 2 * keys, values);

@@ -35,6 +35,7 @@ struct HeadInput {
     float bias;                     // with which every `bias_step`th filter from `bias_first` starts
     int bias_first, bias_step;      // a step of 0 for none
     bool predicts = false;          // in inference each of its cells is a prediction, beside those of Head::anchors
+    bool training_only = false;
 };
 
 // A part of the logged loss: `weight` times one of LossSums::terms, or times its mean over the assigned predictions.
@@ -58,6 +59,7 @@ struct Head {
     int anchors;                   // per cell, if it has any
     const Anchor *cell_anchors;    // of [region], which measures them in cells; else null
     int max_detections = 0;        // per image; 0 for no limit
+    bool best_class_only = false;  // a box is reported with one class; the metrics take all its classes
 };
 
 struct BatchnormSettings {

@@ -142,8 +142,9 @@ static OnnxValue depth_to_onnx(const OnnxTensor *in, Shape out, Onnx *g)
     OnnxValue parts[2] = {in->value};
     if (missing) parts[1] = onnx_slice(g, in->value, ONNX_CHANNELS, in->shape.c - out.c, missing);
     OnnxValue x = onnx_concat(g, parts, missing ? 2 : 1, ONNX_CHANNELS);
-    return onnx_node(g, "ReduceMax", {onnx_reshape(g, x, {ONNX_BATCH, rounds, out.c, out.h, out.w})},
-                     {onnx_with_ints("axes", {1}), onnx_with_int("keepdims", 0)});
+    x = onnx_node(g, "ReduceMax", {onnx_reshape(g, x, {ONNX_BATCH, rounds, out.c, ONNX_REST})},
+                  {onnx_with_ints("axes", {1}), onnx_with_int("keepdims", 0)});
+    return onnx_reshape_image(g, x, *in, out);
 }
 
 static OnnxValue to_onnx(const Layer *l, const OnnxTensor *in, Onnx *g)

@@ -18,7 +18,8 @@ enum { TENSOR_DIMENSION = 1, TENSOR_ELEMENT = 2, TENSOR_NAME = 8, TENSOR_RAW_DAT
 enum { INFO_NAME = 1, INFO_TYPE = 2, INFO_DOC = 3 };
 enum { INFO_TYPE_TENSOR = 1, TENSOR_TYPE_ELEMENT = 1, TENSOR_TYPE_SHAPE = 2 };
 enum { SHAPE_DIMENSION = 1, DIMENSION_VALUE = 1, DIMENSION_NAME = 2 };
-enum Element { ELEMENT_FLOAT = 1, ELEMENT_INT64 = 7 };
+
+constexpr float LARGEST_HALF = 65504;
 
 OnnxAttribute onnx_with_float(const char *name, float value)
 {
@@ -62,8 +63,7 @@ void onnx_end_graph(Onnx *g, const char *name)
     proto_end(&g->proto, g->graph_begun);
 }
 
-// The format's strings are UTF-8, but a name saved in an old code page is not.
-static bool check_utf8(const char *text, Error *err)
+bool onnx_check_text(const char *text, Error *err)
 {
     for (const char *c = text; *c; c += text_character_bytes(c))
         if (text_character_bytes(c) == 0)
@@ -71,17 +71,13 @@ static bool check_utf8(const char *text, Error *err)
     return true;
 }
 
-void onnx_metadata(Onnx *g, const char *key, const char *const *lines, int count)
+void onnx_metadata(Onnx *g, const char *key, const char *text)
 {
     Proto *p = &g->proto;
+    if (failed(g->err) || !onnx_check_text(text, g->err)) return;
     size_t entry = proto_begin(p, MODEL_METADATA);
     proto_text(p, ENTRY_KEY, key);
-    size_t value = proto_begin(p, ENTRY_VALUE);
-    for (int i = 0; i < count; i++) {
-        if (i > 0) proto_append(p, "\n", 1);
-        if (check_utf8(lines[i], g->err)) proto_append(p, lines[i], strlen(lines[i]));
-    }
-    proto_end(p, value);
+    proto_text(p, ENTRY_VALUE, text);
     proto_end(p, entry);
 }
 
@@ -93,10 +89,11 @@ void onnx_free(Onnx *g)
 
 static void write_shape(Proto *p, OnnxInts dimensions)
 {
+    static const char *const OPEN[] = {"batch", nullptr, "height", "width", "anchors"};
     size_t shape = proto_begin(p, TENSOR_TYPE_SHAPE);
     for (int64_t length : dimensions) {
         size_t dimension = proto_begin(p, SHAPE_DIMENSION);
-        length == ONNX_BATCH ? proto_text(p, DIMENSION_NAME, "batch") : proto_int(p, DIMENSION_VALUE, length);
+        length <= 0 ? proto_text(p, DIMENSION_NAME, OPEN[-length]) : proto_int(p, DIMENSION_VALUE, length);
         proto_end(p, dimension);
     }
     proto_end(p, shape);
@@ -108,7 +105,7 @@ static void write_info(Proto *p, int field, const char *name, OnnxInts dimension
     proto_text(p, INFO_NAME, name);
     proto_text(p, INFO_DOC, meaning);
     size_t type = proto_begin(p, INFO_TYPE), tensor = proto_begin(p, INFO_TYPE_TENSOR);
-    proto_int(p, TENSOR_TYPE_ELEMENT, ELEMENT_FLOAT);
+    proto_int(p, TENSOR_TYPE_ELEMENT, ONNX_FLOAT32);
     write_shape(p, dimensions);
     proto_end(p, tensor);
     proto_end(p, type);
@@ -119,29 +116,53 @@ static void write_info(Proto *p, int field, const char *name, OnnxInts dimension
 static OnnxValue new_name(Onnx *g, const char *what)
 {
     return failed(g->err) ? nullptr
-                          : arena_printf(&g->arena, g->err, "layer%d/%s_%d", g->layer, what, g->value_count++);
+                          : arena_printf(&g->arena, g->err, "layer%d/%s_%d", g->layer->index, what, g->value_count++);
 }
 
-static OnnxValue add_constant(Onnx *g, Element element, const void *values, OnnxInts dimensions)
+static size_t count_values(OnnxInts dimensions)
+{
+    size_t count = 1;
+    for (int64_t length : dimensions) count *= length;
+    return count;
+}
+
+static OnnxValue add_constant(Onnx *g, OnnxElement element, const void *values, size_t value_bytes, OnnxInts dimensions)
 {
     OnnxValue name = new_name(g, "constant");
     if (!name) return nullptr;
     Proto *p = &g->proto;
-    size_t tensor = proto_begin(p, GRAPH_INITIALIZER), bytes = element == ELEMENT_FLOAT ? 4 : 8;
-    for (int64_t length : dimensions) {
-        proto_int(p, TENSOR_DIMENSION, length);
-        bytes *= length;
-    }
+    size_t tensor = proto_begin(p, GRAPH_INITIALIZER);
+    for (int64_t length : dimensions) proto_int(p, TENSOR_DIMENSION, length);
     proto_int(p, TENSOR_ELEMENT, element);
     proto_text(p, TENSOR_NAME, name);
-    proto_bytes(p, TENSOR_RAW_DATA, values, bytes);
+    proto_bytes(p, TENSOR_RAW_DATA, values, count_values(dimensions) * value_bytes);
     proto_end(p, tensor);
     return name;
 }
 
+OnnxValue onnx_floats32(Onnx *g, const float *values, OnnxInts dimensions)
+{
+    return add_constant(g, ONNX_FLOAT32, values, sizeof *values, dimensions);
+}
+
+// The nearest float16. The leading 1 of a normal number's units carries into the exponent's field.
+static uint16_t half_bits(float value)
+{
+    int exponent = max_int(ilogbf(value), -14), units = (int)lrintf(ldexpf(fabsf(value), 10 - exponent));
+    return (uint16_t)((signbit(value) ? 0x8000 : 0) + ((exponent + 14) << 10) + units);
+}
+
 OnnxValue onnx_floats(Onnx *g, const float *values, OnnxInts dimensions)
 {
-    return add_constant(g, ELEMENT_FLOAT, values, dimensions);
+    if (!g->half || failed(g->err)) return onnx_floats32(g, values, dimensions);
+    size_t count = count_values(dimensions);
+    uint16_t *halves = ARENA_NEW(&g->arena, uint16_t, count, g->err);
+    for (size_t i = 0; i < count && !failed(g->err); i++)
+        if (fabsf(values[i]) <= LARGEST_HALF)
+            halves[i] = half_bits(values[i]);
+        else
+            layer_fail(g->layer, g->err, "float16 cannot hold its value %g; export without -half", values[i]);
+    return add_constant(g, ONNX_FLOAT16, halves, sizeof *halves, dimensions);
 }
 
 OnnxValue onnx_scalar(Onnx *g, float value)
@@ -151,7 +172,7 @@ OnnxValue onnx_scalar(Onnx *g, float value)
 
 OnnxValue onnx_ints(Onnx *g, OnnxInts values)
 {
-    return add_constant(g, ELEMENT_INT64, values.begin(), {(int64_t)values.size()});
+    return add_constant(g, ONNX_INT64, values.begin(), sizeof(int64_t), {(int64_t)values.size()});
 }
 
 static void write_attribute(Proto *p, const OnnxAttribute &a)
@@ -166,13 +187,14 @@ static void write_attribute(Proto *p, const OnnxAttribute &a)
 }
 
 static OnnxValue add_node(Onnx *g, OnnxValue name, const char *op, const OnnxValue *inputs, size_t count,
-                          OnnxAttributes attributes)
+                          OnnxAttributes attributes, OnnxValue second_output = nullptr)
 {
     if (failed(g->err)) return nullptr;
     Proto *p = &g->proto;
     size_t node = proto_begin(p, GRAPH_NODE);
     for (size_t i = 0; i < count; i++) proto_text(p, NODE_INPUT, inputs[i]);
     proto_text(p, NODE_OUTPUT, name);
+    if (second_output) proto_text(p, NODE_OUTPUT, second_output);
     proto_text(p, NODE_NAME, name);
     proto_text(p, NODE_OP, op);
     for (const OnnxAttribute &attribute : attributes) write_attribute(p, attribute);
@@ -189,6 +211,19 @@ OnnxValue onnx_concat(Onnx *g, const OnnxValue *parts, int count, int axis)
 {
     if (count == 1) return parts[0];
     return add_node(g, new_name(g, "Concat"), "Concat", parts, count, {onnx_with_int("axis", axis)});
+}
+
+OnnxValue onnx_cast(Onnx *g, OnnxValue x, OnnxElement to)
+{
+    return onnx_node(g, "Cast", {x}, {onnx_with_int("to", to)});
+}
+
+OnnxTop onnx_top(Onnx *g, OnnxValue x, OnnxValue count)
+{
+    OnnxTop top = {new_name(g, "TopK"), new_name(g, "indices")};
+    const OnnxValue inputs[] = {x, count};
+    add_node(g, top.values, "TopK", inputs, COUNT_OF(inputs), {onnx_with_int("axis", 1)}, top.indices);
+    return top;
 }
 
 OnnxValue onnx_model_input(Onnx *g, const char *name, OnnxInts dimensions, const char *meaning)

@@ -9,6 +9,20 @@ OnnxValue onnx_reshape(Onnx *g, OnnxValue x, OnnxInts dimensions)
     return onnx_node(g, "Reshape", {x, onnx_ints(g, dimensions)});
 }
 
+OnnxValue onnx_reshape_image(Onnx *g, OnnxValue x, OnnxTensor like, Shape shape)
+{
+    if (!g->dynamic) return onnx_reshape(g, x, {ONNX_BATCH, shape.c, shape.h, shape.w});
+    OnnxValue given = onnx_node(g, "Shape", {like.value}),
+              example = onnx_ints(g, {1, like.shape.c, like.shape.h, like.shape.w});
+    OnnxValue product = onnx_node(g, "Mul", {given, onnx_ints(g, {1, shape.c, shape.h, shape.w})});
+    return onnx_node(g, "Reshape", {x, onnx_node(g, "Div", {product, example})});
+}
+
+OnnxValue onnx_transpose(Onnx *g, OnnxValue x, OnnxInts axes)
+{
+    return onnx_node(g, "Transpose", {x}, {onnx_with_ints("perm", axes)});
+}
+
 OnnxValue onnx_slice(Onnx *g, OnnxValue x, int axis, int first, int count)
 {
     return onnx_node(g, "Slice", {x, onnx_ints(g, {first}), onnx_ints(g, {first + count}), onnx_ints(g, {axis})});
@@ -24,8 +38,8 @@ OnnxValue onnx_fit(Onnx *g, OnnxTensor x, Shape shape)
 {
     int c = shape.c - x.shape.c, h = shape.h - x.shape.h, w = shape.w - x.shape.w;
     if (c < 0) x.value = onnx_slice(g, x.value, ONNX_CHANNELS, 0, shape.c);
-    if (h < 0) x.value = onnx_slice(g, x.value, ONNX_ROWS, 0, shape.h);
-    if (w < 0) x.value = onnx_slice(g, x.value, ONNX_COLUMNS, 0, shape.w);
+    if (h < 0) x.value = onnx_slice(g, x.value, ONNX_ROWS, 0, g->dynamic ? h : shape.h);  // counted from the end
+    if (w < 0) x.value = onnx_slice(g, x.value, ONNX_COLUMNS, 0, g->dynamic ? w : shape.w);
     if (c <= 0 && h <= 0 && w <= 0) return x.value;
     return onnx_node(g, "Pad", {x.value, onnx_ints(g, {0, 0, 0, 0, 0, max_int(c, 0), max_int(h, 0), max_int(w, 0)})});
 }
@@ -34,10 +48,12 @@ static OnnxTensor finer(Onnx *g, const Resample &r, OnnxTensor x)
 {
     const float factors[] = {1, 1, (float)r.factor, (float)r.factor};
     Shape fine = {x.shape.h * r.factor, x.shape.w * r.factor, x.shape.c};
-    OnnxValue y = onnx_node(g, "Resize", {x.value, "", onnx_floats(g, factors, {COUNT_OF(factors)})},
+    OnnxValue y = onnx_node(g, "Resize", {x.value, "", onnx_floats32(g, factors, {COUNT_OF(factors)})},
                             {onnx_with_text("mode", "nearest"), onnx_with_text("nearest_mode", "floor"),
                              onnx_with_text("coordinate_transformation_mode", "asymmetric")});
     if (r.block == r.factor) return {onnx_affine(g, y, r.scale, 0), fine};
+    if (g->dynamic)
+        layer_fail(g->layer, g->err, "adds a smaller layer, which -dynamic cannot express; leave that flag out");
     float *mask = ARENA_NEW(&g->arena, float, (size_t)fine.h *fine.w, g->err);
     for (int i = 0; mask && i < fine.h * fine.w; i++)
         mask[i] = i / fine.w % r.factor < r.block && i % fine.w % r.factor < r.block ? r.scale : 0;

@@ -66,8 +66,8 @@ static OnnxValue to_onnx(const Layer *l, const OnnxTensor *in, Onnx *g)
     OnnxAttribute block = onnx_with_int("blocksize", s);
     if (reorg->reverse) return onnx_node(g, "DepthToSpace", {in->value}, {block});
     if (l->kind != &REORG) return onnx_node(g, "SpaceToDepth", {in->value}, {block});
-    OnnxValue fine = onnx_reshape(g, in->value, {ONNX_BATCH, in->shape.c / (s * s), in->shape.h * s, in->shape.w * s});
-    return onnx_reshape(g, onnx_node(g, "SpaceToDepth", {fine}, {block}), {ONNX_BATCH, l->out.c, l->out.h, l->out.w});
+    OnnxValue fine = onnx_reshape_image(g, in->value, *in, {in->shape.h * s, in->shape.w * s, in->shape.c / (s * s)});
+    return onnx_reshape_image(g, onnx_node(g, "SpaceToDepth", {fine}, {block}), *in, l->out);
 }
 
 extern const LayerKind REORG = {"reorg", nullptr, parse, shape, forward, backward, describe, to_onnx};

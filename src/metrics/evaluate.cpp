@@ -3,7 +3,7 @@
 #include <algorithm>
 
 // Darknet's, so that scores compare.
-constexpr Thresholds MAP_THRESHOLDS = {0.005f, 0.45f};
+constexpr Thresholds MAP_THRESHOLDS = {0.005f, 0.45f, LIST_EVERY_CLASS};
 
 // By position in the list, not by index: an image cache may have dropped images from the set since both lists were
 // read.
@@ -25,7 +25,8 @@ bool evaluate_into(Detector *detector, ImageCache *image_cache, const Dataset *d
         return map_add(accumulator, found, sample, difficult, err) &&
                (!analysis || analysis_add(analysis, found, sample, difficult, err));
     };
-    return detector_scan(detector, image_cache, dataset->count, MAP_THRESHOLDS, err, add);
+    return detector_scan(detector, image_cache, dataset->count, detector_thresholds(detector, MAP_THRESHOLDS), err,
+                         add);
 }
 
 bool evaluate_map(Inference *run, const MapOptions *options, MapResult *result, Error *err)
@@ -46,7 +47,8 @@ bool evaluate_coco(Inference *run, CocoResult *result, Error *err)
         return coco_add(&accumulator, found, sample, find_difficult(&run->difficult, sample), err);
     };
     bool ok = coco_begin(&accumulator, run->model.net.classes, err) &&
-              detector_scan(run->detector, run->image_cache, run->valid.count, VALID_THRESHOLDS, err, add) &&
+              detector_scan(run->detector, run->image_cache, run->valid.count,
+                            detector_thresholds(run->detector, VALID_THRESHOLDS), err, add) &&
               coco_finish(&accumulator, result, err);
     coco_free(&accumulator);
     return ok;

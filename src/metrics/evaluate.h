@@ -6,7 +6,7 @@
 #include "metrics/error_analysis.h"
 
 // Those of result files, and of COCO's figures. They are Darknet's, so that scores compare.
-constexpr Thresholds VALID_THRESHOLDS = {0.001f, 0.6f};
+constexpr Thresholds VALID_THRESHOLDS = {0.001f, 0.6f, LIST_EVERY_CLASS};
 
 // `image_cache` holds the images of `dataset`. `analysis` may be null.
 bool evaluate_into(Detector *detector, ImageCache *image_cache, const Dataset *dataset, MapAccumulator *accumulator,

@@ -26,8 +26,9 @@ bool model_read(Model *model, const ModelRequest *r, Error *err)
 {
     Error data = {}, weights = {};
     Arena *arena = &model->arena;
-    model->has_net =
-        model_read_cfg(model, r->cfg, r->training, err) && network_need_task(&model->net, r->classifier, err);
+    model->has_net = model_read_cfg(model, r->cfg, r->training, err) &&
+                     network_need_task(&model->net, r->classifier, err) &&
+                     network_resize(&model->net, r->width, r->height, err);
     model->has_data = r->data && datafile_read(r->data, arena, &model->data, &data);
     if (model->has_net && r->weights) weights_load(&model->net, r->weights, WEIGHTS_ALL, &weights);
     if (model->has_net && model->has_data) {
@@ -42,12 +43,14 @@ bool model_read(Model *model, const ModelRequest *r, Error *err)
     return !failed(err);
 }
 
-bool model_export(const ModelRequest *request, const char *path, Error *err)
+bool model_export(const ModelRequest *request, const ExportOptions *options, const char *path, Error *err)
 {
     Model model = {};
     const Network *net = &model.net;
-    if (model_read(&model, request, err) && export_onnx(net, model.names, path, err))
-        note("Wrote %s, for images of %d x %d and %d class%s", path, net->settings.width, net->settings.height,
+    if (model_read(&model, request, err) && export_onnx(net, model.names, *options, path, err))
+        note("Wrote %s, for images of %s and %d class%s", path,
+             options->dynamic ? "any size"
+                              : arena_printf(&model.arena, err, "%d x %d", net->settings.width, net->settings.height),
              net->classes, net->classes == 1 ? "" : "es");
     else if (net->classifies)
         fail(err, "  only detectors can be exported");

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "data/dataset.h"
+#include "formats/onnx_options.h"
 #include "net/network.h"
 
 // Start from `Model model = {};` and end with model_free, whatever failed in between.
@@ -16,10 +17,11 @@ struct Model {
 struct ModelRequest {
     const char *data;  // a .data file, which names the classes; or null
     const char *cfg;
-    const char *weights;  // null leaves the parameters unallocated
-    const char *names;    // for model_find_names, if there is no .data file
-    bool classifier;      // what the cfg must be
-    bool training;        // as for network_read
+    const char *weights;        // null leaves the parameters unallocated
+    const char *names;          // for model_find_names, if there is no .data file
+    bool classifier;            // what the cfg must be
+    bool training;              // as for network_read
+    int width = 0, height = 0;  // of the input; 0 for the cfg's
 };
 
 // Reports the errors of all the files in one go.
@@ -35,7 +37,7 @@ bool model_is_by_name(const char *cfg);
 bool model_find_names(Model *model, const char *given, const char *weights, Error *err);
 
 // Reads a detector and writes it as the ONNX file `path`.
-bool model_export(const ModelRequest *request, const char *path, Error *err);
+bool model_export(const ModelRequest *request, const ExportOptions *options, const char *path, Error *err);
 
 inline ClassCount model_classes(const Model *model)
 {

@@ -74,6 +74,25 @@ static bool blame_size(const Network *net, const Section *s, Shape *shapes)
     return blamed;
 }
 
+bool network_resize(Network *net, int w, int h, Error *err)
+{
+    w = w ? w : net->settings.width;
+    h = h ? h : net->settings.height;
+    Shape *shapes = ARENA_NEW(&net->arena, Shape, net->layer_count, err);
+    if (!shapes) return false;
+    if (Error misfit = {}; !network_shapes(net, w, h, shapes, &misfit)) {
+        int multiple = max_int(network_size_multiple(net, shapes), 1);
+        if (w % multiple == 0 && h % multiple == 0)
+            return fail(err, "a size of %dx%d does not suit this network:\n  %s", w, h, misfit.message);
+        return fail(err, "a size of %dx%d does not suit %s, which needs multiples of %d, such as %dx%d", w, h, net->cfg,
+                    multiple, (int)round_up(w, multiple), (int)round_up(h, multiple));
+    }
+    net->settings.width = w;
+    net->settings.height = h;
+    for (int i = 0; i < net->layer_count; i++) net->layers[i].out = shapes[i];
+    return true;
+}
+
 static Learning read_learning(Section *s)
 {
     return {section_float(s, "learning_rate", 1, 0, FLT_MAX), section_float(s, "clip", 0, 0, FLT_MAX),
@@ -142,6 +161,7 @@ static void count_head(Network *net, const Layer *l)
     net->needs_nms = l->head->needs_nms;
     net->nms = l->head->nms;
     net->max_detections = l->head->max_detections;
+    net->best_class_only = l->head->best_class_only;
     for (int i = 0; i < l->input_count; i++)
         if (l->inputs[i] != NETWORK_INPUT) net->layers[l->inputs[i]].feeds = &l->head->inputs[i];
     if (mixed || !l->head->classes || section_invalid(l->section, "classes")) return;

@@ -21,6 +21,7 @@ struct Network {
     bool needs_nms;
     NmsKind nms;
     int max_detections;  // per image; 0 for no limit
+    bool best_class_only;
 
     ParamLayout layout;
     float *params;      // null until network_init_params
@@ -59,6 +60,9 @@ bool network_shapes(const Network *net, int w, int h, Shape *shapes, Error *err)
 
 // The smallest number whose multiples suit the network as sides of the input, or 0. It overwrites `shapes`.
 int network_size_multiple(const Network *net, Shape *shapes);
+
+// Gives it another input than the cfg's, for inference. A side of 0 stays as it is.
+bool network_resize(Network *net, int w, int h, Error *err);
 
 // Allocates the parameters, unless that has been done, and draws their initial values.
 bool network_init_params(Network *net, uint64_t seed, Error *err);

@@ -239,6 +239,8 @@ void settings_read(Settings *settings, Section *net, bool training)
     settings->height = required_int(net, "height", 416, MAX_SIDE);
     settings->channels = required_int(net, "channels", 3, MAX_CHANNELS);
     settings->pixel_range = read_pixel_range(net);
+    settings->license = section_text(net, "license", nullptr);
+    settings->nms_threshold = section_float(net, "nms_threshold", 0, 0.01f, 1);
     settings->scale = scale_read(net);
     settings->batchnorm = read_batchnorm(net);
     read_batch(settings, net, training);

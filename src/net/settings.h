@@ -89,6 +89,8 @@ struct Settings {
     Adam adam;
     Ema ema;
     float label_smoothing;  // of a classifier
+    const char *license;    // of the weights, or null
+    float nms_threshold;    // 0 if the cfg has none
     Schedule schedule;
     Augmentation augmentation;
 };
@@ -97,6 +99,12 @@ struct Settings {
 inline int settings_batch(const Settings *s)
 {
     return s->mini_batch * s->subdivisions;
+}
+
+// Darknet has another in each command.
+inline float settings_nms_threshold(const Settings *s, float darknets)
+{
+    return s->nms_threshold > 0 ? s->nms_threshold : darknets;
 }
 
 inline PixelFormat settings_pixel_format(const Settings *s)

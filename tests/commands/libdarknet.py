@@ -33,7 +33,12 @@ Detection = structure(
 DETECTIONS = POINTER(Detection)
 Pair = structure(num=c_int, dets=DETECTIONS)
 
-Options = structure(device=c_int, gpu=c_int, batch=c_int, threads=c_int, letter_box=c_int, reserved=c_int * 11)
+Options = structure(
+    **dict.fromkeys(
+        ("device", "gpu", "batch", "threads", "letter_box", "precision", "gpu_memory", "width", "height"), c_int
+    ),
+    reserved=c_int * 7,
+)
 Pixels = structure(pixels=c_void_p, width=c_int, height=c_int, stride=c_int, format=c_int, reserved=c_int * 10)
 Object = structure(
     image=c_int,
@@ -60,7 +65,12 @@ InitOptions = structure(
     reserved=c_int * 20,
 )
 ValidateOptions = structure(
-    cancel=INTS, **DEVICE, **ints("letter_box skip_bad"), **THRESHOLDS, points=c_int, reserved=c_int * 20
+    cancel=INTS,
+    **DEVICE,
+    **ints("letter_box skip_bad"),
+    **THRESHOLDS,
+    **ints("points width height"),
+    reserved=c_int * 18,
 )
 Score = structure(
     name=c_char_p,
@@ -94,7 +104,9 @@ Step = structure(
 TrainResult = structure(
     best_map=c_double, **ints("end iteration"), weights=c_char * 4096, best_weights=c_char * 4096, reserved=c_int * 28
 )
-ExportOptions = structure(names=c_char_p, reserved=c_int * 30)
+ExportOptions = structure(
+    names=c_char_p, **ints("width height layout dynamic half nms"), thresh=c_float, reserved=c_int * 23
+)
 WriteLog = CFUNCTYPE(None, c_void_p, c_int, c_char_p)
 INPUT, NOT_FOUND, IO, MEMORY, GPU_ERROR, DIVERGED, CANCELLED_ERROR = range(1, 8)
 COMPLETE, TIME_LIMIT, PATIENCE, CANCELLED, FAILED = range(1, 6)

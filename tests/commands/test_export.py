@@ -39,6 +39,7 @@ LAYERS = {
     + plain(size=2, dilation=3, padding=2)
     + plain(size=2, dilation=4, padding=3, stride=2, flipped=1)
     + head(),
+    "cropped convolution": plain(size=2, dilation=4, padding=3) + plain(size=6) + head(),
     "blurs": plain(size=3, pad=1, stride=2, antialiasing=1)
     + section("maxpool", size=2, stride=1, antialiasing=2)
     + head(),
@@ -90,6 +91,9 @@ LAYERS = {
     "region": head("region", classes=3, num=2, anchors="2,3, 5,4", softmax=1),
     "region without softmax": head("region", classes=3, num=1, anchors="2,3"),
 }
+NOT_DYNAMIC = {"shortcuts": "adds a smaller layer"} | dict.fromkeys(
+    ("convolutions", "blurs", "pools"), "not grow in step"
+)
 
 
 def load(path):
@@ -107,7 +111,7 @@ def overlaps(box, others):
     return shared / (box[2:].prod() + others[:, 2:].prod(1) - shared)
 
 
-def assert_same_objects(objects, boxes, scores, threshold):
+def assert_same_objects(objects, boxes, scores, threshold, nms_limit=NMS_LIMIT):
     """Each of our objects is among theirs, and each of theirs is one of ours or was suppressed by one."""
     ours = np.array([[*o["relative_coordinates"].values(), o["confidence"], o["class_id"]] for o in objects])
     for *found, class_id in ours:
@@ -115,7 +119,7 @@ def assert_same_objects(objects, boxes, scores, threshold):
         assert np.isclose(theirs, found, rtol=TOLERANCE, atol=TOLERANCE).all(1).any(), found
     for slot, class_id in np.argwhere(scores > threshold + TOLERANCE):
         better = ours[(ours[:, 5] == class_id) & (ours[:, 4] > scores[slot, class_id] - TOLERANCE)]
-        assert (overlaps(boxes[slot], better[:, :4]) > NMS_LIMIT - 0.01).any(), (slot, class_id)
+        assert (overlaps(boxes[slot], better[:, :4]) > nms_limit - 0.01).any(), (slot, class_id)
 
 
 def assert_export_matches(darknet, folder, cfg, weights, pictures):
@@ -152,6 +156,29 @@ def test_each_kind_of_layer(darknet, tmp_path, name):
         section("net", width=32, height=24, channels=3) + conv(8, stride=2) + LAYERS[name]
     )
     assert_matches_with_random_weights(darknet, tmp_path, tmp_path / "net.cfg")
+
+
+def run_export(darknet, folder, images, *flags):
+    darknet("export", "net.cfg", "net.weights", "other.onnx", *flags)
+    return load(folder / "other.onnx").run(["boxes", "scores"], {"images": images})
+
+
+@pytest.mark.parametrize("name", LAYERS)
+def test_each_kind_of_layer_at_any_size_and_in_float16(darknet, tmp_path, name):
+    rng = np.random.default_rng(1)
+    (tmp_path / "net.cfg").write_text(
+        section("net", width=24, height=24, channels=3) + conv(8, stride=2) + LAYERS[name]
+    )
+    write_random_weights(tmp_path / "net.cfg", tmp_path / "net.weights", rng)
+    images = rng.random((2, 3, 48, 72), np.float32)
+    fixed = run_export(darknet, tmp_path, images, "-size", "72x48")
+    for ours, theirs in zip(run_export(darknet, tmp_path, images, "-size", "72x48", "-half"), fixed, strict=True):
+        assert 0 < np.linalg.norm(ours - theirs) < 8 * 2**-11 * np.linalg.norm(theirs)
+    if name in NOT_DYNAMIC:
+        assert NOT_DYNAMIC[name] in darknet("export", "net.cfg", "net.weights", "a.onnx", "-dynamic", status=1).stderr
+        return
+    for ours, theirs in zip(run_export(darknet, tmp_path, images, "-dynamic"), fixed, strict=True):
+        np.testing.assert_allclose(ours, theirs, rtol=TOLERANCE, atol=TOLERANCE)
 
 
 def test_opencv_runs_attention_and_batch_norm_takes_its_epsilon(darknet, tmp_path):
@@ -243,7 +270,11 @@ def test_the_metadata_says_what_comes_before_and_after_the_network(darknet, case
         ("", "absent.weights net.onnx", "cannot open the weights"),
         ("", "net.weights net.onnx -names absent", "-names absent: there is no such file"),
         ("[maxpool]\n", "net.weights net.onnx", "layer 5 [maxpool]: reads layer 4, a head"),
-        ("[route]\nlayers=0\n[maxpool]\nsize=2\npadding=3", "net.weights net.onnx", "a padding of at most 2"),
+        (
+            "[route]\nlayers=3\n[maxpool]\nsize=2\npadding=3\n[yolo]\nclasses=3\nnum=2\nanchors=9,12,16,13",
+            "net.weights net.onnx",
+            "a padding of at most 2",
+        ),
     ],
 )
 def test_a_failed_export_keeps_the_old_file(darknet, case, more_layers, arguments, message):

@@ -120,7 +120,7 @@ def test_all_invalid_values_are_reported_at_once(darknet):
         ("detector init a b -size 416x0", "-size 416x0: use a side"),
         ("detector init a b -width 608", "`detector init` does not take -width; use -size WxH"),
         ("detector init a b -mjpeg_port 80", "`detector init` does not take -mjpeg_port"),
-        ("export a b c.onnx -thresh 0.5", "`export` does not take -thresh"),
+        ("export a b c.onnx -thresh 0.5", "-thresh goes with -nms"),
         ("detector test a b c -out -", "name a file in place of -"),
         ("detector check a b -gpus 0 -nogpu", "-nogpu contradicts the choice of GPU 0"),
         ("detector init a ''", "the output folder needs a name"),

@@ -303,7 +303,7 @@ def test_failures_of_detect_are_kept_for_their_thread(library, capfd):
         ((b"net.cfg", None), None, b"weights"),
         (MODEL, api.Options(batch=-1), b"options.batch is -1"),
         (MODEL, api.Options(letter_box=2), b"options.letter_box is 2"),
-        (MODEL, api.Options(reserved=(0,) * 10 + (1,)), b"options.reserved"),
+        (MODEL, api.Options(reserved=(0,) * 6 + (1,)), b"options.reserved"),
         (MODEL, api.Options(device=api.GPU, gpu=99), b"99"),
     ]:
         assert not lib.darknet_open(*model, options)

@@ -80,8 +80,10 @@ TEST_F(Labels, PolygonsAndOrientedCornersKeepTheirPoints)
     ASSERT_EQ(sample->gt_count, 2);
     EXPECT_EQ(sample->polygons[0].count, 0);
     ASSERT_EQ(sample->polygons[1].count, 4);
-    const float corners[] = {.5, .25, .75, .5, .5, .75, .25, .5};
-    EXPECT_EQ(memcmp(sample->polygons[1].points, corners, sizeof corners), 0);
+    std::vector<float> corners;
+    for (const Point *p = sample->polygons[1].points; p < sample->polygons[1].points + 4; p++)
+        corners.insert(corners.end(), {p->x, p->y});
+    EXPECT_EQ(corners, (std::vector<float>{.5, .25, .75, .5, .5, .75, .25, .5}));
     read("0 .5 .5 .2 .2\n");
     EXPECT_EQ(dataset.samples[0].polygons, nullptr);
 }

@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "base/random.h"
+#include "infer/candidates.h"
 #include "npy.h"
 
 namespace
@@ -122,4 +123,40 @@ TEST(Nms, EqualsTheDefinitionOnCrowdedScenes)
             for (float limit : {0.0f, 0.2f, 0.6f})
                 EXPECT_EQ(survivors(scene, kind, limit), plain_survivors(scene, kind, limit)) << count << " " << limit;
     }
+}
+
+// Few distinct scores make many ties, which go to the earlier detection however often the list is cut on the way.
+TEST(Candidates, ALimitKeepsTheBestInTheirOrder)
+{
+    constexpr int BOXES = 200, CLASSES = 5;
+    struct Row {
+        Candidate candidate;
+        float scores[CLASSES];
+    };
+    std::vector<Row> rows(BOXES);
+    std::vector<const Candidate *> pointers;
+    std::vector<std::tuple<float, int, int>> ranked;
+    Random random = {3};
+    for (int i = 0; i < BOXES; i++) {
+        rows[i].candidate.pred = i;
+        pointers.push_back(&rows[i].candidate);
+        for (int c = 0; c < CLASSES; c++)
+            if ((rows[i].scores[c] = random_int(&random, 0, 20) / 20.0f) > 0)
+                ranked.push_back({-rows[i].scores[c], i, c});
+    }
+    std::sort(ranked.begin(), ranked.end());
+    ImageCandidates candidates = {pointers.data(), BOXES, CLASSES};
+    Arena arena = {};
+    Error err = {};
+    for (int limit : {1, 7, 300, 600, 5000}) {
+        Detections found;
+        ASSERT_TRUE(candidates_to_detections(&candidates, LIST_EVERY_CLASS, limit, &arena, &found, &err));
+        std::vector<std::pair<int, int>> got, expected;
+        for (const Detection &d : found) got.push_back({d.pred, d.class_id});
+        for (auto [score, pred, c] : ranked)
+            if ((int)expected.size() < limit) expected.push_back({pred, c});
+        std::sort(expected.begin(), expected.end());
+        EXPECT_EQ(got, expected) << limit;
+    }
+    arena_free(&arena);
 }

@@ -3,8 +3,8 @@
 
 #include <float.h>
 
-#include "heads/anchor/head_onnx.h"
 #include "heads/head.h"
+#include "heads/head_onnx.h"
 
 struct RegionLayer {
     Head head;
@@ -53,15 +53,16 @@ static OnnxValue to_onnx(const Layer *l, const OnnxTensor *in, Onnx *g)
     const Region *r = &state->region;
     if (state->tree != NO_PARAM) layer_fail(l, g->err, "a `tree` of classes cannot be exported to ONNX");
     OnnxValue preds = onnx_preds(g, l, in->value), classes = onnx_entries(g, preds, PRED_CLASSES, l->head->classes);
-    Anchor anchors[MAX_ANCHORS];
+    Anchor anchors[MAX_ANCHORS] = {};
+    OnnxGrid grid = onnx_anchor_grid(g, l, *in, anchors);
     for (int a = 0; a < l->head->anchors; a++)
-        anchors[a] = {r->anchors[a].w / (float)l->out.w, r->anchors[a].h / (float)l->out.h};
-    onnx_detections(g, l,
-                    {onnx_node(g, "Sigmoid", {onnx_entries(g, preds, PRED_X, 2)}),
-                     onnx_node(g, "Exp", {onnx_entries(g, preds, PRED_W, 2)}),
-                     onnx_node(g, "Sigmoid", {onnx_entries(g, preds, PRED_OBJECT, 1)}),
-                     r->softmax ? onnx_node(g, "Softmax", {classes}, {onnx_with_int("axis", 2)}) : classes},
-                    anchors);
+        anchors[a] = {r->anchors[a].w * grid.cell.w, r->anchors[a].h * grid.cell.h};
+    if (r->softmax) classes = onnx_node(g, "Softmax", {classes}, {onnx_with_int("axis", 2)});
+    onnx_detections(
+        g, grid,
+        {onnx_node(g, "Sigmoid", {onnx_entries(g, preds, PRED_X, 2)}),
+         onnx_node(g, "Exp", {onnx_entries(g, preds, PRED_W, 2)}),
+         onnx_node(g, "Mul", {classes, onnx_node(g, "Sigmoid", {onnx_entries(g, preds, PRED_OBJECT, 1)})})});
     return nullptr;
 }
 

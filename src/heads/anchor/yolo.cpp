@@ -4,9 +4,9 @@
 #include <algorithm>
 
 #include "heads/anchor/gaussian.h"
-#include "heads/anchor/head_onnx.h"
 #include "heads/anchor/yolo_exact_loss.h"
 #include "heads/head.h"
+#include "heads/head_onnx.h"
 
 struct YoloLayer {
     Head head;
@@ -213,15 +213,13 @@ static void forward_gaussian(const Layer *l, PlanBuilder *builder)
 }
 
 // The centre of `preds` is from 0 to 1, before scale_x_y.
-static void add_detections(const Layer *l, Onnx *g, OnnxPredictions preds)
+static void add_detections(const Layer *l, OnnxTensor in, Onnx *g, OnnxPredictions preds)
 {
     const Yolo *y = yolo_of(l);
     Anchor anchors[MAX_ANCHORS];
-    for (int a = 0; a < l->head->anchors; a++)
-        anchors[a] = {y->anchors[y->anchor_mask[a]].w / (float)g->image.shape.w,
-                      y->anchors[y->anchor_mask[a]].h / (float)g->image.shape.h};
+    for (int a = 0; a < l->head->anchors; a++) anchors[a] = y->anchors[y->anchor_mask[a]];
     preds.center = onnx_affine(g, preds.center, y->scale_x_y, (1 - y->scale_x_y) / 2);
-    onnx_detections(g, l, preds, anchors);
+    onnx_detections(g, onnx_anchor_grid(g, l, in, anchors), preds);
 }
 
 static OnnxValue to_onnx(const Layer *l, const OnnxTensor *in, Onnx *g)
@@ -230,9 +228,10 @@ static OnnxValue to_onnx(const Layer *l, const OnnxTensor *in, Onnx *g)
     OnnxValue preds = onnx_preds(g, l, in->value), squashed = y->new_coords ? preds : onnx_node(g, "Sigmoid", {preds});
     OnnxValue size = onnx_entries(g, preds, PRED_W, 2);
     size = y->new_coords ? onnx_affine(g, onnx_node(g, "Mul", {size, size}), 4, 0) : onnx_node(g, "Exp", {size});
-    add_detections(l, g,
-                   {onnx_entries(g, squashed, PRED_X, 2), size, onnx_entries(g, squashed, PRED_OBJECT, 1),
-                    onnx_entries(g, squashed, PRED_CLASSES, l->head->classes)});
+    OnnxValue scores = onnx_node(
+        g, "Mul",
+        {onnx_entries(g, squashed, PRED_CLASSES, l->head->classes), onnx_entries(g, squashed, PRED_OBJECT, 1)});
+    add_detections(l, *in, g, {onnx_entries(g, squashed, PRED_X, 2), size, scores});
     return nullptr;
 }
 
@@ -246,11 +245,10 @@ static OnnxValue gaussian_to_onnx(const Layer *l, const OnnxTensor *in, Onnx *g)
     };
     OnnxValue doubt = onnx_entries(g, squashed, 1, 1);
     for (int k = 3; k < GAUSSIAN_BOX; k += 2) doubt = onnx_node(g, "Add", {doubt, onnx_entries(g, squashed, k, 1)});
-    OnnxValue objectness = onnx_entries(g, squashed, GAUSSIAN_BOX, 1);
-    add_detections(l, g,
-                   {pair(squashed, 0), onnx_node(g, "Exp", {pair(preds, 4)}),
-                    onnx_node(g, "Mul", {objectness, onnx_affine(g, doubt, -0.25f, 1)}),
-                    onnx_entries(g, squashed, GAUSSIAN_BOX + 1, l->head->classes)});
+    OnnxValue certainty =
+        onnx_node(g, "Mul", {onnx_entries(g, squashed, GAUSSIAN_BOX, 1), onnx_affine(g, doubt, -0.25f, 1)});
+    OnnxValue scores = onnx_node(g, "Mul", {onnx_entries(g, squashed, GAUSSIAN_BOX + 1, l->head->classes), certainty});
+    add_detections(l, *in, g, {pair(squashed, 0), onnx_node(g, "Exp", {pair(preds, 4)}), scores});
     return nullptr;
 }
 

@@ -4,8 +4,11 @@
 #include <stdio.h>
 #include <stdlib.h>
 
+#include <numeric>
+
 #include "heads/anchor_free/loss_steps.h"
 #include "heads/anchor_free/losses.h"
+#include "heads/head_onnx.h"
 
 constexpr int MAX_DETECTIONS = 300;
 
@@ -80,8 +83,8 @@ static void read_branches(const Layer *l, Section *s, const Parser *parser, Anch
             int box = anchor_free_input(a, set, level);
             check_branch(l, s, parser, box, SIDES * a->reg_max);
             check_branch(l, s, parser, box + 1, classes);
-            state->head.inputs[box] = {0, 0, PRIOR_DISTANCE, 0, 1};
-            state->head.inputs[box + 1] = {1, 0, class_bias, 0, 1, set == a->detecting_set};
+            state->head.inputs[box] = {0, 0, PRIOR_DISTANCE, 0, 1, false, set != a->detecting_set};
+            state->head.inputs[box + 1] = {1, 0, class_bias, 0, 1, set == a->detecting_set, set != a->detecting_set};
         }
     }
 }
@@ -96,6 +99,7 @@ static void parse(Layer *l, Section *s, Parser *parser)
     head->classes = section_int(s, "classes", 80, 1, MAX_CLASSES);
     head->needs_nms = !read_sets(s, a);
     head->max_detections = MAX_DETECTIONS;
+    head->best_class_only = head->needs_nms;
     head->map = NO_PARAM;
     a->reg_max = section_int(s, "reg_max", DFL_BINS, 1, INT32_MAX);
     if (a->reg_max != 1 && a->reg_max != DFL_BINS)
@@ -181,4 +185,33 @@ static void describe(const Layer *l, char *text, size_t size)
              l->head->needs_nms ? "" : ", end to end");
 }
 
-extern const LayerKind ANCHOR_FREE = {"anchor_free", nullptr, parse, shape, forward, backward, describe};
+// [images][cells][left, top, right and bottom], in cells. A distance in bins is the mean of their distribution.
+static OnnxValue onnx_distances(Onnx *g, OnnxValue branch, int reg_max)
+{
+    OnnxValue cells = onnx_transpose(g, branch, {0, 2, 3, 1});
+    if (reg_max == 1) return onnx_reshape(g, cells, {ONNX_BATCH, ONNX_REST, SIDES});
+    float bins[DFL_BINS];
+    std::iota(bins, bins + DFL_BINS, 0.0f);
+    OnnxValue logits = onnx_reshape(g, cells, {ONNX_BATCH, ONNX_REST, DFL_BINS});
+    OnnxValue shares = onnx_node(g, "Softmax", {logits}, {onnx_with_int("axis", 2)});
+    OnnxValue means = onnx_node(g, "MatMul", {shares, onnx_floats(g, bins, {DFL_BINS, 1})});
+    return onnx_reshape(g, means, {ONNX_BATCH, ONNX_REST, SIDES});
+}
+
+static OnnxValue to_onnx(const Layer *l, const OnnxTensor *in, Onnx *g)
+{
+    const AnchorFree *head = anchor_free_of(l);
+    for (int level = 0; level < head->level_count; level++) {
+        const OnnxTensor *branches = in + anchor_free_input(head, head->detecting_set, level);
+        OnnxValue sides = onnx_distances(g, branches[0].value, head->reg_max);
+        OnnxValue near = onnx_entries(g, sides, 0, 2), far = onnx_entries(g, sides, 2, 2);
+        OnnxValue logits = onnx_reshape(g, branches[1].value, {ONNX_BATCH, l->head->classes, ONNX_REST});
+        Anchor cell = {(float)head->strides[level], (float)head->strides[level]};
+        onnx_detections(g, {branches[1], cell, &cell, 1},
+                        {onnx_affine(g, onnx_node(g, "Sub", {far, near}), 0.5f, 0.5f), onnx_node(g, "Add", {near, far}),
+                         onnx_node(g, "Sigmoid", {logits}), true});
+    }
+    return nullptr;
+}
+
+extern const LayerKind ANCHOR_FREE = {"anchor_free", nullptr, parse, shape, forward, backward, describe, to_onnx};

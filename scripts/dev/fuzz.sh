@@ -4,6 +4,7 @@
 set -uo pipefail
 
 fuzzer=$(realpath "$1") seconds=$2
+export FUZZ_GOLDEN=$PWD/tests/golden
 status=0
 for reader in "${@:3}"; do
     folder=$(dirname "$fuzzer")/$reader

@@ -74,7 +74,8 @@ static bool take_line(CfgFile *cfg, char *text, int line)
     return true;
 }
 
-bool sections_read(const char *path, bool strict, Arena *arena, Section **sections, int *count, Error *err)
+bool sections_read(const char *path, bool strict, Arena *arena, Section **sections, int *count, Error *err,
+                   const char *text)
 {
     CfgFile cfg = {};
     cfg.blank.file = arena_strdup(arena, path, err);
@@ -83,10 +84,14 @@ bool sections_read(const char *path, bool strict, Arena *arena, Section **sectio
     cfg.blank.err = err;
     int earlier_errors = err->count;
     auto take = [&](char *line, int number) {
-        char *text = drop_comment(text_plain_spaces(line));
-        return !*text || take_line(&cfg, text, number);
+        line = drop_comment(text_plain_spaces(line));
+        return !*line || take_line(&cfg, line, number);
     };
-    if (!cfg.blank.file || !text_for_each_line(path, err, take) || err->count > earlier_errors) return false;
+    if (!cfg.blank.file || (!text && !text_for_each_line(path, err, take))) return false;
+    char *rest = text ? arena_strdup(arena, text, err) : nullptr;
+    for (int number = 1; rest; number++)
+        if (!take(strsep(&rest, "\n"), number)) break;
+    if (err->count > earlier_errors) return false;
     if (cfg.count == 0) return fail(err, "%s: no sections; a cfg starts with [net]", path);
     for (int i = 0; i < cfg.count; i++) cfg.sections[i].later_count = cfg.count - 1 - i;
     *sections = cfg.sections;

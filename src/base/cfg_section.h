@@ -35,8 +35,9 @@ struct Section {
     bool told;        // as for an Option
 };
 
-// Reads a whole cfg file. The sections keep `arena` and `err` for their readers.
-bool sections_read(const char *path, bool strict, Arena *arena, Section **sections, int *count, Error *err);
+// Reads a whole cfg file, or `text` in its place. The sections keep `arena` and `err` for their readers.
+bool sections_read(const char *path, bool strict, Arena *arena, Section **sections, int *count, Error *err,
+                   const char *text = nullptr);
 
 Option *section_option(const Section *s, const char *key);  // null if absent
 

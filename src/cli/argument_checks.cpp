@@ -28,6 +28,10 @@ static void check_operands(CommandBit command, const char *const *operands, Erro
 {
     int layers;
     if (command == FOR_INIT && !*operands[1]) fail(err, "the output folder needs a name");
+    if (command == FOR_IMPORT &&
+        (!*path_name(operands[1]) || path_has_extension(operands[1], {".cfg", ".weights", ".names"})))
+        fail(err, "\"%s\": give the three files' name without an extension, such as pets or models/pets",
+             text_show(operands[1]).text);
     if (command == FOR_EXPORT && !path_has_extension(operands[2], {".onnx"}))
         fail(err, "%s: the output's name must end in .onnx, the one format of `export`", text_show(operands[2]).text);
     if (command == FOR_PARTIAL && (!text_int(operands[3], &layers) || layers < 1))

@@ -66,6 +66,7 @@ enum CommandBit {
     FOR_CLASS_TRAIN = 1 << 14,
     FOR_CLASS_VALID = 1 << 15,
     FOR_PREDICT = 1 << 16,
+    FOR_IMPORT = 1 << 17,
 };
 
 struct Command {

@@ -32,6 +32,8 @@ static const Command COMMAND_ROWS[] = {
     {"classifier predict", "DATA CFG WEIGHTS [IMAGE]", 3, 4, FOR_PREDICT, run_classifier_predict,
      "Print the likeliest classes of IMAGE, or of each path on standard input"},
     {"partial", "CFG WEIGHTS OUT N", 4, 4, FOR_PARTIAL, run_partial, "Write the first N layers of WEIGHTS to OUT"},
+    {"import", "MODEL.pt NAME", 2, 2, FOR_IMPORT, run_import,
+     "Turn an Ultralytics checkpoint into NAME.cfg, NAME.weights and NAME.names"},
     {"export", "CFG WEIGHTS OUT.onnx", 3, 3, FOR_EXPORT, run_export, "Write a detector as an ONNX model"},
     {"doctor", "[CFG]", 0, 1, FOR_DOCTOR, run_doctor, "Check the GPU, its driver and libraries, and whether CFG fits"},
     {"help", "[COMMAND]", 0, MAX_OPERANDS, FOR_HELP, run_help, "List the commands, or the flags of one"},

@@ -245,14 +245,19 @@ static bool read_sections(Network *net, Section *sections, int count, bool train
     return net->layout.size <= INT32_MAX || network_fail_params(net, "the limit is", INT32_MAX * sizeof(float), err);
 }
 
-bool network_read(Network *net, const char *cfg, bool training, Error *err)
+bool network_read_text(Network *net, const char *name, const char *text, bool training, Error *err)
 {
     *net = {};
     Section *sections;
     int count;
-    net->cfg = arena_printf(&net->arena, err, "%s", cfg);
-    return net->cfg && sections_read(net->cfg, training, &net->arena, &sections, &count, err) &&
+    net->cfg = arena_printf(&net->arena, err, "%s", name);
+    return net->cfg && sections_read(net->cfg, training, &net->arena, &sections, &count, err, text) &&
            read_sections(net, sections, count, training, err);
+}
+
+bool network_read(Network *net, const char *cfg, bool training, Error *err)
+{
+    return network_read_text(net, cfg, nullptr, training, err);
 }
 
 int network_layers_before(const Network *net, int number)

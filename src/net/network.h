@@ -40,6 +40,9 @@ inline const HeadInput *class_filters(const Network *net, const Param *p)
 // Finds every error of the cfg. Slips in keys that only training uses count only for `training`.
 bool network_read(Network *net, const char *cfg, bool training, Error *err);
 
+// The same for a cfg in memory, which messages call `name`.
+bool network_read_text(Network *net, const char *name, const char *text, bool training, Error *err);
+
 // Users number the sections after [net]. This is how many layers those before section `number` stand for.
 int network_layers_before(const Network *net, int number);
 

@@ -20,6 +20,7 @@ COMMANDS = [
     "classifier valid",
     "classifier predict",
     "partial",
+    "import",
     "export",
     "doctor",
     "help",

@@ -22,11 +22,12 @@ HEADERS = (
     "zlib.h",
     "yaml.h",
     "expat.h",
+    "zip.h",
     "rapidjson/reader.h",
     "fontconfig/fontconfig.h",
     "ft2build.h",
 )
-LIBRARIES = {"jpeg", "webp", "tiff", "z", "yaml", "expat", "fontconfig", "freetype", "mpi"}
+LIBRARIES = {"jpeg", "webp", "tiff", "z", "zip", "yaml", "expat", "fontconfig", "freetype", "mpi"}
 FALLBACKS = {"gpu/cuda_none.cpp", "gpu/cudnn_none.cpp", "gpu/nccl_none.cpp", "dist/communicator_mpi_none.cpp"}
 EMPTY_ARCHIVE = "!<arch>\n"
 NVCC = """#!/bin/sh

@@ -4,6 +4,7 @@
 
 #include <math.h>
 #include <string.h>
+#include <zip.h>
 
 #include <filesystem>
 #include <fstream>
@@ -13,6 +14,7 @@
 
 #include "base/checksum.h"
 #include "data/dataset.h"
+#include "formats/pt_model.h"
 #include "formats/weights.h"
 #include "train/autobatch.h"
 #include "train/state.h"
@@ -272,15 +274,79 @@ inline bool feed_state(const std::string &bytes)
     return ok;
 }
 
+// ---------------------------------------------------------------- Ultralytics' checkpoints
+
+// Found before anybody changes the working folder.
+inline const std::string GOLDEN =
+    std::filesystem::absolute(getenv("FUZZ_GOLDEN") ? getenv("FUZZ_GOLDEN") : "tests/golden");
+
+// Those that tests/commands/checkpoints.py wrote.
+inline const std::string &own_checkpoint(int number)
+{
+    static const std::string FILES[] = {get((GOLDEN + "/import_yolov8/model.pt").c_str()),
+                                        get((GOLDEN + "/import_yolo26/model.pt").c_str())};
+    return FILES[number & 1];
+}
+
+inline zip_t *open_own_checkpoint(int number, zip_stat_t *pickle)
+{
+    put("best.pt", own_checkpoint(number));
+    zip_t *zip = zip_open("best.pt", 0, nullptr);
+    PROMISE(zip && zip_stat(zip, "best/data.pkl", 0, pickle) == 0);
+    return zip;
+}
+
+// Hardly any changed pickle passes the zip's CRC. So an input is a whole file, or else the number of a checkpoint and a
+// pickle to put into it.
+inline std::vector<std::string> checkpoint_seeds()
+{
+    std::vector<std::string> seeds = {own_checkpoint(0)};
+    for (char number : {0, 1}) {
+        zip_stat_t pickle;
+        zip_t *zip = open_own_checkpoint(number, &pickle);
+        zip_file_t *stream = zip_fopen_index(zip, pickle.index, 0);
+        seeds.emplace_back(1 + pickle.size, number);
+        PROMISE(zip_fread(stream, &seeds.back()[1], pickle.size) == (zip_int64_t)pickle.size);
+        zip_fclose(stream);
+        zip_discard(zip);
+    }
+    return seeds;
+}
+
+inline bool feed_checkpoint(const std::string &bytes)
+{
+    if (bytes.empty() || bytes[0] == 'P') {
+        put("best.pt", bytes);
+    } else {
+        zip_stat_t pickle;
+        zip_t *zip = open_own_checkpoint(bytes[0], &pickle);
+        PROMISE(zip_file_replace(zip, pickle.index, zip_source_buffer(zip, &bytes[1], bytes.size() - 1, 0), 0) == 0);
+        PROMISE(zip_set_file_compression(zip, pickle.index, ZIP_CM_STORE, 0) == 0 && zip_close(zip) == 0);
+    }
+    Scope s;
+    PtModel model;
+    if (!accepted(pt_model_read("best.pt", &s.net, &model, &s.err), s.err, "best.pt")) return false;
+    for (size_t i = 0; i < s.net.layout.size; i++) PROMISE(isfinite(s.net.params[i]));
+    for (int i = 0; i < s.net.classes; i++) PROMISE(*model.names[i] && !strchr(model.names[i], '\n'));
+    PROMISE(s.net.layers_loaded == s.net.layer_count && s.net.settings.license);
+    return true;
+}
+
 struct Reader {
     const char *name;
     std::vector<std::string> (*seeds)();  // files that it accepts
     bool (*feed)(const std::string &);    // whether it accepted
+    int rounds = 600;                     // of damage, in the property tests
 };
 
 constexpr Reader ALL[] = {
-    {"cfg", cfg_seeds, feed_cfg},       {"data", data_seeds, feed_data},          {"list", list_seeds, feed_list},
-    {"label", label_seeds, feed_label}, {"weights", weights_seeds, feed_weights}, {"state", state_seeds, feed_state},
+    {"cfg", cfg_seeds, feed_cfg},
+    {"data", data_seeds, feed_data},
+    {"list", list_seeds, feed_list},
+    {"label", label_seeds, feed_label},
+    {"weights", weights_seeds, feed_weights},
+    {"state", state_seeds, feed_state},
+    {"checkpoint", checkpoint_seeds, feed_checkpoint, 90},
 };
 
 }  // namespace readers

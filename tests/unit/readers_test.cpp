@@ -7,8 +7,6 @@
 namespace
 {
 
-constexpr int ROUNDS = 600;
-
 size_t below(Random *random, size_t limit)
 {
     return random_bits(random) % limit;
@@ -62,13 +60,13 @@ TEST_P(Readers, KeepTheirPromisesWhateverTheDamage)
     std::vector<std::string> seeds = GetParam().seeds();
     for (const std::string &seed : seeds) EXPECT_TRUE(feed(seed)) << seed;
     int accepted = 0;
-    for (int round = 0; round < ROUNDS && !HasFailure(); round++) {
+    for (int round = 0; round < GetParam().rounds && !HasFailure(); round++) {
         Random random = random_start(1, RANDOM_WEIGHTS, round);
         std::string bytes = seeds[round % seeds.size()];
         for (int i = 0; i <= round % 4; i++) damage(&bytes, &random);
         accepted += feed(bytes);
     }
-    EXPECT_LT(accepted, ROUNDS);
+    EXPECT_LT(accepted, GetParam().rounds);
 }
 
 INSTANTIATE_TEST_SUITE_P(, Readers, testing::ValuesIn(readers::ALL), [](const auto &test) { return test.param.name; });

@@ -161,14 +161,14 @@ struct SinglePass {
         return sum;
     }
 
-    // After a run in inference: those of the first image.
-    ImageCandidates candidates(Arena *arena)
+    // After a run in inference: those of one image.
+    ImageCandidates candidates(Arena *arena, int image = 0)
     {
         size_t bytes = tensor_bytes(builder.candidates);
         CandidateList *list = (CandidateList *)arena_push(arena, bytes, 1, &err);
         require(list, err);
         memcpy(list, fetch<char>(plan_address(&plan, builder.candidates), bytes).data(), bytes);
-        return *candidates_by_image(list, net->classes, spec.images, device->pool, arena, &err);
+        return candidates_by_image(list, net->classes, spec.images, device->pool, arena, &err)[image];
     }
 
     // An fp32 tensor in NCHW. Its padding must be zero.

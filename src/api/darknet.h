@@ -16,6 +16,9 @@ extern "C" {
  * The structs keep their sizes: a new field takes the place of reserved ones, and its 0 means what happened before. So
  * start each struct that you pass from all zeros. Options may be null, and their zeros are the defaults.
  *
+ * A `cfg` may be the name of a shipped model, such as "yolo11s". But for training, it may also be an Ultralytics .pt,
+ * with null for `weights`.
+ *
  * A field named like a flag of the command line does what that flag does. `cancel` may point to an int which any
  * thread, or a signal handler, sets to other than 0 to end the work early. */
 
@@ -105,7 +108,7 @@ void darknet_close(struct darknet_detector *detector);
 /* -------------------------------- `detector init` */
 
 struct darknet_init_options {
-    const char *model; /* a cfg or a shipped model's name */
+    const char *model; /* a cfg, a shipped model's name or a .pt */
     const char *weights;
     const volatile int *cancel;
     long long seed;

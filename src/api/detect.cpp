@@ -43,7 +43,7 @@ static bool open_detector(darknet_detector *d, const char *cfg, const char *weig
     options.letter_box = o.letter_box;
     options.short_batches = true;
     d->detector = session_start(session, &choice, options, err);
-    d->weights = arena_printf(&session->arena, err, "%s", weights);
+    if (weights) d->weights = arena_strdup(&session->arena, weights, err);
     d->batch = ARENA_NEW(&session->arena, Image, options.batch, err);
     d->copies = ARENA_NEW(&session->arena, Image, options.batch, err);
     return !failed(err);

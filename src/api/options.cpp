@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "base/text.h"
+#include "model/model.h"
 
 static_assert((int)DARKNET_FP32 == PRECISION_FP32 && (int)DARKNET_FP16 == PRECISION_FP16 &&
                   (int)DARKNET_BF16 == PRECISION_BF16,
@@ -23,7 +24,7 @@ bool check_path(const char *name, const char *path, Error *err)
 
 bool check_model(const char *cfg, const char *weights, Error *err)
 {
-    return check_path("cfg", cfg, err) && check_path("weights", weights, err);
+    return check_path("cfg", cfg, err) && ((!weights && model_is_pt(cfg)) || check_path("weights", weights, err));
 }
 
 bool check_range(const char *field, double value, double low, double high, Error *err)

@@ -4,7 +4,6 @@
 #include <unistd.h>
 
 #include "api/options.h"
-#include "formats/weights.h"
 
 std::mutex device_turn;
 
@@ -20,8 +19,8 @@ bool session_read(Session *session, const char *cfg, const char *weights, Error 
     session->next_open = open_sessions;
     open_sessions = session;
     pthread_mutex_unlock(&open_lock);
-    return weights && *weights ? weights_load(&session->model.net, weights, WEIGHTS_ALL, err)
-                               : network_init_params(&session->model.net, 0, err);
+    if (weights && *weights) return model_load_weights(&session->model, weights, WEIGHTS_ALL, err);
+    return model_is_pt(cfg) || network_init_params(&session->model.net, 0, err);
 }
 
 Detector *session_start(Session *session, const DeviceChoice *choice, DetectorOptions options, Error *err)

@@ -22,7 +22,7 @@ struct Session {
     Session *next_open;
 };
 
-// Reads the files; without `weights` they are random.
+// Reads the files; without `weights` they are random, unless `cfg` is a .pt.
 bool session_read(Session *session, const char *cfg, const char *weights, Error *err);
 
 // Opens one more detector, and before the first the device.

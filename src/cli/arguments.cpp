@@ -6,6 +6,7 @@
 
 #include "base/file.h"
 #include "base/text.h"
+#include "model/model.h"
 
 // A flag as it stands on the command line.
 struct Given {
@@ -105,6 +106,17 @@ static void drop_values_of_switches(Line *line, int first, const Command *comman
     line->word_count = kept;
 }
 
+// A .pt holds a network and its weights, and so stands for both operands.
+static void repeat_checkpoint(Line *line, int first, const Command *command)
+{
+    const char *pair = strstr(command->operands, "CFG WEIGHTS");
+    int at = pair ? first + (int)std::count(command->operands, pair, ' ') : line->word_count;
+    if (at >= line->word_count || !model_is_pt(line->words[at])) return;
+    for (const char **list : {line->words, line->switches})
+        std::copy_backward(list + at, list + line->word_count, list + line->word_count + 1);
+    line->word_count++;  // the program's own name has left room
+}
+
 static bool take_operands(const char *const *words, int count, Arguments *arguments, Error *err)
 {
     const Command *command = arguments->command;
@@ -175,6 +187,7 @@ static bool line_interpret(Line *line, Arguments *arguments, Error *err)
     }
     arguments->command = command_find(line->words, line->word_count, &used, err);
     if (!arguments->command) return false;
+    repeat_checkpoint(line, used, arguments->command);
     drop_values_of_switches(line, used, arguments->command);
     take_operands(line->words + used, line->word_count - used, arguments, err);
     return take_flags(line, arguments, err) && arguments_check(arguments, err);

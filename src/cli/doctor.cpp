@@ -6,6 +6,7 @@
 #include "cli/from_flags.h"
 #include "gpu/diagnosis.h"
 #include "model/shipped_files.h"
+#include "project/recipe.h"
 #include "train/check.h"
 #include "train/schedule.h"
 #include "train/step_check.h"
@@ -136,8 +137,10 @@ static void examine_cfg(const Facts *usable, const DeviceChoice *choice, const A
     Model model = {};
     const Network *net = &model.net;
     Error errors = {};
-    if (model_read_cfg(&model, arguments->operands[0], true, &errors) &&
+    bool pt = model_is_pt(arguments->operands[0]);
+    if (model_read_cfg(&model, arguments->operands[0], !pt, &errors) &&
         network_need_task(net, net->classifies, &errors)) {
+        if (pt) recipe_assume(&model.net.settings);
         Device *device = usable ? cuda_open(usable, choice, &errors) : cpu_open(choice->threads, &errors);
         if (device) examine_memory(net, device, arguments, &errors);
         if (device) device->close(device);

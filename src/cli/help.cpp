@@ -12,6 +12,7 @@ static void print_commands()
         printf("%*s %s\n", max_int(COMMAND_COLUMN - used, 0), "", command->summary);
     }
     printf("\nDATA is a .data file, which names the image lists and the classes; CFG describes the network.\n"
+           "CFG may be the name of a shipped model, such as yolo11s. One Ultralytics .pt may stand for CFG WEIGHTS.\n"
            "`darknet COMMAND --help` lists a command's flags, and `darknet --version` tells which build this is.\n");
 }
 

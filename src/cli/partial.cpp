@@ -13,16 +13,17 @@ static bool is_bare_header(const char *weights)
     return stat(weights, &status) == 0 && status.st_size <= 20;
 }
 
-static bool cut(Network *net, const Arguments *arguments, Error *err)
+static bool cut(Model *model, const Arguments *arguments, Error *err)
 {
+    Network *net = &model->net;
     const char *weights = arguments->operands[1], *out = arguments->operands[2], *count = arguments->operands[3];
     int layers, sections = network_sections_in(net, net->layer_count);
     if (!text_int(count, &layers) || layers > sections)
         return fail(err, "cannot keep %s layers; %s has %d, so use a number from 1 to %d", text_show(count).text,
                     net->cfg, sections, sections);
-    if (file_same(out, weights) || file_same(out, net->cfg))
+    if (file_same(out, weights) || file_same(out, model->file))
         return fail(err, "%s would write over the input; choose another name", text_show(out).text);
-    if (!weights_load(net, weights, WEIGHTS_WHOLE_LAYERS, err)) return false;
+    if (!model_load_weights(model, weights, WEIGHTS_WHOLE_LAYERS, err)) return false;
     int loaded = network_sections_in(net, net->layers_loaded);
     if (is_bare_header(weights)) {
         warn("%s holds no layer; writing random starting weights", weights);
@@ -43,7 +44,7 @@ static bool cut(Network *net, const Arguments *arguments, Error *err)
 bool run_partial(const Arguments *arguments, Error *err)
 {
     Model model = {};
-    bool ok = model_read_cfg(&model, arguments->operands[0], false, err) && cut(&model.net, arguments, err);
+    bool ok = model_read_cfg(&model, arguments->operands[0], false, err) && cut(&model, arguments, err);
     model_free(&model);
     return ok;
 }

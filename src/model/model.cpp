@@ -3,9 +3,9 @@
 #include <string.h>
 
 #include "base/file.h"
+#include "base/text.h"
 #include "data/classifier_labels.h"
 #include "formats/onnx_export.h"
-#include "formats/weights.h"
 #include "model/shipped_files.h"
 
 // A missing yolov4.cfg may have been the user's own, so it does not stand for ours.
@@ -14,11 +14,27 @@ bool model_is_by_name(const char *cfg)
     return *cfg && !strpbrk(cfg, "./") && !file_exists(cfg);
 }
 
+// Messages and checkpoints go by the name with its scale, while the lines are those of the family's cfg.
+bool model_read_shipped(Model *model, const char *name, bool training, Error *err)
+{
+    ShippedCfg cfg;
+    if (!shipped_find_cfg(name, &model->arena, &cfg, err)) return false;
+    model->file = cfg.path;
+    return network_read_text(&model->net, cfg.scaled_text ? name : cfg.path, cfg.scaled_text, training, err);
+}
+
 bool model_read_cfg(Model *model, const char *cfg, bool training, Error *err)
 {
-    const char *path = model_is_by_name(cfg) ? shipped_find_cfg(cfg, &model->arena, err) : cfg;
-    if (path) path = arena_printf(&model->arena, err, "%s", path);
-    return path && network_read(&model->net, path, training, err);
+    if (model_is_by_name(cfg)) return model_read_shipped(model, cfg, training, err);
+    if (model_is_pt(cfg) && training)
+        return fail(err,
+                    "%s has no training recipe, nor perhaps your classes\n  fix: `darknet detector init DATA out "
+                    "-weights %s` makes a cfg with both",
+                    text_show(cfg).text, text_show(cfg).text);
+    if (model_is_pt(cfg)) return model_read_pt(model, cfg, err);
+    bool ok = network_read(&model->net, cfg, training, err);
+    model->file = model->net.cfg;
+    return ok;
 }
 
 // Each reader gets an Error of its own, because some take an earlier error for theirs.
@@ -30,12 +46,13 @@ bool model_read(Model *model, const ModelRequest *r, Error *err)
                      network_need_task(&model->net, r->classifier, err) &&
                      network_resize(&model->net, r->width, r->height, err);
     model->has_data = r->data && datafile_read(r->data, arena, &model->data, &data);
-    if (model->has_net && r->weights) weights_load(&model->net, r->weights, WEIGHTS_ALL, &weights);
+    if (model->has_net && r->weights) model_load_weights(model, r->weights, WEIGHTS_ALL, &weights);
     if (model->has_net && model->has_data) {
         bool named = r->classifier
                          ? classes_read(&model->data, model_classes(model), arena, &model->labels, &model->names, &data)
                          : names_read(&model->data, model_classes(model), arena, &model->names, &data);
         if (!named) model->names = model->labels = nullptr;
+        if (named && model->pt_names && !model->data.names.value) model->names = model->pt_names;
     }
     if (model->has_net && !r->data) model_find_names(model, r->names, r->weights, &data);
     fail_with(err, &data);

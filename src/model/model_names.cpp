@@ -41,6 +41,10 @@ static const char *take_only_names_file(Model *model)
 
 bool model_find_names(Model *model, const char *given, const char *weights, Error *err)
 {
+    if (!given && model->pt_names) {
+        model->names = model->pt_names;
+        return true;
+    }
     const char *cfg = model->net.cfg, *coco = shipped_path("data/coco.names", &model->arena, err), *file = given;
     const char *beside = path_with_extension(cfg, ".names", &model->arena, err);
     if (!coco || !beside) return false;
@@ -48,7 +52,7 @@ bool model_find_names(Model *model, const char *given, const char *weights, Erro
         return fail_as(err, ERROR_NOT_FOUND, "-names %s: there is no such file", text_show(given).text);
     if (!file && file_exists(beside)) file = beside;
     if (!file && is_published_for_coco(&model->net, weights) && file_exists(coco)) file = coco;
-    if (!file) file = take_only_names_file(model);
+    if (!file && file_exists(cfg)) file = take_only_names_file(model);
     if (!file) note("There is no %s, so the model's classes are known only by their numbers", text_show(beside).text);
     if (file && !given) note("The model's class names are those of %s", text_show(file).text);
     model->data.path = cfg;

@@ -4,6 +4,7 @@
 #include <glob.h>
 #include <limits.h>
 #include <link.h>
+#include <stdio.h>
 #include <string.h>
 #include <unistd.h>
 
@@ -39,16 +40,42 @@ static void fail_unknown_model(const char *model, Arena *arena, Error *err)
     }
     globfree(&found);
     if (pattern && names)
-        fail_as(err, ERROR_NOT_FOUND, "%s: there is no such file, and the models in %.*s are: %s",
+        fail_as(err, ERROR_NOT_FOUND,
+                "%s: there is no such file, and the models in %.*s are: %s\n  the families yolov5u, yolov8, yolo11 and "
+                "yolo26 take a scale from n, s, m, l and x, as in yolo11s or yolov5su",
                 text_show(model).text, length - 1, any, *names ? names : "none; give the path of a cfg");
 }
 
-const char *shipped_find_cfg(const char *name, Arena *arena, Error *err)
+static const char *cfg_path(const char *name, int length, const char *suffix, Arena *arena, Error *err)
 {
-    if (file_exists(name) && !folder_exists(name)) return name;
-    const char *file = arena_printf(arena, err, "cfg/%s%s", name, strcmp(path_extension(name), ".cfg") ? ".cfg" : "");
-    const char *path = file ? shipped_path(file, arena, err) : nullptr;
-    if (!path || file_exists(path)) return path;
-    fail_unknown_model(name, arena, err);
-    return nullptr;
+    const char *file = arena_printf(arena, err, "cfg/%.*s%s.cfg", length, name, suffix);
+    return file ? shipped_path(file, arena, err) : nullptr;
+}
+
+// Null if the file is missing or has no scales.
+static const char *with_scale(const char *path, char scale, Arena *arena, Error *err)
+{
+    constexpr char KEY[] = "\nmodel_scale=";
+    constexpr size_t MAX_BYTES = 64 << 10;
+    FILE *file = fopen(path, "re");
+    if (!file) return nullptr;
+    char *text = ARENA_NEW(arena, char, MAX_BYTES + 2, err);
+    bool whole = text && fread(text, 1, MAX_BYTES, file) > 0 && feof(file);
+    fclose(file);
+    char *key = whole ? strstr(text, KEY) : nullptr;
+    if (key) key[strlen(KEY)] = scale;
+    return key ? text : nullptr;
+}
+
+bool shipped_find_cfg(const char *name, Arena *arena, ShippedCfg *cfg, Error *err)
+{
+    int length = (int)strlen(name) - (strcmp(path_extension(name), ".cfg") == 0 ? 4 : 0);
+    *cfg = {cfg_path(name, length, "", arena, err), nullptr};
+    if (!cfg->path || file_exists(cfg->path)) return cfg->path != nullptr;
+    const char *suffix = length > 0 && name[length - 1] == 'u' ? "u" : "";
+    int scale_at = length - (int)strlen(suffix) - 1;
+    if (scale_at > 0 && strchr("nsmlx", name[scale_at]) && (cfg->path = cfg_path(name, scale_at, suffix, arena, err)))
+        cfg->scaled_text = with_scale(cfg->path, name[scale_at], arena, err);
+    if (!cfg->scaled_text) fail_unknown_model(name, arena, err);
+    return cfg->scaled_text != nullptr;
 }

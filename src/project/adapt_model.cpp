@@ -5,8 +5,15 @@
 #include "base/text.h"
 #include "data/anchors.h"
 #include "heads/anchor/yolo.h"
+#include "heads/anchor_free/anchor_free.h"
 
 constexpr double MAX_ASPECT = 4;
+
+bool is_anchor_free(const Network *model)
+{
+    return std::any_of(model->layers, model->layers + model->layer_count,
+                       [](const Layer &l) { return anchor_free_of(&l); });
+}
 
 // The geometric mean, in which upright and sideways photos cancel out.
 static double mean_aspect(const Dataset *train)
@@ -30,6 +37,20 @@ static void fit_input(CfgEditor *editor, const Dataset *train, int *w, int *h)
     if (!network_shapes(model, *w, *h, editor->shapes, &ignored)) *w = own_w, *h = own_h;
 }
 
+// The smallest input that holds every image as large as the model's own does.
+static void trim_padding(CfgEditor *editor, const Dataset *train, int *w, int *h)
+{
+    int own_w = editor->model->settings.width, own_h = editor->model->settings.height;
+    int step = max_int(network_size_multiple(editor->model, editor->shapes), 32);
+    for (const Sample *s = train->samples; s < train->samples + train->count; s++) {
+        double scale = fmin((double)own_w / s->w, (double)own_h / s->h);
+        *w = max_int(*w, (int)lround(scale * s->w));
+        *h = max_int(*h, (int)lround(scale * s->h));
+    }
+    *w = *w ? min_int((int)round_up(*w, step), own_w) : own_w;
+    *h = *h ? min_int((int)round_up(*h, step), own_h) : own_h;
+}
+
 static bool fail_size(CfgEditor *editor, int w, int h, const Error *cause)
 {
     int multiple = network_size_multiple(editor->model, editor->shapes);
@@ -44,7 +65,10 @@ static bool fail_size(CfgEditor *editor, int w, int h, const Error *cause)
 bool adapt_input(CfgEditor *editor, const Dataset *train, int *w, int *h)
 {
     const char *comment = "The input.";
-    if (*w == 0 && editor->keeps_heads) {
+    if (*w == 0 && is_anchor_free(editor->model) && editor->model->settings.augmentation.letter_box) {
+        comment = "The input: the model's own, without the padding that all the images would have.";
+        trim_padding(editor, train, w, h);
+    } else if (*w == 0 && editor->keeps_heads) {
         comment = "The input, at which the starting weights were trained.";
         *w = editor->model->settings.width;
         *h = editor->model->settings.height;
@@ -57,6 +81,25 @@ bool adapt_input(CfgEditor *editor, const Dataset *train, int *w, int *h)
     cfg_editor_set(editor, editor->net, comment, "width", "%d", *w);
     cfg_editor_set(editor, editor->net, nullptr, "height", "%d", *h);
     cfg_editor_set(editor, editor->net, nullptr, "channels", "%d", editor->model->settings.channels);
+    return true;
+}
+
+// The width of a [detect] block's class branches follows the classes, unless it is stated.
+static bool set_class_branches(CfgEditor *editor, const Layer *l, int classes)
+{
+    const Layer *layers = editor->model->layers;
+    cfg_editor_set(editor, l->section, nullptr, "classes", "%d", classes);
+    editor->shapes[l->index].c = classes;
+    if (l->in_block && editor->fine_tunes)
+        cfg_editor_set(editor, l->section, "The class branches keep the width of their trained weights.",
+                       "class_filters", "%d", layers[layers[l->inputs[1]].inputs[0]].out.c);
+    for (int i = 1; !l->in_block && i < l->input_count; i += 2) {
+        const Layer *branch = &layers[l->inputs[i]];
+        if (branch->in_block || !section_option(branch->section, "filters"))
+            return layer_fail(l, editor->err, "layer %s has no `filters` to suit to the classes", branch->name);
+        cfg_editor_set(editor, branch->section, "One for each class.", "filters", "%d", classes);
+        editor->shapes[branch->index].c = classes;
+    }
     return true;
 }
 
@@ -115,9 +158,10 @@ static void set_anchors(CfgEditor *editor, const Layer *l, const AnchorOptions *
 }
 
 // Each prediction of each head gets an anchor of its own, and finer grids get the smaller ones.
-static bool fit_anchors(CfgEditor *editor, const Layer **heads, const Dataset *train, AnchorOptions options, Pool *pool)
+static bool fit_anchors(CfgEditor *editor, const Layer **heads, int count, const Dataset *train, AnchorOptions options,
+                        Pool *pool)
 {
-    const Layer **end = heads + editor->model->head_count;
+    const Layer **end = heads + count;
     for (const Layer **l = heads; l < end; l++) options.count += (*l)->head->anchors;
     if (options.count > MAX_ANCHORS)
         return fail(editor->err, "%s: its heads have %d anchors in all; the limit is %d", editor->model->cfg,
@@ -169,12 +213,15 @@ bool adapt_heads(CfgEditor *editor, const Dataset *train, int classes, int w, in
     if (!heads) return false;
     int count = 0;
     for (const Layer *l = model->layers; l < model->layers + model->layer_count; l++)
-        if (l->head && !set_classes(editor, heads[count++] = l, classes)) return false;
+        if (l->head && !(anchor_free_of(l) ? set_class_branches(editor, l, classes)
+                                           : set_classes(editor, heads[count++] = l, classes)))
+            return false;
+    if (count == 0) return true;
     if (editor->keeps_heads) drop_unused_anchors(editor, heads, count);
     // Without any box the model's anchors stay, and the check says where the labels were looked for.
     auto has_boxes = [](const Sample &sample) { return sample.gt_count > 0; };
     return editor->keeps_heads || std::none_of(train->samples, train->samples + train->count, has_boxes) ||
-           fit_anchors(editor, heads, train, {0, w, h, model->settings.augmentation.letter_box, seed}, pool);
+           fit_anchors(editor, heads, count, train, {0, w, h, model->settings.augmentation.letter_box, seed}, pool);
 }
 
 void adapt_to_random_layers(CfgEditor *editor, int first)

@@ -4,8 +4,11 @@
 #include "data/dataset.h"
 #include "project/cfg_editor.h"
 
+bool is_anchor_free(const Network *model);
+
 // Sets the input to `*w` x `*h`. If these are 0, they become the images' shape with the area of the model's input,
-// or for heads that are kept the model's own size.
+// or for heads that are kept the model's own size. An anchor-free model with a letterbox keeps its scale instead, and
+// loses the padding that all the images would have.
 bool adapt_input(CfgEditor *editor, const Dataset *train, int *w, int *h);
 
 // Sets the classes, the filters before the heads, and for new heads the anchors and the masks. Call adapt_input first.

@@ -12,6 +12,7 @@ struct CfgEditor {
     Shape *shapes;       // of the new network's layers, for the comments
     struct Change *changes;
     int change_count;
+    bool fine_tunes = false;  // all layers before the head have trained weights
 };
 
 // Free `arena` whatever the outcome. After an error in any of these, cfg_editor_write fails.

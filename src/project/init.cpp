@@ -2,7 +2,6 @@
 
 #include "base/file.h"
 #include "base/text.h"
-#include "model/shipped_files.h"
 #include "project/adapt_model.h"
 #include "project/error_sources.h"
 #include "project/out_folder.h"
@@ -12,15 +11,21 @@
 #include "project/write_lists.h"
 #include "train/check.h"
 
+constexpr char DEFAULT_MODEL[] = "yolov7-tiny";
+
 static bool write_cfg(const InitOptions *options, const Transfer *transfer, const Dataset *train, Collection *c,
                       const char *path, Pool *pool)
 {
     CfgEditor editor = {};
     int w = options->w, h = options->h;
-    bool ok = cfg_editor_begin(&editor, transfer->model, transfer->classes != nullptr, c->err) &&
-              adapt_input(&editor, train, &w, &h) && adapt_pixel_range(&editor, c, pool) &&
-              adapt_heads(&editor, train, c->classes, w, h, options->seed, pool);
+    bool ok = cfg_editor_begin(&editor, transfer->model, transfer->classes != nullptr, c->err);
+    editor.fine_tunes = transfer_is_fine_tuning(transfer);
+    ok = ok && adapt_input(&editor, train, &w, &h) && adapt_pixel_range(&editor, c, pool) &&
+         adapt_heads(&editor, train, c->classes, w, h, options->seed, pool);
     if (ok) adapt_to_random_layers(&editor, transfer_first_random(transfer));
+    if (const char *license = transfer->model->settings.license; ok && license)
+        cfg_editor_set(&editor, editor.net, "The licence of the starting weights, which an export records.", "license",
+                       "%s", license);
     if (ok) recipe_apply(&editor, train->count);
     ok = ok && cfg_editor_write(&editor, path);
     arena_free(&editor.arena);
@@ -55,18 +60,33 @@ static bool make_folder(const InitOptions *options, Transfer *transfer, Collecti
     return finished || fail(c->err, "nothing was kept in %s", text_show(options->out).text);
 }
 
-bool init_detector(const InitOptions *options, Error *err)
+// A .pt is both a model and its weights, whichever of the two it was given as.
+static InitOptions with_defaults(InitOptions options)
 {
+    if (!options.model) options.model = model_is_pt(options.weights) ? options.weights : DEFAULT_MODEL;
+    if (!options.weights && model_is_pt(options.model)) options.weights = options.model;
+    return options;
+}
+
+static bool read_model(Model *model, const char *name, Error *err)
+{
+    bool is_file = file_exists(name) && !folder_exists(name);
+    return (is_file ? model_read_cfg : model_read_shipped)(model, name, false, err) &&
+           network_need_detector(&model->net, err);
+}
+
+bool init_detector(const InitOptions *given, Error *err)
+{
+    const InitOptions complete = with_defaults(*given), *options = &complete;
     Model model = {};
     Collection c = {};
     OutFolder out;
     Transfer transfer;
-    const char *cfg = shipped_find_cfg(options->model ? options->model : DEFAULT_MODEL, &model.arena, err);
-    if (options->weights && !file_exists(options->weights))
+    if (given->weights && !file_exists(given->weights))
         fail_as(err, ERROR_NOT_FOUND, "-weights %s: there is no such file", text_show(options->weights).text);
     Pool *pool = failed(err) ? nullptr : pool_open(options->threads, err);
     if (pool) pool_set_cancel(pool, options->cancel);
-    bool ok = pool && model_read_cfg(&model, cfg, false, err) && network_need_detector(&model.net, err) &&
+    bool ok = pool && read_model(&model, options->model, err) &&
               out_folder_choose(&out, options->out, options->dataset, &model.arena, err) &&
               transfer_begin(&transfer, &model, options->weights, err) &&
               collection_read(&c, options->dataset, options->seed, options->skip_bad, err) &&

@@ -3,11 +3,9 @@
 
 #include "base/error.h"
 
-constexpr char DEFAULT_MODEL[] = "yolov7-tiny";
-
 struct InitOptions {
     const char *dataset, *out;
-    const char *model;    // a cfg, or the name of a shipped one; null for the default
+    const char *model;    // a cfg, the name of a shipped one, or a .pt; null for that of `weights` or the default
     const char *weights;  // may be null
     int w, h;             // of the input; 0 to choose them
     uint64_t seed;

@@ -6,10 +6,22 @@
 #include <initializer_list>
 
 #include "heads/anchor/yolo.h"
+#include "project/adapt_model.h"
 
 constexpr int BATCH = 32;
-constexpr int MIN_ITERATIONS = 6000, SMALL_SET = 500, MIN_EPOCHS = 100;
-constexpr double MAX_DECAY = 0.2, MIN_DECAY = 0.01;
+constexpr int ANCHOR_FREE_MINI_BATCH = 16;  // as their published weights were trained
+constexpr int SMALL_SET = 500, MIN_EPOCHS = 100;
+constexpr double MIN_DECAY = 0.01;
+
+// For a small set.
+struct RecipeSchedule {
+    int iterations, warmup;
+    double learning_rate, decay;
+};
+
+// The last two are for anchor-free models. A low rate and next to no decay keep what trained weights know.
+constexpr RecipeSchedule WITH_ANCHORS = {6000, 200, 0.004, 0.2}, FROM_RANDOM = {4000, 200, 0.003, 0.2},
+                         FINE_TUNING = {2000, 100, 0.0007, MIN_DECAY};
 
 struct Setting {
     const char *key;
@@ -23,7 +35,6 @@ constexpr Setting EMA[] = {
 };
 
 constexpr Setting AUGMENTATION[] = {
-    {"interpolation", "area", "Images are scaled as by OpenCV: INTER_AREA to shrink, and INTER_LINEAR to enlarge."},
     {"zoom", "2", "Each image is scaled and recoloured. Add flip=0 where left and right differ, as in text."},
     {"min_visible", "0.2"},
     {"hue", "0.02"},
@@ -79,7 +90,9 @@ static void set_batch(CfgEditor *editor)
 {
     const Settings *model = &editor->model->settings;
     int subdivisions = 1;
-    while (settings_batch(model) > 1 && BATCH / subdivisions > max_int(model->mini_batch, 2)) subdivisions *= 2;
+    int limit = is_anchor_free(editor->model) ? ANCHOR_FREE_MINI_BATCH : BATCH;
+    if (settings_batch(model) > 1) limit = max_int(model->mini_batch, 2);
+    while (BATCH / subdivisions > limit) subdivisions *= 2;
     cfg_editor_set(editor, editor->net,
                    "Images per update, and the number of groups they form for batch normalisation.", "batch", "%d",
                    BATCH);
@@ -87,16 +100,16 @@ static void set_batch(CfgEditor *editor)
 }
 
 // More images need more updates, but fewer passes.
-static int iterations_for(int images)
+static int iterations_for(const RecipeSchedule &schedule, int images)
 {
-    double growing = MIN_ITERATIONS * sqrt((double)max_int(images, SMALL_SET) / SMALL_SET);
+    double growing = schedule.iterations * sqrt((double)max_int(images, SMALL_SET) / SMALL_SET);
     return 100 * (int)ceil(fmax(growing, (double)MIN_EPOCHS * images / BATCH) / 100);
 }
 
 // The decay falls as the run grows, so that it forgets the same share of the weights in all.
-static void set_schedule(CfgEditor *editor, int images)
+static void set_schedule(CfgEditor *editor, const RecipeSchedule &schedule, int images)
 {
-    int iterations = iterations_for(images);
+    int iterations = iterations_for(schedule, images);
     const char *length =
         arena_printf(&editor->arena, editor->err,
                      "Updates: %lld passes over the %d training images. The schedule follows any change.",
@@ -104,10 +117,10 @@ static void set_schedule(CfgEditor *editor, int images)
     cfg_editor_set(editor, editor->net, length, "max_batches", "%d", iterations);
     cfg_editor_set(editor, editor->net, "AdamW. The rate rises for burn_in updates, and then falls along one cosine.",
                    "adamw", "1");
-    cfg_editor_set(editor, editor->net, nullptr, "learning_rate", "0.004");
+    cfg_editor_set(editor, editor->net, nullptr, "learning_rate", "%g", schedule.learning_rate);
     cfg_editor_set(editor, editor->net, nullptr, "decay", "%.2g",
-                   fmax(MAX_DECAY * MIN_ITERATIONS / iterations, MIN_DECAY));
-    cfg_editor_set(editor, editor->net, nullptr, "burn_in", "200");
+                   fmax(schedule.decay * schedule.iterations / iterations, MIN_DECAY));
+    cfg_editor_set(editor, editor->net, nullptr, "burn_in", "%d", schedule.warmup);
     cfg_editor_set(editor, editor->net, nullptr, "power", "1");
     cfg_editor_set(editor, editor->net, nullptr, "policy", "sgdr");
     for (const char *key : {"adam", "B1", "B2", "eps", "momentum", "steps", "scales", "step", "scale", "gamma",
@@ -127,8 +140,16 @@ static void set_cells(CfgEditor *editor, const Layer *l)
 void recipe_apply(CfgEditor *editor, int images)
 {
     set_batch(editor);
-    set_schedule(editor, images);
+    bool anchor_free = is_anchor_free(editor->model);
+    set_schedule(editor, !anchor_free ? WITH_ANCHORS : editor->fine_tunes ? FINE_TUNING : FROM_RANDOM, images);
+    if (anchor_free)
+        cfg_editor_set(editor, editor->net, "The limit on the norm of the gradient, per image.", "clip_grad_norm",
+                       "0.16");
     set_all(editor, editor->net, EMA, COUNT_OF(EMA));
+    if (!anchor_free)  // those keep the scaling that Ultralytics' deployment code has
+        cfg_editor_set(editor, editor->net,
+                       "Images are scaled as by OpenCV: INTER_AREA to shrink, and INTER_LINEAR to enlarge.",
+                       "interpolation", "area");
     set_all(editor, editor->net, AUGMENTATION, COUNT_OF(AUGMENTATION));
     for (const Layer *l = editor->model->layers; l < editor->model->layers + editor->model->layer_count; l++) {
         if (l->head && strcmp(l->kind->section, "yolo") == 0) {
@@ -137,4 +158,12 @@ void recipe_apply(CfgEditor *editor, int images)
         }
         if (l->head) set_all(editor, l->section, ANY_HEAD, COUNT_OF(ANY_HEAD));
     }
+}
+
+void recipe_assume(Settings *settings)
+{
+    settings->mini_batch = ANCHOR_FREE_MINI_BATCH;
+    settings->subdivisions = BATCH / ANCHOR_FREE_MINI_BATCH;
+    settings->adam.on = settings->adam.decoupled = true;
+    settings->ema = {0.998f, 1, INT32_MAX, true};
 }

@@ -5,3 +5,6 @@
 
 // Sets the schedule for that many training images, the augmentation, and the loss of [yolo] heads.
 void recipe_apply(CfgEditor *editor, int images);
+
+// Gives an anchor-free model without keys for training those of the recipe that decide its memory.
+void recipe_assume(Settings *settings);

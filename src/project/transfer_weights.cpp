@@ -7,7 +7,7 @@
 
 #include "base/argsort.h"
 #include "base/text.h"
-#include "formats/weights.h"
+#include "project/adapt_model.h"
 
 // A new class starts at a probability of about 0.01, so that it takes no objects from those that are kept. Trained
 // features are large, so its random weights must be small.
@@ -16,7 +16,7 @@ constexpr float NEW_CLASS_BIAS = -4.6f, NEW_CLASS_GAIN = 0.01f;
 bool transfer_begin(Transfer *t, Model *model, const char *weights, Error *err)
 {
     Network *net = &model->net;
-    if (weights && !weights_load(net, weights, WEIGHTS_SOME, err))
+    if (weights && !model_load_weights(model, weights, WEIGHTS_SOME, err))
         return fail(err, "  the model is %s; with -weights, give the cfg that they were made for as -model",
                     text_show(net->cfg).text);
     if (net->layers_loaded == net->layer_count && !net->heads_loaded)
@@ -59,12 +59,14 @@ bool transfer_match(Transfer *t, const char *const *names, int count, Arena *are
         classes[c] = by_number ? c : find_class(names[c], c, old, order, old_count);
         kept += classes[c] >= 0;
     }
+    bool anchor_free = is_anchor_free(t->model);
     if (kept == 0) {
-        note("No class has the name of one of the model's, so the heads start anew");
+        note("No class has the name of one of the model's, so the %s anew",
+             anchor_free ? "class scores start" : "heads start");
         return true;
     }
-    note("The heads keep their anchors and %d of the %d classes, matched by %s", kept, count,
-         by_number ? "number" : "name");
+    note("The %s %d of the %d classes, matched by %s", anchor_free ? "head keeps" : "heads keep their anchors and",
+         kept, count, by_number ? "number" : "name");
     t->classes = classes;
     return true;
 }
@@ -77,6 +79,13 @@ int transfer_first_random(const Transfer *t)
     return model->layers_loaded;
 }
 
+bool transfer_is_fine_tuning(const Transfer *t)
+{
+    const Network *model = t->model;
+    const Layer *first_random = model->layers + model->layers_loaded, *last = model->layers + model->layer_count - 1;
+    return first_random > last || first_random->feeds || first_random->source == last->source;
+}
+
 // The filter of the model's that `filter` of the new array comes from, or -1.
 static int source_filter(const Transfer *t, const HeadInput *input, int classes, int filter)
 {
@@ -84,12 +93,14 @@ static int source_filter(const Transfer *t, const HeadInput *input, int classes,
     int entries = input->box_entries, entry = filter % (entries + classes);
     int first = filter / (entries + classes) * (entries + t->model->classes);
     if (entry < entries) return first + entry;
-    return t->classes[entry - entries] < 0 ? -1 : first + entries + t->classes[entry - entries];
+    return !t->classes || t->classes[entry - entries] < 0 ? -1 : first + entries + t->classes[entry - entries];
 }
 
+// A layer of classes alone has its head's prior as its bias already.
 static void start_class(Network *net, const Param *p, int filter)
 {
-    if (p->role == PARAM_BIASES) net->params[param_position(p, filter, 0, 0)] = NEW_CLASS_BIAS;
+    if (p->role == PARAM_BIASES && class_filters(net, p)->box_entries)
+        net->params[param_position(p, filter, 0, 0)] = NEW_CLASS_BIAS;
     for (int tap = 0; p->role == PARAM_WEIGHTS && tap < p->taps; tap++)
         for (int channel = 0; channel < p->channels; channel++)
             net->params[param_position(p, filter, channel, tap)] *= NEW_CLASS_GAIN;
@@ -99,7 +110,8 @@ static void copy_array(const Transfer *t, const Param *from, Network *net, const
 {
     const HeadInput *input = class_filters(net, to);
     // A layer that reads the convolution before a head has another shape with other classes.
-    bool alike = from->channels == to->channels && (input ? t->classes != nullptr : from->filters == to->filters);
+    bool alike =
+        from->channels == to->channels && (input ? t->classes || !input->box_entries : from->filters == to->filters);
     for (int filter = 0; alike && filter < to->filters; filter++) {
         int source = source_filter(t, input, net->classes, filter);
         if (source < 0) start_class(net, to, filter);

@@ -21,5 +21,8 @@ bool transfer_match(Transfer *t, const char *const *names, int count, Arena *are
 // The first layer whose weights will be random.
 int transfer_first_random(const Transfer *t);
 
+// Whether all layers before the last head, with its branches if it is a block, have weights.
+bool transfer_is_fine_tuning(const Transfer *t);
+
 // Writes the weights for `cfg`. They have seen no images, so that Darknet can start from them too.
 bool transfer_write(const Transfer *t, const char *cfg, uint64_t seed, const char *path, Error *err);

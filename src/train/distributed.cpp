@@ -39,7 +39,7 @@ static bool same_inputs(const TrainOptions *options, const Inputs *in, const Res
     if (in->model.has_net) check_batch(&in->model.net, ranks_count(ranks), err);
     FileChecksum build = {}, cfg = {};
     checksum_file("/proc/self/exe", &build, err);
-    if (in->model.has_net) checksum_file(in->model.net.cfg, &cfg, err);
+    if (in->model.has_net) checksum_file(in->model.file, &cfg, err);
     if (!ranks_gather_errors(ranks, err)) return false;
 
     const RankValue terms[] = {

@@ -3,7 +3,6 @@
 #include <string.h>
 
 #include "base/checksum.h"
-#include "formats/weights.h"
 #include "train/checkpoint_files.h"
 #include "train/fingerprint.h"
 #include "train/optimizer.h"
@@ -41,7 +40,7 @@ static bool read_first_weights(Inputs *in, Error *err)
 {
     const DataEntry &weights = in->model.data.weights;
     if (!datafile_require(&in->model.data, "weights", weights, err)) return false;
-    bool ok = weights_load(&in->model.net, weights.value, WEIGHTS_SOME, err);
+    bool ok = model_load_weights(&in->model, weights.value, WEIGHTS_SOME, err);
     in->model.net.seen = 0;
     return ok;
 }
@@ -90,7 +89,7 @@ bool resume_read(Resume *s, const TrainOptions *options, Inputs *in, Error *err)
     Network *net = &in->model.net;
     uint64_t seed = options->seed;
     if (!network_init_params(net, seed, err)) return false;
-    if (options->weights && !weights_load(net, options->weights, WEIGHTS_SOME, err)) return false;
+    if (options->weights && !model_load_weights(&in->model, options->weights, WEIGHTS_SOME, err)) return false;
     if (!options->weights && in->model.data.weights.value) {
         note("Starting from %s", in->model.data.weights.value);
         if (!read_first_weights(in, err)) return false;

@@ -88,7 +88,7 @@ bool init_detector(const InitOptions *given, Error *err)
     if (pool) pool_set_cancel(pool, options->cancel);
     bool ok = pool && read_model(&model, options->model, err) &&
               out_folder_choose(&out, options->out, options->dataset, &model.arena, err) &&
-              transfer_begin(&transfer, &model, options->weights, err) &&
+              transfer_begin(&transfer, &model, options->weights, options->seed, err) &&
               collection_read(&c, options->dataset, options->seed, options->skip_bad, err) &&
               make_folder(options, &transfer, &c, &out, pool);
     if (pool) pool_close(pool);

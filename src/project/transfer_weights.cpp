@@ -13,16 +13,18 @@
 // features are large, so its random weights must be small.
 constexpr float NEW_CLASS_BIAS = -4.6f, NEW_CLASS_GAIN = 0.01f;
 
-bool transfer_begin(Transfer *t, Model *model, const char *weights, Error *err)
+bool transfer_begin(Transfer *t, Model *model, const char *weights, uint64_t seed, Error *err)
 {
     Network *net = &model->net;
+    bool pt = model_is_pt(weights);  // it may fill any arrays, and leaves the others as they are
+    if (pt && !net->params && !network_init_params(net, seed, err)) return false;
     if (weights && !model_load_weights(model, weights, WEIGHTS_SOME, err))
-        return fail(err, "  the model is %s; with -weights, give the cfg that they were made for as -model",
-                    text_show(net->cfg).text);
+        return !pt && fail(err, "  the model is %s; with -weights, give the cfg that they were made for as -model",
+                           text_show(net->cfg).text);
     if (net->layers_loaded == net->layer_count && !net->heads_loaded)
         note("To keep the heads too, give the cfg that the weights were trained with as -model");
     if (net->heads_loaded && !model_find_names(model, nullptr, weights, err)) return false;
-    *t = {net, model->names, nullptr};
+    *t = {net, model->names, pt ? net->layer_count : net->layers_loaded, nullptr};
     return true;
 }
 
@@ -126,7 +128,7 @@ static void copy_arrays(const Transfer *t, Network *net)
 {
     const Param *from = t->model->layout.params;
     for (const Param *to = net->layout.params; to < net->layout.params + net->layout.count; to++) {
-        if (to->role == PARAM_CONSTANTS || to->layer >= t->model->layers_loaded) continue;
+        if (to->role == PARAM_CONSTANTS || to->layer >= t->layers) continue;
         while (from->role == PARAM_CONSTANTS) from++;
         copy_array(t, from++, net, to);
     }
@@ -137,7 +139,7 @@ bool transfer_write(const Transfer *t, const char *cfg, uint64_t seed, const cha
     Network net = {};
     bool ok = network_read(&net, cfg, false, err) && network_init_params(&net, seed, err);
     if (ok) copy_arrays(t, &net);
-    ok = ok && weights_save(&net, net.params, 0, t->model->layers_loaded, path, err);
+    ok = ok && weights_save(&net, net.params, 0, t->layers, path, err);
     network_free(&net);
     return ok;
 }

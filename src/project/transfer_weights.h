@@ -6,13 +6,14 @@
 struct Transfer {
     const Network *model;  // with its weights, if there are any
     const char **names;    // of its classes, if the weights hold its heads
+    int layers;            // how many are carried over
 
     // For each new class the model's, or -1. Null if the heads start anew.
     const int *classes;
 };
 
 // Loads the weights into the model. `weights` may be null.
-bool transfer_begin(Transfer *t, Model *model, const char *weights, Error *err);
+bool transfer_begin(Transfer *t, Model *model, const char *weights, uint64_t seed, Error *err);
 
 // Matches the classes by name, or by number if either side has no names and both have as many. The heads are kept if
 // any class is.

@@ -222,6 +222,20 @@ def test_new_classes_keep_the_branches_and_start_at_the_prior(darknet, pets, dat
     assert objects("out/model.cfg", "out/start.weights") == {}
 
 
+def test_another_model_keeps_every_tensor_that_fits(darknet, pets, data_set, tmp_path):
+    pets("yolov8")
+    data_set()
+    cfg = tmp_path / "pets.cfg"
+    first, second, rest = re.split(r"(?<=\n)size=3\n", cfg.read_text(), maxsplit=2)
+    cfg.write_text(f"{first}size=3\n{second}size=5\n{rest}")
+    done = darknet("detector", "init", "set", "out", "-model", cfg, "-weights", "best.pt")
+    kept, count = map(int, re.search(r"(\d+) of the (\d+) tensors", done.stderr).groups())
+    old, new = (np.fromfile(tmp_path / path, np.float32, offset=20) for path in ("pets.weights", "out/start.weights"))
+    resized, head = (len(new) - len(old)) * 9 // 16, read_cfg(tmp_path / "out/model.cfg")[-1]
+    class_rows = len(head["from"].split(",")) * 3 * (int(head["class_filters"]) + 1)
+    assert kept == count - 1 and (~np.isin(new, old)).sum() == resized * 25 // 9 + class_rows
+
+
 def test_the_recipe_and_the_input_follow_the_start(darknet, pets, data_set, tmp_path):
     pets()
     data_set()

@@ -11,6 +11,7 @@ import pytest
 from manual import PAGES, ROOT, commands_of_help, flags_of_help, page, part, quoted, quoted_words, tables
 
 NET = "[net]\nwidth=32\nheight=32\nchannels=3\n"
+BRING_KEYS = ("attention", "one2many")  # a block reads more keys when these are on
 STRING = re.compile(r'"((?:[^"\\\n]|\\.)*)"')
 
 
@@ -115,9 +116,9 @@ def keys_of(faults_of):
     def probe(section):
         words = set(candidates())
         while True:  # one message has room for only so many errors
-            keys = "".join(f"{word}=0\n" for word in sorted(words))
+            keys = "".join(f"{word}={int(word in BRING_KEYS)}\n" for word in sorted(words))
             cfg = f"{NET}{keys}[avgpool]\n" if section == "net" else f"{NET}[convolutional]\n[{section}]\n{keys}"
-            unknown = set(re.findall(r"(\w+)=0: unknown key", faults_of(cfg)))
+            unknown = set(re.findall(r"(\w+)=[01]: unknown key", faults_of(cfg)))
             if not unknown:
                 return words
             words -= unknown
@@ -135,13 +136,18 @@ def names_in(text):
 
 
 def layer_rows():
-    """Each row of the tables of layers and heads: its sections, and what it says of them."""
+    """Each row of the tables of layers, heads and blocks: its sections, and what it says of them."""
     text = page("cfg.md")
     rows = [
         row for title in ("Layers", "Heads", "Not supported") for table in tables(part(text, title)) for row in table
     ]
-    layers = set().union(*(sections_in(row[0]) for row in rows)) - {"net"}
-    return [(layers if row[0] == "any layer" else sections_in(row[0]), " ".join(row[1:])) for row in rows]
+    blocks = [row[:2] for row in tables(part(page("blocks.md"), "The blocks"))[0]]
+    rows += blocks + [["`[detect]`", *row[1:]] for row in rows if "anchor_free" in sections_in(row[0])]
+    groups = {
+        "any layer": set().union(*(sections_in(row[0]) for row in rows)) - {"net"},
+        "any block": set().union(*(sections_in(row[0]) for row in blocks)),
+    }
+    return [(groups.get(row[0]) or sections_in(row[0]), " ".join(row[1:])) for row in rows]
 
 
 def choices():
@@ -150,7 +156,7 @@ def choices():
     return {
         word
         for source in sources()
-        for table in re.findall(r'section_choice\(\w+, "\w+", (\w+)', source)
+        for table in re.findall(r'section_choice\(\w+, "?\w+"?, (\w+)', source)
         for word in STRING.findall(re.search(rf"\b{table}\[\] = \{{(.*?)\}}", source + headers, re.S)[1])
     }
 
@@ -182,7 +188,8 @@ def test_the_reference_has_the_keys_of_each_layer(keys_of):
 
 
 def test_the_reference_has_every_value_of_a_choice():
-    assert {"mish", "sgdr", "ciou"} <= choices() <= set(re.findall(r"\w+", " ".join(quoted(page("cfg.md")))))
+    documented = set(re.findall(r"\w+", " ".join(quoted(page("cfg.md") + page("blocks.md")))))
+    assert {"mish", "sgdr", "ciou"} <= choices() <= documented
 
 
 # ---------------------------------------------------------------- .data files

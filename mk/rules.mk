@@ -87,8 +87,10 @@ COMMAND_unit_tests := $(LINK_ALL_BUT_MAIN) $(call objects,$(TEST_SOURCES)) $(GTE
 # These bring a CUDA runtime of their own, and NVIDIA's libraries too.
 COMMAND_simulated_tests := $(LINK_ALL_BUT_MAIN) $(call objects,$(SIMULATED_SOURCES)) $(GTEST) $(HOST_LIBRARIES) \
     -Wl,--wrap=dlopen,--wrap=dlsym,--wrap=dlerror
+# The library stays loaded after dlclose, because libtiff keeps pointers to its error handlers.
 COMMAND_library := $(CXX) -shared $(SANITIZERS) $(LDFLAGS) $(call objects,$(LIBRARY_SOURCES)) $(LIBRARIES) \
-    -Wl,-soname,$(SONAME),--version-script,src/api/exports.map,--exclude-libs,ALL,--gc-sections,--no-undefined
+    -Wl,-soname,$(SONAME),--version-script,src/api/exports.map,--exclude-libs,ALL,--gc-sections,--no-undefined \
+    -Wl,-z,nodelete
 COMMAND_video := $(CXX) -shared $(SANITIZERS) $(LDFLAGS) $(call objects,$(VIDEO_SOURCE)) $(OPENCV_LIB:%=-L%) \
     $(addprefix -lopencv_,highgui videoio imgproc core) $(OPENCV_LIB:%=-Wl,-rpath,%) -Wl,--no-undefined
 COMMAND_fuzzer := $(LINK_ALL_BUT_MAIN) $(call objects,$(FUZZ_SOURCES)) -fsanitize=fuzzer $(LIBRARIES)

@@ -43,7 +43,8 @@ int darknet_last_error_kind(void);
 
 /* The library prints nothing. Its messages, without a final line break, go to `write`, and the state of long jobs to
  * `progress`, until `done` equals `count`. Either may be null. Any thread may call them, and several at once. They hold
- * for the whole process, so set them while no other thread is in the library. They must not call it. */
+ * for the whole process, so set them while no other thread is in the library. They must not call it. They run
+ * in the C locale. */
 enum {
     DARKNET_LOG_VERBOSE = 0,
     DARKNET_LOG_NOTE = 1,

@@ -3,6 +3,7 @@
 
 #include "api/options.h"
 #include "api/session.h"
+#include "base/c_locale.h"
 #include "image/pixel_rows.h"
 
 constexpr int MAX_BATCH = 4096;
@@ -64,6 +65,7 @@ darknet_detector *darknet_open(const char *cfg, const char *weights, const darkn
 // Only on request, so that a file of names cannot fail a program that does not want them.
 int darknet_class_names(darknet_detector *d, const char *const **names)
 {
+    CLocale locale;
     Error err = {};
     if (!d || !names) return fail(&err, "the detector, or the place for the names, is null"), error_keep(&err);
     Model *model = &d->session.model;

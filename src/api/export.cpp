@@ -1,5 +1,6 @@
 #include "api/messages.h"
 #include "api/options.h"
+#include "base/c_locale.h"
 #include "base/path.h"
 #include "base/text.h"
 #include "model/model.h"
@@ -9,6 +10,7 @@ static_assert((int)DARKNET_LAYOUT_DARKNET == LAYOUT_DARKNET && (int)DARKNET_LAYO
 
 int darknet_export(const char *cfg, const char *weights, const char *path, const darknet_export_options *given)
 {
+    CLocale locale;
     Error err = {};
     darknet_export_options o = options_copy(given, &err);
     check_model(cfg, weights, &err);

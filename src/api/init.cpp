@@ -2,9 +2,11 @@
 
 #include "api/messages.h"
 #include "api/options.h"
+#include "base/c_locale.h"
 
 int darknet_init(const char *dataset, const char *folder, const darknet_init_options *given)
 {
+    CLocale locale;
     Error err = {};
     darknet_init_options o = options_copy(given, &err);
     check_path("data set", dataset, &err);

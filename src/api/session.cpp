@@ -4,6 +4,7 @@
 #include <unistd.h>
 
 #include "api/options.h"
+#include "base/c_locale.h"
 
 std::mutex device_turn;
 
@@ -12,6 +13,7 @@ static Session *open_sessions;
 
 bool session_read(Session *session, const char *cfg, const char *weights, Error *err)
 {
+    CLocale locale;
     session->lock = PTHREAD_MUTEX_INITIALIZER;
     if (!cfg) return fail(err, "the cfg's path is null");
     if (!model_read_cfg(&session->model, cfg, false, err)) return false;

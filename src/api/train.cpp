@@ -5,6 +5,7 @@
 #include "api/options.h"
 #include "api/session.h"
 #include "api/validate.h"
+#include "base/c_locale.h"
 
 static_assert((int)DARKNET_COMPLETE == TRAIN_COMPLETE && (int)DARKNET_TIME_LIMIT == TRAIN_TIME_LIMIT &&
                   (int)DARKNET_PATIENCE == TRAIN_PATIENCE && (int)DARKNET_CANCELLED == TRAIN_CANCELLED &&
@@ -42,6 +43,7 @@ static TrainOptions read_options(darknet_train_options o, Error *err)
     options.patience = o.patience;
     options.time_limit = o.time_limit;
     options.cancel = o.cancel;
+    options.absolute_backup = true;
     return options;
 }
 
@@ -53,17 +55,26 @@ static void trainer_free(darknet_trainer *t)
     arena_free(&arena);
 }
 
+// Opening and closing a run can take minutes, for which one on the CPU need not hold up the others.
+template <typename Work>
+static auto take_turn_if_gpu(const darknet_trainer *t, Work work)
+{
+    return t->device->hardware.backend == BACKEND_GPU ? device_take_turn(work) : work();
+}
+
 static bool open_training(darknet_trainer *t, TrainOptions *options, const DeviceChoice *choice, Error *err)
 {
     for (const char **path : {&options->data, &options->cfg, &options->weights})
         if (*path && !(*path = arena_printf(&t->arena, err, "%s", *path))) return false;
-    return device_take_turn(
-        [&] { return (t->device = device_open(choice, err)) && (t->training = train_open(options, t->device, err)); });
+    t->device = device_take_turn([&] { return device_open(choice, err); });
+    if (t->device) t->training = take_turn_if_gpu(t, [&] { return train_open(options, t->device, err); });
+    return t->training != nullptr;
 }
 
 darknet_trainer *darknet_train_open(const char *data, const char *cfg, const char *weights,
                                     const darknet_train_options *given)
 {
+    CLocale locale;
     Error err = {};
     darknet_train_options o = options_copy(given, &err);
     TrainOptions options = read_options(o, &err);
@@ -84,6 +95,7 @@ darknet_trainer *darknet_train_open(const char *data, const char *cfg, const cha
 // A validation that fails leaves a warning, and is no step.
 int darknet_train_step(darknet_trainer *t, darknet_step *step)
 {
+    CLocale locale;
     TrainStep s;
     do {
         if (!t || failed(&t->error) || !train_step(t->training, &s)) return 0;
@@ -108,11 +120,12 @@ int darknet_train_step(darknet_trainer *t, darknet_step *step)
 
 int darknet_train_close(darknet_trainer *t, darknet_train_result *result)
 {
+    CLocale locale;
     if (result) *result = {0, DARKNET_FAILED, 0, "", "", {}};
     if (!t) return -1;
     Error err = t->error;
     TrainResult own;
-    device_take_turn([&] { train_close(t->training, &own, &err); });
+    take_turn_if_gpu(t, [&] { train_close(t->training, &own, &err); });
     trainer_free(t);
     if (result) {
         *result = {own.best_score, failed(&err) ? (int)DARKNET_FAILED : own.end, own.iteration, "", "", {}};

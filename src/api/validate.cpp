@@ -2,6 +2,7 @@
 
 #include "api/options.h"
 #include "api/session.h"
+#include "base/c_locale.h"
 #include "metrics/evaluate.h"
 
 // What darknet_validate returns lives in its own arena.
@@ -51,6 +52,7 @@ static bool measure(Inference *run, const darknet_validate_options *o, OwnedMetr
 darknet_metrics *darknet_validate(const char *data, const char *cfg, const char *weights,
                                   const darknet_validate_options *given)
 {
+    CLocale locale;
     Error err = {};
     darknet_validate_options o = options_copy(given, &err);
     Inference run = {};

@@ -3,6 +3,8 @@
 #include <pthread.h>
 #include <string.h>
 
+#include "base/c_locale.h"
+
 struct Runner {
     struct Pipeline *pipeline;
     Stage stage;
@@ -58,8 +60,7 @@ bool pipeline_run(const Stage *stages, int count, int slots, void *context, Erro
     Runner *last = &p.runners[count - 1];
     int started = 0, code = 0;
     pthread_mutex_lock(&p.lock);
-    while (started < count - 1 &&
-           !(code = pthread_create(&p.runners[started].thread, nullptr, run_stage, &p.runners[started])))
+    while (started < count - 1 && !(code = thread_start<run_stage>(&p.runners[started].thread, &p.runners[started])))
         started++;
     if (code) last->ended = !fail_as(&last->err, ERROR_IO, "cannot start a thread: %s", strerror(code));
     pthread_mutex_unlock(&p.lock);

@@ -8,6 +8,7 @@
 
 #include <atomic>
 
+#include "base/c_locale.h"
 #include "base/system.h"
 
 constexpr int MAX_WORKERS = 256;
@@ -100,7 +101,7 @@ Pool *pool_open(int threads, Error *err)
     for (pool->size = 1; pool->size < wanted; pool->size++) {
         Worker *worker = &pool->workers[pool->size];
         worker->pool = pool;
-        if (int code = pthread_create(&worker->thread, nullptr, work, worker)) {
+        if (int code = thread_start<work>(&worker->thread, worker)) {
             fail_as(err, ERROR_IO, "cannot start worker thread %d of %d: %s", pool->size + 1, wanted, strerror(code));
             pool_close(pool);
             return nullptr;

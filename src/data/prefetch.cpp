@@ -5,6 +5,7 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "base/c_locale.h"
 #include "data/upload.h"
 
 constexpr useconds_t RETRY_MICROSECONDS = 50000;
@@ -141,7 +142,7 @@ static bool start_threads(Prefetcher *f, Error *err)
     Device *device = f->storage->device;
     f->pool = pool_open(pool_size(device->pool), err);
     if (!f->pool || !uploader_open(&f->uploader, device, pool_size(f->pool), &f->arena, err)) return false;
-    int code = pthread_create(&f->thread, nullptr, run_pool, f);
+    int code = thread_start<run_pool>(&f->thread, f);
     f->running = code == 0;
     return f->running || fail_as(err, ERROR_IO, "cannot start the thread that loads images: %s", strerror(code));
 }

@@ -91,7 +91,11 @@ bool init_detector(const InitOptions *given, Error *err)
               transfer_begin(&transfer, &model, options->weights, options->seed, err) &&
               collection_read(&c, options->dataset, options->seed, options->skip_bad, err) &&
               make_folder(options, &transfer, &c, &out, pool);
-    if (pool) pool_close(pool);
+    if (!ok && pool_cancelled(pool)) {
+        *err = {};  // what was left half done may have looked wrong
+        fail_as(err, ERROR_CANCELLED, "init was cancelled, and nothing was kept in %s", text_show(options->out).text);
+    }
+    pool_close(pool);
     arena_free(&c.arena);
     model_free(&model);
     return ok;

@@ -7,6 +7,7 @@
 #include <algorithm>
 #include <atomic>
 
+#include "base/c_locale.h"
 #include "base/file.h"
 #include "base/system.h"
 #include "base/text.h"
@@ -151,7 +152,7 @@ static void start_writer(Report *r, bool draws)
     if (draws) r->undrawn = false;
     r->next_write = seconds_now() + SECONDS_BETWEEN_WRITES;
     r->busy = true;
-    r->joinable = pthread_create(&r->writer, nullptr, write_files, r) == 0;
+    r->joinable = thread_start<write_files>(&r->writer, r) == 0;
     if (!r->joinable) write_files(r);
 }
 

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "base/c_locale.h"
 #include "base/system.h"
 #include "base/text.h"
 #include "formats/weights.h"
@@ -184,7 +185,7 @@ void checkpoints_save(Checkpoints *c, const RunState *state, int tags)
     if (tags & TAG_LAST) c->last_time = seconds_now();
     CheckpointSave *save = &c->saves[c->save_count];
     *save = {c, *state, tags, {}};
-    if (pthread_create(&save->writer, nullptr, write_or_warn, save) == 0) {
+    if (thread_start<write_or_warn>(&save->writer, save) == 0) {
         c->save_count++;
         return;
     }

@@ -13,6 +13,7 @@ struct TrainOptions {
     uint64_t seed;  // unless it was given, that of a resumed state, or else a fresh one
     Precision precision;
     bool skip_bad;
+    bool absolute_backup;  // for a caller that may change its working folder between steps
     bool cache_limited;
     size_t cache_limit;  // bytes of decoded images to keep, on the GPU and the host together
 

@@ -3,6 +3,7 @@
 
 #include <algorithm>
 
+#include "base/file.h"
 #include "base/system.h"
 #include "dist/allreduce.h"
 #include "train/distributed.h"
@@ -76,6 +77,8 @@ static bool open_checkpoints(Training *t, Error *err)
 {
     Inputs *in = &t->in;
     Backup *backup = t->is_main ? &t->backup : nullptr;
+    const char **folder = &in->model.data.backup.value;
+    if (t->options.absolute_backup && !(*folder = path_absolute(*folder, &in->arena, err))) return false;
     if (backup && !backup_open(backup, &in->model.data, in->model.net.cfg, &in->arena, err)) return false;
     return checkpoints_open(&t->checkpoints, &in->model.net, &in->model.data, backup, t->device, &t->result.resume,
                             &in->arena, err);
@@ -165,6 +168,11 @@ bool training_set_up(Training *t, Error *err)
     t->result.iteration = t->start.state.progress.iteration;
     t->result.best_score = t->start.state.progress.best_map;
     snprintf(t->result.final_weights, PATH_MAX, "%s", o->weights);
+    std::string_view stem = stem_of(t->in.model.net.cfg);  // the run's `best` lies beside its other weights
+    if (o->map)
+        snprintf(t->result.best_weights, PATH_MAX, "%.*s%.*s_best.weights", (int)(path_name(o->weights) - o->weights),
+                 o->weights, (int)stem.size(), stem.data());
+    if (!file_exists(t->result.best_weights)) *t->result.best_weights = 0;
     note("%s is the end of this run, which has finished its max_batches=%d iterations; to train on, raise that",
          o->weights, t->result.iteration);
     return true;

@@ -1,7 +1,12 @@
 """What libdarknet.so does beside detecting, held against the command line."""
 
+import _ctypes
+import locale
+import os
 import re
 import shutil
+import subprocess
+import threading
 from ctypes import POINTER, byref, c_char_p, c_int, pointer
 from pathlib import Path
 
@@ -34,6 +39,10 @@ def close(lib, trainer, status=0):
     result = api.TrainResult()
     assert lib.darknet_train_close(trainer, byref(result)) == status, lib.darknet_last_error()
     return result
+
+
+def saved(tag):
+    return bytes(Path(f"backup/net_{tag}.weights").resolve())
 
 
 def take_log(lib):
@@ -74,7 +83,10 @@ def test_steps_give_the_values_of_the_log(library, run, capfd):
     result = close(lib, trainer)
     assert capfd.readouterr() == ("", "")
     assert (result.end, result.iteration, result.best_map) == (api.COMPLETE, 120, max(maps))
-    assert (result.weights, result.best_weights) == (b"backup/net_final.weights", b"backup/net_best.weights")
+    assert (result.weights, result.best_weights) == (saved("final"), saved("best"))
+    again = close(lib, lib.darknet_train_open(*FILES, result.weights, train_options(map=1)))
+    assert (again.end, again.best_map, again.weights) == (api.COMPLETE, result.best_map, result.weights)
+    assert os.path.samefile(again.best_weights, result.best_weights)
 
     printed = run.train("-nogpu", "-map", "-mAP_epochs", 5).stdout
     assert len(maps) == 2 and maps == pytest.approx(scores(printed), abs=1e-6)
@@ -93,11 +105,78 @@ def test_a_run_that_ends_early_resumes_to_the_same_bytes(library, run, by):
         if by == "closing" and step.iteration == 7:
             break
     result = close(lib, trainer)
-    assert (result.end, result.iteration, result.weights) == (api.CANCELLED, 7, b"backup/net_last.weights")
+    assert (result.end, result.iteration, result.weights) == (api.CANCELLED, 7, saved("last"))
 
     trainer = lib.darknet_train_open(*FILES, result.weights, api.TrainOptions(device=api.CPU))
     assert [step.iteration for step in steps_of(lib, trainer)] == list(range(8, 31))
     assert Path(close(lib, trainer).weights.decode()).read_bytes() == whole
+
+
+@isolated
+def test_checkpoints_stay_in_their_folder_when_the_program_leaves_it(library, run):
+    lib, last = api.load(library), saved("last")
+    trainer = lib.darknet_train_open(*FILES, None, train_options())
+    assert lib.darknet_train_step(trainer, None)
+    os.chdir("valid")
+    Path("backup").mkdir()
+    assert close(lib, trainer).weights == last and run.tags() == {"last"}
+    assert not os.listdir("backup") and not list(run.backup.glob(".*.lock"))
+
+
+def use_decimal_commas():
+    """Builds the locale, since a machine need not have one."""
+    Path("charmap").write_text("CHARMAP\n<U002C> \\x2c\nEND CHARMAP\n")
+    Path("numeric").write_text('LC_NUMERIC\ndecimal_point ","\nthousands_sep ""\ngrouping -1\nEND LC_NUMERIC\n')
+    subprocess.run(["localedef", "--quiet", "-c", "-f", "./charmap", "-i", "./numeric", "./commas"], check=False)
+    os.environ["LOCPATH"] = os.getcwd()
+    locale.setlocale(locale.LC_NUMERIC, "commas")
+
+
+@isolated
+def test_the_programs_locale_changes_no_file_and_is_kept(library, run):
+    lib = api.load(library)
+    for name in ("train", "valid"):
+        shutil.copytree(name, f"set/{name}")
+    shutil.copy("shapes.names", "set")
+
+    def files():
+        assert lib.darknet_init(b"set", b"out", api.InitOptions(model=b"net.cfg")) == 0, lib.darknet_last_error()
+        trainer = lib.darknet_train_open(*FILES, None, train_options(map=1))
+        list(steps_of(lib, trainer))
+        assert lib.darknet_export(b"net.cfg", close(lib, trainer).weights, b"net.onnx", None) == 0
+        rows = [line.split(",") for line in Path("backup/net_metrics.csv").read_text().splitlines()]
+        made = Path("out/model.cfg").read_text(), Path("net.onnx").read_bytes(), [row[4:] for row in rows]
+        shutil.rmtree("out")
+        shutil.rmtree("backup")
+        return made
+
+    expected = files()
+    use_decimal_commas()
+    assert files() == expected and locale.localeconv()["decimal_point"] == ","
+
+
+@isolated
+def test_a_run_that_is_starting_on_the_cpu_holds_up_no_other_thread(library, run):
+    lib, held_up = api.load(library), []
+    other = threading.Thread(target=lib.darknet_validate, args=(None, None, None, None))
+
+    def meanwhile():
+        if not other.ident:
+            other.start()
+            other.join(20)
+            held_up.append(other.is_alive())
+
+    write = api.WriteLog(lambda _, level, text: text.startswith(b"Using the CPU") or meanwhile())
+    lib.darknet_set_log(write, None, None)
+    close(lib, lib.darknet_train_open(*FILES, None, train_options()))
+    assert held_up == [False]
+
+
+@isolated
+def test_the_library_stays_loaded_for_libtiffs_handlers(library):
+    copy = os.path.abspath(shutil.copy(library, "copy.so"))
+    _ctypes.dlclose(api.load(copy)._handle)
+    assert copy in Path("/proc/self/maps").read_text()
 
 
 @isolated
@@ -137,6 +216,7 @@ def test_an_installed_library_finds_the_shipped_models_and_logs_the_summary(libr
     assert b"usr/lib/x86_64-linux-gnu/../../share/darknet/cfg are: " in lib.darknet_last_error()
     assert lib.darknet_init(b"set", b"other", api.InitOptions(cancel=pointer(c_int(1)))) == -1
     assert lib.darknet_last_error_kind() == api.CANCELLED_ERROR and not Path("other").exists()
+    assert lib.darknet_last_error() == b"init was cancelled, and nothing was kept in other"
 
 
 @isolated

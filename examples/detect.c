@@ -1,4 +1,4 @@
-/* Prints the objects in a binary PPM picture, such as `convert photo.jpg photo.ppm` writes.
+/* Prints the objects in a binary PPM image, such as `convert photo.jpg photo.ppm` writes.
  *
  *     cc examples/detect.c -Isrc/api -L. -ldarknet -Wl,-rpath,"$PWD" -o detect
  *     ./detect net.cfg net.weights photo.ppm
@@ -24,17 +24,17 @@ static unsigned char *read_ppm(const char *path, int *width, int *height)
 
 int main(int argc, char **argv)
 {
-    struct darknet_image picture = {.format = DARKNET_RGB};
-    unsigned char *pixels = argc == 4 ? read_ppm(argv[3], &picture.width, &picture.height) : NULL;
+    struct darknet_image input = {.format = DARKNET_RGB};
+    unsigned char *pixels = argc == 4 ? read_ppm(argv[3], &input.width, &input.height) : NULL;
     if (!pixels) {
-        fprintf(stderr, "usage: %s CFG WEIGHTS PICTURE.ppm\n", argv[0]);
+        fprintf(stderr, "usage: %s CFG WEIGHTS IMAGE.ppm\n", argv[0]);
         return 2;
     }
-    picture.pixels = pixels;
+    input.pixels = pixels;
 
     const struct darknet_object *objects = NULL;
     struct darknet_detector *detector = darknet_open(argv[1], argv[2], NULL);
-    int count = detector ? darknet_detect(detector, &picture, 1, 0.25f, 0.45f, &objects) : -1;
+    int count = detector ? darknet_detect(detector, &input, 1, 0.25f, 0.45f, &objects) : -1;
     if (count < 0) fprintf(stderr, "%s\n", darknet_last_error());
     for (int i = 0; i < count; i++) {
         struct darknet_object o = objects[i];

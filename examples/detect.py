@@ -15,7 +15,7 @@ class Options(Structure):
     )
 
 
-class Picture(Structure):
+class DarknetImage(Structure):
     _fields_ = (
         ("pixels", c_char_p),
         *((key, c_int) for key in ("width", "height", "stride", "format")),
@@ -31,9 +31,9 @@ class Object(Structure):
     )
 
 
-def read(path: str) -> Picture:
+def read(path: str) -> DarknetImage:
     upright = ImageOps.exif_transpose(Image.open(path)).convert("RGB")
-    return Picture(upright.tobytes(), *upright.size)
+    return DarknetImage(upright.tobytes(), *upright.size)
 
 
 def main(library_path: str, cfg: str, weights: str, *paths: str) -> None:
@@ -41,13 +41,13 @@ def main(library_path: str, cfg: str, weights: str, *paths: str) -> None:
     library.darknet_open.restype = c_void_p
     library.darknet_last_error.restype = c_char_p
 
-    pictures = (Picture * len(paths))(*map(read, paths))
+    images = (DarknetImage * len(paths))(*map(read, paths))
     detector = c_void_p(library.darknet_open(os.fsencode(cfg), os.fsencode(weights), byref(Options(batch=len(paths)))))
     if not detector:
         sys.exit(os.fsdecode(library.darknet_last_error()))
 
     objects = POINTER(Object)()
-    count = library.darknet_detect(detector, pictures, len(paths), c_float(0.25), c_float(0.45), byref(objects))
+    count = library.darknet_detect(detector, images, len(paths), c_float(0.25), c_float(0.45), byref(objects))
     if count < 0:
         sys.exit(os.fsdecode(library.darknet_last_error()))
     for o in objects[:count]:

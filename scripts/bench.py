@@ -49,10 +49,10 @@ def parse_arguments() -> argparse.Namespace:
     add = parser.add_argument
     add("parts", type=part, nargs="*", metavar="PART", help=f"any of {', '.join(PARTS)}; default: all")
     add("--cfg", type=Path, nargs="+", help="default: $DARKNET_SHARED/bench/*-bccd.cfg, else yolov4-tiny")
-    add("--data", type=Path, help="a .data file; default: that of the cfgs above, else generated JPEG pictures")
+    add("--data", type=Path, help="a .data file; default: that of the cfgs above, else generated JPEG images")
     add("--weights", type=Path, help="for inference; default: the result of 1500 iterations")
     add("--iterations", type=int, default=250, help="of a timed run; default: %(default)s")
-    add("--scale", type=float, default=1, help="multiplies the counts of iterations and pictures, for a quick trial")
+    add("--scale", type=float, default=1, help="multiplies the counts of iterations and images, for a quick trial")
     add("--set", type=key_value, nargs="+", action="append", default=[], metavar="KEY=VALUE", help="a variant to time")
     add("--flags", default="", help="more flags for training, as in --flags='-precision fp16'")
     add("--layers", action="store_true", help="inference also prints each layer's time")

@@ -1,7 +1,7 @@
 #!/usr/bin/env python3
 """crop_boxes.py DATA FOLDER: cuts the boxes of a detection data set out, as a data set for `darknet classifier`.
 
-FOLDER gets crops.data, and a picture per box as train/CLASS/*.png or valid/CLASS/*.png. It needs Pillow.
+FOLDER gets crops.data, and an image per box as train/CLASS/*.png or valid/CLASS/*.png. It needs Pillow.
 """
 
 import re
@@ -32,7 +32,7 @@ def read_boxes(path: Path, classes: int, width: int, height: int) -> Iterator[Bo
         except ValueError:
             sys.exit(f"{path}:{number}: expected `class x_centre y_centre width height`")
         if class_id not in range(classes) or not all(0 <= value <= 2 for value in (x, y, w, h)):
-            sys.exit(f"{path}:{number}: expected a class from 0 to {classes - 1}, and fractions of the picture")
+            sys.exit(f"{path}:{number}: expected a class from 0 to {classes - 1}, and fractions of the image")
         left, top, right, bottom = max(x - w / 2, 0), max(y - h / 2, 0), min(x + w / 2, 1), min(y + h / 2, 1)
         yield Box(int(class_id), round(left * width), round(top * height), round(right * width), round(bottom * height))
 
@@ -78,5 +78,5 @@ def main() -> None:
 if __name__ == "__main__":
     try:
         main()
-    except OSError as fault:
-        sys.exit(str(fault))
+    except OSError as error:
+        sys.exit(str(error))

@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
 # demo.sh DARKNET FOLDER
-# Generates pictures in FOLDER, trains a detector on them, scores it, and tries it on one more picture.
+# Generates images in FOLDER, trains a detector on them, validates it, and tries it on one more image.
 set -euo pipefail
 
 darknet=$1 folder=$2
@@ -18,7 +18,7 @@ detector() {
     }
 }
 
-echo "Generating pictures of shapes in $folder"
+echo "Generating images of shapes in $folder"
 python3 "$scripts/shapes.py" "$folder"
 
 detector train "${files[@]}" -seed 1 | grep --line-buffered -E '^ *[0-9]+00: '
@@ -30,4 +30,4 @@ if ! LC_ALL=C awk -v map="$map" -v least=$least_map 'BEGIN { exit !(map + 0 > le
     echo "mAP@0.50 is $map, and should be above $least_map. The logs are in $folder." >&2
     exit 1
 fi
-printf '\nmAP@0.50 is %s. The detections on the unseen picture are drawn in predictions.jpg.\n' "$map"
+printf '\nmAP@0.50 is %s. The detections on the unseen image are drawn in predictions.jpg.\n' "$map"

@@ -1,5 +1,5 @@
 #!/usr/bin/env python3
-"""shapes.py FOLDER: generates labelled pictures of coloured shapes, their shapes.data, and unseen.png."""
+"""shapes.py FOLDER: generates labelled images of coloured shapes, their shapes.data, and unseen.png."""
 
 import colorsys
 import math
@@ -65,7 +65,7 @@ def write_png(path: Path, rows: Rows) -> None:
 
 
 def generate(rng: random.Random, path: Path, width: int, height: int) -> Path:
-    """Writes one picture, with its labels beside it."""
+    """Writes one image, with its labels beside it."""
     boxes = scatter(rng, width, height)
     write_labels(path.with_suffix(".txt"), boxes, width, height)
     write_png(path, paint(rng, boxes, width, height))

@@ -66,6 +66,6 @@ def scoring(bench: Bench) -> None:
         pictures = read_pictures(SHARED / "data" / "aquarium" / "aquarium.data")
     print_header("A -map pass", "cfg", "images", "passes", "first, s", "median, s", "slowest, s")
     run = bench.runner.train(Job(cfg, pictures, bench.scaled(500), flags=("-map", "-mAP_epochs", "4")))
-    seconds = run.numbers(r"Scored \d+ images in (\S+) seconds")
+    seconds = run.numbers(r"Validated \d+ images in (\S+) seconds")
     cells = (figure(value, 3) for value in (seconds[0], statistics.median(seconds), max(seconds)))
     print_row(cfg.stem, len(pictures.valid), len(seconds), *cells)

@@ -14,7 +14,7 @@ static void check_flags(const Arguments *a, Error *err)
     if (a->benchmark && (a->prefix || a->out || a->out_filename))
         fail(err, "-benchmark writes no files; leave out -out_filename, -prefix and -json_file_output");
     if (a->out && a->command->bit != FOR_VALID && named_like_image(a->out))
-        fail(err, "%s would get JSON, not a picture; end its name with .json", text_show(a->out).text);
+        fail(err, "%s would get JSON, not an image; end its name with .json", text_show(a->out).text);
     if (a->out && strcmp(a->out, "-") == 0)
         fail(err, "results cannot go to standard output; name a file in place of -");
     if (a->overwrite && !a->save_labels) fail(err, "-overwrite goes with -save_labels; add that, or leave it out");

@@ -23,7 +23,7 @@ static const Command COMMAND_ROWS[] = {
     {"detector calc_anchors", "DATA", 1, 1, FOR_ANCHORS, run_detector_calc_anchors,
      "Fit anchors to the boxes of the `train` list"},
     {"detector demo", "DATA CFG WEIGHTS [VIDEO]", 3, 4, FOR_DEMO, run_detector_demo,
-     "Find objects in a video, a stream, a folder of frames, or the camera's pictures"},
+     "Find objects in a video, a stream, a folder of frames, or the camera's frames"},
     {"detect", "CFG WEIGHTS [IMAGE...]", 2, 3, FOR_DETECT, run_detector_test, "`detector test` without a .data file"},
     {"classifier train", "DATA CFG [WEIGHTS]", 2, 3, FOR_CLASS_TRAIN, run_train,
      "Train a classifier, such as a backbone for a detector"},

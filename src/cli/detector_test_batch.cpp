@@ -53,7 +53,7 @@ static bool read_operand(ListRun *pass, const char *operand, Error *err)
         if (!gallery_holds(s->path) && !add_to_list(pass, s->path, 0, err)) return false;
     if (pass->count > before) return true;
     if (images.count == 0) return fail(err, "%s: no image in this folder or below it", text_show(operand).text);
-    return fail(err, "%s: the pictures go into %s/ and could replace this; run from another folder",
+    return fail(err, "%s: the drawn images go into %s/ and could replace this; run from another folder",
                 text_show(operand).text, GALLERY_FOLDER);
 }
 
@@ -143,7 +143,7 @@ bool test_batches(Test *test, Error *err)
                            : test_save_drawing(test, pass.last_path, &image, &pass.last_objects, err);
     if (ok) prompt_up_to(&pass, pass.count);
     if (int saved = pass.gallery.saved)
-        note("The boxes are drawn in %s/: %d picture%s", GALLERY_FOLDER, saved, saved == 1 ? "" : "s");
+        note("The boxes are drawn in %s/: %d image%s", GALLERY_FOLDER, saved, saved == 1 ? "" : "s");
     gallery_close(&pass.gallery);
     image_free(&image);
     arena_free(&pass.arena);

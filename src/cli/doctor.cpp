@@ -32,7 +32,7 @@ static void print_build_and_driver(const Facts *f)
     printf("; kernel module %s\n", *s->module ? s->module : s->wsl ? "not needed in WSL2" : "not seen");
 
     if (f->gpu_count) return;
-    begin_row("Cards");
+    begin_row("GPUs");
     printf("%d of NVIDIA's on the PCI bus%s\n", s->pci_gpus, f->runtime ? "; CUDA sees none" : "");
 }
 

@@ -64,7 +64,7 @@ static void print_score(const TrainStep *s)
         printf(" mean_average_precision (mAP@%.2f) = %f \n", s->map_options->iou_thresh, s->score);
     }
     fflush(stdout);
-    note("Scored %d images in %.3f seconds; the best %s so far is %.2f %%", s->scored_images, s->seconds,
+    note("Validated %d images in %.3f seconds; the best %s so far is %.2f %%", s->scored_images, s->seconds,
          s->accuracy ? "top-1 accuracy" : "mAP", 100 * s->best_score);
 }
 

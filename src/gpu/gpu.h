@@ -17,5 +17,5 @@ struct DeviceChoice {
 // The NVIDIA GPUs that this process could choose from.
 int device_gpu_count();
 
-// Says on stderr which device it took.
+// Logs which device it took.
 Device *device_open(const DeviceChoice *choice, Error *err);

@@ -77,7 +77,7 @@ bool network_allocate_params(Network *net, Error *err);
 // of the finger is most likely.
 bool network_fail_params(const Network *net, const char *which_limit, size_t limit, Error *err);
 
-// The table of layers, on stderr.
+// Logs the table of layers.
 void network_print(const Network *net);
 
 void network_free(Network *net);

@@ -146,8 +146,9 @@ static bool save_score(Training *t, Error *err)
     if (is_finished(t)) report_start_drawing(t->report);
     bool saved = save(t, t->validation.latest >= t->state.progress.best_map ? TAG_BEST : 0, err);
     if (scored || !is_finished(t) || !t->is_main) return saved;
-    return fail(err, "the final weights could not be scored, so `best` may not be the best; remove the cause that the "
-                     "warning above names, and resume to score them");
+    return fail(err,
+                "the final weights could not be validated, so `best` may not be the best; remove the cause that the "
+                "warning above names, and resume to validate them");
 }
 
 // ---------------------------------------------------------------- a step

@@ -48,10 +48,11 @@ bool validation_open(Validation *v, Inputs *inputs, const TrainOptions *options,
     v->every = clamp_int((int64_t)epochs * inputs->train.count / batch, MIN_ITERATIONS, INT32_MAX / 2);
     v->paced = !options->map_epochs && !options->patience;  // where a run stops must not depend on the clock
     if (options->patience && options->patience < v->every && ranks_is_main(v->ranks))
-        warn(
-            "-patience %d counts iterations, and scores are %d apart, so the first worse score ends the run; %d epochs "
-            "are %lld iterations",
-            options->patience, v->every, options->patience, (long long)options->patience * inputs->train.count / batch);
+        warn("-patience %d counts iterations, and validations are %d apart, so the first worse score ends the run; %d "
+             "epochs "
+             "are %lld iterations",
+             options->patience, v->every, options->patience,
+             (long long)options->patience * inputs->train.count / batch);
 
     budgets.format = settings_pixel_format(settings);
     budgets.request_size = detector_list_batch(device, v->shard.count);
@@ -130,7 +131,7 @@ bool validation_recall(Validation *v, const char *best_weights, Progress *progre
     bool leads = ranks_is_main(v->ranks);
     if (!allreduce_max(v->ranks, leads && file_exists(best_weights))) {
         if (progress->best_map > 0 && leads)
-            warn("%s, with its %s of %.2f %%, is not there; the next score starts a new one", best_weights,
+            warn("%s, with its %s of %.2f %%, is not there; the next validation starts a new one", best_weights,
                  measure_name(v), 100 * progress->best_map);
         progress->best_map = 0;
         return true;

@@ -26,7 +26,7 @@ def suggested_size(message):
 
 def test_without_a_gpu_it_reports_and_fails(darknet, hidden):
     done = darknet("doctor", status=1)
-    assert re.findall(r"(?m)^(\w+)  ", done.stdout) == ["Build", "Driver", "Cards", "cuBLAS", "cuDNN"]
+    assert re.findall(r"(?m)^(\w+)  ", done.stdout) == ["Build", "Driver", "GPUs", "cuBLAS", "cuDNN"]
     assert "will not work" in done.stdout
     assert re.search(r"error: .*(CUDA_VISIBLE_DEVICES|built without CUDA).*\n  fix: ", done.stderr)
 

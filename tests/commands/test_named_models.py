@@ -125,7 +125,7 @@ def test_a_pt_gives_what_its_imported_files_give(darknet, pets, data_set, object
 @pytest.mark.parametrize(
     ("command", "rest", "sign"),
     [
-        ("test", ["set/0.png", "set/1.png"], "2 pictures"),
+        ("test", ["set/0.png", "set/1.png"], "2 images"),
         ("valid", [], "detections to"),
         ("demo", ["set", "-dont_show", "-prefix", "frames/f"], "Wrote 5 frames"),
     ],

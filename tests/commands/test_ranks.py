@@ -142,7 +142,7 @@ def test_skip_bad_gives_the_result_of_one_rank(project, mpirun, damaged):
 
     def outcome(done):
         page = (project.backup / "report.html").read_text()
-        told = re.findall(r"^warning: .*(?:\n  \S.*)*|Scored \d+ images", done.stderr, re.M)
+        told = re.findall(r"^warning: .*(?:\n  \S.*)*|Validated \d+ images", done.stderr, re.M)
         return told, done.stdout.partition(" detections_count")[2], re.findall(r"valid/\d+.png", page)
 
     alone = project.train(*flags)

@@ -70,7 +70,7 @@ def test_patience_counts_from_the_best_weights_also_across_a_resume(project):
 
 
 def test_a_patience_below_the_time_between_scores_warns(project):
-    warning = "-patience 30 counts iterations, and scores are 100 apart, so the first worse score ends the run"
+    warning = "-patience 30 counts iterations, and validations are 100 apart, so the first worse score ends the run"
     assert f"{warning}; 30 epochs are 90 iterations" in project.train("-nogpu", "-patience", 30).stderr
     assert "counts iterations" not in project.train("-nogpu", "-patience", 100).stderr
 

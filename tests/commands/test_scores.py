@@ -110,7 +110,7 @@ def test_a_last_score_that_fails_is_an_error_and_a_resume_makes_up_for_it(projec
         run.reach(1)
         shutil.move(project.folder / "valid", project.folder / "away")
         run.finish(1)
-    assert "the final weights could not be scored" in run.stderr and project.tags() == {"last", "final"}
+    assert "the final weights could not be validated" in run.stderr and project.tags() == {"last", "final"}
     shutil.move(project.folder / "away", project.folder / "valid")
     assert len(scores(project.train(LAST, *flags).stdout)) == 1
     assert project.weights("best") == project.weights("final")

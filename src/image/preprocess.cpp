@@ -2,7 +2,7 @@
 
 static HD void preprocess_row(const Tensor &out, const InputTransform &transform, int n, int v)
 {
-    for (int u = 0; u < out.w; u++) preprocess_pixel(out, transform, n, v, u);
+    for (int u = 0; u < out.w; u++) preprocess_pixel(out, transform, n, v, u, SAMPLING_AREA);
 }
 
 static void preprocess_cpu(const Step *step, Pool *pool)

@@ -14,8 +14,13 @@ static __global__ void __launch_bounds__(BLOCK_THREADS)
     if (word < sizeof transform / sizeof(int)) ((int *)&transform)[word] = ((const int *)&transforms[blockIdx.z])[word];
     __syncthreads();
     int u = blockIdx.x * BLOCK_WIDTH + threadIdx.x, top = (blockIdx.y * BLOCK_HEIGHT + threadIdx.y) * ROWS_PER_THREAD;
-    for (int v = top; u < out.w && v < min_int(top + ROWS_PER_THREAD, out.h); v++)
-        preprocess_pixel(out, transform, blockIdx.z, v, u);
+    int bottom = u < out.w ? min_int(top + ROWS_PER_THREAD, out.h) : top;
+    bool averages = false;
+    for (int i = 0; i < transform.patch_count; i++) averages |= transform.patches[i].averages;
+    if (averages)
+        for (int v = top; v < bottom; v++) preprocess_pixel(out, transform, blockIdx.z, v, u, SAMPLING_AREA);
+    else
+        for (int v = top; v < bottom; v++) preprocess_pixel(out, transform, blockIdx.z, v, u, SAMPLING_BILINEAR);
 }
 
 static __global__ void from_nchw_kernel(BY_REFERENCE Tensor out, const float *planes)

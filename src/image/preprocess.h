@@ -59,13 +59,21 @@ HD Color source_average(const Source &s, int channels, SampleWindow columns, Sam
     return {sum.r * scale, sum.g * scale, sum.b * scale};
 }
 
-HD Color patch_sample(const MosaicPatch &t, int channels, float x, float y, bool general)
+// What a loop over pixels is compiled for. Each kind includes those before it.
+enum Sampling {
+    SAMPLING_BILINEAR,
+    SAMPLING_AREA,     // patches that average
+    SAMPLING_GENERAL,  // rotated patches and blended inputs, which usual cfgs do without
+};
+
+HD Color patch_sample(const MosaicPatch &t, int channels, float x, float y, Sampling sampling)
 {
     const Source &s = t.source;
     if (!source_holds(s, x, y) && !t.extends) return {s.mean[0], s.mean[1], s.mean[2]};
     x = clamp_float(x, 0, (float)(s.w - 1));
     y = clamp_float(y, 0, (float)(s.h - 1));
-    if (t.averages) {
+    if (sampling != SAMPLING_BILINEAR && t.averages) {
+        bool general = sampling == SAMPLING_GENERAL;
         float w = general ? hypotf(t.dx, t.x_down) : fabsf(t.dx), h = general ? hypotf(t.dy, t.y_across) : fabsf(t.dy);
         return source_average(s, channels, window_around(x, w, s.w), window_around(y, h, s.h));
     }
@@ -108,23 +116,22 @@ HD bool patch_covers(const MosaicPatch &t, int u, int v)
     return u >= t.left && u < t.right && v >= t.top && v < t.bottom;
 }
 
-// Only a `general` kernel knows rotated patches and blended inputs. The other is on the path of every usual cfg.
-HD Color patch_color(const MosaicPatch &t, int channels, int u, int v, bool general)
+HD Color patch_color(const MosaicPatch &t, int channels, int u, int v, Sampling sampling)
 {
     float across = (float)(u - t.left), down = (float)(v - t.top), x = t.x0 + across * t.dx, y = t.y0 + down * t.dy;
-    if (general) x += down * t.x_down, y += across * t.y_across;
-    Color c = patch_sample(t, channels, x, y, general);
+    if (sampling == SAMPLING_GENERAL) x += down * t.x_down, y += across * t.y_across;
+    Color c = patch_sample(t, channels, x, y, sampling);
     if (channels == 1) return {min_float(c.r * t.exposure, 1), 0, 0};
     return t.hue == 0 && t.saturation == 1 && t.exposure == 1 ? c : color_adjust(c, t);
 }
 
-HD Color transform_color(const InputTransform &p, int channels, int u, int v, bool general)
+HD Color transform_color(const InputTransform &p, int channels, int u, int v, Sampling sampling)
 {
-    if (general && p.effects.blended)
-        return color_mix(patch_color(p.patches[0], channels, u, v, true),
-                         patch_color(p.patches[1], channels, u, v, true), 0.5f);
+    if (sampling == SAMPLING_GENERAL && p.effects.blended)
+        return color_mix(patch_color(p.patches[0], channels, u, v, sampling),
+                         patch_color(p.patches[1], channels, u, v, sampling), 0.5f);
     for (int i = 0; i < p.patch_count; i++)
-        if (patch_covers(p.patches[i], u, v)) return patch_color(p.patches[i], channels, u, v, general);
+        if (patch_covers(p.patches[i], u, v)) return patch_color(p.patches[i], channels, u, v, sampling);
     return channels == 3 ? Color{0.5f, 0.5f, 0.5f} : Color{0.5f, 0, 0};
 }
 
@@ -136,9 +143,9 @@ HD void color_store(const Tensor &out, int n, int v, int u, Color c)
     if (out.stride == LANES) half_vec_store(out, at + LANES / 2, 0, 0, 0, 0);
 }
 
-HD void preprocess_pixel(const Tensor &out, const InputTransform &p, int n, int v, int u)
+HD void preprocess_pixel(const Tensor &out, const InputTransform &p, int n, int v, int u, Sampling sampling)
 {
-    color_store(out, n, v, u, transform_color(p, out.c, u, v, false));
+    color_store(out, n, v, u, transform_color(p, out.c, u, v, sampling));
 }
 
 HD void from_nchw_pixel(const Tensor &out, const float *planes, int n, int v, int u)

@@ -70,7 +70,8 @@ HD float with_noise(float value, float deviation, Random *random)
 
 HD Vec preprocess_general_op(const Operands &o, const NoArgs &, Place at)
 {
-    color_store(o.out[0], at.n, at.y, at.x, transform_color(transform_at(o, at), o.out[0].c, at.x, at.y, true));
+    color_store(o.out[0], at.n, at.y, at.x,
+                transform_color(transform_at(o, at), o.out[0].c, at.x, at.y, SAMPLING_GENERAL));
     return {};
 }
 

@@ -26,7 +26,7 @@ HEADS = {
 MODELS = {kind: BODY + PREDICTIONS + head for kind, head in HEADS.items()}
 MODELS |= {family: anchor_free(family, classes=1) for family in ANCHOR_FREE}
 ANCHOR_FREE_NET = NET | {"clip_grad_norm": 0.16, "bn_momentum": 0.3}  # or the scores saturate, and tie
-ITERATIONS = 40  # with fewer, the running statistics are so far off that boxes overflow
+ITERATIONS = 80  # enough to find some boxes, without which the comparison of the mAP would show nothing
 IOU_THRESH = 0.1  # at which a network that has hardly been trained finds a good share of the boxes
 
 

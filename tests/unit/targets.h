@@ -41,7 +41,8 @@ inline Device *target_device(const Target &target)
     static Device *devices[3];
     Device *&device = devices[target.gpu + target.cudnn];
     Error err = {};
-    DeviceChoice choice = {!target.gpu, -1, 0, 0, !target.cudnn};
+    constexpr int THREADS = 2;  // waking more costs far more than these tiny networks do
+    DeviceChoice choice = {!target.gpu, -1, THREADS, 0, !target.cudnn};
     if (!device) device = device_open(&choice, &err);
     if (!device) throw std::runtime_error(err.message);
     Type type;

@@ -30,6 +30,8 @@ void epilogue_declare_batchnorm(Epilogue *epilogue, const Layer *l, Section *s, 
     epilogue->scales = params_add_vector(parser->layout, PARAM_SCALES, l->index, channels, s->arena, s->err);
     epilogue->means = params_add_vector(parser->layout, PARAM_MEANS, l->index, channels, s->arena, s->err);
     epilogue->variances = params_add_vector(parser->layout, PARAM_VARIANCES, l->index, channels, s->arena, s->err);
+    if (epilogue->variances != NO_PARAM)
+        parser->layout->params[epilogue->variances].mean = parser->batchnorm.first_variance;
 }
 
 // The CPU's parts depend on the shape alone, so that sums do not change with the number of threads. A GPU gets as

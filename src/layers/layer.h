@@ -63,10 +63,11 @@ struct Head {
 };
 
 struct BatchnormSettings {
-    float epsilon;    // added to the variance
-    double momentum;  // the weight of a mini-batch in the running statistics
+    float epsilon;         // added to the variance
+    double momentum;       // the weight of a mini-batch in the running statistics
+    float first_variance;  // the running one, beside random weights
 };
-constexpr BatchnormSettings DARKNET_BATCHNORM = {1e-5f, 0.01};
+constexpr BatchnormSettings DARKNET_BATCHNORM = {1e-5f, 0.01, 0};
 
 // What parsing a layer may use.
 struct Parser {

@@ -229,7 +229,9 @@ static BatchnormSettings read_batchnorm(Section *net)
 {
     BatchnormSettings b = DARKNET_BATCHNORM;
     b.epsilon = section_float(net, "bn_epsilon", b.epsilon, 1e-12f, 1);
-    if (section_has(net, "bn_momentum")) b.momentum = section_float(net, "bn_momentum", (float)b.momentum, 1e-6f, 1);
+    if (!section_has(net, "bn_momentum")) return b;
+    b.momentum = section_float(net, "bn_momentum", (float)b.momentum, 1e-6f, 1);
+    b.first_variance = 1;  // from 0, each layer would amplify its input until the statistics had settled
     return b;
 }
 

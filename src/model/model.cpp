@@ -1,6 +1,7 @@
 #include "model/model.h"
 
 #include <string.h>
+#include <strings.h>
 
 #include "base/file.h"
 #include "base/text.h"
@@ -37,6 +38,20 @@ bool model_read_cfg(Model *model, const char *cfg, bool training, Error *err)
     return ok;
 }
 
+// A .data file may rename the classes of a .pt. But a name that has moved would get another class's boxes.
+static bool check_class_order(const Model *model, Error *err)
+{
+    const char *const *given = model->names, *const *own = model->pt_names;
+    for (int c = 0; c < model->net.classes; c++)
+        for (int other = 0; other < model->net.classes && strcasecmp(given[c], own[c]) != 0; other++)
+            if (strcasecmp(given[c], own[other]) == 0 && strcasecmp(given[other], own[other]) != 0)
+                return fail(err,
+                            "%s: \"%s\" is class %d there, but class %d in the .pt\n  fix: `darknet detector init DATA "
+                            "out -weights FILE.pt` writes the model with its classes in the order of the data",
+                            text_show(model->data.names.value).text, text_show(given[c]).text, c, other);
+    return true;
+}
+
 // Each reader gets an Error of its own, because some take an earlier error for theirs.
 bool model_read(Model *model, const ModelRequest *r, Error *err)
 {
@@ -53,6 +68,7 @@ bool model_read(Model *model, const ModelRequest *r, Error *err)
                          : names_read(&model->data, model_classes(model), arena, &model->names, &data);
         if (!named) model->names = model->labels = nullptr;
         if (named && model->pt_names && !model->data.names.value) model->names = model->pt_names;
+        if (named && model->pt_names && !r->training) check_class_order(model, &data);
     }
     if (model->has_net && !r->data) model_find_names(model, r->names, r->weights, &data);
     fail_with(err, &data);

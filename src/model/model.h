@@ -42,6 +42,9 @@ bool model_read_pt(Model *model, const char *path, Error *err);
 // As weights_load, from a .pt too. For less than WEIGHTS_ALL, that fills each array whose name and shape it has.
 bool model_load_weights(Model *model, const char *weights, WeightsNeed need, Error *err);
 
+// Whether `path` is a .pt of the shipped model `name`, but with a head for another number of classes.
+bool model_pt_is_variant(const char *path, const char *name);
+
 // Neither a cfg nor a .weights file holds names. So this takes the first of: the file `given`, which may be null; those
 // of a .pt; X.names beside X.cfg; COCO's, for weights published for COCO; a .names file with as many classes, if it and
 // the cfg are each the only one in their folder; the classes' numbers.

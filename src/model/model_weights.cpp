@@ -2,10 +2,12 @@
 #include <string.h>
 
 #include <algorithm>
+#include <numeric>
 
 #include "base/file.h"
 #include "base/text.h"
 #include "formats/pt_model.h"
+#include "layers/convolutional.h"
 #include "model/model.h"
 
 bool model_is_pt(const char *path)
@@ -32,6 +34,21 @@ static const Param *find_alike(const ParamLayout *layout, const Param *wanted)
                : nullptr;
 }
 
+// The sum of a first layer's weights for red, green and blue answers to a grey image as they did together.
+static bool copy_as_grey(const Network *from, Network *net, const Param *to)
+{
+    if (to->role != PARAM_WEIGHTS || to->layer != 0 || net->settings.channels != 1) return false;
+    Param coloured = *to;
+    coloured.channels = from->settings.channels;
+    const Param *p = find_alike(&from->layout, &coloured);
+    for (int filter = 0; p && filter < to->filters; filter++)
+        for (int tap = 0; tap < to->taps; tap++) {
+            const float *colours = &from->params[param_position(p, filter, 0, tap)];
+            net->params[param_position(to, filter, 0, tap)] = std::accumulate(colours, colours + p->channels, 0.f);
+        }
+    return p != nullptr;
+}
+
 // Returns the first array that `from` lacks, or null.
 static const Param *copy_by_name(const Network *from, Network *net, int *copied, int *count)
 {
@@ -40,14 +57,35 @@ static const Param *copy_by_name(const Network *from, Network *net, int *copied,
         if (to->role == PARAM_CONSTANTS) continue;
         const Param *p = find_alike(&from->layout, to);
         ++*count;
-        *copied += p != nullptr;
-        if (!p && !missing) missing = to;
+        bool found = p || copy_as_grey(from, net, to);
+        *copied += found;
+        if (!found && !missing) missing = to;
         for (int filter = 0; p && filter < to->filters; filter++)
             for (int tap = 0; tap < to->taps; tap++)
                 std::copy_n(&from->params[param_position(p, filter, 0, tap)], to->channels,
                             &net->params[param_position(to, filter, 0, tap)]);
     }
     return missing;
+}
+
+// Tensors show neither a residual nor an activation.
+static bool computes_alike(const Layer &a, const Layer &b)
+{
+    if (a.kind != b.kind || !std::equal(a.inputs, a.inputs + a.input_count, b.inputs, b.inputs + b.input_count))
+        return false;
+    return strcmp(a.kind->section, "convolutional") != 0 ||
+           ((const Conv *)a.state)->epilogue.activation == ((const Conv *)b.state)->epilogue.activation;
+}
+
+static bool check_same_layers(const Network *from, const Network *net, Error *err)
+{
+    const Layer *begin = net->layers, *end = begin + net->layer_count, *theirs = from->layers;
+    const Layer *l = std::mismatch(begin, end, theirs, theirs + from->layer_count, computes_alike).first;
+    return l == end ||
+           fail(err,
+                "%s is of another model than %s: they differ in the kind, the inputs or the activation of %s; name the "
+                ".pt alone, without a cfg",
+                text_show(from->cfg).text, text_show(net->cfg).text, l->name);
 }
 
 static bool take_tensors(Model *model, const Model *pt, WeightsNeed need, Error *err)
@@ -63,6 +101,7 @@ static bool take_tensors(Model *model, const Model *pt, WeightsNeed need, Error 
     if (need == WEIGHTS_ALL && count != from->layout.count)
         return fail(err, "%s has %d tensors, and %s has a place for only %d; name the .pt alone, without a cfg",
                     text_show(from->cfg).text, from->layout.count, text_show(net->cfg).text, count);
+    if (need == WEIGHTS_ALL && !check_same_layers(from, net, err)) return false;
     float epsilon = from->settings.batchnorm.epsilon;
     if (epsilon != net->settings.batchnorm.epsilon)
         return fail(err, "%s was trained with bn_epsilon=%g; write that in the [net] of %s", text_show(from->cfg).text,
@@ -91,4 +130,23 @@ bool model_load_weights(Model *model, const char *weights, WeightsNeed need, Err
               take_tensors(model, &pt, need, &own);
     model_free(&pt);
     return ok || fail_with(err, &own);
+}
+
+bool model_pt_is_variant(const char *path, const char *name)
+{
+    Model named = {};
+    Network net = {};
+    PtModel pt;
+    Error ignored = {};
+    bool variant = model_is_pt(path) && model_is_by_name(name) && model_read_shipped(&named, name, false, &ignored) &&
+                   pt_model_read(path, &net, &pt, &ignored) && net.classes != named.net.classes;
+    const ParamLayout *layout = &named.net.layout;
+    for (int i = 0; variant && i < layout->count; i++) {
+        const Param *p = &layout->params[i];
+        bool in_head = named.net.layers[p->layer].source == named.net.layers[named.net.layer_count - 1].source;
+        variant = in_head || find_alike(&net.layout, p);
+    }
+    network_free(&net);
+    model_free(&named);
+    return variant;
 }

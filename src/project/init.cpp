@@ -64,6 +64,7 @@ static bool make_folder(const InitOptions *options, Transfer *transfer, Collecti
 static InitOptions with_defaults(InitOptions options)
 {
     if (!options.model) options.model = model_is_pt(options.weights) ? options.weights : DEFAULT_MODEL;
+    if (model_pt_is_variant(options.weights, options.model)) options.model = options.weights;
     if (!options.weights && model_is_pt(options.model)) options.weights = options.model;
     return options;
 }

@@ -192,6 +192,32 @@ def test_training_takes_a_pt_as_its_weights(darknet, pets, data_set, tmp_path):
     assert "best.pt is of another model than yolov8n" in message
 
 
+@pytest.mark.parametrize("keys", [{"activation": "relu"}, {"shortcut": 0}])
+def test_a_cfg_that_computes_otherwise_is_refused_with_a_pt(darknet, pets, tmp_path, keys):
+    pets()
+    edit(tmp_path / "pets.cfg", **keys)
+    assert "or the activation of model." in darknet("export", "pets.cfg", "best.pt", "x.onnx", status=1).stderr
+
+
+def test_the_classes_of_a_pt_may_be_renamed_but_not_reordered(darknet, pets, data_set, tmp_path):
+    pets()
+    data_set()
+    (tmp_path / "set.data").write_text("valid = set\nnames = own.names\n")
+    (tmp_path / "own.names").write_text("Ant\nwasp\ncat\n")
+    assert "name = wasp" in darknet("detector", "map", "set.data", "best.pt", "-nogpu").stdout
+    (tmp_path / "own.names").write_text("Cat\nbee\nant\n")
+    message = darknet("detector", "map", "set.data", "best.pt", "-nogpu", status=1).stderr
+    assert 'own.names: "Cat" is class 0 there, but class 2 in the .pt' in message
+
+
+def test_a_model_that_has_hardly_trained_detects_nothing(darknet, data_set, objects, tmp_path):
+    data_set()
+    darknet("detector", "init", "set", "out", "-model", "yolo11n", "-size", 64)
+    edit(tmp_path / "out/model.cfg", max_batches=3, batch=4)
+    darknet("detector", "train", "out/model.data", "out/model.cfg", "-seed", 1, "-nogpu")
+    assert objects("out/model.cfg", "out/backup/model_final.weights") == {}
+
+
 # ---------------------------------------------------------------- init
 
 
@@ -234,6 +260,30 @@ def test_another_model_keeps_every_tensor_that_fits(darknet, pets, data_set, tmp
     resized, head = (len(new) - len(old)) * 9 // 16, read_cfg(tmp_path / "out/model.cfg")[-1]
     class_rows = len(head["from"].split(",")) * 3 * (int(head["class_filters"]) + 1)
     assert kept == count - 1 and (~np.isin(new, old)).sum() == resized * 25 // 9 + class_rows
+
+
+def test_a_grey_model_starts_as_the_coloured_one_sees_grey(darknet, pets, data_set, objects, tmp_path):
+    pets()
+    data_set()
+    Image.open(tmp_path / "set/0.png").convert("L").save(tmp_path / "set/0.png")
+    edit(tmp_path / "pets.cfg", channels=1)
+    darknet("detector", "init", "set", "out", "-model", "pets.cfg", "-weights", "best.pt", "-size", 96)
+    before, after = objects("best.pt"), objects("out/model.cfg", "out/start.weights")
+    assert before and set(before) == set(after)
+    for name, boxes in before.items():
+        np.testing.assert_allclose(max(after[name]), max(boxes), atol=1e-4)
+
+
+def test_naming_the_model_of_a_pt_keeps_its_head(darknet, binary, data_set, tmp_path):
+    data_set()
+    shutil.copy(ROOT / "tests/golden/import_yolov8/model.pt", tmp_path / "best.pt")
+    darknet("import", "best.pt", "cfg/narrow")
+    edit(tmp_path / "cfg/narrow.cfg", classes=80, class_filters=80)
+    program = shutil.copy(binary, tmp_path)  # which ships that cfg
+    for out, *model in (["alone"], ["named", "-model", "narrow"]):
+        done = darknet("detector", "init", "set", out, *model, "-weights", "best.pt", program=program)
+        assert "keeps 3 of the 3 classes" in done.stderr
+    assert (tmp_path / "named/start.weights").read_bytes() == (tmp_path / "alone/start.weights").read_bytes()
 
 
 def test_the_recipe_and_the_input_follow_the_start(darknet, pets, data_set, tmp_path):

@@ -8,14 +8,15 @@ constexpr int MAX_BAD_IN_A_ROW = 30;
 // An overflow or two is how fp16 finds its loss scale.
 constexpr int FP16_QUIET_SKIPS = 8;
 
-static int alarming_count(const Trainer *trainer)
+// The scale touches only the gradient, so it does not excuse a loss that is not finite.
+static int alarming_count(const Trainer *trainer, const GradScaler &scaler)
 {
-    return trainer->spec.type == TYPE_F16 ? FP16_QUIET_SKIPS : 1;
+    return trainer->spec.type == TYPE_F16 && scaler.skipped != OVERFLOW_OF_LOSS ? FP16_QUIET_SKIPS : 1;
 }
 
 bool divergence_suspected(const Trainer *trainer, const Progress *progress)
 {
-    return progress->bad_in_a_row >= alarming_count(trainer);
+    return progress->bad_in_a_row >= alarming_count(trainer, progress->scaler);
 }
 
 static bool gradient_was_bad(const Outcome *o)
@@ -36,11 +37,11 @@ bool divergence_check(const Trainer *trainer, const Outcome *o, Progress *progre
     const Network *net = trainer->net;
     int bad = progress->bad_in_a_row = o->scaler.skipped ? progress->bad_in_a_row + 1 : 0;
     if (!ranks_is_main(trainer->spec.ranks)) return true;
-    if (bad == alarming_count(trainer))
+    if (bad == alarming_count(trainer, o->scaler))
         warn("iteration %d: the %s of layer %s is NaN or infinite, so this update is skipped; no checkpoint is saved "
              "while that lasts",
              o->iteration, gradient_was_bad(o) ? "gradient" : "loss", bad_layer(net, o));
-    bool ends_badly = o->iteration == net->settings.schedule.max_batches && bad > alarming_count(trainer);
+    bool ends_badly = o->iteration == net->settings.schedule.max_batches && bad > alarming_count(trainer, o->scaler);
     if (bad < MAX_BAD_IN_A_ROW && !ends_badly) return true;
     return fail_as(err, ERROR_DIVERGED,
                    "training has diverged: up to iteration %d, %d in a row had a NaN or infinite loss or gradient, the "

@@ -112,8 +112,7 @@ def test_a_diverged_run_stops_and_leaves_the_last_good_checkpoint(project, hardw
     project.data(saveweights=5)
     project.cfg(max_batches=100, policy="steps", steps=11, scales=1e30)
     done = project.train(*hardware, status=1)
-    first = "(19|20)" if " in fp16 " in done.stderr else "1[23]"  # fp16 may skip seven in silence, to find its scale
-    assert re.search(rf"warning: iteration {first}: the (loss|gradient) of layer \d is NaN or infinite", done.stderr)
+    assert re.search(r"warning: iteration 1[23]: the (loss|gradient) of layer \d is NaN or infinite", done.stderr)
     assert re.search(
         r"error: training has diverged: up to iteration 4\d, .* layer \d, at a learning rate of 1e\+27", done.stderr
     )

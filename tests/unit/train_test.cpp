@@ -2,6 +2,8 @@
 #include "train/train.h"
 
 #include "files.h"
+#include "train/divergence.h"
+#include "train/optimizer.h"
 
 namespace
 {
@@ -172,3 +174,20 @@ TEST_F(LostDevice, ALossDuringScoringCostsNoIteration)
 }
 
 }  // namespace
+
+// While it is suspected no checkpoint is saved, so ruined weights never replace good ones.
+TEST(Divergence, IsSuspectedAtOnceInFp16TooIfTheLossIsNotFinite)
+{
+    auto suspected = [](Type type, int skipped) {
+        Trainer trainer = {};
+        Progress progress = {};
+        trainer.spec.type = type;
+        progress.bad_in_a_row = 1;
+        progress.scaler.skipped = skipped;
+        return divergence_suspected(&trainer, &progress);
+    };
+    constexpr int GRADIENT_OF_LAYER_2 = 3;
+    EXPECT_TRUE(suspected(TYPE_F16, OVERFLOW_OF_LOSS));
+    EXPECT_FALSE(suspected(TYPE_F16, GRADIENT_OF_LAYER_2));
+    EXPECT_TRUE(suspected(TYPE_BF16, GRADIENT_OF_LAYER_2));
+}

@@ -6,7 +6,7 @@
 set -euo pipefail
 cd "$(dirname "$0")/../.."
 
-code=$1 build=${BUILD:-build}/older_cards
+code=$1 build=${BUILD:-build}/older_gpus
 shared=$(realpath "${DARKNET_SHARED:-../shared}")
 darknet=$(realpath -m "$build/darknet")
 work=$(mktemp -d)

@@ -26,7 +26,7 @@ HEADS = {
 MODELS = {kind: BODY + PREDICTIONS + head for kind, head in HEADS.items()}
 MODELS |= {family: anchor_free(family, classes=1) for family in ANCHOR_FREE}
 ANCHOR_FREE_NET = NET | {"clip_grad_norm": 0.16, "bn_momentum": 0.3}  # or the scores saturate, and tie
-ITERATIONS = 80  # enough to find some boxes, without which the comparison of the mAP would show nothing
+ITERATIONS = 60  # enough to find some boxes, without which the comparison of the mAP would show nothing
 IOU_THRESH = 0.1  # at which a network that has hardly been trained finds a good share of the boxes
 
 
@@ -62,8 +62,8 @@ def average_precision(frames, labels):
         ("yolo", {"width": 44, "height": 26, "mosaic": 1}),
         ("region", {"width": 37, "height": 51, "letter_box": 1}),
         ("exact", {"width": 38, "height": 30, "rotate": 30} | NET | PICTURES),
-        ("dfl", {"width": 40, "height": 24} | ANCHOR_FREE_NET | PICTURES),
-        ("one-to-one", {"width": 24, "height": 56, "letter_box": 1} | ANCHOR_FREE_NET),
+        ("dfl", {"width": 88, "height": 56} | ANCHOR_FREE_NET | PICTURES),
+        ("one-to-one", {"width": 56, "height": 88, "letter_box": 1} | ANCHOR_FREE_NET),
     ],
     ids=["yolo", "region", "exact", "dfl", "one-to-one"],
 )

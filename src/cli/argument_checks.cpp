@@ -6,8 +6,21 @@
 #include "cli/arguments.h"
 #include "data/image_list.h"
 
+static void check_outputs(const Arguments *a, Error *err)
+{
+    if (a->out && a->command->bit == FOR_DEMO && path_has_extension(a->out, {".mp4", ".mov", ".mkv", ".avi", ".webm"}))
+        fail(err, "%s would get JSON, not a video; write that with -out_filename", text_show(a->out).text);
+    if (a->out_dir && !*a->out_dir) fail(err, "-out_dir needs the name of a folder");
+    if (a->out_dir && a->no_drawings && !a->save_labels)
+        fail(err, "-dont_draw leaves nothing to put into -out_dir; give one of them");
+    if (a->out_dir && a->overwrite) fail(err, "-overwrite is for the labels beside the images, not for -out_dir");
+    if (a->label_format && !(a->save_labels && a->out_dir))
+        fail(err, "-label_format goes with -save_labels and -out_dir; add those, or leave it out");
+}
+
 static void check_flags(const Arguments *a, Error *err)
 {
+    check_outputs(a, err);
     if (a->nogpu && a->gpu_given && a->gpu >= 0)
         fail(err, "-nogpu contradicts the choice of GPU %d; give one of them", a->gpu);
     if (a->benchmark_layers && a->gpus.count > 1) fail(err, "-benchmark_layers times one device; name one in -gpus");

@@ -31,10 +31,15 @@ static const Flag *flag_find(const char *name, unsigned commands)
     return nullptr;
 }
 
-// False for an unknown name.
-static bool flag_takes_value(const char *name, bool *takes_value)
+// False for an unknown name. Where commands differ, as for -nms, the one that the line has named so far decides.
+static bool flag_takes_value(const Line *line, const char *name, bool *takes_value)
 {
-    if (const Flag *flag = flag_find(name, ~0u)) {
+    int used;
+    Error told_later = {};
+    const Command *command =
+        line->word_count ? command_find(line->words, line->word_count, &used, &told_later) : nullptr;
+    const Flag *own = command ? flag_find(name, command->bit) : nullptr;
+    if (const Flag *flag = own ? own : flag_find(name, ~0u)) {
         *takes_value = flag->value != nullptr;
         return true;
     }
@@ -82,7 +87,7 @@ static bool line_split(int argc, const char *const *argv, Arena *arena, Line *li
         bool takes_value = false;
         if (strcmp(name, "-h") == 0 || strcmp(name, "-help") == 0)
             line->help = true;
-        else if (!flag_takes_value(name, &takes_value))
+        else if (!flag_takes_value(line, name, &takes_value))
             fail_unknown_flag(name, arena, err);
         else if (takes_value && (i + 1 == argc || is_flag(argv[i + 1])))
             fail(err, "%s needs a value after it", name);
@@ -171,6 +176,8 @@ static bool take_flags(Line *line, Arguments *arguments, Error *err)
         const Flag *flag = given->flag = flag_find(given->name, command->bit);
         if (!flag)
             pass_over(given->name, command, err);
+        else if (!flag->value != !given->value)
+            fail(err, "%s means several things; put it after `%s`", given->name, command->name);
         else if (flag_set(flag, given->value, arguments, err) && agrees_with_earlier(line, given, err))
             if (flag->given_field) *((bool *)arguments + flag->given_field) = true;
     }

@@ -35,6 +35,11 @@ struct Arguments {
     const char *out, *names;
     bool skip_bad, letter_box, ext_output, save_labels, overwrite, dont_show;
 
+    float nms_limit;
+    const char *classes, *out_dir;
+    int label_format;
+    bool no_drawings;
+
     int clusters, width, height;
     const char *model, *weights;
 

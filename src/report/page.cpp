@@ -52,8 +52,12 @@ p span { background: #141c28; padding: 0 .4em; border-radius: 3px }
 </style>
 )";
 
-// Isolated, so that a name which runs from right to left does not reorder its neighbours.
-static void write_name(FILE *out, const char *name)
+void page_write_head(FILE *out)
+{
+    fputs(HEAD, out);
+}
+
+void page_write_name(FILE *out, const char *name)
 {
     fputs("<bdi>", out);
     html_text(out, name);
@@ -82,9 +86,9 @@ static void write_summary(FILE *out, const RunFacts *run, const RunHistory *hist
 {
     write_title(out, run->cfg);
     fputs("<h1>Training report</h1>\n<p>", out);
-    write_name(out, run->cfg);
+    page_write_name(out, run->cfg);
     fputs(" on ", out);
-    write_name(out, run->data);
+    page_write_name(out, run->data);
     fprintf(out, ", with %d training images.", run->training_images);
     if (history->row_count) {
         const HistoryRow *last = &history->rows[history->row_count - 1];
@@ -116,7 +120,7 @@ static void write_class(FILE *out, const char *name, const ClassScore *score)
 {
     int predictions = score->true_positives + score->false_positives;
     fputs("<figure><figcaption><b>", out);
-    write_name(out, name);
+    page_write_name(out, name);
     fprintf(out, "</b> AP %.2f%%<br><small>%d labels, precision %.2f, recall %.2f</small></figcaption>\n",
             100 * score->ap, score->gt_boxes, (double)score->true_positives / max_int(predictions, 1),
             (double)score->true_positives / max_int(score->gt_boxes, 1));
@@ -130,9 +134,10 @@ static void write_classes(FILE *out, const RunFacts *run, const ErrorAnalysis *a
     const ClassScore *scores = analysis->result.per_class;
     int classes = analysis->result.classes;
     fprintf(out,
-            "<h2>Precision and recall</h2>\n<p>From the latest score, on %d images. A prediction matches a label above "
+            "<h2>Precision and recall</h2>\n<p>%s %d images. A prediction matches a label above "
             "an IoU of %g. The curves cover all scores; the figures, and all below, those above %g.",
-            analysis->images, analysis->options.iou_thresh, analysis->options.thresh);
+            run->max_batches ? "From the latest score, on" : "Measured on", analysis->images,
+            analysis->options.iou_thresh, analysis->options.thresh);
     if (int unlabelled = classes - analysis->result.labelled_classes)
         fprintf(out, " Classes without labels (%d) have no curve, and do not count in the mAP.", unlabelled);
     fputs("</p>\n<div class='grid classes'>\n", out);
@@ -144,7 +149,7 @@ static void write_classes(FILE *out, const RunFacts *run, const ErrorAnalysis *a
 static void write_place(FILE *out, const RunFacts *run, const ErrorAnalysis *analysis, int place)
 {
     if (place < analysis->named)
-        write_name(out, run->names[analysis->class_at[place]]);
+        page_write_name(out, run->names[analysis->class_at[place]]);
     else
         fprintf(out, "<i>%s</i>", place == analysis->places - 1 ? "background" : "other classes");
 }
@@ -261,7 +266,7 @@ static bool write_worst(FILE *out, const RunFacts *run, const ErrorAnalysis *ana
     for (int i = 0; ok && i < analysis->worst_count; i++) {
         const AnalysedImage *judged = &analysis->worst[i];
         fputs("<figure class=photos><figcaption>", out);
-        write_name(out, judged->path);
+        page_write_name(out, judged->path);
         fprintf(out, "<br><small>%d of %d labels missed, %d wrong predictions</small></figcaption>\n", judged->missed,
                 judged->label_count, judged->wrong);
         Image photo;
@@ -277,6 +282,13 @@ static bool write_worst(FILE *out, const RunFacts *run, const ErrorAnalysis *ana
     return ok;
 }
 
+bool page_write_analysis(FILE *out, const RunFacts *run, const ErrorAnalysis *analysis, Error *err)
+{
+    write_classes(out, run, analysis);
+    write_confusion(out, run, analysis);
+    return write_worst(out, run, analysis, err);
+}
+
 bool page_save(const char *path, const RunFacts *run, const RunHistory *history, const ErrorAnalysis *analysis,
                Error *err)
 {
@@ -287,9 +299,7 @@ bool page_save(const char *path, const RunFacts *run, const RunHistory *history,
     write_summary(out, run, history);
     write_curves(out, run, history);
     if (analysis) {
-        write_classes(out, run, analysis);
-        write_confusion(out, run, analysis);
-        if (!write_worst(out, run, analysis, err)) {
+        if (!page_write_analysis(out, run, analysis, err)) {
             atomic_abandon(&file);
             return false;
         }

@@ -20,3 +20,12 @@ bool page_save(const char *path, const RunFacts *run, const RunHistory *history,
 
 // Whether the file at `path` is there, and is not the page of a cfg with this file name.
 bool page_is_anothers(const char *path, const char *cfg);
+
+// The parts that other pages share. The head has the styles, and comes before the title.
+void page_write_head(FILE *out);
+
+// Isolated, so that a name which runs from right to left does not reorder its neighbours.
+void page_write_name(FILE *out, const char *name);
+
+// It needs only the names and the format of `run`.
+bool page_write_analysis(FILE *out, const RunFacts *run, const ErrorAnalysis *analysis, Error *err);

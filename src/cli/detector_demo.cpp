@@ -7,6 +7,7 @@
 #include "base/pipeline.h"
 #include "base/system.h"
 #include "base/text.h"
+#include "cli/class_filter.h"
 #include "cli/commands.h"
 #include "cli/from_flags.h"
 #include "cli/signals.h"
@@ -19,6 +20,7 @@ constexpr float BENCHMARK_SECONDS = 10;
 struct Frame {
     int number;  // in the source, from 1
     const char *path;
+    double seconds;
     Image color, grey;
     Arena arena;
     Objects objects;
@@ -27,6 +29,7 @@ struct Frame {
 struct Demo {
     const Arguments *arguments;
     Inference run;
+    ClassFilter classes;
     Frame frames[SLOTS];
     StopFlag *stop;
     double start;
@@ -69,6 +72,7 @@ static bool decode(void *context, int slot, Error *err)
                                      err))
         return false;
     frame->number = video_source->frames;
+    frame->seconds = video_source->seconds;
     return demo->run.model.net.settings.channels == 3 || copy_frame(&frame->color, 1, &frame->grey, err);
 }
 
@@ -81,6 +85,7 @@ static bool infer(void *context, int slot, Error *err)
     arena_free(&frame->arena);
     return detector_detect(demo->run.detector, input, thresholds_from_flags(&demo->run, demo->arguments), &found,
                            err) &&
+           class_filter_apply(demo->classes, &found, &frame->arena, err) &&
            objects_list(&found, demo->run.model.names, &frame->arena, &frame->objects, err);
 }
 
@@ -120,7 +125,9 @@ static bool output(void *context, int slot, Error *err)
     print_frame(demo, frame);
     if (a->benchmark) return true;
     if (demo->done == 1 && !a->dont_show) try_window(demo, frame);
-    if (a->out) frames_add(&demo->json, frame->number, frame->path, &frame->objects);
+    if (a->out)
+        frames_add(&demo->json, {frame->number, frame->path, frame->color.w, frame->color.h, frame->seconds},
+                   &frame->objects);
     if (!a->dont_draw && (a->prefix || a->out_filename || demo->window.cv))
         objects_draw(&frame->objects, &frame->color);
     return (!a->prefix || save_frame(a->prefix, frame, err)) &&
@@ -159,7 +166,7 @@ static bool open_outputs(Demo *demo, Error *err)
 {
     const Arguments *a = demo->arguments;
     if (a->prefix) prepare_prefix(demo, a->prefix, err);
-    if (a->out && output_spares_inputs(&demo->run.model, a, "-json_file_output", a->out, a->out, err))
+    if (a->out && output_spares_inputs(&demo->run.model, a, "the JSON file", a->out, a->out, err))
         frames_open(&demo->json, a->out, err);
     if (a->out_filename &&
         output_spares_inputs(&demo->run.model, a, "-out_filename", a->out_filename, a->out_filename, err))
@@ -193,6 +200,7 @@ bool run_detector_demo(const Arguments *arguments, Error *err)
     Demo demo = {};
     demo.arguments = arguments;
     bool ok = inference_from_flags(&demo.run, arguments, err) &&
+              class_filter_read(arguments->classes, &demo.run.model, &demo.classes, err) &&
               video_source_open(&demo.video_source, arguments->operands[3], arguments->camera,
                                 settings_drawing_format(&demo.run.model.net.settings), &demo.run.model.arena, err) &&
               open_outputs(&demo, err) && inference_start_single(&demo.run, err) && play(&demo, err);

@@ -2,6 +2,7 @@
 
 #include "cli/commands.h"
 #include "cli/from_flags.h"
+#include "cli/terminal.h"
 
 // Darknet's, so that scores compare.
 constexpr float MIN_OBJECTNESS = 0.001f, RECALL_OVERLAP = 0.4f, RECALL_IOU = 0.5f;
@@ -25,6 +26,7 @@ static bool add_image(Recall *r, const Sample *sample, const Detections *found)
         r->iou += iou;
     }
     double percent_each = r->gt_boxes ? 100.0 / (double)r->gt_boxes : 0;
+    bar_make_way();
     printf("%5d %5lld %5lld\tRPs/Img: %.2f\tIOU: %.2f%%\tRecall:%.2f%%\n", sample->position, r->matched, r->gt_boxes,
            (double)r->proposals / (double)r->images, r->iou * percent_each, (double)r->matched * percent_each);
     return true;

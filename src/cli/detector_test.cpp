@@ -14,7 +14,8 @@ constexpr char DRAWING[] = "predictions.jpg";
 
 void test_spare_drawing(Test *test, const char *path)
 {
-    if (test->drawn || test->reads_drawing || strcmp(path_name(path), DRAWING) != 0 || !file_same(path, DRAWING))
+    if (test->arguments->no_drawings || test->drawn || test->reads_drawing || strcmp(path_name(path), DRAWING) != 0 ||
+        !file_same(path, DRAWING))
         return;
     warn("%s is among the images, so no boxes are drawn into it", DRAWING);
     test->reads_drawing = true;
@@ -23,7 +24,7 @@ void test_spare_drawing(Test *test, const char *path)
 // Boxes are drawn in colour, also where the network saw the image in grey.
 bool test_save_drawing(Test *test, const char *path, Image *image, const Objects *objects, Error *err)
 {
-    if (test->reads_drawing) return true;
+    if (test->arguments->no_drawings || test->reads_drawing) return true;
     if (image->c != 3) {
         image_free(image);
         if (!image_load(path, settings_drawing_format(&test->run.model.net.settings), 0, image, err)) return false;
@@ -40,11 +41,15 @@ bool test_report(Test *test, const Sample *image, double seconds, const Detectio
 {
     const Arguments *arguments = test->arguments;
     print_prediction_time(image->path, seconds);
-    if (!objects_list(found, test->run.model.names, arena, objects, err)) return false;
+    Detections wanted = *found;
+    if (!class_filter_apply(test->classes, &wanted, arena, err) ||
+        !objects_list(&wanted, test->run.model.names, arena, objects, err))
+        return false;
     objects_print(stdout, objects, arguments->ext_output, image->w, image->h);
-    if (arguments->out) frames_add(&test->frames, test->count.images, image->path, objects);
+    if (arguments->out) frames_add(&test->frames, {test->count.images, image->path, image->w, image->h, 0}, objects);
+    if (arguments->save_labels && arguments->out_dir) return dataset_writer_add(&test->dataset, image, &wanted, err);
     bool kept = false,
-         ok = !arguments->save_labels || labels_save(image->path, found, arguments->overwrite, &kept, err);
+         ok = !arguments->save_labels || labels_save(image->path, &wanted, arguments->overwrite, &kept, err);
     test->labels_kept += ok && kept;
     return ok;
 }
@@ -72,7 +77,7 @@ static bool input_is_file()
 
 static bool test_images(Test *test, const char *image, bool several, Error *err)
 {
-    if (several || (!image && input_is_file())) return test_batches(test, err);
+    if (several || test->arguments->out_dir || (!image && input_is_file())) return test_batches(test, err);
     return inference_start_single(&test->run, err) &&
            images_visit(image, settings_pixel_format(&test->run.model.net.settings), detect_image, test, &test->count,
                         err);
@@ -82,12 +87,15 @@ static bool test_all(Test *test, Error *err)
 {
     const char *image = test->arguments->operands[3], *out = test->arguments->out;
     bool several = image && (test->arguments->repeated_count > 1 || folder_exists(image));
+    const char *out_dir = test->arguments->out_dir;
+    if (out_dir && !image) return fail(err, "-out_dir needs images or folders on the command line; name them there");
     ImageInfo info;
     if (image && !several && !image_probe(image, &info, err)) return false;
     if (out && !output_spares_inputs(&test->run.model, test->arguments, "-out", out, out, err)) return false;
-    if (image && !several && file_same(image, DRAWING))
+    if (image && !several && !out_dir && !test->arguments->no_drawings && file_same(image, DRAWING))
         return fail(err, "%s: the boxes are drawn in %s, which would replace it; rename it", text_show(image).text,
                     DRAWING);
+    if (out && out_dir && !folder_prepare(out_dir, err)) return false;  // the JSON may go there too
     if (out && !frames_open(&test->frames, out, err)) return false;
     bool complete = test_images(test, image, several, err);
     if (test->labels_kept)
@@ -103,7 +111,9 @@ bool run_detector_test(const Arguments *arguments, Error *err)
 {
     Test test = {};
     test.arguments = arguments;
-    bool ok = inference_from_flags(&test.run, arguments, err) && test_all(&test, err);
+    bool ok = inference_from_flags(&test.run, arguments, err) &&
+              class_filter_read(arguments->classes, &test.run.model, &test.classes, err) && test_all(&test, err);
+    dataset_writer_close(&test.dataset);
     inference_close(&test.run);
     return ok;
 }

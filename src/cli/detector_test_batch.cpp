@@ -4,13 +4,15 @@
 #include "base/file.h"
 #include "base/text.h"
 #include "cli/detector_test.h"
+#include "cli/terminal.h"
 #include "data/image_list.h"
 #include "writers/image_writer.h"
 
 struct ListRun {
     Test *test;
-    bool operands;   // the images are those of the command line: no prompts, and an image each
-    Sample *listed;  // those whose header can be read are in Inference::valid too
+    bool operands;       // the images are those of the command line: no prompts, and an image each
+    bool draws, labels;  // into the gallery, or into a data set
+    Sample *listed;      // those whose header can be read are in Inference::valid too
     int count;
     double seconds_each;    // in the batch that is being reported
     const char *last_path;  // of the last image reported, with its objects in `arena`
@@ -50,11 +52,11 @@ static bool read_operand(ListRun *pass, const char *operand, Error *err)
     if (folder_exists(operand) && !list_read(operand, &pass->test->run.model.arena, &images, err)) return false;
     int before = pass->count;
     for (const Sample *s = images.samples; s != images.samples + images.count; s++)
-        if (!gallery_holds(s->path) && !add_to_list(pass, s->path, 0, err)) return false;
+        if (!gallery_holds(&pass->gallery, s->path) && !add_to_list(pass, s->path, 0, err)) return false;
     if (pass->count > before) return true;
     if (images.count == 0) return fail(err, "%s: no image in this folder or below it", text_show(operand).text);
-    return fail(err, "%s: the drawn images go into %s/ and could replace this; run from another folder",
-                text_show(operand).text, GALLERY_FOLDER);
+    return fail(err, "%s: the drawn images go into %s/ and could replace this; name another folder with -out_dir",
+                text_show(operand).text, text_show(pass->gallery.folder).text);
 }
 
 static bool read_headers(ListRun *pass, Error *err)
@@ -81,6 +83,7 @@ static bool read_headers(ListRun *pass, Error *err)
 static void prompt_up_to(ListRun *pass, int position)
 {
     Test *test = pass->test;
+    bar_make_way();
     for (; test->count.images < position; test->count.images++, test->count.unreadable++) {
         const Sample *sample = &pass->listed[test->count.images];
         if (!pass->operands) puts(PROMPT);
@@ -107,8 +110,7 @@ static bool report_sample(void *context, int sample, const Detections *found, Er
     pass->last_path = image->path;
     arena_free(&pass->arena);
     return test_report(pass->test, image, pass->seconds_each, found, &pass->arena, &pass->last_objects, err) &&
-           (!pass->operands ||
-            gallery_add(&pass->gallery, image, &pass->last_objects, pass->test->run.device->pool, err));
+           (!pass->draws || gallery_add(&pass->gallery, image, &pass->last_objects, pass->test->run.device->pool, err));
 }
 
 static bool scan_list(ListRun *pass, Error *err)
@@ -126,7 +128,25 @@ static bool read_operands(ListRun *pass, Error *err)
 {
     const Arguments *arguments = pass->test->arguments;
     for (int i = 0; i < arguments->repeated_count; i++) read_operand(pass, arguments->repeated[i], err);
-    return !failed(err) && gallery_open(&pass->gallery, pass->listed, pass->count, err);
+    if (failed(err)) return false;
+    if (!pass->labels) return !pass->draws || gallery_open(&pass->gallery, pass->listed, pass->count, err);
+    const Model *model = &pass->test->run.model;
+    DatasetOptions options = {arguments->out_dir, arguments->label_format == DATASET_COCO ? DATASET_COCO : DATASET_YOLO,
+                              model->names, model->net.classes};
+    return dataset_writer_open(&pass->test->dataset, &options, pass->listed, pass->count, err);
+}
+
+// After the last image, if any could be read.
+static bool finish_outputs(ListRun *pass, Image *image, Error *err)
+{
+    Test *test = pass->test;
+    if (!pass->operands) return test_save_drawing(test, pass->last_path, image, &pass->last_objects, err);
+    if (!pass->labels) return gallery_flush(&pass->gallery, test->run.device->pool, err);
+    DatasetWriter *dataset = &test->dataset;
+    if (!dataset_writer_commit(dataset, err)) return false;
+    note("Wrote a data set to %s: %d image%s, %lld box%s", text_show(dataset->options.folder).text, dataset->count,
+         dataset->count == 1 ? "" : "s", dataset->boxes, dataset->boxes == 1 ? "" : "es");
+    return true;
 }
 
 bool test_batches(Test *test, Error *err)
@@ -134,16 +154,19 @@ bool test_batches(Test *test, Error *err)
     ListRun pass = {};
     pass.test = test;
     pass.operands = test->arguments->repeated_count > 0;
+    const char *out_dir = test->arguments->out_dir;
+    pass.labels = out_dir && test->arguments->save_labels;
+    pass.draws = pass.operands && !pass.labels && !test->arguments->no_drawings;
+    pass.gallery.folder = out_dir && pass.draws ? out_dir : GALLERY_FOLDER;
     pass.gallery.pixel_range = test->run.model.net.settings.pixel_range;
     Image image = {};
     bool ok =
         (pass.operands ? read_operands : read_list)(&pass, err) && read_headers(&pass, err) && scan_list(&pass, err);
-    if (ok && pass.last_path)
-        ok = pass.operands ? gallery_flush(&pass.gallery, test->run.device->pool, err)
-                           : test_save_drawing(test, pass.last_path, &image, &pass.last_objects, err);
+    if (ok && pass.last_path) ok = finish_outputs(&pass, &image, err);
     if (ok) prompt_up_to(&pass, pass.count);
     if (int saved = pass.gallery.saved)
-        note("The boxes are drawn in %s/: %d image%s", GALLERY_FOLDER, saved, saved == 1 ? "" : "s");
+        note("The boxes are drawn in %s%s: %d image%s", text_show(pass.gallery.folder).text,
+             *path_name(pass.gallery.folder) ? "/" : "", saved, saved == 1 ? "" : "s");
     gallery_close(&pass.gallery);
     image_free(&image);
     arena_free(&pass.arena);

@@ -20,13 +20,20 @@ Thresholds thresholds_from_flags(const Inference *run, const Arguments *argument
     return detector_thresholds(run->detector, {arguments->thresh, NMS_THRESHOLD});
 }
 
+static bool set_nms_limit(Network *net, float limit, Error *err)
+{
+    if (limit == 0) return true;
+    net->settings.nms_threshold = limit;
+    return net->needs_nms || fail(err, "this model finds its objects without NMS; leave out -nms");
+}
+
 bool inference_from_flags(Inference *run, const Arguments *a, Error *err)
 {
     run->options = {choice_from_flags(a), (Precision)a->precision, a->letter_box, a->skip_bad, false, nullptr};
     bool classifier = a->command->bit & (FOR_CLASS_VALID | FOR_PREDICT);
     ModelRequest request = {a->operands[0], a->operands[1], a->operands[2], a->names,
                             classifier,     false,          a->width,       a->height};
-    return model_read(&run->model, &request, err);
+    return model_read(&run->model, &request, err) && set_nms_limit(&run->model.net, a->nms_limit, err);
 }
 
 bool output_spares_inputs(const Model *model, const Arguments *arguments, const char *flag, const char *value,

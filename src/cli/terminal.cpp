@@ -4,14 +4,27 @@
 #include <sys/ioctl.h>
 #include <unistd.h>
 
-#include <atomic>
-
 #include "base/log.h"
 #include "base/system.h"
 
-// There is one terminal, which any thread may write to. The lock of stderr guards the status.
+// There is one terminal, which any thread may write to. The lock of stderr guards the status and the bar.
 static char status[160];
-static std::atomic<double> next_bar_time;
+static bool bar_shown;
+static double next_bar_time;
+
+static void erase_bar()
+{
+    if (bar_shown) fputs("\r\x1b[K", stderr);
+    bar_shown = false;
+    next_bar_time = 0;
+}
+
+void bar_make_way()
+{
+    flockfile(stderr);
+    if (bar_shown && isatty(STDOUT_FILENO)) erase_bar();
+    funlockfile(stderr);
+}
 
 // A line that wrapped could not be replaced.
 static void draw_status(const char *text, const char *end)
@@ -43,6 +56,7 @@ static void print_line(void *, LogLevel level, const char *text)
 {
     const char *label = level == LOG_ERROR ? "error: " : level == LOG_WARNING ? "warning: " : "";
     flockfile(stderr);
+    erase_bar();
     if (level == LOG_ERROR) status_end();
     if (!*status || level != LOG_VERBOSE) {
         if (*status) draw_status("", "");
@@ -57,13 +71,16 @@ static void draw_bar(void *, const char *what, int done, int count)
     constexpr char FULL[] = "##############################";
     constexpr int WIDTH = sizeof FULL - 1;
     constexpr double SECONDS_BETWEEN_DRAWS = 0.1;
-    double now = seconds_now(), due = next_bar_time;
+    double now = seconds_now();
+    flockfile(stderr);
     if (done == count) {
-        fputs("\r\033[K", stderr);
-        next_bar_time = 0;
-    } else if (now >= due && next_bar_time.compare_exchange_strong(due, now + SECONDS_BETWEEN_DRAWS)) {
+        erase_bar();
+    } else if (now >= next_bar_time && !*status) {
+        next_bar_time = now + SECONDS_BETWEEN_DRAWS;
+        bar_shown = true;
         fprintf(stderr, "\r%s [%-*.*s] %d of %d", what, WIDTH, (int)((int64_t)done * WIDTH / count), FULL, done, count);
     }
+    funlockfile(stderr);
 }
 
 void terminal_take_log()

@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "base/file.h"
+#include "base/progress.h"
 #include "data/classifier_labels.h"
 #include "data/image_list.h"
 #include "data/labels.h"
@@ -105,14 +106,17 @@ static bool check_list(const ListCheck *check, Pool *pool, Arena *arena, Finding
     Arena temporary = {};
     Findings *findings = ARENA_NEW(&temporary, Findings, stretches, err);
     if (!findings) return false;
+    JobProgress progress = {"Checking the list", dataset->count};
     pool_for(pool, stretches, [&](int stretch, int) {
         for (int i = stretch * length; i < min_int((stretch + 1) * length, dataset->count) && !pool_cancelled(pool);
              i++) {
             Arena scratch = {};
             check->check_sample(check, &dataset->samples[i], &scratch, &findings[stretch]);
             arena_free(&scratch);
+            progress_step(&progress);
         }
     });
+    progress_end(&progress);
     for (int i = 0; i < stretches; i++) findings_merge(all, &findings[i]);
     arena_free(&temporary);
     arena_adopt(arena, &all->arena);

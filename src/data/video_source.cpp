@@ -46,11 +46,24 @@ static bool next_of_folder(VideoSource *s, int skip, Image *frame, const char **
     return false;
 }
 
+// Some sources have no time stamps, and some decoders give none for the last frames. There the frame rate must do.
+static void advance_time(VideoSource *s)
+{
+    double stamp = s->video.cv->capture_seconds(s->video.capture);
+    if (s->frames == 0) {
+        s->first_stamp = stamp;
+        return;
+    }
+    double seconds = stamp - s->first_stamp;
+    s->seconds = seconds > s->seconds ? seconds : s->seconds + 1 / s->fps;
+}
+
 bool video_source_next(VideoSource *s, int skip, Image *frame, const char **path, Error *err)
 {
     *path = nullptr;
     if (s->folder.count > 0) return next_of_folder(s, skip, frame, path);
     for (; video_next(&s->video, skip > 0 ? nullptr : frame, err); skip--) {
+        advance_time(s);
         s->frames++;
         if (skip == 0) return true;
     }

@@ -11,6 +11,8 @@ struct VideoSource {
     PixelFormat format;  // of a folder's images
     double fps;          // a guess, where the source does not say
     int frames;          // read or passed over so far
+    double seconds;      // from a video's first frame to the last one read
+    double first_stamp;  // a camera's or a stream's clock may start anywhere
     int unreadable;      // images of a folder, which were left out with a warning
     bool ended;          // the video has given its last frame
     Dataset folder;

@@ -1,9 +1,8 @@
 #include "image/draw.h"
 
-#include "image/font.h"
+#include <algorithm>
 
-// In dots, whose size grows with the image.
-constexpr int TAB_HEIGHT = 13, TAB_MARGIN = 2;
+#include "image/font.h"
 
 void draw_fill(Image *image, PixelRange r, Ink color)
 {
@@ -33,17 +32,23 @@ static Ink ink_on(Ink background)
     return grey > 140 ? Ink{{0, 0, 0}} : Ink{{255, 255, 255}};
 }
 
-// The label's tab stands on the box, or hangs inside it where there is no room above.
-static void draw_label(Image *image, PixelRange box, int dot, const char *label, Ink color)
+// It grows with the image. A label that is wider than its box shrinks by up to a third, so that it hides fewer of the
+// neighbours in a crowd, and further only to fit into the image.
+static int label_height(const Image *image, PixelRange box, const char *label)
 {
     constexpr int MIN_HEIGHT = 17;  // at which Chinese can be read
-    int margin = TAB_MARGIN * dot, h = max_int(TAB_HEIGHT * dot, MIN_HEIGHT);
+    int full = max_int((image->w + image->h) / 80, MIN_HEIGHT);
+    int64_t w = font_draw(nullptr, 0, 0, full, label, nullptr) + full / 3;
+    auto fitting = [=](int room) { return (int)std::min<int64_t>(full, (int64_t)full * room / w); };
+    return max_int(min_int(max_int(fitting(box.right - box.left), full * 2 / 3), fitting(image->w)), MIN_HEIGHT);
+}
+
+// The label's tab stands on the box, or hangs inside it where there is no room above.
+static void draw_label(Image *image, PixelRange box, const char *label, Ink color)
+{
+    int h = label_height(image, box, label), margin = h / 7;
     int w = font_draw(nullptr, 0, 0, h, label, nullptr), room = image->w - 2 * margin;
     if (w == 0) return;
-    if (w > room) {
-        h = max_int(h * room / w, MIN_HEIGHT);
-        w = font_draw(nullptr, 0, 0, h, label, nullptr);
-    }
     int left = max_int(0, min_int(box.left, room - w));
     int top = max_int(0, min_int(box.top >= h ? box.top - h : box.top, image->h - h));
     draw_fill(image, {left, top, left + w + 2 * margin, top + h}, color);
@@ -62,11 +67,11 @@ void draw_labelled_box(Image *image, Box box, int class_id, const char *label)
     if (!visible) return;
     PixelRange r = {to_pixel(left, image->w), to_pixel(top, image->h), to_pixel(right, image->w),
                     to_pixel(bottom, image->h)};
-    int dot = max_int(1, (image->w + image->h + 400) / 750), line = dot + 1;
+    int line = max_int(2, (image->w + image->h + 400) / 750);
     Ink color = class_color(class_id);
     draw_fill(image, {r.left, r.top, r.right, r.top + line}, color);
     draw_fill(image, {r.left, r.bottom - line, r.right, r.bottom}, color);
     draw_fill(image, {r.left, r.top, r.left + line, r.bottom}, color);
     draw_fill(image, {r.right - line, r.top, r.right, r.bottom}, color);
-    if (*label) draw_label(image, r, dot, label, color);
+    if (*label) draw_label(image, r, label, color);
 }

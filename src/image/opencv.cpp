@@ -61,6 +61,16 @@ static bool capture_grab(Capture *capture)
     return guarded([&] { return capture->video.grab(); });
 }
 
+static double capture_seconds(Capture *capture)
+{
+    double milliseconds = 0;
+    guarded([&] {
+        milliseconds = capture->video.get(cv::CAP_PROP_POS_MSEC);
+        return true;
+    });
+    return milliseconds / 1000;
+}
+
 static bool capture_rows(Capture *capture, Rows *rows)
 {
     return guarded([&] {
@@ -129,5 +139,5 @@ static void window_close()
     guarded(cv::destroyAllWindows);
 }
 
-const OpenCv OPENCV_SYMBOL = {capture_open, capture_grab,  capture_rows, capture_close, encoder_open,
-                              encoder_add,  encoder_close, window_open,  window_show,   window_close};
+const OpenCv OPENCV_SYMBOL = {capture_open, capture_grab,  capture_rows, capture_seconds, capture_close, encoder_open,
+                              encoder_add,  encoder_close, window_open,  window_show,     window_close};

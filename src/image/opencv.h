@@ -16,6 +16,7 @@ struct OpenCv {
     struct Capture *(*capture_open)(const char *source, int camera, ClipInfo *);  // the camera, if `source` is null
     bool (*capture_grab)(Capture *);                                              // goes on to the next frame
     bool (*capture_rows)(Capture *, Rows *);                                      // valid until the next call
+    double (*capture_seconds)(Capture *);                                         // the frame's time stamp, or 0
     void (*capture_close)(Capture *);
 
     // Frames are RGB, and are stretched to w x h. `codec` is a FourCC.
@@ -30,5 +31,5 @@ struct OpenCv {
 };
 
 // The library's one symbol. Its number goes up with every change above.
-#define OPENCV_SYMBOL darknet_opencv_1
+#define OPENCV_SYMBOL darknet_opencv_2
 extern "C" __attribute__((visibility("default"))) const OpenCv OPENCV_SYMBOL;

@@ -408,6 +408,7 @@ bool detector_scan(Detector *d, ImageCache *image_cache, int count, Thresholds t
         if (seconds_each) *seconds_each = done->seconds / done->count;
         for (int i = 0; i < done->count; i++)
             if (done->sources[i].pixels && !sink(context, done->samples[i], &d->found[i], err)) return false;
+        log_progress("Predicting", min_int(number * d->spec.images, count), count);
     }
     return true;
 }

@@ -1,8 +1,8 @@
 #include "train/inputs.h"
 
 #include <algorithm>
-#include <atomic>
 
+#include "base/progress.h"
 #include "base/text.h"
 #include "data/anchor_coverage.h"
 #include "data/error_summary.h"
@@ -66,13 +66,10 @@ static bool decode_sample(const Network *net, const Sample *sample, Error *err)
 
 static void find_damage(const Network *net, const Sample *samples, int count, Pool *pool, bool *damaged)
 {
-    std::atomic<int> done = 0;
-    pool_for(pool, count, [&](int i, int) {
+    pool_for_with_progress(pool, "Decoding", count, [&](int i, int) {
         Error cause = {};
         damaged[i] = !pool_cancelled(pool) && !decode_sample(net, &samples[i], &cause);
-        if (int so_far = ++done; so_far < count) log_progress("Decoding", so_far, count);
     });
-    log_progress("Decoding", count, count);
 }
 
 // Only the first few errors are shown, so those images are decoded again for their messages.

@@ -7,8 +7,11 @@
 #include <algorithm>
 
 #include "base/file.h"
+#include "base/text.h"
+#include "data/image_list.h"
 
 constexpr int MAX_WAITING = 64;
+constexpr char MARK[] = ".darknet-drawings";  // an empty file, which says that the images beside it may be replaced
 
 struct Sketch {
     const char *image, *picture;  // paths
@@ -16,16 +19,16 @@ struct Sketch {
     Error err;
 };
 
-bool gallery_holds(const char *path)
+bool gallery_holds(const Gallery *gallery, const char *path)
 {
     char folder[PATH_MAX], file[PATH_MAX];
-    if (!realpath(GALLERY_FOLDER, folder) || !realpath(path, file)) return false;
+    if (!realpath(gallery->folder, folder) || !realpath(path, file)) return false;
     size_t length = strlen(folder);
     return path_name(file) == file + length + 1 && strncmp(file, folder, length) == 0;
 }
 
 // Case is disregarded, as some file systems do.
-static bool names_repeat(const Sample *images, int count, Error *err)
+bool image_names_repeat(const Sample *images, int count, Error *err)
 {
     Arena arena = {};
     const char **stems = ARENA_NEW(&arena, const char *, count, err);
@@ -38,10 +41,21 @@ static bool names_repeat(const Sample *images, int count, Error *err)
     return repeat;
 }
 
+static bool claim_folder(Gallery *g, Error *err)
+{
+    const char *mark = arena_printf(&g->arena, err, "%s/%s", g->folder, MARK);
+    if (!mark) return false;
+    if (file_same(g->folder, GALLERY_FOLDER) || file_exists(mark)) return true;
+    if (!folder_for_each(g->folder, [](const char *name) { return !named_like_image(name); }))
+        return fail(err, "%s holds images that are not drawings, and they could be replaced; name another folder",
+                    text_show(g->folder).text);
+    return file_write(mark, "", 0, err);
+}
+
 bool gallery_open(Gallery *gallery, const Sample *images, int count, Error *err)
 {
-    gallery->numbered = names_repeat(images, count, err);
-    return !failed(err) && folder_prepare(GALLERY_FOLDER, err);
+    gallery->numbered = image_names_repeat(images, count, err);
+    return !failed(err) && folder_prepare(gallery->folder, err) && claim_folder(gallery, err);
 }
 
 bool gallery_add(Gallery *g, const Sample *image, const Objects *objects, Pool *pool, Error *err)
@@ -52,9 +66,8 @@ bool gallery_add(Gallery *g, const Sample *image, const Objects *objects, Pool *
     if (!g->waiting || !items || !stem) return false;
     Sketch *sketch = &g->waiting[g->waiting_count++];
     sketch->image = image->path;
-    sketch->picture = g->numbered
-                          ? arena_printf(&g->arena, err, "%s/%d_%s.jpg", GALLERY_FOLDER, image->position + 1, stem)
-                          : arena_printf(&g->arena, err, "%s/%s.jpg", GALLERY_FOLDER, stem);
+    sketch->picture = g->numbered ? arena_printf(&g->arena, err, "%s/%d_%s.jpg", g->folder, image->position + 1, stem)
+                                  : arena_printf(&g->arena, err, "%s/%s.jpg", g->folder, stem);
     sketch->objects = {items, objects->count};
     std::copy_n(objects->items, objects->count, items);
     return sketch->picture && (g->waiting_count < MAX_WAITING || gallery_flush(g, pool, err));

@@ -9,7 +9,8 @@ constexpr char GALLERY_FOLDER[] = "predictions";
 
 // Start from zeros. Images wait here until there are enough to keep all threads busy.
 struct Gallery {
-    ValueRange pixel_range;  // the caller sets it to the cfg's
+    const char *folder;      // the caller sets these two
+    ValueRange pixel_range;  // the cfg's
     bool numbered;           // two images share a name, so each image's starts with its image's number
     int saved;
     struct Sketch *waiting;
@@ -18,8 +19,12 @@ struct Gallery {
 };
 
 // Whether the file lies in the gallery's folder, where an image could replace it.
-bool gallery_holds(const char *path);
+bool gallery_holds(const Gallery *gallery, const char *path);
 
+// Whether two differ only in their folders, their extensions or their case.
+bool image_names_repeat(const Sample *images, int count, Error *err);
+
+// Refuses a folder of the user's choice that holds other images than drawings.
 bool gallery_open(Gallery *gallery, const Sample *images, int count, Error *err);
 
 // `image` must last until the next flush.

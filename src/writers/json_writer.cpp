@@ -2,10 +2,9 @@
 
 #include "base/text.h"
 
-// JSON is UTF-8, but a file's name, or a class name saved in an old code page, need not be.
-static void write_string(FrameFile *frames, const char *text)
+bool json_write_string(FILE *stream, const char *text)
 {
-    FILE *stream = frames->file.stream;
+    bool whole = true;
     fputc('"', stream);
     for (const char *c = text; *c; c += max_int(text_character_bytes(c), 1)) {
         if (*c == '"' || *c == '\\') {
@@ -16,24 +15,41 @@ static void write_string(FrameFile *frames, const char *text)
             fwrite(c, 1, bytes, stream);
         } else {
             fputs("\\ufffd", stream);
-            if (frames->replaced++ == 0)
-                warn("%s: \"%s\" is not UTF-8, so JSON gets U+FFFD for the odd bytes; save or rename it as UTF-8",
-                     frames->file.path, text_show(text).text);
+            whole = false;
         }
     }
     fputc('"', stream);
+    return whole;
+}
+
+// JSON is UTF-8, but a file's name, or a class name saved in an old code page, need not be.
+static void write_string(FrameFile *frames, const char *text)
+{
+    if (json_write_string(frames->file.stream, text) || frames->warned) return;
+    warn("%s: \"%s\" is not UTF-8, so JSON gets U+FFFD for the odd bytes; save or rename it as UTF-8",
+         frames->file.path, text_show(text).text);
+    frames->warned = true;
 }
 
 // A diverged network can predict an infinite size, for which JSON has no number.
-static void write_number(FILE *stream, const char *before, float value)
+static void write_number(FILE *stream, const char *before, double value, int decimals = 6)
 {
     if (isfinite(value))
-        fprintf(stream, "%s%f", before, value);
+        fprintf(stream, "%s%.*f", before, decimals, value);
     else
         fprintf(stream, "%snull", before);
 }
 
-static void write_object(FrameFile *frames, const Object *object)
+static void write_pixel_box(FILE *stream, Box box, FrameInfo frame)
+{
+    write_number(stream, ", \"box\":{\"left\":", (box.x - box.w / 2.0) * frame.w, 2);
+    write_number(stream, ", \"top\":", (box.y - box.h / 2.0) * frame.h, 2);
+    write_number(stream, ", \"width\":", (double)box.w * frame.w, 2);
+    write_number(stream, ", \"height\":", (double)box.h * frame.h, 2);
+    fputc('}', stream);
+}
+
+static void write_object(FrameFile *frames, const Object *object, FrameInfo frame)
 {
     FILE *stream = frames->file.stream;
     fprintf(stream, "  {\"class_id\":%d, \"name\":", object->found.class_id);
@@ -43,6 +59,7 @@ static void write_object(FrameFile *frames, const Object *object)
     write_number(stream, ", \"width\":", object->found.box.w);
     write_number(stream, ", \"height\":", object->found.box.h);
     write_number(stream, "}, \"confidence\":", object->found.score);
+    write_pixel_box(stream, object->found.box, frame);
     fputc('}', stream);
 }
 
@@ -54,18 +71,21 @@ bool frames_open(FrameFile *frames, const char *path, Error *err)
     return true;
 }
 
-void frames_add(FrameFile *frames, int frame_id, const char *filename, const Objects *objects)
+void frames_add(FrameFile *frames, FrameInfo frame, const Objects *objects)
 {
     FILE *stream = frames->file.stream;
-    fprintf(stream, "%s\n{\n \"frame_id\":%d", frames->count++ ? ", " : "", frame_id);
-    if (filename) {
+    fprintf(stream, "%s\n{\n \"frame_id\":%d", frames->count++ ? ", " : "", frame.id);
+    if (frame.filename) {
         fputs(", \n \"filename\":", stream);
-        write_string(frames, filename);
+        write_string(frames, frame.filename);
+    } else {
+        write_number(stream, ", \"time\":", frame.seconds, 3);
     }
+    fprintf(stream, ", \"width\":%d, \"height\":%d", frame.w, frame.h);
     fputs(", \n \"objects\": [ \n", stream);
     for (int i = 0; i < objects->count; i++) {
         if (i) fputs(", \n", stream);
-        write_object(frames, &objects->items[i]);
+        write_object(frames, &objects->items[i], frame);
     }
     fputs("\n ] \n}", stream);
 }

@@ -1,4 +1,4 @@
-// The JSON file of `detector test -out` and `demo -json_file_output`: an array with one frame per image.
+// The JSON file of `detect`, `detector test` and `demo`: an array with one frame per image.
 #pragma once
 
 #include "base/file.h"
@@ -7,11 +7,21 @@
 struct FrameFile {
     AtomicFile file;
     int count;
-    int64_t replaced;  // bytes that were not UTF-8
+    bool warned;  // of a text that is not UTF-8
 };
+
+struct FrameInfo {
+    int id;
+    const char *filename;  // null for a frame of a video, which has `seconds` instead
+    int w, h;
+    double seconds;
+};
+
+// With its quotes. False if some bytes were not UTF-8, and have become U+FFFD.
+bool json_write_string(FILE *stream, const char *text);
 
 // After a success, end with frames_commit or frames_abandon.
 bool frames_open(FrameFile *frames, const char *path, Error *err);
-void frames_add(FrameFile *frames, int frame_id, const char *filename, const Objects *objects);  // or a null name
+void frames_add(FrameFile *frames, FrameInfo frame, const Objects *objects);
 bool frames_commit(FrameFile *frames, Error *err);
 void frames_abandon(FrameFile *frames);

@@ -9,22 +9,27 @@
 #include "data/unread_labels.h"
 
 constexpr size_t LARGEST_OLD_FILE = 256 * MIB;
-constexpr float MIN_SIDE = 1e-4f;  // the last decimal that is written
 
 struct Bytes {
     char *data;
     size_t size;
 };
 
+int labels_print(FILE *stream, const Detections *found)
+{
+    int count = 0;
+    for_each_label(found, [&](int class_id, Box box) {
+        fprintf(stream, "%d %.4f %.4f %.4f %.4f\n", class_id, box.x, box.y, box.w, box.h);
+        count++;
+    });
+    return count;
+}
+
 // The caller frees `text->data`.
 static bool format_labels(const Detections *found, Bytes *text, Error *err)
 {
     FILE *stream = open_memstream(&text->data, &text->size);
-    for_each_box(*found, [=](Detections, const Detection *best) {
-        Box box = box_clip(best->box);
-        if (stream && box.w >= MIN_SIDE && box.h >= MIN_SIDE)
-            fprintf(stream, "%d %.4f %.4f %.4f %.4f\n", best->class_id, box.x, box.y, box.w, box.h);
-    });
+    if (stream) labels_print(stream, found);
     return (stream && fclose(stream) == 0) ||
            fail_as(err, ERROR_MEMORY, "out of host memory: cannot hold %d labels", found->count);
 }

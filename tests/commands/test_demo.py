@@ -168,7 +168,10 @@ def test_without_opencv_video_names_the_packages(darknet, binary, case):
 
 def test_a_video_and_a_stream_get_what_their_frames_get(darknet, case, clip):
     darknet(*DEMO, "frames", *JSON, "-s", 2)
-    expected = [{"frame_id": frame["frame_id"], "objects": frame["objects"]} for frame in written(case)]
+    expected = written(case)
+    for frame in expected:
+        del frame["filename"]
+        frame["time"] = pytest.approx((frame["frame_id"] - 1) / 10, abs=1e-3)
     assert len(expected) == 3
     shutil.copy(case / clip, case / "10:30 %d!.avi")
     handler = functools.partial(http.server.SimpleHTTPRequestHandler, directory=case)

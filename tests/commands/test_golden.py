@@ -34,8 +34,9 @@ def object_rows(frame):
 
 
 def layout(path):
-    """The lines without what differs between objects."""
-    return [re.sub(r'-?[\d.]+|"name":"\w+"', "", line) for line in path.read_text().splitlines()]
+    """The lines without what differs between objects, and without the keys that Darknet lacks."""
+    text = re.sub(r', "box":\{.*?\}|(?<=png"), "width":\d+, "height":\d+', "", path.read_text())
+    return [re.sub(r'-?[\d.]+|"name":"\w+"', "", line) for line in text.splitlines()]
 
 
 @pytest.mark.parametrize("points", [0, 11, 101])

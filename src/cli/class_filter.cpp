@@ -1,0 +1,50 @@
+#include "cli/class_filter.h"
+
+#include <algorithm>
+
+#include "base/text.h"
+
+// A name goes before a number, since classes may be named by numbers. Several classes may share a name.
+static bool want(const char *word, const Model *model, bool *wanted, Error *err)
+{
+    int count = model->net.classes, number;
+    bool named = false;
+    for (int c = 0; c < count; c++)
+        if (strcmp(model->names[c], word) == 0) named = wanted[c] = true;
+    if (named) return true;
+    if (text_int(word, &number) && number >= 0 && number < count) {
+        wanted[number] = true;
+        return true;
+    }
+    if (const char *nearest = text_nearest(word, model->names, count))
+        return fail(err, "-classes: the model has no class \"%s\"; did you mean \"%s\", or a number from 0 to %d?",
+                    text_show(word).text, text_show(nearest).text, count - 1);
+    return fail(err, "-classes: the model has no class \"%s\"; use a name such as \"%s\", or a number from 0 to %d",
+                text_show(word).text, text_show(model->names[0]).text, count - 1);
+}
+
+bool class_filter_read(const char *list, Model *model, ClassFilter *filter, Error *err)
+{
+    *filter = {};
+    if (!list) return true;
+    bool *wanted = ARENA_NEW(&model->arena, bool, model->net.classes, err);
+    char *rest = arena_strdup(&model->arena, list, err);
+    if (!wanted || !rest) return false;
+    while (char *word = rest) {
+        rest = text_split(word, ',');
+        if (!want(text_trim(word), model, wanted, err)) return false;
+    }
+    filter->wanted = wanted;
+    return true;
+}
+
+bool class_filter_apply(ClassFilter filter, Detections *found, Arena *arena, Error *err)
+{
+    if (!filter.wanted) return true;
+    Detection *kept = ARENA_NEW(arena, Detection, found->count, err);
+    if (!kept) return false;
+    auto is_wanted = [=](const Detection &d) { return filter.wanted[d.class_id]; };
+    found->count = (int)(std::copy_if(begin(*found), end(*found), kept, is_wanted) - kept);
+    found->items = kept;
+    return true;
+}

@@ -7,6 +7,7 @@
 #include "cli/shell_quote.h"
 #include "cli/signals.h"
 #include "cli/train_log.h"
+#include "cli/version.h"
 #include "dist/allreduce.h"
 #include "model/model.h"
 #include "train/train.h"
@@ -71,6 +72,8 @@ static bool train_as_rank(const Arguments *arguments, Ranks *ranks, StopFlag *st
     options.benchmark_layers = arguments->benchmark_layers;
     options.cancel = &stop->raised;
     options.ranks = ranks;
+    options.version = version_text();
+    options.command = arguments->words;
 
     if (arguments->map_rule_given && !options.map)
         warn("-mAP_epochs, -thresh and -iou_thresh have no effect without -map");

@@ -17,12 +17,13 @@ static const Sample *find_difficult(const Dataset *difficult, const Sample *samp
 }
 
 bool evaluate_into(Detector *detector, ImageCache *image_cache, const Dataset *dataset, MapAccumulator *accumulator,
-                   ErrorAnalysis *analysis, Error *err)
+                   ErrorAnalysis *analysis, Error *err, IouSweep *sweep)
 {
     auto add = [&](int i, const Detections *found) {
         const Sample *sample = &dataset->samples[i],
                      *difficult = find_difficult(accumulator->options->difficult, sample);
         return map_add(accumulator, found, sample, difficult, err) &&
+               (!sweep || sweep_add(sweep, found, sample, difficult, err)) &&
                (!analysis || analysis_add(analysis, found, sample, difficult, err));
     };
     return detector_scan(detector, image_cache, dataset->count, detector_thresholds(detector, MAP_THRESHOLDS), err,

@@ -13,9 +13,26 @@
 
 // The version is a column, since a line of its own would trip spreadsheets and CSV readers.
 constexpr int VERSION = 2;
-constexpr const char *HEADERS[VERSION + 1] = {nullptr, "version,iteration,images,seconds,rate,loss,average_loss,score",
-                                              "version,iteration,images,seconds,rate,loss,average_loss,score,metric"};
-enum Column { COLUMN_VERSION, ITERATION, IMAGES, SECONDS, RATE, LOSS, AVERAGE_LOSS, SCORE, NUMBERS };
+constexpr char HEADER_1[] = "version,iteration,images,seconds,rate,loss,average_loss,score";
+constexpr char HEADER_2[] = "version,iteration,images,seconds,rate,loss,average_loss,score,metric,"
+                            "box_loss,score_loss,cls_loss,dfl_loss,l1_loss,map50_95,precision,recall";
+constexpr const char *HEADERS[VERSION + 1] = {nullptr, HEADER_1, HEADER_2};
+enum Column {
+    COLUMN_VERSION,
+    ITERATION,
+    IMAGES,
+    SECONDS,
+    RATE,
+    LOSS,
+    AVERAGE_LOSS,
+    SCORE,
+    METRIC,
+    TERMS,
+    MAP50_95 = TERMS + COUNT_OF(HISTORY_TERMS),
+    PRECISION,
+    RECALL,
+    COLUMNS
+};
 constexpr size_t MAX_METRIC_LENGTH = 40;
 
 // ---------------------------------------------------------------- reading
@@ -29,17 +46,19 @@ static bool is_metric(const char *text)
 }
 
 // An empty number becomes NaN. Version 1 leaves `metric` as it is.
-static bool parse_row(char *line, int version, double cells[NUMBERS], const char **metric)
+static bool parse_row(char *line, int version, double cells[COLUMNS], const char **metric)
 {
-    for (int i = 0; i < NUMBERS; i++) {
+    std::fill_n(cells, COLUMNS, NAN);
+    for (int i = 0; i < (version > 1 ? COLUMNS : METRIC); i++) {
         if (!line) return false;
         char *rest = text_split(line, ',');
-        cells[i] = NAN;
-        if (!text_double(line, &cells[i]) && (*line || i < LOSS)) return false;
+        if (i == METRIC)
+            *metric = line;
+        else if (!text_double(line, &cells[i]) && (*line || i < LOSS))
+            return false;
         line = rest;
     }
-    if (cells[COLUMN_VERSION] != version || (line != nullptr) != (version > 1)) return false;
-    if (line) *metric = line;
+    if (cells[COLUMN_VERSION] != version || line) return false;
     return cells[ITERATION] <= INT32_MAX && cells[IMAGES] >= 0 && cells[IMAGES] < (double)INT64_MAX &&
            (isnan(cells[SCORE]) || (cells[SCORE] >= 0 && cells[SCORE] <= 1 && is_metric(*metric)));
 }
@@ -52,19 +71,23 @@ static bool read_rows(RunHistory *h, TextReader *reader, int last, const char *f
     while (line && version > 0 && strcmp(line, HEADERS[version]) != 0) version--;
     if (version == 0) return fail_at(err, reader->name, reader->line, "the columns are not %s", HEADERS[VERSION]);
     for (int iteration = 0; line && iteration < last && (line = text_next(reader, err));) {
-        double c[NUMBERS];
+        double c[COLUMNS];
         const char *metric = first_metric;
-        if (!parse_row(line, version, c, &metric) || c[ITERATION] < iteration + 1)
-            return fail_at(err, reader->name, reader->line, "this is not a row of version %d that follows iteration %d",
+        if (!parse_row(line, version, c, &metric) || c[ITERATION] < iteration + 1) {
+            int number = reader->line;
+            if (last == HISTORY_ALL && !text_next(reader, err)) break;
+            return fail_at(err, reader->name, number, "this is not a row of version %d that follows iteration %d",
                            version, iteration);
+        }
         if ((iteration = (int)c[ITERATION]) > last) break;
         HistoryRow row = {iteration,      (uint64_t)c[IMAGES], c[SECONDS],
                           (float)c[RATE], (float)c[LOSS],      (float)c[AVERAGE_LOSS]};
+        std::copy_n(c + TERMS, COUNT_OF(row.terms), row.terms);
         if (!arena_append(arena, &h->rows, &h->row_count, row, err)) return false;
         if (isnan(c[SCORE])) continue;
         metric = arena_strdup(arena, metric, err);
-        if (!metric || !arena_append(arena, &h->scores, &h->score_count, {iteration, c[SCORE], metric}, err))
-            return false;
+        HistoryScore score = {iteration, c[SCORE], metric, c[MAP50_95], c[PRECISION], c[RECALL]};
+        if (!metric || !arena_append(arena, &h->scores, &h->score_count, score, err)) return false;
     }
     return !reader->broken;
 }
@@ -87,10 +110,13 @@ static void write_row(const RunHistory *h, const HistoryRow *row, FILE *stream)
         isfinite(value) ? fprintf(stream, "%g,", value) : fputc(',', stream);
     const HistoryScore *after = std::partition_point(h->scores, h->scores + h->score_count,
                                                      [=](HistoryScore s) { return s.iteration <= row->iteration; });
-    if (after != h->scores && after[-1].iteration == row->iteration)
-        fprintf(stream, "%.6f,%s\n", after[-1].value, after[-1].metric);
-    else
-        fputs(",\n", stream);
+    bool scored = after != h->scores && after[-1].iteration == row->iteration;
+    HistoryScore score = scored ? after[-1] : HistoryScore{0, NAN, ""};
+    scored ? fprintf(stream, "%.6f,%s", score.value, score.metric) : fputc(',', stream);
+    for (float term : row->terms) isfinite(term) ? fprintf(stream, ",%g", term) : fputc(',', stream);
+    for (double share : {score.map50_95, score.precision, score.recall})
+        isfinite(share) ? fprintf(stream, ",%.6f", share) : fputc(',', stream);
+    fputc('\n', stream);
 }
 
 // Returns where the last row starts.

@@ -32,6 +32,12 @@ static void write_curve(FILE *out, const Plot *plot, int first, int end, const u
 
 void html_plot(FILE *out, const Plot *plot, int w, int h, const char *x_title, const char *y_title)
 {
+    html_plots(out, plot, 1, w, h, x_title, y_title);
+}
+
+void html_plots(FILE *out, const Plot *plots, int count, int w, int h, const char *x_title, const char *y_title)
+{
+    const Plot *plot = plots;
     constexpr float LEFT = 52, TOP = 10;
     float right = (float)w - 22, bottom = (float)h - 38;
     auto x = [=](float place) { return LEFT + place * (right - LEFT); };
@@ -45,9 +51,11 @@ void html_plot(FILE *out, const Plot *plot, int w, int h, const char *x_title, c
                 y(t->place) + 4, t->text);
     fprintf(out, "<text x=%g y=%d>%s</text><text transform='translate(12 %g) rotate(-90)'>%s</text>\n", x(0.5f), h - 5,
             x_title, y(0.5f), y_title);
-    auto place = [=](int i) { return PlotPoint{x(plot->points[i].x), y(plot->points[i].y)}; };
-    write_curve(out, plot, 0, plot->grey, PLOT_GREY, place);
-    write_curve(out, plot, plot->grey, plot->count, plot->color, place);
+    for (; plot < plots + count; plot++) {
+        auto place = [=](int i) { return PlotPoint{x(plot->points[i].x), y(plot->points[i].y)}; };
+        write_curve(out, plot, 0, plot->grey, PLOT_GREY, place);
+        write_curve(out, plot, plot->grey, plot->count, plot->color, place);
+    }
     fputs("</svg>\n", out);
 }
 

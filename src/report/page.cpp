@@ -308,6 +308,7 @@ bool page_save(const char *path, const RunFacts *run, const RunHistory *history,
               "worst images.</p>\n",
               out);
     }
+    if (run->record) record_write_html(out, run->record);
     fputs("</html>\n", out);
     return atomic_commit(&file, err);
 }

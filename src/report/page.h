@@ -4,6 +4,7 @@
 #include "image/image.h"
 #include "metrics/error_analysis.h"
 #include "report/plot.h"
+#include "report/record.h"
 
 struct RunFacts {
     const char *cfg, *data;
@@ -12,6 +13,7 @@ struct RunFacts {
     bool classifies;
     int training_images, max_batches;
     PixelFormat format;  // of the photos
+    const RunRecord *record = nullptr;
 };
 
 // `analysis` may be null.

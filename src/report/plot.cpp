@@ -78,18 +78,35 @@ static float last_iteration(const RunHistory *h)
                           h->score_count ? h->scores[h->score_count - 1].iteration : 1);
 }
 
-Plot plot_loss(const RunHistory *h)
+// Its heights are logarithms until fit_logarithms.
+static Plot loss_points(const RunHistory *h, float end)
 {
-    float end = last_iteration(h), minimum = INFINITY, maximum = -INFINITY;
     Plot plot = {"Average loss", {0x25, 0x63, 0xeb}, linear_axis(end, "%.0f"), {}, {}, 0};
     add_points(&plot, h->row_count, [=](int i) {
         return PlotPoint{(float)h->rows[i].iteration / end, log10f(h->rows[i].average_loss)};
     });
+    return plot;
+}
+
+static void fit_logarithms(Plot *plots, int count)
+{
+    float minimum = INFINITY, maximum = -INFINITY;
+    for (Plot *p = plots; p < plots + count; p++)
+        for (int i = 0; i < p->count; i++)
+            minimum = min_float(minimum, p->points[i].y), maximum = max_float(maximum, p->points[i].y);
+    if (minimum > maximum) return;
+    PlotAxis axis = logarithmic_axis(&minimum, &maximum);
+    for (Plot *p = plots; p < plots + count; p++) {
+        p->y = axis;
+        for (int i = 0; i < p->count; i++) p->points[i].y = (p->points[i].y - minimum) / (maximum - minimum);
+    }
+}
+
+Plot plot_loss(const RunHistory *h)
+{
+    Plot plot = loss_points(h, last_iteration(h));
     if (plot.count == 0) return plot;
-    for (int i = 0; i < plot.count; i++)
-        minimum = min_float(minimum, plot.points[i].y), maximum = max_float(maximum, plot.points[i].y);
-    plot.y = logarithmic_axis(&minimum, &maximum);
-    for (int i = 0; i < plot.count; i++) plot.points[i].y = (plot.points[i].y - minimum) / (maximum - minimum);
+    fit_logarithms(&plot, 1);
     const HistoryRow *last = &h->rows[h->row_count - 1];
     snprintf(plot.title, sizeof plot.title, "Average loss: %.4g at iteration %d", last->average_loss, last->iteration);
     return plot;
@@ -128,6 +145,21 @@ Plot plot_scores(const RunHistory *h, Metric metric)
     if (metric.on_training_images) TEXT_APPEND(plot.note, "On training images. ");
     if (others) TEXT_APPEND(plot.note, "Grey: %s.", h->scores[others - 1].metric);
     return plot;
+}
+
+void plot_together(const RunHistory *runs, int count, const char *metric, Plot *plots)
+{
+    float end = 1;
+    for (int i = 0; i < count; i++) end = max_float(end, last_iteration(&runs[i]));
+    for (int i = 0; !metric && i < count; i++) plots[i] = loss_points(&runs[i], end);
+    if (!metric) return fit_logarithms(plots, count);
+    for (int i = 0; i < count; i++) {
+        plots[i] = {"Scores", {}, linear_axis(end, "%.0f"), linear_axis(100, "%.0f%%"), {}, 0};
+        add_points(&plots[i], runs[i].score_count, [=](int k) {
+            const HistoryScore *s = &runs[i].scores[k];
+            return PlotPoint{(float)s->iteration / end, strcmp(s->metric, metric) == 0 ? (float)s->value : NAN};
+        });
+    }
 }
 
 Plot plot_precision(const float *precision, int count)

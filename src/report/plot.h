@@ -56,5 +56,8 @@ MetricText metric_text(Metric metric);
 // The scores in percent. Those up to the last of another metric are grey, and do not count for the best.
 Plot plot_scores(const RunHistory *h, Metric metric);
 
+// A plot for each of several runs, on the same axes: of their scores of `metric`, or of their loss if that is null.
+void plot_together(const RunHistory *runs, int count, const char *metric, Plot *plots);
+
 // Precision against recall, from precisions at `count` evenly spaced recalls.
 Plot plot_precision(const float *precision, int count);

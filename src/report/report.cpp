@@ -168,12 +168,12 @@ bool report_iteration(Report *r, HistoryRow row, Error *err)
     return ok;
 }
 
-bool report_score(Report *r, int iteration, double score, ErrorAnalysis *analysis, Error *err)
+bool report_score(Report *r, HistoryScore score, ErrorAnalysis *analysis, Error *err)
 {
+    score.metric = r->metric.text;
     move_analysis(analysis, &r->newest);
     pthread_mutex_lock(&r->history_lock);
-    bool ok =
-        arena_append(&r->arena, &r->history.scores, &r->history.score_count, {iteration, score, r->metric.text}, err);
+    bool ok = arena_append(&r->arena, &r->history.scores, &r->history.score_count, score, err);
     pthread_mutex_unlock(&r->history_lock);
     r->undrawn = true;
     return ok;

@@ -5,7 +5,7 @@
 #include "report/page.h"
 
 struct ReportPaths {
-    const char *metrics, *chart, *page;
+    const char *metrics, *chart, *page, *record;
 };
 
 struct Report;
@@ -20,7 +20,8 @@ void report_close(Report *report);
 bool report_iteration(Report *report, HistoryRow row, Error *err);
 
 // The report takes the error analysis's memory, and leaves it empty. A classifier's is empty already.
-bool report_score(Report *report, int iteration, double score, ErrorAnalysis *analysis, Error *err);
+// It fills in the metric.
+bool report_score(Report *report, HistoryScore score, ErrorAnalysis *analysis, Error *err);
 
 // Starts on the files now, so that there is less to wait for in report_close. It takes null.
 void report_start_drawing(Report *report);

@@ -66,8 +66,8 @@ static bool name_reports(Backup *b, const char *cfg, Arena *arena, Error *err)
 {
     auto own = [&](const char *name) { return arena_printf(arena, err, "%s/%s_%s", b->folder, b->stem, name); };
     auto plain = [&](const char *name) { return arena_printf(arena, err, "%s/%s", b->folder, name); };
-    b->reports = {own("metrics.csv"), own("chart.png"), own("report.html")};
-    ReportPaths first = {b->reports.metrics, plain("chart.png"), plain("report.html")};
+    b->reports = {own("metrics.csv"), own("chart.png"), own("report.html"), own("run.cfg")};
+    ReportPaths first = {b->reports.metrics, plain("chart.png"), plain("report.html"), b->reports.record};
     if (failed(err)) return false;
     bool taken = file_exists(first.page) ? page_is_anothers(first.page, cfg) : another_cfg_is_running(b);
     if (taken || file_exists(b->reports.page))
@@ -182,12 +182,13 @@ static void set_aside(const Backup *b, const Found *f, bool is_start, const char
                        err);
 }
 
-// A run that goes on needs the early rows of the metrics.
+// A run that goes on needs the early rows of the metrics, and the commands in the record.
 static void set_reports_aside(const Backup *b, bool goes_on, const char **subfolder, Arena *arena, Error *err)
 {
     for (const char *path : {b->reports.chart, b->reports.page})
         if (!folder_exists(path)) set_file_aside(b, path_name(path), false, subfolder, arena, err);
-    set_file_aside(b, path_name(b->reports.metrics), goes_on, subfolder, arena, err);
+    for (const char *path : {b->reports.metrics, b->reports.record})
+        set_file_aside(b, path_name(path), goes_on, subfolder, arena, err);
 }
 
 bool backup_make_way(const Backup *b, const char *weights, int done, int max_batches, Error *err)

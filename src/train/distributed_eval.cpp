@@ -82,6 +82,25 @@ bool eval_reduce_map(Ranks *ranks, const Dataset *whole, MapAccumulator *accumul
     return ok;
 }
 
+bool eval_reduce_sweep(Ranks *ranks, IouSweep *sweep, Error *err)
+{
+    if (!ranks) return true;
+    Arena arena = {};
+    size_t own = sweep->count;
+    bool ok = true;
+    for (int rank = 0; ok && rank < ranks_count(ranks); rank++) {
+        SweptDetection *theirs = sweep->detections;
+        size_t count = own;
+        ranks_broadcast(ranks, rank, &count, sizeof count);
+        ok = receive(ranks, rank, &theirs, count, &arena, err);
+        for (size_t i = 0; ok && rank != ranks_index(ranks) && i < count; i++)
+            ok = arena_append(&sweep->arena, &sweep->detections, &sweep->count, theirs[i], err);
+        arena_free(&arena);
+    }
+    if (!ok) ranks_abort(ranks, err);
+    return ok;
+}
+
 void eval_reduce_accuracy(Ranks *ranks, Accuracy *accuracy)
 {
     for (int *count : {&accuracy->images, &accuracy->first, &accuracy->among_top})

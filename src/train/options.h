@@ -32,4 +32,8 @@ struct TrainOptions {
     // the run finishes its iteration, saves and ends.
     const volatile int *cancel;  // may be null
     Ranks *ranks;
+
+    // For the run's record; either may be null.
+    const char *version;
+    const char *const *command;  // its words, ending with null
 };

@@ -7,6 +7,7 @@
 #include "base/system.h"
 #include "dist/allreduce.h"
 #include "train/distributed.h"
+#include "train/run_record.h"
 
 static uint64_t fresh_seed(Ranks *ranks)
 {
@@ -110,7 +111,9 @@ static bool open_report(Training *t, Error *err)
                       t->in.train.count,
                       net->settings.schedule.max_batches,
                       settings_drawing_format(&net->settings)};
-    if (score_name) t->report = report_open(&t->backup.reports, &facts, t->state.progress.iteration, err);
+    facts.record = training_record(t, err);
+    if (score_name && facts.record)
+        t->report = report_open(&t->backup.reports, &facts, t->state.progress.iteration, err);
     if (t->leaks.intended) note("The `valid` images are trained on, so the score says nothing about new images");
     return (t->validation.report = t->checkpoints.report = t->report) != nullptr;
 }

@@ -73,6 +73,21 @@ static bool fill_queue(Training *t, Error *err)
     return true;
 }
 
+// They are scaled as the loss is, so that they add up to it.
+static void note_loss_terms(const Network *net, const Outcome *o, HistoryRow *row)
+{
+    for (int column = 0; column < COUNT_OF(HISTORY_TERMS); column++) {
+        double sum = 0;
+        bool present = false;
+        for (const HeadOutcome *h = o->heads; h < o->heads + net->head_count; h++) {
+            const Head *head = net->layers[h->layer].head;
+            for (int i = 0; i < head->term_count; i++)
+                if (strcmp(head->terms[i].name, HISTORY_TERMS[column]) == 0) sum += h->terms[i], present = true;
+        }
+        if (present) row->terms[column] = (float)(sum / net->head_count / settings_batch(&net->settings));
+    }
+}
+
 static bool record_iteration(Training *t, const Outcome *o, Error *err)
 {
     const Settings *settings = &t->in.model.net.settings;
@@ -91,6 +106,7 @@ static bool record_iteration(Training *t, const Outcome *o, Error *err)
     t->step.loss = o->loss;
     t->step.heads = o->heads;
     HistoryRow row = {o->iteration, progress->seen, 0, o->rate, o->loss, *average < 0 ? NAN : *average};
+    note_loss_terms(&t->in.model.net, o, &row);
     return (!t->report || report_iteration(t->report, row, err)) && divergence_check(&t->trainer, o, progress, err);
 }
 

@@ -101,12 +101,15 @@ static bool measure_map(Validation *v, double *value, Error *err)
     arena_free(&analysis->arena);
     *analysis = {};
     MapAccumulator accumulator = {};
+    IouSweep sweep = {};
     if (analysis_begin(analysis, &in->valid, in->model.net.classes, &v->options, err) &&
         map_begin(&accumulator, in->model.net.classes, &v->options, &analysis->arena, err) && v->image_cache)
-        evaluate_into(v->detector, v->image_cache, &v->shard, &accumulator, analysis, err);
+        evaluate_into(v->detector, v->image_cache, &v->shard, &accumulator, analysis, err, &sweep);
     bool ok = ranks_gather_errors(v->ranks, err) &&
               eval_reduce_map(v->ranks, &in->valid, &accumulator, analysis, err) &&
-              map_finish(&accumulator, &analysis->result, err);
+              eval_reduce_sweep(v->ranks, &sweep, err) && map_finish(&accumulator, &analysis->result, err);
+    if (ok) v->map50_95 = sweep_finish(&sweep, &analysis->result);
+    arena_free(&sweep.arena);
     map_free(&accumulator);
     v->map = analysis->result;
     *value = v->map.map;
@@ -157,12 +160,20 @@ bool validation_due(const Validation *v, int iteration, int scored_at, bool over
                     allreduce_min(v->ranks, seconds_now() >= v->not_before));
 }
 
+static HistoryScore history_score(const Validation *v, int iteration, double value)
+{
+    if (v->inputs->model.net.classifies) return {iteration, value, nullptr};
+    ClassScore total = map_total(&v->map);
+    Rates rates = map_rates(&total);
+    return {iteration, value, nullptr, v->map50_95, rates.precision, rates.recall};
+}
+
 void validation_run(Validation *v, const float *params, Progress *progress)
 {
     double start = seconds_now(), value = 0;
     Error error = {};
     bool ok = score(v, params, &value, &error);
-    if (ok && v->report) report_score(v->report, progress->iteration, value, &v->analysis, &error);
+    if (ok && v->report) report_score(v->report, history_score(v, progress->iteration, value), &v->analysis, &error);
     ok = ok && ranks_gather_errors(v->ranks, &error);
     v->latest = ok ? value : NAN;
     v->not_before = v->paced ? start + (seconds_now() - start) / MAX_SHARE_OF_TIME : 0;

@@ -27,8 +27,9 @@ struct Validation {
     double latest;            // the last score; NaN if that failed
     Accuracy accuracy;        // a classifier's figures for it
     MapResult map;            // a detector's
-    ErrorAnalysis analysis;   // holds their memory, unless the report has taken it
-    Report *report;           // gets each score
+    double map50_95;
+    ErrorAnalysis analysis;  // holds their memory, unless the report has taken it
+    Report *report;          // gets each score
 };
 
 // The device memory that validation_open needs beside the trainer's arena and the images.

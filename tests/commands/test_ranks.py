@@ -153,6 +153,21 @@ def test_skip_bad_gives_the_result_of_one_rank(project, mpirun, damaged):
     assert_same_run(project.weights(), shared.stdout, weights, alone.stdout)
 
 
+def test_the_further_figures_of_the_csv_are_those_of_one_rank(project, mpirun):
+    project.cfg(max_batches=150, learning_rate=0.01)
+    project.train("-nogpu")
+    start = shutil.copy(project.backup / "net_final.weights", project.folder / "start.weights")
+    project.cfg(max_batches=1, subdivisions=2, learning_rate=1e-9)
+
+    def figures(**options):
+        project.train(start, "-clear", "-nogpu", "-map", "-thresh", 0.05, **options)
+        cells = (project.backup / "net_metrics.csv").read_text().splitlines()[-1].split(",")
+        return [float(cell) for cell in cells[9:] if cell]
+
+    alone = figures()
+    assert len(alone) == 5 and min(alone) > 0 and figures(launcher=mpirun(2)) == pytest.approx(alone, rel=1e-4)
+
+
 def test_skip_bad_stops_if_an_image_is_damaged_on_one_machine_only(project, mpirun, tmp_path_factory):
     copy = shutil.copytree(project.folder, tmp_path_factory.mktemp("second") / "copy")
     (copy / "train/004.png").write_bytes((copy / "train/004.png").read_bytes()[:100])

@@ -102,7 +102,10 @@ def test_version_1_is_carried_on_and_its_scores_are_marked(halfway):
     (score,) = scores(done.stdout)
     assert "warning" not in done.stderr and score < 0.125
     for old, new in zip(rows(FIXTURE)[:5], rows(path)[:5], strict=True):
-        assert new == old | {"version": "2", "metric": "mAP over all classes" if old["score"] else ""}
+        assert new == dict.fromkeys(new, "") | old | {
+            "version": "2",
+            "metric": "mAP over all classes" if old["score"] else "",
+        }
     assert [row["iteration"] for row in rows(path)] == [str(i) for i in range(1, 11)]
     assert float(rows(path)[5]["seconds"]) >= 51.25 and rows(path)[5]["loss"] != "9"
     assert rows(path)[-1]["metric"] == "mAP@0.50"
@@ -223,7 +226,7 @@ def test_odd_names_stay_plain_text(project):
     assert set(NAMES) <= set(page.values("text"))
     assert not page.values("script") and not page.values("img")
     assert all(f"name = {name}, ap" in stdout for name in NAMES)
-    assert re.fullmatch(r"[a-z_,]+\n[-\d.e,\n]+mAP@0.50\n", (project.backup / "net_metrics.csv").read_text())
+    assert re.fullmatch(r"[\w,]+\n[-\d.e,\n]+mAP@0.50[-\d.e,]+\n", (project.backup / "net_metrics.csv").read_text())
 
     project.run("test", "backup/net_final.weights", f"odd/{stems[0]}.png", "-nogpu", "-thresh", 0.001, "-out", "o.json")
     (frame,) = json.loads((project.folder / "o.json").read_text())

@@ -30,8 +30,10 @@ def plan(stderr):
 
 
 def files(folder):
-    """All but the metrics and the report, which depend on the clock and on where a run began."""
-    paths = (path for path in folder.rglob("*") if path.is_file() and path.suffix not in (".csv", ".png", ".html"))
+    """All but the metrics, the record and the report, which depend on the clock and on where a run began."""
+    paths = (
+        path for path in folder.rglob("*") if path.is_file() and path.suffix not in (".csv", ".cfg", ".png", ".html")
+    )
     return {path.relative_to(folder): path.read_bytes() for path in paths}
 
 
@@ -158,6 +160,7 @@ def test_a_signal_saves_the_iteration_and_prints_the_command_that_resumes(projec
         "net_last.state",
         "net_last.weights",
         "net_metrics.csv",
+        "net_run.cfg",
         "report.html",
     ]
 

@@ -55,12 +55,12 @@ def test_a_read_only_backup_folder_stops_before_training(on_small_disk):
 
 def test_a_disk_that_fills_up_keeps_the_checkpoints_that_it_has(project, on_small_disk):
     project.data(saveweights=2)
-    done = on_small_disk("size=68k", status=1)  # for four checkpoints and the metrics
+    done = on_small_disk("size=72k", status=1)  # for four checkpoints, the metrics and the record
     assert done.stderr.index("will not fit") < done.stderr.index("Region")
     assert re.search(r"warning: backup/net_\w+.weights was not saved.*\n.*No space left on device", done.stderr)
     assert "error: backup/net_final.weights was not saved" in done.stderr and len(log_lines(done.stdout)) == 10
     kept = files(project.folder / "kept")
-    assert set(kept) - {"net_metrics.csv"} == {
+    assert set(kept) - {"net_metrics.csv", "net_run.cfg"} == {
         f"net_{tag}.{kind}" for tag in (2, 4, 6, "last") for kind in ("weights", "state")
     }
     assert "Resuming after iteration 4" in project.train("kept/net_last.weights", "-nogpu").stderr
@@ -77,7 +77,7 @@ def test_saving_is_tried_again_once_there_is_room(project):
         resource.prlimit(run.process.pid, resource.RLIMIT_FSIZE, (1000, before[1]))
         while b"will try again" not in run.process.stdout.readline():
             assert run.process.poll() is None
-        assert {path.name for path in project.backup.glob("net_*")} <= {"net_metrics.csv"}
+        assert {path.name for path in project.backup.glob("net_*")} <= {"net_metrics.csv", "net_run.cfg"}
         resource.prlimit(run.process.pid, resource.RLIMIT_FSIZE, before)
         run.finish(0)
     assert (project.weights(), project.weights(100)) == expected
@@ -166,6 +166,7 @@ def test_a_run_that_cannot_start_moves_nothing(project):
         "net_last.state",
         "net_last.weights",
         "net_metrics.csv",
+        "net_run.cfg",
         "report.html",
     ]
 

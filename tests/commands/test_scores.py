@@ -58,7 +58,7 @@ def test_training_and_its_files_take_the_same_mean(project):
     text = project.train("-nogpu", "-map", "-iou_thresh", 0.1).stdout
     score = float(re.search(r"mean_average_precision \S+ = (\S+)", text)[1])
     assert score == pytest.approx(sum(class_aps(text)) / 2, abs=1e-4) and score > 0.01
-    assert (project.backup / "net_metrics.csv").read_text().endswith(f",{score:.6f},mAP@0.10\n")
+    assert f",{score:.6f},mAP@0.10," in (project.backup / "net_metrics.csv").read_text().splitlines()[-1]
     assert f"mAP@0.10: {100 * score:.2f}%" in (project.backup / "report.html").read_text()
 
 
@@ -75,7 +75,7 @@ def test_a_score_on_training_images_says_so(project, command, valid):
     told = [
         "images are trained on" in project.darknet(*command).stderr,
         "The validation images are training images" in (project.backup / "report.html").read_text(),
-        (project.backup / "net_metrics.csv").read_text().endswith(" on training images\n"),
+        " on training images," in (project.backup / "net_metrics.csv").read_text().splitlines()[-1],
     ]
     assert told == [valid == "train.txt"] * 3
 

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "base/text.h"
 #include "image/font.h"
 
 void draw_fill(Image *image, PixelRange r, Ink color)
@@ -32,15 +33,25 @@ static Ink ink_on(Ink background)
     return grey > 140 ? Ink{{0, 0, 0}} : Ink{{255, 255, 255}};
 }
 
+// Chinese, Japanese and Korean need more pixels than an alphabet does.
+static int legible_height(const char *label)
+{
+    constexpr int FIRST_CJK = 0x2e80, FOR_CJK = 17, FOR_ALPHABETS = 13;
+    for (int code; *label;) {
+        label += max_int(text_character(label, &code), 1);
+        if (code >= FIRST_CJK) return FOR_CJK;
+    }
+    return FOR_ALPHABETS;
+}
+
 // It grows with the image. A label that is wider than its box shrinks by up to a third, so that it hides fewer of the
 // neighbours in a crowd, and further only to fit into the image.
 static int label_height(const Image *image, PixelRange box, const char *label)
 {
-    constexpr int MIN_HEIGHT = 17;  // at which Chinese can be read
-    int full = max_int((image->w + image->h) / 80, MIN_HEIGHT);
+    int least = legible_height(label), full = max_int((image->w + image->h) / 80, least);
     int64_t w = font_draw(nullptr, 0, 0, full, label, nullptr) + full / 3;
     auto fitting = [=](int room) { return (int)std::min<int64_t>(full, (int64_t)full * room / w); };
-    return max_int(min_int(max_int(fitting(box.right - box.left), full * 2 / 3), fitting(image->w)), MIN_HEIGHT);
+    return max_int(min_int(max_int(fitting(box.right - box.left), full * 2 / 3), fitting(image->w)), least);
 }
 
 // The label's tab stands on the box, or hangs inside it where there is no room above.

@@ -388,6 +388,20 @@ TEST(Draw, KeepsTheWholeLabelInsideThePicture)
         for (float y : {0.f, 1.f}) EXPECT_EQ(ink(x, y), ink(0.5f, 0.5f));
 }
 
+TEST(Draw, SizesTheLabelByThePictureAndTheBox)
+{
+    auto tab_height = [](int side, float box_width, const char *label) {
+        Pixels pixels = drawn(side, side, {0.5f, 0.75f, box_width, 0.5f}, 0, label);
+        int height = 0, left = (int)lroundf((0.5f - box_width / 2) * (float)side);
+        while (pixels.at(left, side / 2 - 1 - height, 2) != PAPER) height++;
+        return height;
+    };
+    EXPECT_EQ(tab_height(1200, 0.5f, "person"), 30);
+    EXPECT_EQ(tab_height(1200, 0.01f, "person"), 20);
+    EXPECT_EQ(tab_height(200, 0.5f, "person"), 13);
+    EXPECT_EQ(tab_height(200, 0.5f, "人"), 17);
+}
+
 TEST(Draw, GivesEachClassItsOwnColour)
 {
     std::set<std::vector<uint8_t>> colors;

@@ -1,6 +1,8 @@
 #include "cli/terminal.h"
 
 #include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
 #include <sys/ioctl.h>
 #include <unistd.h>
 
@@ -85,5 +87,7 @@ static void draw_bar(void *, const char *what, int done, int count)
 
 void terminal_take_log()
 {
-    log_set_sink({print_line, isatty(STDERR_FILENO) ? draw_bar : nullptr, nullptr});
+    const char *terminal = getenv("TERM");
+    bool erases = isatty(STDERR_FILENO) && !(terminal && strcmp(terminal, "dumb") == 0);
+    log_set_sink({print_line, erases ? draw_bar : nullptr, nullptr});
 }

@@ -96,7 +96,8 @@ def test_boxes_that_no_mask_takes_are_counted(labelled, command):
     assert re.search(r"error: .*4 of 5 boxes .* never trained; mask=0,1 would", labelled.run(*command, status=1).stderr)
 
 
-def test_only_a_terminal_gets_a_progress_bar(project):
+def test_only_a_terminal_gets_a_progress_bar(project, monkeypatch):
+    monkeypatch.setenv("TERM", "xterm")
     assert "\r" not in project.run("check").stderr
     ours, theirs = pty.openpty()
     with os.fdopen(ours, "rb", buffering=0) as terminal, os.fdopen(theirs, "wb") as stderr:

@@ -160,7 +160,8 @@ def on_a_terminal(binary, case, words):
         (("detector", "init", "obj.data", "out", "-model", "net.cfg"), "1 of 4"),
     ],
 )
-def test_progress_shows_on_a_terminal_and_leaves_no_trace(binary, case, words, bar):
+def test_progress_shows_on_a_terminal_and_leaves_no_trace(binary, case, monkeypatch, words, bar):
+    monkeypatch.setenv("TERM", "xterm")
     shown = on_a_terminal(binary, case, words)
     assert f"] {bar}\r" in shown
     left_standing = [line.rpartition("\r\x1b[K")[2] for line in shown.split("\r\n")]

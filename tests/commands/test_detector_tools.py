@@ -122,4 +122,4 @@ def test_letters_beyond_ascii_are_drawn_if_a_font_has_them(darknet, case, monkey
     shutil.rmtree(case / "cache", ignore_errors=True)
     images, warnings = zip(*map(draw, ("кот", "кит", "???")), strict=True)
     assert len({boxes_alone, *images}) == 4 and warnings == (0, 0, 0)
-    assert draw("я猫") == draw("я?")
+    assert draw("猫я猫") == draw("猫я?")  # such a letter also makes the label higher

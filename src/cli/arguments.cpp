@@ -7,6 +7,7 @@
 #include "base/file.h"
 #include "base/text.h"
 #include "model/model.h"
+#include "project/project.h"
 
 // A flag as it stands on the command line.
 struct Given {
@@ -73,9 +74,9 @@ static bool is_flag(const char *word)
 
 static bool line_split(int argc, const char *const *argv, Arena *arena, Line *line, Error *err)
 {
-    line->words = ARENA_NEW(arena, const char *, argc, err);
+    line->words = ARENA_NEW(arena, const char *, argc + MAX_OPERANDS, err);
     line->flags = ARENA_NEW(arena, Given, argc, err);
-    line->switches = ARENA_NEW(arena, const char *, argc, err);
+    line->switches = ARENA_NEW(arena, const char *, argc + MAX_OPERANDS, err);
     if (!line->words || !line->flags || !line->switches) return false;
     for (int i = 1; i < argc; i++) {
         if (!is_flag(argv[i])) {
@@ -111,15 +112,41 @@ static void drop_values_of_switches(Line *line, int first, const Command *comman
     line->word_count = kept;
 }
 
+static void repeat_word(Line *line, int at)
+{
+    for (const char **list : {line->words, line->switches})
+        std::copy_backward(list + at, list + line->word_count, list + line->word_count + 1);
+    line->word_count++;
+}
+
 // A .pt holds a network and its weights, and so stands for both operands.
 static void repeat_checkpoint(Line *line, int first, const Command *command)
 {
     const char *pair = strstr(command->operands, "CFG WEIGHTS");
     int at = pair ? first + (int)std::count(command->operands, pair, ' ') : line->word_count;
-    if (at >= line->word_count || !model_is_pt(line->words[at])) return;
-    for (const char **list : {line->words, line->switches})
-        std::copy_backward(list + at, list + line->word_count, list + line->word_count + 1);
-    line->word_count++;  // the program's own name has left room
+    if (at < line->word_count && model_is_pt(line->words[at])) repeat_word(line, at);
+}
+
+// A project folder stands for DATA, CFG and, unless a .weights file follows it, WEIGHTS. So does a .pt in DATA's place.
+static bool repeat_model(Line *line, int first, Arguments *arguments, Error *err)
+{
+    const Command *command = arguments->command;
+    const char *word = first < line->word_count ? line->words[first] : "", *operands = command->operands;
+    bool validates = command->bit & (FOR_MAP | FOR_VALID | FOR_RECALL);
+    bool has_data = strncmp(operands, "DATA", 4) == 0 && strncmp(operands, "DATASET", 7) != 0;
+    bool has_cfg = strstr(operands, "CFG"), has_weights = strstr(operands, "CFG WEIGHTS");
+    bool is_project = (has_data || has_cfg) && project_exists(word);
+    bool is_pt = !is_project && (validates || (command->bit & (FOR_TEST | FOR_DEMO))) && model_is_pt(word);
+    if ((!is_project && !is_pt) || (command->bit & (FOR_CLASS_TRAIN | FOR_CLASS_VALID | FOR_PREDICT))) return false;
+    arguments->model_operand = word;
+    bool own_weights = first + 1 < line->word_count && path_has_extension(line->words[first + 1], {".weights"});
+    for (int i = 1; i < has_data + has_cfg + (has_weights && !own_weights); i++) repeat_word(line, first);
+    int last = line->word_count - 1;
+    if (validates && last == first + command->maximum && !(line->switches[last] && strcmp(line->words[last], "1") == 0))
+        arguments->dataset = line->words[--line->word_count];
+    if (validates && is_pt && !arguments->dataset)
+        fail(err, "a .pt has no images of its own; usage: darknet %s MODEL.pt DATASET", command->name);
+    return true;
 }
 
 static bool take_operands(const char *const *words, int count, Arguments *arguments, Error *err)
@@ -194,7 +221,7 @@ static bool line_interpret(Line *line, Arguments *arguments, Error *err)
     }
     arguments->command = command_find(line->words, line->word_count, &used, err);
     if (!arguments->command) return false;
-    repeat_checkpoint(line, used, arguments->command);
+    if (!repeat_model(line, used, arguments, err)) repeat_checkpoint(line, used, arguments->command);
     drop_values_of_switches(line, used, arguments->command);
     take_operands(line->words + used, line->word_count - used, arguments, err);
     return take_flags(line, arguments, err) && arguments_check(arguments, err);

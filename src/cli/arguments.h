@@ -17,6 +17,8 @@ struct Arguments {
     const char *operands[MAX_OPERANDS];
     const char *const *repeated;  // all the words given for an operand that the help shows with dots
     int repeated_count;
+    const char *model_operand;  // a project folder or a .pt that stands in several operands; see model_operand.h
+    const char *dataset;        // after that, in place of the `valid` list
 
     int gpu;  // -1 for the CPU, as in Darknet; the first of `gpus`
     GpuList gpus;

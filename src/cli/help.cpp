@@ -13,6 +13,7 @@ static void print_commands()
     }
     printf("\nDATA is a .data file, which names the image lists and the classes; CFG describes the network.\n"
            "CFG may be the name of a shipped model, such as yolo11s. One Ultralytics .pt may stand for CFG WEIGHTS.\n"
+           "A project folder may stand for DATA CFG WEIGHTS, and then `detector map` takes any data set after it.\n"
            "`darknet COMMAND --help` lists a command's flags, and `darknet --version` tells which build this is.\n");
 }
 

@@ -2,6 +2,7 @@
 #include <string.h>
 
 #include "cli/arguments.h"
+#include "cli/model_operand.h"
 #include "cli/signals.h"
 #include "cli/terminal.h"
 #include "cli/version.h"
@@ -30,7 +31,7 @@ static int run(int argc, char **argv, Arena *arena)
         Arguments arguments;
         if (!arguments_parse(argc, argv, arena, &arguments, &err)) return report(&err, EXIT_USAGE);
         arguments.words = argv;
-        ok = arguments.command->run(&arguments, &err);
+        ok = run_command(&arguments, arena, &err);
     }
     if (fflush(stdout) != 0 || ferror(stdout))
         ok = fail(&err, "cannot write to standard output; is its disk full, or its pipe closed?");

@@ -1,5 +1,7 @@
 #include "project/collection.h"
 
+#include <limits.h>
+#include <stdlib.h>
 #include <string.h>
 
 #include <algorithm>
@@ -43,6 +45,13 @@ Paths collection_images(Collection *c)
     if (!images) return {};
     std::transform(c->items, c->items + c->count, images, [](const Item &item) { return item.image; });
     return {images, c->count};
+}
+
+const char *collection_real_path(Collection *c, const char *image)
+{
+    char real[PATH_MAX];
+    const char *copy = realpath(image, real) ? arena_strdup(&c->arena, real, c->err) : nullptr;
+    return copy ? copy : image;
 }
 
 int collection_count(const Collection *c, Split split)

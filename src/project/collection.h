@@ -30,6 +30,7 @@ struct Item {
 
     const char *list = nullptr;    // the list or folder that a description names, if the image comes from one
     const char *labels = nullptr;  // its file of Darknet's labels, if it has one
+    Split earlier = SPLIT_UNSAID;  // its side in the project so far, which a drawn split keeps
 };
 
 struct Collection {
@@ -46,12 +47,17 @@ struct Collection {
     const char *difficult_list;  // the data set's own, for its own `valid` list
     int64_t key_point_columns;   // that follow the box in each line of the label files
     ErrorSummary invalid;        // what -skip_bad may leave out
+    const int *class_map;        // null, or for each class the number that lists_write gives it
 };
 
 // `path` is the data set's folder, or the .data, YAML, JSON or XML file that describes it. Nothing is written.
 // Afterwards every item is for training or for validation, and the annotations' sizes are known. Free `arena` whatever
 // the outcome.
 bool collection_read(Collection *c, const char *path, uint64_t seed, bool skip_bad, Error *err);
+
+// Its two halves. After the first, only a split that the data set states is known.
+bool collection_read_stated(Collection *c, const char *path, bool skip_bad, Error *err);
+bool collection_split(Collection *c, const char *path, uint64_t seed);
 
 // ---------------------------------------------------------------- for the layouts
 
@@ -90,6 +96,9 @@ bool has_line(const char *file, int lines, Test test)
 
 // Each item's image. Its items are null after an error.
 Paths collection_images(Collection *c);
+
+// Without links, as a project's list may lead through one. `image` itself if it is missing.
+const char *collection_real_path(Collection *c, const char *image);
 
 int collection_count(const Collection *c, Split split);
 

@@ -104,7 +104,7 @@ static void forget_left_out(Collection *c)
     c->count = (int)(std::remove_if(c->items, c->items + c->count, left_out) - c->items);
 }
 
-bool collection_read(Collection *c, const char *path, uint64_t seed, bool skip_bad, Error *err)
+bool collection_read_stated(Collection *c, const char *path, bool skip_bad, Error *err)
 {
     *c = {};
     c->err = c->tree.err = err;
@@ -122,9 +122,20 @@ bool collection_read(Collection *c, const char *path, uint64_t seed, bool skip_b
                    skip_bad ? nullptr : err);
     if (failed(err)) return false;
     forget_left_out(c);
+    return true;
+}
+
+bool collection_split(Collection *c, const char *path, uint64_t seed)
+{
     if (c->count < 2)
-        return fail(err, "%s: %d usable images; training and validation need one each", text_show(path).text, c->count);
+        return fail(c->err, "%s: %d usable images; training and validation need one each", text_show(path).text,
+                    c->count);
     bool ok = split_finish(c, seed);
     forget_left_out(c);
     return ok;
+}
+
+bool collection_read(Collection *c, const char *path, uint64_t seed, bool skip_bad, Error *err)
+{
+    return collection_read_stated(c, path, skip_bad, err) && collection_split(c, path, seed);
 }

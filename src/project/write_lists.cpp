@@ -26,16 +26,21 @@ static bool write_file(Collection *c, const char *out, const char *name, Write w
     return atomic_commit(&file, c->err);
 }
 
-static void print_boxes(FILE *file, const Item *item, bool difficult)
+static int class_number(const Collection *c, int own)
+{
+    return c->class_map && own >= 0 && own < c->classes ? c->class_map[own] : own;
+}
+
+static void print_boxes(const Collection *c, FILE *file, const Item *item, bool difficult)
 {
     for (const Annotation *a = item->boxes; a != item->boxes + item->box_count; a++)
         if (a->difficult == difficult)
-            fprintf(file, "%d %.7f %.7f %.7f %.7f\n", a->class_id, (a->left + a->right) / 2 / item->w,
+            fprintf(file, "%d %.7f %.7f %.7f %.7f\n", class_number(c, a->class_id), (a->left + a->right) / 2 / item->w,
                     (a->top + a->bottom) / 2 / item->h, (a->right - a->left) / item->w, (a->bottom - a->top) / item->h);
 }
 
-// A line of another length stays whole, for the reader of labels to judge.
-static void print_without_key_points(Collection *c, FILE *file, const char *labels)
+// Without key points. A line of another length stays whole, for the reader of labels to judge.
+static void print_labels(Collection *c, FILE *file, const char *labels)
 {
     constexpr int BOX_FIELDS = 5;
     text_for_each_line(labels, c->err, [&](const char *line, int) {
@@ -44,7 +49,15 @@ static void print_without_key_points(Collection *c, FILE *file, const char *labe
         for (const char *at = line; *at; at++)
             if (!text_is_blank(*at) && (!at[1] || text_is_blank(at[1])) && ++fields == BOX_FIELDS) box_end = at + 1;
         int length = fields == BOX_FIELDS + c->key_point_columns ? (int)(box_end - line) : (int)strlen(line);
-        fprintf(file, "%.*s\n", length, line);
+        int digits = (int)strcspn(line, " \t");
+        double own;
+        char first[32];
+        snprintf(first, sizeof first, "%.*s", digits, line);
+        if (c->class_map && text_double(first, &own) && own >= 0 && own == floor(own) && own < MAX_CLASSES)
+            fprintf(file, "%d%.*s\n", own < c->classes ? c->class_map[(int)own] : MAX_CLASSES, length - digits,
+                    line + digits);
+        else
+            fprintf(file, "%.*s\n", length, line);
         return true;
     });
 }
@@ -56,8 +69,8 @@ static bool write_labels(Collection *c, const Item *item, const char *image, boo
     if (!path) return false;
     FILE *file = fopen(path, "w");
     if (!file) return file_fail(path, "write", errno, c->err);
-    print_boxes(file, item, difficult);
-    if (item->labels) print_without_key_points(c, file, item->labels);
+    print_boxes(c, file, item, difficult);
+    if (item->labels) print_labels(c, file, item->labels);
     bool written = !ferror(file);
     return (fclose(file) == 0 && written) ? !failed(c->err) : file_fail(path, "write", errno, c->err);
 }
@@ -93,7 +106,7 @@ static bool convert_all(Collection *c, const char *out, const char **difficult)
     for (int i = 0, namesakes = 0; i < c->count; i++) {
         namesakes = i > 0 && !less(order[i - 1], order[i]) ? namesakes + 1 : 0;
         Item *item = &c->items[order[i]];
-        bool is_due = item->source || c->key_point_columns > 0;
+        bool is_due = item->source || c->key_point_columns > 0 || c->class_map;
         if (is_due && !convert(c, out, item, namesakes, difficult ? &difficult[order[i]] : nullptr)) return false;
     }
     return true;
@@ -114,7 +127,8 @@ static void write_coco_ids(const Collection *c, const char *out, FILE *file)
         if (item->source != source) {
             coco_ids_write_source(file, source = item->source);
             Categories own = item->ids->categories;
-            for (int i = 0; i < own.count; i++) coco_ids_write_category(file, own.items[i]->id, own.items[i]->class_id);
+            for (int i = 0; i < own.count; i++)
+                coco_ids_write_category(file, own.items[i]->id, class_number(c, own.items[i]->class_id));
         }
         coco_ids_write_image(file, item->ids->image, item->image + strlen(out) + 1);
     }

@@ -1,0 +1,37 @@
+// The folder that `init` has made, as one name for a model, its data and its runs.
+#pragma once
+
+#include "base/arena.h"
+
+struct Project {
+    Arena *arena;
+    const char *shown;  // the folder as the user wrote it
+    const char *path;   // from the root
+    const char *cfg, *data;
+    const char *home;    // where model.data takes the folder to be; null if it does not say
+    const char *backup;  // the folder of the checkpoints
+};
+
+bool project_exists(const char *folder);
+
+// Writes nothing. The strings lie in `arena`.
+bool project_open(Project *project, const char *folder, Arena *arena, Error *err);
+
+// Null if memory runs out.
+const char *project_file(const Project *project, const char *name, Error *err);
+
+// The checkpoint with a tag such as "last"; null if there is none.
+const char *project_checkpoint(const Project *project, const char *tag, Error *err);
+
+// The best checkpoint, else the final one, else the last; null if there is none.
+const char *project_weights(const Project *project, Error *err);
+
+// If the folder has been moved or copied, makes its .data file, lists and links lead to where things are now. Each
+// image is looked for where it would be had it moved along, and otherwise stays. It can be repeated after a failure.
+bool project_settle(Project *project, Error *err);
+
+// Rewrites the paths in a list that lead into the folder `from` or lie around it, for the folder `to`.
+bool project_move_list(const char *list, const char *from, const char *to, Error *err);
+
+// Gives a key of model.data this value, or removes it for null. The other lines stay.
+bool project_set_entry(const Project *project, const char *key, const char *value, Error *err);

@@ -168,7 +168,8 @@ static bool take_operands(const char *const *words, int count, Arguments *argume
 
 static bool agrees_with_earlier(const Line *line, const Given *given, Error *err)
 {
-    for (const Given *earlier = line->flags; earlier < given && given->value; earlier++)
+    for (const Given *earlier = line->flags; earlier < given && given->value && given->flag->kind != FLAG_TEXTS;
+         earlier++)
         if (earlier->flag && earlier->flag->field == given->flag->field && strcmp(earlier->value, given->value) != 0)
             return fail(err, "%s %s contradicts %s %s; give one of them", given->name, text_show(given->value).text,
                         earlier->name, text_show(earlier->value).text);

@@ -3,11 +3,16 @@
 
 #include "base/arena.h"
 
-constexpr int MAX_OPERANDS = 4, MAX_GPUS = 64;
+constexpr int MAX_OPERANDS = 4, MAX_GPUS = 64, MAX_TEXTS = 64;
 
 struct GpuList {
     int count;
     int numbers[MAX_GPUS];
+};
+
+struct TextList {
+    int count;
+    const char *items[MAX_TEXTS];
 };
 
 // Flags that a command does not take, and those without a default that were not given, are zero or null.
@@ -44,6 +49,8 @@ struct Arguments {
 
     int clusters, width, height;
     const char *model, *weights;
+    int epochs, batch;
+    TextList settings;
 
     int layout;
     bool dynamic, half, nms, thresh_given;
@@ -74,6 +81,8 @@ enum CommandBit {
     FOR_CLASS_VALID = 1 << 15,
     FOR_PREDICT = 1 << 16,
     FOR_IMPORT = 1 << 17,
+    FOR_PROJECT = 1 << 23,  // `train`, which has FOR_TRAIN too
+    FOR_COMPARE = 1 << 24,
 };
 
 struct Command {
@@ -91,6 +100,7 @@ enum FlagKind {
     FLAG_INT64,
     FLAG_FLOAT,
     FLAG_TEXT,
+    FLAG_TEXTS,   // TextList: the flag may be repeated
     FLAG_SIZE,    // int: the width of "416" or "640x480"; the height goes to `height`
     FLAG_CHOICE,  // int: the position, from 1, among the words of `value`
     FLAG_GPUS,    // int: the first of a list of at most `high`, all of which goes to `gpus`

@@ -9,17 +9,11 @@ import sys
 from collections.abc import Iterator
 from pathlib import Path
 
-from common.data_file import filled_lines, listed, named_file
+from common.data_file import filled_lines, label_file, listed, named_file
 from common.labels import Box
 from PIL import Image, ImageOps
 
 LEAST_SIDE = 2  # pixels
-
-
-def label_file(picture: Path) -> Path:
-    """Beside the picture, or with its last `images` or `JPEGImages` folder as `labels`."""
-    beside = picture.with_suffix(".txt")
-    return beside if beside.exists() else Path(re.sub(r"(.*)/(images|JPEGImages)/", r"\1/labels/", str(beside)))
 
 
 def read_boxes(path: Path, classes: int, width: int, height: int) -> Iterator[Box]:

@@ -21,3 +21,9 @@ def filled_lines(path: Path) -> list[str]:
 def listed(data: Path, key: str) -> tuple[Path, ...]:
     listing = named_file(data, key)
     return tuple(locate(line, listing) for line in filled_lines(listing)) if listing else ()
+
+
+def label_file(picture: Path) -> Path:
+    """Beside the picture, or with its last `images` or `JPEGImages` folder as `labels`."""
+    beside = picture.with_suffix(".txt")
+    return beside if beside.exists() else Path(re.sub(r"(.*)/(images|JPEGImages)/", r"\1/labels/", str(beside)))

@@ -37,8 +37,8 @@ struct Arguments {
     bool seed_given, cache_given, clear, map, show_images, benchmark_layers;
 
     float thresh, iou_thresh;
-    int points, top;
-    bool coco, map_rule_given;
+    int points, top, split;
+    bool coco, report, map_rule_given;
     const char *out, *names;
     bool skip_bad, letter_box, ext_output, save_labels, overwrite, dont_show;
 

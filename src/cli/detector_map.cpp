@@ -1,6 +1,50 @@
+#include "base/text.h"
 #include "cli/commands.h"
 #include "cli/from_flags.h"
 #include "metrics/evaluate.h"
+#include "report/map_report.h"
+
+constexpr int SPLIT_TRAIN = 2;  // among the words of -split
+
+// The difficult boxes belong to the images of `valid` alone.
+static bool choose_split(DataFile *data, const Arguments *arguments, Error *err)
+{
+    if (arguments->split != SPLIT_TRAIN) return true;
+    data->valid = data->train;
+    data->difficult = {};
+    return datafile_require(data, "train", data->train, err);
+}
+
+static void print_map(const MapResult *map, const MapOptions *options, const char *const *names)
+{
+    map_print(map, options, names);
+    map_print_details(map, options, names);
+}
+
+static bool measure(Inference *run, const Arguments *arguments, const MapOptions *options, Error *err)
+{
+    MapResult map;
+    CocoResult coco;
+    bool ok = inference_start_dataset(run, err) &&
+              (arguments->coco ? evaluate_coco(run, &coco, err) : evaluate_map(run, options, &map, err));
+    if (ok && arguments->coco) coco_print(&coco);
+    if (ok && !arguments->coco) print_map(&map, options, run->model.names);
+    return ok;
+}
+
+static bool measure_and_report(Inference *run, const Arguments *arguments, const MapOptions *options, Error *err)
+{
+    MapReportPaths paths;
+    Examination examination = {};
+    bool ok = map_report_prepare(arguments->out_dir, &run->model.arena, &paths, err) &&
+              inference_start_dataset(run, err) && examine(run, options, &examination, err);
+    if (ok) print_map(&examination.analysis.result, options, run->model.names);
+    const char *weights = arguments->operands[2] ? arguments->operands[2] : arguments->operands[1];
+    ok = ok && map_report_save(&paths, run, weights, &examination, err);
+    if (ok) note("Wrote %s, with map_images.csv and map_labels.csv beside it", text_show(paths.page).text);
+    examination_free(&examination);
+    return ok;
+}
 
 bool run_detector_map(const Arguments *arguments, Error *err)
 {
@@ -8,16 +52,9 @@ bool run_detector_map(const Arguments *arguments, Error *err)
         warn("-points, -thresh and -iou_thresh have no effect with -coco, which follows COCO's rules");
     Inference run = {};
     MapOptions options = {arguments->iou_thresh, arguments->thresh, arguments->points, &run.difficult};
-    MapResult map;
-    CocoResult coco;
-    bool ok = inference_from_flags(&run, arguments, err) && inference_read_valid(&run, true, err) &&
-              inference_start_dataset(&run, err) &&
-              (arguments->coco ? evaluate_coco(&run, &coco, err) : evaluate_map(&run, &options, &map, err));
-    if (ok && arguments->coco) coco_print(&coco);
-    if (ok && !arguments->coco) {
-        map_print(&map, &options, run.model.names);
-        map_print_details(&map, &options, run.model.names);
-    }
+    bool ok = inference_from_flags(&run, arguments, err) && choose_split(&run.model.data, arguments, err) &&
+              inference_read_valid(&run, true, err) &&
+              (arguments->report ? measure_and_report : measure)(&run, arguments, &options, err);
     inference_close(&run);
     return ok;
 }

@@ -114,9 +114,10 @@ bool analysis_add(ErrorAnalysis *r, const Detections *found, const Sample *sampl
     bool *mistaken = ARENA_NEW(&scratch, bool, sample->gt_count, err);
     bool ok = mistaken && match_image(r, found, sample, difficult, &scratch, &image, err);
     if (ok) {
+        if (r->per_image) r->per_image[r->images] = {sample, image.missed, image.wrong};
         r->images++;
         count_confusion(r, &image, found->overlap, mistaken);
-        ok = keep_if_bad(r, image, err);
+        ok = keep_if_bad(r, image, err) && (!r->review || review_add(r->review, found, sample, difficult, err));
     }
     arena_free(&scratch);
     return ok;

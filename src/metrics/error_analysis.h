@@ -1,7 +1,7 @@
 // What a detector gets wrong on a labelled set: which classes it confuses, and in which images it errs most.
 #pragma once
 
-#include "metrics/map.h"
+#include "metrics/label_review.h"
 
 constexpr int ANALYSIS_CLASSES = 80, ANALYSIS_IMAGES = 12, ANALYSIS_PREDICTIONS = 100;
 
@@ -21,6 +21,11 @@ struct AnalysedImage {
     int label_count, prediction_count;  // of the predictions only the best are kept
 };
 
+struct ImageMistakes {
+    const Sample *sample;
+    int missed, wrong;
+};
+
 // Predictions are the detections above the options' `thresh`, and are right exactly if map_add counts them as true.
 struct ErrorAnalysis {
     Arena arena;
@@ -36,6 +41,10 @@ struct ErrorAnalysis {
 
     AnalysedImage worst[ANALYSIS_IMAGES];  // the worst first
     int worst_count;
+
+    // What analysis_add also fills if the caller has set them. They are not merged.
+    ImageMistakes *per_image;
+    LabelReview *review;
 };
 
 // Free `arena` whatever the outcome.

@@ -180,7 +180,7 @@ static bool agrees_with_earlier(const Line *line, const Given *given, Error *err
 static void pass_over(const char *name, const Command *command, Error *err)
 {
     auto is_named = [=](const char *row) { return strcmp(row, name) == 0; };
-    bool lenient = !(command->bit & (FOR_INIT | FOR_EXPORT | FOR_IMPORT));
+    bool lenient = !(command->bit & (FOR_INIT | FOR_EXPORT | FOR_IMPORT | FOR_COMPARE));
     if (lenient && is_named("-hier"))
         fail(err, "Darknet's -hier is not supported, and would change the classes found; leave it out");
     else if (lenient && !flag_find(name, ~0u))

@@ -35,6 +35,8 @@ static const Command COMMAND_ROWS[] = {
     {"import", "MODEL.pt NAME", 2, 2, FOR_IMPORT, run_import,
      "Turn an Ultralytics checkpoint into NAME.cfg, NAME.weights and NAME.names"},
     {"export", "CFG WEIGHTS OUT.onnx", 3, 3, FOR_EXPORT, run_export, "Write a detector as an ONNX model"},
+    {"compare", "RUN...", 1, 1, FOR_COMPARE, run_compare,
+     "Show the results of runs, the settings in which they differ, and their curves"},
     {"doctor", "[CFG]", 0, 1, FOR_DOCTOR, run_doctor, "Check the GPU, its driver and libraries, and whether CFG fits"},
     {"help", "[COMMAND]", 0, MAX_OPERANDS, FOR_HELP, run_help, "List the commands, or the flags of one"},
 };

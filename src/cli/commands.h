@@ -17,5 +17,6 @@ bool run_classifier_predict(const Arguments *arguments, Error *err);
 bool run_partial(const Arguments *arguments, Error *err);
 bool run_import(const Arguments *arguments, Error *err);
 bool run_export(const Arguments *arguments, Error *err);
+bool run_compare(const Arguments *arguments, Error *err);
 bool run_doctor(const Arguments *arguments, Error *err);
 bool run_help(const Arguments *arguments, Error *err);

@@ -56,6 +56,8 @@ static const Flag FLAG_ROWS[] = {
      "print each box in pixels"},
     {"-out", "FILE", FOR_IMAGES | FOR_DEMO, FLAG_TEXT, FIELD(out), nullptr, 0, 0,
      "write the objects to FILE as JSON"},
+    {"-out", "FILE", FOR_COMPARE, FLAG_TEXT, FIELD(out), "compare.html", 0, 0,
+     "write the page to FILE"},
     {"-out", "NAME", FOR_VALID, FLAG_TEXT, FIELD(out), nullptr, 0, 0,
      "name the files in the `results` folder NAME<class>.txt or NAME.json"},
     {"-names", "FILE", FOR_EXPORT | FOR_DETECT, FLAG_TEXT, FIELD(names), nullptr, 0, 0,

@@ -40,10 +40,31 @@ static void check_flags(const Arguments *a, Error *err)
         fail(err, "give the size of the network's input, as in -width 416 -height 416");
 }
 
+static void check_settings(const Arguments *a, Error *err)
+{
+    for (int i = 0; i < a->settings.count; i++) {
+        const char *text = a->settings.items[i];
+        size_t length = strcspn(text, "=");
+        std::string_view key = {text, length};
+        if (!length || !text[length] || !text[length + 1] || strpbrk(text, " \t\r\n#;[]"))
+            fail(err, "-set %s: use a key of [net] and its value without blanks, as in -set flip=0",
+                 text_show(text).text);
+        else if ((key == "max_batches" && a->epochs) || (key == "batch" && a->batch) ||
+                 ((key == "width" || key == "height") && a->width))
+            fail(err, "-set %s contradicts -epochs, -batch or -size; give one of them", text_show(text).text);
+        for (const char *const *earlier = a->settings.items; earlier != a->settings.items + i; earlier++)
+            if (strncmp(*earlier, text, length + 1) == 0 && strcmp(*earlier, text) != 0)
+                fail(err, "-set %s contradicts -set %s; give one of them", text_show(text).text,
+                     text_show(*earlier).text);
+    }
+}
+
 static void check_operands(CommandBit command, const char *const *operands, Error *err)
 {
     int layers;
-    if (command == FOR_INIT && !*operands[1]) fail(err, "the output folder needs a name");
+    if ((command & FOR_PROJECT) && path_has_extension(operands[1], {".cfg"}))
+        fail(err, "`train` takes a data set and a folder; did you mean `detector train`?");
+    if ((command & (FOR_INIT | FOR_PROJECT)) && !*operands[1]) fail(err, "the output folder needs a name");
     if (command == FOR_IMPORT &&
         (!*path_name(operands[1]) || path_has_extension(operands[1], {".cfg", ".weights", ".names"})))
         fail(err, "\"%s\": give the three files' name without an extension, such as pets or models/pets",
@@ -57,6 +78,7 @@ static void check_operands(CommandBit command, const char *const *operands, Erro
 bool arguments_check(const Arguments *arguments, Error *err)
 {
     check_flags(arguments, err);
+    check_settings(arguments, err);
     check_operands(arguments->command->bit, arguments->operands, err);
     return !failed(err);
 }

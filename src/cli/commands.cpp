@@ -6,6 +6,8 @@
 #include "base/text.h"
 
 static const Command COMMAND_ROWS[] = {
+    {"train", "DATASET OUT", 2, 2, (CommandBit)(FOR_PROJECT | FOR_TRAIN), run_train_project,
+     "Make or update the project folder OUT, and train it; the same line resumes"},
     {"detector init", "DATASET OUT", 2, 2, FOR_INIT, run_detector_init,
      "Make the folder OUT ready for training on a YOLO, VOC, COCO, LabelMe or CVAT data set"},
     {"detector train", "DATA CFG [WEIGHTS]", 2, 3, FOR_TRAIN, run_train,

@@ -5,6 +5,7 @@
 
 bool run_detector_init(const Arguments *arguments, Error *err);
 bool run_train(const Arguments *arguments, Error *err);  // a detector or a classifier
+bool run_train_project(const Arguments *arguments, Error *err);
 bool run_detector_check(const Arguments *arguments, Error *err);
 bool run_detector_test(const Arguments *arguments, Error *err);
 bool run_detector_valid(const Arguments *arguments, Error *err);

@@ -70,12 +70,20 @@ static bool set_gpus(const Flag *flag, const char *text, GpuList *list, Error *e
     }
 }
 
+static bool add_text(const Flag *flag, const char *text, TextList *list, Error *err)
+{
+    if (list->count == MAX_TEXTS) return fail(err, "%s may be given at most %d times", flag->name, MAX_TEXTS);
+    list->items[list->count++] = text;
+    return true;
+}
+
 bool flag_set(const Flag *flag, const char *text, Arguments *arguments, Error *err)
 {
     void *field = (char *)arguments + flag->field;
     switch (flag->kind) {
     case FLAG_SWITCH: *(bool *)field = true; return true;
     case FLAG_TEXT: *(const char **)field = text; return true;
+    case FLAG_TEXTS: return add_text(flag, text, (TextList *)field, err);
     case FLAG_FLOAT: return set_float(flag, text, (float *)field, err);
     case FLAG_SIZE: return set_size(flag, text, (int *)field, &arguments->height, err);
     case FLAG_CHOICE: return set_choice(flag, text, (int *)field, err);

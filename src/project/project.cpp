@@ -120,7 +120,15 @@ static void move_link(const char *link, const char *from, const char *to, Arena 
     if (symlink(moved, aside) != 0 || rename(aside, link) != 0) file_fail(link, "make a link", errno, err);
 }
 
-bool project_move_list(const char *list, const char *from, const char *to, Error *err)
+bool project_unstage_list(const char *list, const char *from, const char *to, Error *err)
+{
+    return !file_exists(list) || rewrite(list, err, [=](FILE *file, const char *line, Arena *) {
+        const char *rest = line ? below(line, from) : nullptr;
+        if (line) fprintf(file, "%s%s\n", rest ? to : "", rest ? rest : line);
+    });
+}
+
+static bool move_list(const char *list, const char *from, const char *to, Error *err)
 {
     return !file_exists(list) || rewrite(list, err, [=](FILE *file, const char *line, Arena *arena) {
         if (!line) return;
@@ -136,8 +144,7 @@ bool project_settle(Project *p, Error *err)
     char here[PATH_MAX];
     if (!realpath(p->path, here)) return file_fail(p->shown, "open", errno, err);
     for (const char *name : {"train.txt", "valid.txt", "difficult.txt"})
-        if (const char *list = project_file(p, name, err); !list || !project_move_list(list, p->home, here, err))
-            return false;
+        if (const char *list = project_file(p, name, err); !list || !move_list(list, p->home, here, err)) return false;
     auto move_entry = [&](FILE *file, const char *line, Arena *arena) {
         if (!line) return;
         const char *value = strchr(line, '=');

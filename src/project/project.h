@@ -30,8 +30,8 @@ const char *project_weights(const Project *project, Error *err);
 // image is looked for where it would be had it moved along, and otherwise stays. It can be repeated after a failure.
 bool project_settle(Project *project, Error *err);
 
-// Rewrites the paths in a list that lead into the folder `from` or lie around it, for the folder `to`.
-bool project_move_list(const char *list, const char *from, const char *to, Error *err);
+// Rewrites the paths of a list, if that exists, that lead into the folder `from`, so that they lead into `to`.
+bool project_unstage_list(const char *list, const char *from, const char *to, Error *err);
 
 // Gives a key of model.data this value, or removes it for null. The other lines stay.
 bool project_set_entry(const Project *project, const char *key, const char *value, Error *err);

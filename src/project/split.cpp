@@ -2,6 +2,8 @@
 
 #include <string.h>
 
+#include <algorithm>
+
 #include "base/argsort.h"
 #include "base/checksum.h"
 #include "base/path.h"
@@ -117,6 +119,7 @@ struct Photo {
     int images;
     uint64_t lot;
     bool labelled, held_out;
+    Split earlier;  // as for an Item
 };
 
 // Objects do not vanish from a photo that is copied or flipped, so this copy's labels are missing.
@@ -157,7 +160,7 @@ static bool draw(Collection *c, const int *originals, Photo *photos, uint64_t se
     for (int i = 0; i < c->count; i++) {
         const char *name = path_name(c->items[i].image);
         Random random = random_start(seed, RANDOM_SPLIT, checksum_add(0, name, strlen(name)));
-        photos[i] = {photos[i].images, random_bits(&random), photos[i].labelled, false};
+        photos[i] = {photos[i].images, random_bits(&random), photos[i].labelled, false, photos[i].earlier};
         images += photos[i].images;
         photo_count += photos[i].images > 0;
     }
@@ -165,18 +168,22 @@ static bool draw(Collection *c, const int *originals, Photo *photos, uint64_t se
     const int *order = argsort(c->count, less, &c->arena, c->err);
     if (!order) return false;
     int wanted = clamp_int((int64_t)images * VALID_PERCENT / 100, 1, MAX_VALID_IMAGES), valid = 0;
+    for (const Photo *photo = photos; photo != photos + c->count; photo++)
+        if (photo->earlier == SPLIT_VALID) valid += photo->images;
+    bool goes_on = valid > 0;
     Photo *smallest = nullptr;
     for (int i = 0; i < c->count; i++) {
         Photo *photo = &photos[order[i]];
         if (photo->images > 0 && (!smallest || photo->images < smallest->images)) smallest = photo;
-        photo->held_out = valid + photo->images <= wanted;
-        if (photo->held_out) valid += photo->images;
+        photo->held_out = photo->earlier ? photo->earlier == SPLIT_VALID : valid + photo->images <= wanted;
+        if (photo->held_out && !photo->earlier) valid += photo->images;
     }
     if (valid == 0 && smallest) smallest->held_out = true, valid = smallest->images;
     for (int i = 0; i < c->count; i++)
         if (c->items[i].split != SPLIT_LEFT_OUT)
             c->items[i].split = photos[originals[i]].held_out ? SPLIT_VALID : SPLIT_TRAIN;
     c->difficult_list = nullptr;
+    if (goes_on) return true;
     note("The data set has no split into different photos, so %d of its %d images were drawn for validation, with seed "
          "%llu",
          valid, images, (unsigned long long)seed);
@@ -195,6 +202,7 @@ bool split_finish(Collection *c, uint64_t seed)
     for (int i = 0; i < c->count; i++) {
         photos[originals[i]].images++;
         photos[originals[i]].labelled |= is_labelled(c->items[i]);
+        photos[originals[i]].earlier = std::max(photos[originals[i]].earlier, c->items[i].earlier);
     }
     drop_unlabelled_copies(c, originals, photos);
     return keep_held_out(c, originals, photos) || draw(c, originals, photos, seed);

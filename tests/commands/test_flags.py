@@ -6,6 +6,7 @@ import shlex
 import pytest
 
 COMMANDS = [
+    "train",
     "detector init",
     "detector train",
     "detector check",
@@ -22,6 +23,7 @@ COMMANDS = [
     "partial",
     "import",
     "export",
+    "compare",
     "doctor",
     "help",
 ]
@@ -100,7 +102,7 @@ def test_all_invalid_values_are_reported_at_once(darknet):
     [
         ("detector trian a b", "unknown command `detector trian`; did you mean `detector train`?"),
         ("detecter test a b c", "did you mean `detector test`?"),
-        ("train a b", "did you mean `detector train`?"),
+        ("train a b.cfg", "did you mean `detector train`?"),
         ("detector export a b c", "did you mean `export`?"),
         ("predict a b c", "did you mean `classifier predict`?"),
         ("yolo test a b", "unknown command `yolo`; `darknet help`"),

@@ -72,3 +72,68 @@ def test_a_copy_with_its_data_needs_nothing_of_the_original(data, darknet, tmp_p
     assert darknet("detector", "map", "far/renamed", *QUICK).stdout == before
     (tmp_path / "far/renamed").rename(tmp_path / "alone")
     assert darknet("detector", "map", "alone", *QUICK).stdout == before
+
+
+@pytest.fixture
+def train(darknet):
+    def run(*flags, status=0):
+        line = ("train", "set", "out", "-model", "small.cfg", "-epochs", 1, "-batch", 4, "-seed", 1)
+        return darknet(*line, *flags, *QUICK, status=status).stderr
+
+    return run
+
+
+def net_of(data):
+    lines = (data.out / "model.cfg").read_text().split("\n[")[1].splitlines()
+    return dict(line.split("=") for line in lines if "=" in line and line[0] != "#")
+
+
+def test_flags_change_the_cfg_and_the_same_line_resumes(data, darknet, train):
+    train("-size", 64, "-set", "flip=0", "-set", "hue=0.3")
+    wanted = {"max_batches": "2", "batch": "4", "burn_in": "0", "width": "64", "flip": "0", "hue": "0.3"}
+    assert net_of(data).items() >= wanted.items()
+    cfg, last = (data.out / "model.cfg").read_text(), (data.out / "backup/model_last.weights").read_bytes()
+    assert "changed" not in train()
+    assert (data.out / "backup/model_last.weights").read_bytes() == last
+    assert "left as it is" in train("-set", "flop=1", status=1)
+    assert "name a new folder" in darknet("train", "set", "out", "-model", "yolo11n", status=1).stderr
+    assert "contradicts" in train("-set", "batch=2", status=2)
+    assert (data.out / "model.cfg").read_text() == cfg
+    assert "Resuming after iteration 2" in darknet("train", "set", "out", "-epochs", 2, *QUICK).stderr
+    darknet("train", "set", "out", "-batch", 2, *QUICK)
+    assert net_of(data)["max_batches"] == "8"
+
+
+@pytest.mark.parametrize("annotated", [False, True])
+def test_new_images_and_classes_are_picked_up(data, darknet, train, annotated):
+    def annotate(stems, label):
+        for stem in stems if annotated else ():
+            (data.root / f"{stem}.txt").unlink()
+            data.voc(stem, label)
+
+    annotate([f"p{i}" for i in range(10)], "cat")
+    train("-set", "hue=0.3")
+    old_train, old_valid = map(set, data.split())
+    added = [f"q{i}" for i in range(10)]
+    data.labelled(*added)
+    annotate(added, "cat")
+    assert "8 new for training, 2 new for validation, 0 gone" in train()
+    assert old_train < set(data.listed("train")) and old_valid < set(data.listed("valid"))
+    assert (data.out / "backup/model-old-1/model_last.weights").exists()
+    data.put("classes.txt", "cat\ndog\nfox\n")
+    said = train()
+    assert "new: fox" in said and "2 of the 3 classes" in said and "Starting from" in said
+    assert data.names() == ["cat", "dog", "fox"] and net_of(data)["hue"] == "0.3"
+    assert "changed" not in train()
+    assert "fox" in darknet("detector", "map", "out", *QUICK).stdout
+
+
+def test_a_data_set_may_move_alone_but_not_be_another(data, darknet, train, tmp_path):
+    train()
+    split = data.split()
+    data.root = data.root.rename(tmp_path / "moved")
+    assert "changed" not in darknet("train", "moved", "out", *QUICK).stderr
+    assert data.split() == split
+    data.root = tmp_path / "other"
+    data.labelled("x", "y")
+    assert "none of the images" in darknet("train", "other", "out", status=1).stderr

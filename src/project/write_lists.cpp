@@ -8,6 +8,7 @@
 
 #include "base/argsort.h"
 #include "base/file.h"
+#include "base/progress.h"
 #include "base/text.h"
 #include "data/labels.h"
 #include "data/names_file.h"
@@ -191,7 +192,7 @@ bool lists_survey(Collection *c, Pool *pool, Dataset *train, bool skip_bad)
     Sample *samples = ARENA_NEW(&c->arena, Sample, c->count, c->err);
     Findings *findings = ARENA_NEW(&c->arena, Findings, pool_size(pool), c->err);
     if (!samples || !findings) return false;
-    pool_for(pool, c->count, [&](int i, int worker) {
+    pool_for_with_progress(pool, "Reading the data set", c->count, [&](int i, int worker) {
         samples[i].path = c->items[i].image;
         survey_sample(&samples[i], c->classes ? c->classes : MAX_CLASSES, &findings[worker]);
     });

@@ -157,7 +157,7 @@ def on_a_terminal(binary, case, words):
     [
         ((*TEST, "images", "images", "-dont_draw"), "8 of 10"),
         (("detector", "map", *MODEL), "1 of 5"),
-        (("detector", "init", "obj.data", "out", "-model", "net.cfg"), "1 of 4"),
+        (("detector", "init", "obj.data", "out", "-model", "net.cfg"), "1 of 5"),
     ],
 )
 def test_progress_shows_on_a_terminal_and_leaves_no_trace(binary, case, monkeypatch, words, bar):

@@ -1,3 +1,7 @@
+#include <limits.h>
+#include <unistd.h>
+
+#include "base/path.h"
 #include "base/text.h"
 #include "cli/commands.h"
 #include "cli/from_flags.h"
@@ -32,11 +36,28 @@ static bool measure(Inference *run, const Arguments *arguments, const MapOptions
     return ok;
 }
 
+// The list of a DATASET lies in a temporary folder, with links to the images whose labels were converted. The report
+// outlives that folder, so it names the user's own files.
+static bool name_originals(Inference *run, const char *dataset, Error *err)
+{
+    const char *data = run->model.data.path;
+    size_t folder_length = (size_t)(path_name(data) - data);
+    run->valid.list = dataset;
+    for (Sample *s = run->valid.samples; s != run->valid.samples + run->valid.count; s++) {
+        char target[PATH_MAX] = "";
+        if (strncmp(s->path, data, folder_length) != 0 || readlink(s->path, target, sizeof target - 1) < 0) continue;
+        s->path = arena_strdup(&run->model.arena, target, err);
+        if (!s->path) return false;
+    }
+    return true;
+}
+
 static bool measure_and_report(Inference *run, const Arguments *arguments, const MapOptions *options, Error *err)
 {
     MapReportPaths paths;
     Examination examination = {};
     bool ok = map_report_prepare(arguments->out_dir, &run->model.arena, &paths, err) &&
+              (!arguments->dataset || name_originals(run, arguments->dataset, err)) &&
               inference_start_dataset(run, err) && examine(run, options, &examination, err);
     if (ok) print_map(&examination.analysis.result, options, run->model.names);
     const char *weights = arguments->operands[2] ? arguments->operands[2] : arguments->operands[1];

@@ -4,6 +4,7 @@ import base64
 import csv
 import io
 import re
+import shutil
 
 import pytest
 from PIL import Image
@@ -78,3 +79,17 @@ def test_the_training_list_can_be_measured(darknet, case):
 def test_what_cannot_work_stops_before_the_pass(darknet, case, flags, status, message):
     done = darknet(*MAP, *flags, status=status)
     assert message in done.stderr and "mAP" not in done.stdout
+
+
+def test_the_report_on_another_data_set_names_its_own_files(darknet, case):
+    darknet("detector", "init", "obj.data", "out", "-model", "net.cfg", "-weights", "net.weights")
+    (case / "out/backup").mkdir(exist_ok=True)
+    shutil.copyfile(case / "out/start.weights", case / "out/backup/model_final.weights")
+    (case / "other").mkdir()
+    shutil.copyfile(case / "images/000003.png", case / "other/a.png")
+    box = "<bndbox><xmin>2</xmin><ymin>2</ymin><xmax>20</xmax><ymax>20</ymax></bndbox>"
+    (case / "other/a.xml").write_text(f"<annotation><object><name>cow</name>{box}</object></annotation>")
+    darknet("detector", "map", "out", "other", "-nogpu", "-report")
+    assert [row["image"] for row in table(case / "map_images.csv")] == [str(case / "other/a.png")]
+    assert "other" in Page(case / "map_report.html").values("bdi")
+    assert "leave out -split" in darknet("detector", "map", "out", "other", "-split", "train", status=2).stderr

@@ -38,20 +38,32 @@ static const char *below(const char *path, std::string_view folder)
     return inside ? path + folder.size() : nullptr;
 }
 
+// For a project whose `names` the user has led elsewhere: the folder of both `train` and `backup`, if it has such too.
+static const char *home_by_list(const Project *p, const char *train, const char *backup, Error *err)
+{
+    if (!train || !backup || *train != '/' || strcmp(path_name(train), "train.txt") != 0) return nullptr;
+    const char *home = arena_printf(p->arena, err, "%.*s", (int)(path_name(train) - train - 1), train);
+    const char *inner = home ? below(backup, home) : nullptr;
+    const char *own_list = project_file(p, "train.txt", err), *own = inner ? project_file(p, inner + 1, err) : nullptr;
+    return own_list && own && file_exists(own_list) && folder_exists(own) ? home : nullptr;
+}
+
 bool project_open(Project *p, const char *folder, Arena *arena, Error *err)
 {
     *p = {arena, folder, path_absolute(folder, arena, err), nullptr, nullptr, nullptr, nullptr};
     p->cfg = project_file(p, "model.cfg", err);
     p->data = project_file(p, "model.data", err);
-    const char *backup = nullptr;
+    const char *backup = nullptr, *train = nullptr;
     auto take = [&](const char *line, int) {
         const char *names = value_of(line, "names");
         if (names && *names == '/' && strcmp(path_name(names), "model.names") == 0)
             p->home = arena_printf(arena, err, "%.*s", (int)(path_name(names) - names - 1), names);
+        if (const char *value = value_of(line, "train")) train = arena_strdup(arena, value, err);
         if (const char *value = value_of(line, "backup")) backup = arena_strdup(arena, value, err);
         return true;
     };
     if (failed(err) || !text_for_each_line(p->data, err, take)) return false;
+    if (!p->home) p->home = home_by_list(p, train, backup, err);
     const char *inner = backup && p->home ? below(backup, p->home) : nullptr;
     p->backup = inner ? project_file(p, inner + 1, err) : backup ? backup : "backup";
     return !failed(err);

@@ -1,6 +1,9 @@
 #include "project/update.h"
 
 #include <errno.h>
+#include <limits.h>
+#include <sys/stat.h>
+#include <unistd.h>
 
 #include <algorithm>
 
@@ -34,6 +37,14 @@ static const char *staged(Update *u, const char *name)
     return arena_printf(&u->c.arena, u->c.err, "%s/%s", u->stage, name);
 }
 
+// A link whose image has moved away still tells where that was.
+static const char *former_path(Collection *c, const char *image)
+{
+    char target[PATH_MAX] = "";
+    if (file_exists(image) || readlink(image, target, sizeof target - 1) < 0) return collection_real_path(c, image);
+    return arena_strdup(&c->arena, target, c->err);
+}
+
 static bool read_known(Update *u, const char *name, Split split)
 {
     Collection *c = &u->c;
@@ -41,13 +52,23 @@ static bool read_known(Update *u, const char *name, Split split)
     Dataset list;
     if (!path || !list_read(path, &c->arena, &list, c->err)) return false;
     for (const Sample *s = list.samples; s != list.samples + list.count; s++)
-        arena_append(&c->arena, &u->known, &u->known_count, {collection_real_path(c, s->path), split, false}, c->err);
+        arena_append(&c->arena, &u->known, &u->known_count, {former_path(c, s->path), split, false}, c->err);
     return !failed(c->err);
 }
 
-// Pairs the images that are still single by a part of their path.
-static void match_by(Update *u, const char *(*part)(const char *))
+// The last `names` names of the path, or all of it for 0.
+static const char *path_end(const char *path, int names)
 {
+    for (const char *at = path + strlen(path); names > 0 && at != path; at--)
+        if (at[-1] == '/' && --names == 0) return at;
+    return path;
+}
+
+// Pairs the images that are still single by the end of their path.
+static void match_by(Update *u, int names)
+{
+    auto part = [=](const char *path) { return path_end(path, names); };
+    if (std::all_of(u->known, u->known + u->known_count, [](const Known &k) { return k.found; })) return;
     Known *begin = u->known, *end = begin + u->known_count;
     std::stable_sort(begin, end,
                      [=](const Known &a, const Known &b) { return strcmp(part(a.path), part(b.path)) < 0; });
@@ -62,12 +83,11 @@ static void match_by(Update *u, const char *(*part)(const char *))
     }
 }
 
-// By their file names too, since the data set may have moved.
+// By ever shorter ends of their paths, since the data set may have moved, and its folders may hold namesakes.
 static bool match_images(Update *u)
 {
     if (!read_known(u, "train.txt", SPLIT_TRAIN) || !read_known(u, "valid.txt", SPLIT_VALID)) return false;
-    match_by(u, [](const char *path) { return path; });
-    match_by(u, path_name);
+    for (int names : {0, 4, 3, 2, 1}) match_by(u, names);
     return std::any_of(u->known, u->known + u->known_count, [](const Known &k) { return k.found; }) ||
            fail(u->c.err, "%s has none of the images of %s; name a new folder for another data set",
                 text_show(u->options->dataset).text, text_show(u->project->shown).text);
@@ -75,16 +95,25 @@ static bool match_images(Update *u)
 
 static void compare_images(Update *u)
 {
-    int added[SPLIT_COUNT] = {}, crossed = 0, removed = u->known_count;
+    int added[SPLIT_COUNT] = {}, crossed = 0, trained = 0, removed = u->known_count;
     for (const Item *item = u->c.items; item != u->c.items + u->c.count; item++) {
         added[item->split] += !item->earlier;
         removed -= item->earlier != SPLIT_UNSAID;
         crossed += item->earlier && item->earlier != item->split;
+        trained += item->earlier == SPLIT_TRAIN && item->split == SPLIT_VALID;
     }
     u->images_changed = added[SPLIT_TRAIN] || added[SPLIT_VALID] || removed || crossed;
     if (u->images_changed)
         note("The images have changed: %d new for training, %d new for validation, %d gone, %d on the other side",
              added[SPLIT_TRAIN], added[SPLIT_VALID], removed, crossed);
+    if (trained)
+        warn("%d validation images were training images so far, so the scores may be too high; for fair ones, name a "
+             "new folder",
+             trained);
+    const char *list = project_file(u->project, "train.txt", u->c.err), *used = u->model.data.train.value;
+    if (u->images_changed && list && used && !file_same(list, used))
+        warn("the changes go into %s, but model.data trains on %s; to use them, name the former as `train`",
+             text_show(list).text, text_show(used).text);
 }
 
 // A name that takes the place of one that is gone is a new spelling, on either side, and the project's stays.
@@ -134,6 +163,28 @@ static bool write_model(Update *u, const Dataset *train, const char *weights, Po
               cfg_editor_write(&editor, cfg) && (!weights || transfer_write(&transfer, cfg, seed, start, c->err));
     arena_free(&editor.arena);
     return ok;
+}
+
+// A folder of converted labels has only links, .txt files and such folders. Anything else is the user's.
+static bool check_converted(Collection *c, const char *folder)
+{
+    folder_for_each(folder, [=](const char *name) {
+        const char *path = arena_printf(&c->arena, c->err, "%s/%s", folder, name);
+        struct stat status;
+        if (!path) return false;
+        if (lstat(path, &status) != 0 || S_ISLNK(status.st_mode)) return true;
+        if (S_ISDIR(status.st_mode)) return check_converted(c, path);
+        return name[0] == '.' || path_has_extension(name, {".txt"}) ||
+               fail(c->err, "%s would be lost, as `train` writes that folder anew; move the folder out of the project",
+                    text_show(path).text);
+    });
+    return !failed(c->err);
+}
+
+static bool check_replaceable(Update *u, const char *name)
+{
+    const char *from = staged(u, name), *to = project_file(u->project, name, u->c.err);
+    return !failed(u->c.err) && (!file_exists(from) || check_converted(&u->c, to));
 }
 
 // Returns whether there is such a new file. The old one goes into the stage, to be removed with that.
@@ -194,7 +245,9 @@ static bool update(Update *u, const Backup *backup, Pool *pool, Error *err)
         !match_images(u) || !collection_split(c, o->dataset, o->seed))
         return false;
     compare_images(u);
-    if (!lists_write(c, u->stage) || !lists_survey(c, pool, &train, o->skip_bad) || !compare_classes(u)) return false;
+    if (!lists_write(c, u->stage) || !check_replaceable(u, "data") || !check_replaceable(u, "difficult") ||
+        !lists_survey(c, pool, &train, o->skip_bad) || !compare_classes(u))
+        return false;
     if (u->images_changed || u->classes_changed) {
         const char *weights = project_weights(p, err);
         if (!weights) weights = u->model.data.weights.value;

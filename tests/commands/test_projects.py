@@ -137,3 +137,56 @@ def test_a_data_set_may_move_alone_but_not_be_another(data, darknet, train, tmp_
     data.root = tmp_path / "other"
     data.labelled("x", "y")
     assert "none of the images" in darknet("train", "other", "out", status=1).stderr
+
+
+def test_a_data_set_in_the_place_of_the_links_is_not_deleted(data, darknet, train):
+    for i in range(10):
+        (data.root / f"p{i}.txt").unlink()
+        data.voc(f"p{i}")
+    train()
+    shutil.rmtree(data.out / "data")
+    inside = data.root.rename(data.out / "data")
+    assert "would be lost" in darknet("train", "out/data", "out", *QUICK, status=1).stderr
+    assert (inside / "p0.ppm").is_file() and (inside / "p0.xml").is_file()
+
+
+@pytest.mark.parametrize("annotated", [False, True])
+def test_namesakes_keep_their_side_in_a_data_set_that_moves_and_grows(data, darknet, train, tmp_path, annotated):
+    def add(folders):
+        for stem in (f"{folder}/n{i}" for folder in folders for i in range(7)):
+            (data.images if annotated else data.labelled)(stem)
+            if annotated:
+                data.voc(stem)
+
+    shutil.rmtree(data.root)
+    add("bc")
+    train()
+    old_train, old_valid = map(set, data.split())
+    data.root = data.root.rename(tmp_path / "moved")
+    add("a")
+    darknet("train", "moved", "out", *QUICK)
+    assert old_train < set(data.listed("train")) and old_valid < set(data.listed("valid"))
+
+
+def test_a_copy_with_names_from_elsewhere_spares_the_original(data, darknet, train, tmp_path):
+    train()
+    file = data.out / "model.data"
+    file.write_text(file.read_text().replace(f"{data.out}/model.names", f"{data.root}/classes.txt"))
+    shutil.copytree(data.out, tmp_path / "copy")
+    before = sorted((data.out / "backup").rglob("*"))
+    darknet("detector", "train", "copy", "-clear", *QUICK)
+    assert sorted((data.out / "backup").rglob("*")) == before
+    assert (tmp_path / "copy/backup/model-old-1").is_dir()
+
+
+def test_changes_that_spoil_a_run_are_warned_of(data, train):
+    shutil.rmtree(data.root)
+    data.labelled(*(f"train/t{i}" for i in range(6)), "val/v")
+    train()
+    file = data.out / "model.data"
+    (data.out / "mine.txt").write_text(f"{data.root}/train/t1.ppm\n")
+    file.write_text(file.read_text().replace("train.txt", "mine.txt"))
+    for path in list(data.root.glob("train/t0.*")):
+        path.rename(data.root / "val" / path.name)
+    said = train()
+    assert "1 validation images were training images" in said and "but model.data trains on" in said

@@ -20,9 +20,20 @@ static const char *trained_weights(const Project *project, Error *err)
     return weights;
 }
 
+// A command that reads no .data file would not know these for inputs.
+static bool spares_project(const char *output, const Project *project, Error *err)
+{
+    for (const char *name : {"model.data", "model.names", "train.txt", "valid.txt"})
+        if (const char *path = project_file(project, name, err); output && path && file_same(output, path))
+            return fail(err, "%s is a file of the project; choose another place for the output",
+                        text_show(output).text);
+    return !failed(err);
+}
+
 // The commands that read no list need no .data file, and so leave a folder that has moved as it is.
 static bool take_project(Arguments *a, Project *project, Error *err)
 {
+    if (!spares_project(a->out, project, err)) return false;
     unsigned bit = a->command->bit;
     bool reads_lists = bit & (FOR_TRAIN | FOR_CHECK | FOR_ANCHORS | FOR_VALID | FOR_MAP | FOR_RECALL);
     if (reads_lists && !project_settle(project, err)) return false;

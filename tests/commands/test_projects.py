@@ -33,6 +33,7 @@ def test_a_folder_stands_for_its_files(data, darknet, tmp_path):
     assert short.stdout == darknet("detector", "map", "out", "set", *QUICK).stdout
     for command in (["detect"], ["detector", "test"]):
         assert "cat" in darknet(*command, "out", "set/p0.ppm", "-thresh", 0, *QUICK).stdout
+    assert "of the project" in darknet("detect", "out", "set/p0.ppm", "-out", "out/valid.txt", status=1).stderr
     darknet("export", "out", "short.onnx")
     darknet("export", "out/model.cfg", weights, "long.onnx")
     assert (tmp_path / "short.onnx").read_bytes() == (tmp_path / "long.onnx").read_bytes()

@@ -93,7 +93,7 @@ static bool match_images(Update *u)
                 text_show(u->options->dataset).text, text_show(u->project->shown).text);
 }
 
-static void compare_images(Update *u)
+static bool compare_images(Update *u)
 {
     int added[SPLIT_COUNT] = {}, crossed = 0, trained = 0, removed = u->known_count;
     for (const Item *item = u->c.items; item != u->c.items + u->c.count; item++) {
@@ -107,13 +107,17 @@ static void compare_images(Update *u)
         note("The images have changed: %d new for training, %d new for validation, %d gone, %d on the other side",
              added[SPLIT_TRAIN], added[SPLIT_VALID], removed, crossed);
     if (trained)
-        warn("%d validation images were training images so far, so the scores may be too high; for fair ones, name a "
-             "new folder",
-             trained);
+        return fail(u->c.err,
+                    "%d validation images were training images so far, so the project's weights would score too high "
+                    "on them; move them back, or name a new folder",
+                    trained);
     const char *list = project_file(u->project, "train.txt", u->c.err), *used = u->model.data.train.value;
     if (u->images_changed && list && used && !file_same(list, used))
-        warn("the changes go into %s, but model.data trains on %s; to use them, name the former as `train`",
-             text_show(list).text, text_show(used).text);
+        return fail(u->c.err,
+                    "the changes would go into %s, but model.data trains on %s; name the former as `train`, or keep "
+                    "your list and run `detector train`",
+                    text_show(list).text, text_show(used).text);
+    return true;
 }
 
 // A name that takes the place of one that is gone is a new spelling, on either side, and the project's stays.
@@ -244,9 +248,8 @@ static bool update(Update *u, const Backup *backup, Pool *pool, Error *err)
     if (!model_read(&u->model, &request, err) || !collection_read_stated(c, o->dataset, o->skip_bad, err) ||
         !match_images(u) || !collection_split(c, o->dataset, o->seed))
         return false;
-    compare_images(u);
-    if (!lists_write(c, u->stage) || !check_replaceable(u, "data") || !check_replaceable(u, "difficult") ||
-        !lists_survey(c, pool, &train, o->skip_bad) || !compare_classes(u))
+    if (!compare_images(u) || !lists_write(c, u->stage) || !check_replaceable(u, "data") ||
+        !check_replaceable(u, "difficult") || !lists_survey(c, pool, &train, o->skip_bad) || !compare_classes(u))
         return false;
     if (u->images_changed || u->classes_changed) {
         const char *weights = project_weights(p, err);

@@ -180,14 +180,16 @@ def test_a_copy_with_names_from_elsewhere_spares_the_original(data, darknet, tra
     assert (tmp_path / "copy/backup/model-old-1").is_dir()
 
 
-def test_changes_that_spoil_a_run_are_warned_of(data, train):
+def test_changes_that_spoil_a_run_stop_it(data, darknet, train):
     shutil.rmtree(data.root)
     data.labelled(*(f"train/t{i}" for i in range(6)), "val/v")
     train()
     file = data.out / "model.data"
     (data.out / "mine.txt").write_text(f"{data.root}/train/t1.ppm\n")
     file.write_text(file.read_text().replace("train.txt", "mine.txt"))
+    data.labelled("train/new")
+    assert "but model.data trains on" in darknet("train", data.root, "out", *QUICK, status=1).stderr
     for path in list(data.root.glob("train/t0.*")):
         path.rename(data.root / "val" / path.name)
-    said = train()
-    assert "1 validation images were training images" in said and "but model.data trains on" in said
+    said = darknet("train", data.root, "out", *QUICK, status=1).stderr
+    assert "1 validation images were training images" in said

@@ -67,10 +67,11 @@ def plant(data: Path, folder: Path, seed: int) -> list[tuple[str, str, Label]]:
         sys.exit(f"{data}: it needs the names of two classes or more, and {EACH * len(FAULTS)} labels in `valid`")
     copies = [folder / f"{i}{picture.suffix}" for i, picture in enumerate(pictures)]
     chance, planted = random.Random(seed), []
+    spoilt: list[list[Label | None]] = [list(own) for own in labels]
     for fault, (i, k) in zip(FAULTS * EACH, chance.sample(places, EACH * len(FAULTS)), strict=True):
         planted.append((fault, copies[i].name, labels[i][k]))
-        labels[i][k] = spoil(labels[i][k], fault, classes, chance)
-    for picture, copy, own in zip(pictures, copies, labels, strict=True):
+        spoilt[i][k] = spoil(labels[i][k], fault, classes, chance)
+    for picture, copy, own in zip(pictures, copies, spoilt, strict=True):
         shutil.copyfile(picture, copy)
         copy.with_suffix(".txt").write_text("".join(f"{b.class_id} {b.x} {b.y} {b.w} {b.h}\n" for b in own if b))
     (folder / "valid.txt").write_text("".join(f"{copy}\n" for copy in copies))

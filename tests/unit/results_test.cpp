@@ -180,7 +180,7 @@ TEST_F(ResultFiles, FramesEscapeTextAndHaveNoInfinity)
     Objects objects = {&object, 1};
     FrameFile frames;
     ASSERT_TRUE(frames_open(&frames, folder.path("out.json").c_str(), &err)) << err.message;
-    frames_add(&frames, 1, "a\\b\té.jpg", &objects);
+    frames_add(&frames, {1, "a\\b\té.jpg", 200, 100, 0}, &objects);
     ASSERT_TRUE(frames_commit(&frames, &err)) << err.message;
     std::string text = folder.read("out.json");
     EXPECT_TRUE(contains(text, R"("filename":"a\\b\u0009é.jpg")"));

@@ -16,7 +16,7 @@ struct Review : testing::Test {
     std::deque<Sample> samples;
     Error err = {};
 
-    void add(std::vector<GroundTruth> own, std::vector<Detection> found, const Sample *difficult = nullptr)
+    void add(const std::vector<GroundTruth> &own, std::vector<Detection> found, const Sample *difficult = nullptr)
     {
         labels.push_back(own);
         samples.push_back({"", 0, 100, 100, labels.back().data(), (int)own.size(), (int)samples.size()});

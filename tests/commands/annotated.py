@@ -1,12 +1,11 @@
 """Small data sets with XML or JSON annotations, and what `detector init` makes of them."""
 
-import json
 import random
 from pathlib import Path
 
 import pytest
+from data_sets import SetFolder
 from PIL import Image
-from training import BODY, NET, head, section
 
 SIZE = (64, 48)
 STEMS = "abcde"
@@ -49,19 +48,7 @@ def near(*boxes):
     return [pytest.approx(box, abs=1e-3) for box in boxes]
 
 
-class Annotated:
-    """The data set lies in `folder`/set, and init writes `folder`/out."""
-
-    def __init__(self, folder, darknet):
-        self.root, self.out, self.darknet = folder / "set", folder / "out", darknet
-        (folder / "small.cfg").write_text(section("net", **NET) + BODY + head())
-
-    def put(self, name, content):
-        path = self.root / name
-        path.parent.mkdir(parents=True, exist_ok=True)
-        text = content if isinstance(content, str | bytes) else json.dumps(content)
-        path.write_bytes(text.encode() if isinstance(text, str) else text)
-
+class Annotated(SetFolder):
     def images(self, names, size=SIZE, **options):
         """A name without an extension gets .png. Returns the names."""
         names = [name if "." in name else f"{name}.png" for name in names]

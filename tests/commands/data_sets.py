@@ -10,16 +10,22 @@ LABEL = "0 .5 .5 .4 .4\n"
 VOC_BOX = "<bndbox><xmin>2</xmin><ymin>2</ymin><xmax>9</xmax><ymax>9</ymax></bndbox>"
 
 
-class DataSet:
-    def __init__(self, tmp_path, darknet):
-        self.root, self.out, self.darknet = tmp_path / "set", tmp_path / "out", darknet
-        (tmp_path / "small.cfg").write_text(section("net", **NET) + BODY + head())
+class SetFolder:
+    """The data set lies in `folder`/set, and init writes `folder`/out."""
+
+    def __init__(self, folder, darknet):
+        self.root, self.out, self.darknet = folder / "set", folder / "out", darknet
+        (folder / "small.cfg").write_text(section("net", **NET) + BODY + head())
 
     def put(self, name, content):
+        """Anything but text and bytes is written as JSON."""
         path = self.root / name
         path.parent.mkdir(parents=True, exist_ok=True)
-        path.write_bytes(content.encode() if isinstance(content, str) else content)
+        text = content if isinstance(content, str | bytes) else json.dumps(content)
+        path.write_bytes(text.encode() if isinstance(text, str) else text)
 
+
+class DataSet(SetFolder):
     def images(self, *stems):
         """Each differs from all others."""
         for stem in stems:

@@ -40,9 +40,9 @@ static Step *add_step(Plan *plan, const Matrices &a, const Matrices &b, const Ma
     return step;
 }
 
-Tensor plan_matmul(Plan *plan, const Matrices &a, const Matrices &b)
+Tensor plan_matmul(Plan *plan, const Matrices &a, const Matrices &b, Type type)
 {
-    Tensor c = plan_tensor(plan, a.tensor.n, {1, rows_of(a), columns_of(b)}, TYPE_F32);
+    Tensor c = plan_tensor(plan, a.tensor.n, {1, rows_of(a), columns_of(b)}, type);
     add_step(plan, a, b, matrices_of(c), false)->operands.out[0] = c;
     return c;
 }

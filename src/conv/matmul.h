@@ -31,8 +31,9 @@ inline Matrices matrix_transposed(Matrices m)
     return m;
 }
 
-// Appends the step for a * b, and returns that as a new tensor in fp32. Its padding is left unwritten.
-Tensor plan_matmul(Plan *plan, const Matrices &a, const Matrices &b);
+// Appends the step for a * b, and returns that as a new tensor, in fp32 or in the type of the factors. Its padding is
+// left unwritten.
+Tensor plan_matmul(Plan *plan, const Matrices &a, const Matrices &b, Type type = TYPE_F32);
 
 // Appends the step for c += a * b, where c is not transposed, and is in fp32 or in the type of the factors.
 void plan_matmul_add(Plan *plan, const Matrices &a, const Matrices &b, const Matrices &c);

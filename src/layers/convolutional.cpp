@@ -46,7 +46,10 @@ static void declare_params(Layer *l, Conv *conv, Section *s, Parser *parser, int
         std::none_of(s + 1, s + 1 + s->later_count, borrows))
         l->input_stride = LANES / 2;
     bool flipped = section_flag(s, "flipped", false);
-    if (Param *weights = conv_declare_weights(conv, l, s, parser, channels)) weights->flipped = flipped;
+    if (Param *weights = conv_declare_weights(conv, l, s, parser, channels)) {
+        weights->flipped = flipped;
+        weights->hidden = normalize && conv->groups == 1 && channels > LANES / 2;
+    }
 }
 
 static void borrow_params(Layer *l, Conv *conv, Section *s, Parser *parser, int channels, bool normalize)

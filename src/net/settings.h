@@ -35,6 +35,7 @@ struct Adam {
     bool on;
     float beta1, beta2, epsilon;  // B1, B2 and eps
     bool decoupled;               // AdamW
+    bool muon;                    // which then leaves the hidden convolutions to Muon
 };
 
 // The exponential moving average (EMA) of the parameters.

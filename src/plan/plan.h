@@ -78,6 +78,7 @@ struct Step {
     bool adds;          // the kernel can add a term to its result
     bool is_sum;        // the result is the sum of the terms
     bool aside;         // off the critical path: only other such steps, an allreduce and the update need its result
+    bool branches;      // a step of the update that need not wait for all before it, but only for its operands
     bool is_allreduce;  // talks to other ranks, once all steps before it are done
     double flops;       // of matrix products, for the floor of its time
 

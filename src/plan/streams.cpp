@@ -77,7 +77,7 @@ static void schedule(Scheduler *s, int number)
         if (k >= list.first_written) come_after_all(s, step, use.users);
     }
 
-    if (number == 1 || step->phase == PHASE_INPUT || step->phase == PHASE_UPDATE) {
+    if (number == 1 || step->phase == PHASE_INPUT || (step->phase == PHASE_UPDATE && !step->branches)) {
         come_after_all(s, step, s->tails);
         step->stream = step->is_allreduce ? ALLREDUCE_STREAM : 0;
         if (!step->is_allreduce) s->barrier = number;

@@ -18,6 +18,7 @@ static uint32_t schedule_checksum(const Network *net)
     sum =
         checksum_of(sum, adam.on, adam.beta1, adam.beta2, adam.epsilon, settings->ema.decay, settings->label_smoothing);
     if (adam.decoupled || settings->ema.is_result) sum = checksum_of(sum, adam.decoupled, settings->ema.is_result);
+    if (adam.muon) sum = checksum_of(sum, adam.muon);
     const BatchnormSettings &batchnorm = settings->batchnorm;
     if (batchnorm.epsilon != DARKNET_BATCHNORM.epsilon || batchnorm.momentum != DARKNET_BATCHNORM.momentum)
         sum = checksum_of(sum, batchnorm.epsilon, batchnorm.momentum);

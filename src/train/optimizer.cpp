@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "net/executor.h"
+#include "train/muon.h"
 
 static int no_gradient_until(const Network *net, int layer)
 {
@@ -17,7 +18,7 @@ ParamGroup *optimizer_param_groups(const Network *net, Arena *arena, Error *err)
     ParamGroup *groups = ARENA_NEW(arena, ParamGroup, net->layout.size / PARAM_LINE + 1, err);
     int stop = last_stop(net);
     for (const Param *p = net->layout.params; groups && p < net->layout.params + net->layout.count; p++) {
-        ParamGroup group = {p->role, p->layer < stop || p->role == PARAM_CONSTANTS, (uint16_t)p->layer,
+        ParamGroup group = {p->role, p->layer < stop || p->role == PARAM_CONSTANTS, muon_takes(net, p), (uint16_t)p->layer,
                             no_gradient_until(net, p->layer)};
         std::fill_n(groups + p->offset / PARAM_LINE, p->size / PARAM_LINE, group);
     }
@@ -87,6 +88,7 @@ static void emit_apply(const Network *net, PlanBuilder *builder, const Optimizer
     auto lines = [&](Block block) { return param_lines(plan, &net->layout, block, TYPE_F32); };
     bool plain = optimizer_is_plain(net);
     if (args->max_norm > 0) o.in[APPLY_NORM] = emit_grad_norm(net, plan, o);
+    o.in[APPLY_MUON_STEPS] = muon_emit(net, builder, args, o);
     o.in[APPLY_PARAMS] = lines(BLOCK_PARAMS);
     o.out[APPLY_MOMENTUM] = lines(BLOCK_MOMENTUM);
     if (!plain) o.in[APPLY_LAYER_OPTIONS] = plan_block_at(plan, BLOCK_LAYER_OPTIONS, 0);

@@ -1,4 +1,4 @@
-// The optimizer: SGD with momentum, or Adam, in the steps that end every micro-batch. They collect the gradient, find
+// The optimizer: SGD with momentum, Adam or Muon, in the steps that end every micro-batch. They collect the gradient, find
 // its norm if it is to be clipped, update the parameters, and ready the gradient scaler.
 #pragma once
 
@@ -10,7 +10,7 @@
 // How one line of parameters is updated.
 struct ParamGroup {
     ParamRole role;
-    bool frozen;
+    bool frozen : 1, muon : 1;
     uint16_t layer;
     int no_gradient_until;  // up to this iteration its gradient counts as 0
 };
@@ -38,6 +38,7 @@ struct OptimizerArgs {
 enum { OPTIMIZER_MICRO_BATCH, OPTIMIZER_GROUPS, OPTIMIZER_GRADIENT, OPTIMIZER_SCALER };  // in
 enum { COLLECT_VECTORS = OPTIMIZER_SCALER + 1, COLLECT_WEIGHTS };                        // in, of collect
 enum { APPLY_PARAMS = OPTIMIZER_SCALER + 1, APPLY_LAYER_OPTIONS, APPLY_NORM };           // in, of apply
+enum { APPLY_MUON_STEPS = APPLY_NORM + 1 };
 enum { APPLY_MOMENTUM, APPLY_SQUARES, APPLY_EMA };                                       // out, of apply
 
 // In fp16 the loss scale is halved after an overflow, and doubled after this many updates without one.
@@ -135,21 +136,23 @@ HD Vec sgd_step(const Operands &o, const OptimizerArgs &a, Entry e, ParamRole ro
 }
 
 // Step `number`, from 1, on gradient - decay * images * value. As in Darknet, biases and scales decay too. AdamW steps
-// on the gradient alone, and shrinks only weights, by rate * decay.
-HD Vec adam_step(const Operands &o, const OptimizerArgs &a, Entry e, ParamRole role, int number, float rate)
+// on the gradient alone, and shrinks only weights, by rate * decay. Where Muon gives the step, both means are kept all
+// the same, so that a run can change from one to the other.
+HD Vec adam_step(const Operands &o, const OptimizerArgs &a, Entry e, const ParamGroup &group, int number, float rate)
 {
     Vec mean = vec_load(o.out[APPLY_MOMENTUM], e.at), squares = vec_load(o.out[APPLY_SQUARES], e.at);
     const Adam &adam = a.adam;
     float step = rate / (1 - powf(adam.beta1, (float)number)), root_share = sqrtf(1 - powf(adam.beta2, (float)number));
     float coupled = adam.decoupled ? 0 : a.decay;
-    if (adam.decoupled && role == PARAM_WEIGHTS) vec_add(&e.value, vec_scaled(e.value, -rate * a.decay));
+    if (adam.decoupled && group.role == PARAM_WEIGHTS) vec_add(&e.value, vec_scaled(e.value, -rate * a.decay));
     FOR_LANES(k)
     {
         float g = e.gradient.v[k] - coupled * a.images * e.value.v[k];
         mean.v[k] = adam.beta1 * mean.v[k] + (1 - adam.beta1) * g;
         squares.v[k] = min_float(adam.beta2 * squares.v[k] + (1 - adam.beta2) * g * g, FLT_MAX);
-        e.value.v[k] += step * mean.v[k] / (sqrtf(squares.v[k]) / root_share + adam.epsilon);
+        if (!group.muon) e.value.v[k] += step * mean.v[k] / (sqrtf(squares.v[k]) / root_share + adam.epsilon);
     }
+    if (group.muon) vec_add(&e.value, vec_scaled(vec_load(o.in[APPLY_MUON_STEPS], e.at), rate));
     vec_store(o.out[APPLY_MOMENTUM], e.at, mean);
     vec_store(o.out[APPLY_SQUARES], e.at, squares);
     return e.value;
@@ -162,7 +165,7 @@ HD Vec general_step(const Operands &o, const OptimizerArgs &a, Entry e, const Pa
     if (micro_batch.iteration <= layer.held_until) return e.value;
     if (a.max_norm > 0) e.gradient = vec_scaled(e.gradient, clip_factor(o, a));
     float rate = micro_batch.rate * layer.rate;
-    Vec value = a.adam.on ? adam_step(o, a, e, group.role, micro_batch.iteration - layer.adam_since, rate)
+    Vec value = a.adam.on ? adam_step(o, a, e, group, micro_batch.iteration - layer.adam_since, rate)
                           : sgd_step(o, a, e, group.role, rate);
     if (group.role == PARAM_WEIGHTS && layer.clip > 0)
         FOR_LANES(k) value.v[k] = clamp_float(value.v[k], -layer.clip, layer.clip);

@@ -251,6 +251,62 @@ TEST_P(Updates, AdamWShrinksOnlyWeightsAndKeepsThatOutOfItsMeans)
         }
 }
 
+// Jordan's iteration on a matrix of `rows` rows, in double precision.
+static std::vector<double> newton_schulz(std::vector<double> x, size_t rows)
+{
+    size_t columns = x.size() / rows;
+    double norm = std::sqrt(std::inner_product(x.begin(), x.end(), x.begin(), 0.0));
+    for (double &value : x) value /= norm;
+    for (int step = 0; step < 5; step++) {
+        std::vector<double> gram(rows * rows);
+        for (size_t i = 0; i < gram.size(); i++)
+            for (size_t k = 0; k < columns; k++) gram[i] += x[i / rows * columns + k] * x[i % rows * columns + k];
+        auto times_gram = [&](const std::vector<double> &m) {
+            std::vector<double> product(m.size());
+            for (size_t i = 0; i < m.size(); i++)
+                for (size_t k = 0; k < rows; k++) product[i] += gram[i / columns * rows + k] * m[k * columns + i % columns];
+            return product;
+        };
+        std::vector<double> cubic = times_gram(x), quintic = times_gram(cubic);
+        for (size_t i = 0; i < x.size(); i++) x[i] = 3.4445 * x[i] - 4.775 * cubic[i] + 2.0315 * quintic[i];
+    }
+    return x;
+}
+
+// The hidden layers are wide and tall, and have padded filters and channels. On a GPU the first two share a group. In
+// bf16 each iteration rounds three times, and multiplies what came before by up to 3.4.
+TEST_P(Updates, MuonStepsHiddenLayersAlongTheirOrthogonalisedMomentum)
+{
+    const std::string conv = "[conv]\nbatch_normalize=1\npad=1\nactivation=leaky\n";
+    TestNetwork net(folder.write(
+        "net.cfg", small_cfg(conv + "size=3\nfilters=21\n" + conv + "size=1\nfilters=72", "muon=1\nB1=0.8\neps=0.01")));
+    net.settings.decay = 2;
+    train(net, 2, 16);
+    int hidden = 0;
+    for (const Param *p = net.layout.params; p < net.layout.params + net.layout.count; p++) {
+        if (p->role != PARAM_WEIGHTS) continue;
+        if (p->layer == 0 || p->layer == net.layer_count - 2) {
+            double g = gradients[0][p->offset];
+            EXPECT_NEAR(history[1][p->offset], 0.98 * history[0][p->offset] + 0.01 * g / (std::abs(g) + 0.01), 1e-6);
+            continue;
+        }
+        std::vector<double> momentum;
+        std::vector<float> moved, expected;
+        param_walk(p, false, [&](size_t i) {
+            double mean = 0.8 * 0.2 * gradients[0][i] + 0.2 * gradients[1][i];
+            momentum.push_back(0.8 * mean + 0.2 * gradients[1][i]);
+            moved.push_back(history[2][i] - 0.98f * history[1][i]);
+        });
+        double scale = 0.01 * 0.2 * std::sqrt(std::max(p->filters, p->channels * p->taps));
+        for (double value : newton_schulz(momentum, p->filters)) expected.push_back((float)(scale * value));
+        EXPECT_LE(relative_error(moved, expected), GetParam().precision == PRECISION_BF16 ? 16.0 / 256 : 1e-3) << p->layer;
+        auto is_set = [](float value) { return value != 0; };
+        EXPECT_EQ(std::count_if(&history[2][p->offset], &history[2][p->offset] + p->size, is_set), moved.size());
+        hidden++;
+    }
+    EXPECT_EQ(hidden, 4);
+}
+
 TEST_P(Updates, AnAverageThatIsTheResultWarmsUpTakesInTheStatisticsAndLeavesTrainingAlone)
 {
     TestNetwork plain(folder.write("plain.cfg", small_cfg("learning_rate=2"))),

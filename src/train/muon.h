@@ -1,0 +1,99 @@
+// Muon (Jordan et al., 2024) steps a matrix of weights along its momentum with all singular values set to about 1, so
+// that rare directions are learnt as fast as common ones. Newton-Schulz iterations find that matrix by products alone.
+// It is scaled to the size of AdamW's steps (Liu et al., 2025), so that both take the same rate and decay.
+//
+// Matrices of like shape are padded with zeros, which stay zeros, and go through these steps as the images of one
+// tensor. Such groups run side by side.
+#pragma once
+
+#include "train/optimizer.h"
+
+constexpr int MUON_GROUP_SIZE = 48, NEWTON_SCHULZ_STEPS = 5;
+
+// An array of weights, with a filter to a row.
+struct MuonMatrix {
+    size_t offset;  // in the blocks
+    int rows, columns;
+    float scale;
+};
+
+struct MuonGroup {
+    OptimizerArgs optimizer;
+    MuonMatrix matrices[MUON_GROUP_SIZE];
+};
+
+enum { MUON_MOMENTUM = APPLY_PARAMS };  // in, of gather, beside the gradient and APPLY_NORM
+
+HD bool muon_holds(const MuonMatrix &m, Place at)
+{
+    return at.x < m.rows && at.c < m.columns;
+}
+
+HD size_t muon_position(const MuonMatrix &m, Place at)
+{
+    return m.offset + (size_t)at.x * m.columns + at.c;
+}
+
+// Nesterov's momentum: Adam's mean, had it taken in this gradient twice.
+HD Vec muon_gather_op(const Operands &o, const MuonGroup &a, Place at)
+{
+    const MuonMatrix &m = a.matrices[at.n];
+    if (!muon_holds(m, at)) return {};
+    float kept = a.optimizer.adam.beta1 * a.optimizer.adam.beta1;
+    float clip = a.optimizer.max_norm > 0 ? clip_factor(o, a.optimizer) : 1;
+    Vec sum = vec_scaled(vec_load(o.in[MUON_MOMENTUM], muon_position(m, at)), kept);
+    vec_add(&sum, vec_scaled(vec_load(o.in[OPTIMIZER_GRADIENT], muon_position(m, at)), (1 - kept) * clip));
+    return sum;
+}
+
+// From X X', the squared Frobenius norm of X, as the sum of the lanes.
+HD Vec muon_trace_op(const Operands &o, const NoArgs &, Place at)
+{
+    const Tensor &gram = o.in[0];
+    Vec sum = {};
+    for (int i = 0; i < gram.c; i += LANES)
+        FOR_LANES(k) sum.v[k] += ((const float *)gram.data)[element(gram, at.n, 0, i + k, i + k)];
+    return sum;
+}
+
+// Divides by that norm, which no singular value exceeds.
+HD Vec muon_normalize_op(const Operands &o, const NoArgs &, Place at)
+{
+    Vec trace = vec_load(o.in[1], element(o.in[1], at.n, 0));
+    float squares = 0;
+    FOR_LANES(k) squares += trace.v[k];
+    return vec_scaled(vec_load(o.in[0], element(o.in[0], at.pixel, at.c)), 1 / (sqrtf(squares) + 1e-12f));
+}
+
+// a + b A + c A A, from A = X X' and its square. Multiplying X by that takes each singular value s to
+// a s + b s^3 + c s^5. These coefficients raise small values steeply, and leave all between 0.68 and 1.21.
+HD Vec muon_polynomial_op(const Operands &o, const NoArgs &, Place at)
+{
+    size_t i = element(o.in[0], at.pixel, at.c);
+    Vec gram = vec_load(o.in[0], i), sum = vec_load(o.in[1], i);
+    FOR_LANES(k) sum.v[k] = (at.c + k == at.x ? 3.4445f : 0) - 4.775f * gram.v[k] + 2.0315f * sum.v[k];
+    return sum;
+}
+
+// Has no result: it writes each matrix to its place in out[0], which is laid out as the parameters.
+HD Vec muon_scatter_op(const Operands &o, const MuonGroup &a, Place at)
+{
+    const MuonMatrix &m = a.matrices[at.n];
+    if (muon_holds(m, at))
+        vec_store(o.out[0], muon_position(m, at),
+                  vec_scaled(vec_load(o.in[0], element(o.in[0], at.pixel, at.c)), m.scale));
+    return {};
+}
+
+// Whether Muon updates this array. AdamW takes the others.
+bool muon_takes(const Network *net, const Param *p);
+
+// Appends the steps, which read the gradient and its norm from `o`. Returns the arrays' steps at a rate of 1, laid out
+// as the parameters.
+Tensor muon_emit(const Network *net, PlanBuilder *builder, const OptimizerArgs *args, Operands o);
+
+void muon_gather_gpu(const Step *step, Gpu *gpu) GPU_FUNCTION;
+void muon_trace_gpu(const Step *step, Gpu *gpu) GPU_FUNCTION;
+void muon_normalize_gpu(const Step *step, Gpu *gpu) GPU_FUNCTION;
+void muon_polynomial_gpu(const Step *step, Gpu *gpu) GPU_FUNCTION;
+void muon_scatter_gpu(const Step *step, Gpu *gpu) GPU_FUNCTION;

@@ -4,7 +4,6 @@
 
 #include "conv/narrow.h"
 #include "conv/pointwise.h"
-#include "conv/stem.h"
 #include "conv/winograd_gpu.h"
 
 // Enough for the cuBLAS path to take at least one image at a time, and for cuDNN's engines to split a weight gradient.
@@ -23,7 +22,6 @@ Tensor plan_convolution(Plan *plan, const Convolution &v, const ConvTensors &t, 
                                      {"data gradient", conv_cpu, conv_gpu, conv_gpu_prepare},
                                      {"weight gradient", conv_cpu, conv_gpu, conv_gpu_prepare}};
     const Hardware &hardware = plan->hardware;
-    if (mini_batches && stem_suits(hardware, v)) return plan_stem(plan, v, t, mini_batches);
     if (narrow_suits(hardware, v)) return plan_narrow(plan, v, t, mini_batches);
     if (mini_batches && pointwise_suits(hardware, v)) return plan_pointwise(plan, v, t, mini_batches);
     if (winograd_suits_gpu(hardware, v)) return plan_winograd(plan, v, t);

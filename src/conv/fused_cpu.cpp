@@ -206,20 +206,18 @@ static Tensor packed_tensor(Plan *plan, size_t floats)
 
 FusedCpu plan_fused_cpu(Plan *plan, const Convolution &v, Tensor weights)
 {
-    static const BatchnormKernels DENSE_KERNELS = {
-        {}, {"fused convolution", fused_cpu<false>, nullptr, nullptr}, {}, {}};
-    static const BatchnormKernels DEPTHWISE_KERNELS = {
-        {}, {"fused depthwise", fused_cpu<true>, nullptr, nullptr}, {}, {}};
+    static const Kernel DENSE_ACTIVATE = {"fused convolution", fused_cpu<false>, nullptr, nullptr};
+    static const Kernel DEPTHWISE_ACTIVATE = {"fused depthwise", fused_cpu<true>, nullptr, nullptr};
     static const Kernel PACK = {"pack weights", pack_cpu, nullptr, nullptr};
     int threads = plan->hardware.processors;
     OutputBlock shape = block_shape(v, threads);
     Tensor scratch = plan_bytes(plan, threads * (block_sum_floats(shape) + spare_floats(v, shape)) * sizeof(float));
-    if (method_of(v) == DEPTHWISE) return {&DEPTHWISE_KERNELS, weights, scratch};
+    if (method_of(v) == DEPTHWISE) return {&DEPTHWISE_ACTIVATE, weights, scratch};
 
     Operands *o = &plan_step(plan, &PACK, &v, sizeof v)->operands;
     o->in[0] = weights;
     o->out[PACK_DONE] = packed_tensor(plan, PANEL_FILTERS);
     o->out[PACK_RESULT] = packed_tensor(plan, panel_count(v) * panel_floats(v));
     if (method_of(v) == WINOGRAD) o->out[PACK_SCRATCH] = plan_bytes(plan, threads * panel_floats(v) * sizeof(float));
-    return {&DENSE_KERNELS, o->out[PACK_RESULT], scratch};
+    return {&DENSE_ACTIVATE, o->out[PACK_RESULT], scratch};
 }

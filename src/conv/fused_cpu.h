@@ -10,7 +10,7 @@ bool fused_cpu_suits(const Hardware &hardware, const Convolution &v);
 
 // What the epilogue's step needs. It takes `scratch` as out[1].
 struct FusedCpu {
-    const BatchnormKernels *kernels;
+    const Kernel *kernel;
     Tensor weights, scratch;
 };
 

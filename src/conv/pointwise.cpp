@@ -2,8 +2,7 @@
 
 #include "kernels/sum.h"
 
-const BatchnormKernels POINTWISE_KERNELS = {
-    {}, {"pointwise activate", nullptr, pointwise_activate_gpu, nullptr}, {}, {}};
+const Kernel POINTWISE_ACTIVATE = {"pointwise activate", nullptr, pointwise_activate_gpu, nullptr};
 
 static bool is_plain_product(const Hardware &hardware, const Convolution &v)
 {

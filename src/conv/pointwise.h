@@ -43,7 +43,7 @@ bool pointwise_suits(const Hardware &hardware, const Convolution &v);
 Tensor plan_pointwise(Plan *plan, const Convolution &v, const ConvTensors &t, int mini_batches);
 
 // For a layer that neither measures x nor needs it again.
-extern const BatchnormKernels POINTWISE_KERNELS;
+extern const Kernel POINTWISE_ACTIVATE;
 
 void pointwise_moments_gpu(const Step *step, Gpu *gpu) GPU_FUNCTION;
 void pointwise_activate_gpu(const Step *step, Gpu *gpu) GPU_FUNCTION;

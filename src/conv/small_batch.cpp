@@ -1,6 +1,6 @@
 #include "conv/small_batch.h"
 
-const BatchnormKernels SMALL_KERNELS = {{}, {"small convolution", nullptr, small_activate_gpu, nullptr}, {}, {}};
+const Kernel SMALL_ACTIVATE = {"small convolution", nullptr, small_activate_gpu, nullptr};
 
 bool small_suits(const Hardware &hardware, const Convolution &v)
 {

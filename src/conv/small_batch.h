@@ -7,7 +7,7 @@
 #include "kernels/batchnorm.h"
 
 // Only `activate` is there.
-extern const BatchnormKernels SMALL_KERNELS;
+extern const Kernel SMALL_ACTIVATE;
 
 bool small_suits(const Hardware &hardware, const Convolution &v);
 

@@ -70,8 +70,8 @@ HD Color patch_sample(const MosaicPatch &t, int channels, float x, float y, Samp
 {
     const Source &s = t.source;
     if (!source_holds(s, x, y) && !t.extends) return {s.mean[0], s.mean[1], s.mean[2]};
-    x = clamp_float(x, 0, (float)(s.w - 1));
-    y = clamp_float(y, 0, (float)(s.h - 1));
+    x = quick_min(quick_max(x, 0), (float)(s.w - 1));
+    y = quick_min(quick_max(y, 0), (float)(s.h - 1));
     if (sampling != SAMPLING_BILINEAR && t.averages) {
         bool general = sampling == SAMPLING_GENERAL;
         float w = general ? hypotf(t.dx, t.x_down) : fabsf(t.dx), h = general ? hypotf(t.dy, t.y_across) : fabsf(t.dy);
@@ -86,18 +86,20 @@ HD Color patch_sample(const MosaicPatch &t, int channels, float x, float y, Samp
     return {c.r * (1.f / 255), c.g * (1.f / 255), c.b * (1.f / 255)};
 }
 
-// How much of the chroma a channel lacks at a hue, both given in sixths of a turn.
-HD float hue_deficit(float hue, float channel)
+HD float saturated(float x)
 {
-    float k = hue + channel;
-    k -= 6 * floorf(k * (1.f / 6));
-    return clamp_float(min_float(k, 4 - k), 0, 1);
+#ifdef __CUDA_ARCH__
+    return __saturatef(x);
+#else
+    return clamp_float(x, 0, 1);
+#endif
 }
 
+// The hue is in sixths of a turn. Red is full around 0, green around 2 and blue around 4.
 HD Color color_adjust(Color c, const MosaicPatch &t)
 {
-    float high = max_float(c.r, max_float(c.g, c.b)), chroma = high - min_float(c.r, min_float(c.g, c.b));
-    float value = min_float(high * t.exposure, 1);
+    float high = quick_max(c.r, quick_max(c.g, c.b)), chroma = high - quick_min(c.r, quick_min(c.g, c.b));
+    float value = saturated(high * t.exposure);
     if (chroma <= 1e-6f) return {value, value, value};
     float sector = high == c.r   ? 0
                    : high == c.g ? 2
@@ -106,9 +108,10 @@ HD Color color_adjust(Color c, const MosaicPatch &t)
                  : high == c.g ? c.b - c.r
                                : c.r - c.g;
     float hue = sector + lean * quick_inverse(chroma) + 6 * t.hue;
-    chroma = value * min_float(chroma * quick_inverse(high) * t.saturation, 1);
-    return {value - chroma * hue_deficit(hue, 5), value - chroma * hue_deficit(hue, 3),
-            value - chroma * hue_deficit(hue, 1)};
+    hue -= 6 * floorf(hue * (1.f / 6));
+    chroma = value * saturated(chroma * quick_inverse(high) * t.saturation);
+    return {value - chroma * saturated(2 - fabsf(hue - 3)), value - chroma * saturated(fabsf(hue - 2) - 1),
+            value - chroma * saturated(fabsf(hue - 4) - 1)};
 }
 
 HD bool patch_covers(const MosaicPatch &t, int u, int v)

@@ -70,11 +70,11 @@ HD Curve swish_curve(float x)
     return {x * s, s + x * (s - s * s)};
 }
 
-// tanh(ln(1 + e)) = n / (n + 2) with n = e * (e + 2), so one exponential serves. Beyond 20 the ratio is 1.
+// With u = 1 + e, tanh(ln(u)) = 1 - 2 / (u^2 + 1), so one exponential serves. Beyond 20 that is 1.
 HD Curve mish_curve(float x)
 {
-    float capped = min_float(20, x), e = quick_exp(capped), n = e * (e + 2), inverse = quick_inverse(n + 2);
-    return {x * n * inverse, n * inverse + 4 * capped * (e * inverse) * ((e + 1) * inverse)};
+    float capped = quick_min(20, x), e = quick_exp(capped), u = 1 + e, inverse = quick_inverse(u * u + 1);
+    return {x * (1 - 2 * inverse), 1 + inverse * (4 * (capped * (e * u)) * inverse - 2)};
 }
 
 HD Curve gelu_curve(float x)
@@ -132,7 +132,7 @@ HD Family activation_family(Activation a)
 template <Family FAMILY>
 HD Curve activate(Activation a, float leak, float x)
 {
-    if (FAMILY == FAMILY_LEAKY) return {max_float(leak * x, x), x > 0 ? 1 : leak};
+    if (FAMILY == FAMILY_LEAKY) return {quick_max(leak * x, x), x > 0 ? 1 : leak};
     if (FAMILY == FAMILY_SWISH) return swish_curve(x);
     if (FAMILY == FAMILY_MISH) return mish_curve(x);
     return a == ACT_LOGISTIC ? logistic_curve(x) : rare_curve(a, x);

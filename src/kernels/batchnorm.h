@@ -184,9 +184,9 @@ HD void write_activated(const Operands &o, const EpilogueArgs &a, const Affine &
     bool adds = !POOLS && o.terms.count > 0;
     Corners<T> residual = adds ? quad_read<T>(o.terms.item[0].tensor, q, c) : Corners<T>{};
 
-    // With a leaky activation the padding stays zero by itself.
+    // With the usual activations the padding stays zero by itself.
     Vec y[4];
-    FOR_CORNERS(k) y[k] = vec_first(activated<FAMILY>(a, f, x.at[k]), FAMILY == FAMILY_LEAKY ? LANES : o.c - c);
+    FOR_CORNERS(k) y[k] = vec_first(activated<FAMILY>(a, f, x.at[k]), FAMILY == FAMILY_OTHER ? o.c - c : LANES);
     if (adds) FOR_CORNERS(k) FOR_LANES(i) y[k].v[i] += lane(residual.at[k], i);
     for (int r = 0; r < o.results.count; r++) {
         const Slice &result = o.results.item[r];
@@ -194,7 +194,7 @@ HD void write_activated(const Operands &o, const EpilogueArgs &a, const Affine &
         if (!slice_covers(result, c)) continue;
         if (POOLS && result.pooled) {
             Vec top;
-            FOR_LANES(i) top.v[i] = max_float(max_float(y[0].v[i], y[1].v[i]), max_float(y[2].v[i], y[3].v[i]));
+            FOR_LANES(i) top.v[i] = quick_max(quick_max(y[0].v[i], y[1].v[i]), quick_max(y[2].v[i], y[3].v[i]));
             vec_write(vector_at<T>(t, q.pooled_pixel, c - result.first), top);
         } else if (t.type == TYPE_F32) {
             quad_write<float>(t, q, c - result.first, y);
@@ -299,7 +299,7 @@ HD LaneGradient lane_gradient(const EpilogueArgs &a, const Affine &f, const Corn
     l.x[k] = lane(x.at[k], i), l.g[k] = lane(upstream.corners.at[k], i), z[k] = affine_lane(f, i, l.x[k]);
     if (POOLS) {
         // It goes to the first largest corner. A leaky activation keeps the order of its inputs, so z decides.
-        float top = max_float(max_float(z[0], z[1]), max_float(z[2], z[3])), left = lane(upstream.pooled, i);
+        float top = quick_max(quick_max(z[0], z[1]), quick_max(z[2], z[3])), left = lane(upstream.pooled, i);
         FOR_CORNERS(k)
         {
             l.g[k] += z[k] == top ? left : 0;
@@ -469,11 +469,6 @@ HD int epilogue_width(int channels)
     int vectors = padded(channels) / LANES, blocks = (vectors + EPILOGUE_WIDTH - 1) / EPILOGUE_WIDTH;
     return (vectors + blocks - 1) / blocks;
 }
-
-// The kernels that pass over x. The last one's result is out[0].
-struct BatchnormKernels {
-    Kernel moments, activate, gradient_sums, gradient;
-};
 
 void moments_cpu(const Step *step, Pool *pool);
 void finalize_moments_cpu(const Step *step, Pool *pool);

@@ -9,7 +9,6 @@
 #include "conv/fused_cpu.h"
 #include "conv/pointwise.h"
 #include "conv/small_batch.h"
-#include "conv/stem.h"
 
 Conv conv_pointwise(int filters, int groups, Epilogue epilogue)
 {
@@ -160,15 +159,14 @@ static bool is_stem(const Conv *conv, const PlanBuilder *builder, const Convolut
     return stem_suits(builder->plan->hardware, v) && !epilogue_only_shifts(&conv->epilogue);
 }
 
-// The kernels that do the convolution within the epilogue's passes, if any suit.
-static const BatchnormKernels *fused_kernels(const Conv *conv, const PlanBuilder *builder, const Convolution &v,
-                                             bool measures)
+// The kernel that does the convolution as it activates, if any suits.
+static const Kernel *fused_kernel(const Conv *conv, const PlanBuilder *builder, const Convolution &v)
 {
     const Hardware &hardware = builder->plan->hardware;
-    if (is_stem(conv, builder, v)) return measures && stem_stores_x(v) ? nullptr : &STEM_KERNELS;
-    if (!builder->training && small_suits(hardware, v)) return &SMALL_KERNELS;
+    if (is_stem(conv, builder, v)) return &STEM_ACTIVATE;
+    if (!builder->training && small_suits(hardware, v)) return &SMALL_ACTIVATE;
     bool needs_x = builder->training && !epilogue_only_shifts(&conv->epilogue);
-    return !needs_x && pointwise_suits(hardware, v) ? &POINTWISE_KERNELS : nullptr;
+    return !needs_x && pointwise_suits(hardware, v) ? &POINTWISE_ACTIVATE : nullptr;
 }
 
 void conv_forward(const Conv *conv, PlanBuilder *builder, Tensor x, Node *node, ConvSaved *saved)
@@ -181,9 +179,11 @@ void conv_forward(const Conv *conv, PlanBuilder *builder, Tensor x, Node *node, 
     int mini_batches = epilogue_mini_batches(&conv->epilogue, builder, node);
     if (!builder->training && fused_cpu_suits(builder->plan->hardware, saved->geometry)) {
         FusedCpu fused = plan_fused_cpu(builder->plan, saved->geometry, t.w);
-        input = {x, fused.kernels, fused.weights, conv->size, conv->stride_x, {}, fused.scratch};
-    } else if (const BatchnormKernels *kernels = fused_kernels(conv, builder, saved->geometry, mini_batches > 0)) {
-        input = {x, kernels, t.w, conv->size, conv->stride_x, {}};
+        input = {x, fused.kernel, fused.weights, conv->size, conv->stride_x, {}, fused.scratch};
+    } else if (const Kernel *kernel = fused_kernel(conv, builder, saved->geometry)) {
+        if (kernel == &STEM_ACTIVATE && mini_batches)
+            saved->stem = plan_stem_moments(builder->plan, saved->geometry, t, mini_batches);
+        input = {x, kernel, t.w, conv->size, conv->stride_x, saved->stem.partials};
     } else {
         input.moments = add_pass(builder, conv, saved->geometry, CONV_FORWARD, t, mini_batches);
     }
@@ -200,8 +200,10 @@ Tensor conv_backward(const Conv *conv, PlanBuilder *builder, const ConvSaved *sa
     dw.c = padded(conv->filters) * conv->size * conv->size * conv->stored_channels;  // the array's end is padded too
     Tensor dx = to_input ? activation_tensor(builder, tensor_shape(saved->x)) : Tensor{};
     if (is_stem(conv, builder, v)) {
-        Operands o = epilogue_parameter_gradients(&conv->epilogue, builder, saved->node, epilogue);
-        plan_stem_gradient(builder->plan, v, epilogue->args, o, {saved->x, w, {}}, dw);
+        Operands o = epilogue_backward_operands(&conv->epilogue, builder, saved->node, epilogue);
+        StemSums sums = plan_stem_gradient_sums(builder->plan, epilogue->args, o);
+        o.in[EPILOGUE_CORRECTION] = epilogue_finalize_gradient(&conv->epilogue, builder, epilogue, sums.partials);
+        plan_stem_weight_gradient(builder->plan, epilogue->args, o, saved->stem, sums, dw);
     } else if (to_input && pointwise_gradient_suits(builder->plan->hardware, v)) {
         Operands o = epilogue_parameter_gradients(&conv->epilogue, builder, saved->node, epilogue);
         plan_pointwise_gradient(builder->plan, v, epilogue->args, o, {saved->x, w, o.in[EPILOGUE_X]}, {dx, dw, {}});

@@ -1,6 +1,7 @@
 // A convolution and its Epilogue: the work of [convolutional], which [connected] and [local] reshape their inputs for.
 #pragma once
 
+#include "conv/stem.h"
 #include "layers/epilogue.h"
 #include "layers/pooling.h"
 #include "plan/convolution.h"
@@ -21,6 +22,7 @@ struct ConvSaved {
     Convolution geometry;
     Tensor x;
     EpilogueSaved epilogue;
+    StemSums stem;
     Node *node;
 };
 

@@ -2,11 +2,10 @@
 
 #include "kernels/channel_norm.h"
 
-static const BatchnormKernels BATCHNORM_KERNELS = {
-    {"batch-norm sums", moments_cpu, moments_gpu, nullptr},
-    {"activate", activate_cpu, activate_gpu, nullptr},
-    {"gradient sums", gradient_sums_cpu, gradient_sums_gpu, nullptr},
-    {"activation gradient", input_gradient_cpu, input_gradient_gpu, nullptr}};
+static const Kernel MOMENTS = {"batch-norm sums", moments_cpu, moments_gpu, nullptr};
+static const Kernel ACTIVATE = {"activate", activate_cpu, activate_gpu, nullptr};
+static const Kernel GRADIENT_SUMS = {"gradient sums", gradient_sums_cpu, gradient_sums_gpu, nullptr};
+static const Kernel INPUT_GRADIENT = {"activation gradient", input_gradient_cpu, input_gradient_gpu, nullptr};
 static const Kernel FINALIZE_MOMENTS = {"batch-norm statistics", finalize_moments_cpu, finalize_moments_gpu, nullptr};
 static const Kernel FINALIZE_GRADIENT = {"bias and scale gradients", finalize_gradient_cpu, finalize_gradient_gpu,
                                          nullptr};
@@ -63,16 +62,21 @@ static Tensor param_or_none(PlanBuilder *builder, int param)
     return param == NO_PARAM ? Tensor{} : param_tensor(builder, param);
 }
 
+// Appends a step that reads these partial sums in place of x, however many parts they have.
+static Operands *add_finalize(PlanBuilder *builder, const Kernel *kernel, EpilogueSaved saved, Tensor partials)
+{
+    saved.args.parts = partials.n / (2 * saved.args.groups);
+    saved.operands.in[EPILOGUE_X] = partials;
+    return &add_step(builder, kernel, &saved)->operands;
+}
+
 static void measure_statistics(const Epilogue *epilogue, PlanBuilder *builder, EpilogueSaved *saved, Tensor partials)
 {
     if (!partials.buffer) {
         partials = rows_of_channels(builder, saved, 2 * saved->args.parts);
-        add_step(builder, &saved->kernels->moments, saved)->operands.out[0] = partials;
+        add_step(builder, &MOMENTS, saved)->operands.out[0] = partials;
     }
-    EpilogueSaved measured = *saved;
-    measured.args.parts = partials.n / (2 * saved->args.groups);
-    Operands *o = &add_step(builder, &FINALIZE_MOMENTS, &measured)->operands;
-    o->in[EPILOGUE_X] = partials;
+    Operands *o = add_finalize(builder, &FINALIZE_MOMENTS, *saved, partials);
     o->in[FINALIZE_MICRO_BATCH] = builder->micro_batch;
     o->out[0] = param_gradient_tensor(builder, epilogue->means);
     o->out[1] = param_gradient_tensor(builder, epilogue->variances);
@@ -93,7 +97,7 @@ bool epilogue_only_shifts(const Epilogue *epilogue)
 
 EpilogueInput epilogue_input(Tensor x)
 {
-    return {x, &BATCHNORM_KERNELS, {}, 0, 0, {}};
+    return {x, &ACTIVATE, {}, 0, 0, {}};
 }
 
 void epilogue_forward(const Epilogue *epilogue, PlanBuilder *builder, Node *node, EpilogueInput input,
@@ -115,7 +119,6 @@ void epilogue_forward(const Epilogue *epilogue, PlanBuilder *builder, Node *node
     a->epsilon = epilogue->batchnorm.epsilon;
     a->momentum = (float)epilogue->batchnorm.momentum;
     a->running_decay = (float)(1 - epilogue->batchnorm.momentum);
-    saved->kernels = input.kernels;
 
     Operands *o = &saved->operands;
     *o = {builder->images, shape.h, shape.w, shape.c, {input.x}, {}, {}, {}};
@@ -130,7 +133,7 @@ void epilogue_forward(const Epilogue *epilogue, PlanBuilder *builder, Node *node
     o->in[EPILOGUE_BIASES] = param_or_none(builder, epilogue->biases);
 
     saved->activated = activation_tensor(builder, node->shape);
-    Step *step = add_step(builder, &saved->kernels->activate, saved);
+    Step *step = add_step(builder, input.activate, saved);
     step_yield(step, saved->activated);
     step->operands.out[1] = input.scratch;
     step->adds = true;
@@ -141,17 +144,10 @@ void epilogue_forward(const Epilogue *epilogue, PlanBuilder *builder, Node *node
     node_set_output(builder, node);
 }
 
-// Returns the correction that batch norm makes to the gradient of x, if there is one.
-static Tensor parameter_gradients(const Epilogue *epilogue, PlanBuilder *builder, const EpilogueSaved *saved,
-                                  const Slices &terms)
+Tensor epilogue_finalize_gradient(const Epilogue *epilogue, PlanBuilder *builder, const EpilogueSaved *saved,
+                                  Tensor partials)
 {
-    Tensor partials = rows_of_channels(builder, saved, 2 * saved->args.parts);
-    Operands *o = &add_step(builder, &saved->kernels->gradient_sums, saved)->operands;
-    o->terms = terms;
-    o->out[0] = partials;
-
-    o = &add_step(builder, &FINALIZE_GRADIENT, saved)->operands;
-    o->in[EPILOGUE_X] = partials;
+    Operands *o = add_finalize(builder, &FINALIZE_GRADIENT, *saved, partials);
     o->out[0] = param_gradient_tensor(builder, epilogue->biases);
     if (epilogue->scales != NO_PARAM) {
         o->out[1] = param_gradient_tensor(builder, epilogue->scales);
@@ -172,20 +168,30 @@ static Slices activated_gradient(const Epilogue *epilogue, PlanBuilder *builder,
 // Of a layer that only shifts. The gradient of y stands in for x, so that the sums read one tensor.
 static EpilogueSaved without_x(PlanBuilder *builder, Node *node, EpilogueSaved saved)
 {
-    saved.kernels = &BATCHNORM_KERNELS;
     saved.operands.in[EPILOGUE_WEIGHTS] = {};
     saved.operands.in[EPILOGUE_X] = node_gradient_tensor(builder, node);
     return saved;
+}
+
+Operands epilogue_backward_operands(const Epilogue *epilogue, PlanBuilder *builder, Node *node,
+                                    const EpilogueSaved *saved)
+{
+    Operands o = saved->operands;
+    o.terms = activated_gradient(epilogue, builder, node, saved);
+    return o;
 }
 
 Operands epilogue_parameter_gradients(const Epilogue *epilogue, PlanBuilder *builder, Node *node,
                                       const EpilogueSaved *forward)
 {
     EpilogueSaved saved = epilogue_only_shifts(epilogue) ? without_x(builder, node, *forward) : *forward;
-    Operands o = saved.operands;
-    o.terms = activated_gradient(epilogue, builder, node, &saved);
-    if (epilogue->biases != NO_PARAM)
-        o.in[EPILOGUE_CORRECTION] = parameter_gradients(epilogue, builder, &saved, o.terms);
+    Operands o = epilogue_backward_operands(epilogue, builder, node, &saved);
+    if (epilogue->biases == NO_PARAM) return o;
+    Tensor partials = rows_of_channels(builder, &saved, 2 * saved.args.parts);
+    Operands *sums = &add_step(builder, &GRADIENT_SUMS, &saved)->operands;
+    sums->terms = o.terms;
+    sums->out[0] = partials;
+    o.in[EPILOGUE_CORRECTION] = epilogue_finalize_gradient(epilogue, builder, &saved, partials);
     return o;
 }
 
@@ -194,7 +200,7 @@ Tensor epilogue_backward(const Epilogue *epilogue, PlanBuilder *builder, Node *n
     Operands o = epilogue_parameter_gradients(epilogue, builder, node, saved);
     if (epilogue_only_shifts(epilogue)) return o.in[EPILOGUE_X];
     o.out[0] = activation_tensor(builder, node->shape);
-    add_step(builder, &saved->kernels->gradient, saved)->operands = o;
+    add_step(builder, &INPUT_GRADIENT, saved)->operands = o;
     return o.out[0];
 }
 

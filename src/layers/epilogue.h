@@ -10,10 +10,10 @@ struct Epilogue {
     BatchnormSettings batchnorm = {};
 };
 
-// Where x comes from: from memory, with the usual kernels, unless the kernels convolve it (conv/).
+// Where x comes from: from memory, unless the kernel that activates convolves it too (conv/).
 struct EpilogueInput {
     Tensor x;
-    const BatchnormKernels *kernels;
+    const Kernel *activate;
     Tensor weights;
     int size, stride;
     Tensor moments;       // partial sums, if the step that wrote x has measured it
@@ -22,7 +22,6 @@ struct EpilogueInput {
 
 // What the backward pass needs again.
 struct EpilogueSaved {
-    const BatchnormKernels *kernels;
     EpilogueArgs args;
     Operands operands;
     Tensor activated;  // the input of an activation across channels
@@ -54,7 +53,14 @@ Tensor epilogue_backward(const Epilogue *epilogue, PlanBuilder *builder, Node *n
 Operands epilogue_parameter_gradients(const Epilogue *epilogue, PlanBuilder *builder, Node *node,
                                       const EpilogueSaved *saved);
 
-// The same for a layer with only an activation, whose input `x` the step added last has made; `linear` costs no step.
-// The second returns the gradient of x.
+// For a kernel that takes the sums over too: its operands, and the step that turns its partial sums into the
+// parameters' gradients. That returns the correction that batch norm makes to the gradient of x, if there is one.
+Operands epilogue_backward_operands(const Epilogue *epilogue, PlanBuilder *builder, Node *node,
+                                    const EpilogueSaved *saved);
+Tensor epilogue_finalize_gradient(const Epilogue *epilogue, PlanBuilder *builder, const EpilogueSaved *saved,
+                                  Tensor partials);
+
+// Both passes for a layer with only an activation, whose input `x` the step added last has made; `linear` costs no
+// step. The second returns the gradient of x.
 void epilogue_activate(const Epilogue *epilogue, PlanBuilder *builder, Node *node, Tensor x, EpilogueSaved *saved);
 Tensor epilogue_activate_back(const Epilogue *epilogue, PlanBuilder *builder, Node *node, const EpilogueSaved *saved);

@@ -111,8 +111,12 @@ static Adam read_adam(Section *s)
     constexpr float MAX_KEPT = 0.9999999f;
     bool adam = section_flag(s, "adam", false), muon = section_flag(s, "muon", false);
     bool adamw = section_flag(s, "adamw", false) || muon;
-    return {adam || adamw, section_float(s, "B1", 0.9f, 0, MAX_KEPT), section_float(s, "B2", 0.999f, 0, MAX_KEPT),
-            section_float(s, "eps", 1e-6f, FLT_MIN, FLT_MAX), adamw, muon};
+    return {adam || adamw,
+            section_float(s, "B1", 0.9f, 0, MAX_KEPT),
+            section_float(s, "B2", 0.999f, 0, MAX_KEPT),
+            section_float(s, "eps", 1e-6f, FLT_MIN, FLT_MAX),
+            adamw,
+            muon};
 }
 
 // For those who change the optimizer of a cfg and leave the other's keys.

@@ -276,6 +276,25 @@ HD float quick_exp(float x)
 #endif
 }
 
+// One instruction on either back end, for where it does not matter which of a NaN and a number wins.
+HD float quick_max(float a, float b)
+{
+#ifdef __CUDA_ARCH__
+    return fmaxf(a, b);
+#else
+    return max_float(a, b);
+#endif
+}
+
+HD float quick_min(float a, float b)
+{
+#ifdef __CUDA_ARCH__
+    return fminf(a, b);
+#else
+    return min_float(a, b);
+#endif
+}
+
 HD float quick_inverse(float x)
 {
 #ifdef __CUDA_ARCH__

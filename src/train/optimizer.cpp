@@ -18,8 +18,8 @@ ParamGroup *optimizer_param_groups(const Network *net, Arena *arena, Error *err)
     ParamGroup *groups = ARENA_NEW(arena, ParamGroup, net->layout.size / PARAM_LINE + 1, err);
     int stop = last_stop(net);
     for (const Param *p = net->layout.params; groups && p < net->layout.params + net->layout.count; p++) {
-        ParamGroup group = {p->role, p->layer < stop || p->role == PARAM_CONSTANTS, muon_takes(net, p), (uint16_t)p->layer,
-                            no_gradient_until(net, p->layer)};
+        ParamGroup group = {p->role, p->layer < stop || p->role == PARAM_CONSTANTS, muon_takes(net, p),
+                            (uint16_t)p->layer, no_gradient_until(net, p->layer)};
         std::fill_n(groups + p->offset / PARAM_LINE, p->size / PARAM_LINE, group);
     }
     return groups;

@@ -1,5 +1,5 @@
-// The optimizer: SGD with momentum, Adam or Muon, in the steps that end every micro-batch. They collect the gradient, find
-// its norm if it is to be clipped, update the parameters, and ready the gradient scaler.
+// The optimizer: SGD with momentum, Adam or Muon, in the steps that end every micro-batch. They collect the gradient,
+// find its norm if it is to be clipped, update the parameters, and ready the gradient scaler.
 #pragma once
 
 #include <float.h>
@@ -39,7 +39,7 @@ enum { OPTIMIZER_MICRO_BATCH, OPTIMIZER_GROUPS, OPTIMIZER_GRADIENT, OPTIMIZER_SC
 enum { COLLECT_VECTORS = OPTIMIZER_SCALER + 1, COLLECT_WEIGHTS };                        // in, of collect
 enum { APPLY_PARAMS = OPTIMIZER_SCALER + 1, APPLY_LAYER_OPTIONS, APPLY_NORM };           // in, of apply
 enum { APPLY_MUON_STEPS = APPLY_NORM + 1 };
-enum { APPLY_MOMENTUM, APPLY_SQUARES, APPLY_EMA };                                       // out, of apply
+enum { APPLY_MOMENTUM, APPLY_SQUARES, APPLY_EMA };  // out, of apply
 
 // In fp16 the loss scale is halved after an overflow, and doubled after this many updates without one.
 constexpr int LOSS_SCALE_GROWTH_INTERVAL = 200;

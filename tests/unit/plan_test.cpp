@@ -88,7 +88,8 @@ static void expect_no_races(const Plan &plan)
         for (int earlier = 0; earlier < later; earlier++) {
             const Step &a = plan.steps[earlier], &b = plan.steps[later];
             if (!may_run_together(plan, earlier, later)) continue;
-            ASSERT_TRUE(a.stream != b.stream && a.phase != PHASE_INPUT && (b.phase != PHASE_UPDATE || (a.branches && b.branches)) &&
+            ASSERT_TRUE(a.stream != b.stream && a.phase != PHASE_INPUT &&
+                        (b.phase != PHASE_UPDATE || (a.branches && b.branches)) &&
                         !collide(plan, a.operands, b.operands))
                 << a.kernel->name << " of layer " << a.layer << " and " << b.kernel->name << " of layer " << b.layer;
         }

@@ -264,7 +264,8 @@ static std::vector<double> newton_schulz(std::vector<double> x, size_t rows)
         auto times_gram = [&](const std::vector<double> &m) {
             std::vector<double> product(m.size());
             for (size_t i = 0; i < m.size(); i++)
-                for (size_t k = 0; k < rows; k++) product[i] += gram[i / columns * rows + k] * m[k * columns + i % columns];
+                for (size_t k = 0; k < rows; k++)
+                    product[i] += gram[i / columns * rows + k] * m[k * columns + i % columns];
             return product;
         };
         std::vector<double> cubic = times_gram(x), quintic = times_gram(cubic);
@@ -299,7 +300,8 @@ TEST_P(Updates, MuonStepsHiddenLayersAlongTheirOrthogonalisedMomentum)
         });
         double scale = 0.01 * 0.2 * std::sqrt(std::max(p->filters, p->channels * p->taps));
         for (double value : newton_schulz(momentum, p->filters)) expected.push_back((float)(scale * value));
-        EXPECT_LE(relative_error(moved, expected), GetParam().precision == PRECISION_BF16 ? 16.0 / 256 : 1e-3) << p->layer;
+        EXPECT_LE(relative_error(moved, expected), GetParam().precision == PRECISION_BF16 ? 16.0 / 256 : 1e-3)
+            << p->layer;
         auto is_set = [](float value) { return value != 0; };
         EXPECT_EQ(std::count_if(&history[2][p->offset], &history[2][p->offset] + p->size, is_set), moved.size());
         hidden++;

@@ -171,12 +171,13 @@ void augment_draw_noise(const Augmentation *a, Random *random, Effects *effects)
 
 int augment_max_images(const Augmentation *a)
 {
-    return a->mosaic ? MOSAIC_IMAGES : a->mixup || a->cutmix ? MIXUP_IMAGES : 1;
+    if (a->mosaic) return a->mosaic_mixup > 0 ? MOSAIC_PAIR_IMAGES : MOSAIC_IMAGES;
+    return a->mixup || a->cutmix ? MIXUP_IMAGES : 1;
 }
 
 // Half the samples are mixed, in one of the ways that are switched on. Where mosaics have a share of their own, pairs
 // get half of the rest.
-int augment_draw_images(const Augmentation *a, Random *random)
+static int draw_mixing(const Augmentation *a, Random *random)
 {
     int pairings = a->mixup + a->cutmix;
     if (a->mosaic && a->mosaic_share > 0) {
@@ -187,19 +188,28 @@ int augment_draw_images(const Augmentation *a, Random *random)
     return a->mosaic && (pairings == 0 || random_int(random, 0, pairings) == 0) ? MOSAIC_IMAGES : MIXUP_IMAGES;
 }
 
+int augment_draw_images(const Augmentation *a, Random *random)
+{
+    int count = draw_mixing(a, random);
+    bool paired = count == MOSAIC_IMAGES && a->mosaic_mixup > 0 && random_float(random, 0, 1) < a->mosaic_mixup;
+    return paired ? MOSAIC_PAIR_IMAGES : count;
+}
+
 int augment(const Augmentation *a, Random random, const LabelledSource *images, int image_count, int w, int h,
             InputTransform *transform, GroundTruth *gt_boxes)
 {
-    bool mosaic = image_count == MOSAIC_IMAGES, bound = mosaic && a->mosaic_bound;
-    int cut_x = mosaic_draw_cut(w, &random), cut_y = mosaic_draw_cut(h, &random), gt_count = 0;
+    bool mosaic = image_count >= MOSAIC_IMAGES, bound = mosaic && a->mosaic_bound;
+    int cut_x = 0, cut_y = 0, gt_count = 0;
     *transform = {};
     transform->patch_count = image_count;
     for (int i = 0; i < image_count; i++) {
-        Random own = random_fork(random, i);  // so that no patch depends on the labels of another
+        int quadrant = i % MOSAIC_IMAGES;
+        if (quadrant == 0) cut_x = mosaic_draw_cut(w, &random), cut_y = mosaic_draw_cut(h, &random);
+        Random own = random_fork(random, quadrant);  // so that no patch depends on the labels of another
         WindowAxis axes[2];
         Tiling tiling = tiling_of(images[i].tile, images[i].source.w, images[i].source.h);
         draw_window(a, &own, tiling.size, w, h, axes);
-        if (mosaic) mosaic_place(&axes[X], &axes[Y], i, cut_x, cut_y, &own);
+        if (mosaic) mosaic_place(&axes[X], &axes[Y], quadrant, cut_x, cut_y, &own);
         center_window(&axes[X], (float)tiling.w, images[i].center.x);
         center_window(&axes[Y], (float)tiling.h, images[i].center.y);
         transform->patches[i] = draw_patch(a, &own, images[i].source, axes);
@@ -208,7 +218,7 @@ int augment(const Augmentation *a, Random random, const LabelledSource *images, 
         gt_count += place_gt_boxes(a, &images[i], &map, a->max_gt_boxes - gt_count, &own, gt_boxes + gt_count);
     }
     Random whole = random_fork(random, MOSAIC_IMAGES);
-    transform->effects.blended = image_count == MIXUP_IMAGES;
+    transform->effects.blended = image_count == MIXUP_IMAGES || image_count == MOSAIC_PAIR_IMAGES;
     augment_draw_noise(a, &whole, &transform->effects);
     draw_blur(a->blur, &whole, gt_boxes, gt_count, w, h, &transform->effects);
     return gt_count;

@@ -17,7 +17,7 @@ struct LabelledSource {
     Point center = {};                  // and what shows of that lies around this pixel
 };
 
-// The images that a sample is made of: 1, MIXUP_IMAGES or MOSAIC_IMAGES.
+// The images that a sample is made of: 1, MIXUP_IMAGES, MOSAIC_IMAGES or MOSAIC_PAIR_IMAGES.
 int augment_max_images(const Augmentation *augmentation);
 int augment_draw_images(const Augmentation *augmentation, Random *random);
 

@@ -49,6 +49,18 @@ static bool has_tiles(const Loader *loader)
     return loader->options.augmentation.tile > 0;
 }
 
+// The second mosaic of a pair has the images of the first, each in the opposite quadrant. So it costs no decoding.
+static int image_of_patch(int patch)
+{
+    return patch < MOSAIC_IMAGES ? patch : MOSAIC_PAIR_IMAGES - 1 - patch;
+}
+
+// What a sample takes of a request: an entry for each image, or with tiles one for each patch's crop.
+static int entries_for(const Augmentation *a, int patches)
+{
+    return a->tile > 0 ? patches : min_int(patches, MOSAIC_IMAGES);
+}
+
 // Without pixels or labels.
 static LabelledSource tile_outline(const Loader *loader, TileDraw draw)
 {
@@ -62,7 +74,7 @@ static void request_tiles(Loader *loader, int64_t number, int first, int last, T
 {
     const LoaderOptions *o = &loader->options;
     Random random = sample_random(loader, number, DRAW_TILES);
-    LabelledSource images[MOSAIC_IMAGES];
+    LabelledSource images[MOSAIC_PAIR_IMAGES];
     for (int i = first; i < last; i++) {
         request->draws[i] = tile_draw(&loader->tiles, loader->samples[i], &random);
         loader->samples[i] = request->draws[i].sample;
@@ -89,10 +101,10 @@ static void request_samples(Loader *loader)
         Random random = sample_random(loader, transform, DRAW_IMAGES);
         int first = count, patches = draw_image_count(loader, transform, &random);
         OrderedImage images[MOSAIC_IMAGES];
-        sample_order_images(&loader->order, transform, patches, &random, images);
-        for (int k = 0; k < patches; k++, count++) {
-            loader->samples[count] = images[k].index;
-            loader->lifetimes[count] = requests_in(&loader->options, images[k].lifetime);
+        sample_order_images(&loader->order, transform, min_int(patches, MOSAIC_IMAGES), &random, images);
+        for (int k = 0; k < entries_for(&loader->options.augmentation, patches); k++, count++) {
+            loader->samples[count] = images[image_of_patch(k)].index;
+            loader->lifetimes[count] = requests_in(&loader->options, images[image_of_patch(k)].lifetime);
         }
         if (has_tiles(loader)) request_tiles(loader, transform, first, count, request);
     }
@@ -102,7 +114,7 @@ static void request_samples(Loader *loader)
 
 static int request_size(const LoaderOptions *options)
 {
-    return options->batch_size * augment_max_images(&options->augmentation);
+    return options->batch_size * entries_for(&options->augmentation, augment_max_images(&options->augmentation));
 }
 
 // Tiles have nothing to gain, as each is another part of its image.
@@ -151,8 +163,8 @@ static bool open_tiles(Loader *loader, Error *err)
     for (TileRequest &request : loader->requests)
         request = {ARENA_NEW(arena, TileDraw, request_size(o), err),
                    ARENA_NEW(arena, PixelRange, request_size(o), err)};
-    loader->near_boxes = ARENA_NEW(arena, GroundTruth, (size_t)MOSAIC_IMAGES * o->augmentation.max_gt_boxes, err);
-    loader->near_polygons = ARENA_NEW(arena, Polygon, (size_t)MOSAIC_IMAGES * o->augmentation.max_gt_boxes, err);
+    loader->near_boxes = ARENA_NEW(arena, GroundTruth, (size_t)MOSAIC_PAIR_IMAGES * o->augmentation.max_gt_boxes, err);
+    loader->near_polygons = ARENA_NEW(arena, Polygon, (size_t)MOSAIC_PAIR_IMAGES * o->augmentation.max_gt_boxes, err);
     TileSize size = tile_size(o->augmentation.tile, o->w, o->h);
     if (failed(err) || !tile_sampler_open(&loader->tiles, loader->dataset, size, arena, err)) return false;
     loader->order.epoch_size = loader->tiles.first[loader->dataset->count];
@@ -237,14 +249,16 @@ bool loader_next(Loader *loader, int w, int h, InputTransform *transforms, int *
     for (int i = 0, used = 0; i < loader->options.batch_size; i++) {
         int64_t transform = loader->next_taken++;
         Random random = sample_random(loader, transform, DRAW_IMAGES);
-        LabelledSource images[MOSAIC_IMAGES];
+        LabelledSource images[MOSAIC_PAIR_IMAGES];
         int count = draw_image_count(loader, transform, &random);
-        for (int k = 0; k < count; k++, used++) {
+        int entries = entries_for(&loader->options.augmentation, count);
+        for (int k = 0; k < entries; k++, used++) {
             const Sample *sample = &loader->dataset->samples[loader->samples[used]];
             images[k] = has_tiles(loader) ? tile_source(loader, request, used, k)
                                           : LabelledSource{loader->sources[used], sample->gt_boxes, sample->gt_count,
                                                            sample->polygons};
         }
+        for (int k = entries; k < count; k++) images[k] = images[image_of_patch(k)];
         int placed = compose(&loader->options.augmentation, sample_random(loader, transform, DRAW_LAYOUT), images,
                              count, w, h, &transforms[i], gt_boxes + first_gt[i]);
         first_gt[i + 1] = first_gt[i] + placed;

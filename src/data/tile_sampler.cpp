@@ -64,11 +64,11 @@ PixelRange tile_crop(const Augmentation *a, const MosaicPatch *t)
             clamp_int((int64_t)(y + down) + 1, top + 1, t->source.h)};
 }
 
-// The patches of a mosaic share one window's area, and those of a mixup have one each. Rotated, a patch of a x b needs
+// The patches of a mosaic share one window's area, and a blended sample has two windows. Rotated, a patch of a x b needs
 // up to (a + b)^2 / 2, which for a mosaic that is cut at a fifth adds up to 2.36 times the area.
 size_t tile_crop_limit(const Augmentation *a)
 {
     double widening = (2 * a->jitter + fmax(a->resize, 1 / a->resize)) * fmax(a->zoom, 1) * (1 + 2 * crop_slack(a));
     double side = (tile_widest(a->tile) + 2) * widening + 4 * (CROP_BORDER + 1);
-    return (size_t)(side * side * (a->mixup ? MIXUP_IMAGES : 1) * (a->rotate > 0 ? 2.5 : 1));
+    return (size_t)(side * side * (a->mixup || a->mosaic_mixup > 0 ? 2 : 1) * (a->rotate > 0 ? 2.5 : 1));
 }

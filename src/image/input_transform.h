@@ -58,23 +58,25 @@ struct MosaicPatch {
 
 // What is done to an input as a whole.
 struct Effects {
-    bool blended;       // it is the mean of its first two patches, which both cover it all
+    bool blended;       // it is the mean of two layers: the first half of its patches, and the second
     bool spares_boxes;  // from the blur
     int blur;           // the radius of a Gaussian, in pixels
     float noise;        // the deviation of Gaussian noise; 1 is the way from black to white
     uint32_t seed;      // of the noise
 };
 
+constexpr int MAX_PATCHES = 8;
+
 // Pixels that no patch covers are grey, 0.5.
 struct InputTransform {
     int patch_count;
-    MosaicPatch patches[4];
+    MosaicPatch patches[MAX_PATCHES];
     Effects effects;
 };
 
 // What the inputs of a plan may hold.
 struct PreprocessNeeds {
-    bool general;  // rotated patches, or blended inputs
+    bool general;  // rotated patches
     bool blur, noise;
 };
 

@@ -7,7 +7,7 @@ constexpr int ROWS_PER_THREAD = 8, BLOCK_WIDTH = WARP, BLOCK_HEIGHT = BLOCK_THRE
 static __device__ __forceinline__ const MosaicPatch *patch_of_column(const InputTransform &t, int u, int top,
                                                                      int bottom)
 {
-    for (const MosaicPatch *p = t.patches; p < t.patches + t.patch_count; p++)
+    for (const MosaicPatch *p = t.patches; !t.effects.blended && p < t.patches + t.patch_count; p++)
         if (u >= p->left && u < p->right && top < p->bottom && bottom > p->top)
             return top >= p->top && bottom <= p->bottom && bottom - top == ROWS_PER_THREAD ? p : nullptr;
     return nullptr;

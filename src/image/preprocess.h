@@ -63,7 +63,7 @@ HD Color source_average(const Source &s, int channels, SampleWindow columns, Sam
 enum Sampling {
     SAMPLING_BILINEAR,
     SAMPLING_AREA,     // patches that average
-    SAMPLING_GENERAL,  // rotated patches and blended inputs, which usual cfgs do without
+    SAMPLING_GENERAL,  // rotated patches, which usual cfgs do without
 };
 
 HD Color patch_sample(const MosaicPatch &t, int channels, float x, float y, Sampling sampling)
@@ -133,14 +133,19 @@ HD Color uncovered_color(int channels)
     return channels == 3 ? Color{0.5f, 0.5f, 0.5f} : Color{0.5f, 0, 0};
 }
 
+// Where patches overlap, the first is on top.
+HD Color layer_color(const MosaicPatch *patches, int count, int channels, int u, int v, Sampling sampling)
+{
+    const MosaicPatch *patch = patches;
+    while (patch < patches + count && !patch_covers(*patch, u, v)) patch++;
+    return patch < patches + count ? patch_color(*patch, channels, u, v, sampling) : uncovered_color(channels);
+}
+
 HD Color transform_color(const InputTransform &p, int channels, int u, int v, Sampling sampling)
 {
-    if (sampling == SAMPLING_GENERAL && p.effects.blended)
-        return color_mix(patch_color(p.patches[0], channels, u, v, sampling),
-                         patch_color(p.patches[1], channels, u, v, sampling), 0.5f);
-    for (int i = 0; i < p.patch_count; i++)
-        if (patch_covers(p.patches[i], u, v)) return patch_color(p.patches[i], channels, u, v, sampling);
-    return uncovered_color(channels);
+    int count = p.effects.blended ? p.patch_count / 2 : p.patch_count;
+    Color c = layer_color(p.patches, count, channels, u, v, sampling);
+    return p.effects.blended ? color_mix(c, layer_color(p.patches + count, count, channels, u, v, sampling), 0.5f) : c;
 }
 
 // The input has LANES elements per pixel, or half as many.

@@ -1,4 +1,4 @@
-// The preprocessing that few cfgs ask for: rotated and blended images, blur and noise. Each step is an elementwise op
+// The preprocessing that few cfgs ask for: rotated images, blur and noise. Each step is an elementwise op
 // with a place per pixel, which stores its colour in out[0].
 #pragma once
 

@@ -9,6 +9,7 @@
 #include "conv/fused_cpu.h"
 #include "conv/pointwise.h"
 #include "conv/small_batch.h"
+#include "conv/space_to_depth.h"
 
 Conv conv_pointwise(int filters, int groups, Epilogue epilogue)
 {
@@ -147,10 +148,13 @@ static Convolution geometry_of(const Conv *conv, const Tensor &x, const Tensor &
             conv->padding * conv->dilation};
 }
 
-static Tensor add_pass(PlanBuilder *builder, const Conv *conv, Convolution v, ConvPass pass, const ConvTensors &t,
-                       int mini_batches = 0)
+static Tensor add_pass(PlanBuilder *builder, const Conv *conv, const ConvSaved *saved, ConvPass pass,
+                       const ConvTensors &t, int mini_batches = 0)
 {
+    Convolution v = saved->geometry;
     v.pass = pass;
+    if (saved->folded_x.buffer && pass != CONV_DATA_GRADIENT)
+        return plan_folded_convolution(builder->plan, v, {saved->folded_x, t.w, t.y}, mini_batches);
     return (conv->depthwise ? plan_depthwise : plan_convolution)(builder->plan, v, t, mini_batches);
 }
 
@@ -185,7 +189,9 @@ void conv_forward(const Conv *conv, PlanBuilder *builder, Tensor x, Node *node, 
             saved->stem = plan_stem_moments(builder->plan, saved->geometry, t, mini_batches);
         input = {x, kernel, t.w, conv->size, conv->stride_x, saved->stem.partials};
     } else {
-        input.moments = add_pass(builder, conv, saved->geometry, CONV_FORWARD, t, mini_batches);
+        if (space_to_depth_suits(builder->plan->hardware, saved->geometry, x))
+            saved->folded_x = plan_folded_input(builder->plan, saved->geometry, x);
+        input.moments = add_pass(builder, conv, saved, CONV_FORWARD, t, mini_batches);
     }
     epilogue_forward(&conv->epilogue, builder, node, input, &saved->epilogue);
 }
@@ -209,8 +215,8 @@ Tensor conv_backward(const Conv *conv, PlanBuilder *builder, const ConvSaved *sa
         plan_pointwise_gradient(builder->plan, v, epilogue->args, o, {saved->x, w, o.in[EPILOGUE_X]}, {dx, dw, {}});
     } else {
         Tensor dy = epilogue_backward(&conv->epilogue, builder, saved->node, epilogue);
-        if (to_input) add_pass(builder, conv, v, CONV_DATA_GRADIENT, {dx, w, dy});
-        add_pass(builder, conv, v, CONV_WEIGHT_GRADIENT, {saved->x, dw, dy});
+        if (to_input) add_pass(builder, conv, saved, CONV_DATA_GRADIENT, {dx, w, dy});
+        add_pass(builder, conv, saved, CONV_WEIGHT_GRADIENT, {saved->x, dw, dy});
     }
     return dx;
 }

@@ -20,7 +20,7 @@ struct Conv {
 
 struct ConvSaved {
     Convolution geometry;
-    Tensor x;
+    Tensor x, folded_x;  // the second if space_to_depth.h suits
     EpilogueSaved epilogue;
     StemSums stem;
     Node *node;

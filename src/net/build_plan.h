@@ -27,7 +27,7 @@ FeedLayout feed_layout(const Network *net, const MicroBatchSpec *spec);
 
 inline PreprocessNeeds preprocess_needs(const Augmentation *a)
 {
-    return {a->mixup || a->cropping.angle > 0 || a->rotate > 0, a->blur > 0, a->noise > 0};
+    return {a->cropping.angle > 0 || a->rotate > 0, a->blur > 0, a->noise > 0};
 }
 
 // BLOCK_REPORT, which only training uses, holds a GradScaler and then loss sums by rank, head, image and part.

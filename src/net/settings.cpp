@@ -197,6 +197,9 @@ static void read_detector_task(Augmentation *a, Section *net)
     a->zoom = zoom > 1 ? zoom : 0;
     a->rotate = section_float(net, "rotate", 0, 0, 180);
     a->min_visible = section_float(net, "min_visible", 0, 0, 0.99f);
+    a->mosaic_mixup = section_float(net, "mosaic_mixup", 0, 0, 1);
+    if (net->strict && !a->mosaic && a->mosaic_mixup > 0 && !section_invalid(net, "mosaic"))
+        section_warn(net, "mosaic_mixup", "has no effect without mosaic=1");
     a->tile = section_int(net, "tile", 0, 0, IMAGE_MAX_SIDE);
     if (a->tile > 0 && a->tile < MIN_TILE)
         section_fail(net, "tile", "give a tile's side in pixels, from %d on, such as tile=640; 0 is for none",
@@ -215,7 +218,7 @@ void settings_read_task(Settings *settings, Section *net, Task task)
     if (a->oriented && !(a->letter_box = section_flag(net, "letter_box", true)))
         section_fail(net, "letter_box", "stretching an image would shear its oriented boxes; remove this line");
     if (task != TASK_CLASSIFY) return read_detector_task(a, net);
-    layer_disregard(net, "zoom rotate min_visible tile");
+    layer_disregard(net, "zoom rotate min_visible mosaic_mixup tile");
     int short_side = min_int(settings->width, settings->height);
     int minimum = section_int(net, "min_crop", short_side, 1, 2 * MAX_SIDE);
     int maximum = section_int(net, "max_crop", 2 * short_side, 1, 2 * MAX_SIDE);

@@ -159,8 +159,8 @@ TEST(Augment, BoxesLandOnThePixelsTheyLabel)
         a.resize = seed & 4 ? 1.5f : 1;
         a.flip_vertical = seed & 16;
         a.zoom = seed & 32 ? 2 : 0;
-        std::vector<GroundTruth> gt_boxes[MOSAIC_IMAGES];
-        std::vector<LabelledSource> images(seed & 8 ? MOSAIC_IMAGES : 1);
+        std::vector<GroundTruth> gt_boxes[MOSAIC_PAIR_IMAGES];
+        std::vector<LabelledSource> images(!(seed & 8) ? 1 : seed & 64 ? MOSAIC_PAIR_IMAGES : MOSAIC_IMAGES);
         for (size_t i = 0; i < images.size(); i++) {
             gt_boxes[i] = random_gt_boxes(&random, EACH, (int)i * EACH);
             int w = random_int(&random, 50, 400), h = random_int(&random, 50, 400);

@@ -216,6 +216,24 @@ TEST(Loader, GivesMosaicsTheirShareAndEndsThemAtTheirLastPicture)
     EXPECT_EQ(images, "444444444111");
 }
 
+TEST(Loader, BlendsItsShareOfTheMosaicsWithAnotherOfTheSameImages)
+{
+    NoiseDataset data(9);
+    LoaderOptions options = usual_options();
+    options.augmentation.mosaic_share = 1;
+    options.augmentation.mosaic_mixup = 0.25f;
+    int pairs = 0, same_cuts = 0;
+    for (const Recorded &transform : stream(&data, options, 600)) {
+        if (transform.sources.size() == MOSAIC_IMAGES) continue;
+        ASSERT_EQ(transform.sources.size(), MOSAIC_PAIR_IMAGES);
+        for (int k = 0; k < MOSAIC_IMAGES; k++) EXPECT_TRUE(transform.sources[k] == transform.sources[7 - k]);
+        pairs++;
+        same_cuts += std::equal(&transform.numbers[0], &transform.numbers[2], &transform.numbers[40]);
+    }
+    EXPECT_NEAR(pairs, 150, 40);
+    EXPECT_LT(same_cuts, 10);
+}
+
 TEST(DataEcho, GivesEachImageEachPatchEquallyOftenInDistinctIterationsWithinItsLifetime)
 {
     constexpr int BATCH = 12, IMAGES = 100000, ITERATIONS = 300;

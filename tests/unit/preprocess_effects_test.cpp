@@ -83,7 +83,19 @@ TEST_P(Preprocessed, ABlendedPictureIsTheMeanOfItsTiles)
     mirrored.x0 = W - 1, mirrored.dx = -1;
     transform.effects.blended = true;
     auto mean = [&](int x, int y, int c) { return (pixels.at(x, y, c) + pixels.at(W - 1 - x, y, c)) / 2.0; };
-    EXPECT_TRUE(all_close(preprocess({true, false, false}), planes_of(mean)));
+    for (bool general : {false, true}) EXPECT_TRUE(all_close(preprocess({general, false, false}), planes_of(mean)));
+}
+
+TEST_P(Preprocessed, EachOfTwoBlendedLayersHasPatchesOfItsOwn)
+{
+    MosaicPatch *patches = transform.patches;
+    transform.patch_count = 4;
+    transform.effects.blended = true;
+    std::fill_n(patches + 1, 3, patches[0]);
+    patches[0].right = 5, patches[0].exposure = 0.5f;
+    patches[2].bottom = 3, patches[2].exposure = 0.25f;
+    auto mean = [&](int x, int y, int c) { return pixels.at(x, y, c) * ((x < 5 ? 0.5 : 1) + (y < 3 ? 0.25 : 1)) / 2; };
+    EXPECT_TRUE(all_close(preprocess({}), planes_of(mean)));
 }
 
 TEST_P(Preprocessed, ATileTurns)

@@ -224,7 +224,7 @@ std::vector<Rendered> render(Squares *data, const LoaderOptions &options, int ba
     std::vector<GroundTruth> gt_boxes((size_t)4 * options.augmentation.max_gt_boxes);
     while (batches-- && loader_next(loader, SIDE, SIDE, transforms, first, gt_boxes.data(), &err)) {
         for (int i = 0; i < 4; i++) {
-            std::vector<uint8_t> copies[4];
+            std::vector<uint8_t> copies[MAX_PATCHES];
             for (int k = 0; k < transforms[i].patch_count; k++) {
                 Source &s = transforms[i].patches[k].source;
                 copies[k].resize(3 * ((size_t)(s.w + s.skip) * s.h - s.skip));
@@ -291,6 +291,7 @@ TEST(TiledLoader, MosaicsKeepTheirLabelsAndAreTheSameFromAnyCache)
 
     a.rotate = 180;
     a.mixup = true;
+    a.mosaic_mixup = 0.5f;
     a.resize = 1.5f;
     std::vector<Rendered> cached = render(&data, options, 20);
     options.device_budget = 0;

@@ -88,8 +88,7 @@ static PointwiseGradientTiling gradient_tiling(const Hardware &hardware, const C
     if (t.splits > MAX_SPLITS) return t;
     t.channel_squares = (int)ceil_div(channels, t.splits);
     t.pixel_squares = min_int(full_tile, POINTWISE_WARPS);
-    while (t.pixel_squares && gradient_weight_bytes(t) + 2 * gradient_tile_bytes(t) > hardware.shared_bytes)
-        t.pixel_squares--;
+    while (t.pixel_squares && gradient_shared_bytes(t) > hardware.shared_bytes) t.pixel_squares--;
     if (!t.pixel_squares) return t;
     t.teams = clamp_int(POINTWISE_WARPS / (t.filter_squares * t.channel_squares), 1, t.pixel_squares);
     t.parts = parts_for(hardware.processors, t.splits, a, t.pixel_squares);
@@ -110,6 +109,8 @@ void plan_pointwise_gradient(Plan *plan, const Convolution &v, const EpilogueArg
 {
     static const Kernel KERNEL = {"pointwise gradients", nullptr, pointwise_gradient_gpu, nullptr};
     PointwiseGradient args = {a, gradient_tiling(plan->hardware, v, a)};
+    args.tiling.looks_ahead = o.terms.count == 1 && !any_pooled(o) && o.terms.item[0].tensor.type == v.type &&
+                              gradient_shared_bytes(args.tiling) + LOOKAHEAD_BYTES <= plan->hardware.shared_bytes;
     Tensor shares = conv_shares(plan, gradients.w, a.groups * args.tiling.parts * args.tiling.teams);
     Step *step = plan_step(plan, &KERNEL, &args, sizeof args);
     step->operands = o;
@@ -117,6 +118,8 @@ void plan_pointwise_gradient(Plan *plan, const Convolution &v, const EpilogueArg
     step->operands.in[EPILOGUE_WEIGHTS] = t.w;
     step->operands.out[0] = gradients.x;
     step->operands.out[1] = shares;
+    step->in_place = true;
+    step->overwritten = EPILOGUE_INPUT;
     step->flops = 2 * conv_flops(v, t);
     plan_sum_of_shares(plan, shares, gradients.w);
 }

@@ -65,6 +65,7 @@ struct PointwiseGradientTiling {
     int filter_squares, channel_squares;  // of a block
     int pixel_squares;                    // of a tile; 0 if the layer does not fit
     int teams;
+    bool looks_ahead;   // y's gradient is one plain term, and there is room for LOOKAHEAD_BYTES
     int splits, parts;  // the grid is (splits of the channels, parts, mini-batches)
     WeightSquare squares[SQUARES_PER_WARP * POINTWISE_WARPS];  // each warp's first, and then each one's second
 };
@@ -90,6 +91,14 @@ HD int gradient_tile_bytes(const PointwiseGradientTiling &t)
 HD int gradient_weight_bytes(const PointwiseGradientTiling &t)
 {
     return t.channel_squares * panel_bytes(t.filter_squares);
+}
+
+// After those, x and y's gradient for the next tile: two quads of vectors for each thread.
+constexpr int LOOKAHEAD_BYTES = EPILOGUE_THREADS * 2 * 4 * LANES * 2;
+
+HD int gradient_shared_bytes(const PointwiseGradientTiling &t)
+{
+    return gradient_weight_bytes(t) + 2 * gradient_tile_bytes(t) + (t.looks_ahead ? LOOKAHEAD_BYTES : 0);
 }
 
 bool pointwise_gradient_suits(const Hardware &hardware, const Convolution &v);

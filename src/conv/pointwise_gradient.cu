@@ -44,6 +44,32 @@ static __device__ __forceinline__ char *corner_at(char *panels, const PointwiseG
            square_offset(quad % SQUARE_QUADS, vector) + k * SQUARE_QUADS * ROW_BYTES;
 }
 
+constexpr int LOOKAHEAD_STRIDE = PRODUCERS * LANES * 2;
+
+// Too few producers fit to hide the memory's latency, and they lack the registers for a second quad. So each has its
+// next one copied to a place of its own in shared memory. With several terms that costs more than it gains.
+template <typename T>
+static __device__ __forceinline__ void look_ahead(char *own, const Operands &o, const Quad &q, int c)
+{
+    const Slice &term = o.terms.item[0];
+    bool covers = slice_covers(term, c);
+    FOR_CORNERS(k)
+    {
+        copy_start(own + k * LOOKAHEAD_STRIDE, vector_at<T>(o.in[EPILOGUE_X], q.pixel[k], c), true);
+        copy_start(own + (4 + k) * LOOKAHEAD_STRIDE, vector_at<T>(term.tensor, q.pixel[k], covers ? c - term.first : 0),
+                   covers);
+    }
+    copy_commit();
+}
+
+template <typename T>
+static __device__ __forceinline__ Corners<T> read_ahead(const char *own)
+{
+    Corners<T> corners;
+    FOR_CORNERS(k) corners.at[k] = packed_read((const T *)(own + k * LOOKAHEAD_STRIDE));
+    return corners;
+}
+
 template <typename T, Family FAMILY, bool POOLS>
 static __device__ __forceinline__ void produce(const Operands &o, const EpilogueArgs &a,
                                                const PointwiseGradientTiling &t, char *shared)
@@ -53,14 +79,26 @@ static __device__ __forceinline__ void produce(const Operands &o, const Epilogue
     for (int v = width + vector; works && v < t.filter_squares * SQUARE_VECTORS; v += width)
         for (int i = 0; i < 8; i++) *(uint4 *)corner_at(tile_at(shared, t, i / 4).gradient, t, quad, i % 4, v) = {};
 
+    auto quad_from = [&](int first) { return quad_or_none<POOLS>(o, a, blockIdx.z, first + quad); };
+    char *ahead = tile_at(shared, t, 2).gradient + threadIdx.x * LANES * 2;
     await_with_parameters(o, a, c);
+    bool looks_ahead = !POOLS && t.looks_ahead;
+    if (works && looks_ahead) look_ahead<T>(ahead, o, quad_from(blockIdx.y * t.pixel_squares * SQUARE_QUADS), c);
     Affine f = affine_at(o, a, blockIdx.z, c), correction = correction_at(o, blockIdx.z, c);
     FOR_TILES(first, turn, a, t)
     {
         if (works) {
-            Quad q = quad_or_none<POOLS>(o, a, blockIdx.z, first + quad);
-            Corners<T> x = quad_read<T>(o.in[EPILOGUE_X], q, c);
-            Upstream<T> upstream = read_upstream<T, POOLS>(o, q, c);
+            Quad q = quad_from(first);
+            Corners<T> x;
+            Upstream<T> upstream = {};
+            if (looks_ahead) {
+                copy_wait(0);
+                x = read_ahead<T>(ahead), upstream.corners = read_ahead<T>(ahead + 4 * LOOKAHEAD_STRIDE);
+                int next = first + tile_distance(t);
+                if (next < quad_count(a)) look_ahead<T>(ahead, o, quad_from(next), c);
+            } else {
+                x = quad_read<T>(o.in[EPILOGUE_X], q, c), upstream = read_upstream<T, POOLS>(o, q, c);
+            }
             Vec dx[4];
             input_gradient<FAMILY, POOLS>(dx, a, f, correction, x, upstream);
             FOR_CORNERS(k)
@@ -225,7 +263,7 @@ void pointwise_gradient_gpu(const Step *step, Gpu *gpu)
 {
     const PointwiseGradient &p = *(const PointwiseGradient *)step->args;
     const PointwiseGradientTiling &t = p.tiling;
-    BlockShape block = {THREADS, gradient_weight_bytes(t) + 2 * gradient_tile_bytes(t), true};
+    BlockShape block = {THREADS, gradient_shared_bytes(t), true};
     LAUNCH(gpu, FOR_HALF_TYPE(step->operands.in[EPILOGUE_X].type, GRADIENTS),
            dim3(t.splits, t.parts, p.epilogue.groups), block, step->operands, p);
 }

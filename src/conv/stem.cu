@@ -55,6 +55,7 @@ static __global__ void __launch_bounds__(EPILOGUE_THREADS, EPILOGUE_BLOCKS_PER_P
     moments_kernel(BY_REFERENCE Operands o, BY_REFERENCE EpilogueArgs a)
 {
     __shared__ PatchMatrix matrix;
+    prefetch((const uint2 *)o.in[EPILOGUE_WEIGHTS].data + min_int(threadIdx.x, o.c - 1) * STEM_SIZE * STEM_SIZE);
     await_previous_kernel();
     PatchMoments moments = {};
     FOR_WARP_QUADS(first, 1, a)

@@ -64,8 +64,8 @@ PixelRange tile_crop(const Augmentation *a, const MosaicPatch *t)
             clamp_int((int64_t)(y + down) + 1, top + 1, t->source.h)};
 }
 
-// The patches of a mosaic share one window's area, and a blended sample has two windows. Rotated, a patch of a x b needs
-// up to (a + b)^2 / 2, which for a mosaic that is cut at a fifth adds up to 2.36 times the area.
+// The patches of a mosaic share one window's area, and a blended sample has two windows. Rotated, a patch of a x b
+// needs up to (a + b)^2 / 2, which for a mosaic that is cut at a fifth adds up to 2.36 times the area.
 size_t tile_crop_limit(const Augmentation *a)
 {
     double widening = (2 * a->jitter + fmax(a->resize, 1 / a->resize)) * fmax(a->zoom, 1) * (1 + 2 * crop_slack(a));

@@ -90,7 +90,7 @@ void moments_gpu(const Step *step, Gpu *gpu)
 
 void finalize_moments_gpu(const Step *step, Gpu *gpu)
 {
-    launch_finalize(step, gpu, finalize_kernel<running_weight, finalize_moments>);
+    launch_finalize(step, gpu, finalize_kernel<moment_factors, finalize_moments>);
 }
 
 void activate_gpu(const Step *step, Gpu *gpu)

@@ -344,6 +344,7 @@ HD void input_gradient(Vec (&dx)[4], const EpilogueArgs &a, const Affine &f, con
     }
 }
 
+// A step that does not pool may have a result, which is the sum of its terms: the gradient of a shortcut.
 template <typename T, Family FAMILY, bool POOLS>
 HD Sums batchnorm_gradient_sums(const Operands &o, const EpilogueArgs &a, QuadRange s)
 {
@@ -355,6 +356,10 @@ HD Sums batchnorm_gradient_sums(const Operands &o, const EpilogueArgs &a, QuadRa
         Quad q = quad_at<POOLS>(o, a, s.group, index);
         Corners<T> x = quad_read<T>(o.in[EPILOGUE_X], q, s.c);
         Upstream<T> upstream = read_upstream<T, POOLS>(o, q, s.c);
+        if (!POOLS && o.results.count > 0)
+            FOR_CORNERS(k)
+            if (q.real[k])
+                packed_write(vector_at<T>(o.results.item[0].tensor, q.pixel[k], s.c), upstream.corners.at[k]);
         add_gradient_sums<FAMILY, POOLS>(&sums, a, f, mean, q, x, upstream);
     }
     return sums;
@@ -409,23 +414,29 @@ enum { FINALIZE_MICRO_BATCH = 1 };                    // in, of finalize_moments
 enum { FINALIZE_MEANS = 2, FINALIZE_VARIANCES = 3 };  // out, of finalize_moments
 enum { FINALIZE_CORRECTION = 2 };                     // out, of finalize_gradient
 
+struct MomentFactors {
+    double per_pixel;
+    float of_mean, of_variance;  // for the running statistics
+};
+
 // Running statistics take in one mini-batch after another. That is linear, so each one's share of the result after
 // the whole iteration is known at once, and the shares can be summed like gradients.
-HD float running_weight(const Operands &o, const EpilogueArgs &a, int group, int)
+HD MomentFactors moment_factors(const Operands &o, const EpilogueArgs &a, int group, int)
 {
     int later = a.mini_batches_per_update - 1 -
                 (((const MicroBatch *)o.in[FINALIZE_MICRO_BATCH].data)->first_mini_batch + group);
-    return a.momentum * powf(a.running_decay, (float)later);
+    float weight = a.momentum * powf(a.running_decay, (float)later);
+    return {1.0 / a.pixels, weight, weight * (float)a.pixels / (float)max_int(a.pixels - 1, 1)};
 }
 
-HD Shares finalize_moments(const Operands &o, const EpilogueArgs &a, int group, int c, float weight, double sum,
+HD Shares finalize_moments(const Operands &o, const EpilogueArgs &, int group, int c, MomentFactors f, double sum,
                            double squares)
 {
-    double mean = sum / a.pixels;
-    float variance = max_float(0, (float)(squares / a.pixels - mean * mean));
+    double mean = sum * f.per_pixel;
+    float variance = max_float(0, (float)(squares * f.per_pixel - mean * mean));
     ((float *)o.out[FINALIZE_MEANS].data)[element(o.out[FINALIZE_MEANS], group, c)] = (float)mean;
     ((float *)o.out[FINALIZE_VARIANCES].data)[element(o.out[FINALIZE_VARIANCES], group, c)] = variance;
-    return {weight * (float)mean, weight * variance * (float)a.pixels / (float)max_int(a.pixels - 1, 1)};
+    return {f.of_mean * (float)mean, f.of_variance * variance};
 }
 
 struct Normalizer {

@@ -76,7 +76,7 @@ void moments_cpu(const Step *step, Pool *pool)
 
 void finalize_moments_cpu(const Step *step, Pool *)
 {
-    finalize_all<running_weight, finalize_moments>(step);
+    finalize_all<moment_factors, finalize_moments>(step);
 }
 
 void activate_cpu(const Step *step, Pool *pool)

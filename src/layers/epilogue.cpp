@@ -188,9 +188,10 @@ Operands epilogue_parameter_gradients(const Epilogue *epilogue, PlanBuilder *bui
     Operands o = epilogue_backward_operands(epilogue, builder, node, &saved);
     if (epilogue->biases == NO_PARAM) return o;
     Tensor partials = rows_of_channels(builder, &saved, 2 * saved.args.parts);
-    Operands *sums = &add_step(builder, &GRADIENT_SUMS, &saved)->operands;
-    sums->terms = o.terms;
-    sums->out[0] = partials;
+    Step *sums = add_step(builder, &GRADIENT_SUMS, &saved);
+    sums->operands.terms = o.terms;
+    sums->operands.out[0] = partials;
+    sums->keeps_sum = true;
     o.in[EPILOGUE_CORRECTION] = epilogue_finalize_gradient(epilogue, builder, &saved, partials);
     return o;
 }
@@ -200,7 +201,10 @@ Tensor epilogue_backward(const Epilogue *epilogue, PlanBuilder *builder, Node *n
     Operands o = epilogue_parameter_gradients(epilogue, builder, node, saved);
     if (epilogue_only_shifts(epilogue)) return o.in[EPILOGUE_X];
     o.out[0] = activation_tensor(builder, node->shape);
-    add_step(builder, &INPUT_GRADIENT, saved)->operands = o;
+    Step *step = add_step(builder, &INPUT_GRADIENT, saved);
+    step->operands = o;
+    step->in_place = true;
+    step->overwritten = EPILOGUE_X;
     return o.out[0];
 }
 

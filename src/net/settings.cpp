@@ -273,7 +273,8 @@ void settings_read(Settings *settings, Section *net, bool training)
     read_augmentation(&settings->augmentation, net, training);
 
     // Until settings_read_task.
-    section_ignore(net, "min_crop max_crop aspect angle cutmix label_smooth_eps zoom rotate min_visible tile");
+    section_ignore(net,
+                   "min_crop max_crop aspect angle cutmix label_smooth_eps zoom rotate min_visible mosaic_mixup tile");
 
     // Keys for tracking, and Darknet's own tuning knobs.
     section_ignore(net, "max_epochs seen time_steps augment_speed contrastive_jit_flip "

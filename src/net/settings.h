@@ -52,9 +52,9 @@ struct Cropping {
     float angle;  // degrees
 };
 
-constexpr int MIXUP_IMAGES = 2, MOSAIC_IMAGES = 4;  // in one sample; cutmix is as mixup
-constexpr int MOSAIC_PAIR_IMAGES = 2 * MOSAIC_IMAGES; // two mosaics, blended
-constexpr int MAX_GT_BOXES = 100000;                // in one sample
+constexpr int MIXUP_IMAGES = 2, MOSAIC_IMAGES = 4;     // in one sample; cutmix is as mixup
+constexpr int MOSAIC_PAIR_IMAGES = 2 * MOSAIC_IMAGES;  // two mosaics, blended
+constexpr int MAX_GT_BOXES = 100000;                   // in one sample
 
 struct Augmentation {
     float jitter, resize;
@@ -76,7 +76,7 @@ struct Augmentation {
     float zoom;                   // the largest factor on an image's size
     float min_visible;            // the share of a box's area that must show
     float mosaic_share;           // of the samples
-    float mosaic_mixup; // the share of the mosaics that are blended with a second one
+    float mosaic_mixup;           // the share of the mosaics that are blended with a second one
     float mosaic_until;           // the share of max_batches that has mixed samples
     int echo;                     // how often an image fills each patch of a sample before it is decoded anew
     Interpolation interpolation;  // in inference too

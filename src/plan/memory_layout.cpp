@@ -1,6 +1,7 @@
 // From a list of steps to one arena: lifetimes and offsets.
 #include <algorithm>
 
+#include "plan/in_place.h"
 #include "plan/simplify.h"
 #include "plan/streams.h"
 
@@ -61,7 +62,7 @@ static bool place_buffers(Plan *plan)
 
 bool plan_end(Plan *plan)
 {
-    if (failed(plan->err) || !plan_simplify(plan) || !plan_streams(plan)) return false;
+    if (failed(plan->err) || !plan_simplify(plan) || !plan_in_place(plan) || !plan_streams(plan)) return false;
     find_lifetimes(plan);
     return place_buffers(plan);
 }

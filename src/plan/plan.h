@@ -74,8 +74,11 @@ struct Step {
     int layer;               // -1 outside the layers
     const char *layer_name;  // for messages
     Phase phase;
-    bool pools;         // the kernel can write pooled results
-    bool adds;          // the kernel can add a term to its result
+    bool pools;      // the kernel can write pooled results
+    bool adds;       // the kernel can add a term to its result
+    bool keeps_sum;  // the kernel can write the sum of its terms as a result
+    bool in_place;   // the kernel can write out[0] over in[overwritten]
+    uint8_t overwritten;
     bool is_sum;        // the result is the sum of the terms
     bool aside;         // off the critical path: only other such steps, an allreduce and the update need its result
     bool branches;      // a step of the update that need not wait for all before it, but only for its operands

@@ -68,10 +68,35 @@ static bool merge_residuals(Plan *plan)
         step->operands.results = step[1].operands.results;
         step[1].operands.results = {};
     }
-    return drop_dead_steps(plan);
+    return true;
+}
+
+// Whether `step` has the result of `sum` for its only term, and could read the terms of `sum` in its place.
+static bool can_take_over(const Step *step, const Step *sum)
+{
+    const Operands &o = step->operands, &s = sum->operands;
+    if (!step->keeps_sum || !sum->is_sum || o.terms.count != 1 || s.results.count != 1 || s.c != o.c) return false;
+    const Tensor &result = s.results.item[0].tensor;
+    auto is_whole = [&](const Slice &slice) { return covers_result(slice, o) && slice.tensor.type == o.in[0].type; };
+    return o.terms.item[0].tensor.buffer == result.buffer && o.terms.item[0].tensor.offset == result.offset &&
+           o.in[0].buffer != result.buffer && is_whole(o.terms.item[0]) && is_whole(s.results.item[0]) &&
+           std::all_of(s.terms.item, s.terms.item + s.terms.count, is_whole);
+}
+
+// The gradients that meet at a shortcut are added up by the first step that reads them, which saves a read.
+static void merge_gradient_sums(Plan *plan)
+{
+    for (Step *sum = plan->steps; sum + 1 < plan->steps + plan->step_count; sum++) {
+        if (!can_take_over(sum + 1, sum)) continue;
+        sum[1].operands.terms = sum->operands.terms;
+        sum[1].operands.results = sum->operands.results;
+        sum->operands.results = {};
+    }
 }
 
 bool plan_simplify(Plan *plan)
 {
-    return drop_dead_steps(plan) && merge_residuals(plan);
+    if (!drop_dead_steps(plan) || !merge_residuals(plan)) return false;
+    merge_gradient_sums(plan);
+    return drop_dead_steps(plan);
 }

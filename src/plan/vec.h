@@ -93,6 +93,11 @@ HD Packed<float> packed_read(const float *p)
     return {vec_read(p)};
 }
 
+HD void packed_write(float *p, const Packed<float> &packed)
+{
+    vec_write(p, packed.vec);
+}
+
 HD Packed<float> pack(const Vec &x, float)
 {
     return {x};

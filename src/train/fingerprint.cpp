@@ -38,7 +38,7 @@ static uint32_t augmentation_checksum(const Settings *settings)
         checksum_of(0, settings->width, settings->height, a.jitter, a.resize, a.hue, a.saturation, a.exposure, a.flip,
                     a.mosaic, a.mosaic_bound, a.letter_box, a.max_gt_boxes, a.random, a.resize_step, a.mixup, a.cutmix,
                     a.blur, a.noise, a.cropping.minimum, a.cropping.maximum, a.cropping.aspect, a.cropping.angle);
-    const float extras[] = {(float)a.flip_vertical, a.rotate,       a.zoom,       a.min_visible,
+    const float extras[] = {(float)a.flip_vertical, a.rotate,       a.zoom,        a.min_visible,
                             a.mosaic_share,         a.mosaic_until, (float)a.echo, a.mosaic_mixup};
     for (int i = 0; i < COUNT_OF(extras); i++)
         if (extras[i] != 0) sum = checksum_of(sum, i, extras[i]);

@@ -92,18 +92,19 @@ struct NormArgs {
     bool leaves;  // that is the gradient itself, of which only what is learnt counts
 };
 
-// Neighbouring places read neighbouring vectors. The first level reads the gradient once; the rest are negligible.
+// Neighbouring places read neighbouring vectors. The first level reads the gradient once, and the rest are all latency.
+// So the loop has no branches, and its loads go out together.
 HD Vec grad_norm_op(const Operands &o, const NormArgs &a, Place at)
 {
     Vec sum = {};
     if (!((const MicroBatch *)o.in[OPTIMIZER_MICRO_BATCH].data)->last) return sum;
-    for (int i = at.y; i < a.vectors; i += o.h) {
-        Vec g = vec_load(o.in[OPTIMIZER_GRADIENT], (size_t)i * LANES);
-        if (a.leaves) {
-            ParamGroup group = ((const ParamGroup *)o.in[OPTIMIZER_GROUPS].data)[i / (PARAM_LINE / LANES)];
-            FOR_LANES(k) g.v[k] = group.frozen || is_statistic(group.role) ? 0 : g.v[k] * g.v[k];
-        }
-        vec_add(&sum, g);
+    UNROLL for (int turn = 0; turn < NORM_FAN_IN; turn++)
+    {
+        int wanted = at.y + turn * o.h, i = min_int(wanted, a.vectors - 1);
+        Vec g = vec_read((const float *)o.in[OPTIMIZER_GRADIENT].data + (size_t)i * LANES);
+        ParamGroup group = ((const ParamGroup *)o.in[OPTIMIZER_GROUPS].data)[i / (PARAM_LINE / LANES)];
+        bool counts = (wanted == i) & !(a.leaves & (group.frozen | is_statistic(group.role)));
+        FOR_LANES(k) sum.v[k] += counts ? a.leaves ? g.v[k] * g.v[k] : g.v[k] : 0;
     }
     return sum;
 }

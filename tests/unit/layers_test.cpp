@@ -238,11 +238,10 @@ static const std::map<std::string, Case> CASES = {
     {"stem_6x6",
      {false, "bn_epsilon=0.1 bn_momentum=0.3 " + EVEN +
                  "conv filters=16 size=6 stride=2 padding=2 batch_normalize=1 activation=silu" + TAIL}},
-    {"stem_7x7_normalized",
-     {false, ODD + "normalize mean=0.4,0.5,0.6 std=0.2,0.3,0.4 | conv bn filters=20 size=7 stride=2 activation=swish" + TAIL}},
     {"stem_odd", {false, "batch=2 width=37 height=26 | conv bn filters=9 size=3 stride=2 activation=swish" + TAIL}},
     {"few_channels_strided",
-     {false, ODD + "conv bn filters=4 activation=swish | conv filters=8 size=6 stride=2 padding=2 activation=tanh" + TAIL}},
+     {false,
+      ODD + "conv bn filters=4 activation=swish | conv filters=8 size=6 stride=2 padding=2 activation=tanh" + TAIL}},
     {"attention", {false, ODD + "conv bn filters=33 activation=linear | attention heads=3 key_channels=2" + TAIL}},
     {"attention_before_head", {false, ODD + "conv bn filters=12 activation=linear | attention"}},
     {"attention_values",

@@ -144,6 +144,31 @@ TEST(Plan, AShortcutIsAddedByTheStepBeforeIt)
     }
 }
 
+TEST(Plan, TheGradientsOfAShortcutAreAddedByTheStepAfterIt)
+{
+    EXPECT_EQ(ShippedPlan("yolov4").count("sum"), 3) << "these round the gradients of the heads to 16 bits";
+}
+
+TEST(Plan, AGradientTakesThePlaceOfWhatNobodyElseNeeds)
+{
+    ShippedPlan shipped("yolov4-tiny");
+    const Plan &plan = shipped.plan;
+    std::string apart;
+    for (const Step *s = plan.steps; s < plan.steps + plan.step_count; s++) {
+        bool overwrites = s->operands.out[0].buffer == s->operands.in[s->overwritten].buffer;
+        if (s->kernel->name == std::string("activation gradient")) {
+            EXPECT_TRUE(overwrites) << s->layer;
+        }
+        if (s->kernel->name == std::string("pointwise gradients") && !overwrites) apart += s->layer_name;
+    }
+    EXPECT_EQ(apart, "32") << "layer 28 needs the same input";
+}
+
+TEST(Plan, AWideFirstLayerIsFolded)
+{
+    for (const char *name : {"yolov5u", "resnet18"}) EXPECT_EQ(ShippedPlan(name).count("depth to space"), 1) << name;
+}
+
 TEST(Plan, SplitsAndJoinsOfBlocksTakeNoStepsOfTheirOwn)
 {
     for (const char *name : {"yolov8", "yolo11", "yolo26"}) {

@@ -15,6 +15,8 @@ struct Preprocess : testing::TestWithParam<Target> {
     static std::vector<float> preprocess(InputTransform transform, const std::vector<uint8_t> &pixels, int w, int h,
                                          int channels = 3)
     {
+        if (sizeof(float) * w * h * channels < sizeof transform)
+            throw std::runtime_error("the transform takes the place of the planes, and needs a larger canvas");
         TempFolder folder;
         TestNetwork net(folder.write("net.cfg", "[net]\nwidth=" + std::to_string(w) + "\nheight=" + std::to_string(h) +
                                                     "\nchannels=" + std::to_string(channels) + "\n[maxpool]\n"));
@@ -155,12 +157,12 @@ TEST_P(Preprocess, MirrorsTilesAndFillsWithTheMeanOrTheEdgeAndLeavesTheRestGrey)
                                 {{source, 0, 0, 4, 1, -1, 1, 0, 0, 0, 1, 1, 0, 0, false, false},
                                  {source, 4, 0, 7, 1, 2, -1, 0, 0, 0, 1, 2, 0, 0, false, false}},
                                 {}};
-    std::vector<float> row = preprocess(transform, {51, 102, 204}, 16, 8, 1);
+    std::vector<float> row = preprocess(transform, {51, 102, 204}, 16, 16, 1);
     row.resize(8);
     EXPECT_TRUE(all_close(row, {0.25f, 0.2f, 0.4f, 0.8f, 1, 0.8f, 0.4f, 0.5f}));
 
     transform.patches[0].extends = true;
-    EXPECT_NEAR(preprocess(transform, {51, 102, 204}, 16, 8, 1)[0], 0.2f, 1e-4);
+    EXPECT_NEAR(preprocess(transform, {51, 102, 204}, 16, 16, 1)[0], 0.2f, 1e-4);
 }
 
 INSTANTIATE_TEST_SUITE_P(Targets, Preprocess, testing::Values(CPU, GPU_FP32),

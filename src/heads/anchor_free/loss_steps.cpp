@@ -198,6 +198,8 @@ void emit_anchor_free_loss(const Layer *l, const AnchorFree *head, PlanBuilder *
             o->in[IN_SUMS] = targets.sums;
             o->out[HEAD_GRADIENT] = gradients[input] = activation_tensor(builder, tensor_shape(x));
             o->out[HEAD_LOSS_SUMS] = sums;
+            last_step_of(builder)->in_place = true;
+            last_step_of(builder)->overwritten = HEAD_INPUT;
             first_part += parts;
         });
     }

@@ -24,7 +24,17 @@ bool atomic_open(AtomicFile *file, const char *path, Error *err);
 bool atomic_commit(AtomicFile *file, Error *err);
 void atomic_abandon(AtomicFile *file);
 
-// Writes a whole file in that way.
+// Writes a whole file in that way: by write(stream), which reports any error of its own in `err`, or from memory.
+template <typename Write>
+bool file_save(const char *path, Error *err, Write write)
+{
+    AtomicFile file;
+    if (!atomic_open(&file, path, err)) return false;
+    write(file.stream);
+    if (!failed(err)) return atomic_commit(&file, err);
+    atomic_abandon(&file);
+    return false;
+}
 bool file_write(const char *path, const void *data, size_t size, Error *err);
 
 // "PATH: cannot ACTION: CAUSE", for an errno. Returns false.

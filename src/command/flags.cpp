@@ -143,7 +143,7 @@ static const Flag FLAG_ROWS[] = {
     {"-seed", "N", FOR_ANCHORS, FLAG_INT64, FIELD(seed), "0", 0, (double)INT64_MAX,
      "seed of the anchors' starting sizes"},
     {"-model", "NAME", FOR_INIT | FOR_PROJECT, FLAG_TEXT, FIELD(model), nullptr, 0, 0,
-     "a shipped model such as yolo11s, or a cfg; by default that of -weights, or yolov7-tiny"},
+     "a shipped model such as yolo11n, or a cfg; by default that of -weights, or yolo11s"},
     {"-task", "detect|obb", FOR_INIT | FOR_PROJECT, FLAG_CHOICE, FIELD(task), nullptr, 0, 0,
      "upright or oriented boxes; by default the model's"},
     {"-size", "N|WxH", FOR_INIT | FOR_PROJECT, FLAG_SIZE, FIELD(width), nullptr, 1, MAX_SIDE,

@@ -46,7 +46,7 @@ static NarrowArgs narrow_args(const Hardware &hardware, const Convolution &v, in
 {
     NarrowArgs a = {v, -1, 0, 0, 0, max_int(mini_batches, 1), 0};
     (v.pass == CONV_WEIGHT_GRADIENT ? fit_teams : fit_warps)(hardware, &a);
-    a.parts = clamp_int((int64_t)v.n / a.mini_batches * tiles_per_image(v), 1,
+    a.parts = clamp_int((int64_t)v.n / a.mini_batches * narrow_tiles_per_image(v), 1,
                         max_int(hardware.processors / a.mini_batches, 1));
     return a;
 }

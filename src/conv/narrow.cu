@@ -147,7 +147,7 @@ static __global__ void __launch_bounds__(Narrow<ROW>::MAX_THREADS, 1)
     extern __shared__ __align__(128) uint4 shared[];
     int warp = threadIdx.x / WARP, images = a.v.n / a.mini_batches, end = (blockIdx.z + 1) * images;
     char *windows = (char *)shared + N::WEIGHT_BYTES + warp * a.stages * N::Input::BYTES;
-    TilePlace at = tile_place(a.v, blockIdx.z * images * tiles_per_image(a.v) + warp * gridDim.y + blockIdx.y);
+    TilePlace at = tile_place(a.v, blockIdx.z * images * narrow_tiles_per_image(a.v) + warp * gridDim.y + blockIdx.y);
     TilePlace ahead = at, step = tile_place(a.v, gridDim.y * a.warps);
     auto fetch = [&](int stage) {
         if (ahead.n < end)

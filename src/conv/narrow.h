@@ -8,7 +8,7 @@
 constexpr int TILE = 8, TAPS = 9;
 
 // Tiles cover the convolution's output, which with a stride is the coarser side.
-HD int tiles_per_image(const Convolution &v)
+HD int narrow_tiles_per_image(const Convolution &v)
 {
     return ((v.out_h + TILE - 1) / TILE) * ((v.out_w + TILE - 1) / TILE);
 }

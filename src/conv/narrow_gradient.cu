@@ -96,7 +96,7 @@ static __global__ void __launch_bounds__(THREADS, 1)
     const Convolution &v = a.v;
     Member m = member_of_team<Team>();
     auto windows = [&](int stage) { return (char *)shared + (stage * Team::COUNT + m.team) * (X::BYTES + Y::BYTES); };
-    int tiles = v.n * tiles_per_image(v), distance = gridDim.y * Team::COUNT;
+    int tiles = v.n * narrow_tiles_per_image(v), distance = gridDim.y * Team::COUNT;
     TilePlace at = tile_place(v, m.team * gridDim.y + blockIdx.y), step = tile_place(v, distance);
     auto fetch = [&](int stage) {
         if (at.n < v.n) {

@@ -67,7 +67,7 @@ static __device__ __forceinline__ void store_products(const Operands &o, const E
 
 template <typename T, int SETS, Family FAMILY, bool POOLS>
 static __global__ void __launch_bounds__(STEM_GRADIENT_THREADS, stem_gradient_blocks(STEM_TILE / SETS, POOLS))
-    gradient_sums_kernel(BY_REFERENCE Operands o, BY_REFERENCE EpilogueArgs a)
+    gradient_products_kernel(BY_REFERENCE Operands o, BY_REFERENCE EpilogueArgs a)
 {
     StemWarp<T, SETS> w = stem_start<T, SETS>(o, a);
     GradientProducts sums = {};
@@ -131,7 +131,7 @@ static __global__ void __launch_bounds__(TAPS *SHARE_ROWS)
     half_vec_store(o.out[0], (filter * TAPS + tap) * STEM_CHANNELS, sum.x, sum.y, sum.z, sum.w);
 }
 
-#define GRADIENT_SUMS(T) STEM_VARIANT(gradient_sums_kernel, T)
+#define GRADIENT_SUMS(T) STEM_VARIANT(gradient_products_kernel, T)
 
 void stem_gradient_sums_gpu(const Step *step, Gpu *gpu)
 {

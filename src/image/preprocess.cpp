@@ -7,6 +7,42 @@ static HD void patch_row(Tensor out, MosaicPatch patch, int channels, int n, int
         color_store(out, n, v, u, patch_color(patch, channels, u, v, sampling));
 }
 
+typedef float Rgbx __attribute__((vector_size(4 * sizeof(float))));
+
+// Reads one byte beyond the pixel.
+static HD Rgbx rgbx_read(const uint8_t *pixel)
+{
+    typedef int Ints __attribute__((vector_size(4 * sizeof(int))));
+    return __builtin_convertvector((Ints{pixel[0], pixel[1], pixel[2], pixel[3]}), Rgbx);
+}
+
+static HD Rgbx rgbx_mix(const uint8_t *pixel, float share_of_next)
+{
+    Rgbx own = rgbx_read(pixel);
+    return own + (rgbx_read(pixel + 3) - own) * share_of_next;
+}
+
+// patch_row for bilinear colour, with a pixel's channels in one register wherever it is clear of the image's edges.
+static HD void color_patch_row(Tensor out, MosaicPatch t, int n, int v)
+{
+    const Source &s = t.source;
+    float y = t.y0 + (float)(v - t.top) * t.dy;
+    if (!(y >= 0 && y < (float)(s.h - 1))) return patch_row(out, t, 3, n, v, SAMPLING_BILINEAR);
+    size_t stride = (size_t)(s.w + s.skip) * 3;
+    const uint8_t *row = s.pixels + (int)y * stride;
+    for (int u = max_int(t.left, 0); u < min_int(t.right, out.w); u++) {
+        float x = t.x0 + (float)(u - t.left) * t.dx;
+        if (!(x >= 0 && x < (float)(s.w - 2))) {
+            color_store(out, n, v, u, patch_color(t, 3, u, v, SAMPLING_BILINEAR));
+            continue;
+        }
+        const uint8_t *pixel = row + (size_t)(int)x * 3;
+        Rgbx upper = rgbx_mix(pixel, x - (float)(int)x), lower = rgbx_mix(pixel + stride, x - (float)(int)x);
+        Rgbx c = (upper + (lower - upper) * (y - (float)(int)y)) * (1.f / 255);
+        color_store(out, n, v, u, recolored({c[0], c[1], c[2]}, t));
+    }
+}
+
 // Gives what preprocess_pixel does, but patch by patch unless they are blended.
 static HD void preprocess_row(Tensor out, const InputTransform &transform, int n, int v)
 {
@@ -18,7 +54,7 @@ static HD void preprocess_row(Tensor out, const InputTransform &transform, int n
         const MosaicPatch &patch = transform.patches[i];
         if (v < patch.top || v >= patch.bottom) continue;
         if (out.c == 3 && !patch.averages)
-            patch_row(out, patch, 3, n, v, SAMPLING_BILINEAR);
+            color_patch_row(out, patch, n, v);
         else
             patch_row(out, patch, out.c, n, v, SAMPLING_AREA);
     }

@@ -119,13 +119,18 @@ HD bool patch_covers(const MosaicPatch &t, int u, int v)
     return u >= t.left && u < t.right && v >= t.top && v < t.bottom;
 }
 
+HD Color recolored(Color c, const MosaicPatch &t)
+{
+    return t.hue == 0 && t.saturation == 1 && t.exposure == 1 ? c : color_adjust(c, t);
+}
+
 HD Color patch_color(const MosaicPatch &t, int channels, int u, int v, Sampling sampling)
 {
     float across = (float)(u - t.left), down = (float)(v - t.top), x = t.x0 + across * t.dx, y = t.y0 + down * t.dy;
     if (sampling == SAMPLING_GENERAL) x += down * t.x_down, y += across * t.y_across;
     Color c = patch_sample(t, channels, x, y, sampling);
     if (channels == 1) return {min_float(c.r * t.exposure, 1), 0, 0};
-    return t.hue == 0 && t.saturation == 1 && t.exposure == 1 ? c : color_adjust(c, t);
+    return recolored(c, t);
 }
 
 HD Color uncovered_color(int channels)

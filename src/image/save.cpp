@@ -21,12 +21,10 @@ bool image_save(const char *path, const Image *image, Error *err)
     bool png = path_has_extension(path, {".png"});
     if (!png && !path_has_extension(path, {".jpg", ".jpeg"}))
         return fail(err, "%s: cannot write an image in this format; end the name with .jpg or .png", path);
-    AtomicFile file;
-    if (!atomic_open(&file, path, err)) return false;
     int w = image->w, h = image->h, c = image->c;
-    if (png ? stbi_write_png_to_func(write_bytes, file.stream, w, h, c, image->pixels, w * c)
-            : image_write_jpeg(file.stream, image, JPEG_QUALITY))
-        return atomic_commit(&file, err);
-    atomic_abandon(&file);
-    return fail_as(err, ERROR_MEMORY, "%s: out of host memory while encoding %d x %d pixels", path, w, h);
+    return file_save(path, err, [&](FILE *out) {
+        if (!(png ? stbi_write_png_to_func(write_bytes, out, w, h, c, image->pixels, w * c)
+                  : image_write_jpeg(out, image, JPEG_QUALITY)))
+            fail_as(err, ERROR_MEMORY, "%s: out of host memory while encoding %d x %d pixels", path, w, h);
+    });
 }

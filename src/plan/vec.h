@@ -42,6 +42,13 @@ HD void vec_add(Vec *sum, const Vec &x)
     FOR_LANES(i) sum->v[i] += x.v[i];
 }
 
+HD float vec_sum(const Vec &x)
+{
+    float sum = 0;
+    FOR_LANES(i) sum += x.v[i];
+    return sum;
+}
+
 HD Vec vec_scaled(Vec x, float factor)
 {
     FOR_LANES(i) x.v[i] *= factor;

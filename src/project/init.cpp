@@ -14,8 +14,6 @@
 #include "project/write_lists.h"
 #include "train/check.h"
 
-constexpr char DEFAULT_ORIENTED_MODEL[] = "yolo11n";
-
 static bool write_cfg(const InitOptions *options, const Transfer *transfer, const Dataset *train, Collection *c,
                       const char *path, Pool *pool)
 {
@@ -73,7 +71,6 @@ static bool make_folder(const InitOptions *options, Transfer *transfer, Collecti
 static bool read_start(Model *model, InitOptions *options, Error *err)
 {
     Start start;
-    if (options->task == INIT_OBB && !options->model && !options->weights) options->model = DEFAULT_ORIENTED_MODEL;
     if (!start_choose(&start, options->model, options->weights, options->cancel, &model->arena, err)) return false;
     options->model = start.model;
     options->weights = start.weights;

@@ -11,10 +11,10 @@
 
 constexpr int BATCH = 32;
 constexpr int ANCHOR_FREE_MINI_BATCH = 16;  // as their published weights were trained
-constexpr int TINY_SET = 50, FEW_IMAGES = 250, SMALL_SET = 500, MIN_EPOCHS = 100;
+constexpr int TINY_SET = 50, FEW_IMAGES = 250, SMALL_SET = 500, LARGE_SET = 2000, MIN_EPOCHS = 100;
 constexpr double MIN_DECAY = 0.01;
 
-// For FEW_IMAGES to SMALL_SET images.
+// For SMALL_SET images.
 struct RecipeSchedule {
     int iterations, warmup;
     double learning_rate, decay;
@@ -22,9 +22,9 @@ struct RecipeSchedule {
 };
 
 // The last three are for anchor-free models. A low rate and next to no decay keep what trained weights know.
-constexpr RecipeSchedule WITH_ANCHORS = {6000, 200, 0.004, 0.2, false}, FROM_RANDOM = {4000, 200, 0.003, 0.2, false},
-                         FROM_BACKBONE = {3000, 200, 0.002, 0.05, true},
-                         FINE_TUNING = {2000, 100, 0.0007, MIN_DECAY, true};
+constexpr RecipeSchedule WITH_ANCHORS = {6000, 200, 0.004, 0.2, false}, FROM_RANDOM = {3000, 200, 0.008, 0.4, false},
+                         FROM_BACKBONE = {2400, 100, 0.006, 0.05, true},
+                         FINE_TUNING = {1600, 100, 0.001, MIN_DECAY, true};
 
 // The root mean square of the weights for which FROM_BACKBONE's rate is meant. timm's a1 ResNets have about that.
 constexpr double BACKBONE_WEIGHT_SIZE = 0.2;
@@ -46,15 +46,27 @@ constexpr Setting AUGMENTATION[] = {
     {"hue", "0.02"},
     {"saturation", "1.5"},
     {"exposure", "1.5"},
-    {"mosaic", "1", "Each sample is made of four images, until the last tenth of max_batches."},
+    {"data_echo", "2", "In a large data set, an image serves eight mosaics each time it is decoded."},
+    {"mosaic", "1", "Each sample is made of four images."},
     {"mosaic_bound", "1"},
     {"mosaic_share", "1"},
-    {"mosaic_until", "0.9"},
-    {"data_echo", "2", "In a large data set, an image serves eight mosaics each time it is decoded."},
     {"mixup", nullptr},   // the mosaics leave it no sample
     {"cutmix", nullptr},  // this and the next two are for classifiers
     {"angle", nullptr},
     {"label_smooth_eps", nullptr},
+};
+
+constexpr Setting ONLY_WITH_ANCHORS[] = {
+    {"mosaic_until", "0.9", "The last tenth of max_batches has plain images."},
+    {"interpolation", "area", "Images are scaled as by OpenCV: INTER_AREA to shrink, and INTER_LINEAR to enlarge."},
+};
+
+// These models keep the scaling that Ultralytics' deployment code has.
+constexpr Setting ONLY_ANCHOR_FREE[] = {
+    {"mosaic_mixup", "0.5", "Half the mosaics are blended with a second one."},
+    {"mosaic_until", nullptr},
+    {"muon", "1", "Muon takes AdamW's place in the hidden convolutions."},
+    {"clip_grad_norm", "0.16", "The limit on the norm of the gradient, per image."},
 };
 
 constexpr Setting ANY_HEAD[] = {
@@ -106,15 +118,17 @@ static void set_batch(CfgEditor *editor)
     cfg_editor_set(editor, editor->net, nullptr, "subdivisions", "%d", subdivisions);
 }
 
-// More images need more updates, but fewer passes. Random weights need many of both however large the set. Trained ones
-// do not, and on a tiny set they would only forget what they know.
+// Random weights need many updates however small the set, and many passes however large. Trained ones take the same
+// number of passes over sets of the usual sizes: more would only make them forget what they know.
 static int iterations_for(const RecipeSchedule &schedule, int images)
 {
-    double larger = (double)max_int(images, SMALL_SET) / SMALL_SET;
-    double smaller = (double)clamp_int(images, TINY_SET, FEW_IMAGES) / FEW_IMAGES;
+    double counted = max_int(images, TINY_SET);
+    if (counted < FEW_IMAGES) counted = sqrt(counted * FEW_IMAGES);
+    if (counted > LARGE_SET) counted = LARGE_SET * pow(counted / LARGE_SET, 0.75);
     double iterations = schedule.pretrained
-                            ? schedule.iterations * sqrt(smaller) * pow(larger, 0.75)
-                            : fmax(schedule.iterations * sqrt(larger), (double)MIN_EPOCHS * images / BATCH);
+                            ? schedule.iterations * counted / SMALL_SET
+                            : fmax(schedule.iterations * sqrt((double)max_int(images, SMALL_SET) / SMALL_SET),
+                                   (double)MIN_EPOCHS * images / BATCH);
     return 100 * (int)ceil(iterations / 100);
 }
 
@@ -134,7 +148,7 @@ static void set_schedule(CfgEditor *editor, const RecipeSchedule &schedule, int 
     cfg_editor_set(editor, editor->net, nullptr, "burn_in", "%d", schedule.warmup);
     cfg_editor_set(editor, editor->net, nullptr, "power", "1");
     cfg_editor_set(editor, editor->net, nullptr, "policy", "sgdr");
-    for (const char *key : {"adam", "B1", "B2", "eps", "momentum", "steps", "scales", "step", "scale", "gamma",
+    for (const char *key : {"adam", "muon", "B1", "B2", "eps", "momentum", "steps", "scales", "step", "scale", "gamma",
                             "sgdr_cycle", "sgdr_mult", "learning_rate_min"})
         cfg_editor_remove(editor, editor->net, key);
 }
@@ -197,17 +211,13 @@ static void set_cells(CfgEditor *editor, const Layer *l)
 void recipe_apply(CfgEditor *editor, int images)
 {
     set_batch(editor);
-    bool anchor_free = is_anchor_free(editor->model);
     set_schedule_by_start(editor, images);
-    if (anchor_free)
-        cfg_editor_set(editor, editor->net, "The limit on the norm of the gradient, per image.", "clip_grad_norm",
-                       "0.16");
     set_all(editor, editor->net, EMA, COUNT_OF(EMA));
-    if (!anchor_free)  // those keep the scaling that Ultralytics' deployment code has
-        cfg_editor_set(editor, editor->net,
-                       "Images are scaled as by OpenCV: INTER_AREA to shrink, and INTER_LINEAR to enlarge.",
-                       "interpolation", "area");
     set_all(editor, editor->net, AUGMENTATION, COUNT_OF(AUGMENTATION));
+    if (is_anchor_free(editor->model))
+        set_all(editor, editor->net, ONLY_ANCHOR_FREE, COUNT_OF(ONLY_ANCHOR_FREE));
+    else
+        set_all(editor, editor->net, ONLY_WITH_ANCHORS, COUNT_OF(ONLY_WITH_ANCHORS));
     for (const Layer *l = editor->model->layers; l < editor->model->layers + editor->model->layer_count; l++) {
         if (l->head && strcmp(l->kind->section, "yolo") == 0) {
             set_all(editor, l->section, YOLO_HEAD, COUNT_OF(YOLO_HEAD));

@@ -8,15 +8,13 @@
 template <typename Print>
 bool rewrite_lines(const char *path, Error *err, Print print)
 {
-    AtomicFile file;
-    if (!atomic_open(&file, path, err)) return false;
-    auto take = [&](const char *line, int) {
-        Arena scratch = {};
-        print(file.stream, line, &scratch);
-        arena_free(&scratch);
-        return !failed(err);
-    };
-    if (text_for_each_line(path, err, take) && take(nullptr, 0)) return atomic_commit(&file, err);
-    atomic_abandon(&file);
-    return false;
+    return file_save(path, err, [&](FILE *out) {
+        auto take = [&](const char *line, int) {
+            Arena scratch = {};
+            print(out, line, &scratch);
+            arena_free(&scratch);
+            return !failed(err);
+        };
+        if (text_for_each_line(path, err, take)) take(nullptr, 0);
+    });
 }

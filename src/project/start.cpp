@@ -6,7 +6,9 @@
 #include "model/model.h"
 #include "model/published_weights.h"
 
-constexpr char DEFAULT_MODEL[] = "yolov7-tiny";
+// The first is the most accurate from random weights of those that train in a minute (docs/recipe.md). A .weights file
+// does not say which model it is for.
+constexpr char DEFAULT_MODEL[] = "yolo11s", DEFAULT_DARKNET_MODEL[] = "yolov7-tiny";
 
 // By the file's name without its folder and its extension.
 static bool is_named_as_published(const char *path, Arena *arena, PublishedWeights *published, Error *err)
@@ -40,10 +42,11 @@ static bool find_weights(Start *start, const volatile int *cancel, Arena *arena,
 // Null after an error.
 static const char *model_for(const char *weights, Arena *arena, Error *err)
 {
+    if (!weights) return DEFAULT_MODEL;
     if (model_is_pt(weights)) return weights;
     if (model_is_safetensors(weights)) return resnet_weights_model(weights, err);
     PublishedWeights published;
-    return weights && is_named_as_published(weights, arena, &published, err) ? published.name : DEFAULT_MODEL;
+    return is_named_as_published(weights, arena, &published, err) ? published.name : DEFAULT_DARKNET_MODEL;
 }
 
 // A .pt is both a model and its weights, whichever of the two it was given as.

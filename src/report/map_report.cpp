@@ -195,24 +195,13 @@ static bool write_page(FILE *out, const Inference *run, const char *weights, con
     return ok;
 }
 
-template <typename Write>
-static bool save_file(const char *path, Error *err, Write write)
-{
-    AtomicFile file;
-    if (!atomic_open(&file, path, err)) return false;
-    write(file.stream);
-    if (!failed(err)) return atomic_commit(&file, err);
-    atomic_abandon(&file);
-    return false;
-}
-
 bool map_report_save(const MapReportPaths *paths, const Inference *run, const char *weights,
                      const Examination *examination, Error *err)
 {
     const char *const *names = run->model.names;
     bool oriented = run->model.net.task == TASK_OBB;
-    return save_file(paths->page, err, [&](FILE *out) { write_page(out, run, weights, examination, err); }) &&
-           save_file(paths->images, err, [&](FILE *out) { write_image_rows(out, examination); }) &&
-           save_file(paths->labels, err,
+    return file_save(paths->page, err, [&](FILE *out) { write_page(out, run, weights, examination, err); }) &&
+           file_save(paths->images, err, [&](FILE *out) { write_image_rows(out, examination); }) &&
+           file_save(paths->labels, err,
                      [&](FILE *out) { write_finding_rows(out, &examination->review, names, oriented); });
 }

@@ -78,7 +78,7 @@ static void emit_group(Plan *plan, const MuonGroup *group, int count, const Oper
     plan_step(plan, &SCATTER, group, sizeof *group)->operands = {count, 1, shape.w, shape.c, {x}, {steps}, {}, {}};
 }
 
-Tensor muon_emit(const Network *net, PlanBuilder *builder, const OptimizerArgs *args, Operands o)
+Tensor muon_emit(const Network *net, PlanBuilder *builder, Tensor norm, float max_norm)
 {
     Plan *plan = builder->plan;
     const ParamLayout *layout = &net->layout;
@@ -94,10 +94,13 @@ Tensor muon_emit(const Network *net, PlanBuilder *builder, const OptimizerArgs *
     // fp16 lacks the range for a gradient.
     Type type = builder->type == TYPE_BF16 ? TYPE_BF16 : TYPE_F32;
     Tensor steps = plan_tensor(plan, 1, {(int)(layout->size / PARAM_LINE), 1, PARAM_LINE}, type);
+    Operands o = {};
+    o.in[MUON_GRADIENT] = param_lines(plan, layout, BLOCK_GRADIENT, TYPE_F32);
+    o.in[MUON_NORM] = norm;
     o.in[MUON_MOMENTUM] = param_lines(plan, layout, BLOCK_MOMENTUM, TYPE_F32);
     int first_step = plan->step_count;
     for (MuonMatrix *next = matrices; next < end;) {
-        MuonGroup group = {*args, {}};
+        MuonGroup group = {net->settings.adam.beta1, max_norm, {}};
         int count = min_int((int)(std::upper_bound(next, end, *next, larger) - next), MUON_GROUP_SIZE);
         std::copy_n(next, count, group.matrices);
         emit_group(plan, &group, count, o, steps);

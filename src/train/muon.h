@@ -6,7 +6,9 @@
 // tensor. Such groups run side by side.
 #pragma once
 
-#include "train/optimizer.h"
+#include "net/build_plan.h"
+#include "plan/elementwise.h"
+#include "train/clipping.h"
 
 constexpr int MUON_GROUP_SIZE = 48, NEWTON_SCHULZ_STEPS = 5;
 
@@ -18,11 +20,11 @@ struct MuonMatrix {
 };
 
 struct MuonGroup {
-    OptimizerArgs optimizer;
+    float beta1, max_norm;
     MuonMatrix matrices[MUON_GROUP_SIZE];
 };
 
-enum { MUON_MOMENTUM = APPLY_PARAMS };  // in, of gather, beside the gradient and APPLY_NORM
+enum { MUON_GRADIENT, MUON_MOMENTUM, MUON_NORM };  // in, of gather
 
 HD bool muon_holds(const MuonMatrix &m, Place at)
 {
@@ -39,10 +41,9 @@ HD Vec muon_gather_op(const Operands &o, const MuonGroup &a, Place at)
 {
     const MuonMatrix &m = a.matrices[at.n];
     if (!muon_holds(m, at)) return {};
-    float kept = a.optimizer.adam.beta1 * a.optimizer.adam.beta1;
-    float clip = a.optimizer.max_norm > 0 ? clip_factor(o, a.optimizer) : 1;
+    float kept = a.beta1 * a.beta1, clip = clip_factor(o.in[MUON_NORM], a.max_norm);
     Vec sum = vec_scaled(vec_load(o.in[MUON_MOMENTUM], muon_position(m, at)), kept);
-    vec_add(&sum, vec_scaled(vec_load(o.in[OPTIMIZER_GRADIENT], muon_position(m, at)), (1 - kept) * clip));
+    vec_add(&sum, vec_scaled(vec_load(o.in[MUON_GRADIENT], muon_position(m, at)), (1 - kept) * clip));
     return sum;
 }
 
@@ -59,9 +60,7 @@ HD Vec muon_trace_op(const Operands &o, const NoArgs &, Place at)
 // Divides by that norm, which no singular value exceeds.
 HD Vec muon_normalize_op(const Operands &o, const NoArgs &, Place at)
 {
-    Vec trace = vec_load(o.in[1], element(o.in[1], at.n, 0));
-    float squares = 0;
-    FOR_LANES(k) squares += trace.v[k];
+    float squares = vec_sum(vec_load(o.in[1], element(o.in[1], at.n, 0)));
     return vec_scaled(vec_load(o.in[0], element(o.in[0], at.pixel, at.c)), 1 / (sqrtf(squares) + 1e-12f));
 }
 
@@ -88,9 +87,9 @@ HD Vec muon_scatter_op(const Operands &o, const MuonGroup &a, Place at)
 // Whether Muon updates this array. AdamW takes the others.
 bool muon_takes(const Network *net, const Param *p);
 
-// Appends the steps, which read the gradient and its norm from `o`. Returns the arrays' steps at a rate of 1, laid out
-// as the parameters.
-Tensor muon_emit(const Network *net, PlanBuilder *builder, const OptimizerArgs *args, Operands o);
+// Appends the steps, which change no state. `norm` and `max_norm` are as for clip_factor. Returns the arrays' steps at
+// a rate of 1, laid out as the parameters, or none if Muon takes no array.
+Tensor muon_emit(const Network *net, PlanBuilder *builder, Tensor norm, float max_norm);
 
 void muon_gather_gpu(const Step *step, Gpu *gpu) GPU_FUNCTION;
 void muon_trace_gpu(const Step *step, Gpu *gpu) GPU_FUNCTION;

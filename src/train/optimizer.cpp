@@ -88,7 +88,7 @@ static void emit_apply(const Network *net, PlanBuilder *builder, const Optimizer
     auto lines = [&](Block block) { return param_lines(plan, &net->layout, block, TYPE_F32); };
     bool plain = optimizer_is_plain(net);
     if (args->max_norm > 0) o.in[APPLY_NORM] = emit_grad_norm(net, plan, o);
-    o.in[APPLY_MUON_STEPS] = muon_emit(net, builder, args, o);
+    o.in[APPLY_MUON_STEPS] = muon_emit(net, builder, o.in[APPLY_NORM], args->max_norm);
     o.in[APPLY_PARAMS] = lines(BLOCK_PARAMS);
     o.out[APPLY_MOMENTUM] = lines(BLOCK_MOMENTUM);
     if (!plain) o.in[APPLY_LAYER_OPTIONS] = plan_block_at(plan, BLOCK_LAYER_OPTIONS, 0);

@@ -6,6 +6,7 @@
 
 #include "net/build_plan.h"
 #include "plan/elementwise.h"
+#include "train/clipping.h"
 
 // How one line of parameters is updated.
 struct ParamGroup {
@@ -109,15 +110,6 @@ HD Vec grad_norm_op(const Operands &o, const NormArgs &a, Place at)
     return sum;
 }
 
-// The factor that brings the gradient's norm down to the limit.
-HD float clip_factor(const Operands &o, const OptimizerArgs &a)
-{
-    Vec root = vec_load(o.in[APPLY_NORM], 0);
-    float squares = 0;
-    FOR_LANES(k) squares += root.v[k];
-    return sqrtf(squares) > a.max_norm ? a.max_norm / sqrtf(squares) : 1;
-}
-
 // One vector of parameters on its way through the update. `at` is its place in each block.
 struct Entry {
     size_t at;
@@ -164,7 +156,7 @@ HD Vec general_step(const Operands &o, const OptimizerArgs &a, Entry e, const Pa
 {
     LayerOptions layer = ((const LayerOptions *)o.in[APPLY_LAYER_OPTIONS].data)[group.layer];
     if (micro_batch.iteration <= layer.held_until) return e.value;
-    if (a.max_norm > 0) e.gradient = vec_scaled(e.gradient, clip_factor(o, a));
+    e.gradient = vec_scaled(e.gradient, clip_factor(o.in[APPLY_NORM], a.max_norm));
     float rate = micro_batch.rate * layer.rate;
     Vec value = a.adam.on ? adam_step(o, a, e, group, micro_batch.iteration - layer.adam_since, rate)
                           : sgd_step(o, a, e, group.role, rate);

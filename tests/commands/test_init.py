@@ -431,7 +431,7 @@ def test_the_cfg_suits_the_data(write, init, tmp_path):
 
 def test_the_recipe_replaces_the_models_own_and_suits_every_head(write, init, darknet, tmp_path):
     write("darknet")
-    own = {"batch": 64, "subdivisions": 8, "adam": 1, "policy": "steps", "steps": 5, "scales": 0.1}
+    own = {"batch": 64, "subdivisions": 8, "adam": 1, "muon": 1, "policy": "steps", "steps": 5, "scales": 0.1}
     dropped = {"B1": 0.5, "eps": 0.1, "mixup": 1, "cutmix": 1, "angle": 9, "label_smooth_eps": 0.1}
     own |= dropped | {"flip": 0}
     region = head().replace("[yolo]", "[region]").replace("mask=0,1\n", "")
@@ -441,7 +441,10 @@ def test_the_recipe_replaces_the_models_own_and_suits_every_head(write, init, da
         cfg = tmp_path / out / "model.cfg"
         net, *_, layer = read_cfg(cfg)
         assert [net[key] for key in ("batch", "subdivisions", "max_batches", "adamw")] == ["32", "4", "6000", "1"]
-        assert not {"adam", "steps", "scales", "focal_loss", "truth_thresh", "random", *dropped} & {*net, *layer}
+        assert not {"adam", "muon", "steps", "scales", "focal_loss", "truth_thresh", "random", *dropped} & {
+            *net,
+            *layer,
+        }
         assert net["flip"] == "0"
         assert ("exact_loss" in layer) == (out == "yolo")
         cfg.write_text(cfg.read_text().replace("=6000", "=2").replace("burn_in=200", "burn_in=1"))
@@ -468,9 +471,9 @@ def test_shipped_models_are_found_from_an_installation(write, darknet, binary, t
     (tmp_path / "bin").mkdir()
     program = shutil.copy(binary, tmp_path / "bin")
     shutil.copytree(ROOT / "cfg", tmp_path / "share/darknet/cfg")
-    for out, flags in (("yolov7-tiny", []), *((name, ["-model", name]) for name in ("yolov4-tiny", "tiny-yolo-voc"))):
+    for out, flags in (("yolo11s", []), *((name, ["-model", name]) for name in ("yolov4-tiny", "tiny-yolo-voc"))):
         darknet("detector", "init", "set", out, *flags, program=program)
-        assert f"from the model {out}.cfg" in (tmp_path / out / "model.cfg").read_text()
+        assert f"from the model {out}." in (tmp_path / out / "model.cfg").read_text()
     assert "yolov3-tiny, " in darknet("detector", "init", "set", "x", "-model", "v9", program=program, status=1).stderr
 
 

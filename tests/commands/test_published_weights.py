@@ -94,7 +94,7 @@ def files_in(cache):
 def test_weights_are_downloaded_once_and_their_licence_is_named(init, mirror, cache):
     said, net = init("yolov8n")
     assert f"Downloading {mirror.url}/yolov8n.pt to {cache}/yolov8n.pt" in said and said.count("licence") == 1
-    assert net["learning_rate"] == "0.0007" and (cache / "yolov8n.pt").read_bytes() == CHECKPOINT
+    assert net["learning_rate"] == "0.001" and (cache / "yolov8n.pt").read_bytes() == CHECKPOINT
     said, again = init("yolov8n")
     assert "Downloading" not in said and "keep their licence" in said and again == net
     assert mirror.requests == ["yolov8n.pt"] and files_in(cache) == ["yolov8n.pt"]

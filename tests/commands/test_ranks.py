@@ -73,6 +73,15 @@ def test_ranks_give_the_weights_and_the_score_of_one(project, mpirun, count):
     assert shared.stderr.count("Seed 1, ") == 1 and "warning" not in shared.stderr
 
 
+def test_ranks_give_muons_weights_of_one(project, mpirun):
+    project.cfg(max_batches=3, batch=8, subdivisions=2, muon=1, clip_grad_norm=0.16, eps=0.01)
+    alone = project.train("-nogpu")
+    expected = project.weights()
+    shutil.rmtree(project.backup)
+    shared = project.train("-nogpu", launcher=mpirun(2))
+    assert_same_run(project.weights(), shared.stdout, expected, alone.stdout)
+
+
 def test_too_few_mini_batches_are_split_with_one_warning(project, mpirun):
     project.cfg(max_batches=5, batch=12, subdivisions=4)
     alone = project.train("-nogpu")

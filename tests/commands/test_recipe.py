@@ -27,7 +27,7 @@ def test_the_recipe_learns_and_what_is_scored_is_what_is_saved(project, device):
 
 def test_the_recipe_resumes_byte_for_byte_on_either_side_of_the_last_mosaic(project, hardware):
     layers = BODY + head(**HEAD, counters_per_class="1,2,3")
-    keys = NET | PICTURES | {"rotate": 20, "flip_vertical": 1}
+    keys = NET | PICTURES | {"rotate": 20, "flip_vertical": 1, "muon": 1, "mosaic_mixup": 0.5}
     project.data(saveweights=4)
     project.cfg(layers, 12, **keys)
     endless = log_lines(project.train(*hardware).stdout)

@@ -83,12 +83,12 @@ def test_the_backbones_rate_follows_the_size_of_its_weights(init, tmp_path, size
             values[:] = np.copysign(size, values)
     (tmp_path / "scaled.safetensors").write_bytes(data)
     net, *layers = read_cfg(init("-model", "resnet.cfg", "-weights", "scaled.safetensors") / "model.cfg")
-    assert net["learning_rate"] == "0.002"
+    assert net["learning_rate"] == "0.006"
     assert [layer.get("learning_rate") for layer in layers] == [None, rate, None, rate, rate, None, None]
 
 
 @pytest.mark.parametrize(
-    ("images", "expected"), [(12, [4000, 1400, 900]), (250, [4000, 3000, 2000]), (2000, [8000, 8500, 5700])]
+    ("images", "expected"), [(12, [3000, 600, 400]), (250, [3000, 1200, 800]), (2000, [6300, 9600, 6400])]
 )
 def test_the_schedule_follows_the_start_and_the_images(init, project, images, expected):
     (project.folder / "train.txt").write_text("".join(f"train/{i:04}.pgm\n" for i in range(images)))
@@ -97,6 +97,18 @@ def test_the_schedule_follows_the_start_and_the_images(init, project, images, ex
         (project.folder / f"train/{i:04}.txt").write_text(f"{i % 3} .5 .5 .5 .5\n")
     starts = [BACKBONE[:2], BACKBONE, ("-weights", CHECKPOINT)]
     assert [int(read_cfg(init(*flags) / "model.cfg")[0]["max_batches"]) for flags in starts] == expected
+
+
+def test_only_an_anchor_free_model_gets_muon_and_mosaics_to_the_end(init):
+    keys = ("muon", "mosaic_mixup", "mosaic_until")
+    for flags, expected in (((), ["1", "0.5", None]), (("-model", "yolov4-tiny"), [None, None, "0.9"])):
+        assert [read_cfg(init(*flags) / "model.cfg")[0].get(key) for key in keys] == expected
+
+
+def test_a_backbone_in_darknets_format_is_taken_for_yolov7_tinys(init, tmp_path):
+    first_layer = np.ones(32 * (4 + 27), "<f4")
+    (tmp_path / "mine.conv.1").write_bytes(np.array([0, 2, 5, 0, 0], "<i4").tobytes() + first_layer.tobytes())
+    assert "from the model yolov7-tiny." in (init("-weights", "mine.conv.1") / "model.cfg").read_text()
 
 
 def test_an_export_normalises_its_input_as_detection_does(darknet, tmp_path):

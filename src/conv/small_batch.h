@@ -6,7 +6,6 @@
 #include "conv/conv_step.h"
 #include "kernels/batchnorm.h"
 
-// Only `activate` is there.
 extern const Kernel SMALL_ACTIVATE;
 
 bool small_suits(const Hardware &hardware, const Convolution &v);

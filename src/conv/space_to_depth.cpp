@@ -53,7 +53,10 @@ Tensor plan_folded_convolution(Plan *plan, const Convolution &v, ConvTensors t, 
     t.w = plan_tensor(plan, 1, {1, 1, clamp_int((int64_t)conv_weight_count(f), 1, INT32_MAX - LANES)}, t.w.type);
     if (v.pass == CONV_FORWARD) add_fold(plan, unfolded, 0, as_filters(t.w, f));
     Tensor moments = plan_convolution(plan, f, t, mini_batches);
-    if (v.pass == CONV_FORWARD) return moments;
+    if (v.pass == CONV_FORWARD) {
+        if (!failed(plan->err)) plan->steps[plan->step_count - 1].fresh_weights = true;
+        return moments;
+    }
     Step *step = plan_step(plan, &UNFOLD, nullptr, 0);
     step->operands = {v.filters, v.size, v.size, 1, {as_filters(t.w, f)}, {unfolded}, {}, {}};
     step->aside = true;

@@ -1,6 +1,6 @@
-// A first layer with a large kernel and a stride of 2, as ResNet's and YOLOv5's, has too few channels for cuDNN's
-// tensor cores, which then take up to 60 times its floor. With each 2 x 2 pixels of the input and of the weights folded
-// into one of 16 channels, it is an ordinary convolution of stride 1.
+// A layer of stride 2 on an image, as the first of a ResNet or of YOLOv5, has too few channels for cuDNN's tensor
+// cores, which then take up to 60 times its floor. With each 2 x 2 pixels of the input and of the weights folded into
+// one of 16 channels, it is an ordinary convolution of stride 1.
 #pragma once
 
 #include "conv/conv_step.h"

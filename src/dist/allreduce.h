@@ -10,5 +10,5 @@ bool allreduce_connect(Ranks *ranks, Device *device, Error *err);
 // All ranks, before they close their devices.
 void allreduce_disconnect(Ranks *ranks);
 
-// Appends a step that leaves every rank with the sum of their `t`, which is one row of a block.
+// Appends a step that leaves every rank with the sum of their `t`, which is one row of values.
 void plan_allreduce(Plan *plan, Ranks *ranks, Tensor t);

@@ -28,7 +28,7 @@ static bool launch_in_streams(Gpu *gpu, const Plan *plan, const cudaEvent_t *eve
     for (int i = 0; i < plan->step_count; i++) {
         const Step *step = &plan->steps[i];
         cudaStream_t own = gpu->streams[step->stream];
-        gpu->follows_stream = !step->aside;
+        gpu->follows_stream = !step->aside && !step->fresh_weights;
         for (int stream = 0; stream < STREAM_COUNT; stream++) {
             int earlier = step->after.steps[stream];
             if (stream == step->stream || !earlier || is_implied(plan, step, stream)) continue;

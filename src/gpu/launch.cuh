@@ -14,8 +14,9 @@ constexpr unsigned WHOLE_WARP = 0xffffffff;
 #define BY_REFERENCE const
 #endif
 
-// A kernel that is launched `early` may touch nothing but the weights before this. From Hopper on it then starts while
-// the one before still runs, which hides the gap between the two; here it waits until that one's results can be read.
+// A kernel that is launched `early` may touch nothing but the weights before this (see Step::fresh_weights). From
+// Hopper on it then starts while the one before still runs, which hides the gap between the two; here it waits until
+// that one's results can be read.
 __device__ __forceinline__ void await_previous_kernel()
 {
 #if __CUDA_ARCH__ >= 900

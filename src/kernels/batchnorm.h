@@ -356,8 +356,11 @@ HD Sums batchnorm_gradient_sums(const Operands &o, const EpilogueArgs &a, QuadRa
         Quad q = quad_at<POOLS>(o, a, s.group, index);
         Corners<T> x = quad_read<T>(o.in[EPILOGUE_X], q, s.c);
         Upstream<T> upstream = read_upstream<T, POOLS>(o, q, s.c);
-        if (!POOLS && o.results.count > 0) FOR_CORNERS(k)
-        if (q.real[k]) packed_write(vector_at<T>(o.results.item[0].tensor, q.pixel[k], s.c), upstream.corners.at[k]);
+        FOR_CORNERS(k)
+        {
+            if (!POOLS && o.results.count > 0 && q.real[k])
+                packed_write(vector_at<T>(o.results.item[0].tensor, q.pixel[k], s.c), upstream.corners.at[k]);
+        }
         add_gradient_sums<FAMILY, POOLS>(&sums, a, f, mean, q, x, upstream);
     }
     return sums;

@@ -18,7 +18,7 @@ struct Param {
     int filters, channels, taps;
     bool flipped;    // the file has it as [channels][taps][filters]
     bool connected;  // files of a version above 1000 have it flipped
-    bool hidden;     // of a dense convolution between the first and the last, with a filter to `filter_stride` values
+    bool hidden;     // of a convolution with batch norm, one group and more channels than an image has
     bool shared;     // several layers use it
 
     // In the block, a value is at offset + filter * filter_stride + tap * tap_stride + channel.

@@ -124,7 +124,8 @@ static void check_optimizer(const Settings *settings, Section *s)
 {
     constexpr float MAX_COUPLED_DECAY = 0.05f;
     if (settings->adam.decoupled && section_option(s, "momentum"))
-        section_warn(s, "momentum", "has no effect with adamw=1, where B1 takes its place");
+        section_warn(s, "momentum", "has no effect with %s=1, where B1 takes its place",
+                     settings->adam.muon ? "muon" : "adamw");
     if (!settings->adam.decoupled && settings->decay > MAX_COUPLED_DECAY && !section_invalid(s, "adamw"))
         section_fail(s, "decay", "without adamw=1 so much decay wipes out the weights; use e.g. 0.0005");
 }

@@ -79,11 +79,12 @@ struct Step {
     bool keeps_sum;  // the kernel can write the sum of its terms as a result
     bool in_place;   // the kernel can write out[0] over in[overwritten]
     uint8_t overwritten;
-    bool is_sum;        // the result is the sum of the terms
-    bool aside;         // off the critical path: only other such steps, an allreduce and the update need its result
-    bool branches;      // a step of the update that need not wait for all before it, but only for its operands
-    bool is_allreduce;  // talks to other ranks, once all steps before it are done
-    double flops;       // of matrix products, for the floor of its time
+    bool is_sum;         // the result is the sum of the terms
+    bool aside;          // off the critical path: only other such steps, an allreduce and the update need its result
+    bool branches;       // a step of the update that need not wait for all before it, but only for its operands
+    bool fresh_weights;  // a step before it writes its weights, so it must not start early to fetch them
+    bool is_allreduce;   // talks to other ranks, once all steps before it are done
+    double flops;        // of matrix products, for the floor of its time
 
     int stream;
     Frontier after;  // what is done when it starts

@@ -231,6 +231,6 @@ void recipe_assume(Settings *settings)
 {
     settings->mini_batch = ANCHOR_FREE_MINI_BATCH;
     settings->subdivisions = BATCH / ANCHOR_FREE_MINI_BATCH;
-    settings->adam.on = settings->adam.decoupled = true;
+    settings->adam.on = settings->adam.decoupled = settings->adam.muon = true;
     settings->ema = {0.998f, 1, INT32_MAX, true};
 }

@@ -5,6 +5,7 @@
 #include "formats/resnet_weights.h"
 #include "model/model.h"
 #include "model/published_weights.h"
+#include "project/project.h"
 
 // The first is the most accurate from random weights of those that train in a minute (docs/recipe.md). A .weights file
 // does not say which model it is for.
@@ -39,12 +40,22 @@ static bool find_weights(Start *start, const volatile int *cancel, Arena *arena,
     return true;
 }
 
+// The cfg of the project in whose backup folder the checkpoint lies; null if there is none.
+static const char *own_cfg(const char *weights, Arena *arena, Error *err)
+{
+    const char *backup = path_folder(weights, arena, err);
+    const char *folder = backup ? arena_printf(arena, err, "%s/..", backup) : nullptr;
+    bool is_checkpoint = folder && project_exists(folder) && stem_of(weights).rfind("model_", 0) == 0;
+    return is_checkpoint ? arena_printf(arena, err, "%s/model.cfg", folder) : nullptr;
+}
+
 // Null after an error.
 static const char *model_for(const char *weights, Arena *arena, Error *err)
 {
     if (!weights) return DEFAULT_MODEL;
     if (model_is_pt(weights)) return weights;
     if (model_is_safetensors(weights)) return resnet_weights_model(weights, err);
+    if (const char *cfg = own_cfg(weights, arena, err)) return cfg;
     PublishedWeights published;
     return is_named_as_published(weights, arena, &published, err) ? published.name : DEFAULT_DARKNET_MODEL;
 }

@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "conv/matmul.h"
+#include "dist/allreduce.h"
 #include "net/executor.h"
 
 static const Kernel GATHER = {"Muon momentum", elementwise_cpu<muon_gather_op>, muon_gather_gpu, nullptr};
@@ -78,9 +79,8 @@ static void emit_group(Plan *plan, const MuonGroup *group, int count, const Oper
     plan_step(plan, &SCATTER, group, sizeof *group)->operands = {count, 1, shape.w, shape.c, {x}, {steps}, {}, {}};
 }
 
-Tensor muon_emit(const Network *net, PlanBuilder *builder, Tensor norm, float max_norm)
+Tensor muon_emit(const Network *net, const MicroBatchSpec *spec, Plan *plan, Tensor norm, float max_norm)
 {
-    Plan *plan = builder->plan;
     const ParamLayout *layout = &net->layout;
     MuonMatrix *matrices = ARENA_NEW(&plan->memory, MuonMatrix, layout->count, plan->err), *end = matrices;
     for (const Param *p = layout->params; matrices && p < layout->params + layout->count; p++)
@@ -92,20 +92,22 @@ Tensor muon_emit(const Network *net, PlanBuilder *builder, Tensor norm, float ma
     std::stable_sort(matrices, end, larger);
 
     // fp16 lacks the range for a gradient.
-    Type type = builder->type == TYPE_BF16 ? TYPE_BF16 : TYPE_F32;
-    Tensor steps = plan_tensor(plan, 1, {(int)(layout->size / PARAM_LINE), 1, PARAM_LINE}, type);
+    Type type = spec->type == TYPE_BF16 ? TYPE_BF16 : TYPE_F32;
+    Tensor steps = plan_tensor(plan, 1, {1, 1, clamp_int((int64_t)layout->size, 1, INT32_MAX - LANES)}, type);
+    if (spec->ranks) plan_clear(plan, steps);
     Operands o = {};
     o.in[MUON_GRADIENT] = param_lines(plan, layout, BLOCK_GRADIENT, TYPE_F32);
     o.in[MUON_NORM] = norm;
     o.in[MUON_MOMENTUM] = param_lines(plan, layout, BLOCK_MOMENTUM, TYPE_F32);
-    int first_step = plan->step_count;
+    int first_step = plan->step_count, turn = 0;
     for (MuonMatrix *next = matrices; next < end;) {
         MuonGroup group = {net->settings.adam.beta1, max_norm, {}};
         int count = min_int((int)(std::upper_bound(next, end, *next, larger) - next), MUON_GROUP_SIZE);
         std::copy_n(next, count, group.matrices);
-        emit_group(plan, &group, count, o, steps);
+        if (turn++ % ranks_count(spec->ranks) == ranks_index(spec->ranks)) emit_group(plan, &group, count, o, steps);
         next += count;
     }
     for (int i = first_step; i < plan->step_count; i++) plan->steps[i].branches = true;
+    if (spec->ranks) plan_allreduce(plan, spec->ranks, steps);
     return steps;
 }

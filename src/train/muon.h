@@ -3,7 +3,8 @@
 // It is scaled to the size of AdamW's steps (Liu et al., 2025), so that both take the same rate and decay.
 //
 // Matrices of like shape are padded with zeros, which stay zeros, and go through these steps as the images of one
-// tensor. Such groups run side by side.
+// tensor. Such groups run side by side. Ranks share the groups out and then add up their steps, so their weights stay
+// equal even where their matrix products round differently.
 #pragma once
 
 #include "net/build_plan.h"
@@ -89,7 +90,7 @@ bool muon_takes(const Network *net, const Param *p);
 
 // Appends the steps, which change no state. `norm` and `max_norm` are as for clip_factor. Returns the arrays' steps at
 // a rate of 1, laid out as the parameters, or none if Muon takes no array.
-Tensor muon_emit(const Network *net, PlanBuilder *builder, Tensor norm, float max_norm);
+Tensor muon_emit(const Network *net, const MicroBatchSpec *spec, Plan *plan, Tensor norm, float max_norm);
 
 void muon_gather_gpu(const Step *step, Gpu *gpu) GPU_FUNCTION;
 void muon_trace_gpu(const Step *step, Gpu *gpu) GPU_FUNCTION;

@@ -80,7 +80,8 @@ static Tensor emit_grad_norm(const Network *net, Plan *plan, Operands o)
     return o.in[OPTIMIZER_GRADIENT];
 }
 
-static void emit_apply(const Network *net, PlanBuilder *builder, const OptimizerArgs *args, Operands o)
+static void emit_apply(const Network *net, const MicroBatchSpec *spec, PlanBuilder *builder, const OptimizerArgs *args,
+                       Operands o)
 {
     static const Kernel PLAIN = {"optimizer", elementwise_cpu<apply_plain_op>, apply_plain_gpu, nullptr};
     static const Kernel GENERAL = {"optimizer", elementwise_cpu<apply_general_op>, apply_general_gpu, nullptr};
@@ -88,7 +89,7 @@ static void emit_apply(const Network *net, PlanBuilder *builder, const Optimizer
     auto lines = [&](Block block) { return param_lines(plan, &net->layout, block, TYPE_F32); };
     bool plain = optimizer_is_plain(net);
     if (args->max_norm > 0) o.in[APPLY_NORM] = emit_grad_norm(net, plan, o);
-    o.in[APPLY_MUON_STEPS] = muon_emit(net, builder, o.in[APPLY_NORM], args->max_norm);
+    o.in[APPLY_MUON_STEPS] = muon_emit(net, spec, plan, o.in[APPLY_NORM], args->max_norm);
     o.in[APPLY_PARAMS] = lines(BLOCK_PARAMS);
     o.out[APPLY_MOMENTUM] = lines(BLOCK_MOMENTUM);
     if (!plain) o.in[APPLY_LAYER_OPTIONS] = plan_block_at(plan, BLOCK_LAYER_OPTIONS, 0);
@@ -130,7 +131,7 @@ void optimizer_emit(const Network *net, const MicroBatchSpec *spec, PlanBuilder 
     step->operands.in[COLLECT_WEIGHTS] = param_lines(plan, layout, BLOCK_WEIGHT_GRADIENTS, builder->type);
     step_yield(step, gradient);
 
-    emit_apply(net, builder, &args, shared);
+    emit_apply(net, spec, builder, &args, shared);
     plan_step(plan, &SCALER, &args, sizeof args)->operands = {1,  1, 1, 1, {builder->micro_batch}, {builder->scaler},
                                                               {}, {}};
 }

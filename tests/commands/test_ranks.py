@@ -73,12 +73,16 @@ def test_ranks_give_the_weights_and_the_score_of_one(project, mpirun, count):
     assert shared.stderr.count("Seed 1, ") == 1 and "warning" not in shared.stderr
 
 
-def test_ranks_give_muons_weights_of_one(project, mpirun):
-    project.cfg(max_batches=3, batch=8, subdivisions=2, muon=1, clip_grad_norm=0.16, eps=0.01)
-    alone = project.train("-nogpu")
+def test_ranks_share_muons_work_and_give_the_weights_of_one(project, mpirun, device):
+    gpus = "-nogpu" not in device
+    if gpus and b"libnccl.so" not in project.binary.read_bytes():
+        pytest.skip("built without NCCL")
+    layers = BODY + conv(72) + conv(16) + head()
+    project.cfg(layers, 5, batch=8, subdivisions=2, muon=1, clip_grad_norm=0.16, eps=0.01)
+    alone = project.train(*device)
     expected = project.weights()
     shutil.rmtree(project.backup)
-    shared = project.train("-nogpu", launcher=mpirun(2))
+    shared = project.train(*(["-gpus", "0,0", "-precision", "fp32"] if gpus else device), launcher=mpirun(2))
     assert_same_run(project.weights(), shared.stdout, expected, alone.stdout)
 
 

@@ -105,6 +105,13 @@ def test_only_an_anchor_free_model_gets_muon_and_mosaics_to_the_end(init):
         assert [read_cfg(init(*flags) / "model.cfg")[0].get(key) for key in keys] == expected
 
 
+def test_a_projects_checkpoint_brings_its_own_model(init, darknet):
+    out = init(*BACKBONE)
+    darknet("train", "shapes.data", out, "-set", "max_batches=1", "-nogpu")
+    again = init("-weights", out / "backup/model_final.weights")
+    assert (again / "start.weights").read_bytes()[20:] == (out / "backup/model_final.weights").read_bytes()[20:]
+
+
 def test_a_backbone_in_darknets_format_is_taken_for_yolov7_tinys(init, tmp_path):
     first_layer = np.ones(32 * (4 + 27), "<f4")
     (tmp_path / "mine.conv.1").write_bytes(np.array([0, 2, 5, 0, 0], "<i4").tobytes() + first_layer.tobytes())

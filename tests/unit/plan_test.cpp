@@ -164,9 +164,19 @@ TEST(Plan, AGradientTakesThePlaceOfWhatNobodyElseNeeds)
     EXPECT_EQ(apart, "32") << "layer 28 needs the same input";
 }
 
-TEST(Plan, AWideFirstLayerIsFolded)
+TEST(Plan, AWideFirstLayerIsFoldedAndWaitsForItsWeights)
 {
-    for (const char *name : {"yolov5u", "resnet18"}) EXPECT_EQ(ShippedPlan(name).count("depth to space"), 1) << name;
+    for (const char *name : {"yolov5u", "resnet18"}) {
+        ShippedPlan shipped(name);
+        EXPECT_EQ(shipped.count("depth to space"), 1) << name;
+        const Plan &plan = shipped.plan;
+        for (const Step *s = plan.steps; s < plan.steps + plan.step_count; s++) {
+            if (s->phase != PHASE_FORWARD || s->flops == 0) continue;
+            auto is_parameter = [&](const Tensor &t) { return plan.buffers[t.buffer].block == BLOCK_WEIGHTS; };
+            EXPECT_NE(std::any_of(std::begin(s->operands.in), std::end(s->operands.in), is_parameter), s->fresh_weights)
+                << name << ' ' << s->layer;
+        }
+    }
 }
 
 TEST(Plan, SplitsAndJoinsOfBlocksTakeNoStepsOfTheirOwn)

@@ -3,6 +3,7 @@
 # Runs the code of an older generation on the GPU at hand, under the limits of older GPUs: builds with ARCH=compute_CODE,
 # and for each CARD of tests/simulated_gpu/real_gpus.h runs `doctor`, the tests that need a GPU, and a training of yolov4-tiny on
 # BCCD, which must reach an mAP@0.50 of 87. That needs $DARKNET_SHARED. For example: older_gpus.sh 75 t4 gtx1660
+# Run nothing else on the GPU meanwhile: what other programs allocate counts against the older GPU's memory.
 set -euo pipefail
 cd "$(dirname "$0")/../.."
 
@@ -37,7 +38,8 @@ for card in "${@:2}"; do
     echo "==== $card, with code for $code"
     "$darknet" doctor | grep -E '^(GPU|Self-test)' || status=1
     (train) || status=1
-    "$build/unit_tests" --gtest_brief=1 --gtest_filter='*gpu*:*Gpu*' 2>&1 | grep -E '^\[  (PASSED|FAILED|SKIPPED)' || status=1
+    "$build/unit_tests" --gtest_brief=1 --gtest_filter='*gpu*:*Gpu*' 2>&1 |
+        grep -vE '^(Using|Timing|needs a|.*: Skipped$)' || status=1
     python3 -m pytest -q -n 6 -k 'gpu or doctor' -m 'not alone' --tb=short -rfE --disable-warnings tests/commands | tail -n 40 || status=1
 done
 exit $status

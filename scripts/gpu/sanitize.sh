@@ -2,6 +2,7 @@
 # sanitize.sh UNIT_TESTS DARKNET...
 # Runs every kind of layer and some short trainings under compute-sanitizer's memcheck, racecheck and initcheck, side by
 # side. Give a binary built with CUDNN=0 as a second DARKNET; the unit tests switch cuDNN off by themselves.
+# All of it takes more than five minutes. ONLY='*stem*' chooses among the layers' tests.
 set -uo pipefail
 
 root=$(realpath "$(dirname "$0")/../..")
@@ -61,7 +62,7 @@ with_each_tool() {
 
 cd "$root" || exit
 for target in fp32 fp32_cublas bf16 bf16_cublas; do
-    with_each_tool "layers-$target" "$units" --gtest_brief=1 --gtest_filter="*_gpu_$target" &
+    with_each_tool "layers-$target" "$units" --gtest_brief=1 --gtest_filter="${ONLY:-*}_gpu_$target" &
 done
 for binary in "${binaries[@]}"; do
     DARKNET=$binary with_each_tool "training-$(basename "$binary")" \

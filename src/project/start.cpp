@@ -7,7 +7,7 @@
 #include "model/published_weights.h"
 #include "project/project.h"
 
-// The first is the most accurate from random weights of those that train in a minute (docs/recipe.md). A .weights file
+// The first is the most accurate from random weights of those that docs/recipe.md compares. A .weights file
 // does not say which model it is for.
 constexpr char DEFAULT_MODEL[] = "yolo11s", DEFAULT_DARKNET_MODEL[] = "yolov7-tiny";
 

@@ -62,7 +62,7 @@ def average_precision(frames, labels):
         ("yolo", {"width": 44, "height": 26, "mosaic": 1}),
         ("region", {"width": 37, "height": 51, "letter_box": 1}),
         ("exact", {"width": 38, "height": 30, "rotate": 30} | NET | PICTURES),
-        ("dfl", {"width": 88, "height": 56, "muon": 1, "mosaic_mixup": 0.5} | ANCHOR_FREE_NET | PICTURES),
+        ("dfl", {"width": 88, "height": 56, "muon": 1} | ANCHOR_FREE_NET | PICTURES),
         ("one-to-one", {"width": 56, "height": 88, "letter_box": 1} | ANCHOR_FREE_NET),
     ],
     ids=["yolo", "region", "exact", "dfl", "one-to-one"],

@@ -75,7 +75,7 @@ IS_BUILT = $(shell test -f $(RECORD) -a -f $(BIN) && echo yes)
 PACKAGING = env $(call assignments,VERSION SONAME PREFIX LIBDIR) packaging
 
 # A task builds through a second make, which therefore sees the packages that the task has just installed.
-TASKS = demo test fuzz bench lint format last_build install uninstall deb wheel wheel_test clean
+TASKS = demo test_setup test fuzz bench lint format last_build install uninstall deb wheel wheel_test clean
 .PHONY: $(TASKS)
 ifneq ($(filter $(TASKS),$(MAKECMDGOALS)),)
 .NOTPARALLEL:
@@ -89,8 +89,10 @@ demo:
 	@$(MAKE) all
 	@scripts/demo.sh $(abspath $(BIN)) $(BUILD)/demo
 
-test:
+test_setup:
 	@$(SETUP) test
+
+test: test_setup
 	@$(MAKE) all test_programs
 	@$(call WITH_TOOLS,test) DARKNET=$(abspath $(BIN)) DARKNET_SPEED=$(abspath $(BUILD))/speed \
 	    python3 scripts/dev/run_tests.py $(BUILD) $(if $(filter-out *,$(UNIT)),--unit-only)
@@ -138,8 +140,7 @@ wheel:
 	@$(SETUP) wheel
 	@$(call WITH_TOOLS,wheel) MAKEFLAGS="$$MAKEFLAGS $(if $(ARCH),,ARCH=all COMPACT=1)" packaging/wheel.sh $(BUILD)
 
-wheel_test: wheel
-	@$(SETUP) test
+wheel_test: wheel test_setup
 	@$(call WITH_TOOLS,test) DARKNET_WHEEL="$$(realpath $(BUILD)/darknet-*.whl)" python3 -m pytest -q tests/wheel
 
 clean:

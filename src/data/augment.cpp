@@ -5,6 +5,7 @@
 #include "data/mosaic.h"
 
 constexpr int X = 0, Y = 1;
+static_assert(MOSAIC_PAIR_IMAGES <= MAX_PATCHES);
 
 // What `resize` takes off one side of the window, as a fraction of the image.
 static float draw_zoom(float resize, Random *random)

@@ -46,9 +46,10 @@ static HD void color_patch_row(Tensor out, MosaicPatch t, int n, int v)
 // Gives what preprocess_pixel does, but patch by patch unless they are blended.
 static HD void preprocess_row(Tensor out, const InputTransform &transform, int n, int v)
 {
-    for (int u = 0; transform.effects.blended && u < out.w; u++)
-        preprocess_pixel(out, transform, n, v, u, SAMPLING_AREA);
-    if (transform.effects.blended) return;
+    if (transform.effects.blended) {
+        for (int u = 0; u < out.w; u++) preprocess_pixel(out, transform, n, v, u, SAMPLING_AREA);
+        return;
+    }
     for (int u = 0; u < out.w; u++) color_store(out, n, v, u, uncovered_color(out.c));
     for (int i = transform.patch_count - 1; i >= 0; i--) {
         const MosaicPatch &patch = transform.patches[i];

@@ -120,22 +120,21 @@ static void set_batch(CfgEditor *editor)
 
 // Random weights need many updates however small the set, and many passes however large. Trained ones take the same
 // number of passes over sets of the usual sizes: more would only make them forget what they know.
-static int iterations_for(const RecipeSchedule &schedule, int images)
+static double iterations_for(const RecipeSchedule &schedule, int images)
 {
+    if (!schedule.pretrained)
+        return fmax(schedule.iterations * sqrt((double)max_int(images, SMALL_SET) / SMALL_SET),
+                    (double)MIN_EPOCHS * images / BATCH);
     double counted = max_int(images, TINY_SET);
     if (counted < FEW_IMAGES) counted = sqrt(counted * FEW_IMAGES);
     if (counted > LARGE_SET) counted = LARGE_SET * pow(counted / LARGE_SET, 0.75);
-    double iterations = schedule.pretrained
-                            ? schedule.iterations * counted / SMALL_SET
-                            : fmax(schedule.iterations * sqrt((double)max_int(images, SMALL_SET) / SMALL_SET),
-                                   (double)MIN_EPOCHS * images / BATCH);
-    return 100 * (int)ceil(iterations / 100);
+    return schedule.iterations * counted / SMALL_SET;
 }
 
 // The decay falls as the run grows, so that it forgets the same share of the weights in all.
 static void set_schedule(CfgEditor *editor, const RecipeSchedule &schedule, int images)
 {
-    int iterations = iterations_for(schedule, images);
+    int iterations = 100 * (int)ceil(iterations_for(schedule, images) / 100);
     const char *length = arena_printf(
         &editor->arena, editor->err, "Updates: %lld passes over the %d training %s. The schedule follows any change.",
         (long long)iterations * BATCH / max_int(images, 1), images, editor->tile ? "tiles" : "images");

@@ -6,6 +6,7 @@ import re
 from itertools import accumulate
 
 import pytest
+from PIL import Image, ImageDraw
 from test_recipe import HEAD, NET, PICTURES
 from training import ANCHOR_FREE, anchor_free, conv, log_lines, section
 
@@ -25,9 +26,19 @@ HEADS = {
 }
 MODELS = {kind: BODY + PREDICTIONS + head for kind, head in HEADS.items()}
 MODELS |= {family: anchor_free(family, classes=1) for family in ANCHOR_FREE}
-ANCHOR_FREE_NET = NET | {"clip_grad_norm": 0.16, "bn_momentum": 0.3}  # or the scores saturate, and tie
-ITERATIONS = 60  # enough to find some boxes, without which the comparison of the mAP would show nothing
+ANCHOR_FREE_NET = NET | {"clip_grad_norm": 0.16}
+BN_MOMENTUM = 0.3  # or the running statistics lag, and the scores saturate and tie
+ITERATIONS = 80  # enough to find some boxes, without which the comparison of the mAP would show nothing
 IOU_THRESH = 0.1  # at which a network that has hardly been trained finds a good share of the boxes
+
+
+def draw_objects(path, labels):
+    """So that there is something to learn. Otherwise a change of rounding decides whether any box is found."""
+    with Image.open(path) as picture:
+        for line in labels.splitlines():
+            x, y, w, h = (float(number) * picture.width for number in line.split()[1:])
+            ImageDraw.Draw(picture).ellipse((x - w / 2, y - h / 2, x + w / 2, y + h / 2), outline="white")
+        picture.save(path)
 
 
 def iou(a, b):
@@ -62,7 +73,7 @@ def average_precision(frames, labels):
         ("yolo", {"width": 44, "height": 26, "mosaic": 1}),
         ("region", {"width": 37, "height": 51, "letter_box": 1}),
         ("exact", {"width": 38, "height": 30, "rotate": 30} | NET | PICTURES),
-        ("dfl", {"width": 88, "height": 56, "muon": 1} | ANCHOR_FREE_NET | PICTURES),
+        ("dfl", {"width": 88, "height": 56, "muon": 1, "mosaic_mixup": 0.5} | ANCHOR_FREE_NET | PICTURES),
         ("one-to-one", {"width": 56, "height": 88, "letter_box": 1} | ANCHOR_FREE_NET),
     ],
     ids=["yolo", "region", "exact", "dfl", "one-to-one"],
@@ -73,8 +84,9 @@ def test_one_class_odd_sizes_and_boxes_that_are_absent_too_many_or_on_the_border
         project.pictures(split, len(labels), side=41)
         for i, text in enumerate(labels):
             (project.folder / split / f"{i:03}.txt").write_text(text)
+            draw_objects(project.folder / split / f"{i:03}.png", text)
     (project.folder / "shapes.names").write_text("shape\n")
-    project.cfg(MODELS[kind], max_batches=ITERATIONS, batch=6, subdivisions=2, **keys)
+    project.cfg(MODELS[kind], max_batches=ITERATIONS, batch=6, subdivisions=2, bn_momentum=BN_MOMENTUM, **keys)
     done = project.train("-map", "-iou_thresh", IOU_THRESH, *hardware)
     losses = [line.loss for line in log_lines(done.stdout)]
     assert "NaN or infinite" not in done.stderr

@@ -1,8 +1,8 @@
 #!/usr/bin/env bash
 # sanitize.sh UNIT_TESTS DARKNET...
-# Runs every kind of layer and some short trainings under compute-sanitizer's memcheck, racecheck and initcheck, side by
-# side. Give a binary built with CUDNN=0 as a second DARKNET; the unit tests switch cuDNN off by themselves.
-# All of it takes more than five minutes. ONLY='*stem*' chooses among the layers' tests.
+# Runs the tests of the kernels, and some short trainings, under compute-sanitizer's memcheck, racecheck and initcheck.
+# Give a binary built with CUDNN=0 as a second DARKNET; the unit tests switch cuDNN off by themselves.
+# The imported models take longest, and so come last. ONLY='*stem*' chooses among the unit tests.
 set -uo pipefail
 
 root=$(realpath "$(dirname "$0")/../..")
@@ -26,7 +26,7 @@ judge() {
         echo "clean: $name, $(grep -hoE '[0-9]+ (tests\.|passed)' "$log" | tail -1) ($SECONDS s)"
     else
         echo "FAILED: $name"
-        grep -v 'Host Frame' "$log" | head -n 60
+        grep -vE 'Host Frame|^\[ +(RUN|OK) ' "$log" | head -n 60
         tail -n 20 "$log"
     fi | tee "$work/$name.result"
 }
@@ -52,21 +52,34 @@ with_each_tool() {
     export XDG_CACHE_HOME=$work/$1-engines
     DARKNET_DEBUG=0 "${@:2}" &>/dev/null
     for tool in memcheck racecheck initcheck; do
-        # Our kernels are the same as in layers-bf16_cublas, and cuDNN's, which cannot be skipped, take very long.
-        [[ $1-$tool != layers-bf16-racecheck ]] || continue
+        # Our kernels are the same as with bf16_cublas, and cuDNN's, which cannot be skipped, take very long.
+        [[ $1-$tool != *-bf16-racecheck ]] || continue
         mkdir "$work/$1-$tool"
         TMPDIR=$work/$1-$tool sanitize "$1-$tool" $tool "${@:2}" &
     done
     wait
 }
 
+# on_each_target NAME CHOSEN [LEFT_OUT]: patterns for the names of unit tests.
+on_each_target() {
+    local target
+    for target in fp32 fp32_cublas bf16 bf16_cublas; do
+        with_each_tool "$1-$target" "$units" --gtest_filter="${2}gpu_$target-${3-}" &
+    done
+}
+
 cd "$root" || exit
-for target in fp32 fp32_cublas bf16 bf16_cublas; do
-    with_each_tool "layers-$target" "$units" --gtest_brief=1 --gtest_filter="${ONLY:-*}_gpu_$target" &
-done
-for binary in "${binaries[@]}"; do
-    DARKNET=$binary with_each_tool "training-$(basename "$binary")" \
-        python3 -m pytest -q -p no:cacheprovider tests/commands/test_edges.py -k gpu &
-done
+if [[ ${ONLY-} ]]; then
+    on_each_target chosen "$ONLY"
+else
+    on_each_target kernels '*' 'Models/*'
+    with_each_tool winograd-fp32 "$units" --gtest_filter='GpuWinograd.*' &
+    for binary in "${binaries[@]}"; do
+        DARKNET=$binary with_each_tool "training-$(basename "$binary")" \
+            python3 -m pytest -q -p no:cacheprovider tests/commands/test_edges.py -k gpu &
+    done
+    wait
+    on_each_target models 'Models/*'
+fi
 wait
 ! grep -q FAILED "$work"/*.result

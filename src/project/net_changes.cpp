@@ -1,5 +1,7 @@
 #include "project/net_changes.h"
 
+#include <stdlib.h>
+
 #include <algorithm>
 
 #include "base/file.h"
@@ -72,12 +74,24 @@ static int subdivisions_for(int batch, int mini_batch)
     return subdivisions;
 }
 
+// A comment keeps the length of a warm-up that is cut, so that a short trial does not take it from the real run.
+static void fit_warmup(CfgText *cfg, int old_length, int length)
+{
+    constexpr char CUT_FROM[] = "  # cut to a tenth of the run, from ";
+    int warmup = number_of(cfg, "burn_in", 0);
+    const char *comment = failed(cfg->err) ? nullptr : strstr(cfg->text, CUT_FROM);
+    int whole = comment && warmup == old_length / WARMUP_PARTS ? atoi(comment + strlen(CUT_FROM)) : warmup;
+    if (whole > length / WARMUP_PARTS)
+        set_text(cfg, "burn_in", arena_printf(cfg->arena, cfg->err, "%d%s%d", length / WARMUP_PARTS, CUT_FROM, whole));
+    else if (whole != warmup)
+        set_number(cfg, "burn_in", whole);
+}
+
 static void follow_length(CfgText *cfg, const NetChanges *changes, int old_length)
 {
     int length = number_of(cfg, "max_batches", 0);
     if (length == old_length || length < 1 || old_length < 1) return;
-    if (!is_given(changes, "burn_in") && number_of(cfg, "burn_in", 0) > length / WARMUP_PARTS)
-        set_number(cfg, "burn_in", floor((double)length / WARMUP_PARTS));
+    if (!is_given(changes, "burn_in")) fit_warmup(cfg, old_length, length);
     for (const char *key : {"steps", "sgdr_cycle"}) {
         Section net = net_of(cfg);
         int *steps, count = is_given(changes, key) ? 0 : section_ints(&net, key, &steps);

@@ -88,7 +88,7 @@ def train(darknet):
 
 def net_of(data):
     lines = (data.out / "model.cfg").read_text().split("\n[")[1].splitlines()
-    return dict(line.split("=") for line in lines if "=" in line and line[0] != "#")
+    return dict(line.split("  #")[0].split("=") for line in lines if "=" in line and line[0] != "#")
 
 
 def test_flags_change_the_cfg_and_the_same_line_resumes(data, darknet, train):
@@ -111,6 +111,18 @@ def test_flags_change_the_cfg_and_the_same_line_resumes(data, darknet, train):
     assert (data.out / "model.cfg").read_text() == cfg
     assert "batch=2, which was 4" in darknet("train", "set", "out", "-batch", 2, *QUICK).stderr
     assert net_of(data)["max_batches"] == "8"
+
+
+def test_a_short_trial_does_not_take_the_warm_up_from_a_longer_run(data, darknet, train):
+    def warm_up_for(iterations, *flags):
+        length = ("-set", f"max_batches={iterations}", "-time_limit_sec", 1)
+        darknet("train", "set", "out", "-clear", *length, *flags, *QUICK)
+        return int(net_of(data)["burn_in"])
+
+    train()
+    assert [warm_up_for(iterations) for iterations in (500, 5000)] == [50, 200]
+    assert warm_up_for(100, "-set", "burn_in=10") == 10
+    assert warm_up_for(5000) == 10
 
 
 @pytest.mark.parametrize("annotated", [False, True])

@@ -115,7 +115,7 @@ static const char *likely_content(const Header &h)
 {
     static const char *const KINDS[][2] = {
         {"DNSTATE", "it is a checkpoint's state; name the .weights file beside it, and both are read"},
-        {"PK\3\4", "it is a zip archive, as PyTorch's .pt files are; unpack an archive, but a .pt file cannot be used"},
+        {"PK\3\4", "it is a zip archive, as PyTorch's .pt files are; unpack an archive, or let the name end in .pt"},
         {"version http", "it is a pointer of Git LFS; run `git lfs pull`"},
     };
     for (const auto &[start, advice] : KINDS)

@@ -53,7 +53,8 @@ bool model_find_names(Model *model, const char *given, const char *weights, Erro
     if (!file && file_exists(beside)) file = beside;
     if (!file && weights && is_published_for_coco(&model->net, weights) && file_exists(coco)) file = coco;
     if (!file && file_exists(cfg)) file = take_only_names_file(model);
-    if (!file) note("There is no %s, so the model's classes are known only by their numbers", text_show(beside).text);
+    if (!file && weights)
+        note("There is no %s, so the model's classes are known only by their numbers", text_show(beside).text);
     if (file && !given) note("The model's class names are those of %s", text_show(file).text);
     model->data.path = cfg;
     model->data.names.value = file;

@@ -111,6 +111,7 @@ def test_all_invalid_values_are_reported_at_once(darknet):
         ("detect a b -iou 0.5", "unknown flag -iou; use -nms X"),
         ("detector train a b -epochs 3", "`darknet train DATASET OUT` does"),
         ("export a", "a project folder or a .pt may stand for CFG WEIGHTS"),
+        ("detect yolo11n photo.jpg", "yolo11n has no trained weights"),
         ("yolo test a b", "unknown command `yolo`; `darknet help`"),
         ("partail a b c 1", "did you mean `partial`?"),
         ("nightmare", "unknown command `nightmare`; `darknet help`"),

@@ -94,8 +94,8 @@ bool resume_read(Resume *s, const TrainOptions *options, Inputs *in, Error *err)
         note("Starting from %s", in->model.data.weights.value);
         if (!read_first_weights(in, err)) return false;
     } else if (!options->weights && !net->classifies) {
-        note("Starting from random weights; a new project with -weights resnet18 (Apache-2.0) or -weights yolo11n "
-             "(AGPL-3.0) usually ends better");
+        note("Starting from random weights; a new project with -weights yolo11n (AGPL-3.0) ends sooner, and can end "
+             "better");
     }
     if (options->weights && !options->clear && !read_state(s, options->weights, in, err)) return false;
     if (!check_frozen_layers(net, true, err)) return false;

@@ -71,7 +71,7 @@ def test_a_licence_is_stated_once(project, darknet):
 def test_a_run_from_random_weights_says_what_would_do_better(project):
     project.cfg(max_batches=1)
     (line,) = (line for line in project.train("-nogpu").stderr.splitlines() if "random weights" in line)
-    assert line.startswith("Starting from random weights;") and "-weights resnet18" in line
+    assert line.startswith("Starting from random weights;") and "-weights yolo11n (AGPL-3.0)" in line
     assert "random weights" not in project.train("backup/net_final.weights", "-clear", "-nogpu").stderr
 
 

@@ -2,7 +2,7 @@
 # sanitize.sh UNIT_TESTS DARKNET...
 # Runs the tests of the kernels, and some short trainings, under compute-sanitizer's memcheck, racecheck and initcheck.
 # Give a binary built with CUDNN=0 as a second DARKNET; the unit tests switch cuDNN off by themselves.
-# The imported models take longest, and so come last. ONLY='*stem*' chooses among the unit tests.
+# All of it takes well over five minutes, with the imported models last. ONLY='*stem*' chooses among the unit tests.
 set -uo pipefail
 
 root=$(realpath "$(dirname "$0")/../..")

@@ -70,8 +70,10 @@ static void check_settings(const Arguments *a, Error *err)
     }
 }
 
-static void check_operands(CommandBit command, const char *const *operands, Error *err)
+static void check_operands(const Arguments *a, Error *err)
 {
+    CommandBit command = a->command->bit;
+    const char *const *operands = a->operands;
     int layers;
     if ((command & FOR_PROJECT) && path_has_extension(operands[1], {".cfg"}))
         fail(err, "`train` takes a data set and a folder; did you mean `detector train`?");
@@ -79,6 +81,9 @@ static void check_operands(CommandBit command, const char *const *operands, Erro
     if (command == FOR_IMPORT &&
         (!*path_name(operands[1]) || path_has_extension(operands[1], {".cfg", ".weights", ".names"})))
         fail(err, "\"%s\": give the three files' name without an extension, such as pets or models/pets",
+             text_show(operands[1]).text);
+    if (command == FOR_DETECT && operands[2] && !a->model_operand && named_like_image(operands[2]))
+        fail(err, "%s has no trained weights; give them after it, or a .pt or a project folder in its place",
              text_show(operands[1]).text);
     if (command == FOR_EXPORT && !path_has_extension(operands[2], {".onnx"}))
         fail(err, "%s: the output's name must end in .onnx, the one format of `export`", text_show(operands[2]).text);
@@ -92,6 +97,6 @@ bool arguments_check(const Arguments *arguments, Error *err)
     if (arguments->tile > 0 && arguments->tile < MIN_TILE)
         fail(err, "-tile %d: give a tile's side in pixels, from %d on, such as -tile 640", arguments->tile, MIN_TILE);
     check_settings(arguments, err);
-    check_operands(arguments->command->bit, arguments->operands, err);
+    check_operands(arguments, err);
     return !failed(err);
 }

@@ -7,7 +7,6 @@
 #include "base/file.h"
 #include "base/text.h"
 #include "command/ultralytics_names.h"
-#include "data/image_list.h"
 #include "model/model.h"
 #include "project/project.h"
 
@@ -236,14 +235,6 @@ static bool take_flags(Line *line, Arguments *arguments, Error *err)
     return !failed(err);
 }
 
-static void refuse_image_as_weights(const Arguments *arguments, Error *err)
-{
-    const char *cfg = arguments->operands[1], *weights = arguments->operands[2];
-    if (weights && !arguments->model_operand && named_like_image(weights))
-        fail(err, "%s has no trained weights; give them after it, or a .pt or a project folder in its place",
-             text_show(cfg).text);
-}
-
 static bool line_interpret(Line *line, Arguments *arguments, Error *err)
 {
     int used = 0;
@@ -257,7 +248,6 @@ static bool line_interpret(Line *line, Arguments *arguments, Error *err)
     if (!repeat_model(line, used, arguments, err)) repeat_checkpoint(line, used, arguments->command);
     drop_values_of_switches(line, used, arguments->command);
     take_operands(line->words + used, line->word_count - used, arguments, err);
-    if (arguments->command->bit == FOR_DETECT) refuse_image_as_weights(arguments, err);
     return take_flags(line, arguments, err) && arguments_check(arguments, err);
 }
 

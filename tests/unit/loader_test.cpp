@@ -115,10 +115,11 @@ struct Traffic {
     double decodes, bytes;  // per sample; each decoded image is one upload
 };
 
-// Beyond the start, when no image is at hand.
+// Beyond the start, when no image is at hand. A loader that closes has uploaded any part of the batches that it fetches
+// ahead, so the measured ones are many enough to hide those.
 Traffic traffic(LongList *data, const LoaderOptions &options)
 {
-    constexpr int START = 40 * ECHO_BATCH, MEASURED = 80 * ECHO_BATCH;
+    constexpr int START = 40 * ECHO_BATCH, MEASURED = 320 * ECHO_BATCH;
     MockGpu start(2, MockGpu::LATE), whole(2, MockGpu::LATE);
     stream(start, data, options, START);
     stream(whole, data, options, START + MEASURED);

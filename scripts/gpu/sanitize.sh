@@ -52,7 +52,7 @@ with_each_tool() {
     export XDG_CACHE_HOME=$work/$1-engines
     DARKNET_DEBUG=0 "${@:2}" &>/dev/null
     for tool in memcheck racecheck initcheck; do
-        # Our kernels are the same as with bf16_cublas, and cuDNN's, which cannot be skipped, take very long.
+        # bf16_cublas has the same kernels for the layers, and cuDNN's, which cannot be skipped, take very long.
         [[ $1-$tool != *-bf16-racecheck ]] || continue
         mkdir "$work/$1-$tool"
         TMPDIR=$work/$1-$tool sanitize "$1-$tool" $tool "${@:2}" &

@@ -11,7 +11,7 @@
 #
 # Plain `make` fetches nothing; the others first get the packages that they lack. docs/building.md has the details.
 
-VERSION = 1.0.0
+VERSION = 1.1.0
 # The first number goes up only if programs built with an earlier darknet.h would break.
 SONAME = libdarknet.so.$(firstword $(subst ., ,$(VERSION)))
 

@@ -138,6 +138,19 @@ def test_onnx_runtime_and_opencv_give_our_boxes(model):
     assert_columns_match(model, by_opencv(model.folder, images))
 
 
+def test_a_head_with_a_level_at_stride_4(darknet, tmp_path):
+    cfg = section("net", width=WIDTH, height=HEIGHT, channels=3, nms_threshold=0.7) + conv(8, stride=2)
+    box, scores = (section("convolutional", filters=n, activation="linear") for n in (64, 3))
+    cfg += 4 * (conv(8, stride=2) + box + section("route", layers=-2) + scores + section("route", layers=-2))
+    (tmp_path / "net.cfg").write_text(cfg + section("anchor_free", **{"from": "2,4,7,9,12,14,17,19"}, classes=3))
+    (tmp_path / "net.names").write_text("ant\nbee\ncat\n")
+    write_random_weights(tmp_path / "net.cfg", tmp_path / "net.weights", np.random.default_rng(1))
+    model = Detector(darknet, tmp_path, anchor_free=True)
+    output = by_runtime(model.export(), model.images())
+    assert output.shape == (2, 7, sum(WIDTH * HEIGHT // stride**2 for stride in (4, 8, 16, 32)))
+    assert_columns_match(model, output)
+
+
 @pytest.mark.parametrize("model", END_TO_END, indirect=True)
 def test_an_end_to_end_model_gives_its_best_rows(model):
     images, session = model.images(), model.export(*SIZE)

@@ -8,7 +8,7 @@ from common.cfg_file import read_cfg
 
 ROOT = Path(__file__).resolve().parents[2]
 FAMILIES = ["yolov5u", "yolov8", "yolo11", "yolo26"]  # blocks_test.cpp holds these to their published sizes
-OUR_OWN = ["resnet18", "resnet50"]
+OUR_OWN = ["resnet18", "resnet18-p2", "resnet50"]
 NAMES = sorted({path.stem for path in (ROOT / "cfg").glob("*.cfg")} - {"demo", "demo-classifier", *FAMILIES, *OUR_OWN})
 
 
@@ -63,6 +63,11 @@ def test_comments_number_the_blocks(name):
     cfg = ROOT / "cfg" / f"{name}.cfg"
     numbers = re.findall(r"^\[\w+\]  # (\d+)$", cfg.read_text(), re.MULTILINE)
     assert list(map(int, numbers)) == list(range(len(read_cfg(cfg)) - 1))
+
+
+def test_the_resnet_with_a_fourth_level_shares_all_before_it():
+    plain, finer = (read_cfg(ROOT / "cfg" / f"{name}.cfg") for name in ("resnet18", "resnet18-p2"))
+    assert finer[:16] == plain[:16]
 
 
 @pytest.mark.parametrize(("name", "classes"), [("voc", 20), ("coco", 80)])

@@ -5,6 +5,7 @@ import shutil
 from pathlib import Path
 
 import pytest
+from common.cfg_file import read_cfg
 from data_sets import DataSet
 
 QUICK = ("-nogpu", "-threads", 1)
@@ -87,8 +88,7 @@ def train(darknet):
 
 
 def net_of(data):
-    lines = (data.out / "model.cfg").read_text().split("\n[")[1].splitlines()
-    return dict(line.split("  #")[0].split("=") for line in lines if "=" in line and line[0] != "#")
+    return read_cfg(data.out / "model.cfg")[0]
 
 
 def test_flags_change_the_cfg_and_the_same_line_resumes(data, darknet, train):
